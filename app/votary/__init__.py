@@ -1,0 +1,1 @@
+"""Votary turns a table into a prediction service."""

@@ -1,0 +1,39 @@
+"""The array types that pass between layers, and the decorator that compiles loops over them."""
+
+from collections.abc import Callable
+from typing import Any, TypeAlias, TypeVar, cast
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats: TypeAlias = NDArray[np.float64]
+Integers: TypeAlias = NDArray[np.int64]
+Booleans: TypeAlias = NDArray[np.bool_]
+
+FLOAT32_MAX = float(np.finfo(np.float32).max)
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+
+def kernel(function: _Function) -> _Function:
+    """Compile a function with Numba; it releases the GIL and is cached on disk.
+
+    The cache misses edits to a callee in another file, so a kernel calls only the kernels of
+    its own module. Pass writable C-ordered arrays: any other kind compiles a second time.
+    """
+    return _compile(function, fastmath=False)
+
+
+def vector_kernel(function: _Function) -> _Function:
+    """A `kernel` whose sums may be reordered, which lets them use vector instructions."""
+    return _compile(function, fastmath={"reassoc", "contract", "nsz"})
+
+
+def _compile(function: _Function, fastmath: bool | set[str]) -> _Function:
+    import numba  # Costs a third of a second, which modules that need only the types don't pay.
+
+    options = {"nogil": True, "error_model": "numpy", "fastmath": fastmath}
+    try:
+        return cast(_Function, numba.njit(cache=True, **options)(function))
+    except RuntimeError:  # No writable folder for the cache.
+        return cast(_Function, numba.njit(**options)(function))
