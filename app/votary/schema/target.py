@@ -1,7 +1,12 @@
 """The column that a model predicts."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal, TypeAlias
+
+from votary.errors import InputError, listed, quoted
+from votary.schema.numbers import Mark
+from votary.schema.words import Vocabulary, as_text
 
 Task: TypeAlias = Literal["classification", "regression"]
 Label: TypeAlias = bool | int | float | str
@@ -12,8 +17,24 @@ class Target:
     name: str
     task: Task
     classes: tuple[Label, ...] = ()  # Sorted; empty for regression.
+    decimal: Mark = "."
+    missing: tuple[str, ...] = ()  # Folded words that training took for gaps, besides the usual.
 
     @property
     def outputs(self) -> int:
         """How many numbers a member gives for a row: regression is the case of one."""
         return len(self.classes) or 1
+
+    @cached_property
+    def vocabulary(self) -> Vocabulary:
+        return Vocabulary([as_text(label) for label in self.classes])
+
+    def index(self, label: Label) -> int:
+        """The position of a class, given as itself or as text."""
+        index = self.vocabulary.find_value(str(label))
+        if index is None:
+            raise InputError(
+                f"{quoted(label)} is not a class of {quoted(self.name)}. "
+                f"The classes are {listed(self.classes)}."
+            )
+        return index

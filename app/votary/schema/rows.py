@@ -1,0 +1,176 @@
+"""Reads rows decoded from JSON, or passed in Python, into values."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from math import inf, nan
+from operator import itemgetter
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from votary.arrays import Floats
+from votary.errors import InputError, Notice, listed, quoted
+from votary.schema.columns import CategoricalColumn, Column, NumericColumn
+from votary.schema.notices import Warnings
+from votary.schema.words import CellError, Vocabulary
+
+MOST_FAULTS = 20
+
+
+@dataclass(slots=True)
+class Rows:
+    values: Floats  # Rows by columns, C-ordered and writable.
+    warnings: list[Notice]
+
+
+class Layout(NamedTuple):
+    """How the keys of a row, or the header of a table, line up with a model's columns."""
+
+    keys: list[Any]  # One for each of the model's columns; of use only if there are no faults.
+    unknown: list[str]
+    faults: list[Notice]
+
+
+def describe_unknown() -> str:
+    return "The model has no such column, so it is ignored."
+
+
+class RowReader:
+    """The tables that make reading quick, built once for a schema."""
+
+    def __init__(self, columns: Sequence[Column], accepted: Sequence[str]) -> None:
+        self._columns = columns
+        self._names = [column.name for column in columns]
+        self._vocabulary = Vocabulary([*self._names, *accepted])
+        self._pick = _picker(self._names)
+        self._shortcuts = [_shortcut(column) for column in columns]
+
+    def read(self, rows: Sequence[object]) -> Rows:
+        if len(rows) == 0:
+            raise InputError("There are no rows. Send at least one.")
+        width, pick, shortcuts = len(self._columns), self._pick, self._shortcuts
+        values: list[float] = []
+        append = values.append
+        careful = None  # Made at the first unusual row or cell, as most requests have none.
+        for index, row in enumerate(rows):
+            cells: Sequence[Any] | None = None
+            if type(row) is dict and len(row) == width:
+                try:  # noqa: SIM105 (contextlib.suppress would cost as much as five cells)
+                    cells = pick(row)
+                except KeyError:
+                    pass
+            elif type(row) is list and len(row) == width:
+                cells = row
+            if cells is None:
+                careful = careful or _CarefulReader(self)
+                if (cells := careful.cells(index, row)) is None:
+                    continue
+            for cell, (low, high, known, column) in zip(cells, shortcuts):  # noqa: B905 (slower)
+                kind = type(cell)
+                if (kind is float or kind is int) and low <= cell <= high:
+                    append(cell)
+                elif kind is str and cell in known:
+                    append(known[cell])
+                elif cell is None:
+                    append(nan)
+                else:
+                    careful = careful or _CarefulReader(self)
+                    append(careful.value(index, column, cell))
+        warnings = careful.finish() if careful else []
+        return Rows(np.fromiter(values, np.float64, len(values)).reshape(-1, width), warnings)
+
+    def layout(self, keys: Iterable[Any]) -> Layout:
+        found: dict[int, Any] = {}
+        unknown, faults = [], []
+        for key in keys:
+            position = self._vocabulary.find(str(key))
+            if position is None:
+                unknown.append(str(key)[:200].encode(errors="backslashreplace").decode())
+            elif position in found and position < len(self._names):
+                message = f"It is given twice, as {quoted(found[position])} and {quoted(key)}."
+                faults.append(Notice(None, self._names[position], message))
+            else:
+                found[position] = key
+        absent = [name for position, name in enumerate(self._names) if position not in found]
+        if absent:
+            strangers = f" It does not know {listed(unknown, most=5)}." if unknown else ""
+            message = f"The column is absent. The model needs {listed(self._names)}.{strangers}"
+            faults += [Notice(None, name, message) for name in absent[:MOST_FAULTS]]
+        return Layout([found.get(place) for place in range(len(self._names))], unknown, faults)
+
+    def describe_width(self, width: int) -> str:
+        return f"Expected {len(self._names)} values ({listed(self._names)}), but got {width}."
+
+    @property
+    def width(self) -> int:
+        return len(self._names)
+
+
+class _CarefulReader:
+    """Reads the unusual rows and cells of one request, and gathers what is wrong with them."""
+
+    def __init__(self, reader: RowReader) -> None:
+        self._reader = reader
+        self._layouts: dict[tuple[object, ...], Layout] = {}
+        self._warnings = Warnings()
+        self._faults: list[Notice] = []
+
+    def cells(self, index: int, row: object) -> Sequence[object] | None:
+        if isinstance(row, Mapping):
+            return self._keyed_cells(index, row)
+        if isinstance(row, np.ndarray):
+            row = row.tolist()
+        if not isinstance(row, list | tuple):
+            message = "A row must be an object keyed by column name, or an array of values."
+            self._fault(index, None, message)
+        elif len(row) != self._reader.width:
+            self._fault(index, None, self._reader.describe_width(len(row)))
+        else:
+            return row
+        return None
+
+    def value(self, index: int, column: Column, cell: object) -> float:
+        try:
+            value, doubt = column.read(cell)
+        except CellError as error:
+            self._fault(index, column.name, str(error))
+            return nan
+        if doubt:
+            self._warnings.add(index, column.name, str(cell), doubt)
+        return value
+
+    def finish(self) -> list[Notice]:
+        if self._faults:
+            raise InputError.from_notices(self._faults)
+        return self._warnings.notices()
+
+    def _keyed_cells(self, index: int, row: Mapping[object, object]) -> list[object] | None:
+        keys = tuple(row)
+        layout = self._layouts.get(keys)
+        if layout is None:
+            layout = self._layouts[keys] = self._reader.layout(keys)
+        for fault in layout.faults:
+            self._fault(index, fault.column, fault.message)
+        for key in layout.unknown:
+            self._warnings.add(index, key, None, describe_unknown)
+        return None if layout.faults else [row[key] for key in layout.keys]
+
+    def _fault(self, index: int, column: str | None, message: str) -> None:
+        if len(self._faults) == MOST_FAULTS:
+            summary = f"{self._faults[0]} There are at least {MOST_FAULTS} more."
+            raise InputError(summary, self._faults)
+        self._faults.append(Notice(index, column, message))
+
+
+def _picker(names: Sequence[str]) -> Callable[[Any], Sequence[object]]:
+    if len(names) > 1:
+        return itemgetter(*names)
+    return lambda row: [row[name] for name in names]
+
+
+def _shortcut(column: Column) -> tuple[float, float, dict[str, float], Column]:
+    """The numbers that stand for themselves, and the texts whose values are known."""
+    if isinstance(column, NumericColumn):
+        return *column.plausible, {}, column
+    categories = column.categories if isinstance(column, CategoricalColumn) else ()
+    return inf, -inf, {word: float(index) for index, word in enumerate(categories)}, column

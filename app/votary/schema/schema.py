@@ -1,0 +1,70 @@
+"""What a model needs to know of a table, and the form in which that is stored."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, fields
+from functools import cached_property
+from typing import Any
+
+from votary.schema.columns import CategoricalColumn, Column, DateColumn, NumericColumn
+from votary.schema.rows import RowReader, Rows
+from votary.schema.target import Target
+from votary.schema.words import find_column
+
+_COLUMN_TYPES: dict[str, type[Column]] = {
+    "numeric": NumericColumn,
+    "categorical": CategoricalColumn,
+    "date": DateColumn,
+}
+
+
+@dataclass(frozen=True)
+class Schema:
+    columns: tuple[Column, ...]
+    target: Target
+    left_out: tuple[str, ...] = ()  # Columns of the training table that a row may still carry.
+
+    @cached_property
+    def reader(self) -> RowReader:
+        return RowReader(self.columns, accepted=(self.target.name, *self.left_out))
+
+    def read_rows(self, rows: Sequence[object]) -> Rows:
+        """Read rows, each a mapping by column name or a sequence in the order of `columns`."""
+        return self.reader.read(rows)
+
+    def index(self, name: str) -> int:
+        """The position of a column, however the user spells its name."""
+        return find_column(name, [column.name for column in self.columns])
+
+    def example(self) -> dict[str, float | int | str]:
+        """A typical row, as a user would send it."""
+        return {column.name: column.show(float(column.typical)) for column in self.columns}
+
+    def to_json(self) -> dict[str, Any]:
+        """The stored form. Its keys are the fields' names, so a field is never renamed."""
+        return {
+            "columns": [_with_lists(asdict(column)) for column in self.columns],
+            "target": _with_lists(asdict(self.target)),
+            "left_out": list(self.left_out),
+        }
+
+    @classmethod
+    def from_json(cls, document: Mapping[str, Any]) -> "Schema":
+        return cls(
+            tuple(
+                _COLUMN_TYPES[entry["type"]](**_with_tuples(entry)) for entry in document["columns"]
+            ),
+            Target(**_with_tuples(document["target"])),
+            tuple(document["left_out"]),
+        )
+
+    def __getstate__(self) -> dict[str, object]:
+        """Leave the reader behind when a schema travels to a worker."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+
+def _with_lists(entry: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: list(value) if isinstance(value, tuple) else value for key, value in entry.items()}
+
+
+def _with_tuples(entry: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: tuple(value) if isinstance(value, list) else value for key, value in entry.items()}

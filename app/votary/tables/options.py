@@ -1,0 +1,40 @@
+"""What a user can say about a table when the reader cannot tell."""
+
+from dataclasses import dataclass
+
+from votary.errors import InputError, quoted
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReadOptions:
+    """None leaves a choice to the reader. Each comment gives the flag that messages name."""
+
+    ignore: tuple[str, ...] = ()  # --ignore
+    categorical: tuple[str, ...] = ()  # --categorical
+    numeric: tuple[str, ...] = ()  # --numeric
+    separator: str | None = None  # --separator: one character, or "tab"
+    encoding: str | None = None  # --encoding
+    header: bool | None = None  # --header, --no-header
+    decimal: str | None = None  # --decimal: "." or ","
+    day_first: bool | None = None  # --day-first, --month-first
+    sheet: str | None = None  # --sheet
+
+    def __post_init__(self) -> None:
+        if self.separator in ("tab", "\\t"):
+            object.__setattr__(self, "separator", "\t")
+        if (mark := self.separator) is not None and (
+            len(mark) != 1 or not mark.isascii() or mark in '"\r\n'
+        ):
+            raise InputError(f"--separator must be one character or 'tab', not {quoted(mark)}.")
+        if self.decimal not in (None, ".", ","):
+            raise InputError(f"--decimal must be '.' or ',', not {quoted(self.decimal)}.")
+        if self.encoding is not None:
+            try:
+                "".encode(self.encoding)
+            except (LookupError, ValueError):
+                raise InputError(
+                    f"--encoding {quoted(self.encoding)} is unknown. Try utf-8, utf-16 or cp1252."
+                ) from None
+
+
+DEFAULT_OPTIONS = ReadOptions()
