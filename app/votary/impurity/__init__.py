@@ -1,0 +1,1 @@
+"""Impurity measures, and the rankings and trees that are built on them."""

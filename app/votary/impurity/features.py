@@ -1,0 +1,41 @@
+"""A ranking of a table's columns."""
+
+from dataclasses import dataclass
+
+from votary.impurity.options import Criterion, Unit
+from votary.schema import Task
+
+
+@dataclass(frozen=True)
+class Feature:
+    """A column's best split. Fields that don't apply are null."""
+
+    name: str
+    gain: float
+    gain_ratio: float | None
+    symmetrical_uncertainty: float | None
+    threshold: float | str | None  # Text for a date.
+    left: list[str] | None  # One side of a binary split of categories.
+
+
+@dataclass(frozen=True)
+class LeftOut:
+    """A column that was not searched, and why."""
+
+    name: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """The columns that tell most about the target, best first."""
+
+    target: str
+    task: Task
+    criterion: Criterion
+    unit: Unit | None
+    n: int
+    impurity: float
+    features: list[Feature]
+    left_out: list[LeftOut]
+    warnings: list[str]

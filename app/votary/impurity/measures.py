@@ -1,0 +1,153 @@
+"""The impurity of a node, and the gain of a split."""
+
+import math
+from collections import Counter
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from votary.arrays import Floats
+from votary.errors import InputError
+from votary.impurity.options import Base, Measure, check_choice, unit_of
+
+Counts: TypeAlias = ArrayLike | Mapping[Any, float]
+"""How many rows each class has, or any multiple of that: a sequence, or a `Counter` of labels."""
+
+
+def gini(counts: Counts) -> float:
+    """The chance that two rows drawn with replacement differ in class: 1 - sum of p squared."""
+    shares = _shares(counts)
+    return float((shares * (1 - shares)).sum())
+
+
+def entropy(counts: Counts, base: Base | float = 2) -> float:
+    """Shannon's entropy, -sum of p log p, in base 2, "e" or 10."""
+    shares = _shares(counts)
+    return abs(float((shares * np.log(shares)).sum())) / unit_of(base)[1]
+
+
+def classification_error(counts: Counts) -> float:
+    """The share of rows outside the commonest class: 1 - max p."""
+    return float(1 - _shares(counts).max())
+
+
+def variance(values: ArrayLike) -> float:
+    """The population variance, accurate however far from zero the values lie."""
+    numbers = checked_numbers(values, "values")
+    with np.errstate(over="ignore", invalid="ignore"):
+        result = float((numbers - numbers[0]).var())
+    if not math.isfinite(result):
+        raise InputError("The values are too far apart: their variance overflows.")
+    return result
+
+
+def gain(children: Sequence[Counts], measure: Measure = "entropy", base: Base | float = 2) -> float:
+    """The parent's impurity less the size-weighted mean of its children's.
+
+    Each child is its counts, or its values when the measure is "variance".
+    """
+    check_choice("measure", measure, Measure)
+    if measure == "variance":
+        groups = [checked_numbers(child, "values") for child in _some(children)]
+        parent, sizes = np.concatenate(groups), [float(len(group)) for group in groups]
+    else:
+        groups = [checked_counts(child) for child in _some(children)]
+        parent, sizes = pooled(children), [float(group.sum()) for group in groups]
+    before = impurity(parent, measure, base)
+    after = [impurity(group, measure, base) for group in groups]
+    return settled(before, float(np.dot(np.divide(sizes, sum(sizes)), after)))
+
+
+def split_information(children: Sequence[Counts], base: Base | float = 2) -> float:
+    """The entropy of the children's sizes. Each child is its counts."""
+    return entropy([checked_counts(child).sum() for child in _some(children)], base)
+
+
+def gain_ratio(children: Sequence[Counts]) -> float:
+    """The entropy gain over the split information, or 0 where that is 0."""
+    return ratio(gain(children), split_information(children))
+
+
+def impurity(node: Floats, measure: Measure, base: Base | float = 2) -> float:
+    """A measure by its name, of counts or, for variance, of values."""
+    if measure == "entropy":
+        return entropy(node, base)
+    measures = {"gini": gini, "classification_error": classification_error}
+    return measures[measure](node) if measure in measures else variance(node)
+
+
+def settled(before: float, after: float) -> float:
+    """The fall from one impurity to another. What is only rounding error counts as 0."""
+    return before - after if before - after > 1e-14 * before else 0.0
+
+
+def ratio(part: float, whole: float) -> float:
+    """A share of information, which rounding must not lift above 1."""
+    return min(part / whole, 1.0) if whole else 0.0
+
+
+def pooled(children: Sequence[Counts]) -> Floats:
+    """The parent's counts. Mappings line up by label, and sequences by position."""
+    by_label = [child for child in children if isinstance(child, Mapping)]
+    if len(by_label) == len(children):
+        total: Counter[Hashable] = Counter()
+        for child in by_label:
+            total.update(child)
+        return checked_counts(total)
+    if by_label:
+        raise InputError("Give every child's counts in one way: by label or by position.")
+    groups = [checked_counts(child) for child in children]
+    for place, group in enumerate(groups):
+        if len(group) != len(groups[0]):
+            raise InputError(
+                f"Every child needs one count for each class, but child 0 has {len(groups[0])} "
+                f"counts and child {place} has {len(group)}."
+            )
+    with np.errstate(over="ignore"):
+        return checked_counts(np.sum(groups, axis=0))
+
+
+def checked_counts(counts: Counts, name: str = "counts") -> Floats:
+    numbers = checked_numbers(
+        list(counts.values()) if isinstance(counts, Mapping) else counts, name
+    )
+    if numbers.min() < 0:
+        place = int(np.argmax(numbers < 0))
+        raise InputError(f"The {name} cannot be negative, but item {place} is {numbers[place]:g}.")
+    if not numbers.any():
+        raise InputError(f"The {name} are all zero; at least one must be positive.")
+    with np.errstate(over="ignore"):
+        if np.isinf(numbers.sum()):
+            raise InputError(f"The {name} are too large: their sum overflows.")
+    return numbers
+
+
+def checked_numbers(items: object, name: str) -> Floats:
+    try:
+        numbers = np.asarray(items, dtype=np.float64)
+    except (TypeError, ValueError, OverflowError):
+        hint = " For labels, pass collections.Counter(labels)." if name == "counts" else ""
+        raise InputError(f"The {name} must be a flat list of numbers.{hint}") from None
+    if numbers.ndim != 1:
+        raise InputError(f"The {name} must be a flat list of numbers.")
+    if not numbers.size:
+        raise InputError(f"The {name} are empty; a node needs at least one.")
+    if not np.isfinite(numbers).all():
+        place = int(np.argmin(np.isfinite(numbers)))
+        raise InputError(f"The {name} must be finite, but item {place} is {numbers[place]}.")
+    return numbers
+
+
+def _shares(counts: Counts) -> Floats:
+    """The positive shares, sorted so that the order of the classes cannot change a sum."""
+    numbers = np.sort(checked_counts(counts))
+    shares: Floats = numbers / numbers.sum()
+    return shares[shares > 0]
+
+
+def _some(children: Sequence[Counts]) -> Iterable[Counts]:
+    if not len(children):
+        raise InputError("The children are empty; a split needs at least one.")
+    return children

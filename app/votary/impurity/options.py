@@ -1,0 +1,91 @@
+"""The choices that steer a split search, and the limits on its work."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal, TypeAlias, get_args
+
+from votary.errors import InputError, TooLargeError, listed, quoted
+from votary.schema import Target
+
+Measure: TypeAlias = Literal["entropy", "gini", "classification_error", "variance"]
+Criterion: TypeAlias = Literal["entropy", "gini", "classification_error", "gain_ratio", "variance"]
+Splits: TypeAlias = Literal["multiway", "binary"]
+Missing: TypeAlias = Literal["category", "drop"]
+Base: TypeAlias = Literal["2", "e", "10"]
+Unit: TypeAlias = Literal["bits", "nats", "hartleys"]
+
+MAX_CLASSES = 1_000
+MAX_NODES = 10_000
+MAX_DEPTH = 90  # A level nests JSON twice, and common parsers stop at 200.
+
+_UNITS: dict[str, tuple[Unit, float]] = {
+    "2": ("bits", math.log(2)),
+    "e": ("nats", 1.0),
+    "10": ("hartleys", math.log(10)),
+}
+
+
+def unit_of(base: Base | float) -> tuple[Unit, float]:
+    """The unit of entropy in a base, and its size in nats."""
+    name = {2: "2", math.e: "e", 10: "10"}.get(base, base) if not isinstance(base, str) else base
+    check_choice("base", name, Base)
+    return _UNITS[str(name)]
+
+
+def check_choice(option: str, value: object, choices: object) -> None:
+    if value not in get_args(choices):
+        raise InputError(f"Unknown {option} {quoted(value)}. Choose {listed(get_args(choices))}.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Search:
+    """How to split a column. Without a criterion, the target's task chooses one."""
+
+    criterion: Criterion | None = None
+    splits: Splits = "multiway"
+    missing: Missing = "category"
+    base: Base | float = 2
+    min_samples_leaf: int = 1
+
+    def __post_init__(self) -> None:
+        if self.criterion is not None:
+            check_choice("criterion", self.criterion, Criterion)
+        check_choice("splits", self.splits, Splits)
+        check_choice("missing", self.missing, Missing)
+        unit_of(self.base)
+        _check_at_least("min_samples_leaf", self.min_samples_leaf, 1)
+
+    def criterion_for(self, target: Target) -> Criterion:
+        """The criterion to use, once it is known to fit the target."""
+        if len(target.classes) > MAX_CLASSES:
+            raise TooLargeError(
+                f"The target {quoted(target.name)} has {len(target.classes):,} classes, and the "
+                f"limit is {MAX_CLASSES:,}. If it is a quantity, set the task to regression."
+            )
+        regression = target.task == "regression"
+        fitting = [name for name in get_args(Criterion) if (name == "variance") == regression]
+        criterion: Criterion = self.criterion or fitting[0]
+        if criterion not in fitting:
+            raise InputError(
+                f"The criterion {quoted(criterion)} does not fit {target.task}, the task of the "
+                f"target {quoted(target.name)}. Choose {listed(fitting)}, or set another task."
+            )
+        return criterion
+
+
+@dataclass(frozen=True, kw_only=True)
+class Stopping:
+    """When a node of a tree stays a leaf."""
+
+    max_depth: int | None = None
+    min_gain: float = 0.0
+
+    def __post_init__(self) -> None:
+        if self.max_depth is not None:
+            _check_at_least("max_depth", self.max_depth, 0)
+        _check_at_least("min_gain", self.min_gain, 0)
+
+
+def _check_at_least(option: str, value: float, least: int) -> None:
+    if not value >= least:  # NaN fails too.
+        raise InputError(f"{option} must be at least {least}, not {quoted(value)}.")

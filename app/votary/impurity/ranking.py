@@ -1,0 +1,50 @@
+"""Rank columns by the gain of each one's best split."""
+
+from functools import cmp_to_key
+
+import numpy as np
+
+from votary.arrays import Floats, Integers
+from votary.impurity.features import Feature
+from votary.impurity.options import Search
+from votary.impurity.splits import Split, Splitter, beats
+from votary.schema import CategoricalColumn, Column, Schema
+
+
+def rank_columns(
+    schema: Schema, values: Floats, targets: Floats | Integers, search: Search | None = None
+) -> list[Feature]:
+    """Every column's best split, best first; ties go to the earlier column.
+
+    `values` is shaped (rows, columns), and `targets` holds class indices or numbers. By default
+    the gain is in bits, or in variance for regression.
+    """
+    search = search or Search()
+    splitter = Splitter(schema.target, targets, search)
+    scored = []
+    for place, column in enumerate(schema.columns):
+        cells = np.ascontiguousarray(values[:, place])
+        split = splitter.split(column, cells, np.argsort(cells))
+        feature = _feature(column, split, splitter, search)
+        by_ratio = splitter.criterion == "gain_ratio"
+        scored.append(((feature.gain_ratio or 0.0) if by_ratio else feature.gain, feature))
+    scored.sort(key=cmp_to_key(lambda a, b: beats(b[0], a[0]) - beats(a[0], b[0])))
+    return [feature for _, feature in scored]
+
+
+def _feature(column: Column, split: Split | None, splitter: Splitter, search: Search) -> Feature:
+    has_classes = splitter.measure != "variance"
+    if split is None:
+        nothing = 0.0 if has_classes else None
+        return Feature(column.name, 0.0, nothing, nothing, threshold=None, left=None)
+    threshold, left = split.threshold, None
+    if isinstance(column, CategoricalColumn) and search.splits == "binary":
+        left = [column.show(cell) for cell in np.unique(split.branches[0])]
+    return Feature(
+        name=column.name,
+        gain=splitter.gain(split),
+        gain_ratio=splitter.gain_ratio(split) if has_classes else None,
+        symmetrical_uncertainty=splitter.symmetrical_uncertainty(split) if has_classes else None,
+        threshold=None if threshold is None else column.show(threshold),
+        left=left,
+    )

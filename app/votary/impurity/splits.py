@@ -1,0 +1,136 @@
+"""The search for a column's best split, which rankings and trees share."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from votary.arrays import Floats, Integers
+from votary.impurity import sweep
+from votary.impurity.categories import best_side
+from votary.impurity.measures import ratio, settled
+from votary.impurity.options import Measure, Search, unit_of
+from votary.schema import CategoricalColumn, Column, Target
+
+
+@dataclass(frozen=True, slots=True)
+class Split:
+    """Rows arranged so that branch i is `rows[bounds[i]:bounds[i + 1]]`.
+
+    The branch of missing cells, if there is one, is the last. Missing cells are absent when the
+    policy drops them, or when they are too few for a leaf.
+    """
+
+    column: Column
+    rows: Integers
+    cells: Floats  # Of those rows, in that order; likewise the targets.
+    targets: Floats
+    bounds: Integers
+
+    @property
+    def branches(self) -> list[Floats]:
+        """The cells of each branch."""
+        return np.split(self.cells, self.bounds[1:-1])
+
+    @property
+    def information(self) -> float:
+        """The entropy of the branches' sizes, in nats."""
+        shares = np.diff(self.bounds) / len(self.rows)
+        return float(-(shares * np.log(shares)).sum())
+
+    @property
+    def threshold(self) -> float | None:
+        """The midpoint where a number or a date is cut, unless only its gaps are split off."""
+        below, above = map(float, self.cells[self.bounds[1] - 1 : self.bounds[1] + 1])
+        if isinstance(self.column, CategoricalColumn) or math.isnan(above):
+            return None
+        middle = below / 2 + above / 2
+        tidy = float(f"{middle:.15g}")  # 0.15, where the arithmetic gives 0.15000000000000002.
+        return next((point for point in (tidy, middle) if below < point < above), below)
+
+
+class Splitter:
+    """Finds and scores splits for one target."""
+
+    def __init__(self, target: Target, targets: Floats | Integers, search: Search) -> None:
+        self.criterion = search.criterion_for(target)
+        self.measure: Measure = "entropy" if self.criterion == "gain_ratio" else self.criterion
+        self.unit, self._scale = unit_of(search.base) if self.measure == "entropy" else (None, 1.0)
+        self.targets = np.array(targets, dtype=np.float64)
+        self._search = search
+        self._code = sweep.CODES[self.measure]
+        self._classes = len(target.classes)
+        self._least = math.ceil(min(search.min_samples_leaf, len(targets)))
+
+    def split(self, column: Column, values: Floats, rows: Integers) -> Split | None:
+        """The best split of some rows, which come sorted by the column's `values`, NaN last."""
+        cells = values[rows]
+        known = int(cells.searchsorted(np.nan))
+        if not known:
+            return None
+        if self._search.missing == "drop" or len(rows) - known < self._least:
+            rows, cells = rows[:known], cells[:known]
+        targets = self.targets[rows]
+
+        cuts: list[int] = []
+        if not isinstance(column, CategoricalColumn):
+            cuts = self._cut_numbers(cells[:known], targets[:known])
+        elif cells[0] < cells[known - 1]:
+            cuts = (np.flatnonzero(cells[1:known] != cells[: known - 1]) + 1).tolist()
+            if self._search.splits == "binary" and len(cuts) > 1:
+                order, cuts = self._part_categories(cuts, targets, known)
+                rows, cells, targets = rows[order], cells[order], targets[order]
+
+        bounds = np.array([0, *cuts, known, len(rows)] if known < len(rows) else [0, *cuts, known])
+        if len(bounds) < 3 or (self._least > 1 and np.diff(bounds).min() < self._least):
+            return None
+        return Split(column, rows, cells, targets, bounds)
+
+    def impurity(self, targets: Floats) -> float:
+        return self._mean_impurity(targets, None, self._code) / self._scale
+
+    def gain(self, split: Split) -> float:
+        return self._gain(split, self._code) / self._scale
+
+    def gain_ratio(self, split: Split) -> float:
+        return ratio(self._gain(split, sweep.ENTROPY), split.information)
+
+    def symmetrical_uncertainty(self, split: Split) -> float:
+        entropy = self._mean_impurity(split.targets, None, sweep.ENTROPY)
+        return ratio(2 * self._gain(split, sweep.ENTROPY), split.information + entropy)
+
+    def score(self, split: Split) -> float:
+        """What columns compete on.
+
+        As in C4.5, gain ratio only compares columns: within one it would favour cutting off
+        a row or two, so there the entropy gain decides.
+        """
+        return self.gain_ratio(split) if self.criterion == "gain_ratio" else self.gain(split)
+
+    def _cut_numbers(self, cells: Floats, targets: Floats) -> list[int]:
+        cut = sweep.best_cut(cells, targets, self._code, self._classes, self._least)
+        return [cut] if cut else []
+
+    def _part_categories(
+        self, cuts: list[int], targets: Floats, known: int
+    ) -> tuple[Integers, list[int]]:
+        """An order of the rows that brings each side together, and the cut between the sides."""
+        codes = np.repeat(np.arange(len(cuts) + 1), np.diff([0, *cuts, known]))
+        side = best_side(codes, targets[:known], self._code, self._classes, self._least)
+        if side is None:
+            return np.arange(len(targets)), []
+        left, right = np.flatnonzero(side[codes]), np.flatnonzero(~side[codes])
+        return np.concatenate([left, right, np.arange(known, len(targets))]), [len(left)]
+
+    def _gain(self, split: Split, code: int) -> float:
+        before = self._mean_impurity(split.targets, None, code)
+        return settled(before, self._mean_impurity(split.targets, split.bounds, code))
+
+    def _mean_impurity(self, targets: Floats, bounds: Integers | None, code: int) -> float:
+        groups = np.array([0, len(targets)]) if bounds is None else bounds
+        return sweep.mean_impurity(targets, groups, code, self._classes)
+
+
+def beats(score: float, other: float) -> bool:
+    """Whether a score is higher by more than rounding error."""
+    return score > other * (1 + sweep.TIE)
