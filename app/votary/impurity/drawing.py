@@ -89,8 +89,8 @@ class _Paints:
         if len(counts) > len(common):
             self.legend.append((f"{len(counts) - len(common):,} more", OTHER_COLOUR))
         if not counts:
-            ends = dict.fromkeys((self.low, self.high))
-            self.legend = [(figure(mean), self._shade(mean)) for mean in ends]
+            ends = {"lowest": self.low, "highest": self.high}.items()
+            self.legend = [(f"{end} {figure(mean)}", self._shade(mean)) for end, mean in ends]
 
     def colour(self, node: Node) -> str:
         if node.distribution is None:
@@ -169,11 +169,13 @@ def _ribbons(card: _Card, cards: dict[int, _Card], rows: int, paints: _Paints) -
     for node in card.node.children:
         child, thickness = cards[id(node)], THICKEST * node.n / rows
         left, middle = card.x + card.width, card.x + card.width + COLUMN_GAP / 2
-        y0, y1 = start + thickness / 2, child.y + CARD_HEIGHT / 2
+        end, colour = child.y + (CARD_HEIGHT - thickness) / 2, paints.colour(node)
+        lower_start, lower_end = start + thickness, end + thickness
         yield (
-            f'<path d="M{left:.1f} {y0:.1f}C{middle:.1f} {y0:.1f} {middle:.1f} {y1:.1f} '
-            f'{child.x:.1f} {y1:.1f}" fill="none" stroke="{paints.colour(node)}" '
-            f'stroke-opacity=".45" stroke-width="{max(thickness, 1.5):.1f}"/>'
+            f'<path d="M{left:.1f} {start:.1f}'
+            f"C{middle:.1f} {start:.1f} {middle:.1f} {end:.1f} {child.x:.1f} {end:.1f}"
+            f"V{lower_end:.1f}C{middle:.1f} {lower_end:.1f} {middle:.1f} {lower_start:.1f} "
+            f'{left:.1f} {lower_start:.1f}Z" fill="{colour}" stroke="{colour}" opacity=".55"/>'
         )
         start += thickness
 

@@ -5,7 +5,7 @@ import numpy as np
 from votary.arrays import Floats, Integers
 from votary.impurity import wording
 from votary.impurity.options import Search, Stopping
-from votary.impurity.splits import Split, Splitter, beats
+from votary.impurity.splits import Split, Splitter, beats, sorted_rows
 from votary.impurity.tree import Fork, Node, Tree, class_node, unfold
 from votary.schema import CategoricalColumn, Schema
 
@@ -17,7 +17,8 @@ def grow(
     splitter = Splitter(schema.target, targets, search)
     grower = _Grower(schema, values, splitter, stopping.min_gain)
     root = grower.node(None, np.arange(len(values)))
-    warnings = unfold(root, np.argsort(grower.values, axis=1), grower.fork, stopping.max_depth)
+    orders = np.array([sorted_rows(cells) for cells in grower.values])
+    warnings = unfold(root, orders, grower.fork, stopping.max_depth)
     return Tree(
         target=schema.target.name,
         task=schema.target.task,

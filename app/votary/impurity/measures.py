@@ -126,12 +126,14 @@ def checked_counts(counts: Counts, name: str = "counts") -> Floats:
 
 def checked_numbers(items: object, name: str) -> Floats:
     try:
-        numbers = np.asarray(items, dtype=np.float64)
+        given = np.asarray(items)
+        # NumPy would take text and booleans for numbers, where they are surely labels.
+        numbers = given.astype(np.float64) if given.dtype.kind in "iufO" else None
     except (TypeError, ValueError, OverflowError):
+        numbers = None
+    if numbers is None or numbers.ndim != 1:
         hint = " For labels, pass collections.Counter(labels)." if name == "counts" else ""
-        raise InputError(f"The {name} must be a flat list of numbers.{hint}") from None
-    if numbers.ndim != 1:
-        raise InputError(f"The {name} must be a flat list of numbers.")
+        raise InputError(f"The {name} must be a flat list of numbers.{hint}")
     if not numbers.size:
         raise InputError(f"The {name} are empty; a node needs at least one.")
     if not np.isfinite(numbers).all():

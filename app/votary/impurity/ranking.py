@@ -7,7 +7,7 @@ import numpy as np
 from votary.arrays import Floats, Integers
 from votary.impurity.features import Feature
 from votary.impurity.options import Search
-from votary.impurity.splits import Split, Splitter, beats
+from votary.impurity.splits import Split, Splitter, beats, sorted_rows
 from votary.schema import CategoricalColumn, Column, Schema
 
 
@@ -24,7 +24,7 @@ def rank_columns(
     scored = []
     for place, column in enumerate(schema.columns):
         cells = np.ascontiguousarray(values[:, place])
-        split = splitter.split(column, cells, np.argsort(cells))
+        split = splitter.split(column, cells, sorted_rows(cells))
         feature = _feature(column, split, splitter, search)
         by_ratio = splitter.criterion == "gain_ratio"
         scored.append(((feature.gain_ratio or 0.0) if by_ratio else feature.gain, feature))

@@ -131,6 +131,27 @@ class Splitter:
         return sweep.mean_impurity(targets, groups, code, self._classes)
 
 
+def sorted_rows(cells: Floats) -> Integers:
+    """`np.argsort`, in about half the time on a long column.
+
+    Sorting numbers is much faster than sorting indices, which jumps about in memory. So each
+    row's number rides in the lowest bits of its cell, and a second sort settles the few
+    cells that differed only there. The cells are finite or NaN.
+    """
+    low_bits = (1 << len(cells).bit_length()) - 1
+    keys = np.fmin(cells, np.finfo(np.float64).max)  # A sort may rewrite the bits of a NaN.
+    bits = keys.view(np.int64)
+    bits &= ~low_bits
+    bits |= (rows := np.arange(len(cells)))
+    keys.sort()
+    np.bitwise_and(bits, low_bits, out=rows)
+    bits &= ~low_bits
+    same = keys[1:] == keys[:-1]
+    close = np.flatnonzero(np.append(same, False) | np.append(False, same))
+    rows[close] = rows[close[np.argsort(cells[rows[close]], kind="stable")]]
+    return rows
+
+
 def beats(score: float, other: float) -> bool:
     """Whether a score is higher by more than rounding error."""
     return score > other * (1 + sweep.TIE)

@@ -22,29 +22,29 @@ def best_cut(cells: Floats, targets: Floats, measure: int, classes: int, least: 
     A cut parts unequal cells and leaves `least` rows on each side. The first of tied cuts wins.
     """
     rows = len(cells)
-    heads = _running_costs(targets, measure, classes)
-    tails = _running_costs(targets[::-1].copy(), measure, classes)
-    margin = TIE * heads[rows]
+    costs = np.zeros(rows + 1)  # Of cutting after 0, 1, 2, ... rows.
+    for step in (1, -1):
+        _add_running_costs(costs[::step], targets[::step], measure, classes)
+    margin = TIE * costs[0]
     best, lowest = 0, np.inf
     for cut in range(least, rows - least + 1):
-        cost = heads[cut] + tails[rows - cut]
-        if cost < lowest - margin and cells[cut - 1] < cells[cut]:
-            best, lowest = cut, cost
+        if costs[cut] < lowest - margin and cells[cut - 1] < cells[cut]:
+            best, lowest = cut, costs[cut]
     return best
 
 
 @kernel
-def _running_costs(targets: Floats, measure: int, classes: int) -> Floats:
-    """The cost of the first 0, 1, 2, ... rows, each found from the last in constant time."""
-    costs = np.zeros(len(targets) + 1)
+def _add_running_costs(costs: Floats, targets: Floats, measure: int, classes: int) -> None:
+    """Add the cost of the first i rows to `costs[i]`, finding each from the last in one step."""
     counts, terms = np.zeros(classes), np.zeros(classes)
-    total = 0.0
+    total = mean = 0.0
     for row, target in enumerate(targets):
         size = row + 1.0
-        if measure == VARIANCE:  # Welford's update; the total is the mean, less the first target.
-            step = target - targets[0] - total
-            total += step / size
-            costs[row + 1] = costs[row] + step * step * row / size
+        if measure == VARIANCE:  # Welford's update of the sum of squared deviations.
+            deviation = target - targets[0] - mean
+            mean += deviation / size
+            total += deviation * deviation * row / size
+            costs[row + 1] += total
             continue
         label = int(target)
         counts[label] += 1
@@ -53,14 +53,13 @@ def _running_costs(targets: Floats, measure: int, classes: int) -> Floats:
             term = count * np.log(count)
             total += term - terms[label]
             terms[label] = term
-            costs[row + 1] = size * np.log(size) - total
+            costs[row + 1] += size * np.log(size) - total
         elif measure == GINI:  # The sum of squared counts.
             total += 2 * count - 1
-            costs[row + 1] = size - total / size
+            costs[row + 1] += size - total / size
         else:  # The largest count.
             total = max(total, count)
-            costs[row + 1] = size - total
-    return costs
+            costs[row + 1] += size - total
 
 
 @kernel
@@ -75,7 +74,7 @@ def mean_impurity(targets: Floats, bounds: Integers, measure: int, classes: int)
         group = targets[bounds[place] : bounds[place + 1]]
         size = len(group)
         if measure == VARIANCE:
-            cost += _running_costs(group, measure, classes)[size]
+            cost += _squared_deviations(group)
             continue
         for target in group:
             counts[int(target)] += 1
@@ -90,3 +89,15 @@ def mean_impurity(targets: Floats, bounds: Integers, measure: int, classes: int)
         if measure == ERROR:
             cost += size - largest
     return cost / len(targets)
+
+
+@kernel
+def _squared_deviations(targets: Floats) -> float:
+    """Measured from the first target, so that an offset costs no precision."""
+    mean = total = 0.0
+    for target in targets:
+        mean += target - targets[0]
+    mean /= len(targets)
+    for target in targets:
+        total += (target - targets[0] - mean) ** 2
+    return total
