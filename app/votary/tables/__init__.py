@@ -1,0 +1,33 @@
+"""Reads tables as people save them.
+
+`read_table` turns a source into a Table of cells. `learn` types its columns for training, and
+`match` reads it for a model that is already trained. Importing this package imports Polars.
+"""
+
+from votary.tables.formulas import neutralise
+from votary.tables.learning import Dataset, inspect, learn
+from votary.tables.matching import Matched, match
+from votary.tables.options import ReadOptions
+from votary.tables.reader import read_chunks, read_table
+from votary.tables.reading import ColumnReading, Reading
+from votary.tables.roles import read_groups, read_times
+from votary.tables.table import Table
+from votary.tables.targets import match_targets
+
+__all__ = [
+    "ColumnReading",
+    "Dataset",
+    "Matched",
+    "ReadOptions",
+    "Reading",
+    "Table",
+    "inspect",
+    "learn",
+    "match",
+    "match_targets",
+    "neutralise",
+    "read_chunks",
+    "read_groups",
+    "read_table",
+    "read_times",
+]

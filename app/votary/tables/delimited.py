@@ -1,0 +1,169 @@
+"""CSV and its relatives. Every cell is read as text.
+
+Polars parses each block of lines that is plainly regular. It would pad a short line without a
+word and lose its place at a stray quote, so any other block goes through the csv module.
+"""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+
+import polars as pl
+
+from votary.errors import quoted
+from votary.tables.heading import SAMPLE_ROWS, Heading, find_heading, text_table, usual_width
+from votary.tables.lines import Lines
+from votary.tables.source import Source
+from votary.tables.table import Table, counted
+
+# In order of preference on a tie: commas often lie within cells, and the others seldom do.
+_SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "pipes", ",": "commas"}
+_SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;\t]*', re.IGNORECASE)
+_MOST_LINES_IN_A_CELL = 1_000
+_CELLS_PER_BLOCK = 2_000_000
+
+
+def read_delimited(source: Source) -> Iterator[Table]:
+    with source.open_text() as text:
+        lines = Lines(text, source.size)
+        separator = _find_separator(lines, source)
+        heading, widths = _read_heading(lines, separator, source)
+        encoding = source.encoding.removesuffix("-sig")
+        spelled = _SEPARATORS.get(separator, quoted(separator))
+        heading.notes.insert(0, f"Read as {encoding} text separated by {spelled}.")
+        width = len(heading.cells)
+        while block := lines.take(min(source.chunk_rows, _CELLS_PER_BLOCK // width)):
+            broken: dict[int, str] = {}
+            frame = _parse_regular(block, separator, width)
+            if frame is None:
+                lines.put_back(block)
+                frame, broken = _parse_irregular(lines, len(block), separator, width, widths)
+            yield replace(text_table(frame, heading, broken, separator), progress=lines.progress)
+
+
+def _find_separator(lines: Lines, source: Source) -> str:
+    sample = lines.take(SAMPLE_ROWS)
+    if sample and (declared := _SEPARATOR_LINE.fullmatch(sample[0])) and declared[1].isascii():
+        lines.put_back(sample[1:])
+        return source.options.separator or declared[1]
+    lines.put_back(sample)
+    if source.options.separator:
+        return source.options.separator
+    # A quote opens a cell only at its start; elsewhere it is a mark for inches.
+    bare = re.sub(r'(?<![^\n,;\t| ])"[^"]*(?:""[^"]*)*"', "_", "\n".join(sample)).split("\n")
+    bare = [line for line in bare if line.strip()]
+
+    def regularity(separator: str) -> tuple[int, bool]:
+        counts = Counter(line.count(separator) for line in bare)
+        lines_alike = max((times for count, times in counts.items() if count), default=0)
+        return lines_alike, bool(bare) and separator in bare[0]
+
+    best = max(_SEPARATORS, key=regularity)
+    return best if regularity(best)[0] else ","
+
+
+def _read_heading(lines: Lines, separator: str, source: Source) -> tuple[Heading, range]:
+    """Take the lines above the data. Also returns how many cells a sound line may have."""
+    raw, rows = [], []
+    while len(rows) < SAMPLE_ROWS and (record := _take_record(lines, separator)):
+        if record[1] or rows:
+            raw.append(record[0])
+            rows.append(record[1])
+            source.limits.check_shape(0, len(record[1]))
+    heading = find_heading(rows, source.options, source.schema)
+    lines.put_back([line for record_lines in raw[heading.skip :] for line in record_lines])
+
+    body = [row for row in rows[heading.skip :] if any(row)]
+    written, width = len(heading.cells), usual_width(body)
+    named = max((place + 1 for place, cell in enumerate(heading.cells) if cell.strip()), default=0)
+    if width == written + 1 and _has_row_names(body, raw[heading.skip :]):
+        heading.cells.insert(0, "")
+        return heading, range(width, width + 1)
+    spare = [any(cell.strip() for cell in row[written:]) for row in body]
+    if named <= width < written or (width > written and 2 * sum(spare) < len(spare)):
+        heading.cells = (heading.cells + [""] * width)[:width]  # Separators trail on one side.
+    return heading, range(named or width, max(written, len(heading.cells)) + 1)
+
+
+def _has_row_names(body: list[list[str]], raw: list[list[str]]) -> bool:
+    """R's write.table gives its row names no heading. They are distinct, and quoted or counted."""
+    names = [row[0].strip() for row in body]
+    if len(set(names)) < len(names) or not any(row[-1].strip() for row in body):
+        return False
+    if all(record[0].startswith('"') for record in raw if record[0]):
+        return len(names) > 1 or names[0].isdecimal()
+    counted_rows = names == [str(number + 1) for number in range(len(names))]
+    return len(names) > 2 and (counted_rows or all(name[:1].isalpha() for name in names))
+
+
+def _parse_regular(block: list[str], separator: str, width: int) -> pl.DataFrame | None:
+    """Parse lines that each hold one whole row of the right width, or return None."""
+    text, lines = "\n".join(block), pl.Series(block)
+    if separator == " ":
+        return None
+    if '"' in text:
+        mark = f"\\x{ord(separator):02x}"
+        cell = f'(?:"(?:[^"]|"")*"|[^"{mark}]*)'
+        if not lines.str.contains(f"^{cell}(?:{mark}{cell})*$").all():
+            return None
+        lines = lines.str.replace_all('"[^"]*"', "")
+    if not (lines.str.count_matches(separator, literal=True) == width - 1).all():
+        return None
+    # Leading with names of our own keeps Polars from taking the first bytes for a zlib header.
+    names = separator.join(f'"{place}"' for place in range(width))
+    return pl.read_csv(f"{names}\n{text}\n".encode(), separator=separator, infer_schema=False)
+
+
+def _parse_irregular(
+    lines: Lines, count: int, separator: str, width: int, widths: range
+) -> tuple[pl.DataFrame, dict[int, str]]:
+    rows: list[list[str]] = []
+    broken = {}
+    end = lines.number + count
+    while lines.number < end and (record := _take_record(lines, separator, widths)):
+        taken, cells = record
+        if not "".join(cells).strip():
+            continue
+        if len(cells) not in widths or "".join(cells[width:]).strip():
+            broken[len(rows)] = (
+                f"Line {lines.number - len(taken) + 1} has {counted(len(cells), 'cell')} where "
+                f"{width} are expected: {quoted(taken[0])}. Check its separators and quotes."
+            )
+        rows.append(cells if len(cells) == width else (cells + [""] * width)[:width])
+    schema = {str(place): pl.String for place in range(width)}
+    return pl.DataFrame(rows, schema, orient="row").select(pl.all().replace("", None)), broken
+
+
+def _take_record(
+    lines: Lines, separator: str, widths: range | None = None
+) -> tuple[list[str], list[str]] | None:
+    """The next row's lines and cells. A quote that is never closed spoils only its own line."""
+    if not (taken := lines.take(1)):
+        return None
+    if '"' not in taken[0] and separator != " ":
+        return taken, taken[0].split(separator) if taken[0] else []
+
+    def feed() -> Iterator[str]:
+        yield (
+            re.sub(rf'" +(?={re.escape(separator)}|$)', '"', taken[0]) + "\n"
+            if padded
+            else taken[0] + "\n"
+        )
+        while len(taken) < _MOST_LINES_IN_A_CELL and (more := lines.take(1)):
+            taken.extend(more)
+            yield more[0] + "\n"
+
+    for padded in False, separator != " ":  # noqa: B007
+        try:
+            cells = next(
+                csv.reader(feed(), delimiter=separator, skipinitialspace=True, strict=True)
+            )
+            if len(taken) == 1 or widths is None or len(cells) in widths:
+                return taken, cells
+        except csv.Error:
+            pass
+        lines.put_back(taken[1:])
+        del taken[1:]
+    return taken, taken[0].split(separator)

@@ -1,0 +1,90 @@
+"""Tables that are already in memory: Polars and pandas frames, and lists of dicts."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from votary.errors import InputError, Notice
+from votary.schema.words import CellError, as_text
+from votary.tables.limits import Limits
+from votary.tables.table import Header, Table
+
+
+def from_polars(frame: pl.DataFrame) -> Table:
+    header = Header.from_cells(frame.columns)
+    return Table(frame.rename(dict(zip(frame.columns, header.names, strict=True))), header)
+
+
+def from_pandas(frame: Any) -> Table:
+    """Converts column by column, since Polars' own conversion needs pyarrow."""
+    columns: list[Any] = []
+    for _, column in frame.items():
+        if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf":
+            columns.append(pl.Series(column.to_numpy()))
+        elif isinstance(column.dtype, np.dtype) and column.dtype.kind == "M":
+            columns.append(pl.Series(column.to_numpy().astype("datetime64[us]")))
+        else:
+            columns.append(column.astype(object).where(column.notna(), None).tolist())
+    return from_columns(frame.columns, columns)
+
+
+def from_records(records: Sequence[object], limits: Limits, keys: Iterable[Any] = ()) -> Table:
+    """A key that a record lacks is a missing value. `keys` are columns known to exist."""
+    names = dict.fromkeys(keys)
+    rows = []
+    for index, record in enumerate(records):
+        if not isinstance(record, dict | Mapping):
+            message = "A row must be an object keyed by column name."
+            raise InputError.from_notices([Notice(index, None, message)])
+        if not record.keys() <= names.keys():
+            names |= dict.fromkeys(record)
+            limits.check_shape(len(records), len(names))
+        rows.append(record)
+    return from_columns(names, [[row.get(name) for row in rows] for name in names])
+
+
+def from_columns(keys: Iterable[object], columns: Sequence[pl.Series | Sequence[object]]) -> Table:
+    header = Header.from_cells([_name(key) for key in keys])
+    faults: list[Notice] = []
+    frame = pl.DataFrame(
+        cells.alias(name) if isinstance(cells, pl.Series) else _series(name, cells, faults)
+        for name, cells in zip(header.names, columns, strict=True)
+    )
+    return Table(frame, header, faults=faults)
+
+
+def _name(key: object) -> str:
+    try:
+        return as_text(str(key))
+    except CellError as error:
+        raise InputError(f"The column name {error}") from None
+
+
+def _series(name: str, cells: Sequence[Any], faults: list[Notice]) -> pl.Series:
+    """A typed column if the cells agree on a type, and otherwise their text."""
+    kinds = set(map(type, cells)) - {type(None)}
+    if any(issubclass(kind, np.number | np.bool_) for kind in kinds):
+        cells = [cell.item() if isinstance(cell, np.number | np.bool_) else cell for cell in cells]
+        kinds = set(map(type, cells)) - {type(None)}
+    for allowed, dtype in (
+        ({str}, pl.String),
+        ({bool}, pl.Boolean),
+        ({int}, pl.Int64),
+        ({int, float}, pl.Float64),
+    ):
+        if kinds <= allowed:
+            try:
+                return pl.Series(name, cells, dtype)
+            except (OverflowError, TypeError, UnicodeError):
+                break
+    texts: list[str | None] = []
+    for row, cell in enumerate(cells):
+        try:
+            gap = cell is None or (isinstance(cell, float) and cell != cell)
+            texts.append(None if gap else as_text(cell))
+        except CellError as error:
+            faults.append(Notice(row, name, str(error)))
+            texts.append(None)
+    return pl.Series(name, texts, pl.String)

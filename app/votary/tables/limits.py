@@ -1,0 +1,44 @@
+"""How large a table may be."""
+
+from dataclasses import dataclass
+
+from votary.errors import TooLargeError
+
+MAX_BYTES = 2**30
+MAX_CELLS = 100_000_000
+MAX_COLUMNS = 2_000
+MAX_LINE_BYTES = 2**22
+MAX_CLASSES = 100
+MAX_CATEGORIES = 1_000
+
+# Real tables inflate 5 to 30 times. Small files are let off, as they can do no harm.
+MAX_INFLATION = 200
+_HARMLESS_BYTES = 2**26
+
+
+@dataclass(frozen=True)
+class Limits:
+    """None lifts a limit, for a file that is streamed rather than held."""
+
+    max_bytes: int | None = MAX_BYTES
+    max_rows: int | None = None
+
+    def check_size(self, size: int, stored: int) -> None:
+        """Refuse `size` bytes of content from a file of `stored` bytes."""
+        if self.max_bytes is not None and size > self.max_bytes:
+            state = " once inflated" if size > stored else ""
+            raise TooLargeError(f"The table is over the limit of {self.max_bytes:,} bytes{state}.")
+        if size > max(_HARMLESS_BYTES, MAX_INFLATION * stored):
+            raise TooLargeError(
+                f"The file inflates to over {MAX_INFLATION} times its size, which is the limit. "
+                "If it is a real table, save it uncompressed."
+            )
+
+    def check_shape(self, rows: int, columns: int) -> None:
+        if columns > MAX_COLUMNS:
+            raise TooLargeError(f"The table has {columns:,} columns; the limit is {MAX_COLUMNS:,}.")
+        if self.max_rows is not None and rows > self.max_rows:
+            raise TooLargeError(f"The table is over the limit of {self.max_rows:,} rows.")
+        # An empty cell takes no room in some formats, but it does in memory.
+        if self.max_bytes is not None and rows * columns > (most := min(MAX_CELLS, self.max_bytes)):
+            raise TooLargeError(f"The table is over the limit of {most:,} cells.")

@@ -1,0 +1,97 @@
+"""Reads a table for a model that is already trained: the schema decides each column's type."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from votary.arrays import Floats, Integers
+from votary.errors import InputError, Notice, quoted
+from votary.schema import CategoricalColumn, Column, DateColumn, NumericColumn, Rows, Schema
+from votary.schema.notices import Warnings
+from votary.schema.numbers import Mark
+from votary.schema.rows import describe_unknown
+from votary.tables.cells import Cells, read_cells, refusal
+from votary.tables.options import ReadOptions
+from votary.tables.spelling import OTHER_MARK, NumberText
+from votary.tables.table import Table
+
+
+@dataclass(frozen=True)
+class Matched:
+    values: Floats  # Meaningless in the rows that have a fault.
+    warnings: list[Notice]
+    faults: list[Notice]  # In row order, and at least one for each bad row.
+    unseen: Integers  # For each column, how many cells held an unseen category.
+
+    def rows(self) -> Rows:
+        """The rows, provided that all are sound."""
+        if self.faults:
+            raise refusal(self.faults)
+        return Rows(self.values, self.warnings)
+
+
+def match(table: Table, schema: Schema, *, first_row: int = 0) -> Matched:
+    """Read a table as `Schema.read_rows` would its rows, numbering them from `first_row`."""
+    names, unknown = _line_up(table, schema)
+    warnings = Warnings()
+    for name in unknown:
+        warnings.add(first_row, name, None, describe_unknown, len(table))
+    faults = [fault for fault in table.faults if fault.column is None or fault.column in names]
+    broken = {fault.row for fault in faults if fault.column is None}
+    values = np.empty((len(table), len(names)))
+    unseen = np.zeros(len(names), np.int64)
+    for index, (name, column) in enumerate(zip(names, schema.columns, strict=True)):
+        series = table.frame[name]
+        if broken:  # Their cells may have shifted, and would only add noise.
+            series = series.clone().scatter(sorted(row or 0 for row in broken), None)
+        cells = _read(series, column, table.options)
+        values[:, index] = cells.values
+        faults += [Notice(row, column.name, message) for row, message in cells.faults.items()]
+        for doubt in cells.doubts:
+            warnings.add(
+                first_row + doubt.row, column.name, doubt.text, doubt.describe, doubt.times
+            )
+        if isinstance(column, CategoricalColumn):
+            unseen[index] = sum(doubt.times for doubt in cells.doubts)
+    faults = [replace(fault, row=first_row + (fault.row or 0)) for fault in faults]
+    faults.sort(key=lambda fault: fault.row or 0)
+    return Matched(values, table.warnings + warnings.notices(), faults, unseen)
+
+
+def _line_up(table: Table, schema: Schema) -> tuple[list[str], list[str]]:
+    """The table's name for each of the model's columns, and the names that the model lacks."""
+    layout = schema.reader.layout(table.frame.columns)
+    faults = layout.faults + [
+        Notice(None, original, "The header has it twice.")
+        for repeat, original in table.header.repeats.items()
+        if original in layout.keys and repeat in layout.unknown
+    ]
+    if faults:
+        raise InputError.from_notices(faults)
+    return layout.keys, [name for name in layout.unknown if name not in table.header.unnamed]
+
+
+def _read(series: pl.Series, column: Column, options: ReadOptions) -> Cells:
+    if isinstance(column, DateColumn) and options.day_first is not None:
+        return read_cells(series, replace(column, day_first=options.day_first))
+    if not isinstance(column, NumericColumn) or series.dtype != pl.String:
+        return read_cells(series, column)
+    if options.decimal:
+        return read_cells(series, _respelled(column, "," if options.decimal == "," else "."))
+    cells = read_cells(series, column)
+    # A cell reads the same alone as in a batch, but not if the batch proves that reading wrong.
+    if column.decimal == "," or series.str.contains(",", literal=True).any():
+        census = NumberText(series)
+        if census.ambiguous and census.proofs == {other := OTHER_MARK[column.decimal]}:
+            proven = read_cells(series, _respelled(column, other)).values
+            for row in np.flatnonzero(np.abs(proven - cells.values) > 0).tolist():
+                cells.faults[row] = (
+                    f"{quoted(series[row])} is {cells.values[row]:g} as training spelled numbers, "
+                    f"but {proven[row]:g} as this table does. Give --decimal {quoted(other)}."
+                )
+    return cells
+
+
+def _respelled(column: NumericColumn, decimal: Mark) -> NumericColumn:
+    return replace(column, decimal=decimal, thousands=OTHER_MARK[decimal])

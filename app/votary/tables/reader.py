@@ -1,0 +1,123 @@
+"""The way in: any supported source becomes a Table, whole or in chunks."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from os import PathLike, fspath
+from pathlib import Path
+
+import polars as pl
+
+from votary.errors import InputError, UnsupportedFormatError, quoted
+from votary.schema import Schema
+from votary.tables.delimited import read_delimited
+from votary.tables.excel import read_excel
+from votary.tables.frames import from_pandas, from_polars, from_records
+from votary.tables.json_files import is_json, read_json
+from votary.tables.limits import MAX_BYTES, Limits
+from votary.tables.options import DEFAULT_OPTIONS, ReadOptions
+from votary.tables.parquet import read_parquet
+from votary.tables.source import Source, locate
+from votary.tables.table import Table
+from votary.tables.trimming import drop_empty_columns, drop_footer
+
+# Formats are told by content, as names mislead. The first that fits reads the source.
+_FORMATS: list[tuple[Callable[[Source], bool], Callable[[Source], Iterator[Table]]]] = [
+    (lambda source: source.head.startswith(b"PAR1\x15"), read_parquet),
+    (lambda source: source.head.startswith(b"PK\x03\x04"), read_excel),
+    (is_json, read_json),
+    (lambda source: True, read_delimited),
+]
+_UNSUPPORTED = {
+    b"\xd0\xcf\x11\xe0": "an old or password-protected Excel file. Save it as xlsx or CSV",
+    b"BZh91AY": "compressed with bzip2. Unpack it, or use gzip",
+    b"\xfd7zXZ": "compressed with xz. Unpack it, or use gzip",
+    b"\x28\xb5\x2f\xfd": "compressed with Zstandard. Unpack it, or use gzip",
+    b"%PDF-": "a PDF document. Export the table as CSV",
+}
+
+
+def read_table(
+    source: object,
+    options: ReadOptions = DEFAULT_OPTIONS,
+    *,
+    schema: Schema | None = None,
+    max_bytes: int = MAX_BYTES,
+    max_rows: int | None = None,
+) -> Table:
+    """Read a path, a file's bytes, a pandas or Polars frame, or a list of dicts.
+
+    Give the `schema` of the model that the rows are for: its names help to find the header.
+    """
+    limits = Limits(max_bytes, max_rows)
+    if isinstance(source, str | PathLike | bytes):
+        content = source if isinstance(source, bytes) else locate(fspath(source))
+        table = _join(_chunks(Source(content, options, schema, limits, 200_000)), limits)
+    else:
+        table = _from_memory(source, limits)
+        limits.check_shape(*table.frame.shape)
+    if not len(table):
+        raise InputError("The table has no rows.")
+    if schema is None:
+        table = drop_empty_columns(drop_footer(table))
+    repeats = [
+        f"The name {quoted(old)} is used twice; the later column is now {quoted(new)}."
+        for new, old in table.header.repeats.items()
+    ]
+    return replace(table, notes=table.notes + repeats, options=options)
+
+
+def read_chunks(
+    path: str | Path, options: ReadOptions = DEFAULT_OPTIONS, *, schema: Schema, rows: int = 50_000
+) -> Iterator[Table]:
+    """Stream a file as tables of at most `rows` rows. Workbooks and plain JSON load whole."""
+    for table in _chunks(Source(locate(path), options, schema, Limits(max_bytes=None), rows)):
+        for start in range(0, len(table), rows):
+            end = min(start + rows, len(table))
+            faults = [
+                replace(fault, row=fault.row - start)
+                for fault in table.faults
+                if fault.row is not None and start <= fault.row < end
+            ]
+            progress = table.progress * end / len(table)
+            frame = table.frame[start:end]
+            yield replace(table, frame=frame, faults=faults, options=options, progress=progress)
+
+
+def _chunks(source: Source) -> Iterator[Table]:
+    if source.size == 0:
+        raise InputError("The table is empty.")
+    for magic, advice in _UNSUPPORTED.items():
+        if source.head.startswith(magic):
+            raise UnsupportedFormatError(f"The file is {advice}.")
+    read = next(read for recognises, read in _FORMATS if recognises(source))
+    empty = True
+    for table in read(source):
+        if len(table):
+            empty = False
+            yield table
+    if empty:
+        raise InputError("The table has no rows.")
+
+
+def _join(chunks: Iterable[Table], limits: Limits) -> Table:
+    frames, faults, height = [], [], 0
+    for table in chunks:
+        frames.append(table.frame)
+        faults += [replace(fault, row=(fault.row or 0) + height) for fault in table.faults]
+        height += len(table)
+        limits.check_shape(height, table.frame.width)
+    return replace(table, frame=pl.concat(frames, how="diagonal_relaxed"), faults=faults)
+
+
+def _from_memory(source: object, limits: Limits) -> Table:
+    if isinstance(source, pl.LazyFrame):
+        source = source.collect()
+    if isinstance(source, pl.DataFrame):
+        return from_polars(source)
+    if isinstance(source, list | tuple):
+        return from_records(source, limits)
+    if hasattr(source, "iloc") and hasattr(source, "columns"):  # pandas, without importing it.
+        return from_pandas(source)
+    raise InputError(
+        f"A table is a path, a pandas or Polars frame or a list of dicts, not {type(source).__name__}."
+    )

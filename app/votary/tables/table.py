@@ -1,0 +1,70 @@
+"""A table as it was read, before any column has a type."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import count
+
+import polars as pl
+
+from votary.errors import Notice
+from votary.schema.words import find_column, tidy
+from votary.tables.options import DEFAULT_OPTIONS, ReadOptions
+
+
+@dataclass(frozen=True)
+class Header:
+    """A distinct name for each column, and which of the names had to be made up."""
+
+    names: list[str]
+    unnamed: frozenset[str] = frozenset()
+    repeats: dict[str, str] = field(default_factory=dict)  # From the new name to the one repeated.
+
+    @classmethod
+    def from_cells(cls, cells: Sequence[str]) -> "Header":
+        written = [tidy(cell) for cell in cells]
+        taken = set(written)
+        names: dict[str, None] = {}
+        unnamed, repeats = set(), {}
+        for position, cell in enumerate(written):
+            name = cell
+            if not cell or cell in names:
+                stem = cell or made_up_name(position)
+                name = stem
+                suffixes = count(2)
+                while name in taken:
+                    name = f"{stem}_{next(suffixes)}"
+                taken.add(name)
+                if cell:
+                    repeats[name] = cell
+                else:
+                    unnamed.add(name)
+            names[name] = None
+        return cls(list(names), frozenset(unnamed), repeats)
+
+
+def made_up_name(position: int) -> str:
+    return f"column_{position + 1}"
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    frame: pl.DataFrame  # Cells as written, if the format holds only text.
+    header: Header
+    notes: list[str] = field(default_factory=list)  # Sentences on how it was read.
+    faults: list[Notice] = field(default_factory=list)  # Broken rows, and cells that hold lists.
+    warnings: list[Notice] = field(default_factory=list)  # Guesses that a prediction should show.
+    options: ReadOptions = DEFAULT_OPTIONS
+    typed: bool = True  # Whether the format tells the text "1" from the number 1.
+    separator: str | None = None
+    progress: float = 1.0  # The share of the file read so far, if this is one chunk of it.
+
+    def __len__(self) -> int:
+        return self.frame.height
+
+    def column(self, name: str) -> pl.Series:
+        """A column, however the user spells its name."""
+        return self.frame.to_series(find_column(name, self.frame.columns))
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
