@@ -65,6 +65,7 @@ class RowReader:
                 careful = careful or _CarefulReader(self)
                 if (cells := careful.cells(index, row)) is None:
                     continue
+            cell: Any
             for cell, (low, high, known, column) in zip(cells, shortcuts):  # noqa: B905 (slower)
                 kind = type(cell)
                 if (kind is float or kind is int) and low <= cell <= high:

@@ -119,7 +119,8 @@ def _obvious_values(series: pl.Series, column: Column) -> Floats:
         values[(values < low) | (values > high)] = np.nan
         return values
     if isinstance(column, DateColumn) and not column.time_only and series.dtype.is_temporal():
-        return series.dt.epoch("us").cast(pl.Float64).to_numpy() / _MICROSECONDS_A_DAY
+        microseconds: Floats = series.dt.epoch("us").cast(pl.Float64).to_numpy()
+        return microseconds / _MICROSECONDS_A_DAY
     return np.full(len(series), np.nan)
 
 

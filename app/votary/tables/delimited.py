@@ -8,6 +8,7 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 
 import polars as pl
@@ -66,7 +67,8 @@ def _find_separator(lines: Lines, source: Source) -> str:
 
 def _read_heading(lines: Lines, separator: str, source: Source) -> tuple[Heading, range]:
     """Take the lines above the data. Also returns how many cells a sound line may have."""
-    raw, rows = [], []
+    raw: list[list[str]] = []
+    rows: list[list[str]] = []
     while len(rows) < SAMPLE_ROWS and (record := _take_record(lines, separator)):
         if record[1] or rows:
             raw.append(record[0])
@@ -145,25 +147,18 @@ def _take_record(
     if '"' not in taken[0] and separator != " ":
         return taken, taken[0].split(separator) if taken[0] else []
 
+    mark = re.escape(separator)
+
     def feed() -> Iterator[str]:
-        yield (
-            re.sub(rf'" +(?={re.escape(separator)}|$)', '"', taken[0]) + "\n"
-            if padded
-            else taken[0] + "\n"
-        )
+        # Spaces after a closing quote are padding, which the csv module would refuse.
+        yield re.sub(f'((?:^|{mark}) *"(?:[^"]|"")*+") +(?={mark}|$)', r"\1", taken[0]) + "\n"
         while len(taken) < _MOST_LINES_IN_A_CELL and (more := lines.take(1)):
             taken.extend(more)
             yield more[0] + "\n"
 
-    for padded in False, separator != " ":  # noqa: B007
-        try:
-            cells = next(
-                csv.reader(feed(), delimiter=separator, skipinitialspace=True, strict=True)
-            )
-            if len(taken) == 1 or widths is None or len(cells) in widths:
-                return taken, cells
-        except csv.Error:
-            pass
-        lines.put_back(taken[1:])
-        del taken[1:]
-    return taken, taken[0].split(separator)
+    with suppress(csv.Error):
+        cells = next(csv.reader(feed(), delimiter=separator, skipinitialspace=True, strict=True))
+        if len(taken) == 1 or widths is None or len(cells) in widths:
+            return taken, cells
+    lines.put_back(taken[1:])
+    return taken[:1], taken[0].split(separator)

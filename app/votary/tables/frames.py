@@ -20,7 +20,7 @@ def from_polars(frame: pl.DataFrame) -> Table:
 def from_pandas(frame: Any) -> Table:
     """Converts column by column, since Polars' own conversion needs pyarrow."""
     columns: list[Any] = []
-    for _, column in frame.items():
+    for column in (frame.iloc[:, place] for place in range(frame.shape[1])):
         if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf":
             columns.append(pl.Series(column.to_numpy()))
         elif isinstance(column.dtype, np.dtype) and column.dtype.kind == "M":

@@ -1,4 +1,4 @@
-"""Tells the columns that only name a row, or describe it in prose, from those worth learning from."""
+"""Finds the columns that only name a row, or describe it in prose."""
 
 import re
 from typing import Literal

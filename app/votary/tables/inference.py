@@ -10,7 +10,7 @@ import polars as pl
 from votary.arrays import FLOAT32_MAX, Floats, Integers
 from votary.errors import InputError, TooLargeError, listed, quoted
 from votary.schema import CategoricalColumn, Column, DateColumn, NumericColumn
-from votary.schema.numbers import Mark, parse_number
+from votary.schema.numbers import parse_number
 from votary.schema.words import GAPS, NUMBER_GAPS, as_text, fold, tidy
 from votary.tables.cells import distinct, is_scalar, read_cells, simplify
 from votary.tables.identifiers import numeric_identifier, unlearnable_text
@@ -100,7 +100,8 @@ class Inference:
     def numbers(self, name: str) -> Inferred:
         series = self._series[name]
         column = NumericColumn(name=name, low=-FLOAT32_MAX, high=FLOAT32_MAX, typical=0)
-        remarks, strays = [], Counter[str]()
+        remarks: list[str] = []
+        strays = Counter[str]()
         if series.dtype == pl.Boolean:
             series = series.cast(pl.Int8)
         elif series.dtype == pl.String:
@@ -160,7 +161,8 @@ class Inference:
                 spellings[word.casefold()][word] += times
         if most is not None and len(spellings) > most:
             raise TooLargeError(
-                f"The column {quoted(name)} has {len(spellings):,} categories; the limit is {most:,}."
+                f"The column {quoted(name)} has {len(spellings):,} categories; "
+                f"the limit is {most:,}."
             )
         categories = sorted(
             min(seen, key=lambda word: (-seen[word], word)) for seen in spellings.values()
@@ -202,10 +204,8 @@ class Inference:
         return inferred if missing.any() else _unless_constant(inferred)
 
     def _spell(self, column: NumericColumn, census: NumberText) -> tuple[NumericColumn, list[str]]:
-        decimal: Mark = "," if self._options.decimal == "," else "."
-        if self._options.decimal is None:
-            others = list(self._number_texts.values())
-            decimal = choose_decimal(census, others, self._table.separator)
+        others = list(self._number_texts.values())
+        decimal = self._options.decimal or choose_decimal(census, others, self._table.separator)
         grouped = census.groups_with(OTHER_MARK[decimal])
         units = census.units
         if len(units) > 1:

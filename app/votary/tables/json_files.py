@@ -106,7 +106,7 @@ def _from_document(document: Any, limits: Limits) -> Table:
     if parts and all(isinstance(part, dict) for part in parts):
         if all(key.isdecimal() for key in document):  # Keyed by row, not by column.
             return from_records(parts, limits)
-        index = dict.fromkeys(key for part in parts for key in part)
-        limits.check_shape(len(index), len(parts))
-        return from_columns(document, [[part.get(key) for key in index] for part in parts])
+        labels = dict.fromkeys(key for part in parts for key in part)
+        limits.check_shape(len(labels), len(parts))
+        return from_columns(document, [[part.get(key) for key in labels] for part in parts])
     return from_records([document], limits)

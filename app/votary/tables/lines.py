@@ -2,6 +2,7 @@
 
 from collections import deque
 from io import TextIOWrapper
+from typing import IO, cast
 
 from votary.errors import TooLargeError
 from votary.tables.limits import MAX_LINE_BYTES
@@ -19,7 +20,7 @@ class Lines:
 
     @property
     def progress(self) -> float:
-        return min(self._text.buffer.tell() / self._size, 1.0)
+        return min(cast(IO[bytes], self._text.buffer).tell() / self._size, 1.0)
 
     def take(self, count: int) -> list[str]:
         """Up to `count` lines, without their endings."""

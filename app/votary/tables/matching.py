@@ -78,7 +78,7 @@ def _read(series: pl.Series, column: Column, options: ReadOptions) -> Cells:
     if not isinstance(column, NumericColumn) or series.dtype != pl.String:
         return read_cells(series, column)
     if options.decimal:
-        return read_cells(series, _respelled(column, "," if options.decimal == "," else "."))
+        return read_cells(series, _respelled(column, options.decimal))
     cells = read_cells(series, column)
     # A cell reads the same alone as in a batch, but not if the batch proves that reading wrong.
     if column.decimal == "," or series.str.contains(",", literal=True).any():

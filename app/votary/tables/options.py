@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from votary.errors import InputError, quoted
+from votary.schema.numbers import Mark
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -15,11 +16,14 @@ class ReadOptions:
     separator: str | None = None  # --separator: one character, or "tab"
     encoding: str | None = None  # --encoding
     header: bool | None = None  # --header, --no-header
-    decimal: str | None = None  # --decimal: "." or ","
+    decimal: Mark | None = None  # --decimal
     day_first: bool | None = None  # --day-first, --month-first
     sheet: str | None = None  # --sheet
 
     def __post_init__(self) -> None:
+        for option in "ignore", "categorical", "numeric":  # Take a list, or one bare name.
+            names = getattr(self, option)
+            object.__setattr__(self, option, (names,) if isinstance(names, str) else tuple(names))
         if self.separator in ("tab", "\\t"):
             object.__setattr__(self, "separator", "\t")
         if (mark := self.separator) is not None and (

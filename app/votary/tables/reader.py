@@ -119,5 +119,6 @@ def _from_memory(source: object, limits: Limits) -> Table:
     if hasattr(source, "iloc") and hasattr(source, "columns"):  # pandas, without importing it.
         return from_pandas(source)
     raise InputError(
-        f"A table is a path, a pandas or Polars frame or a list of dicts, not {type(source).__name__}."
+        f"A table is a path, a pandas or Polars frame or a list of dicts, "
+        f"not {type(source).__name__}."
     )

@@ -61,7 +61,7 @@ class Source:
     @cached_property
     def head(self) -> bytes:
         with self.open() as file:
-            return file.read(2**16)
+            return file.read(_BLOCK)
 
     @cached_property
     def encoding(self) -> str:
@@ -75,7 +75,7 @@ class Source:
                 return encoding
         if b"\0" in self.head:
             raise UnsupportedFormatError(
-                "This is not a table that Votary reads: CSV, TSV, Parquet, xlsx, JSON or JSON Lines."
+                "The format is not CSV, TSV, Parquet, xlsx, JSON or JSON Lines."
             )
         return self._eight_bit_encoding()
 

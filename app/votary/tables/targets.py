@@ -41,7 +41,8 @@ def learn_target(
     if len(levels) > MAX_CLASSES:
         advice = " To predict a quantity, give --task regression." * (column.type == "numeric")
         raise TooLargeError(
-            f"The target {quoted(name)} has {len(levels):,} classes; the limit is {MAX_CLASSES}.{advice}"
+            f"The target {quoted(name)} has {len(levels):,} classes; "
+            f"the limit is {MAX_CLASSES}.{advice}"
         )
     classes: list[Label] = [column.show(level) for level in levels.tolist()]
     if table.frame[name].dtype == pl.Boolean and column.type == "categorical":
@@ -61,13 +62,13 @@ def match_targets(table: Table, target: Target) -> tuple[Floats | Integers, Inte
     series = table.frame.to_series(position)
     if target.task == "classification" and isinstance(target.classes[0], str | bool):
         return known_targets(_match_words(series, target), target)
-    decimal = "," if (table.options.decimal or target.decimal) == "," else "."
+    decimal = table.options.decimal or target.decimal
     column = NumericColumn(
         name=target.name,
         low=-FLOAT32_MAX,
         high=FLOAT32_MAX,
         typical=0,
-        decimal="," if decimal == "," else ".",
+        decimal=decimal,
         thousands="." if decimal == "," and table.separator != "," else ",",
         missing=target.missing,
     )
@@ -101,13 +102,14 @@ def _read(table: Table, inference: Inference, name: str, task: Task | None) -> I
         if task == "regression" or not (numbers.strays or as_written):
             return numbers
     elif task == "regression":
-        numbers = inference.numbers(name) if table.frame[name].dtype == pl.String else None
-        if numbers is None or numbers.strays or numbers.column is None:
-            examples = listed(table.frame[name].drop_nulls().unique(maintain_order=True), most=3)
-            raise InputError(
-                f"Regression needs numbers, but the target {quoted(name)} holds {examples}."
-            )
-        return numbers
+        if table.frame[name].dtype == pl.String:  # Codes such as 007 are numbers here.
+            numbers = inference.numbers(name)
+            if numbers.column and not numbers.strays:
+                return numbers
+        examples = listed(table.frame[name].drop_nulls().unique(maintain_order=True), most=3)
+        raise InputError(
+            f"Regression needs numbers, but the target {quoted(name)} holds {examples}."
+        )
     return inference.categories(name)
 
 

@@ -1,0 +1,29 @@
+"""`votary inspect`."""
+
+from typing import Annotated
+
+from typer import Option
+
+from votary.cli.options import File, Given, Json, Models, with_read_options
+from votary.cli.output import show_json, show_reading
+
+
+@with_read_options
+def inspect(
+    file: File,
+    read: Given,
+    target: Annotated[
+        str | None, Option(metavar="COL", help="Also show the task, and drop rows without it.")
+    ] = None,
+    as_json: Json = False,
+    models: Models = None,
+) -> None:
+    """Show how a file is read: its rows, and each column's type and missing cells."""
+    from votary import tables
+
+    options = tables.ReadOptions(**read)
+    reading = tables.inspect(tables.read_table(file, options), options, target)
+    if as_json:
+        show_json(reading.to_json())
+    else:
+        show_reading(reading)
