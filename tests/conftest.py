@@ -1,10 +1,21 @@
+import os
+import shutil
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+from starlette.testclient import TestClient
+
+import votary
+from tests.samples import customers, houses
+from votary.api.app import create_app
+from votary.service.settings import Settings
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
+
+for variable in [name for name in os.environ if name.startswith("VOTARY_")]:
+    del os.environ[variable]
 
 
 @pytest.fixture(scope="session")
@@ -14,3 +25,28 @@ def shared():
     if not folder.is_dir():
         pytest.skip("the public tables are not beside this checkout")
     return folder
+
+
+@pytest.fixture(scope="session")
+def models(tmp_path_factory):
+    """A store that no test may change: `moons`, `churn` (text labels) and `houses` (regression)."""
+    from votary.training.demos import train_moons
+
+    folder = tmp_path_factory.mktemp("models")
+    train_moons().save("moons", folder)
+    votary.train(customers(), "churn", members="tree,rf,linear,knn", jobs=1).save("churn", folder)
+    votary.train(houses(), "price", members="tree,linear,svc", jobs=1).save("houses", folder)
+    return folder
+
+
+@pytest.fixture
+def own_models(models, tmp_path):
+    """A copy of that store, to change at will."""
+    return shutil.copytree(models, tmp_path / "models")
+
+
+@pytest.fixture(scope="session")
+def client(models):
+    """The application over that store, in process, with `moons` as the default."""
+    with TestClient(create_app(Settings(models=models, model="moons"))) as client:
+        yield client

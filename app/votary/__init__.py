@@ -1,1 +1,32 @@
-"""Votary turns a table into a prediction service."""
+"""Votary turns a table into a prediction service.
+
+The names in `__all__` are the public Python API. Every other module is internal.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from votary.errors import VotaryError
+
+if TYPE_CHECKING:
+    from votary import impurity
+    from votary.model import Model, load
+    from votary.prediction import Prediction
+    from votary.training import train
+
+__all__ = ["Model", "Prediction", "VotaryError", "impurity", "load", "train"]
+
+# Imported on first use, so that the command starts quickly and a server never loads scikit-learn.
+_HOMES = {"Model": "model", "load": "model", "Prediction": "prediction", "train": "training"}
+
+
+def __getattr__(name: str) -> Any:
+    if name == "impurity":
+        return import_module("votary.impurity")
+    if name in _HOMES:
+        return getattr(import_module(f"votary.{_HOMES[name]}"), name)
+    raise AttributeError(f"module 'votary' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

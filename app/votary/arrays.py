@@ -1,10 +1,10 @@
-"""The array types that pass between layers, and the decorator that compiles loops over them."""
+"""The arrays that pass between layers: their types, their checks, and compiled loops over them."""
 
 from collections.abc import Callable
 from typing import Any, TypeAlias, TypeVar, cast
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 Floats: TypeAlias = NDArray[np.float64]
 Integers: TypeAlias = NDArray[np.int64]
@@ -37,3 +37,20 @@ def _compile(function: _Function, fastmath: bool | set[str]) -> _Function:
         return cast(_Function, numba.njit(cache=True, **options)(function))
     except RuntimeError:  # No writable folder for the cache.
         return cast(_Function, numba.njit(**options)(function))
+
+
+def require(holds: object, rule: str) -> None:
+    """Raise ValueError if a rule about stored arrays is broken."""
+    if not holds:
+        raise ValueError(rule)
+
+
+def require_shape(array: NDArray[Any], *shape: int, dtype: DTypeLike = np.float64) -> None:
+    require(
+        array.shape == shape and array.dtype == dtype,
+        f"expected {np.dtype(dtype)} of shape {shape}, found {array.dtype} of shape {array.shape}",
+    )
+
+
+def require_indices(indices: NDArray[Any], size: int) -> None:
+    require(np.all((indices >= 0) & (indices < size)), f"an index is outside 0 to {size - 1}")

@@ -1,0 +1,1 @@
+"""The HTTP adapters: the only layer that knows status codes."""

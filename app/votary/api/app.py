@@ -1,0 +1,45 @@
+"""Assembling the application."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from importlib.metadata import version
+
+from fastapi import FastAPI
+
+from votary.api import docs, health, impurity, member_tree, models, predict
+from votary.api.gateway import Gateway
+from votary.api.problems import install_handlers
+from votary.service.core import Service
+from votary.service.settings import Settings
+
+ROUTERS = (
+    predict.router,
+    models.router,
+    member_tree.router,
+    impurity.router,
+    health.router,
+    docs.router,
+)
+
+
+def create_app(settings: Settings | None = None) -> Gateway:
+    service = Service(settings or Settings.parse({}))
+
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        with service.running():
+            yield
+
+    app = FastAPI(
+        title="Votary",
+        summary="Predictions from an ensemble, and the impurity of tables.",
+        version=version("votary"),
+        lifespan=lifespan,
+        openapi_url=None,  # `docs` serves one that follows the loaded models.
+    )
+    app.state.service = service
+    install_handlers(app)
+    for router in ROUTERS:
+        app.include_router(router)
+    app.mount("/static/swagger", docs.SWAGGER_FILES)
+    return Gateway(app, service)

@@ -1,0 +1,40 @@
+"""What a route needs from the application, and what it leaves for the gateway."""
+
+from typing import Annotated, Any, TypeAlias
+
+import orjson
+from fastapi import Depends, Request, Response
+from starlette.types import Scope
+
+from votary.service.catalog import Served
+from votary.service.core import Query, Service
+
+SCORER = "votary.scorer"  # Keys that Votary adds to an ASGI scope.
+AUTHORISED = "votary.authorised"
+
+
+async def _service(request: Request) -> Service:
+    service: Service = request.app.state.service
+    return service
+
+
+TheService: TypeAlias = Annotated[Service, Depends(_service)]
+
+
+async def find_scorer(service: Service, query: Query, scope: Scope) -> Served:
+    """Find the model and combiner that a query names, and note them for the metrics and log."""
+    served = await service.find(query.model, query.version)
+    model = served.model
+    model.ensemble.combiner(query.combiner)  # Refuses an unknown one before it becomes a label.
+    scope[SCORER] = model.name, model.version, query.combiner or model.ensemble.default_combiner
+    return served
+
+
+def to_json(document: Any) -> bytes:
+    return orjson.dumps(document, option=orjson.OPT_SERIALIZE_NUMPY)
+
+
+def json_response(document: Any) -> Response:
+    """An answer from a document, or from the bytes that `to_json` made of one on a thread."""
+    content = document if isinstance(document, bytes) else to_json(document)
+    return Response(content, media_type="application/json")

@@ -1,0 +1,33 @@
+"""The route that shows a served tree."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Response
+
+from votary.api.context import TheService
+from votary.api.impurity import OR_A_PICTURE, Absent, Format, tree_response
+from votary.api.problems import MODEL_FAULTS, problem_responses
+from votary.impurity import Tree
+from votary.member_tree import member_tree
+
+router = APIRouter(tags=["Models"])
+
+
+@router.get(
+    "/models/{name}/members/{member}/tree",
+    response_model=Tree,
+    responses=OR_A_PICTURE | problem_responses(*MODEL_FAULTS),
+)
+async def show_member_tree(
+    service: TheService,
+    name: str,
+    member: str,
+    version: int | Absent = None,
+    max_depth: Annotated[int | Absent, Query(ge=0, description="Show only the top.")] = None,
+    format: Format = "json",
+) -> Response:
+    """A member that is a single tree, with its splits in the model's own units and categories."""
+    ensemble = (await service.find(name, version)).model.ensemble
+    return await service.heavy.run(
+        lambda: tree_response(member_tree(ensemble, member, max_depth), format)
+    )

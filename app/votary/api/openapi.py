@@ -1,0 +1,123 @@
+"""The OpenAPI document, with the loaded models' own columns, combiners and examples."""
+
+import csv
+import io
+from collections.abc import Sequence
+from copy import deepcopy
+from typing import Any
+
+from votary.api.problems import Problem
+from votary.combiners import COMBINERS
+from votary.ensemble import DETAILS
+from votary.schema import CategoricalColumn, Column, NumericColumn
+from votary.store import StoredModel
+
+_MARK = "x-takes-rows"
+# A route's `openapi_extra`, if it takes the body and query of /predict.
+TAKES_ROWS = {_MARK: True}
+
+
+def build_document(
+    base: dict[str, Any], models: Sequence[StoredModel], default: str | None, *, guarded: bool
+) -> dict[str, Any]:
+    """Complete FastAPI's document. The first example shown is for the default model."""
+    document = deepcopy(base)
+    models = sorted(models, key=lambda model: model.name != default)
+    problem = Problem.model_json_schema(ref_template="#/components/schemas/{model}")
+    document["components"]["schemas"] |= problem.pop("$defs") | {"Problem": problem}
+    for path in document["paths"].values():
+        for operation in path.values():
+            if operation.pop(_MARK, False):
+                needs_name = len(models) > 1 and models[0].name != default
+                operation["parameters"] = _parameters(models, needs_name)
+                operation["requestBody"] = _request_body(models)
+            elif models:
+                _fill_in_model(operation, models[0])
+    if guarded:
+        document["components"]["securitySchemes"] = {
+            "bearer": {"type": "http", "scheme": "bearer"},
+            "key": {"type": "apiKey", "in": "header", "name": "X-API-Key"},
+        }
+        document["security"] = [{"bearer": []}, {"key": []}]
+    return document
+
+
+def _fill_in_model(operation: dict[str, Any], model: StoredModel) -> None:
+    examples = {"name": model.name, "member": next(iter(model.ensemble.seats))}
+    for parameter in operation.get("parameters", []):
+        if parameter["in"] == "path" and parameter["name"] in examples:
+            parameter["example"] = examples[parameter["name"]]
+
+
+def _parameters(models: Sequence[StoredModel], needs_name: bool) -> list[dict[str, Any]]:
+    offered = [name for name in COMBINERS if any(name in m.ensemble.combiners for m in models)]
+    names: dict[str, Any] = {"enum": [model.name for model in models]} if models else {}
+    if needs_name:
+        names["default"] = models[0].name
+    schemas: dict[str, tuple[dict[str, Any], str]] = {
+        "combiner": (
+            {"type": "string", "enum": offered or list(COMBINERS)},
+            "Defaults to the model's own.",
+        ),
+        "model": ({"type": "string", **names}, "Needed if there are several and no default."),
+        "version": ({"type": "integer", "minimum": 1}, "Defaults to the current one."),
+        "detail": (
+            {"type": "array", "items": {"type": "string", "enum": list(DETAILS)}},
+            "Adds every member's or every combiner's answer.",
+        ),
+        "strict": ({"type": "boolean"}, "Makes warnings errors."),
+    }
+    return [
+        {"name": name, "in": "query", "schema": schema, "description": text}
+        | ({"required": True} if name == "model" and needs_name else {})
+        for name, (schema, text) in schemas.items()
+    ]
+
+
+def _request_body(models: Sequence[StoredModel]) -> dict[str, Any]:
+    cell = {"type": ["number", "string", "boolean", "null"]}
+    objects = [_row_schema(model) for model in models] or [{"type": "object"}]
+    row = {"anyOf": [*objects, {"title": "Values in column order", "type": "array", "items": cell}]}
+    rows = {model.name: model.ensemble.schema.example() for model in models}
+    return {
+        "required": True,
+        "content": {
+            "application/json": {
+                "schema": {
+                    "type": "object",
+                    "required": ["instances"],
+                    "additionalProperties": False,
+                    "properties": {"instances": {"type": "array", "minItems": 1, "items": row}},
+                },
+                "examples": {name: {"value": {"instances": [row]}} for name, row in rows.items()},
+            },
+            "text/csv": {
+                "schema": {"type": "string"},
+                "examples": {name: {"value": _as_csv(row)} for name, row in rows.items()},
+            },
+        },
+    }
+
+
+def _row_schema(model: StoredModel) -> dict[str, Any]:
+    columns = model.ensemble.schema.columns
+    return {
+        "title": f"A row for {model.name}",
+        "type": "object",
+        "required": [column.name for column in columns],
+        "properties": {column.name: _cell_schema(column) for column in columns},
+    }
+
+
+def _cell_schema(column: Column) -> dict[str, Any]:
+    if isinstance(column, NumericColumn):
+        return {"type": ["number", "null"]}
+    if isinstance(column, CategoricalColumn):  # Not an enum: an unseen category only warns.
+        return {"type": ["string", "null"], "examples": list(column.categories[:30])}
+    return {"type": ["string", "null"], "description": "A date, such as 2024-01-31."}
+
+
+def _as_csv(row: dict[str, Any]) -> str:
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows([row.keys(), row.values()])
+    return text.getvalue()

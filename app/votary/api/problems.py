@@ -1,0 +1,99 @@
+"""Errors as HTTP answers: RFC 9457 problem documents, or a protocol's own shape."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from http import HTTPStatus
+from typing import Any
+
+import orjson
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from pydantic import BaseModel
+from starlette.exceptions import HTTPException
+
+from votary import errors
+from votary.errors import Notice, VotaryError
+
+MEDIA_TYPE = "application/problem+json"
+
+_STATUSES: dict[type, int] = {
+    errors.ParseError: 400,
+    errors.NotFoundError: 404,
+    errors.TooLargeError: 413,
+    errors.UnsupportedFormatError: 415,
+    errors.InputError: 422,
+    errors.BusyError: 429,
+    errors.NotReadyError: 503,
+    errors.StoreError: 409,
+}
+_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}}
+
+
+class Problem(BaseModel):
+    """An RFC 9457 problem document."""
+
+    type: str
+    title: str
+    status: int
+    detail: str
+    errors: list[Notice] = []
+
+
+def problem_responses(*statuses: int) -> dict[int | str, dict[str, Any]]:
+    """For a route's `responses`. Every route may also answer 401."""
+    content = {MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}
+    return {
+        status: {"description": HTTPStatus(status).phrase, "content": content}
+        for status in sorted({401, *statuses})
+    }
+
+
+# What a route that reads a body, or one that names a model, may answer.
+BODY_FAULTS = (400, 413, 415, 422, 429)
+MODEL_FAULTS = (404, 409, 422, 429, 503)
+
+
+def problem(
+    path: str,
+    status: int,
+    detail: str,
+    faults: Sequence[Notice] = (),
+    headers: Mapping[str, str] | None = None,
+) -> Response:
+    media_type = "application/json"
+    document: dict[str, Any]
+    if path == "/v2" or path.startswith("/v2/"):
+        document = {"error": detail}
+    elif path in ("/invocations", "/ping"):
+        code = "BAD_REQUEST" if status in (400, 413, 415, 422) else HTTPStatus(status).name
+        document = {"error_code": code, "message": detail}
+    else:
+        media_type, title = MEDIA_TYPE, HTTPStatus(status).phrase
+        document = {"type": "about:blank", "title": title, "status": status, "detail": detail}
+        if faults:
+            document["errors"] = [asdict(fault) for fault in faults]
+    all_headers = {**_HEADERS.get(status, {}), **(headers or {})}
+    return Response(orjson.dumps(document), status, all_headers, media_type)
+
+
+def problem_for(path: str, error: Exception) -> Response:
+    if isinstance(error, VotaryError):
+        status = next((_STATUSES[kind] for kind in type(error).mro() if kind in _STATUSES), 422)
+        return problem(path, status, str(error), getattr(error, "errors", ()))
+    if isinstance(error, RequestValidationError):
+        # FastAPI's own handler echoes the input, and fails on any that JSON cannot hold.
+        fault = error.errors()[0]
+        place = errors.quoted(".".join(map(str, fault["loc"][1:])))
+        return problem(path, 422, f"The {fault['loc'][0]} parameter {place}: {fault['msg']}.")
+    if isinstance(error, HTTPException):
+        detail = f"{error.detail}: {errors.quoted(path)}. /docs lists the routes and their methods."
+        return problem(path, error.status_code, detail, headers=error.headers)
+    return problem(path, 500, "Votary met a fault of its own. The server's log has the details.")
+
+
+def install_handlers(app: FastAPI) -> None:
+    async def handle(request: Request, error: Exception) -> Response:
+        return problem_for(request.scope["path"].removeprefix(request.scope["root_path"]), error)
+
+    for kind in (VotaryError, RequestValidationError, HTTPException, Exception):
+        app.add_exception_handler(kind, handle)

@@ -1,0 +1,72 @@
+"""Running the application under uvicorn."""
+
+import gc
+import os
+import signal
+import socket
+import sys
+import tempfile
+from contextlib import ExitStack
+
+import uvicorn
+from starlette.types import ASGIApp
+
+from votary.api.keys import Keys
+from votary.errors import InputError
+from votary.service.logs import configure_logging
+from votary.service.settings import Settings
+
+GRACE_SECONDS = 25  # For requests in flight. Kubernetes and SageMaker kill at 30.
+
+
+def run(settings: Settings) -> None:
+    Keys(settings.api_keys)  # Mistakes are reported here once, not by every worker.
+    _check_address(settings.host, settings.port)
+    os.environ.update(settings.to_environment())
+    configure_logging(settings.log_format)
+    # uvicorn raises the signal again once it has drained; a clean stop should exit with 0.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    with ExitStack() as cleanup:
+        if settings.workers > 1:
+            shared = cleanup.enter_context(tempfile.TemporaryDirectory(prefix="votary-metrics-"))
+            os.environ["PROMETHEUS_MULTIPROC_DIR"] = shared
+        uvicorn.run(
+            f"{__name__}:create_worker",
+            factory=True,
+            host=settings.host,
+            port=settings.port,
+            workers=settings.workers,
+            ws="none",
+            log_config=None,
+            access_log=False,
+            proxy_headers=False,
+            server_header=False,
+            timeout_graceful_shutdown=GRACE_SECONDS,
+            timeout_worker_healthcheck=60,
+        )
+
+
+def create_worker() -> ASGIApp:
+    """The application, in a process that is Votary's to tune."""
+    gc.disable()  # Imports make many objects and no garbage.
+    from votary.api.app import create_app
+
+    settings = Settings.parse({})
+    configure_logging(settings.log_format)
+    # Kernels give up the GIL often, and the event loop waits this long each time to get it back.
+    sys.setswitchinterval(0.0005)
+    app = create_app(settings)
+    gc.freeze()
+    gc.enable()
+    return app
+
+
+def _check_address(host: str, port: int) -> None:
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        socket.create_server((host, port), family=family).close()
+    except OSError as error:
+        reason = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
+        raise InputError(
+            f"Cannot listen on {host}:{port}: {reason}. Choose another --host or --port."
+        ) from None

@@ -1,0 +1,42 @@
+"""`votary demo`."""
+
+import subprocess
+import sys
+from typing import Annotated
+
+from typer import Exit, Option
+
+from votary.cli.options import Given, with_server_options
+from votary.cli.output import show_text
+
+DEMOS = ("moons", "penguins", "sine")
+
+
+@with_server_options
+def demo(
+    *,
+    serve: Annotated[bool, Option(help="Whether to serve once the models are there.")] = True,
+    server: Given,
+) -> None:
+    """Train the demo models that the store lacks, then serve with moons as the default."""
+    from votary.api.server import run
+    from votary.service.settings import Settings
+    from votary.store import Store
+
+    settings = Settings.parse(server)
+    store = Store(settings.models)
+    missing = [name for name in DEMOS if not store.versions(name)]
+    if missing and serve:
+        # In a process of its own, so that the server carries no scikit-learn.
+        command = [sys.executable, "-m", "votary", "demo", "--no-serve", f"--models={store.root}"]
+        if status := subprocess.call(command):
+            raise Exit(status)
+    elif missing:
+        from votary.training.demos import TRAINERS
+
+        store.check_writable()
+        for name in missing:
+            show_text(f"Training the {name} demo...", stderr=True)
+            TRAINERS[name]().save(name, store.root)
+    if serve:
+        run(settings.model_copy(update={"model": settings.model or "moons"}))

@@ -1,0 +1,115 @@
+"""`votary impurity`."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option
+
+from votary.cli.options import File, Given, Json, Models, option_group, with_read_options
+from votary.cli.output import show_json, show_table, show_text, show_warning
+from votary.errors import InputError, quoted
+
+if TYPE_CHECKING:
+    from votary.impurity import Feature, Ranking, Tree
+
+
+def _choice(metavar: str, text: str) -> Any:
+    return Annotated[str | None, Option(metavar=metavar, help=text)]
+
+
+@with_read_options
+@option_group(
+    "growth",
+    max_depth=Annotated[int | None, Option(help="Splits on the way to a leaf, at most.")],
+    min_samples_leaf=Annotated[int | None, Option(help="Rows in a leaf, at least.  [default: 1]")],
+    min_gain=Annotated[float | None, Option(help="The gain of a split, at least.  [default: 0]")],
+)
+@option_group(
+    "options",
+    task=_choice("classification|regression", "Otherwise inferred from the target."),
+    criterion=_choice(
+        "NAME", "entropy (the default), gini, classification_error or gain_ratio; or variance."
+    ),
+    splits=_choice("multiway|binary", "For categories.  [default: multiway]"),
+    missing=_choice("category|drop", "Give gaps a branch, or not.  [default: category]"),
+    base=_choice("2|e|10", "Of entropy.  [default: 2]"),
+)
+def impurity(
+    file: File,
+    *,
+    target: Annotated[str, Option(metavar="COL", help="The column to explain.")],
+    tree: Annotated[bool, Option("--tree", help="Grow a tree and print its rules.")] = False,
+    svg: Annotated[Path | None, Option(metavar="FILE", help="Grow a tree and draw it.")] = None,
+    as_json: Json = False,
+    models: Models = None,  # Every command takes it, though this one needs no model.
+    options: Given,
+    growth: Given,
+    read: Given,
+) -> None:
+    """Rank a table's columns by what they tell about a target, or grow a tree."""
+    from votary.impurity.from_table import ranking_of, tree_of
+    from votary.impurity.options import Search, Stopping
+    from votary.tables import ReadOptions, learn, read_table
+
+    if growth and not (tree or svg):
+        raise InputError(f"--{next(iter(growth)).replace('_', '-')} needs --tree.")
+    task = options.pop("task", None)
+    search = Search(**options, min_samples_leaf=growth.pop("min_samples_leaf", 1))
+    stopping, read_options = Stopping(**growth), ReadOptions(**read)
+    data = learn(read_table(file, read_options), target, read_options, task=task)
+
+    answer: Ranking | Tree
+    if tree or svg:
+        answer = tree_of(data, search, stopping)
+        if svg:
+            _save(answer.svg(), svg)
+        if not as_json:
+            show_text(answer.rules)
+        for warning in answer.warnings:
+            show_warning(warning)
+    else:
+        answer = ranking_of(data, search)
+        if not as_json:
+            _show_ranking(answer)
+    if as_json:
+        show_json(asdict(answer))
+    else:
+        _show_notes(answer)
+
+
+def _show_ranking(ranking: "Ranking") -> None:
+    from votary.impurity.wording import figure, printable, row_count
+
+    measure = "entropy" if ranking.unit else ranking.criterion.replace("_", " ")
+    amount = f"{figure(ranking.impurity, 4)} {ranking.unit or ''}".strip()
+    show_text(printable(f"{ranking.target}: {row_count(ranking.n)}, {measure} {amount}"))
+    headings = ["Column", "Gain"]
+    if ranking.task == "classification":
+        headings += ["Gain ratio", "Sym. uncertainty"]
+    rows = []
+    for feature in ranking.features:
+        scores = (feature.gain, feature.gain_ratio, feature.symmetrical_uncertainty)
+        figures = [figure(score, 4) for score in scores if score is not None]
+        rows.append([printable(feature.name), *figures, printable(_split(feature))])
+    show_table([*headings, "Split"], rows, right=range(1, len(headings)))
+
+
+def _split(feature: "Feature") -> str:
+    if feature.threshold is not None:
+        return f"<= {feature.threshold}"
+    return f"in {{{', '.join(feature.left)}}}" if feature.left else ""
+
+
+def _show_notes(answer: "Ranking | Tree") -> None:
+    for note in answer.notes:
+        show_text(note, stderr=True)
+    for column in answer.left_out:
+        show_text(f"Left out {quoted(column.name)} ({column.type}): {column.reason}.", stderr=True)
+
+
+def _save(picture: str, path: Path) -> None:
+    try:
+        path.write_text(picture, encoding="utf-8")
+    except OSError as error:
+        raise InputError(f"Cannot write {quoted(str(path))}: {error.strerror}.") from None

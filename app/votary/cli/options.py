@@ -1,0 +1,89 @@
+"""Options that several commands share."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any, TypeAlias
+
+from typer import Argument, Option
+
+File: TypeAlias = Annotated[
+    Path, Argument(metavar="FILE", help="CSV, TSV, Parquet, xlsx, JSON or JSON Lines.")
+]
+Models: TypeAlias = Annotated[
+    Path | None,
+    Option(metavar="DIR", help="The store of models.  [default: $VOTARY_MODELS, or ./models]"),
+]
+Json: TypeAlias = Annotated[bool, Option("--json", help="Print one JSON document.")]
+Jobs: TypeAlias = Annotated[int | None, Option(min=1, help="Cores to use.  [default: all]")]
+
+# The options of a group that the user gave, by parameter name.
+Given: TypeAlias = dict[str, Any]
+_Command: TypeAlias = Callable[..., None]
+
+
+def option_group(name: str, /, **options: Any) -> Callable[[_Command], _Command]:
+    """A decorator that adds options to a command, and passes them in as one `Given` argument."""
+
+    def decorate(command: _Command) -> _Command:
+        @functools.wraps(command)
+        def run(**arguments: Any) -> None:
+            values = {option: arguments.pop(option) for option in options}
+            given = {option: value for option, value in values.items() if value is not None}
+            command(**arguments, **{name: given})
+
+        own = inspect.signature(command).parameters
+        added = [
+            inspect.Parameter(option, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=hint)
+            for option, hint in options.items()
+        ]
+        parameters = [*(parameter for key, parameter in own.items() if key != name), *added]
+        vars(run)["__signature__"] = inspect.Signature(parameters)
+        run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+        return run
+
+    return decorate
+
+
+def _columns(text: str) -> Any:
+    return Annotated[list[str] | None, Option(metavar="COL", help=f"{text} Repeatable.")]
+
+
+# Both groups hold fields of `votary.tables.ReadOptions`.
+_FILE_OPTIONS: dict[str, Any] = {
+    "separator": Annotated[str | None, Option(metavar="CHAR", help="One character, or 'tab'.")],
+    "encoding": Annotated[str | None, Option(metavar="NAME", help="Such as utf-8 or cp1250.")],
+    "header": Annotated[
+        bool | None, Option("--header/--no-header", help="Whether a row names the columns.")
+    ],
+    "decimal": Annotated[str | None, Option(metavar="CHAR", help="The decimal mark: '.' or ','.")],
+    "day_first": Annotated[
+        bool | None, Option("--day-first/--month-first", help="How to read 01/02/2024.")
+    ],
+    "sheet": Annotated[str | None, Option(metavar="NAME", help="The sheet of a workbook.")],
+}
+
+# For a file that a model reads, whose schema decides the columns' types.
+with_file_options = option_group("read", **_FILE_OPTIONS)
+with_read_options = option_group(
+    "read",
+    ignore=_columns("Leave a column out."),
+    categorical=_columns("Read a column as categories."),
+    numeric=_columns("Read a column as numbers."),
+    **_FILE_OPTIONS,
+)
+
+# Fields of `votary.service.settings.Settings`, which also reads them from VOTARY_* variables.
+with_server_options = option_group(
+    "server",
+    models=Models,
+    host=Annotated[str | None, Option(help="[default: 127.0.0.1]")],
+    port=Annotated[int | None, Option(help="[default: 8000]")],
+    workers=Annotated[int | None, Option(help="Processes, one a core.  [default: 1]")],
+    model=Annotated[str | None, Option(metavar="NAME", help="The default model.")],
+    max_body_mb=Annotated[float | None, Option(help="The largest body.  [default: 32]")],
+    max_rows=Annotated[int | None, Option(help="Rows in a request.  [default: 100000]")],
+    max_queue=Annotated[int | None, Option(help="Heavy requests at once.  [default: 32]")],
+    log_format=Annotated[str | None, Option(metavar="text|json", help="[default: text]")],
+)

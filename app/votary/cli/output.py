@@ -1,0 +1,88 @@
+"""What commands print: results on standard output, and all else on standard error.
+
+Users' text is never read as Rich markup.
+"""
+
+import json
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+    from votary.tables import Reading
+
+
+def _console(*, stderr: bool) -> "Console":
+    from rich.console import Console
+
+    stream = sys.stderr if stderr else sys.stdout
+    width = None if stream.isatty() else 10_000  # Nothing is cut or folded in a log or a pipe.
+    return Console(file=stream, width=width, markup=False, highlight=False, emoji=False)
+
+
+def show_json(document: object) -> None:
+    print(json.dumps(document, indent=2))
+
+
+def show_text(text: str, *, stderr: bool = False, style: str | None = None) -> None:
+    _console(stderr=stderr).print(text, style=style, soft_wrap=True)
+
+
+def show_warning(text: str) -> None:
+    show_text(f"Warning: {text}", stderr=True, style="yellow")
+
+
+def show_error(text: str) -> None:
+    show_text(f"Error: {text}", stderr=True, style="red")
+
+
+def show_table(
+    headings: Sequence[str],
+    rows: Iterable[Sequence[str]],
+    *,
+    right: Iterable[int] = (),
+    stderr: bool = False,
+) -> None:
+    """`right` lists the columns to align right."""
+    from rich import box
+    from rich.table import Table
+
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+    numeric = set(right)
+    for index, heading in enumerate(headings):
+        table.add_column(heading, justify="right" if index in numeric else "left", overflow="fold")
+    for row in rows:
+        table.add_row(*row)
+    _console(stderr=stderr).print(table)
+
+
+def show_reading(reading: "Reading", *, stderr: bool = False) -> None:
+    """How a file was read: each column's type, and every decision behind it."""
+    show_text(f"{reading.rows:,} rows, {len(reading.columns):,} columns.", stderr=stderr)
+    for note in reading.notes:
+        show_text(note, stderr=stderr)
+    rows = ((c.name, c.type, f"{c.missing:,}", c.note or "") for c in reading.columns)
+    show_table(("Column", "Type", "Missing", "Note"), rows, right=[2], stderr=stderr)
+
+
+@contextmanager
+def progress_bar(label: str) -> Iterator[Callable[[float, float], None]]:
+    """Yield a function that takes the work done and the work in all."""
+    from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeElapsedColumn
+
+    columns = ("{task.description}", BarColumn(), TaskProgressColumn(), TimeElapsedColumn())
+    bar = Progress(*columns, console=_console(stderr=True))
+    task = bar.add_task(label, total=None)
+
+    def advance(done: float, total: float) -> None:
+        bar.start()  # Only now, so that an error before any work stands alone.
+        bar.update(task, completed=done, total=total)
+
+    try:
+        yield advance
+    finally:
+        if bar.live.is_started:
+            bar.stop()

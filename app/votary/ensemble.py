@@ -1,0 +1,133 @@
+"""A schema, its members and their fitted combiners: everything that scores a row."""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from votary.arrays import Floats
+from votary.combiners import COMBINERS, FittedCombiner, Validation, combiners_for
+from votary.errors import InputError, listed, quoted
+from votary.members import Member
+from votary.prediction import Opinion, Prediction
+from votary.preprocessing import Preprocessor
+from votary.schema import Schema
+
+DETAILS = ("members", "combiners")
+
+# Bounds the memory of a call, and keeps a chunk's features and similarities in cache.
+CHUNK_ROWS = 512
+
+
+@dataclass(frozen=True, eq=False)
+class Seat:
+    """A member, and the preprocessor that makes its features. Members may share one."""
+
+    member: Member
+    preprocessor: Preprocessor
+
+
+class Ensemble:
+    """Immutable, and safe to call from several threads. `values` are (rows, columns)."""
+
+    def __init__(
+        self,
+        schema: Schema,
+        seats: Mapping[str, Seat],
+        validation: Validation,
+        default_combiner: str,
+    ) -> None:
+        self.schema = schema
+        self.seats = dict(seats)
+        self.validation = validation
+        self.default_combiner = default_combiner
+        self.combiners = {
+            name: COMBINERS[name].fit(validation) for name in combiners_for(schema.target.task)
+        }
+        self._seats = list(seats.values())
+        self._outputs = schema.target.outputs
+        self._classes = schema.target.classes or None
+        has_text = any(isinstance(label, str) for label in schema.target.classes)
+        self._labels = np.array(schema.target.classes, dtype=object if has_text else None)
+
+    def combiner(self, name: str | None) -> FittedCombiner:
+        try:
+            return self.combiners[self.default_combiner if name is None else name]
+        except KeyError:
+            raise InputError(
+                f"There is no combiner {quoted(name)} for this {self.schema.target.task} model. "
+                f"Choose from {listed(self.combiners)}."
+            ) from None
+
+    def opinions(self, values: Floats) -> Floats:
+        """Every member's outputs: (rows, members, outputs)."""
+        everyone = range(len(self._seats))
+        return _in_chunks(values, lambda chunk: self._ask(everyone, chunk))
+
+    def outputs(self, values: Floats, combiner: str | None = None) -> Floats:
+        """A combiner's (rows, outputs), from only the members that it needs."""
+        fitted = self.combiner(combiner)
+        return _in_chunks(values, lambda chunk: fitted.pool(self._ask(fitted.needs, chunk)))
+
+    def predict(
+        self, values: Floats, combiner: str | None = None, detail: Collection[str] = ()
+    ) -> Prediction:
+        if not detail:
+            return self._conclude(self.outputs(values, combiner), combiner)
+        if unknown := [name for name in detail if name not in DETAILS]:
+            raise InputError(
+                f"There is no detail {quoted(unknown[0])}. Choose from {listed(DETAILS)}."
+            )
+        fitted, opinions = self.combiner(combiner), self.opinions(values)
+        prediction = self._conclude(fitted.combine(opinions), combiner)
+        if "members" in detail:
+            by_member = np.ascontiguousarray(opinions.transpose(1, 0, 2))
+            prediction.members = dict(zip(self.seats, map(self._opinion, by_member), strict=True))
+            prediction.disagreement = _disagreement(opinions)
+        if "combiners" in detail:
+            prediction.combiners = {
+                name: self._opinion(other.combine(opinions))
+                for name, other in self.combiners.items()
+            }
+        return prediction
+
+    def _conclude(self, outputs: Floats, combiner: str | None) -> Prediction:
+        opinion = self._opinion(outputs)
+        return Prediction(
+            predictions=opinion.predictions,
+            probabilities=opinion.probabilities,
+            combiner=combiner or self.default_combiner,
+            classes=self._classes,
+        )
+
+    def _opinion(self, outputs: Floats) -> Opinion:
+        if self._classes is None:
+            return Opinion(predictions=outputs.ravel(), probabilities=None)
+        return Opinion(predictions=self._labels[outputs.argmax(axis=1)], probabilities=outputs)
+
+    def _ask(self, members: Sequence[int], values: Floats) -> Floats:
+        opinions = np.empty((len(values), len(members), self._outputs))
+        features: dict[Preprocessor, Floats] = {}
+        for place, index in enumerate(members):
+            seat = self._seats[index]
+            if seat.preprocessor not in features:
+                features[seat.preprocessor] = seat.preprocessor.transform(values)
+            opinions[:, place] = seat.member.predict(features[seat.preprocessor])
+        return opinions
+
+
+def _in_chunks(values: Floats, score: Callable[[Floats], Floats]) -> Floats:
+    if len(values) <= CHUNK_ROWS:
+        return score(values)
+    starts = range(0, len(values), CHUNK_ROWS)
+    return np.concatenate([score(values[start : start + CHUNK_ROWS]) for start in starts])
+
+
+def _disagreement(opinions: Floats) -> Floats:
+    """The Gini impurity of the members' votes, or the standard deviation of their values."""
+    _, members, outputs = opinions.shape
+    if outputs == 1:
+        return np.asarray(opinions[:, :, 0].std(axis=1))
+    votes = opinions.argmax(axis=2)
+    agreeing_pairs = np.sum(votes[:, :, None] == votes[:, None, :], axis=(1, 2))
+    return np.asarray(1 - agreeing_pairs / members**2)

@@ -1,0 +1,127 @@
+"""The Python API's model: trained or loaded, it predicts and saves."""
+
+import os
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from votary.arrays import Floats
+from votary.description import describe
+from votary.errors import InputError, NotFoundError, listed, quoted
+from votary.prediction import Prediction
+from votary.schema import Rows
+from votary.store import Store, StoredModel
+from votary.store.format import ESTIMATORS, read_estimators
+
+
+class Model:
+    """Get one from `votary.train` or `votary.load`.
+
+    Wherever a method takes `rows`, they are a list of dicts or of lists, one dict, a 2-D
+    array, a pandas or Polars DataFrame, or the path of a table.
+    """
+
+    def __init__(
+        self,
+        stored: StoredModel,
+        estimators: Mapping[str, Any] | Path,
+        store: Store | None = None,
+    ) -> None:
+        self._stored = stored
+        self._estimators = estimators  # Or the folder to read them from when first wanted.
+        self._store = store
+
+    def __repr__(self) -> str:
+        ensemble = self._stored.ensemble
+        version = f"version {self._stored.version}" if self._store else "unsaved"
+        target = ensemble.schema.target
+        return (
+            f"<votary.Model {self._stored.name!r} ({version}): {target.task} of {target.name!r} "
+            f"by {ensemble.default_combiner} over {len(ensemble.seats)} members>"
+        )
+
+    def predict(
+        self,
+        rows: Any,
+        combiner: str | None = None,
+        *,
+        detail: str | Collection[str] = (),
+        strict: bool = False,
+    ) -> Prediction:
+        """Score rows, with the options of `POST /predict`."""
+        read = self._read(rows, strict)
+        details = [detail] if isinstance(detail, str) else detail
+        prediction = self._stored.ensemble.predict(read.values, combiner, details)
+        prediction.warnings = read.warnings
+        return prediction
+
+    def save(
+        self,
+        name: str | None = None,
+        models: str | os.PathLike[str] | None = None,
+        *,
+        promote: bool = True,
+    ) -> int:
+        """Store the model as the next version of `name`, and return that version."""
+        store, name = Store(models), self._stored.name if name is None else name
+        deleted = (
+            isinstance(self._estimators, Path) and not (self._estimators / ESTIMATORS).exists()
+        )
+        estimators = None if deleted else self.estimators
+        version = store.publish(name, self._stored, estimators, promote=promote)
+        self._stored, self._store = replace(self._stored, name=name, version=version), store
+        return version
+
+    def describe(self) -> dict[str, Any]:
+        """The columns, members, weights and leaderboard, as `GET /models/{name}` gives them."""
+        versions = self._store.versions(self._stored.name) if self._store else []
+        return describe(self._stored, versions)
+
+    @property
+    def estimators(self) -> dict[str, Any]:
+        """The fitted scikit-learn objects, by member. They take `features` and class indices."""
+        if isinstance(self._estimators, Path):
+            self._estimators = read_estimators(self._estimators)
+        return dict(self._estimators)
+
+    def features(self, rows: Any, member: str) -> Floats:
+        """The preprocessed matrix that one member sees for these rows."""
+        seats = self._stored.ensemble.seats
+        if member not in seats:
+            raise NotFoundError(
+                f"There is no member {quoted(member)}. Choose from {listed(seats)}."
+            )
+        return seats[member].preprocessor.transform(self._read(rows, strict=False).values)
+
+    def _read(self, rows: Any, strict: bool) -> Rows:
+        schema = self._stored.ensemble.schema
+        if isinstance(rows, np.ndarray):
+            # Unlike a request, an array has no other way than NaN to mark a gap.
+            rows = np.where(rows == rows, rows.astype(object), np.array(None)).tolist()
+        if isinstance(rows, Mapping):
+            rows = [dict(rows)]
+        if isinstance(rows, list | tuple):
+            read = schema.read_rows(list(rows))
+        else:
+            from votary import tables  # Polars is loaded only when a table arrives.
+
+            read = tables.match(tables.read_table(rows, schema=schema), schema).rows()
+        if strict and read.warnings:
+            raise InputError.from_notices(read.warnings)
+        return read
+
+
+def load(
+    name: str, models: str | os.PathLike[str] | None = None, *, version: int | None = None
+) -> Model:
+    """Load the current version of a stored model, or a given one.
+
+    `models` defaults to VOTARY_MODELS, then to ./models. Load only from a folder that you
+    trust: joblib files can run code.
+    """
+    store = Store(models)
+    stored = store.load(name, version)
+    return Model(stored, store.folder(name, stored.version), store)

@@ -1,0 +1,39 @@
+"""An ensemble's answer."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from numpy.typing import NDArray
+
+from votary.arrays import Floats
+from votary.errors import Notice
+from votary.schema import Label
+
+
+@dataclass(slots=True, eq=False, kw_only=True)
+class Opinion:
+    """What one member or one combiner says about some rows."""
+
+    predictions: NDArray[Any]  # (rows,) Labels, or values.
+    probabilities: Floats | None  # (rows, classes); None for regression.
+
+
+@dataclass(slots=True, eq=False, kw_only=True)
+class Prediction(Opinion):
+    """The chosen combiner's opinion, and whatever else was asked for."""
+
+    combiner: str
+    classes: tuple[Label, ...] | None
+    warnings: list[Notice] = field(default_factory=list)
+    members: dict[str, Opinion] | None = None
+    disagreement: Floats | None = None
+    combiners: dict[str, Opinion] | None = None
+
+    def _part(self, rows: slice) -> "Prediction":
+        """The answer for some of the rows. Detail is never batched, so never split."""
+        return Prediction(
+            predictions=self.predictions[rows],
+            probabilities=None if self.probabilities is None else self.probabilities[rows],
+            combiner=self.combiner,
+            classes=self.classes,
+        )

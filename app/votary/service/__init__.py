@@ -1,0 +1,1 @@
+"""The running service, whatever the transport: loaded models, scheduling and metrics."""

@@ -1,0 +1,134 @@
+"""The one path by which every protocol scores rows."""
+
+import logging
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import NamedTuple, TypeVar
+
+from threadpoolctl import threadpool_limits
+
+from votary.arrays import Floats
+from votary.errors import InputError, NotReadyError, VotaryError
+from votary.prediction import Prediction
+from votary.schema import Rows
+from votary.service.catalog import Catalog, Served
+from votary.service.logs import RequestLog
+from votary.service.metrics import Metrics
+from votary.service.scheduling import Batcher, HeavyQueue
+from votary.service.settings import Settings
+from votary.store import Store
+
+logger = logging.getLogger("votary")
+
+POLL_SECONDS = 0.25
+
+_Answer = TypeVar("_Answer")
+
+
+class Query(NamedTuple):
+    """What a request asks for, besides its rows."""
+
+    model: str | None = None
+    version: int | None = None
+    combiner: str | None = None
+    detail: tuple[str, ...] = ()
+    strict: bool = False
+
+
+class Service:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.catalog = Catalog(Store(settings.models), settings.model)
+        self.heavy = HeavyQueue(settings.max_queue)
+        self.metrics = Metrics()
+        self.request_log = RequestLog(settings.log_format)
+        self._batcher: Batcher[tuple[Served, Query]] = Batcher(self._score)
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        """Load the store's models, then follow it until the block ends."""
+        stopping = threading.Event()
+        chores = [
+            threading.Thread(target=_repeat, args=(chore, stopping), daemon=True)
+            for chore in (self.catalog.refresh, self.request_log.flush)
+        ]
+        # Workers give the parallelism; threads of BLAS's own would fight them for the cores.
+        with threadpool_limits(1, user_api="blas"):
+            with suppress(VotaryError):  # The chore reports it, and keeps trying.
+                self.catalog.refresh()
+            try:
+                self.catalog.check_ready()
+            except NotReadyError as error:
+                logger.warning("Not ready. %s", error)
+            for chore in chores:
+                chore.start()
+            try:
+                yield
+            finally:
+                stopping.set()
+                self.heavy.close()
+                self.request_log.flush()
+
+    async def find(self, name: str | None, version: int | None = None) -> Served:
+        """A request holds on to what this returns, so it never mixes versions."""
+        if version is None:
+            return self.catalog.find(name)
+        named = name or self.catalog.default or self.catalog.find(None).model.name
+        current = self.catalog.current.get(named)
+        if current and current.model.version == version:
+            return current
+        return await self.heavy.run(lambda: self.catalog.pinned(named, version))
+
+    async def predict(
+        self,
+        served: Served,
+        query: Query,
+        decode: Callable[[], Rows],
+        encode: Callable[[Prediction], _Answer],
+        *,
+        light: bool,
+    ) -> _Answer:
+        """Decode, score and encode. `light` says that decoding is too quick to need a thread."""
+
+        def finish(rows: Rows, prediction: Prediction) -> _Answer:
+            prediction.warnings = rows.warnings
+            return encode(prediction)
+
+        def score_alone(rows: Rows) -> _Answer:
+            return finish(rows, self._score((served, query), rows.values))
+
+        if not light:
+            return await self.heavy.run(lambda: score_alone(self.admit(served, query, decode())))
+        rows = self.admit(served, query, decode())
+        if len(rows.values) > served.inline_rows:
+            return await self.heavy.run(lambda: score_alone(rows))
+        if query.detail:
+            return score_alone(rows)
+        return finish(rows, await self._batcher.submit((served, query), rows.values))
+
+    def admit(self, served: Served, query: Query, rows: Rows) -> Rows:
+        """Count the rows' warnings, and refuse them if the query is strict."""
+        if rows.warnings:
+            self.metrics.count_warnings(served.model, rows.warnings)
+            if query.strict:
+                raise InputError.from_notices(rows.warnings)
+        return rows
+
+    def _score(self, key: tuple[Served, Query], values: Floats) -> Prediction:
+        served, query = key
+        prediction = served.model.ensemble.predict(values, query.combiner, query.detail)
+        self.metrics.count_rows(served.model, prediction)
+        return prediction
+
+
+def _repeat(chore: Callable[[], None], stopping: threading.Event) -> None:
+    last_fault = None
+    while not stopping.wait(POLL_SECONDS):
+        try:
+            chore()
+            last_fault = None
+        except Exception as error:  # A chore that died would leave the server stale for ever.
+            if str(error) != last_fault:
+                logger.error("%s", error)
+            last_fault = str(error)

@@ -1,0 +1,91 @@
+"""Logs, as text or as JSON lines, on standard error. They never hold a feature's value."""
+
+import logging
+import sys
+import time
+from collections import deque
+from functools import lru_cache
+from typing import NamedTuple
+
+import orjson
+
+
+class Request(NamedTuple):
+    time: float
+    request_id: str
+    method: str
+    route: str  # The template, such as /models/{name}: a path is the user's own text.
+    status: int
+    seconds: float
+    scorer: tuple[str, int | str, str]  # The model, version and combiner, or blanks.
+
+
+class RequestLog:
+    """One line a request, written in bulk by `flush`, away from the event loop.
+
+    `logging` would cost as much as the prediction itself, and stall the loop on a full pipe.
+    If nothing reads the log, the oldest lines are dropped.
+    """
+
+    def __init__(self, log_format: str) -> None:
+        self._format = _request_as_json if log_format == "json" else _request_as_text
+        self._requests: deque[Request] = deque(maxlen=100_000)
+        self.add = self._requests.append
+
+    def flush(self) -> None:
+        lines = [self._format(self._requests.popleft()) for _ in range(len(self._requests))]
+        if lines:
+            print("\n".join(lines), file=sys.stderr, flush=True)
+
+
+def configure_logging(log_format: str) -> None:
+    handler = logging.StreamHandler()
+    handler.setFormatter(_Formatter(log_format))
+    for name in ("votary", "uvicorn"):
+        logger = logging.getLogger(name)
+        logger.handlers, logger.propagate = [handler], False
+        logger.setLevel(logging.INFO)
+
+
+class _Formatter(logging.Formatter):
+    def __init__(self, log_format: str) -> None:
+        super().__init__()
+        self._as_json = log_format == "json"
+
+    def format(self, record: logging.LogRecord) -> str:
+        moment, message = _timestamp(int(record.created)), super().format(record)
+        if not self._as_json:
+            return f"{moment} {record.levelname} {message}"
+        return orjson.dumps(
+            {"time": moment, "level": record.levelname, "message": message}
+        ).decode()
+
+
+def _request_as_text(request: Request) -> str:
+    moment, request_id, method, route, status, seconds, (model, version, combiner) = request
+    scorer = f" model={model} version={version} combiner={combiner}" if model else ""
+    return (
+        f"{_timestamp(int(moment))} INFO {method} {route} {status} {seconds * 1000:.2f}ms "
+        f"request_id={request_id}{scorer}"
+    )
+
+
+def _request_as_json(request: Request) -> str:
+    model, version, combiner = request.scorer
+    line = {
+        "time": _timestamp(int(request.time)),
+        "level": "INFO",
+        "request_id": request.request_id,
+        "method": request.method,
+        "route": request.route,
+        "status": request.status,
+        "milliseconds": round(request.seconds * 1000, 3),
+    }
+    if model:
+        line |= {"model": model, "version": version, "combiner": combiner}
+    return orjson.dumps(line).decode()
+
+
+@lru_cache(maxsize=1)
+def _timestamp(second: int) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(second))

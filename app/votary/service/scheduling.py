@@ -1,0 +1,76 @@
+"""Where work runs: small requests together on the event loop, heavy ones on threads."""
+
+import asyncio
+from collections.abc import Callable, Hashable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Generic, TypeVar
+
+import numpy as np
+
+from votary.arrays import Floats
+from votary.errors import BusyError
+from votary.prediction import Prediction
+
+_Key = TypeVar("_Key", bound=Hashable)
+_Result = TypeVar("_Result")
+
+
+class Batcher(Generic[_Key]):
+    """Scores the requests of one turn of the event loop together, and never waits for more.
+
+    Rows are checked before they come here, and a batch shares its key, which holds all else
+    that could be wrong. So one request cannot fail another.
+    """
+
+    def __init__(self, score: Callable[[_Key, Floats], Prediction]) -> None:
+        self._score = score
+        self._waiting: dict[_Key, list[tuple[Floats, asyncio.Future[Prediction]]]] = {}
+
+    def submit(self, key: _Key, values: Floats) -> "asyncio.Future[Prediction]":
+        loop = asyncio.get_running_loop()
+        if (batch := self._waiting.get(key)) is None:
+            batch = self._waiting[key] = []
+            loop.call_soon(self._flush, key)
+        future = loop.create_future()
+        batch.append((values, future))
+        return future
+
+    def _flush(self, key: _Key) -> None:
+        batch = [entry for entry in self._waiting.pop(key) if not entry[1].cancelled()]
+        try:
+            if len(batch) == 1:
+                batch[0][1].set_result(self._score(key, batch[0][0]))
+            elif batch:
+                prediction = self._score(key, np.concatenate([values for values, _ in batch]))
+                start = 0
+                for values, future in batch:
+                    future.set_result(prediction._part(slice(start, start := start + len(values))))
+        except Exception as error:
+            for _, future in batch:
+                future.set_exception(error)
+
+
+class HeavyQueue:
+    """Runs work off the event loop, and refuses more than it can hold."""
+
+    # With two, a slow request does not hold up all others, and peak memory stays modest.
+    THREADS = 2
+
+    def __init__(self, capacity: int) -> None:
+        self._capacity = capacity
+        self._admitted = 0
+        self._threads = ThreadPoolExecutor(self.THREADS, thread_name_prefix="votary-heavy")
+
+    async def run(self, work: Callable[[], _Result]) -> _Result:
+        if self._admitted >= self._capacity:
+            raise BusyError(
+                f"The queue of heavy requests is full, at {self._capacity}. Try again shortly."
+            )
+        self._admitted += 1
+        try:
+            return await asyncio.get_running_loop().run_in_executor(self._threads, work)
+        finally:
+            self._admitted -= 1
+
+    def close(self) -> None:
+        self._threads.shutdown(cancel_futures=True)

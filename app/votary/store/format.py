@@ -1,0 +1,190 @@
+"""The files of one version. docs/stored-format.md states what is promised about them."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeAlias, TypedDict
+
+import joblib
+import numpy as np
+
+from votary import members
+from votary.arrays import Floats, require, require_indices, require_shape
+from votary.combiners import Validation
+from votary.ensemble import Ensemble, Seat
+from votary.errors import StoreError
+from votary.preprocessing import Preprocessor
+from votary.schema import Schema
+
+FORMAT = 1
+MANIFEST = "manifest.json"
+MEMBERS = "members.joblib"
+VALIDATION = "validation.joblib"
+ESTIMATORS = "estimators.joblib"  # Outside the promise, and safe to delete.
+
+_PROBE_ROWS = 8
+
+# A line of the leaderboard: `name`, `kind`, and each measure with its `_se` and `test_` twins.
+Score: TypeAlias = dict[str, Any]
+
+
+class Record(TypedDict):
+    """How a model came to be and how it scored. Predictions depend on none of it."""
+
+    created: str
+    options: dict[str, Any]
+    data_hash: str
+    libraries: dict[str, str]
+    reading: dict[str, Any]
+    rows: dict[str, int]  # Counts for "training", "validation" and perhaps "test".
+    members: dict[str, dict[str, Any]]  # Each one's `estimator`, `scaling` and fitted `rows`.
+    ranking: list[dict[str, Any]]  # Columns by information gain, best first.
+    leaderboard: list[Score]
+    verdict: list[str]
+    notes: list[str]
+    warnings: list[str]
+
+
+@dataclass(frozen=True, eq=False)
+class StoredModel:
+    ensemble: Ensemble
+    record: Record
+    sample: Floats  # The values of the first validation rows, which are in random order.
+    name: str = ""
+    version: int = 0  # 0 until it is saved.
+
+
+def write(folder: Path, model: StoredModel, estimators: Mapping[str, Any] | None) -> None:
+    ensemble = model.ensemble
+    preprocessors = list(dict.fromkeys(seat.preprocessor for seat in ensemble.seats.values()))
+    probes = model.sample[:_PROBE_ROWS]
+    files: dict[str, object] = {
+        MEMBERS: {
+            "preprocessors": [{"features": p.features, "knots": p.knots} for p in preprocessors],
+            "members": {
+                name: {
+                    "preprocessor": preprocessors.index(seat.preprocessor),
+                    "arrays": members.to_arrays(seat.member),
+                }
+                for name, seat in ensemble.seats.items()
+            },
+        },
+        VALIDATION: {
+            "opinions": ensemble.validation.opinions,
+            "targets": ensemble.validation.targets,
+            "sample": model.sample,
+            "probe_opinions": _settled_opinions(ensemble, probes),
+        },
+    }
+    if estimators is not None:
+        files[ESTIMATORS] = dict(estimators)
+    for name, content in files.items():
+        joblib.dump(content, folder / name)
+    manifest: dict[str, Any] = {
+        "format": FORMAT,
+        "schema": ensemble.schema.to_json(),
+        "default_combiner": ensemble.default_combiner,
+        "record": model.record,
+    }
+    checksums = {name: _file_checksum(folder / name) for name in files}
+    manifest["checksums"] = checksums | {MANIFEST: _manifest_checksum(manifest)}
+    (folder / MANIFEST).write_text(json.dumps(manifest, indent=1), encoding="utf-8")
+
+
+def read_manifest(folder: Path) -> dict[str, Any]:
+    try:
+        manifest: dict[str, Any] = json.loads((folder / MANIFEST).read_bytes())
+        if manifest["format"] > FORMAT:
+            raise StoreError(
+                f"{_title(folder)} has stored format {manifest['format']}, which is newer than "
+                f"this Votary's {FORMAT}. Upgrade Votary."
+            )
+        checksum = manifest["checksums"][MANIFEST]
+        require(_manifest_checksum(manifest) == checksum, "it fails its checksum")
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise StoreError(f"{_title(folder)} has a damaged {MANIFEST}: {error}.") from error
+    return manifest
+
+
+def read(folder: Path) -> StoredModel:
+    """Check a version, load it, and replay its probe rows, which also warms its kernels."""
+    manifest = read_manifest(folder)
+    try:
+        for name in (MEMBERS, VALIDATION, ESTIMATORS):
+            if name != ESTIMATORS or (folder / name).exists():
+                intact = _file_checksum(folder / name) == manifest["checksums"][name]
+                require(intact, f"{name} fails its checksum")
+        schema = Schema.from_json(manifest["schema"])
+        seats = _read_seats(joblib.load(folder / MEMBERS), schema)
+        stored = joblib.load(folder / VALIDATION)
+        validation = _read_validation(stored, schema, len(seats))
+        ensemble = Ensemble(schema, seats, validation, manifest["default_combiner"])
+        _replay(ensemble, stored["sample"], stored["probe_opinions"])
+    except Exception as error:  # Unpickling can raise anything at all.
+        raise StoreError(f"{_title(folder)} is damaged: {error}.") from error
+    return StoredModel(
+        ensemble, manifest["record"], stored["sample"], folder.parent.name, int(folder.name)
+    )
+
+
+def read_estimators(folder: Path) -> dict[str, Any]:
+    """The fitted scikit-learn objects, which may not open under another scikit-learn."""
+    checksum = read_manifest(folder)["checksums"].get(ESTIMATORS)
+    try:
+        require(_file_checksum(folder / ESTIMATORS) == checksum, "it fails its checksum")
+        return dict(joblib.load(folder / ESTIMATORS))
+    except Exception as error:
+        raise StoreError(f"{_title(folder)} has no usable {ESTIMATORS}: {error}.") from error
+
+
+def _read_seats(stored: dict[str, Any], schema: Schema) -> dict[str, Seat]:
+    preprocessors = [Preprocessor(**arrays) for arrays in stored["preprocessors"]]
+    seats = {}
+    for name, entry in stored["members"].items():
+        seat = Seat(members.from_arrays(entry["arrays"]), preprocessors[entry["preprocessor"]])
+        seat.preprocessor.check(len(schema.columns))
+        seat.member.check(len(seat.preprocessor), schema.target.outputs)
+        seats[name] = seat
+    return seats
+
+
+def _read_validation(stored: dict[str, Any], schema: Schema, seats: int) -> Validation:
+    validation = Validation(stored["opinions"], stored["targets"])
+    require_shape(validation.opinions, len(validation), seats, schema.target.outputs)
+    require_shape(stored["sample"], len(stored["sample"]), len(schema.columns))
+    if schema.target.classes:
+        require_indices(validation.targets, len(schema.target.classes))
+    return validation
+
+
+def _settled_opinions(ensemble: Ensemble, values: Floats) -> Floats:
+    """The members' opinions, with NaN where another processor may round its way to others."""
+    opinions = ensemble.opinions(values)
+    for index, seat in enumerate(ensemble.seats.values()):
+        opinions[seat.member.unsettled(seat.preprocessor.transform(values)), index] = np.nan
+    return opinions
+
+
+def _replay(ensemble: Ensemble, sample: Floats, expected: Floats) -> None:
+    opinions = ensemble.opinions(sample[: len(expected)])
+    agrees = np.isclose(opinions, expected, rtol=1e-6, atol=1e-6) | np.isnan(expected)
+    for name, member_agrees in zip(ensemble.seats, agrees.all(axis=(0, 2)), strict=True):
+        require(member_agrees, f"member {name!r} no longer gives its stored answers")
+    for combiner in ensemble.combiners.values():
+        combiner.combine(opinions)
+
+
+def _file_checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _manifest_checksum(manifest: dict[str, Any]) -> str:
+    content = {key: value for key, value in manifest.items() if key != "checksums"}
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
+
+
+def _title(folder: Path) -> str:
+    return f"Version {folder.name} of model {folder.parent.name!r}"

@@ -1,0 +1,170 @@
+"""Which models and versions there are, and which version is current."""
+
+import os
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from votary.errors import InputError, NotFoundError, StoreError, listed, quoted
+from votary.store import format
+from votary.store.format import StoredModel
+from votary.store.staging import locked, move, staging
+
+CURRENT = "CURRENT"
+HISTORY = "HISTORY"  # The versions that have been current, oldest first.
+
+_NAME = re.compile(r"\w[\w .+()-]{0,79}")
+_VERSION = re.compile(r"[1-9][0-9]*")
+
+
+def check_name(name: str) -> str:
+    if not _NAME.fullmatch(name):
+        raise InputError(
+            f"{quoted(name)} cannot name a model. Give --name up to 80 letters, digits, spaces "
+            "and _ . + - ( ), starting with a letter or a digit."
+        )
+    return name
+
+
+class Store:
+    def __init__(self, root: str | os.PathLike[str] | None = None) -> None:
+        self.root = Path(root or os.environ.get("VOTARY_MODELS") or "models")
+
+    def names(self) -> list[str]:
+        return sorted(name for name in _entries(self.root) if self.versions(name))
+
+    def versions(self, name: str) -> list[int]:
+        entries = _entries(self.root / name) if _NAME.fullmatch(name) else []
+        return sorted(int(entry) for entry in entries if _VERSION.fullmatch(entry))
+
+    def current(self, name: str) -> int | None:
+        """The version to serve, or None if none has been promoted."""
+        try:
+            return int((self.root / name / CURRENT).read_bytes())
+        except FileNotFoundError:
+            return None
+        except (OSError, ValueError) as error:
+            raise StoreError(
+                f"Model {name!r} has a damaged {CURRENT} file. `votary promote` rewrites it."
+            ) from error
+
+    def choose(self, name: str | None) -> str:
+        """The named model or, with no name, the only one."""
+        names = self.names()
+        if name is None and len(names) == 1:
+            return names[0]
+        if name is None and names:
+            raise InputError(f"There are several models. Choose from {listed(names)} with --model.")
+        if name is None or name not in names:
+            wanted = "" if name is None else f" {quoted(name)}"
+            advice = f"Choose from {listed(names)}" if names else "Run `votary train` first"
+            raise NotFoundError(f"There is no model{wanted} in {self.root}. {advice}.")
+        return name
+
+    def folder(self, name: str, version: int | None = None) -> Path:
+        versions = self.versions(name) or self.versions(self.choose(name))
+        if version is None and (version := self.current(name)) is None:
+            raise NotFoundError(
+                f"Model {name!r} has no current version. "
+                f"Choose from {listed(versions)} with `votary promote`."
+            )
+        if version not in versions:
+            raise NotFoundError(
+                f"Model {name!r} has no version {quoted(version)}. Choose from {listed(versions)}."
+            )
+        return self.root / name / str(version)
+
+    def load(self, name: str, version: int | None = None) -> StoredModel:
+        return format.read(self.folder(name, version))
+
+    def check_writable(self) -> None:
+        """Fail now, not after minutes of training."""
+        nearest = next(path for path in (self.root, *self.root.absolute().parents) if path.exists())
+        if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
+            raise StoreError(f"Cannot write to {self.root}: {nearest} is not a writable folder.")
+
+    def publish(
+        self,
+        name: str,
+        model: StoredModel,
+        estimators: Mapping[str, Any] | None,
+        *,
+        promote: bool = True,
+    ) -> int:
+        """Store a model as the next version of `name`, and return that number."""
+        home = self.root / check_name(name)
+        with staging(self.root) as stage:
+            draft = stage / "draft"
+            (draft / "1").mkdir(parents=True)
+            format.write(draft / "1", model, estimators)
+            with locked(self.root):
+                version = max(self.versions(name), default=0) + 1
+                # All that needs disk space is written before anything is renamed.
+                if promote:
+                    _write_pointers(draft, [*self._history(name), version])
+                if not home.exists():
+                    move(draft, home)
+                    return version
+                move(draft / "1", home / str(version))
+                if promote:
+                    _move_pointers(draft, home, HISTORY, CURRENT)
+                return version
+
+    def promote(self, name: str, version: int) -> None:
+        self.load(name, version)  # Refuses a version that a server would refuse.
+        with staging(self.root) as stage, locked(self.root):
+            history = self._history(name)
+            if history[-1:] != [version]:
+                _write_pointers(stage, [*history, version])
+                _move_pointers(stage, self.root / name, HISTORY, CURRENT)
+
+    def rollback(self, name: str) -> int:
+        """Undo the last promotion that still stands, and return the version now current."""
+        self.choose(name)
+        with staging(self.root) as stage, locked(self.root):
+            history = self._history(name)[:-1]
+            if not history:
+                raise InputError(f"Model {name!r} has no earlier current version to return to.")
+            self.load(name, history[-1])
+            _write_pointers(stage, history)
+            _move_pointers(stage, self.root / name, CURRENT, HISTORY)
+            return history[-1]
+
+    def _history(self, name: str) -> list[int]:
+        """The history up to the current version.
+
+        CURRENT alone decides. The two files are replaced in the order that leaves, after a
+        crash between them, only a spare entry at the end of HISTORY, which is dropped here.
+        """
+        try:
+            current = self.current(name)
+        except StoreError:
+            return []
+        path = self.root / name / HISTORY
+        entries = path.read_text(errors="replace").split() if path.exists() else []
+        history = [int(entry) for entry in entries if _VERSION.fullmatch(entry)]
+        if current not in history:
+            return [*history, current] if current else []
+        while history[-1] != current:
+            history.pop()
+        return history
+
+
+def _entries(folder: Path) -> list[str]:
+    try:
+        return [path.name for path in folder.iterdir()]
+    except (FileNotFoundError, NotADirectoryError):
+        return []
+    except OSError as error:
+        raise StoreError(f"Cannot read {folder}: {error.strerror}.") from error
+
+
+def _write_pointers(folder: Path, history: list[int]) -> None:
+    (folder / HISTORY).write_text("".join(f"{version}\n" for version in history))
+    (folder / CURRENT).write_text(f"{history[-1]}\n")
+
+
+def _move_pointers(source: Path, home: Path, *order: str) -> None:
+    for pointer in order:
+        move(source / pointer, home / pointer)

@@ -1,0 +1,92 @@
+"""From fitted scikit-learn estimators to compiled members."""
+
+from typing import Any
+
+import numpy as np
+from sklearn import calibration, compose, ensemble, linear_model, neighbors, neural_network, svm
+from sklearn import tree as trees_module
+from sklearn.gaussian_process import GaussianProcessClassifier
+from sklearn.naive_bayes import GaussianNB
+
+from votary.arrays import Floats, require
+from votary.errors import InputError, listed
+from votary.members import Member
+from votary.training.exporters import kernels, linear, trees
+from votary.training.exporters.base import Estimator, Exporter, outputs_of
+
+__all__ = ["Estimator", "check_parity", "check_supported", "export", "outputs_of"]
+
+PARITY_TOLERANCE = 1e-6
+
+
+def _export_scaled_target(wrapper: Estimator) -> Member:
+    return linear.unscale_target(export(wrapper.regressor_), wrapper.transformer_)
+
+
+# Exact types only: a subclass may predict in some other way.
+EXPORTERS: dict[type, Exporter] = {
+    trees_module.DecisionTreeClassifier: trees.SINGLE,
+    trees_module.DecisionTreeRegressor: trees.SINGLE,
+    trees_module.ExtraTreeClassifier: trees.SINGLE,
+    trees_module.ExtraTreeRegressor: trees.SINGLE,
+    ensemble.RandomForestClassifier: trees.FOREST,
+    ensemble.RandomForestRegressor: trees.FOREST,
+    ensemble.ExtraTreesClassifier: trees.FOREST,
+    ensemble.ExtraTreesRegressor: trees.FOREST,
+    ensemble.BaggingClassifier: trees.BAGGING,
+    ensemble.BaggingRegressor: trees.BAGGING,
+    ensemble.AdaBoostClassifier: trees.ADABOOST_CLASSIFIER,
+    ensemble.AdaBoostRegressor: trees.ADABOOST_REGRESSOR,
+    ensemble.HistGradientBoostingClassifier: trees.BOOSTING,
+    ensemble.HistGradientBoostingRegressor: trees.BOOSTING,
+    linear_model.LogisticRegression: linear.LINEAR,
+    linear_model.LogisticRegressionCV: linear.LINEAR,
+    linear_model.LinearRegression: linear.LINEAR,
+    linear_model.Ridge: linear.LINEAR,
+    linear_model.RidgeCV: linear.LINEAR,
+    linear_model.Lasso: linear.LINEAR,
+    linear_model.ElasticNet: linear.LINEAR,
+    neural_network.MLPClassifier: linear.MLP,
+    neural_network.MLPRegressor: linear.MLP,
+    GaussianNB: linear.NAIVE_BAYES,
+    calibration.CalibratedClassifierCV: kernels.CALIBRATED_SVC,
+    svm.SVR: kernels.SVR_EXPORTER,
+    GaussianProcessClassifier: kernels.GAUSSIAN_PROCESS,
+    neighbors.KNeighborsClassifier: kernels.NEIGHBOURS,
+    neighbors.KNeighborsRegressor: kernels.NEIGHBOURS,
+    compose.TransformedTargetRegressor: Exporter(_export_scaled_target, linear.SCALED_TARGET),
+}
+
+
+def check_supported(name: str, estimator: Estimator) -> None:
+    """Refuse, before any fitting, an estimator or a setting that cannot be compiled."""
+    kind = type(estimator).__name__
+    exporter = EXPORTERS.get(type(estimator))
+    if exporter is None:
+        supported = sorted(["SVC", *(known.__name__ for known in EXPORTERS)])
+        raise InputError(
+            f"Member {name!r} is a {kind}, which Votary cannot compile. "
+            f"Choose from {listed(supported, most=len(supported))}."
+        )
+    for setting, rule in exporter.rules.items():
+        value = estimator.get_params().get(setting)
+        if not rule.allows(value):
+            raise InputError(
+                f"Member {name!r} ({kind}) has {setting.split('__')[-1]}={value!r}, "
+                f"which Votary cannot compile. Use {rule.wanted}."
+            )
+    if inner := getattr(estimator, "regressor", None):
+        check_supported(name, inner)
+
+
+def export(estimator: Estimator) -> Member:
+    return EXPORTERS[type(estimator)].export(estimator)
+
+
+def check_parity(member: Member, estimator: Estimator, features: Floats, outputs: int) -> None:
+    """Raise ValueError unless the compiled member answers as its estimator does."""
+    member.check(features.shape[1], outputs)
+    expected = outputs_of(estimator, features, outputs)
+    gaps = np.abs(member.predict(features) - expected) / max(1.0, np.abs(expected).max())
+    gap = gaps[~member.unsettled(features)].max(initial=0.0)
+    require(gap <= PARITY_TOLERANCE, f"its compiled form differs from scikit-learn by {gap:.2g}")

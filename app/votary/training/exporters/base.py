@@ -1,0 +1,49 @@
+"""What an exporter is."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from votary.arrays import Floats, require
+from votary.members import Member
+
+Estimator: TypeAlias = Any  # scikit-learn has no type annotations.
+
+
+@dataclass(frozen=True)
+class Rule:
+    """The values of one setting that can be compiled."""
+
+    allows: Callable[[Any], bool]
+    wanted: str
+
+
+@dataclass(frozen=True)
+class Exporter:
+    export: Callable[[Estimator], Member]
+    rules: Mapping[str, Rule] = field(default_factory=dict)  # By name in `get_params()`.
+
+
+def one_of(*choices: object) -> Rule:
+    return Rule(
+        lambda value: any(type(value) is type(c) and value == c for c in choices),
+        " or ".join(repr(choice) for choice in choices if choice is not None) or "None",
+    )
+
+
+def floats(array: Any) -> Floats:
+    """A copy in the one layout that kernels are compiled for."""
+    return np.array(array, dtype=np.float64, order="C")
+
+
+def outputs_of(estimator: Estimator, features: Floats, outputs: int) -> Floats:
+    """An estimator's (rows, outputs), with 0 for any class that it never saw."""
+    result = np.zeros((len(features), outputs))
+    if outputs == 1:
+        result[:, 0] = estimator.predict(features)
+    else:
+        result[:, estimator.classes_] = estimator.predict_proba(features)
+    require(np.isfinite(result).all(), "it predicts NaN or infinity")
+    return result

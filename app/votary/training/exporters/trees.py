@@ -1,0 +1,167 @@
+"""Exporters of everything that is made of trees."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn import tree
+from sklearn.base import is_classifier
+
+from votary.arrays import Floats, Integers
+from votary.members.links import Link
+from votary.members.trees import NODE, MedianOfTrees, SumOfTrees
+from votary.training.exporters.base import Estimator, Exporter, Rule, floats, one_of
+
+_TREE_TYPES = (
+    tree.DecisionTreeClassifier,
+    tree.DecisionTreeRegressor,
+    tree.ExtraTreeClassifier,
+    tree.ExtraTreeRegressor,
+)
+_OF_TREES = {
+    "estimator": Rule(lambda base: base is None or type(base) in _TREE_TYPES, "a decision tree")
+}
+_BOOSTING_LINKS: dict[str, Link] = {
+    "log_loss": "softmax",
+    "squared_error": "identity",
+    "absolute_error": "identity",
+    "quantile": "identity",
+    "poisson": "exp",
+    "gamma": "exp",
+}
+
+
+@dataclass(frozen=True)
+class _Tree:
+    """A tree in scikit-learn's numbering, where a parent comes before its children."""
+
+    splits: Integers  # The nodes that are not leaves.
+    left: NDArray[Any]
+    right: NDArray[Any]
+    features: NDArray[Any]
+    thresholds: Floats
+    values: Floats  # (nodes, width)
+
+    @property
+    def order(self) -> Integers:
+        """The nodes in our numbering: the root, then the children of each split in turn."""
+        pairs = np.column_stack([self.left[self.splits], self.right[self.splits]])
+        return np.concatenate([[0], pairs.ravel()]).astype(np.int64)
+
+
+def _pack(trees: Sequence[_Tree]) -> tuple[NDArray[Any], Integers, Floats]:
+    """The `nodes`, `roots` and `values` of a member."""
+    bounds = np.cumsum([0, *(len(one.values) for one in trees)], dtype=np.int64)
+    nodes = np.zeros(bounds[-1], dtype=NODE)
+    nodes["threshold"], nodes["child"] = np.inf, np.arange(len(nodes))
+    values = np.empty((len(nodes), trees[0].values.shape[1]))
+    for one, root in zip(trees, bounds, strict=False):
+        renumbered = root + np.argsort(one.order)
+        values[renumbered] = one.values
+        splits = renumbered[one.splits]
+        nodes["threshold"][splits] = one.thresholds[one.splits]
+        nodes["feature"][splits] = one.features[one.splits]
+        nodes["child"][splits] = renumbered[one.left[one.splits]]
+    return nodes, bounds[:-1].copy(), values
+
+
+def _for_float64(thresholds: Floats) -> Floats:
+    """The largest float64 that still goes left when rounded to float32, as scikit-learn does.
+
+    With that rounding moved into the threshold, one kernel serves every kind of tree.
+    """
+    nearest = thresholds.astype(np.float32)
+    below = np.where(nearest > thresholds, np.nextafter(nearest, np.float32(-np.inf)), nearest)
+    midpoint = (below.astype(np.float64) + np.nextafter(below, np.float32(np.inf))) / 2
+    return np.where(midpoint.astype(np.float32) == below, midpoint, np.nextafter(midpoint, -np.inf))
+
+
+def _read(estimator: Estimator) -> _Tree:
+    source = estimator.tree_
+    return _Tree(
+        np.flatnonzero(source.children_left >= 0),
+        source.children_left,
+        source.children_right,
+        source.feature,
+        _for_float64(source.threshold),
+        source.value[:, 0, :],
+    )
+
+
+def _sum(trees: Sequence[_Tree], divisor: float, link: Link = "identity") -> SumOfTrees:
+    slots, baseline = np.zeros(len(trees), dtype=np.int64), np.zeros(trees[0].values.shape[1])
+    return SumOfTrees(*_pack(trees), slots, baseline, float(divisor), link)
+
+
+def _single(estimator: Estimator) -> SumOfTrees:
+    one, source = _read(estimator), estimator.tree_
+    return replace(
+        _sum([one], 1),
+        sizes=floats(source.n_node_samples[one.order]),
+        impurities=floats(source.impurity[one.order]),
+    )
+
+
+def _forest(forest: Estimator) -> SumOfTrees:
+    return _sum([_read(estimator) for estimator in forest.estimators_], len(forest.estimators_))
+
+
+def _bagging(bag: Estimator) -> SumOfTrees:
+    trees = []
+    for estimator, features in zip(bag.estimators_, bag.estimators_features_, strict=True):
+        one = _read(estimator)
+        one = replace(one, features=features[np.maximum(one.features, 0)])
+        if is_classifier(bag):  # A tree knows only the classes in its own sample.
+            one = replace(one, values=one.values @ np.eye(bag.n_classes_)[estimator.classes_])
+        trees.append(one)
+    return _sum(trees, len(trees))
+
+
+def _adaboost_classifier(boosted: Estimator) -> SumOfTrees:
+    """SAMME (Zhu et al., 2009): each tree's weight goes for its class and against the others."""
+    others = boosted.n_classes_ - 1
+    ballots = np.where(np.eye(boosted.n_classes_), 1.0, -1 / others)
+    trees = []
+    for estimator, weight in zip(boosted.estimators_, boosted.estimator_weights_, strict=False):
+        one = _read(estimator)
+        trees.append(replace(one, values=weight * ballots[one.values.argmax(axis=1)]))
+    return _sum(trees, boosted.estimator_weights_.sum() * others, "softmax")
+
+
+def _adaboost_regressor(boosted: Estimator) -> MedianOfTrees:
+    trees = [_read(estimator) for estimator in boosted.estimators_]
+    return MedianOfTrees(*_pack(trees), floats(boosted.estimator_weights_[: len(trees)]))
+
+
+def _boosting(boosted: Estimator) -> SumOfTrees:
+    # scikit-learn has no public view of these trees; the parity check guards the private one.
+    records = [predictor.nodes for step in boosted._predictors for predictor in step]
+    trees = [
+        _Tree(
+            np.flatnonzero(nodes["is_leaf"] == 0),
+            nodes["left"],
+            nodes["right"],
+            nodes["feature_idx"],
+            nodes["num_threshold"],
+            nodes["value"][:, None],
+        )
+        for nodes in records
+    ]
+    baseline = floats(boosted._baseline_prediction).ravel()
+    slots = np.arange(len(trees), dtype=np.int64) % len(baseline)
+    if is_classifier(boosted) and len(baseline) == 1:  # The first class's score stays 0.
+        baseline, slots = np.append(0.0, baseline), slots + 1
+    return SumOfTrees(*_pack(trees), slots, baseline, 1.0, _BOOSTING_LINKS[boosted.loss])
+
+
+SINGLE = Exporter(_single)
+FOREST = Exporter(_forest)
+BAGGING = Exporter(_bagging, _OF_TREES)
+ADABOOST_CLASSIFIER = Exporter(_adaboost_classifier, _OF_TREES)
+ADABOOST_REGRESSOR = Exporter(_adaboost_regressor, _OF_TREES)
+BOOSTING = Exporter(
+    _boosting,
+    {"categorical_features": one_of("from_dtype", None), "loss": one_of(*_BOOSTING_LINKS)},
+)

@@ -1,0 +1,73 @@
+"""Learning a preprocessor from training rows."""
+
+from collections.abc import Iterator
+from typing import Literal, TypeAlias
+
+import numpy as np
+from scipy.special import ndtri
+
+from votary.arrays import Floats
+from votary.preprocessing import FEATURE, Operation, Preprocessor
+from votary.schema import CategoricalColumn, Column, DateColumn, Schema
+
+Scaling: TypeAlias = Literal["none", "standard", "quantile"]
+
+MOST_CATEGORIES = 64  # A column's commonest categories get a feature each; the rest share none.
+_KNOTS = 33
+_ENOUGH_ROWS = 200_000  # For a median or a spread.
+_DATE_PARTS = (Operation.MONTH, Operation.DAY_OF_MONTH, Operation.WEEKDAY, Operation.HOUR)
+_NO_KNOTS = np.empty((0, 2))
+
+
+def learn_preprocessor(schema: Schema, values: Floats, scaling: Scaling) -> Preprocessor:
+    """Fill gaps with medians and flag them, spread categories and dates out, and scale."""
+    if len(values) > _ENOUGH_ROWS:
+        values = values[np.random.default_rng(0).choice(len(values), _ENOUGH_ROWS, replace=False)]
+    features = np.array(
+        [
+            (index, operation, category, np.nan, 0.0, 1.0, 0, 0)
+            for index, column in enumerate(schema.columns)
+            for operation, category in _operations(column, values[:, index])
+        ],
+        dtype=FEATURE,
+    )
+    knots = [_NO_KNOTS]
+    for index, feature in enumerate(features):
+        if feature["operation"] in (Operation.IS_CATEGORY, Operation.IS_MISSING):
+            continue
+        alone = Preprocessor(features[index : index + 1], _NO_KNOTS)
+        present = alone.transform(values[~np.isnan(values[:, feature["column"]])]).ravel()
+        feature["filler"] = np.median(present) if len(present) else 0.0
+        if scaling == "none" or not len(present) or present.min() == present.max():
+            continue
+        if scaling == "standard":
+            feature["centre"], feature["spread"] = present.mean(), present.std() or 1.0
+        else:
+            feature["first_knot"] = sum(map(len, knots))
+            knots.append(_normal_scores(present))
+            feature["last_knot"] = feature["first_knot"] + len(knots[-1])
+    return Preprocessor(features, np.concatenate(knots))
+
+
+def _operations(column: Column, values: Floats) -> Iterator[tuple[Operation, int]]:
+    missing = np.isnan(values)
+    if isinstance(column, CategoricalColumn):
+        counts = np.bincount(values[~missing].astype(np.int64), minlength=1)
+        commonest = np.argsort(-counts, kind="stable")[:MOST_CATEGORIES]
+        for category in sorted(commonest[: max(np.count_nonzero(counts), 1)]):
+            yield Operation.IS_CATEGORY, category
+    else:
+        yield Operation.VALUE, 0
+    if isinstance(column, DateColumn):
+        has_times = np.any(values[~missing] % 1)
+        yield from ((part, 0) for part in _DATE_PARTS if has_times or part != Operation.HOUR)
+    if missing.any():
+        yield Operation.IS_MISSING, 0
+
+
+def _normal_scores(values: Floats) -> Floats:
+    """Knots that make a column roughly normal, which tames skew and outliers."""
+    ordered = np.sort(values)
+    points = np.unique(ordered[np.linspace(0, len(ordered) - 1, _KNOTS).round().astype(int)])
+    ranks = (np.searchsorted(ordered, points) + np.searchsorted(ordered, points, side="right")) / 2
+    return np.column_stack([points, ndtri(ranks / len(ordered))])

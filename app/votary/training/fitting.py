@@ -1,0 +1,140 @@
+"""Fitting every member on every fold and on all rows, then compiling it."""
+
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import clone
+from sklearn.calibration import CalibratedClassifierCV
+from threadpoolctl import threadpool_limits
+
+from votary.arrays import Floats, Integers
+from votary.ensemble import Seat
+from votary.parallel import run_tasks
+from votary.preprocessing import Preprocessor
+from votary.schema import Schema
+from votary.training.exporters import Estimator, check_parity, export, outputs_of
+from votary.training.features import learn_preprocessor
+from votary.training.folds import FOLDS, Fold, cap_rows
+from votary.training.recipes import Recipe
+
+Progress: TypeAlias = Callable[[int, int], None]  # Fits done, and fits in all.
+
+_PARITY_ROWS = 500
+_CHUNK_ROWS = 4096
+
+
+@dataclass(frozen=True)
+class Job:
+    """The rows to learn from, and how they are split."""
+
+    schema: Schema
+    values: Floats
+    targets: NDArray[Any]
+    folds: Sequence[Fold]
+    # The rows that the stored members are fitted on; None keeps those of the only fold.
+    final_rows: Integers | None
+    seed: int
+
+
+@dataclass(frozen=True)
+class Fitted:
+    estimator: Estimator
+    seat: Seat
+    rows: int
+    opinions: Floats  # (held-out rows, outputs), fold after fold.
+
+
+@dataclass(frozen=True)
+class _Outcome:
+    estimator: Estimator = None  # Sent back only when it is to be stored.
+    rows: int = 0
+    opinions: Floats | None = None
+    failure: str | None = None
+
+
+def fit_members(
+    job: Job, recipes: Mapping[str, Recipe], jobs: int | None, progress: Progress
+) -> tuple[dict[str, Fitted], dict[str, str]]:
+    """The members that work, and the reason why each of the others does not."""
+    folds = list(job.folds)
+    if job.final_rows is not None:
+        folds.append(Fold(job.final_rows, np.empty(0, dtype=np.int64)))
+    preprocessors = {
+        scaling: [learn_preprocessor(job.schema, job.values[f.fitted], scaling) for f in folds]
+        for scaling in {recipe.scaling for recipe in recipes.values()}
+    }
+    tasks = [
+        partial(_fit, job, recipe, fold, preprocessor, keep=fold is folds[-1])
+        for recipe in recipes.values()
+        for fold, preprocessor in zip(folds, preprocessors[recipe.scaling], strict=True)
+    ]
+    progress(0, len(tasks))
+    outcomes = []
+    for outcome in run_tasks(tasks, jobs):
+        outcomes.append(outcome)
+        progress(len(outcomes), len(tasks))
+
+    fitted, failures = {}, {}
+    for index, (name, recipe) in enumerate(recipes.items()):
+        own = outcomes[index * len(folds) : (index + 1) * len(folds)]
+        try:
+            fitted[name] = _compile(job, own, preprocessors[recipe.scaling][-1])
+        except ValueError as error:
+            failures[name] = str(error)
+    return fitted, failures
+
+
+def _fit(job: Job, recipe: Recipe, fold: Fold, preprocessor: Preprocessor, keep: bool) -> _Outcome:
+    target = job.schema.target
+    stratify = target.task == "classification"
+    capped = cap_rows(job.targets[fold.fitted], recipe.max_rows, stratify=stratify, seed=job.seed)
+    rows = fold.fitted[capped]
+    if isinstance(recipe.estimator, CalibratedClassifierCV):
+        rows = _repeat_rare_classes(rows, job.targets[rows])
+
+    def features(chosen: Integers) -> Floats:
+        return preprocessor.transform(np.asarray(job.values[chosen]))
+
+    # One thread a fit gives the same model on any number of cores. Convergence warnings are
+    # dropped: the leaderboard shows what they cost.
+    with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
+        try:
+            estimator = clone(recipe.estimator).fit(features(rows), np.asarray(job.targets[rows]))
+            opinions = np.empty((len(fold.held_out), target.outputs))
+            for start in range(0, len(opinions), _CHUNK_ROWS):
+                chunk = slice(start, start + _CHUNK_ROWS)
+                held_out = features(fold.held_out[chunk])
+                opinions[chunk] = outputs_of(estimator, held_out, target.outputs)
+        except (ValueError, ArithmeticError) as error:
+            return _Outcome(failure=str(error))
+    return _Outcome(estimator if keep else None, len(capped), opinions)
+
+
+def _repeat_rare_classes(rows: Integers, targets: Integers) -> Integers:
+    """Calibration has folds of its own, and needs a row of every class in each."""
+    labels, counts = np.unique_counts(targets)
+    repeats = [
+        np.resize(rows[targets == label], FOLDS - count)
+        for label, count in zip(labels, counts, strict=True)
+        if count < FOLDS
+    ]
+    return np.concatenate([rows, *repeats])
+
+
+def _compile(job: Job, outcomes: Sequence[_Outcome], preprocessor: Preprocessor) -> Fitted:
+    for outcome in outcomes:
+        if outcome.failure:
+            raise ValueError(outcome.failure)
+    final = outcomes[-1]
+    step = max(len(job.values) // _PARITY_ROWS, 1)
+    features = preprocessor.transform(job.values[::step].copy())
+    with warnings.catch_warnings(action="ignore"):
+        member = export(final.estimator)
+        check_parity(member, final.estimator, features, job.schema.target.outputs)
+    opinions = np.concatenate([o.opinions for o in outcomes if o.opinions is not None])
+    return Fitted(final.estimator, Seat(member, preprocessor), final.rows, opinions)

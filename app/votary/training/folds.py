@@ -1,0 +1,84 @@
+"""Which rows are fitted on, and which are held out to validate."""
+
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.model_selection import GroupKFold, KFold, StratifiedGroupKFold, StratifiedKFold
+
+from votary.arrays import Floats, Integers
+from votary.errors import InputError
+
+FOLDS = 5
+# Enough to fit combiners and to score. A larger table runs only the folds that reach this many.
+VALIDATION_ROWS = 40_000
+
+
+@dataclass(frozen=True)
+class Fold:
+    fitted: Integers
+    held_out: Integers
+
+
+def make_folds(
+    targets: NDArray[Any],
+    *,
+    stratify: bool,
+    seed: int,
+    groups: Integers | None = None,
+    times: Floats | None = None,
+) -> list[Fold]:
+    if times is not None:
+        return _later_rows(times, groups)
+    count = max(FOLDS, len(targets) // VALIDATION_ROWS)
+    if groups is not None:
+        count = min(count, len(np.unique(groups)))
+        if count < 2:
+            raise InputError("The --group column has one value, so no group can be held out.")
+    # Stratifying needs one class, at least, with a row for every fold.
+    count = min(count, int(np.bincount(targets).max()) if stratify else len(targets))
+    plain, grouped = (StratifiedKFold, StratifiedGroupKFold) if stratify else (KFold, GroupKFold)
+    splitter = (plain if groups is None else grouped)(count, shuffle=True, random_state=seed)
+    folds: list[Fold] = []
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The least populated class")
+        for fitted, held_out in splitter.split(targets, targets, groups):
+            if len(held_out):
+                folds.append(Fold(fitted, held_out))
+            if sum(len(fold.held_out) for fold in folds) >= VALIDATION_ROWS:
+                break
+    return folds
+
+
+def _later_rows(times: Floats, groups: Integers | None) -> list[Fold]:
+    """Hold out the later half in blocks, each after all the rows that are fitted on."""
+    share = min(0.5, VALIDATION_ROWS / len(times))
+    starts = np.unique(
+        np.quantile(times, 1 - share * np.arange(1, FOLDS + 1) / FOLDS, method="higher")
+    )
+    starts = starts[starts > times.min()]
+    folds = []
+    for start, stop in zip(starts, [*starts[1:], np.inf], strict=False):
+        earlier, block = times < start, (times >= start) & (times < stop)
+        if groups is not None:
+            block &= ~np.isin(groups, groups[earlier])
+        if block.any():
+            folds.append(Fold(np.flatnonzero(earlier), np.flatnonzero(block)))
+    if not folds:
+        cause = "the --time column hardly varies" if groups is None else "no --group starts late"
+        raise InputError(f"There are no later rows to validate on: {cause}.")
+    return folds
+
+
+def cap_rows(targets: NDArray[Any], most: int | None, *, stratify: bool, seed: int) -> Integers:
+    """About `most` rows in the classes' proportions, with a few of even the rarest."""
+    if most is None or len(targets) <= most:
+        return np.arange(len(targets))
+    shuffled = np.random.default_rng(seed).permutation(len(targets))
+    if not stratify:
+        return np.sort(shuffled[:most])
+    by_class = (shuffled[targets[shuffled] == label] for label in np.unique(targets))
+    shares = [rows[: max(len(rows) * most // len(targets), FOLDS)] for rows in by_class]
+    return np.sort(np.concatenate(shares))

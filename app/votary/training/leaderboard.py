@@ -1,0 +1,140 @@
+"""Scoring every member and combiner beside a baseline, and saying what the scores mean."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from votary.arrays import Floats, Integers
+from votary.combiners import COMBINERS, Validation, combiners_for
+from votary.ensemble import Ensemble
+from votary.schema import Target
+from votary.store import Score
+from votary.training.measures import LOSSES, MEASURES, Estimate
+
+
+@dataclass(frozen=True)
+class Entry:
+    name: str
+    kind: Literal["baseline", "member", "combiner"]
+    outputs: Floats  # On the validation rows.
+    loss: Estimate
+
+
+class Leaderboard:
+    """`blocks` numbers the validation rows' parts: a combiner is scored on each part after
+    being fitted on the others, never on rows that it has seen.
+    """
+
+    def __init__(
+        self,
+        members: Sequence[str],
+        validation: Validation,
+        baseline: Floats,
+        blocks: Integers,
+        groups: Integers | None,
+    ) -> None:
+        self._validation, self._baseline, self._groups = validation, baseline, groups
+        loss = LOSSES[validation.task]
+        self._loss_name = "RMSE" if validation.task == "regression" else "log loss"
+
+        def entry(name: str, kind: Any, outputs: Floats) -> Entry:
+            return Entry(name, kind, outputs, loss(outputs, validation.targets))
+
+        entries = [
+            *(
+                entry(name, "combiner", _cross_fit(name, validation, blocks))
+                for name in combiners_for(validation.task)
+            ),
+            *(entry(name, "member", validation.opinions[:, i]) for i, name in enumerate(members)),
+            entry("baseline", "baseline", np.tile(baseline, (len(validation), 1))),
+        ]
+        self.entries = sorted(entries, key=lambda one: one.loss.value)
+
+    def best(self, kind: str) -> Entry:
+        return next(entry for entry in self.entries if entry.kind == kind)
+
+    def scores(self, ensemble: Ensemble, test: Validation | None) -> list[Score]:
+        """The table to store, best first."""
+        table = []
+        for entry in self.entries:
+            line: Score = {"name": entry.name, "kind": entry.kind}
+            line |= self._measure(entry.outputs, self._validation.targets, self._groups)
+            if test is not None:
+                on_test = self._measure(self._on_test(entry, ensemble, test), test.targets, None)
+                line |= {f"test_{measure}": value for measure, value in on_test.items()}
+            table.append(line)
+        return table
+
+    def verdict(self) -> list[str]:
+        chosen, member, baseline = (self.best(kind) for kind in ("combiner", "member", "baseline"))
+        loss = self._loss_name
+        against_baseline = (
+            f"The model's {loss} is {_lower(chosen, baseline)} than that of a baseline that "
+            "ignores every column"
+            if self._clearly_beats(chosen, baseline)
+            else "The model is no better than a baseline that ignores every column"
+        )
+        against_member = (
+            f"The ensemble's {loss} is {_lower(chosen, member)} than that of its best member, "
+            f"{member.name}"
+            if self._clearly_beats(chosen, member)
+            else f"The ensemble is no better than its best member, {member.name}, beyond noise"
+        )
+        return [
+            f"{against_baseline} ({chosen.loss.value:.4g} against {baseline.loss.value:.4g}).",
+            f"{against_member} ({chosen.loss.value:.4g} against {member.loss.value:.4g}).",
+            f"The default combiner is {chosen.name}, which has the lowest {loss} on rows that it "
+            "was not fitted on.",
+        ]
+
+    def warnings(self) -> list[str]:
+        """Name the members that learned nothing: a Gaussian process, for one, fails quietly."""
+        members = (entry for entry in self.entries if entry.kind == "member")
+        if self._validation.task == "classification":
+            idle = [e.name for e in members if np.ptp(e.outputs.argmax(axis=1)) == 0]
+        else:
+            idle = [e.name for e in members if e.loss.value >= self.best("baseline").loss.value]
+        return [f"Member {name!r} predicts no better than the baseline." for name in idle]
+
+    def _clearly_beats(self, one: Entry, other: Entry) -> bool:
+        """By more than two standard errors of the paired difference."""
+        lead = other.loss - one.loss
+        return lead.value > 2 * lead.standard_error(self._groups) + 1e-9 * other.loss.value
+
+    def _on_test(self, entry: Entry, ensemble: Ensemble, test: Validation) -> Floats:
+        if entry.kind == "combiner":
+            return ensemble.combiner(entry.name).combine(test.opinions)
+        if entry.kind == "member":
+            return test.opinions[:, list(ensemble.seats).index(entry.name)]
+        return np.tile(self._baseline, (len(test), 1))
+
+    def _measure(self, outputs: Floats, targets: NDArray[Any], groups: Integers | None) -> Score:
+        line: Score = {}
+        for name, measure in MEASURES[self._validation.task].items():
+            estimate = measure(outputs, targets)
+            line[name] = estimate and float(estimate.value)
+            line[f"{name}_se"] = estimate and estimate.standard_error(groups)
+        return line
+
+
+def baseline_for(target: Target, targets: NDArray[Any]) -> Floats:
+    """The answer that ignores every column: the classes' shares, or the mean."""
+    if target.task == "regression":
+        return np.array([targets.mean()])
+    return np.bincount(targets, minlength=target.outputs) / len(targets)
+
+
+def _cross_fit(combiner: str, validation: Validation, blocks: Integers) -> Floats:
+    outputs = np.empty((len(validation), validation.opinions.shape[2]))
+    for block in np.unique(blocks):
+        scored = blocks == block
+        fitted = COMBINERS[combiner].fit(validation[~scored])
+        outputs[scored] = fitted.combine(validation.opinions[scored])
+    return outputs
+
+
+def _lower(one: Entry, other: Entry) -> str:
+    return f"{100 * (1 - one.loss.value / other.loss.value):.3g} % lower"

@@ -1,0 +1,102 @@
+"""The options of training, from keywords, flags or a TOML file."""
+
+import os
+import tomllib
+from collections.abc import Mapping
+from dataclasses import fields
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, TypeAdapter, ValidationError
+
+from votary.errors import InputError, NotFoundError, listed, quoted
+from votary.schema import Task
+from votary.tables import ReadOptions
+
+_READ_OPTIONS = [field.name for field in fields(ReadOptions)]
+_NEGATED = {"no_scale": "scale", "no_promote": "promote", "no_header": "header"}
+_NEGATED |= {"month_first": "day_first"}
+_COLUMN_LISTS = ("ignore", "categorical", "numeric")
+
+
+def _check_members(members: object) -> object:
+    names = members if isinstance(members, Mapping | list | tuple) else [members]
+    if not all(isinstance(name, str) for name in names):
+        raise ValueError("it should be a roster, a list of names, or a dict of estimators by name")
+    return members
+
+
+class TrainOptions(BaseModel):
+    """docs/training.md explains each one."""
+
+    model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True)
+
+    target: str
+    name: str | None = None
+    members: Annotated[Any, BeforeValidator(_check_members)] = "default"
+    task: Task | None = None
+    seed: int = Field(default=0, ge=0, lt=2**32)
+    scale: bool = True
+    validation: Any = None  # A path or a table.
+    test: Any = None
+    group: str | None = None
+    time: str | None = None
+    jobs: int | None = Field(default=None, ge=1)
+    read: ReadOptions = ReadOptions()
+
+    @classmethod
+    def parse(cls, given: Mapping[str, Any]) -> "TrainOptions":
+        known = [*(name for name in cls.model_fields if name != "read"), *_READ_OPTIONS]
+        if unknown := given.keys() - set(known):
+            raise InputError(
+                f"There is no training option {quoted(min(unknown))}. Choose from {listed(known)}."
+            )
+        if "target" not in given:
+            raise InputError("Name the column to predict with --target.")
+        read = {name: given[name] for name in _READ_OPTIONS if name in given}
+        read |= {name: [read[name]] for name in _COLUMN_LISTS if isinstance(read.get(name), str)}
+        try:
+            return cls(**given, read=TypeAdapter(ReadOptions).validate_python(read))
+        except ValidationError as error:
+            fault = error.errors()[0]
+            reason = fault["msg"].removeprefix("Value error, ").replace("Input", "it")
+            raise InputError(
+                f"Option {fault['loc'][0]!r} cannot be {quoted(fault['input'])}: {reason}."
+            ) from None
+
+    def to_json(self) -> dict[str, Any]:
+        """The options that shape the model. The record lists its members and rows itself."""
+        shaping = self.model_dump(mode="json", exclude={"members", "validation", "test", "jobs"})
+        return {name: value for name, value in shaping.items() if value is not None}
+
+
+def merge_options(given: Mapping[str, Any]) -> dict[str, Any]:
+    """The options of the `config` file, if any, under the given ones. None means not given."""
+    options = _respell(given)
+    config = options.pop("config", None)
+    return (_read_config(config) if config else {}) | options
+
+
+def _respell(options: Mapping[str, Any]) -> dict[str, Any]:
+    """Accept every option under its flag's spelling too, such as `no-scale`."""
+    spelled = {
+        name.replace("-", "_"): value for name, value in options.items() if value is not None
+    }
+    for negated, name in _NEGATED.items():
+        if isinstance(spelled.get(negated), bool):
+            spelled[name] = not spelled.pop(negated)
+    return spelled
+
+
+def _read_config(file: str | os.PathLike[str]) -> dict[str, Any]:
+    path = Path(file)
+    try:
+        options = _respell(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+    except OSError as error:
+        raise NotFoundError(f"Cannot read the config file {path}: {error.strerror}.") from None
+    except ValueError as error:
+        raise InputError(f"The config file {path} is not valid TOML: {error}.") from None
+    for name in ("validation", "test", "models"):  # A path is relative to the file that holds it.
+        if name in options:
+            options[name] = path.parent / str(options[name])
+    return options

@@ -1,0 +1,109 @@
+"""Training from end to end: read, split, fit, compile, score."""
+
+import hashlib
+from collections.abc import Iterator, Mapping
+from datetime import UTC, datetime
+from importlib.metadata import version
+from typing import Any
+
+import numpy as np
+
+from votary.arrays import Integers
+from votary.combiners import Validation
+from votary.ensemble import Ensemble
+from votary.errors import InputError
+from votary.impurity.ranking import rank_columns
+from votary.model import Model
+from votary.store import Record, StoredModel
+from votary.training.data import TrainingData
+from votary.training.features import learn_preprocessor
+from votary.training.fitting import Fitted, Progress, fit_members
+from votary.training.folds import FOLDS
+from votary.training.leaderboard import Leaderboard, baseline_for
+from votary.training.leaks import leak_warnings
+from votary.training.options import TrainOptions
+from votary.training.recipes import Recipe, Shape
+from votary.training.selection import select_recipes
+
+SAMPLE_ROWS = 1000
+
+
+def fit_model(name: str, data: TrainingData, options: TrainOptions, progress: Progress) -> Model:
+    job, training = data.job, data.training
+    schema, target = job.schema, job.schema.target
+    width = len(learn_preprocessor(schema, training.values, "none"))
+    shape = Shape(target.task, len(training.targets), width, len(target.classes))
+    recipes = select_recipes(options.members, shape, seed=options.seed, scale=options.scale)
+
+    fitted, failures = fit_members(job, recipes, options.jobs, progress)
+    left_out = [
+        f"Member {name!r} was left out: {why.rstrip('.')}." for name, why in failures.items()
+    ]
+    if not fitted:
+        raise InputError(f"No member could be trained. {' '.join(left_out)}")
+
+    # Shuffled, so that any first few rows are a fair sample.
+    held_out = np.concatenate([fold.held_out for fold in job.folds])
+    order = np.random.default_rng(options.seed).permutation(len(held_out))
+    rows = held_out[order]
+    opinions = np.stack([member.opinions[order] for member in fitted.values()], axis=1)
+    validation = Validation(opinions, job.targets[rows])
+    groups = None if data.groups is None else data.groups[rows]
+    baseline = baseline_for(target, training.targets)
+    board = Leaderboard(list(fitted), validation, baseline, _blocks(data, order, groups), groups)
+
+    seats = {name: member.seat for name, member in fitted.items()}
+    ensemble = Ensemble(schema, seats, validation, board.best("combiner").name)
+    test = data.test and Validation(ensemble.opinions(data.test.values), data.test.targets)
+    leaks = leak_warnings(schema, training.values, training.targets)
+    record = Record(
+        created=datetime.now(UTC).isoformat(timespec="seconds"),
+        options=options.to_json(),
+        data_hash=_hash(data),
+        libraries={name: version(name) for name in ("votary", "scikit-learn", "numpy", "numba")},
+        reading=data.reading.to_json(),
+        rows={"training": shape.rows, "validation": len(rows)}
+        | ({"test": len(test)} if test else {}),
+        members={name: _describe(member, recipes[name]) for name, member in fitted.items()},
+        ranking=[
+            {"name": column.name, "gain": column.gain}
+            for column in rank_columns(schema, training.values, training.targets)
+        ],
+        leaderboard=board.scores(ensemble, test),
+        verdict=board.verdict(),
+        notes=list(_cap_notes(fitted, shape.rows)),
+        warnings=[*data.warnings, *left_out, *leaks, *board.warnings()],
+    )
+    stored = StoredModel(ensemble, record, job.values[rows[:SAMPLE_ROWS]], name)
+    return Model(stored, {name: member.estimator for name, member in fitted.items()})
+
+
+def _blocks(data: TrainingData, order: Integers, groups: Integers | None) -> Integers:
+    """The parts of the validation set that combiners are scored on: the folds, if several."""
+    sizes = [len(fold.held_out) for fold in data.job.folds]
+    if len(sizes) > 1:
+        return np.repeat(np.arange(len(sizes)), sizes)[order]
+    units = np.arange(len(order)) if groups is None else np.unique_inverse(groups).inverse_indices
+    if not units.any():
+        raise InputError("Too few rows or groups are held out to validate on.")
+    return units % FOLDS
+
+
+def _cap_notes(fitted: Mapping[str, Fitted], rows: int) -> Iterator[str]:
+    for name, member in fitted.items():
+        if member.rows < rows:
+            yield (
+                f"Member {name!r} was fitted on a subsample of {member.rows:,} of the {rows:,} "
+                "rows, to cap its time and memory."
+            )
+
+
+def _describe(member: Fitted, recipe: Recipe) -> dict[str, Any]:
+    estimator = " ".join(repr(member.estimator).split())
+    return {"estimator": estimator, "scaling": recipe.scaling, "rows": member.rows}
+
+
+def _hash(data: TrainingData) -> str:
+    digest = hashlib.sha256(np.ascontiguousarray(data.job.values).data)
+    digest.update(np.ascontiguousarray(data.job.targets).data)
+    return digest.hexdigest()
