@@ -27,7 +27,7 @@ GAP = -1  # Stands for a missing cell among the indices of categories.
 _DATE_PARTS = {
     Operation.MONTH: "month of {}",
     Operation.DAY_OF_MONTH: "day of the month of {}",
-    Operation.WEEKDAY: "weekday of {} (Monday is 0)",
+    Operation.WEEKDAY: "weekday of {} (Monday=0)",
     Operation.HOUR: "hour of {}",
 }
 
@@ -94,7 +94,8 @@ class _Translator:
     def tree(self, stopping: Stopping) -> Tree:
         first, target = int(self._member.roots[0]), self._schema.target
         root = self._node(None, first)
-        warnings = unfold(root, (first, {}), self._fork, stopping.max_depth)
+        start: _Place = first, {}
+        warnings = unfold(root, start, self._fork, stopping.max_depth)
         counts = self._member.values * self._sizes[:, None]
         if target.classes and not np.allclose(counts, counts.round(), rtol=0, atol=1e-3):
             warnings.append("The member weights its classes, so the distributions are weighted.")

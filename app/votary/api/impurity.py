@@ -45,6 +45,7 @@ class TableQuery(NodeQuery):
     numeric: tuple[str, ...] = Field((), description="Columns to read as numbers.")
     ignore: tuple[str, ...] = Field((), description="Columns to leave out.")
     separator: str | Absent = Field(None, description="One character, or 'tab'.")
+    encoding: str | Absent = Field(None, description="Such as utf-8 or cp1250.")
     header: bool | Absent = Field(None, description="Whether a row names the columns.")
     decimal: Literal[".", ","] | Absent = Field(None, description="The decimal mark.")
     day_first: bool | Absent = Field(None, description="How to read 01/02/2024.")

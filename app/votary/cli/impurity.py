@@ -84,13 +84,14 @@ def _show_ranking(ranking: "Ranking") -> None:
     measure = "entropy" if ranking.unit else ranking.criterion.replace("_", " ")
     amount = f"{figure(ranking.impurity, 4)} {ranking.unit or ''}".strip()
     show_text(printable(f"{ranking.target}: {row_count(ranking.n)}, {measure} {amount}"))
-    headings = ["Column", "Gain"]
-    if ranking.task == "classification":
-        headings += ["Gain ratio", "Sym. uncertainty"]
+    classes = ranking.task == "classification"
+    headings = (
+        ["Column", "Gain", "Gain ratio", "Sym. uncertainty"] if classes else ["Column", "Gain"]
+    )
     rows = []
     for feature in ranking.features:
         scores = (feature.gain, feature.gain_ratio, feature.symmetrical_uncertainty)
-        figures = [figure(score, 4) for score in scores if score is not None]
+        figures = [f"{score:.4f}" for score in scores] if classes else [figure(feature.gain, 4)]
         rows.append([printable(feature.name), *figures, printable(_split(feature))])
     show_table([*headings, "Split"], rows, right=range(1, len(headings)))
 

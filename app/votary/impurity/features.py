@@ -23,6 +23,7 @@ class LeftOut:
     """A column that was not searched, and why."""
 
     name: str
+    type: str
     reason: str
 
 
@@ -38,4 +39,4 @@ class Ranking:
     impurity: float
     features: list[Feature]
     left_out: list[LeftOut]
-    warnings: list[str]
+    notes: list[str]  # How the table was read.

@@ -25,7 +25,6 @@ def grow(
         criterion=splitter.criterion,
         unit=splitter.unit,
         tree=root,
-        left_out=[],
         warnings=warnings,
     )
 

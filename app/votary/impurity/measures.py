@@ -105,8 +105,7 @@ def pooled(children: Sequence[Counts]) -> Floats:
                 f"Every child needs one count for each class, but child 0 has {len(groups[0])} "
                 f"counts and child {place} has {len(group)}."
             )
-    with np.errstate(over="ignore"):
-        return checked_counts(np.sum(groups, axis=0))
+    return checked_counts(np.sum(groups, axis=0))
 
 
 def checked_counts(counts: Counts, name: str = "counts") -> Floats:
@@ -119,8 +118,8 @@ def checked_counts(counts: Counts, name: str = "counts") -> Floats:
     if not numbers.any():
         raise InputError(f"The {name} are all zero; at least one must be positive.")
     with np.errstate(over="ignore"):
-        if np.isinf(numbers.sum()):
-            raise InputError(f"The {name} are too large: their sum overflows.")
+        if numbers.sum() > 1e300:
+            raise InputError(f"The {name} are too large: their sum must be at most 1e300.")
     return numbers
 
 

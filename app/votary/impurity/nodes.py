@@ -2,18 +2,22 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, TypeAlias, TypeVar, get_args
 
-from votary.errors import InputError
+from votary.errors import InputError, TooLargeError, listed, quoted
 from votary.impurity import measures
 from votary.impurity.options import Base, Measure, Unit, unit_of
 
 Form: TypeAlias = Literal["labels", "counts", "probabilities", "values"]
 Given: TypeAlias = tuple[Form, Sequence[Any]]
 
+_Result = TypeVar("_Result")
+
+MAX_CHILDREN = 1_000
 SUM_TOLERANCE = 1e-6
+_CONTAINERS: dict[type, str] = {list: "a list", dict: "an object"}
 _CLASS_MEASURES: tuple[Measure, ...] = ("gini", "entropy", "classification_error")
 
 
@@ -48,12 +52,42 @@ class SplitImpurity:
     unit: Unit
 
 
+def read_node(document: object) -> Given:
+    """Check the shape of a node that came as JSON."""
+    forms = get_args(Form)
+    if not isinstance(document, dict) or len(document) != 1 or not document.keys() <= set(forms):
+        keys = f", but this has {listed(document, 5)}" if isinstance(document, dict) else ""
+        raise InputError(f"A node is an object with exactly one of the keys {listed(forms)}{keys}.")
+    [(form, items)] = document.items()
+    if not isinstance(items, list):
+        raise InputError(f"The {form} must be a list.")
+    kinds = (str, bool, int, float) if form == "labels" else (int, float)
+    for place, item in enumerate(items):
+        if type(item) not in kinds or (type(item) is float and not math.isfinite(item)):
+            wanted = "text, numbers or booleans" if form == "labels" else "finite numbers"
+            shown = "null" if item is None else _CONTAINERS.get(type(item)) or quoted(item)
+            raise InputError(f"The {form} must be {wanted}, but item {place} is {shown}.")
+    return form, items
+
+
+def read_children(document: object) -> list[Given]:
+    """Check the shape of a split that came as JSON."""
+    match document:
+        case {"children": list(children), **others} if not others:
+            if len(children) > MAX_CHILDREN:
+                raise TooLargeError(
+                    f"The split has {len(children):,} children; the limit is {MAX_CHILDREN:,}."
+                )
+            return _for_each_child(read_node, children)
+    raise InputError('A split is an object like {"children": [node, ...]}, with no other keys.')
+
+
 def measure_node(node: Given, base: Base) -> ClassImpurity | ValueImpurity:
     form, items = node
     if form == "values":
         return ValueImpurity(len(items), measures.variance(items))
     counts = measures.checked_counts(_counts(node), form)
-    size = math.fsum(counts)
+    size = float(counts.sum())
     if form == "probabilities" and abs(size - 1) > SUM_TOLERANCE:
         raise InputError(f"The probabilities must sum to 1, but they sum to {size:.9g}.")
     whole = size.is_integer() and size < 2**53
@@ -68,13 +102,7 @@ def measure_node(node: Given, base: Base) -> ClassImpurity | ValueImpurity:
 
 def measure_split(children: Sequence[Given], base: Base) -> SplitImpurity:
     form = _shared_form(children)
-    measured = []
-    for place, child in enumerate(children):
-        try:
-            measured.append(measure_node(child, base))
-        except InputError as error:
-            raise InputError(f"Child {place}: {error}") from None
-
+    measured = _for_each_child(lambda child: measure_node(child, base), children)
     gains: dict[Measure, float]
     if form == "values":
         groups = [items for _, items in children]
@@ -93,6 +121,16 @@ def measure_split(children: Sequence[Given], base: Base) -> SplitImpurity:
         gain_ratio=None if form == "values" else measures.ratio(gains["entropy"], information),
         unit=unit_of(base)[0],
     )
+
+
+def _for_each_child(work: Callable[[Any], _Result], children: Sequence[object]) -> list[_Result]:
+    results = []
+    for place, child in enumerate(children):
+        try:
+            results.append(work(child))
+        except InputError as error:
+            raise InputError(f"Child {place}: {error}") from None
+    return results
 
 
 def _shared_form(children: Sequence[Given]) -> Form:

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import Literal, TypeAlias, get_args
 
-from votary.errors import InputError, TooLargeError, listed, quoted
+from votary.errors import InputError, listed, quoted
 from votary.schema import Target
 
 Measure: TypeAlias = Literal["entropy", "gini", "classification_error", "variance"]
@@ -14,7 +14,6 @@ Missing: TypeAlias = Literal["category", "drop"]
 Base: TypeAlias = Literal["2", "e", "10"]
 Unit: TypeAlias = Literal["bits", "nats", "hartleys"]
 
-MAX_CLASSES = 1_000
 MAX_NODES = 10_000
 MAX_DEPTH = 90  # A level nests JSON twice, and common parsers stop at 200.
 
@@ -27,9 +26,9 @@ _UNITS: dict[str, tuple[Unit, float]] = {
 
 def unit_of(base: Base | float) -> tuple[Unit, float]:
     """The unit of entropy in a base, and its size in nats."""
-    name = {2: "2", math.e: "e", 10: "10"}.get(base, base) if not isinstance(base, str) else base
+    name = "e" if base == math.e else str(base).removesuffix(".0")
     check_choice("base", name, Base)
-    return _UNITS[str(name)]
+    return _UNITS[name]
 
 
 def check_choice(option: str, value: object, choices: object) -> None:
@@ -57,11 +56,6 @@ class Search:
 
     def criterion_for(self, target: Target) -> Criterion:
         """The criterion to use, once it is known to fit the target."""
-        if len(target.classes) > MAX_CLASSES:
-            raise TooLargeError(
-                f"The target {quoted(target.name)} has {len(target.classes):,} classes, and the "
-                f"limit is {MAX_CLASSES:,}. If it is a quantity, set the task to regression."
-            )
         regression = target.task == "regression"
         fitting = [name for name in get_args(Criterion) if (name == "variance") == regression]
         criterion: Criterion = self.criterion or fitting[0]

@@ -1,6 +1,7 @@
 """Rank columns by the gain of each one's best split."""
 
 from functools import cmp_to_key
+from operator import attrgetter
 
 import numpy as np
 
@@ -21,15 +22,17 @@ def rank_columns(
     """
     search = search or Search()
     splitter = Splitter(schema.target, targets, search)
-    scored = []
+    features = []
     for place, column in enumerate(schema.columns):
         cells = np.ascontiguousarray(values[:, place])
         split = splitter.split(column, cells, sorted_rows(cells))
-        feature = _feature(column, split, splitter, search)
-        by_ratio = splitter.criterion == "gain_ratio"
-        scored.append(((feature.gain_ratio or 0.0) if by_ratio else feature.gain, feature))
-    scored.sort(key=cmp_to_key(lambda a, b: beats(b[0], a[0]) - beats(a[0], b[0])))
-    return [feature for _, feature in scored]
+        features.append(_feature(column, split, splitter, search))
+    score = attrgetter("gain_ratio" if splitter.criterion == "gain_ratio" else "gain")
+
+    def compare(first: Feature, second: Feature) -> int:
+        return beats(score(second), score(first)) - beats(score(first), score(second))
+
+    return sorted(features, key=cmp_to_key(compare))
 
 
 def _feature(column: Column, split: Split | None, splitter: Splitter, search: Search) -> Feature:

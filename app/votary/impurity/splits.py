@@ -9,7 +9,7 @@ from votary.arrays import Floats, Integers
 from votary.impurity import sweep
 from votary.impurity.categories import best_side
 from votary.impurity.measures import ratio, settled
-from votary.impurity.options import Measure, Search, unit_of
+from votary.impurity.options import Measure, Search, Unit, unit_of
 from votary.schema import CategoricalColumn, Column, Target
 
 
@@ -55,6 +55,7 @@ class Splitter:
     def __init__(self, target: Target, targets: Floats | Integers, search: Search) -> None:
         self.criterion = search.criterion_for(target)
         self.measure: Measure = "entropy" if self.criterion == "gain_ratio" else self.criterion
+        self.unit: Unit | None
         self.unit, self._scale = unit_of(search.base) if self.measure == "entropy" else (None, 1.0)
         self.targets = np.array(targets, dtype=np.float64)
         self._search = search

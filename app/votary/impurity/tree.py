@@ -57,8 +57,9 @@ class Tree:
     unit: Unit | None
     tree: Node
     rules: str = field(init=False)
-    left_out: list[LeftOut]
-    warnings: list[str]
+    warnings: list[str]  # Where the tree is not all that it seems.
+    left_out: list[LeftOut] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)  # How the table was read.
 
     def __post_init__(self) -> None:
         self.rules = "\n".join(

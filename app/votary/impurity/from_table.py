@@ -1,0 +1,108 @@
+"""Rankings and trees of a user's table.
+
+Polars and Numba are imported on first use, since the plain measures need neither.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from votary.impurity.features import LeftOut, Ranking
+from votary.impurity.options import Base, Criterion, Missing, Search, Splits, Stopping
+from votary.impurity.tree import Tree
+from votary.schema import Task
+
+if TYPE_CHECKING:
+    from votary.tables import Dataset
+
+
+def rank_features(
+    table: object,
+    target: str,
+    *,
+    task: Task | None = None,
+    criterion: Criterion | None = None,
+    splits: Splits = "multiway",
+    missing: Missing = "category",
+    base: Base | float = 2,
+    categorical: Sequence[str] = (),
+    numeric: Sequence[str] = (),
+    ignore: Sequence[str] = (),
+) -> Ranking:
+    """Rank the columns of a path, a pandas or Polars frame or a list of dicts, best first.
+
+    The criterion defaults to entropy for classification and to variance for regression.
+    """
+    search = Search(criterion=criterion, splits=splits, missing=missing, base=base)
+    data = _read(table, target, task, categorical=categorical, numeric=numeric, ignore=ignore)
+    return ranking_of(data, search)
+
+
+def grow_tree(
+    table: object,
+    target: str,
+    *,
+    task: Task | None = None,
+    criterion: Criterion | None = None,
+    splits: Splits = "multiway",
+    missing: Missing = "category",
+    base: Base | float = 2,
+    max_depth: int | None = None,
+    min_samples_leaf: int = 1,
+    min_gain: float = 0.0,
+    categorical: Sequence[str] = (),
+    numeric: Sequence[str] = (),
+    ignore: Sequence[str] = (),
+) -> Tree:
+    """Grow a decision tree, splitting each node on the column that ranks first there."""
+    search = Search(
+        criterion=criterion,
+        splits=splits,
+        missing=missing,
+        base=base,
+        min_samples_leaf=min_samples_leaf,
+    )
+    stopping = Stopping(max_depth=max_depth, min_gain=min_gain)
+    data = _read(table, target, task, categorical=categorical, numeric=numeric, ignore=ignore)
+    return tree_of(data, search, stopping)
+
+
+def ranking_of(data: "Dataset", search: Search) -> Ranking:
+    from votary.impurity.ranking import rank_columns
+    from votary.impurity.splits import Splitter
+
+    target = data.schema.target
+    splitter = Splitter(target, data.targets, search)
+    return Ranking(
+        target=target.name,
+        task=target.task,
+        criterion=splitter.criterion,
+        unit=splitter.unit,
+        n=len(data.targets),
+        impurity=splitter.impurity(splitter.targets),
+        features=rank_columns(data.schema, data.values, data.targets, search),
+        left_out=_left_out(data),
+        notes=data.reading.notes,
+    )
+
+
+def tree_of(data: "Dataset", search: Search, stopping: Stopping) -> Tree:
+    from votary.impurity.growing import grow
+
+    tree = grow(data.schema, data.values, data.targets, search, stopping)
+    return replace(tree, left_out=_left_out(data), notes=data.reading.notes)
+
+
+def _read(table: object, target: str, task: Task | None, **overrides: Any) -> "Dataset":
+    from votary.tables import ReadOptions, learn, read_table
+
+    options = ReadOptions(**overrides)
+    return learn(read_table(table, options), target, options, task=task)
+
+
+def _left_out(data: "Dataset") -> list[LeftOut]:
+    return [
+        LeftOut(column.name, column.type, column.note.removeprefix("left out: "))
+        for column in data.reading.columns
+        if column.name in data.schema.left_out
+    ]
