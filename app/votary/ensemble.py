@@ -70,7 +70,11 @@ class Ensemble:
         return _in_chunks(values, lambda chunk: fitted.pool(self._ask(fitted.needs, chunk)))
 
     def predict(
-        self, values: Floats, combiner: str | None = None, detail: Collection[str] = ()
+        self,
+        values: Floats,
+        combiner: str | None = None,
+        detail: Collection[str] = (),
+        coverage: float | None = None,
     ) -> Prediction:
         if not detail:
             return self._conclude(self.outputs(values, combiner), combiner)

@@ -1,6 +1,7 @@
 """Running independent tasks on several cores."""
 
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 from typing import TypeVar
 
 import joblib
@@ -8,7 +9,12 @@ import joblib
 _Result = TypeVar("_Result")
 
 
-def run_tasks(tasks: Iterable[Callable[[], _Result]], jobs: int | None) -> Iterator[_Result]:
-    """Yield the tasks' results in order. `jobs` defaults to every core."""
-    parallel = joblib.Parallel(n_jobs=jobs or -1, return_as="generator", batch_size=1)
-    yield from parallel(joblib.delayed(task)() for task in tasks)
+@dataclass(frozen=True)
+class Workers:
+    jobs: int | None = None  # Local cores; None for all.
+    dask: str | None = None  # A scheduler's address.
+
+    def run(self, tasks: Iterable[Callable[[], _Result]]) -> Iterator[_Result]:
+        """Yield the tasks' results in order."""
+        parallel = joblib.Parallel(n_jobs=self.jobs or -1, return_as="generator", batch_size=1)
+        yield from parallel(joblib.delayed(task)() for task in tasks)

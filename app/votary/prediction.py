@@ -5,7 +5,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from votary.arrays import Floats
+from votary.arrays import Booleans, Floats
 from votary.errors import Notice
 from votary.schema import Label
 
@@ -25,6 +25,8 @@ class Prediction(Opinion):
     combiner: str
     classes: tuple[Label, ...] | None
     warnings: list[Notice] = field(default_factory=list)
+    review: Booleans | None = None  # (rows,) For a model trained with `review`.
+    intervals: Floats | None = None  # (rows, 2) With `coverage`.
     members: dict[str, Opinion] | None = None
     disagreement: Floats | None = None
     combiners: dict[str, Opinion] | None = None
@@ -36,4 +38,6 @@ class Prediction(Opinion):
             probabilities=None if self.probabilities is None else self.probabilities[rows],
             combiner=self.combiner,
             classes=self.classes,
+            review=None if self.review is None else self.review[rows],
+            intervals=None if self.intervals is None else self.intervals[rows],
         )

@@ -66,6 +66,10 @@ def _parameters(models: Sequence[StoredModel], needs_name: bool) -> list[dict[st
             "Adds every member's or every combiner's answer.",
         ),
         "strict": ({"type": "boolean"}, "Makes warnings errors."),
+        "coverage": (
+            {"type": "number", "exclusiveMinimum": 0, "exclusiveMaximum": 1},
+            "For regression: adds intervals that hold this share of true values.",
+        ),
     }
     return [
         {"name": name, "in": "query", "schema": schema, "description": text}

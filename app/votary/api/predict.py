@@ -32,6 +32,8 @@ class PredictAnswer(OpinionAnswer):
     combiner: str
     classes: list[Label] = Field(default=[], description="Sorted. Absent for regression.")
     warnings: list[Notice]
+    review: list[bool] = Field(default=[], description="For a model trained with --review.")
+    intervals: list[tuple[float, float]] = Field(default=[], description="With coverage.")
     members: dict[str, OpinionAnswer] = Field(default={}, description="With detail=members.")
     disagreement: list[float] = Field(default=[], description="With detail=members.")
     combiners: dict[str, OpinionAnswer] = Field(default={}, description="With detail=combiners.")
@@ -69,6 +71,10 @@ def encode(model: StoredModel, prediction: Prediction) -> dict[str, Any]:
         document["classes"] = prediction.classes
     document |= _encode_opinion(prediction)
     document["warnings"] = prediction.warnings
+    if prediction.review is not None:
+        document["review"] = prediction.review
+    if prediction.intervals is not None:
+        document["intervals"] = prediction.intervals
     if prediction.members:
         document["members"] = {name: _encode_opinion(o) for name, o in prediction.members.items()}
         document["disagreement"] = prediction.disagreement

@@ -17,6 +17,10 @@ Models: TypeAlias = Annotated[
 ]
 Json: TypeAlias = Annotated[bool, Option("--json", help="Print one JSON document.")]
 Jobs: TypeAlias = Annotated[int | None, Option(min=1, help="Cores to use.  [default: all]")]
+Dask: TypeAlias = Annotated[
+    str | None,
+    Option(metavar="ADDRESS", help="Spread the work over this Dask scheduler's workers."),
+]
 
 # The options of a group that the user gave, by parameter name.
 Given: TypeAlias = dict[str, Any]

@@ -6,7 +6,16 @@ from typing import Annotated, Any
 from typer import Option
 
 from votary.cli.leaderboard import show_leaderboard
-from votary.cli.options import File, Given, Jobs, Json, Models, option_group, with_read_options
+from votary.cli.options import (
+    Dask,
+    File,
+    Given,
+    Jobs,
+    Json,
+    Models,
+    option_group,
+    with_read_options,
+)
 from votary.cli.output import progress_bar, show_json, show_reading, show_text, show_warning
 from votary.errors import InputError
 
@@ -35,6 +44,7 @@ def _file(text: str) -> Any:
     time=_text("COL", "Validate only on later rows."),
     promote=Annotated[bool | None, Option("--promote/--no-promote", help="Make it current.")],
     jobs=Jobs,
+    dask=Dask,
     models=Models,
 )
 def train(file: File, *, as_json: Json = False, options: Given, read: Given) -> None:

@@ -52,7 +52,7 @@ class Catalog:
             raise NotReadyError(f"No model is loaded. {self._why_empty()}")
         if wanted is not None:
             raise NotReadyError(
-                f"The default model {quoted(wanted)} is not in the store, which has {listed(current)}."
+                f"The default model {quoted(wanted)} is not among those served: {listed(current)}."
             )
         raise InputError(f"There are several models. Choose from {listed(current)} with `model`.")
 

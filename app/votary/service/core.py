@@ -34,6 +34,7 @@ class Query(NamedTuple):
     combiner: str | None = None
     detail: tuple[str, ...] = ()
     strict: bool = False
+    coverage: float | None = None
 
 
 class Service:
@@ -117,7 +118,9 @@ class Service:
 
     def _score(self, key: tuple[Served, Query], values: Floats) -> Prediction:
         served, query = key
-        prediction = served.model.ensemble.predict(values, query.combiner, query.detail)
+        prediction = served.model.ensemble.predict(
+            values, query.combiner, query.detail, query.coverage
+        )
         self.metrics.count_rows(served.model, prediction)
         return prediction
 

@@ -14,7 +14,7 @@ from threadpoolctl import threadpool_limits
 
 from votary.arrays import Floats, Integers
 from votary.ensemble import Seat
-from votary.parallel import run_tasks
+from votary.parallel import Workers
 from votary.preprocessing import Preprocessor
 from votary.schema import Schema
 from votary.training.exporters import Estimator, check_parity, export, outputs_of
@@ -58,7 +58,7 @@ class _Outcome:
 
 
 def fit_members(
-    job: Job, recipes: Mapping[str, Recipe], jobs: int | None, progress: Progress
+    job: Job, recipes: Mapping[str, Recipe], workers: Workers, progress: Progress
 ) -> tuple[dict[str, Fitted], dict[str, str]]:
     """The members that work, and the reason why each of the others does not."""
     folds = list(job.folds)
@@ -75,7 +75,7 @@ def fit_members(
     ]
     progress(0, len(tasks))
     outcomes = []
-    for outcome in run_tasks(tasks, jobs):
+    for outcome in workers.run(tasks):
         outcomes.append(outcome)
         progress(len(outcomes), len(tasks))
 

@@ -25,7 +25,7 @@ def leak_warnings(schema: Schema, values: Floats, targets: NDArray[Any]) -> Iter
     fitted, scored = slice(len(rows) // 4, None), slice(len(rows) // 4)
     variances = truth[scored].var(axis=0)
     # A column that settles whether a row is in the majority class leaks too, if not wholly.
-    majority = np.flatnonzero((truth.mean(axis=0) > 0.5) & (variances > 0)) if classes else []
+    majority = [label for label in range(len(classes)) if truth[:, label].mean() > 0.5]
     for index, column in enumerate(schema.columns):
         cells = values[rows, index, None]
         cells = cells - np.nan_to_num(np.fmin.reduce(cells))  # Trees see only float32's digits.

@@ -42,6 +42,7 @@ class TrainOptions(BaseModel):
     group: str | None = None
     time: str | None = None
     jobs: int | None = Field(default=None, ge=1)
+    dask: str | None = None
     read: ReadOptions = ReadOptions()
 
     @classmethod
@@ -66,7 +67,9 @@ class TrainOptions(BaseModel):
 
     def to_json(self) -> dict[str, Any]:
         """The options that shape the model. The record lists its members and rows itself."""
-        shaping = self.model_dump(mode="json", exclude={"members", "validation", "test", "jobs"})
+        shaping = self.model_dump(
+            mode="json", exclude={"members", "validation", "test", "jobs", "dask"}
+        )
         return {name: value for name, value in shaping.items() if value is not None}
 
 

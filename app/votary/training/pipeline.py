@@ -14,6 +14,7 @@ from votary.ensemble import Ensemble
 from votary.errors import InputError
 from votary.impurity.ranking import rank_columns
 from votary.model import Model
+from votary.parallel import Workers
 from votary.store import Record, StoredModel
 from votary.training.data import TrainingData
 from votary.training.features import learn_preprocessor
@@ -35,7 +36,7 @@ def fit_model(name: str, data: TrainingData, options: TrainOptions, progress: Pr
     shape = Shape(target.task, len(training.targets), width, len(target.classes))
     recipes = select_recipes(options.members, shape, seed=options.seed, scale=options.scale)
 
-    fitted, failures = fit_members(job, recipes, options.jobs, progress)
+    fitted, failures = fit_members(job, recipes, Workers(options.jobs, options.dask), progress)
     left_out = [
         f"Member {name!r} was left out: {why.rstrip('.')}." for name, why in failures.items()
     ]
@@ -54,7 +55,9 @@ def fit_model(name: str, data: TrainingData, options: TrainOptions, progress: Pr
 
     seats = {name: member.seat for name, member in fitted.items()}
     ensemble = Ensemble(schema, seats, validation, board.best("combiner").name)
-    test = data.test and Validation(ensemble.opinions(data.test.values), data.test.targets)
+    test = None
+    if data.test:
+        test = Validation(ensemble.opinions(data.test.values), data.test.targets)
     leaks = leak_warnings(schema, training.values, training.targets)
     record = Record(
         created=datetime.now(UTC).isoformat(timespec="seconds"),

@@ -1,7 +1,5 @@
 """From fitted scikit-learn estimators to compiled members."""
 
-from typing import Any
-
 import numpy as np
 from sklearn import calibration, compose, ensemble, linear_model, neighbors, neural_network, svm
 from sklearn import tree as trees_module
