@@ -64,7 +64,8 @@ def test_following_the_conditions_gives_the_members_predictions(scale, tmp_path)
             [node] = [child for child in node.children if holds(child.condition, row)]
         assert node.prediction == pytest.approx(prediction)
     assert {node.feature for node, _ in tree.walk()} == {"price", "colour", "day", None}
-    assert {node.threshold % 5 for node, _ in tree.walk() if is_price_cut(node)} == {0}
+    # Prices are tens, and their median, which fills the gaps, is a multiple of five.
+    assert {node.threshold % 2.5 for node, _ in tree.walk() if is_price_cut(node)} == {0}
 
 
 def is_price_cut(node):

@@ -14,7 +14,7 @@ from votary.impurity.tree import Node, Tree
 from votary.impurity.wording import figure, printable, row_count
 
 MARGIN, PADDING, CARD_HEIGHT, ROW_GAP, COLUMN_GAP = 20, 12, 62, 10, 56
-NARROWEST, WIDEST, THICKEST = 150, 300, 40
+NARROWEST, WIDEST, THICKEST = 150, 380, 40
 TITLE, SMALL = 13, 11  # Font sizes.
 
 # Mid-tones, which stand out on both backgrounds.
