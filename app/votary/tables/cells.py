@@ -13,12 +13,13 @@ import polars as pl
 
 from votary.arrays import Floats, Integers
 from votary.errors import InputError, Notice, quoted
-from votary.schema import Column, DateColumn, NumericColumn
+from votary.schema import CategoricalColumn, Column, DateColumn, NumericColumn
 from votary.schema.columns import Doubt
 from votary.schema.rows import MOST_FAULTS
 from votary.schema.words import CellError
 
 AMBIGUOUS_POINT = r"^\s*[-+]?[1-9][0-9]{0,2}\.[0-9]{3}\s*$"
+_FEW_ROWS = 30  # Up to here, a loop in Python is quicker than a call to Polars.
 _MICROSECONDS_A_DAY = 86_400e6
 
 
@@ -67,6 +68,10 @@ def simplify(series: pl.Series) -> pl.Series:
 
 def distinct(series: pl.Series) -> tuple[list[Any], Integers]:
     """The distinct cells in order of appearance, and for each row the index of its cell."""
+    if len(series) <= _FEW_ROWS:
+        seen: dict[Any, int] = {}
+        places = [seen.setdefault(cell, len(seen)) for cell in series.to_list()]
+        return list(seen), np.array(places, np.int64)
     cells = series.unique(maintain_order=True)
     indices = pl.int_range(len(cells), eager=True)
     codes = series.replace_strict(cells, indices, return_dtype=pl.Int64)
@@ -110,6 +115,11 @@ def plain_numbers(texts: pl.Series) -> pl.Series:
 
 def _obvious_values(series: pl.Series, column: Column) -> Floats:
     """NaN wherever the column itself must be asked."""
+    if len(series) <= _FEW_ROWS:
+        return np.full(len(series), np.nan)
+    if isinstance(column, CategoricalColumn) and series.dtype == pl.String:
+        indices = series.cast(pl.Enum(column.categories), strict=False).to_physical()
+        return indices.cast(pl.Float64).to_numpy(writable=True)
     if isinstance(column, NumericColumn) and (
         series.dtype.is_numeric() or series.dtype == pl.String
     ):

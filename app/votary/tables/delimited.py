@@ -34,14 +34,18 @@ def read_delimited(source: Source) -> Iterator[Table]:
         encoding = source.encoding.removesuffix("-sig")
         spelled = _SEPARATORS.get(separator, quoted(separator))
         heading.notes.insert(0, f"Read as {encoding} text separated by {spelled}.")
-        width = len(heading.cells)
+        width, blank_lines = len(heading.cells), 0
         while block := lines.take(min(source.chunk_rows, _CELLS_PER_BLOCK // width)):
             broken: dict[int, str] = {}
             frame = _parse_regular(block, separator, width)
             if frame is None:
+                blank_lines += sum(not line.strip() for line in block)
                 lines.put_back(block)
                 frame, broken = _parse_irregular(lines, len(block), separator, width, widths)
-            yield replace(text_table(frame, heading, broken, separator), progress=lines.progress)
+            table = text_table(frame, heading, broken, separator)
+            blank_lines += table.skipped
+            source.limits.check_blank_lines(blank_lines)
+            yield replace(table, progress=lines.progress)
 
 
 def _find_separator(lines: Lines, source: Source) -> str:
@@ -70,10 +74,9 @@ def _read_heading(lines: Lines, separator: str, source: Source) -> tuple[Heading
     raw: list[list[str]] = []
     rows: list[list[str]] = []
     while len(rows) < SAMPLE_ROWS and (record := _take_record(lines, separator)):
-        if record[1] or rows:
-            raw.append(record[0])
-            rows.append(record[1])
-            source.limits.check_shape(0, len(record[1]))
+        raw.append(record[0])
+        rows.append(record[1])
+        source.limits.check_shape(0, len(record[1]))
     heading = find_heading(rows, source.options, source.schema)
     lines.put_back([line for record_lines in raw[heading.skip :] for line in record_lines])
 
@@ -126,9 +129,9 @@ def _parse_irregular(
     end = lines.number + count
     while lines.number < end and (record := _take_record(lines, separator, widths)):
         taken, cells = record
-        if not "".join(cells).strip():
+        if width > 1 and not taken[0].strip(" "):
             continue
-        if len(cells) not in widths or "".join(cells[width:]).strip():
+        if "".join(cells if len(cells) not in widths else cells[width:]).strip():
             broken[len(rows)] = (
                 f"Line {lines.number - len(taken) + 1} has {counted(len(cells), 'cell')} where "
                 f"{width} are expected: {quoted(taken[0])}. Check its separators and quotes."
@@ -152,7 +155,11 @@ def _take_record(
     def feed() -> Iterator[str]:
         # Spaces after a closing quote are padding, which the csv module would refuse.
         yield re.sub(f'((?:^|{mark}) *"(?:[^"]|"")*+") +(?={mark}|$)', r"\1", taken[0]) + "\n"
-        while len(taken) < _MOST_LINES_IN_A_CELL and (more := lines.take(1)):
+        # Without the second bound, an open quote on every line would take quadratic time.
+        reach = min(
+            _MOST_LINES_IN_A_CELL, 10 * _MOST_LINES_IN_A_CELL + lines.number - lines.retried
+        )
+        while len(taken) < reach and (more := lines.take(1)):
             taken.extend(more)
             yield more[0] + "\n"
 
@@ -161,4 +168,5 @@ def _take_record(
         if len(taken) == 1 or widths is None or len(cells) in widths:
             return taken, cells
     lines.put_back(taken[1:])
+    lines.retried += len(taken) - 1
     return taken[:1], taken[0].split(separator)

@@ -42,7 +42,8 @@ def find_heading(rows: Sequence[Row], options: ReadOptions, schema: Schema | Non
     notes = [f"Skipped {counted(start, 'title row')} at the top."] if start else []
     has_header = options.header
     if has_header is None:
-        has_header = named is not None or _is_header(rows[start], rows[start + 1 :])
+        expected = not (schema and _trained_without_header(schema))
+        has_header = named is not None or (expected and _is_header(rows[start], rows[start + 1 :]))
     if has_header:
         return Heading(list(rows[start]), places[start] + 1, notes)
 
@@ -73,15 +74,18 @@ def text_table(
     header = Header.from_cells(heading.cells)
     frame = frame.rename(dict(zip(frame.columns, header.names, strict=True)))
     faults = [Notice(row, None, message) for row, message in broken.items()]
+    warnings = list(heading.warnings)
     if len(spare := _spare_rows(frame, heading.cells, list(broken))):
         frame = frame.filter(~pl.int_range(pl.len()).is_in(spare.implode()))
+        if spare[0] < frame.height:  # The predictions below it no longer line up with the file.
+            warnings.append(Notice(None, None, "Empty rows and repeated headers are skipped."))
         shifts = spare.search_sorted(pl.Series(list(broken), dtype=spare.dtype))
         faults = [
             Notice(row - shift, None, message)
             for (row, message), shift in zip(broken.items(), shifts, strict=True)
         ]
     return Table(
-        frame, header, heading.notes, faults, heading.warnings, typed=False, separator=separator
+        frame, header, heading.notes, faults, warnings, len(spare), typed=False, separator=separator
     )
 
 

@@ -176,7 +176,9 @@ class Inference:
         if merged := next((seen for seen in spellings.values() if len(seen) > 1), None):
             remarks.append(f"spellings such as {listed(sorted(merged), most=3)} are merged")
         if doubtful := sorted({word for word in words if word.casefold() in gaps - GAPS - {"nan"}}):
-            remarks.append(f"{listed(doubtful)} is missing, as among the file's numbers")
+            remarks.append(
+                f"{listed(doubtful)} is missing, as among numbers; --categorical keeps it"
+            )
         typical = float(np.bincount(values[~np.isnan(values)].astype(int)).argmax())
         column = CategoricalColumn(
             name=name,

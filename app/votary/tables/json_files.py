@@ -51,7 +51,7 @@ def _parse(text: str) -> Any:
 def _read_lines(source: Source) -> Iterator[Table]:
     keys: dict[str, None] = {}  # Writers leave out nulls, so a chunk may never mention a column.
     with source.open_text() as text:
-        lines = Lines(text, source.size)
+        lines, blank_lines = Lines(text, source.size), 0
         while block := lines.take(source.chunk_rows):
             records: list[dict[str, Any]] = []
             broken = []
@@ -70,6 +70,8 @@ def _read_lines(source: Source) -> Iterator[Table]:
                 records.append(record)
                 if not record.keys() <= keys.keys():
                     keys |= dict.fromkeys(record)
+            blank_lines += len(block) - len(records)
+            source.limits.check_blank_lines(blank_lines)
             source.limits.check_shape(len(records), len(keys))
             table = from_records(records, source.limits, keys)
             faults = broken + table.faults

@@ -23,16 +23,24 @@ class Limits:
     max_bytes: int | None = MAX_BYTES
     max_rows: int | None = None
 
+    def check_bytes(self, size: int, *, inflated: bool) -> None:
+        if self.max_bytes is not None and size > self.max_bytes:
+            state = " once inflated" if inflated else ""
+            raise TooLargeError(f"The table is over the limit of {self.max_bytes:,} bytes{state}.")
+
     def check_size(self, size: int, stored: int) -> None:
         """Refuse `size` bytes of content from a file of `stored` bytes."""
-        if self.max_bytes is not None and size > self.max_bytes:
-            state = " once inflated" if size > stored else ""
-            raise TooLargeError(f"The table is over the limit of {self.max_bytes:,} bytes{state}.")
+        self.check_bytes(size, inflated=size > stored)
         if size > max(_HARMLESS_BYTES, MAX_INFLATION * stored):
             raise TooLargeError(
                 f"The file inflates to over {MAX_INFLATION} times its size, which is the limit. "
                 "If it is a real table, save it uncompressed."
             )
+
+    def check_blank_lines(self, count: int) -> None:
+        """They are no rows, but each takes time to skip."""
+        if self.max_rows is not None and count > (most := max(2 * self.max_rows, 10_000)):
+            raise TooLargeError(f"The table is over the limit of {most:,} blank lines.")
 
     def check_shape(self, rows: int, columns: int) -> None:
         if columns > MAX_COLUMNS:

@@ -13,6 +13,7 @@ _BLOCK = 2**18
 class Lines:
     def __init__(self, text: TextIOWrapper, size: int) -> None:
         self.number = 0  # Of the last line taken, counting from 1.
+        self.retried = 0  # Lines read in vain, in search of a closing quote.
         self._text = text
         self._size = size
         self._waiting: deque[str] = deque()

@@ -12,7 +12,6 @@ from votary.schema.notices import Warnings
 from votary.schema.numbers import Mark
 from votary.schema.rows import describe_unknown
 from votary.tables.cells import Cells, read_cells, refusal
-from votary.tables.options import ReadOptions
 from votary.tables.spelling import OTHER_MARK, NumberText
 from votary.tables.table import Table
 
@@ -45,7 +44,7 @@ def match(table: Table, schema: Schema, *, first_row: int = 0) -> Matched:
         series = table.frame[name]
         if broken:  # Their cells may have shifted, and would only add noise.
             series = series.clone().scatter(sorted(row or 0 for row in broken), None)
-        cells = _read(series, column, table.options)
+        cells = _read(series, column, table)
         values[:, index] = cells.values
         faults += [Notice(row, column.name, message) for row, message in cells.faults.items()]
         for doubt in cells.doubts:
@@ -72,13 +71,16 @@ def _line_up(table: Table, schema: Schema) -> tuple[list[str], list[str]]:
     return layout.keys, [name for name in layout.unknown if name not in table.header.unnamed]
 
 
-def _read(series: pl.Series, column: Column, options: ReadOptions) -> Cells:
+def _read(series: pl.Series, column: Column, table: Table) -> Cells:
+    options = table.options
     if isinstance(column, DateColumn) and options.day_first is not None:
         return read_cells(series, replace(column, day_first=options.day_first))
     if not isinstance(column, NumericColumn) or series.dtype != pl.String:
         return read_cells(series, column)
     if options.decimal:
         return read_cells(series, _respelled(column, options.decimal))
+    if not table.typed and table.separator is None:  # A workbook's numbers come with a point.
+        column = replace(column, decimal=".", thousands="," if column.thousands == "," else None)
     cells = read_cells(series, column)
     # A cell reads the same alone as in a batch, but not if the batch proves that reading wrong.
     if column.decimal == "," or series.str.contains(",", literal=True).any():

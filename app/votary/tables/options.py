@@ -1,9 +1,12 @@
 """What a user can say about a table when the reader cannot tell."""
 
+import codecs
 from dataclasses import dataclass
 
 from votary.errors import InputError, quoted
 from votary.schema.numbers import Mark
+
+_ESCAPES = {"idna", "punycode", "raw-unicode-escape", "unicode-escape"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,13 +35,19 @@ class ReadOptions:
             raise InputError(f"--separator must be one character or 'tab', not {quoted(mark)}.")
         if self.decimal not in (None, ".", ","):
             raise InputError(f"--decimal must be '.' or ',', not {quoted(self.decimal)}.")
-        if self.encoding is not None:
-            try:
-                "".encode(self.encoding)
-            except (LookupError, ValueError):
-                raise InputError(
-                    f"--encoding {quoted(self.encoding)} is unknown. Try utf-8, utf-16 or cp1252."
-                ) from None
+        if self.encoding is not None and not _is_encoding(self.encoding):
+            raise InputError(
+                f"--encoding {quoted(self.encoding)} is unknown. Try utf-8, utf-16 or cp1252."
+            )
+
+
+def _is_encoding(name: str) -> bool:
+    """Python's codecs include ciphers and escapes, in which no table is saved."""
+    try:
+        "a".encode(name)
+    except (LookupError, ValueError):
+        return False
+    return codecs.lookup(name).name not in _ESCAPES
 
 
 DEFAULT_OPTIONS = ReadOptions()

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import polars as pl
 
-from votary.errors import InputError, UnsupportedFormatError, quoted
+from votary.errors import InputError, Notice, UnsupportedFormatError, quoted
 from votary.schema import Schema
 from votary.tables.delimited import read_delimited
 from votary.tables.excel import read_excel
@@ -17,7 +17,7 @@ from votary.tables.limits import MAX_BYTES, Limits
 from votary.tables.options import DEFAULT_OPTIONS, ReadOptions
 from votary.tables.parquet import read_parquet
 from votary.tables.source import Source, locate
-from votary.tables.table import Table
+from votary.tables.table import Table, counted
 from votary.tables.trimming import drop_empty_columns, drop_footer
 
 # Formats are told by content, as names mislead. The first that fits reads the source.
@@ -27,6 +27,7 @@ _FORMATS: list[tuple[Callable[[Source], bool], Callable[[Source], Iterator[Table
     (is_json, read_json),
     (lambda source: True, read_delimited),
 ]
+_JOINED_ROWS = 110_000  # Few enough that a table past a limit is refused soon.
 _UNSUPPORTED = {
     b"\xd0\xcf\x11\xe0": "an old or password-protected Excel file. Save it as xlsx or CSV",
     b"BZh91AY": "compressed with bzip2. Unpack it, or use gzip",
@@ -51,7 +52,7 @@ def read_table(
     limits = Limits(max_bytes, max_rows)
     if isinstance(source, str | PathLike | bytes):
         content = source if isinstance(source, bytes) else locate(fspath(source))
-        table = _join(_chunks(Source(content, options, schema, limits, 200_000)), limits)
+        table = _join(_chunks(Source(content, options, schema, limits, _JOINED_ROWS)), limits)
     else:
         table = _from_memory(source, limits)
         limits.check_shape(*table.frame.shape)
@@ -100,13 +101,20 @@ def _chunks(source: Source) -> Iterator[Table]:
 
 
 def _join(chunks: Iterable[Table], limits: Limits) -> Table:
-    frames, faults, height = [], [], 0
+    frames, faults = [], []
+    warnings: list[Notice] = []
+    height = skipped = 0
     for table in chunks:
         frames.append(table.frame)
         faults += [replace(fault, row=(fault.row or 0) + height) for fault in table.faults]
-        height += len(table)
+        warnings += [notice for notice in table.warnings if notice not in warnings]
+        height, skipped = height + len(table), skipped + table.skipped
         limits.check_shape(height, table.frame.width)
-    return replace(table, frame=pl.concat(frames, how="diagonal_relaxed"), faults=faults)
+    notes = table.notes + [
+        f"Skipped {counted(skipped, 'row')}: empty, or the header again."
+    ] * bool(skipped)
+    frame = pl.concat(frames, how="diagonal_relaxed")
+    return replace(table, frame=frame, notes=notes, faults=faults, warnings=warnings)
 
 
 def _from_memory(source: object, limits: Limits) -> Table:

@@ -3,6 +3,7 @@
 import codecs
 import gzip
 import io
+import re
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,6 +18,7 @@ from votary.tables.limits import Limits
 from votary.tables.options import ReadOptions
 
 _BLOCK = 2**20
+_CONTROL_BYTE = re.compile(rb"[\x00-\x08\x0e-\x19]")
 _BYTE_ORDER_MARKS = {  # UTF-32's begin like UTF-16's, so they come first.
     codecs.BOM_UTF32_LE: "utf-32",
     codecs.BOM_UTF32_BE: "utf-32",
@@ -73,7 +75,7 @@ class Source:
         for encoding, high_bytes in ("utf-16-le", self.head[1::2]), ("utf-16-be", self.head[::2]):
             if 2 * high_bytes.count(0) > len(high_bytes):
                 return encoding
-        if b"\0" in self.head:
+        if 20 * len(_CONTROL_BYTE.findall(self.head)) > len(self.head):
             raise UnsupportedFormatError(
                 "The format is not CSV, TSV, Parquet, xlsx, JSON or JSON Lines."
             )

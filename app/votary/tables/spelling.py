@@ -116,9 +116,11 @@ class DateText:
     @classmethod
     def survey(cls, texts: pl.Series) -> "DateText | None":
         sample = sample_cells(texts)
+        if not any(_is_date(cell) or parse_time(cell) is not None for cell in sample[::10]):
+            return None
         dates = sum(_is_date(cell) for cell in sample)
         times = sum(parse_time(cell) is not None for cell in sample)
-        if not sample or max(dates, times) < 0.8 * len(sample):
+        if max(dates, times) < 0.8 * len(sample):
             return None
         census = cls(texts.name, times > dates or _is_clock(texts, times, dates), {}, None)
         if not census.time_only:

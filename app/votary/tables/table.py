@@ -53,6 +53,7 @@ class Table:
     notes: list[str] = field(default_factory=list)  # Sentences on how it was read.
     faults: list[Notice] = field(default_factory=list)  # Broken rows, and cells that hold lists.
     warnings: list[Notice] = field(default_factory=list)  # Guesses that a prediction should show.
+    skipped: int = 0  # Rows that were empty, or that repeated the header.
     options: ReadOptions = DEFAULT_OPTIONS
     typed: bool = True  # Whether the format tells the text "1" from the number 1.
     separator: str | None = None
