@@ -10,14 +10,21 @@ from votary.errors import VotaryError
 
 if TYPE_CHECKING:
     from votary import impurity
+    from votary.explanation import Explanation
     from votary.model import Model, load
     from votary.prediction import Prediction
     from votary.training import train
 
-__all__ = ["Model", "Prediction", "VotaryError", "impurity", "load", "train"]
+__all__ = ["Explanation", "Model", "Prediction", "VotaryError", "impurity", "load", "train"]
 
 # Imported on first use, so that the command starts quickly and a server never loads scikit-learn.
-_HOMES = {"Model": "model", "load": "model", "Prediction": "prediction", "train": "training"}
+_HOMES = {
+    "Explanation": "explanation",
+    "Model": "model",
+    "Prediction": "prediction",
+    "load": "model",
+    "train": "training",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -48,7 +48,7 @@ class Ensemble:
         self._outputs = schema.target.outputs
         self._classes = schema.target.classes or None
         has_text = any(isinstance(label, str) for label in schema.target.classes)
-        self._labels = np.array(schema.target.classes, dtype=object if has_text else None)
+        self.labels = np.array(schema.target.classes, dtype=object if has_text else None)
 
     def combiner(self, name: str | None) -> FittedCombiner:
         try:
@@ -107,7 +107,7 @@ class Ensemble:
     def _opinion(self, outputs: Floats) -> Opinion:
         if self._classes is None:
             return Opinion(predictions=outputs.ravel(), probabilities=None)
-        return Opinion(predictions=self._labels[outputs.argmax(axis=1)], probabilities=outputs)
+        return Opinion(predictions=self.labels[outputs.argmax(axis=1)], probabilities=outputs)
 
     def _ask(self, members: Sequence[int], values: Floats) -> Floats:
         opinions = np.empty((len(values), len(members), self._outputs))

@@ -11,6 +11,7 @@ import numpy as np
 from votary.arrays import Floats
 from votary.description import describe
 from votary.errors import InputError, NotFoundError, listed, quoted
+from votary.explanation import Explanation, explain
 from votary.prediction import Prediction
 from votary.schema import Rows
 from votary.store import Store, StoredModel
@@ -50,13 +51,23 @@ class Model:
         *,
         detail: str | Collection[str] = (),
         strict: bool = False,
+        coverage: float | None = None,
     ) -> Prediction:
         """Score rows, with the options of `POST /predict`."""
         read = self._read(rows, strict)
         details = [detail] if isinstance(detail, str) else detail
-        prediction = self._stored.ensemble.predict(read.values, combiner, details)
+        prediction = self._stored.ensemble.predict(read.values, combiner, details, coverage)
         prediction.warnings = read.warnings
         return prediction
+
+    def explain(
+        self, rows: Any, combiner: str | None = None, *, strict: bool = False
+    ) -> Explanation:
+        """Each column's Shapley contribution to each row's output, as `POST /explain` gives it."""
+        read = self._read(rows, strict)
+        explanation = explain(self._stored, read.values, combiner)
+        explanation.warnings = read.warnings
+        return explanation
 
     def save(
         self,

@@ -6,7 +6,7 @@ from importlib.metadata import version
 
 from fastapi import FastAPI
 
-from votary.api import docs, health, impurity, member_tree, models, predict
+from votary.api import docs, explain, health, impurity, member_tree, models, predict
 from votary.api.gateway import Gateway
 from votary.api.problems import install_handlers
 from votary.service.core import Service
@@ -14,6 +14,7 @@ from votary.service.settings import Settings
 
 ROUTERS = (
     predict.router,
+    explain.router,
     models.router,
     member_tree.router,
     impurity.router,
