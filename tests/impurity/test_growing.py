@@ -6,6 +6,7 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from tests.impurity.made_up import grown, leaves
 from votary.errors import InputError
+from votary.impurity import sweep
 from votary.impurity import tree as tree_module
 from votary.impurity.options import MAX_DEPTH
 
@@ -173,3 +174,9 @@ def test_a_very_large_tree_keeps_its_upper_levels_and_says_so(monkeypatch):
     tree = grown(np.arange(64), {"x": np.arange(64)}, criterion="variance")
     assert [leaf.n for leaf in leaves(tree)] == [8] * 8
     assert tree.warnings == ["The tree was cut short at depth 3 by the limit of 15 nodes."]
+
+
+@pytest.mark.parametrize("criterion", ["entropy", "variance"])
+def test_every_search_shares_one_compiled_form_of_each_kernel(criterion):
+    grown([0, 1, 0, 1], {"n": [1, 2, 3, None], "w": "abca"}, criterion=criterion, splits="binary")
+    assert len(sweep.best_cut.signatures) == len(sweep.mean_impurity.signatures) == 1

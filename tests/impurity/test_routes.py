@@ -84,6 +84,7 @@ def test_the_gain_of_values(client):
         ("?base=3", {"counts": [1]}, "'2', 'e' or '10'"),
         ("?bsae=e", {"counts": [1]}, "bsae"),
         ("/gain", {"counts": [1]}, "children"),
+        ("/gain", {"children": [{"counts": [1]}] * 1001}, "limit is 1,000"),
         ("/gain", {"children": []}, "children are empty"),
         ("/gain", {"children": [{"counts": [1]}, {"counts": [0]}]}, "Child 1: The counts are all"),
         ("/gain", {"children": [{"counts": [1]}, {"counts": [1, 2]}]}, "child 1 has 2"),
@@ -117,11 +118,10 @@ def test_a_bad_query_is_a_422_that_names_the_cause(client, deliveries, route, qu
     assert cause in response.json()["detail"]
 
 
-def test_limits_on_rows_classes_and_children(client):
+def test_limits_on_rows_and_classes(client):
     classes = "x,y\n" + "".join(f"{row % 7},c{row % 101}\n" for row in range(303))
     for response, limit in [
         (client.post("/impurity", json={"labels": [0] * 2001}), "2,000"),
-        (client.post("/impurity/gain", json={"children": [{"counts": [1]}] * 1001}), "1,000"),
         (post_table(client, "features", "x,y\n" + "1,a\n" * 2001, target="y"), "2,000"),
         (post_table(client, "tree", classes, target="y"), "100"),
     ]:
@@ -141,10 +141,24 @@ def test_identifiers_and_free_text_are_left_out_and_named(client):
     assert [child["prediction"] for child in answer["tree"]["children"]] == [False, True]
 
 
-def test_a_date_splits_at_a_date(client):
-    table = "day,y\n2024-01-01,a\n2024-01-02,a\n2024-01-04,b\n"
+@pytest.mark.parametrize(
+    ("early", "late", "threshold"),
+    [
+        ("2024-01-02", "2024-01-04", "2024-01-03"),
+        ("2024-01-02T08:00:01", "2024-01-02T08:00:02", "2024-01-02T08:00:01"),
+    ],
+)
+def test_a_date_splits_at_a_date(client, early, late, threshold):
+    table = f"day,y\n{early},a\n{late},b\n"
     [feature] = post_table(client, "features", table, target="y").json()["features"]
-    assert feature["threshold"] == "2024-01-03"
+    assert feature["threshold"] == threshold
+
+
+@pytest.mark.parametrize(("route", "schema"), [("features", "Ranking"), ("tree", "Tree")])
+def test_openapi_names_every_field(client, deliveries, route, schema):
+    schemas = client.get("/openapi.json").json()["components"]["schemas"]
+    answer = post_table(client, route, deliveries.read_bytes(), target="late").json()
+    assert answer.keys() == schemas[schema]["properties"].keys()
 
 
 def test_a_picture(client, deliveries):

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias, TypeVar, get_args
 
-from votary.errors import InputError, TooLargeError, listed, quoted
+from votary.errors import InputError, listed, quoted
 from votary.impurity import measures
 from votary.impurity.options import Base, Measure, Unit, unit_of
 
@@ -75,7 +75,7 @@ def read_children(document: object) -> list[Given]:
     match document:
         case {"children": list(children), **others} if not others:
             if len(children) > MAX_CHILDREN:
-                raise TooLargeError(
+                raise InputError(
                     f"The split has {len(children):,} children; the limit is {MAX_CHILDREN:,}."
                 )
             return _for_each_child(read_node, children)

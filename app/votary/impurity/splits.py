@@ -10,7 +10,7 @@ from votary.impurity import sweep
 from votary.impurity.categories import best_side
 from votary.impurity.measures import ratio, settled
 from votary.impurity.options import Measure, Search, Unit, unit_of
-from votary.schema import CategoricalColumn, Column, Target
+from votary.schema import CategoricalColumn, Column, DateColumn, Target
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,6 +44,8 @@ class Split:
         below, above = map(float, self.cells[self.bounds[1] - 1 : self.bounds[1] + 1])
         if isinstance(self.column, CategoricalColumn) or math.isnan(above):
             return None
+        if isinstance(self.column, DateColumn) and above - below < 1.5 / 86_400:
+            return below  # Dates are shown to the second, and no second lies between.
         middle = below / 2 + above / 2
         tidy = float(f"{middle:.15g}")  # 0.15, where the arithmetic gives 0.15000000000000002.
         return next((point for point in (tidy, middle) if below < point < above), below)

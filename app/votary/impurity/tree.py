@@ -56,7 +56,7 @@ class Tree:
     criterion: Criterion
     unit: Unit | None
     tree: Node
-    rules: str = field(init=False)
+    rules: str = ""  # Written from the nodes. With `init=False`, OpenAPI would omit it.
     warnings: list[str]  # Where the tree is not all that it seems.
     left_out: list[LeftOut] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)  # How the table was read.
