@@ -10,10 +10,11 @@ from votary.arrays import Floats
 from votary.preprocessing import FEATURE, Operation, Preprocessor
 from votary.schema import CategoricalColumn, Column, DateColumn, Schema
 
-Scaling: TypeAlias = Literal["none", "standard", "quantile"]
+Scaling: TypeAlias = Literal["none", "standard", "robust", "quantile"]
 
 MOST_CATEGORIES = 64  # A column's commonest categories get a feature each; the rest share none.
 _KNOTS = 33
+_SOFT_LIMIT = 3.0  # In standard deviations.
 _ENOUGH_ROWS = 200_000  # For a median or a spread.
 _DATE_PARTS = (Operation.MONTH, Operation.DAY_OF_MONTH, Operation.WEEKDAY, Operation.HOUR)
 _NO_KNOTS = np.empty((0, 2))
@@ -44,7 +45,7 @@ def learn_preprocessor(schema: Schema, values: Floats, scaling: Scaling) -> Prep
             feature["centre"], feature["spread"] = present.mean(), present.std() or 1.0
         else:
             feature["first_knot"] = sum(map(len, knots))
-            knots.append(_normal_scores(present))
+            knots.append(_soft_scores(present) if scaling == "robust" else _normal_scores(present))
             feature["last_knot"] = feature["first_knot"] + len(knots[-1])
     return Preprocessor(features, np.concatenate(knots))
 
@@ -71,3 +72,13 @@ def _normal_scores(values: Floats) -> Floats:
     points = np.unique(ordered[np.linspace(0, len(ordered) - 1, _KNOTS).round().astype(int)])
     ranks = (np.searchsorted(ordered, points) + np.searchsorted(ordered, points, side="right")) / 2
     return np.column_stack([points, ndtri(ranks / len(ordered))])
+
+
+def _soft_scores(values: Floats) -> Floats:
+    """Knots that standardise the bulk of a column and squeeze its tails (Holzmüller, 2024)."""
+    bulk = np.clip(values, *np.quantile(values, [0.02, 0.98]))
+    if bulk.min() == bulk.max():
+        bulk = values
+    points = np.unique(np.quantile(values, np.linspace(0, 1, _KNOTS), method="nearest"))
+    scores = (points - bulk.mean()) / (bulk.std() or 1.0)
+    return np.column_stack([points, scores / np.hypot(1, scores / _SOFT_LIMIT)])

@@ -26,16 +26,30 @@ def _gp(shape: Shape) -> Recipe:
 
 
 def _extra_trees(shape: Shape) -> Recipe:
-    return Recipe(_for(shape, ensemble.ExtraTreesClassifier, ensemble.ExtraTreesRegressor)())
+    kind = _for(shape, ensemble.ExtraTreesClassifier, ensemble.ExtraTreesRegressor)
+    leaf = max(1, min(shape.rows, 200_000) // 5000)
+    return Recipe(kind(max_features=0.5, min_samples_leaf=leaf), "robust", 200_000)
 
 
 def _forest(shape: Shape) -> Recipe:
-    return Recipe(_for(shape, ensemble.RandomForestClassifier, ensemble.RandomForestRegressor)())
+    kind = _for(shape, ensemble.RandomForestClassifier, ensemble.RandomForestRegressor)
+    leaf = max(3, min(shape.rows, 50_000) // 5000)
+    return Recipe(kind(max_features=0.3, min_samples_leaf=leaf), "robust", 50_000)
 
 
 def _boosting(shape: Shape) -> Recipe:
     kinds = ensemble.HistGradientBoostingClassifier, ensemble.HistGradientBoostingRegressor
-    return Recipe(_for(shape, *kinds)())
+    trees_a_round = max(shape.classes / 1.5, 1) if shape.classes > 2 else 1
+    boosted = _for(shape, *kinds)(
+        max_iter=round(200 / trees_a_round**0.7),
+        learning_rate=0.05 * trees_a_round**0.35,
+        max_leaf_nodes=8 if shape.rows < 5000 else 31,
+        min_samples_leaf=min(10, max(shape.rows // 20, 1)),
+        max_features=0.3,
+        l2_regularization=1.0,
+        early_stopping=False,
+    )
+    return Recipe(boosted, "robust")
 
 
 def _adaboost(shape: Shape) -> Recipe:
@@ -51,17 +65,22 @@ def _tree(shape: Shape) -> Recipe:
 
 
 def _linear(shape: Shape) -> Recipe:
-    return Recipe(_for(shape, linear_model.LogisticRegression(max_iter=500), linear_model.Ridge()))
+    return Recipe(
+        _for(shape, linear_model.LogisticRegression(max_iter=500), linear_model.Ridge()), "robust"
+    )
 
 
 def _mlp(shape: Shape) -> Recipe:
-    regressor = on_scaled_target(neural_network.MLPRegressor())
-    return Recipe(_for(shape, neural_network.MLPClassifier(), regressor))
+    settings = {"hidden_layer_sizes": (64,), "alpha": 3.0, "solver": "lbfgs", "max_iter": 100}
+    regressor = on_scaled_target(neural_network.MLPRegressor(**settings))
+    return Recipe(
+        _for(shape, neural_network.MLPClassifier(**settings), regressor), "robust", 50_000
+    )
 
 
 def _svc(shape: Shape) -> Recipe:
-    machine = _for(shape, calibrated(svm.SVC()), on_scaled_target(svm.SVR()))
-    return Recipe(machine, max_rows=SVM_ROWS)
+    machine = _for(shape, calibrated(svm.SVC(C=3)), on_scaled_target(svm.SVR(C=3)))
+    return Recipe(machine, "robust", max_rows=SVM_ROWS)
 
 
 def _knn(shape: Shape) -> Recipe:
@@ -94,5 +113,5 @@ MEMBERS: dict[str, Callable[[Shape], Recipe]] = CLASSIC | {
 
 
 def default_roster(shape: Shape) -> dict[str, Recipe]:
-    names = ("extra_trees", "forest", "boosting", "linear", "svc", "mlp")
+    names = ("boosting", "extra_trees", "forest", "mlp", "svc", "linear")
     return {name: MEMBERS[name](shape) for name in names}
