@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+from votary.decisions import Policy
 from votary.schema import CategoricalColumn, Column
 from votary.store import StoredModel
 
@@ -11,6 +12,7 @@ from votary.store import StoredModel
 def describe(model: StoredModel, versions: Sequence[int]) -> dict[str, Any]:
     ensemble, record = model.ensemble, model.record
     schema, members = ensemble.schema, list(ensemble.seats)
+    policy = ensemble.policy or Policy()
     return {
         "name": model.name,
         "version": model.version,
@@ -19,6 +21,7 @@ def describe(model: StoredModel, versions: Sequence[int]) -> dict[str, Any]:
         "task": schema.target.task,
         "target": schema.target.name,
         "classes": list(schema.target.classes) or None,
+        **policy.to_json(),
         "columns": [_describe_column(column) for column in schema.columns],
         "left_out": list(schema.left_out),
         "members": members,

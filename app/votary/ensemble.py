@@ -5,9 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from votary.arrays import Floats
+from votary.arrays import Floats, Integers
 from votary.combiners import COMBINERS, FittedCombiner, Validation, combiners_for
+from votary.decisions import Policy, Rule, fit_rule
 from votary.errors import InputError, listed, quoted
+from votary.intervals import half_width
 from votary.members import Member
 from votary.prediction import Opinion, Prediction
 from votary.preprocessing import Preprocessor
@@ -28,7 +30,10 @@ class Seat:
 
 
 class Ensemble:
-    """Immutable, and safe to call from several threads. `values` are (rows, columns)."""
+    """Immutable, and safe to call from several threads. `values` are (rows, columns).
+
+    `rules` and `residuals` are by combiner. A rule that the policy needs is fitted if not given.
+    """
 
     def __init__(
         self,
@@ -36,6 +41,10 @@ class Ensemble:
         seats: Mapping[str, Seat],
         validation: Validation,
         default_combiner: str,
+        *,
+        policy: Policy | None = None,
+        rules: Mapping[str, Rule] | None = None,
+        residuals: Mapping[str, Floats] | None = None,
     ) -> None:
         self.schema = schema
         self.seats = dict(seats)
@@ -44,6 +53,15 @@ class Ensemble:
         self.combiners = {
             name: COMBINERS[name].fit(validation) for name in combiners_for(schema.target.task)
         }
+        self.policy = policy
+        self.rules = dict(rules or {})
+        self.residuals = dict(residuals or {})
+        if policy is not None:
+            for name, fitted in self.combiners.items():
+                if name not in self.rules:
+                    outputs = fitted.combine(validation.opinions)
+                    self.rules[name] = fit_rule(policy, outputs, validation.targets)
+                self.combiners[name] = self.rules[name].wrap(fitted)
         self._seats = list(seats.values())
         self._outputs = schema.target.outputs
         self._classes = schema.target.classes or None
@@ -65,9 +83,14 @@ class Ensemble:
         return _in_chunks(values, lambda chunk: self._ask(everyone, chunk))
 
     def outputs(self, values: Floats, combiner: str | None = None) -> Floats:
-        """A combiner's (rows, outputs), from only the members that it needs."""
+        """A combiner's final (rows, outputs), from only the members that it needs."""
         fitted = self.combiner(combiner)
         return _in_chunks(values, lambda chunk: fitted.pool(self._ask(fitted.needs, chunk)))
+
+    def choose(self, probabilities: Floats) -> Integers:
+        """The index of each row's class: the most probable, or with costs the cheapest."""
+        stakes = probabilities if self.policy is None else self.policy.weigh(probabilities)
+        return stakes.argmax(axis=1)
 
     def predict(
         self,
@@ -76,17 +99,18 @@ class Ensemble:
         detail: Collection[str] = (),
         coverage: float | None = None,
     ) -> Prediction:
+        margin = None if coverage is None else self._margin(combiner, coverage)
         if not detail:
-            return self._conclude(self.outputs(values, combiner), combiner)
+            return self._conclude(self.outputs(values, combiner), combiner, margin)
         if unknown := [name for name in detail if name not in DETAILS]:
             raise InputError(
                 f"There is no detail {quoted(unknown[0])}. Choose from {listed(DETAILS)}."
             )
         fitted, opinions = self.combiner(combiner), self.opinions(values)
-        prediction = self._conclude(fitted.combine(opinions), combiner)
+        prediction = self._conclude(fitted.combine(opinions), combiner, margin)
         if "members" in detail:
             by_member = np.ascontiguousarray(opinions.transpose(1, 0, 2))
-            prediction.members = dict(zip(self.seats, map(self._opinion, by_member), strict=True))
+            prediction.members = dict(zip(self.seats, map(self._vote, by_member), strict=True))
             prediction.disagreement = _disagreement(opinions)
         if "combiners" in detail:
             prediction.combiners = {
@@ -95,16 +119,38 @@ class Ensemble:
             }
         return prediction
 
-    def _conclude(self, outputs: Floats, combiner: str | None) -> Prediction:
+    def _margin(self, combiner: str | None, coverage: float) -> float:
+        if self._classes is not None:
+            raise InputError("Only regression has intervals, and this model predicts classes.")
+        self.combiner(combiner)  # An unknown name is no reason to retrain.
+        residuals = self.residuals.get(combiner or self.default_combiner)
+        if residuals is None:
+            raise InputError(
+                "This version was stored without the residuals that intervals need. Retrain it."
+            )
+        return half_width(residuals, coverage)
+
+    def _conclude(self, outputs: Floats, combiner: str | None, margin: float | None) -> Prediction:
         opinion = self._opinion(outputs)
-        return Prediction(
+        prediction = Prediction(
             predictions=opinion.predictions,
             probabilities=opinion.probabilities,
             combiner=combiner or self.default_combiner,
             classes=self._classes,
         )
+        if self.policy is not None:
+            prediction.review = self.rules[prediction.combiner].review(self.policy, outputs)
+        if margin is not None:
+            prediction.intervals = outputs + np.array([-margin, margin])
+        return prediction
 
     def _opinion(self, outputs: Floats) -> Opinion:
+        if self._classes is None:
+            return Opinion(predictions=outputs.ravel(), probabilities=None)
+        return Opinion(predictions=self.labels[self.choose(outputs)], probabilities=outputs)
+
+    def _vote(self, outputs: Floats) -> Opinion:
+        """A member's own opinion, which knows nothing of costs."""
         if self._classes is None:
             return Opinion(predictions=outputs.ravel(), probabilities=None)
         return Opinion(predictions=self.labels[outputs.argmax(axis=1)], probabilities=outputs)

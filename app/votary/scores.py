@@ -12,8 +12,15 @@ HEADINGS = {
     "rmse": "RMSE",
     "mae": "MAE",
     "r2": "R²",
+    "cost": "Cost",
+    "precision": "Precision %",
+    "recall": "Recall %",
+    "reviewed": "Reviewed %",
+    "kept_error": "Kept error %",
+    "kept_cost": "Kept cost",
 }
-_PERCENTAGES = {"error", "balanced_accuracy"}
+DECISION_MEASURES = ("cost", "precision", "recall", "reviewed", "kept_error", "kept_cost")
+_PERCENTAGES = {"error", "balanced_accuracy", "precision", "recall", "reviewed", "kept_error"}
 _IN_TARGET_UNITS = {"rmse", "mae"}
 
 

@@ -42,6 +42,13 @@ def _file(text: str) -> Any:
     test=_file("Also score on this untouched table."),
     group=_text("COL", "Keep the rows of each group in one fold."),
     time=_text("COL", "Validate only on later rows."),
+    cost=Annotated[
+        list[str] | None,
+        Option(metavar="CLASS=N", help="Missing CLASS costs N; other mistakes, 1. Repeatable."),
+    ],
+    review=Annotated[
+        float | None, Option(metavar="SHARE", help="Mark this share of rows for a person.")
+    ],
     promote=Annotated[bool | None, Option("--promote/--no-promote", help="Make it current.")],
     jobs=Jobs,
     dask=Dask,

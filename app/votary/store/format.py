@@ -13,6 +13,7 @@ import numpy as np
 from votary import members
 from votary.arrays import Floats, require, require_indices, require_shape
 from votary.combiners import Validation
+from votary.decisions import Policy, Rule
 from votary.ensemble import Ensemble, Seat
 from votary.errors import StoreError
 from votary.preprocessing import Preprocessor
@@ -74,6 +75,7 @@ def write(folder: Path, model: StoredModel, estimators: Mapping[str, Any] | None
         VALIDATION: {
             "opinions": ensemble.validation.opinions,
             "targets": ensemble.validation.targets,
+            "residuals": ensemble.residuals,
             "sample": model.sample,
             "probe_opinions": _settled_opinions(ensemble, probes),
         },
@@ -88,6 +90,9 @@ def write(folder: Path, model: StoredModel, estimators: Mapping[str, Any] | None
         "default_combiner": ensemble.default_combiner,
         "record": model.record,
     }
+    if ensemble.policy is not None:
+        rules = {name: rule.to_json() for name, rule in ensemble.rules.items()}
+        manifest["decisions"] = ensemble.policy.to_json() | {"rules": rules}
     checksums = {name: _file_checksum(folder / name) for name in files}
     manifest["checksums"] = checksums | {MANIFEST: _manifest_checksum(manifest)}
     (folder / MANIFEST).write_text(json.dumps(manifest, indent=1), encoding="utf-8")
@@ -120,7 +125,16 @@ def read(folder: Path) -> StoredModel:
         seats = _read_seats(joblib.load(folder / MEMBERS), schema)
         stored = joblib.load(folder / VALIDATION)
         validation = _read_validation(stored, schema, len(seats))
-        ensemble = Ensemble(schema, seats, validation, manifest["default_combiner"])
+        policy, rules = _read_decisions(manifest, schema)
+        ensemble = Ensemble(
+            schema,
+            seats,
+            validation,
+            manifest["default_combiner"],
+            policy=policy,
+            rules=rules,
+            residuals=stored.get("residuals"),
+        )
         _replay(ensemble, stored["sample"], stored["probe_opinions"])
     except Exception as error:  # Unpickling can raise anything at all.
         raise StoreError(f"{_title(folder)} is damaged: {error}.") from error
@@ -156,7 +170,20 @@ def _read_validation(stored: dict[str, Any], schema: Schema, seats: int) -> Vali
     require_shape(stored["sample"], len(stored["sample"]), len(schema.columns))
     if schema.target.classes:
         require_indices(validation.targets, len(schema.target.classes))
+    for residuals in stored.get("residuals", {}).values():
+        require_shape(residuals, len(validation))
     return validation
+
+
+def _read_decisions(
+    manifest: dict[str, Any], schema: Schema
+) -> tuple[Policy | None, dict[str, Rule]]:
+    if (stored := manifest.get("decisions")) is None:
+        return None, {}
+    policy = Policy.from_json(stored)
+    if policy.costs is not None:
+        require_shape(policy.costs, len(schema.target.classes))
+    return policy, {name: Rule.from_json(rule) for name, rule in stored["rules"].items()}
 
 
 def _settled_opinions(ensemble: Ensemble, values: Floats) -> Floats:

@@ -8,8 +8,9 @@ from numpy.typing import NDArray
 
 from votary import tables
 from votary.arrays import Floats, Integers
+from votary.decisions import Policy
 from votary.errors import InputError, listed, quoted
-from votary.schema import Schema
+from votary.schema import Schema, Target
 from votary.training.fitting import Job
 from votary.training.folds import FOLDS, VALIDATION_ROWS, Fold, make_folds
 from votary.training.options import TrainOptions
@@ -29,6 +30,7 @@ class TrainingData:
     reading: tables.Reading
     groups: Integers | None  # Of the job's rows.
     warnings: list[str]
+    policy: Policy | None
 
 
 def read_training_data(source: Any, options: TrainOptions) -> TrainingData:
@@ -43,6 +45,7 @@ def read_training_data(source: Any, options: TrainOptions) -> TrainingData:
     dataset = tables.learn(table, options.target, read, task=options.task)
     schema, training = dataset.schema, Labelled(dataset.values, dataset.targets)
     _check_learnable(schema, training.targets)
+    policy = _read_policy(schema.target, options)
 
     warnings: list[str] = []
     groups = tables.read_groups(table, options.group)[dataset.kept] if options.group else None
@@ -66,7 +69,7 @@ def read_training_data(source: Any, options: TrainOptions) -> TrainingData:
     test = None
     if options.test is not None:
         test = _read_labelled("test", options.test, schema, options, warnings)
-    return TrainingData(job, training, test, dataset.reading, groups, warnings)
+    return TrainingData(job, training, test, dataset.reading, groups, warnings, policy)
 
 
 def _check_learnable(schema: Schema, targets: NDArray[Any]) -> None:
@@ -87,6 +90,23 @@ def _check_learnable(schema: Schema, targets: NDArray[Any]) -> None:
         raise InputError(f"The table has {len(targets)} rows with a target; it needs {FOLDS}.")
     if not schema.columns:
         raise InputError("No column is left to learn from. `votary inspect` shows why.")
+
+
+def _read_policy(target: Target, options: TrainOptions) -> Policy | None:
+    if not options.cost and options.review is None:
+        return None
+    if not target.classes:
+        raise InputError(
+            f"--cost and --review need classes, and the target {quoted(target.name)} is a "
+            "quantity. If its values are classes, use --task classification."
+        )
+    if not options.cost:
+        return Policy(None, options.review)
+    costs: dict[int, float] = {}
+    for label, cost in options.cost:
+        if costs.setdefault(target.index(label), cost) != cost:
+            raise InputError(f"--cost gives the class {quoted(label)} two different costs.")
+    return Policy(np.array([costs.get(i, 1.0) for i in range(target.outputs)]), options.review)
 
 
 def _read_labelled(

@@ -1,7 +1,7 @@
 """Scoring every member and combiner beside a baseline, and saying what the scores mean."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -9,9 +9,13 @@ from numpy.typing import NDArray
 
 from votary.arrays import Floats, Integers
 from votary.combiners import COMBINERS, Validation, combiners_for
-from votary.ensemble import Ensemble
+from votary.combiners.base import Fit
+from votary.decisions import Policy
+from votary.intervals import sorted_residuals
 from votary.schema import Target
 from votary.store import Score
+from votary.training.answers import Answers, cross_fit, fit_and_answer, one_member
+from votary.training.costs import blanket_choices, measure_decisions
 from votary.training.measures import LOSSES, MEASURES, Estimate
 
 
@@ -19,13 +23,16 @@ from votary.training.measures import LOSSES, MEASURES, Estimate
 class Entry:
     name: str
     kind: Literal["baseline", "member", "combiner"]
-    outputs: Floats  # On the validation rows.
+    fit: Fit | None  # A baseline has nothing to learn from the validation rows.
+    answers: Answers  # On the validation rows.
     loss: Estimate
 
 
 class Leaderboard:
     """`blocks` numbers the validation rows' parts: a combiner is scored on each part after
     being fitted on the others, never on rows that it has seen.
+
+    Members follow the policy as combiners do, calibration and all, so that they compare fairly.
     """
 
     def __init__(
@@ -35,38 +42,54 @@ class Leaderboard:
         baseline: Floats,
         blocks: Integers,
         groups: Integers | None,
+        policy: Policy | None = None,
     ) -> None:
         self._validation, self._baseline, self._groups = validation, baseline, groups
+        self._members, self._policy = list(members), policy
         loss = LOSSES[validation.task]
         self._loss_name = "RMSE" if validation.task == "regression" else "log loss"
 
-        def entry(name: str, kind: Any, outputs: Floats) -> Entry:
-            return Entry(name, kind, outputs, loss(outputs, validation.targets))
+        def entry(name: str, kind: Any, fit: Fit) -> Entry:
+            answers = cross_fit(fit, policy, validation, blocks)
+            return Entry(name, kind, fit, answers, loss(answers.outputs, validation.targets))
 
+        blind = np.tile(baseline, (len(validation), 1))
+        blind_loss = loss(blind, validation.targets)
+        rules: dict[str, int | None] = {"baseline": None}
+        if policy and policy.costs is not None:
+            rules |= blanket_choices(policy.costs, baseline)
         entries = [
+            *(entry(c, "combiner", COMBINERS[c].fit) for c in combiners_for(validation.task)),
+            *(entry(name, "member", one_member(i)) for i, name in enumerate(members)),
             *(
-                entry(name, "combiner", _cross_fit(name, validation, blocks))
-                for name in combiners_for(validation.task)
+                Entry(name, "baseline", None, Answers(blind, always=always), blind_loss)
+                for name, always in rules.items()
             ),
-            *(entry(name, "member", validation.opinions[:, i]) for i, name in enumerate(members)),
-            entry("baseline", "baseline", np.tile(baseline, (len(validation), 1))),
         ]
         self.entries = sorted(entries, key=lambda one: one.loss.value)
 
     def best(self, kind: str) -> Entry:
         return next(entry for entry in self.entries if entry.kind == kind)
 
-    def scores(self, ensemble: Ensemble, test: Validation | None) -> list[Score]:
+    def scores(self, test: Validation | None) -> list[Score]:
         """The table to store, best first."""
         table = []
         for entry in self.entries:
             line: Score = {"name": entry.name, "kind": entry.kind}
-            line |= self._measure(entry.outputs, self._validation.targets, self._groups)
+            line |= self._measure(entry.answers, self._validation.targets, self._groups)
             if test is not None:
-                on_test = self._measure(self._on_test(entry, ensemble, test), test.targets, None)
+                on_test = self._measure(self._on_test(entry, test), test.targets, None)
                 line |= {f"test_{measure}": value for measure, value in on_test.items()}
             table.append(line)
         return table
+
+    def residuals(self) -> dict[str, Floats]:
+        """For regression, how far each combiner missed on rows that it was not fitted on."""
+        return {
+            entry.name: sorted_residuals(entry.answers.outputs, self._validation.targets)
+            for entry in self.entries
+            if entry.kind == "combiner" and self._validation.task == "regression"
+        }
 
     def verdict(self) -> list[str]:
         chosen, member, baseline = (self.best(kind) for kind in ("combiner", "member", "baseline"))
@@ -94,7 +117,8 @@ class Leaderboard:
         """Name the members that learned nothing: a Gaussian process, for one, fails quietly."""
         members = (entry for entry in self.entries if entry.kind == "member")
         if self._validation.task == "classification":
-            idle = [e.name for e in members if np.ptp(e.outputs.argmax(axis=1)) == 0]
+            votes = dict(zip(self._members, self._validation.opinions.argmax(2).T, strict=True))
+            idle = [e.name for e in members if np.ptp(votes[e.name]) == 0]
         else:
             idle = [e.name for e in members if e.loss.value >= self.best("baseline").loss.value]
         return [f"Member {name!r} predicts no better than the baseline." for name in idle]
@@ -104,17 +128,18 @@ class Leaderboard:
         lead = other.loss - one.loss
         return lead.value > 2 * lead.standard_error(self._groups) + 1e-9 * other.loss.value
 
-    def _on_test(self, entry: Entry, ensemble: Ensemble, test: Validation) -> Floats:
-        if entry.kind == "combiner":
-            return ensemble.combiner(entry.name).combine(test.opinions)
-        if entry.kind == "member":
-            return test.opinions[:, list(ensemble.seats).index(entry.name)]
-        return np.tile(self._baseline, (len(test), 1))
+    def _on_test(self, entry: Entry, test: Validation) -> Answers:
+        if entry.fit is None:
+            return replace(entry.answers, outputs=np.tile(self._baseline, (len(test), 1)))
+        return fit_and_answer(entry.fit, self._policy, self._validation, test.opinions)
 
-    def _measure(self, outputs: Floats, targets: NDArray[Any], groups: Integers | None) -> Score:
+    def _measure(self, answers: Answers, targets: NDArray[Any], groups: Integers | None) -> Score:
+        measures = MEASURES[self._validation.task]
+        estimates = {name: measure(answers.outputs, targets) for name, measure in measures.items()}
+        if self._policy is not None:
+            estimates |= measure_decisions(answers, targets, self._policy, self._baseline)
         line: Score = {}
-        for name, measure in MEASURES[self._validation.task].items():
-            estimate = measure(outputs, targets)
+        for name, estimate in estimates.items():
             line[name] = estimate and float(estimate.value)
             line[f"{name}_se"] = estimate and estimate.standard_error(groups)
         return line
@@ -125,15 +150,6 @@ def baseline_for(target: Target, targets: NDArray[Any]) -> Floats:
     if target.task == "regression":
         return np.array([targets.mean()])
     return np.bincount(targets, minlength=target.outputs) / len(targets)
-
-
-def _cross_fit(combiner: str, validation: Validation, blocks: Integers) -> Floats:
-    outputs = np.empty((len(validation), validation.opinions.shape[2]))
-    for block in np.unique(blocks):
-        scored = blocks == block
-        fitted = COMBINERS[combiner].fit(validation[~scored])
-        outputs[scored] = fitted.combine(validation.opinions[scored])
-    return outputs
 
 
 def _lower(one: Entry, other: Entry) -> str:

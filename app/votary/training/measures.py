@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from votary.arrays import Floats, Integers
+from votary.arrays import Booleans, Floats, Integers
 from votary.combiners.base import PROBABILITY_FLOOR
 from votary.schema import Task
 
@@ -33,6 +33,13 @@ class Estimate:
 def mean_of(values: NDArray[Any]) -> Estimate:
     mean = float(values.mean())
     return Estimate(mean, (values - mean) / len(values))
+
+
+def mean_among(values: NDArray[Any], chosen: Booleans) -> Estimate | None:
+    if not chosen.any():
+        return None
+    mean = float(values[chosen].mean())
+    return Estimate(mean, chosen * (values - mean) / chosen.sum())
 
 
 def error(probabilities: Floats, targets: Integers) -> Estimate:

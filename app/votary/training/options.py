@@ -1,5 +1,6 @@
 """The options of training, from keywords, flags or a TOML file."""
 
+import math
 import os
 import tomllib
 from collections.abc import Mapping
@@ -17,6 +18,7 @@ _READ_OPTIONS = [field.name for field in fields(ReadOptions)]
 _NEGATED = {"no_scale": "scale", "no_promote": "promote", "no_header": "header"}
 _NEGATED |= {"month_first": "day_first"}
 _COLUMN_LISTS = ("ignore", "categorical", "numeric")
+_HIGHEST_COST = 1e9
 
 
 def _check_members(members: object) -> object:
@@ -24,6 +26,27 @@ def _check_members(members: object) -> object:
     if not all(isinstance(name, str) for name in names):
         raise ValueError("it should be a roster, a list of names, or a dict of estimators by name")
     return members
+
+
+def _parse_costs(given: object) -> object:
+    """Pairs of a class and its cost, from a dict or from texts such as "bad=5"."""
+    if isinstance(given, Mapping):
+        return [(str(label), _parse_cost(cost)) for label, cost in given.items()]
+    texts = given if isinstance(given, list | tuple) else [given]
+    if not all(isinstance(text, str) and "=" in text for text in texts):
+        raise ValueError("it should be CLASS=N, such as bad=5")
+    parts = (text.rpartition("=") for text in texts)  # A class may hold "=" itself.
+    return [(label, _parse_cost(cost)) for label, _, cost in parts]
+
+
+def _parse_cost(given: object) -> float:
+    try:
+        cost = float(str(given))
+    except ValueError:
+        cost = math.nan
+    if not 0 < cost <= _HIGHEST_COST:
+        raise ValueError(f"a cost must be a positive number, up to {_HIGHEST_COST:g}")
+    return cost
 
 
 class TrainOptions(BaseModel):
@@ -41,6 +64,8 @@ class TrainOptions(BaseModel):
     test: Any = None
     group: str | None = None
     time: str | None = None
+    cost: Annotated[list[tuple[str, float]] | None, BeforeValidator(_parse_costs)] = None
+    review: float | None = Field(default=None, gt=0, lt=1, allow_inf_nan=False)
     jobs: int | None = Field(default=None, ge=1)
     dask: str | None = None
     read: ReadOptions = ReadOptions()
@@ -70,6 +95,7 @@ class TrainOptions(BaseModel):
         shaping = self.model_dump(
             mode="json", exclude={"members", "validation", "test", "jobs", "dask"}
         )
+        shaping["cost"] = dict(self.cost) if self.cost else None
         return {name: value for name, value in shaping.items() if value is not None}
 
 

@@ -16,6 +16,7 @@ from votary.impurity.ranking import rank_columns
 from votary.model import Model
 from votary.parallel import Workers
 from votary.store import Record, StoredModel
+from votary.training.costs import decision_verdict
 from votary.training.data import TrainingData
 from votary.training.features import learn_preprocessor
 from votary.training.fitting import Fitted, Progress, fit_members
@@ -51,13 +52,18 @@ def fit_model(name: str, data: TrainingData, options: TrainOptions, progress: Pr
     validation = Validation(opinions, job.targets[rows])
     groups = None if data.groups is None else data.groups[rows]
     baseline = baseline_for(target, training.targets)
-    board = Leaderboard(list(fitted), validation, baseline, _blocks(data, order, groups), groups)
+    blocks = _blocks(data, order, groups)
+    board = Leaderboard(list(fitted), validation, baseline, blocks, groups, data.policy)
 
     seats = {name: member.seat for name, member in fitted.items()}
-    ensemble = Ensemble(schema, seats, validation, board.best("combiner").name)
+    default = board.best("combiner").name
+    ensemble = Ensemble(
+        schema, seats, validation, default, policy=data.policy, residuals=board.residuals()
+    )
     test = None
     if data.test:
         test = Validation(ensemble.opinions(data.test.values), data.test.targets)
+    scores = board.scores(test)
     leaks = leak_warnings(schema, training.values, training.targets)
     record = Record(
         created=datetime.now(UTC).isoformat(timespec="seconds"),
@@ -72,8 +78,11 @@ def fit_model(name: str, data: TrainingData, options: TrainOptions, progress: Pr
             {"name": column.name, "gain": column.gain}
             for column in rank_columns(schema, training.values, training.targets)
         ],
-        leaderboard=board.scores(ensemble, test),
-        verdict=board.verdict(),
+        leaderboard=scores,
+        verdict=[
+            *board.verdict(),
+            *decision_verdict(scores, default, data.policy, target, baseline),
+        ],
         notes=list(_cap_notes(fitted, shape.rows)),
         warnings=[*data.warnings, *left_out, *leaks, *board.warnings()],
     )

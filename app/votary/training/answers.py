@@ -1,0 +1,43 @@
+"""What a line of the leaderboard says about rows that it was not fitted on."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from votary.arrays import Booleans, Floats, Integers
+from votary.combiners import FittedCombiner, Validation
+from votary.combiners.base import Fit
+from votary.decisions import Policy, fit_rule
+
+
+@dataclass(frozen=True)
+class Answers:
+    outputs: Floats
+    review: Booleans | None = None
+    always: int | None = None  # A class that every row is given, whatever the outputs.
+
+
+def one_member(index: int) -> Fit:
+    return lambda _: FittedCombiner((index,), lambda opinions: opinions[:, 0])
+
+
+def fit_and_answer(fit: Fit, policy: Policy | None, seen: Validation, opinions: Floats) -> Answers:
+    combiner = fit(seen)
+    if policy is None:
+        return Answers(combiner.combine(opinions))
+    rule = fit_rule(policy, combiner.combine(seen.opinions), seen.targets)
+    outputs = rule.calibrated(combiner.combine(opinions))
+    return Answers(outputs, rule.review(policy, outputs))
+
+
+def cross_fit(fit: Fit, policy: Policy | None, validation: Validation, blocks: Integers) -> Answers:
+    """Answer each block with a combiner, calibration and threshold fitted on the others."""
+    outputs = np.empty((len(validation), validation.opinions.shape[2]))
+    review = np.empty(len(validation), dtype=np.bool_) if policy and policy.review else None
+    for block in np.unique(blocks):
+        scored = blocks == block
+        answers = fit_and_answer(fit, policy, validation[~scored], validation.opinions[scored])
+        outputs[scored] = answers.outputs
+        if review is not None:
+            review[scored] = answers.review
+    return Answers(outputs, review)
