@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from votary.cli import demo, impurity, serve, train
+from votary.cli import compare, demo, impurity, plot, predict, report, serve, train, versions
 from votary.cli.output import show_error
 from votary.errors import VotaryError
 
@@ -18,6 +18,13 @@ app = typer.Typer(
 app.command()(demo.demo)
 app.command()(train.train)
 app.command()(serve.serve)
+app.command()(predict.predict)
+app.command()(versions.models)
+app.command()(versions.promote)
+app.command()(versions.rollback)
+app.command()(compare.compare)
+app.command()(report.report)
+app.command()(plot.plot)
 app.command()(impurity.impurity)
 
 

@@ -1,0 +1,90 @@
+"""Where each input's predictions and bad rows go. No input is ever among those places."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from votary.errors import InputError, NotFoundError
+
+PARQUET = (".parquet", ".pq")
+_OTHER_FORMATS = (".gz", ".json", ".jsonl", ".ndjson", ".tsv", ".xls", ".xlsx", ".zip")
+_NOT_TABLES = (".", "_", "~$")  # Hidden files, Spark's markers and Excel's locks.
+
+
+@dataclass(frozen=True)
+class Places:
+    source: Path
+    output: Path | None = None  # None is standard output.
+
+    @property
+    def rejects(self) -> Path | None:
+        if self.output is None:
+            return None
+        return self.output.with_name(f"{self.output.name.removesuffix('.csv')}.rejects.csv")
+
+    @property
+    def written(self) -> list[Path]:
+        return [path for path in (self.output, self.rejects) if path]
+
+    @classmethod
+    def for_file(cls, source: Path, output: Path | None) -> "Places":
+        if output and output.is_dir():
+            output /= _output_name(source)
+        if output and output.suffix.lower() in _OTHER_FORMATS:
+            raise InputError(f"Votary does not write {output.suffix} files. Use .csv or .parquet.")
+        places = cls(source, output)
+        _check([places])
+        return places
+
+    @classmethod
+    def for_folder(cls, folder: Path, output: Path | None) -> list["Places"]:
+        if output is None or (output.exists() and not output.is_dir()):
+            raise InputError(f"{str(folder)!r} is a folder, so -o must name a folder too.")
+        if output.exists() and output.samefile(folder):
+            raise InputError("The predictions would mix with the inputs. Give -o another folder.")
+        try:
+            entries = sorted(folder.iterdir())
+        except OSError as error:
+            raise InputError(f"Cannot read {str(folder)!r}: {error.strerror}.") from None
+        plan = [
+            cls(path, output / _output_name(path))
+            for path in entries
+            if not (path.is_dir() or path.name.startswith(_NOT_TABLES))
+        ]
+        if not plan:
+            raise NotFoundError(f"There are no files directly in {str(folder)!r}.")
+        _check(plan)
+        return plan
+
+
+def _output_name(source: Path) -> str:
+    if source.suffix.lower() in PARQUET:
+        return source.name
+    return f"{Path(source.name.removesuffix('.gz')).stem}.csv"
+
+
+def _check(plan: Sequence[Places]) -> None:
+    inputs = {_identity(places.source) for places in plan} - {None}
+    writers: dict[Path, Path] = {}
+    for places in plan:
+        for path in places.written:
+            if _identity(path) in inputs:
+                raise InputError(f"{str(path)!r} is an input, and would be lost. Give another -o.")
+            if path.exists() and not path.is_file():
+                raise InputError(
+                    f"{str(path)!r} is not a regular file. For standard output, leave out -o."
+                )
+            if (other := writers.setdefault(path, places.source)) != places.source:
+                raise InputError(
+                    f"Both {other.name!r} and {places.source.name!r} would be written to "
+                    f"{str(path)!r}. Rename one."
+                )
+
+
+def _identity(path: Path) -> tuple[int, int] | None:
+    """The same for every name of a file, links included."""
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_dev, status.st_ino

@@ -1,0 +1,156 @@
+"""Scoring one file, a chunk at a time."""
+
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field, replace
+from functools import partial
+from itertools import chain
+from typing import Any, TypeAlias, TypeVar
+
+import joblib
+import polars as pl
+from threadpoolctl import threadpool_limits
+
+from votary.arrays import Floats
+from votary.batch.columns import answer_columns, beside, kept_names
+from votary.batch.drift import Drift, Finding
+from votary.batch.places import Places
+from votary.batch.screening import Screened, screen
+from votary.batch.writing import writers
+from votary.errors import Notice
+from votary.explanation import explain
+from votary.schema import Schema, fold_notices
+from votary.store import StoredModel
+from votary.tables import ReadOptions, Table, read_chunks
+
+_Item = TypeVar("_Item")
+Progress: TypeAlias = Callable[[float], None]  # The share done.
+
+CHUNK_ROWS = 16_384
+MOST_FAULTS = 10
+
+# Threads share a chunk, so memory does not grow with their number. The pieces are the same for any
+# number, and so are the last digits of the answers.
+_PIECE_ROWS = 1024
+_EXPLAINED_ROWS = 8  # A row costs thousands of predictions.
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScoreOptions:
+    combiner: str | None = None
+    keep: tuple[str, ...] = ()
+    strict: bool = False
+    coverage: float | None = None
+    explain: bool = False
+    jobs: int | None = None
+    read: ReadOptions = field(default_factory=ReadOptions)
+
+
+@dataclass
+class Outcome:
+    """What became of one file."""
+
+    places: Places
+    error: str | None = None  # Why a file in a folder could not be scored at all.
+    scored: int = 0
+    rejected: int = 0
+    faults: list[Notice] = field(default_factory=list)  # The first few.
+    warnings: list[Notice] = field(default_factory=list)
+    mix: list[dict[str, Any]] | None = None
+    drift: list[Finding] = field(default_factory=list)
+
+    def to_json(self) -> dict[str, Any]:
+        document = asdict(self)
+        del document["places"]
+        return {
+            "file": str(self.places.source),
+            "output": None if self.error else str(self.places.output),
+            "rejects": str(self.places.rejects) if self.rejected else None,
+            **document,
+        }
+
+
+def score_file(
+    model: StoredModel, places: Places, options: ScoreOptions, progress: Progress = lambda _: None
+) -> Outcome:
+    answer = partial(_answer, model, options)
+    no_answers = blank_answers(model, options)
+    schema = model.ensemble.schema
+    tables = read_chunks(places.source, options.read, schema=schema, rows=CHUNK_ROWS)
+    first = next(tables)
+    kept = kept_names(first, model, options.keep)
+    # A kept column is expected, even if training never met it.
+    unknown = schema.reader.layout(kept).unknown
+    schema = replace(schema, left_out=(*schema.left_out, *unknown))
+    chunks = screen_chunks(chain([first], tables), schema, strict=options.strict)
+
+    outcome, done = Outcome(places), 0.0
+    with writers(places) as (output, rejects), _threads(options.jobs) as pool:
+        drift = Drift(model, options.combiner)
+        started = ((chunk, pool.map(answer, _pieces(chunk.values, options))) for chunk in chunks)
+        for chunk, pieces in _one_ahead(started):
+            frames, step = [no_answers], (chunk.table.progress - done) / len(chunk.table)
+            for piece in pieces:
+                frames.append(piece)
+                progress(done := done + step * len(piece))
+            answers = pl.concat(frames)
+            output.write(beside(chunk.cells(kept), answers))
+            if chunk.faults:
+                rejects.write(chunk.rejects())
+            drift.add(chunk.values, chunk.unseen, answers["prediction"].to_numpy())
+            _count(outcome, chunk)
+        progress(1.0)
+    return replace(outcome, mix=drift.mix(), drift=drift.findings())
+
+
+def blank_answers(model: StoredModel, options: ScoreOptions) -> pl.DataFrame:
+    """The answers' columns with no rows. This fails if the model cannot take the options."""
+    return _answer(model, options, model.sample[:1]).clear()
+
+
+def screen_chunks(tables: Iterable[Table], schema: Schema, *, strict: bool) -> Iterator[Screened]:
+    first_row = 0
+    told: list[Notice] = []
+    for table in tables:
+        news = [warning for warning in table.warnings if warning not in told]
+        told += news
+        yield screen(replace(table, warnings=news), schema, first_row, strict=strict)
+        first_row += len(table)
+
+
+def _answer(model: StoredModel, options: ScoreOptions, values: Floats) -> pl.DataFrame:
+    prediction = model.ensemble.predict(values, options.combiner, (), options.coverage)
+    explanation = explain(model, values, options.combiner) if options.explain else None
+    return answer_columns(prediction, explanation)
+
+
+def _pieces(values: Floats, options: ScoreOptions) -> list[Floats]:
+    rows = _EXPLAINED_ROWS if options.explain else _PIECE_ROWS
+    return [values[start : start + rows] for start in range(0, len(values), rows)]
+
+
+def _one_ahead(items: Iterator[_Item]) -> Iterator[_Item]:
+    """So that the next chunk is read while the threads score this one."""
+    current = next(items)
+    for following in items:
+        yield current
+        current = following
+    yield current
+
+
+@contextmanager
+def _threads(jobs: int | None) -> Iterator[ThreadPoolExecutor]:
+    pool = ThreadPoolExecutor(jobs or joblib.cpu_count())
+    with threadpool_limits(1):  # BLAS's own threads would fight these for the cores.
+        try:
+            yield pool
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+
+def _count(outcome: Outcome, chunk: Screened) -> None:
+    outcome.scored += len(chunk.values)
+    outcome.rejected += len(chunk.table) - len(chunk.values)
+    outcome.faults = (outcome.faults + chunk.faults)[:MOST_FAULTS]
+    outcome.warnings = fold_notices(outcome.warnings + chunk.warnings)

@@ -1,0 +1,103 @@
+"""`votary compare`."""
+
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Exit, Option
+
+from votary.cli.options import File, Given, Json, Models, with_file_options
+from votary.cli.output import (
+    progress_bar,
+    show_error,
+    show_json,
+    show_table,
+    show_text,
+    show_warning,
+)
+from votary.errors import quoted
+from votary.scores import HEADINGS, format_score
+
+if TYPE_CHECKING:
+    from votary.batch.comparison import Comparison
+
+_MOST_CHANGES = 10
+
+
+@with_file_options
+def compare(
+    name: Annotated[str, Argument(metavar="NAME", help="The model.")],
+    old: Annotated[int, Argument(metavar="A", help="One version.")],
+    new: Annotated[int, Argument(metavar="B", help="The other.")],
+    file: File,
+    *,
+    combiner: Annotated[
+        str | None, Option(metavar="NAME", help="[default: each version's own]")
+    ] = None,
+    as_json: Json = False,
+    models: Models = None,
+    read: Given,
+) -> None:
+    """Show how two versions differ on a file, with their scores if it has the target.
+
+    Exits 1 if any row could not be read.
+    """
+    from votary.batch import comparison
+    from votary.store import Store
+    from votary.tables import ReadOptions
+    from votary.tables.table import counted
+
+    store, options = Store(models), ReadOptions(**read)
+    pair = store.load(name, old), store.load(name, new)
+    with progress_bar("Comparing") as bar:
+        result = comparison.compare(pair, file, combiner, options, lambda share: bar(share, 1))
+    combiners = [combiner or model.ensemble.default_combiner for model in pair]
+    if as_json:
+        show_json({"model": name, "versions": [old, new], "combiners": combiners} | asdict(result))
+    else:
+        show_text(
+            f"From version {old} ({combiners[0]}) to version {new} ({combiners[1]}) of {name}:",
+            style="bold",
+        )
+        _show_changes(result)
+        _show_scores(result, pair[0].ensemble.schema.target.name)
+    for warning in result.warnings:
+        show_warning(str(warning))
+    if result.rejected:
+        show_error(f"Left out {counted(result.rejected, 'bad row')}. Rows count from 0:")
+        for fault in result.faults:
+            show_text(f"  {fault}", stderr=True)
+        raise Exit(1)
+
+
+def _show_changes(result: "Comparison") -> None:
+    from votary.batch.drift import percent
+
+    share = percent(result.changed / result.rows)
+    show_text(f"{result.changed:,} of {result.rows:,} predictions changed ({share}).")
+    moved = "Predictions" if result.changes is None else "Probabilities"
+    show_text(
+        f"{moved} moved by {result.mean_change:,.4g} on average, "
+        f"and by {result.largest_change:,.4g} at most."
+    )
+    if result.changes:
+        lines = (
+            (quoted(change["from"]), quoted(change["to"]), f"{change['rows']:,}")
+            for change in result.changes[:_MOST_CHANGES]
+        )
+        show_table(("From", "To", "Rows"), lines, right=[2])
+
+
+def _show_scores(result: "Comparison", target: str) -> None:
+    if result.scores is None:
+        show_text(f"The file has no values of {quoted(target)}, so there are no scores.")
+        return
+    show_text(f"Scores on {result.labelled:,} rows, ± one standard error:", style="bold")
+    measures = [measure for measure in HEADINGS if measure in result.scores[0]]
+    lines = (
+        [str(score["version"]), *(format_score(score, measure) for measure in measures)]
+        for score in result.scores
+    )
+    headings = ["Version", *(HEADINGS[measure] for measure in measures)]
+    show_table(headings, lines, right=range(1, len(headings)))
+    winner = "neither version" if result.better is None else f"version {result.better}"
+    show_text(f"{HEADINGS[result.judged_by]}: {winner} is better beyond noise.")

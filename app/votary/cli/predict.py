@@ -1,0 +1,154 @@
+"""`votary predict`."""
+
+import os
+import sys
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Exit, Option
+
+from votary.cli.options import Dask, Given, Jobs, Json, Models, with_file_options
+from votary.cli.output import progress_bar, show_error, show_json, show_text, show_warning
+from votary.errors import InputError, quoted
+
+if TYPE_CHECKING:
+    from votary.batch import Outcome
+
+_say = partial(show_text, stderr=True)
+
+
+@with_file_options
+def predict(
+    file: Annotated[Path, Argument(metavar="FILE", help="A table, or a folder of tables.")],
+    *,
+    output: Annotated[
+        Path | None,
+        Option(
+            "--output",
+            "-o",
+            metavar="OUT",
+            help="A .csv or .parquet file, or a folder.  [default: standard output]",
+        ),
+    ] = None,
+    model: Annotated[
+        str | None, Option(metavar="NAME", help="Needed when the store has several.")
+    ] = None,
+    version: Annotated[int | None, Option(help="[default: the current one]")] = None,
+    combiner: Annotated[
+        str | None, Option(metavar="NAME", help="[default: the model's own]")
+    ] = None,
+    keep: Annotated[
+        list[str] | None,
+        Option(metavar="COL", help="Copy a column. Repeatable.  [default: the identifiers]"),
+    ] = None,
+    strict: Annotated[bool, Option("--strict", help="Treat warnings as faults.")] = False,
+    coverage: Annotated[
+        float | None, Option(metavar="SHARE", help="Add intervals to a regression, such as 0.9.")
+    ] = None,
+    explain: Annotated[
+        bool, Option("--explain", help="Add each column's contribution. Slow.")
+    ] = False,
+    jobs: Jobs = None,
+    dask: Dask = None,
+    as_json: Json = False,
+    models: Models = None,
+    read: Given,
+) -> None:
+    """Score a file or a folder, set bad rows aside, and report drift from the training data.
+
+    Exits 1 if any row, or any file of a folder, could not be scored.
+    """
+    if output is None and (as_json or dask):
+        raise InputError(f"{'--json' if as_json else '--dask'} needs -o, for the predictions.")
+    if jobs:  # Polars reads this as it is imported.
+        os.environ.setdefault("POLARS_MAX_THREADS", str(jobs))
+    from votary import batch
+    from votary.store import Store
+    from votary.tables import ReadOptions
+
+    options = batch.ScoreOptions(
+        combiner=combiner,
+        keep=tuple(keep or ()),
+        strict=strict,
+        coverage=coverage,
+        explain=explain,
+        jobs=jobs,
+        read=ReadOptions(**read),
+    )
+    file, output = file.expanduser(), output and output.expanduser()
+    many = file.is_dir()
+    plan = batch.Places.for_folder(file, output) if many else [batch.Places.for_file(file, output)]
+    store = Store(models)
+    stored = store.load(store.choose(model), version)
+    with progress_bar("Scoring") as bar:
+
+        def progress(share: float) -> None:
+            if output or not sys.stdout.isatty():  # A bar would be drawn over the rows.
+                bar(share, 1)
+
+        if dask:
+            outcomes = batch.score_on_cluster(stored, store, plan, options, progress, dask)
+        elif many:
+            outcomes = batch.score_folder(stored, plan, options, progress)
+        else:
+            outcomes = [batch.score_file(stored, plan[0], options, progress)]
+    if outcomes[0].error and not many:
+        raise InputError(outcomes[0].error)
+
+    combiner = combiner or stored.ensemble.default_combiner
+    _say(f"Model {stored.name}, version {stored.version}, by {combiner}.")
+    for outcome in outcomes:
+        _show_outcome(outcome)
+    totals = _totals(outcomes)
+    if many:
+        line = "In all: {scored:,} rows scored, {rejected:,} set aside; files failed: {failed:,}."
+        _say(line.format(**totals))
+    if as_json:
+        used = {"model": stored.name, "version": stored.version, "combiner": combiner}
+        show_json(used | totals | {"files": [outcome.to_json() for outcome in outcomes]})
+    if totals["rejected"] or totals["failed"]:
+        raise Exit(1)
+
+
+def _totals(outcomes: Sequence["Outcome"]) -> dict[str, int]:
+    return {
+        "scored": sum(outcome.scored for outcome in outcomes),
+        "rejected": sum(outcome.rejected for outcome in outcomes),
+        "failed": sum(bool(outcome.error) for outcome in outcomes),
+    }
+
+
+def _show_outcome(outcome: "Outcome") -> None:
+    from votary.batch.drift import percent
+    from votary.tables.table import counted
+
+    places = outcome.places
+    if outcome.error:
+        show_error(f"{places.source} was not scored. {outcome.error}")
+        return
+    where = f" into {places.output}" if places.output else ""
+    _say(f"Scored {counted(outcome.scored, 'row')} of {places.source}{where}.", style="bold")
+    for warning in outcome.warnings:
+        show_warning(str(warning))
+    if outcome.rejected:
+        where = f" in {places.rejects}" if places.rejects else " (with -o, they go to a file)"
+        show_error(f"Set aside {counted(outcome.rejected, 'bad row')}{where}. Rows count from 0:")
+        for fault in outcome.faults:
+            _say(f"  {fault}")
+    if not outcome.scored:
+        return
+    if outcome.mix:
+        commonest = sorted(outcome.mix, key=lambda entry: -entry["share"])
+        shares = [
+            f"{quoted(entry['class'])} {percent(entry['share'])} ({percent(entry['expected'])})"
+            for entry in commonest[:10]
+        ]
+        _say(f"Predictions (and their shares in training): {', '.join(shares)}.")
+    if not outcome.drift:
+        _say("No drift from the training data was found.")
+        return
+    _say("Drift from the training data:", style="yellow")
+    for finding in outcome.drift:
+        _say(f"  {quoted(finding.column)}: {finding.message}")
