@@ -1,0 +1,7 @@
+import { startModelsTab } from "./models-tab.js";
+import { startTableTab } from "./table-tab.js";
+import { startTabs } from "./tabs.js";
+
+startTabs();
+startTableTab();
+startModelsTab();

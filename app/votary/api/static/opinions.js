@@ -1,0 +1,58 @@
+// Each member's opinion and every combiner's answer, side by side.
+
+import { byId, el, fill, rowHeading, table } from "./dom.js";
+import { counted, figure, percent } from "./format.js";
+import { classChip, classColour, dot, scaleOver, segment, trackCell } from "./marks.js";
+
+export function showOpinions(answer, model, onChoose) {
+  const { classes, members, combiners, combiner: chosen } = answer;
+  const cellsOf = classes ? classCells(classes) : valueCells(answer);
+  const headings = classes ? ["Shares", "Says", "Sure"] : ["Low to high", "Says"];
+  const { weights } = model.combiners[chosen];
+
+  const memberRows = model.members.map((name) => {
+    const weight = weights && el("td.faint", percent(weights[name]));
+    return el("tr", rowHeading(name), cellsOf(members[name]), weight);
+  });
+  fill(
+    byId("members"),
+    el("p.faint", agreement(answer), weights && ` Weights are those of ${chosen}.`),
+    table(["Member", ...headings, weights && "Weight"], memberRows),
+  );
+
+  const combinerRows = Object.entries(combiners).map(([name, opinion]) => {
+    const properties = { ariaCurrent: `${name === chosen}`, onclick: () => onChoose(name) };
+    return el("tr.choice", properties, rowHeading(name), cellsOf(opinion));
+  });
+  fill(
+    byId("combiners"),
+    el("p.faint", "Each pools the same opinions in its own way. Click one to use it."),
+    table(["Combiner", ...headings], combinerRows),
+  );
+}
+
+function classCells(classes) {
+  return ({ predictions: [label], probabilities: [shares] }) => {
+    let end = 0;
+    const stack = shares.map((share, i) => share > 0 && segment(end, (end += share), classColour(i)));
+    return [
+      trackCell(stack),
+      el("td.label", classChip(label, classes)),
+      el("td", percent(shares[classes.indexOf(label)])),
+    ];
+  };
+}
+
+/** Members and combiners share one scale. */
+function valueCells({ members, combiners }) {
+  const opinions = [...Object.values(members), ...Object.values(combiners)];
+  const place = scaleOver(opinions.map(({ predictions }) => predictions[0]));
+  return ({ predictions: [value] }) => [trackCell(dot(place(value))), el("td", figure(value))];
+}
+
+function agreement({ classes, members, predictions, disagreement }) {
+  if (!classes) return `Their standard deviation is ${figure(disagreement[0])}.`;
+  const votes = Object.values(members).map((opinion) => opinion.predictions[0]);
+  const agreeing = votes.filter((vote) => vote === predictions[0]).length;
+  return `The prediction has ${agreeing} of ${counted(votes.length, "vote")}.`;
+}

@@ -1,0 +1,26 @@
+// The two tabs, by pointer or arrow keys.
+
+import { byId } from "./dom.js";
+
+const tabs = [...document.querySelectorAll("[role=tab]")];
+
+export function selectTab(chosen) {
+  for (const tab of tabs) {
+    tab.setAttribute("aria-selected", tab === chosen);
+    tab.tabIndex = tab === chosen ? 0 : -1;
+    byId(tab.getAttribute("aria-controls")).hidden = tab !== chosen;
+  }
+}
+
+export function startTabs() {
+  tabs.forEach((tab, index) => {
+    tab.onclick = () => selectTab(tab);
+    tab.onkeydown = ({ key }) => {
+      const step = { ArrowLeft: -1, ArrowRight: 1 }[key];
+      if (!step) return;
+      const next = tabs.at((index + step) % tabs.length);
+      selectTab(next);
+      next.focus();
+    };
+  });
+}
