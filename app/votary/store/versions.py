@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +15,7 @@ CURRENT = "CURRENT"
 HISTORY = "HISTORY"  # The versions that have been current, oldest first.
 
 _NAME = re.compile(r"\w[\w .+()-]{0,79}")
-_VERSION = re.compile(r"[1-9][0-9]*")
+_VERSION = re.compile(r"[1-9][0-9]{0,17}")
 
 
 def check_name(name: str) -> str:
@@ -32,7 +32,7 @@ class Store:
         self.root = Path(root or os.environ.get("VOTARY_MODELS") or "models")
 
     def names(self) -> list[str]:
-        return sorted(name for name in _entries(self.root) if self.versions(name))
+        return sorted(name for name in _entries(self.root) if self._is_model(name))
 
     def versions(self, name: str) -> list[int]:
         entries = _entries(self.root / name) if _NAME.fullmatch(name) else []
@@ -41,13 +41,16 @@ class Store:
     def current(self, name: str) -> int | None:
         """The version to serve, or None if none has been promoted."""
         try:
-            return int((self.root / name / CURRENT).read_bytes())
+            text = (self.root / name / CURRENT).read_text(errors="replace").strip()
         except FileNotFoundError:
             return None
-        except (OSError, ValueError) as error:
+        except OSError as error:
+            raise StoreError(f"Cannot read {error.filename}: {error.strerror}.") from error
+        if not _VERSION.fullmatch(text):
             raise StoreError(
                 f"Model {name!r} has a damaged {CURRENT} file. `votary promote` rewrites it."
-            ) from error
+            )
+        return int(text)
 
     def choose(self, name: str | None) -> str:
         """The named model or, with no name, the only one."""
@@ -78,6 +81,15 @@ class Store:
     def load(self, name: str, version: int | None = None) -> StoredModel:
         return format.read(self.folder(name, version))
 
+    def fingerprint(self, name: str, version: int) -> Hashable:
+        """Changes if a version is replaced, repaired, made readable, or still being copied in."""
+        folder = self.folder(name, version)
+        try:
+            files = [(path.name, path.stat()) for path in sorted(folder.iterdir())]
+        except OSError as error:
+            raise StoreError(f"Cannot read {error.filename}: {error.strerror}.") from error
+        return version, *((file, stat.st_size, stat.st_ctime_ns) for file, stat in files)
+
     def check_writable(self) -> None:
         """Fail now, not after minutes of training."""
         nearest = next(path for path in (self.root, *self.root.absolute().parents) if path.exists())
@@ -99,10 +111,12 @@ class Store:
             (draft / "1").mkdir(parents=True)
             format.write(draft / "1", model, estimators)
             with locked(self.root):
-                version = max(self.versions(name), default=0) + 1
+                history = self._history(name)
+                # A pointer to a deleted version must not come to mean the new one.
+                version = max([0, *self.versions(name), *history]) + 1
                 # All that needs disk space is written before anything is renamed.
                 if promote:
-                    _write_pointers(draft, [*self._history(name), version])
+                    _write_pointers(draft, [*history, version])
                 if not home.exists():
                     move(draft, home)
                     return version
@@ -115,21 +129,32 @@ class Store:
         self.load(name, version)  # Refuses a version that a server would refuse.
         with staging(self.root) as stage, locked(self.root):
             history = self._history(name)
-            if history[-1:] != [version]:
-                _write_pointers(stage, [*history, version])
-                _move_pointers(stage, self.root / name, HISTORY, CURRENT)
+            _write_pointers(stage, history if history[-1:] == [version] else [*history, version])
+            _move_pointers(stage, self.root / name, HISTORY, CURRENT)
 
     def rollback(self, name: str) -> int:
         """Undo the last promotion that still stands, and return the version now current."""
-        self.choose(name)
+        self.current(self.choose(name))  # Without a sound CURRENT there is no "before".
         with staging(self.root) as stage, locked(self.root):
             history = self._history(name)[:-1]
             if not history:
                 raise InputError(f"Model {name!r} has no earlier current version to return to.")
-            self.load(name, history[-1])
+            try:
+                self.load(name, history[-1])
+            except (NotFoundError, StoreError) as error:
+                raise StoreError(
+                    f"Cannot roll back to version {history[-1]}; `votary promote` can make "
+                    f"another one current. {error}"
+                ) from error
             _write_pointers(stage, history)
             _move_pointers(stage, self.root / name, CURRENT, HISTORY)
             return history[-1]
+
+    def _is_model(self, name: str) -> bool:
+        try:
+            return bool(self.versions(name))
+        except StoreError:  # It may be one, and must not hide the others.
+            return name != "lost+found"
 
     def _history(self, name: str) -> list[int]:
         """The history up to the current version.
@@ -137,13 +162,13 @@ class Store:
         CURRENT alone decides. The two files are replaced in the order that leaves, after a
         crash between them, only a spare entry at the end of HISTORY, which is dropped here.
         """
-        try:
-            current = self.current(name)
-        except StoreError:
-            return []
         path = self.root / name / HISTORY
         entries = path.read_text(errors="replace").split() if path.exists() else []
         history = [int(entry) for entry in entries if _VERSION.fullmatch(entry)]
+        try:
+            current = self.current(name)
+        except StoreError:
+            return history
         if current not in history:
             return [*history, current] if current else []
         while history[-1] != current:
