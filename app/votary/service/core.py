@@ -75,11 +75,9 @@ class Service:
         """A request holds on to what this returns, so it never mixes versions."""
         if version is None:
             return self.catalog.find(name)
-        named = name or self.catalog.default or self.catalog.find(None).model.name
-        current = self.catalog.current.get(named)
-        if current and current.model.version == version:
-            return current
-        return await self.heavy.run(lambda: self.catalog.pinned(named, version))
+        named = self.catalog.choose(name)
+        loaded = self.catalog.loaded(named, version)
+        return loaded or await self.heavy.run(lambda: self.catalog.pin(named, version))
 
     async def predict(
         self,
