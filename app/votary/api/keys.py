@@ -2,6 +2,7 @@
 
 import hashlib
 import hmac
+import os
 from collections.abc import Mapping
 
 from votary.errors import InputError
@@ -17,7 +18,7 @@ def is_open(path: str) -> bool:
 
 class Keys:
     def __init__(self, setting: str) -> None:
-        keys = [key.strip().encode() for key in setting.split(",") if key.strip()]
+        keys = [os.fsencode(key.strip()) for key in setting.split(",") if key.strip()]
         if setting and not keys:
             raise InputError("VOTARY_API_KEYS is set but holds no key.")
         # Digests all have one length, so the comparison does not leak a key's.

@@ -2,9 +2,12 @@
 
 import logging
 import sys
+import threading
 import time
+import traceback
 from collections import deque
 from functools import lru_cache
+from select import PIPE_BUF
 from typing import NamedTuple
 
 import orjson
@@ -30,12 +33,26 @@ class RequestLog:
     def __init__(self, log_format: str) -> None:
         self._format = _request_as_json if log_format == "json" else _request_as_text
         self._requests: deque[Request] = deque(maxlen=100_000)
+        self._flushing = threading.Lock()
         self.add = self._requests.append
 
     def flush(self) -> None:
-        lines = [self._format(self._requests.popleft()) for _ in range(len(self._requests))]
-        if lines:
-            print("\n".join(lines), file=sys.stderr, flush=True)
+        # Workers share the stream, and a pipe keeps a write whole only up to PIPE_BUF bytes.
+        with self._flushing:
+            block = b""
+            for _ in range(len(self._requests)):
+                line = self._format(self._requests.popleft())
+                if len(block) + len(line) > PIPE_BUF:
+                    _write(block)
+                    block = b""
+                block += line
+            if block:
+                _write(block)
+
+
+def _write(block: bytes) -> None:
+    sys.stderr.write(block.decode())
+    sys.stderr.flush()
 
 
 def configure_logging(log_format: str) -> None:
@@ -53,6 +70,10 @@ class _Formatter(logging.Formatter):
         self._as_json = log_format == "json"
 
     def format(self, record: logging.LogRecord) -> str:
+        if record.name == "votary" and record.exc_info and (error := record.exc_info[1]):
+            # An unforeseen error's own message may quote the request.
+            frames = "".join(traceback.format_tb(error.__traceback__))
+            record.exc_text = f"{frames}{type(error).__name__}"
         moment, message = _timestamp(int(record.created)), super().format(record)
         if not self._as_json:
             return f"{moment} {record.levelname} {message}"
@@ -61,16 +82,16 @@ class _Formatter(logging.Formatter):
         ).decode()
 
 
-def _request_as_text(request: Request) -> str:
+def _request_as_text(request: Request) -> bytes:
     moment, request_id, method, route, status, seconds, (model, version, combiner) = request
     scorer = f" model={model} version={version} combiner={combiner}" if model else ""
     return (
         f"{_timestamp(int(moment))} INFO {method} {route} {status} {seconds * 1000:.2f}ms "
-        f"request_id={request_id}{scorer}"
-    )
+        f"request_id={request_id}{scorer}\n"
+    ).encode()
 
 
-def _request_as_json(request: Request) -> str:
+def _request_as_json(request: Request) -> bytes:
     model, version, combiner = request.scorer
     line = {
         "time": _timestamp(int(request.time)),
@@ -83,7 +104,7 @@ def _request_as_json(request: Request) -> str:
     }
     if model:
         line |= {"model": model, "version": version, "combiner": combiner}
-    return orjson.dumps(line).decode()
+    return orjson.dumps(line, option=orjson.OPT_APPEND_NEWLINE)
 
 
 @lru_cache(maxsize=1)

@@ -1,50 +1,62 @@
 """Prometheus metrics. Labels come from routes and models, never from a request's own text."""
 
 import os
+import re
 from collections import Counter as Tally
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import lru_cache
+from typing import TypeVar
 
-from prometheus_client import CollectorRegistry, Counter, Histogram, generate_latest
+from prometheus_client import (
+    CollectorRegistry,
+    Counter,
+    Histogram,
+    disable_created_metrics,
+    generate_latest,
+)
 from prometheus_client.multiprocess import MultiProcessCollector
 
 from votary.errors import Notice
 from votary.prediction import Prediction
 from votary.store import StoredModel
 
+# A series lives as long as its process, so past this many versions they share one label.
+MOST_VERSIONS = 500
+
+_Metric = TypeVar("_Metric", Counter, Histogram)
+_FOLDED = re.compile(r" \((\d+) more like it\.\)$")  # How a warning counts its repeats.
 _SECONDS = (0.00025, 0.001, 0.0025, 0.01, 0.025, 0.1, 0.25, 1, 2.5, 10)
-_SCORER = ("model", "version", "combiner")
+_MODEL = ("model", "version")  # Every metric's first labels.
 
 
 class Metrics:
     def __init__(self) -> None:
+        disable_created_metrics()  # type: ignore[no-untyped-call]
         registry = self._registry = CollectorRegistry()
+        self._versions: set[tuple[object, object]] = set()
 
-        def counter(name: str, text: str, *labels: str) -> Counter:
-            return Counter(f"votary_{name}_total", text, labels, registry=registry)
+        def counter(name: str, text: str, *labels: str) -> Callable[..., Counter]:
+            metric = Counter(f"votary_{name}_total", text, (*_MODEL, *labels), registry=registry)
+            return self._series_of(metric)
 
-        requests = counter("requests", "Requests answered.", "status", "route", *_SCORER)
-        rows = counter("predictions", "Rows scored.", *_SCORER)
-        classes = counter("predicted_classes", "Rows by prediction.", "model", "version", "class")
-        warnings = counter("warnings", "Warnings given.", "model", "version", "column")
+        self._requests = counter("requests", "Requests answered.", "combiner", "route", "status")
+        self._rows = counter("predictions", "Rows scored.", "combiner")
+        self._classes = counter("predicted_classes", "Rows by prediction.", "class")
+        self._warnings = counter("warnings", "Cells that drew a warning.", "column")
         seconds = Histogram(
             "votary_request_duration_seconds",
             "Time from a request's headers to its answer.",
-            ("route", *_SCORER),
+            (*_MODEL, "combiner", "route"),
             buckets=_SECONDS,
             registry=registry,
         )
-        # Finding a series by its labels costs more than counting in it.
-        cached = lru_cache(maxsize=4096, typed=True)
-        self._requests, self._seconds = cached(requests.labels), cached(seconds.labels)
-        self._rows, self._classes = cached(rows.labels), cached(classes.labels)
-        self._warnings = cached(warnings.labels)
+        self._seconds = self._series_of(seconds)
 
     def count_request(
         self, route: str, status: int, scorer: tuple[str, int | str, str], seconds: float
     ) -> None:
-        self._requests(status, route, *scorer).inc()
-        self._seconds(route, *scorer).observe(seconds)
+        self._requests(*scorer, route, status).inc()
+        self._seconds(*scorer, route).observe(seconds)
 
     def count_rows(self, model: StoredModel, prediction: Prediction) -> None:
         predictions = prediction.predictions
@@ -57,7 +69,9 @@ class Metrics:
         known = {column.name for column in model.ensemble.schema.columns}
         for warning in warnings:
             column = warning.column if warning.column in known else "(unknown)"
-            self._warnings(model.name, model.version, column).inc()
+            repeats = _FOLDED.search(warning.message)
+            cells = 1 + int(repeats[1]) if repeats else 1
+            self._warnings(model.name, model.version, column).inc(cells)
 
     def render(self) -> bytes:
         """The text format, summed over all workers."""
@@ -66,3 +80,14 @@ class Metrics:
             registry = CollectorRegistry()
             MultiProcessCollector(registry)  # type: ignore[no-untyped-call]
         return generate_latest(registry)
+
+    def _series_of(self, metric: _Metric) -> Callable[..., _Metric]:
+        @lru_cache(maxsize=4096, typed=True)  # Finding a series costs more than counting in it.
+        def series(model: str, version: int | str, *labels: object) -> _Metric:
+            if model and len(self._versions) < MOST_VERSIONS:
+                self._versions.add((model, version))
+            if model and (model, version) not in self._versions:
+                version = "(other)"
+            return metric.labels(model, version, *labels)
+
+        return series

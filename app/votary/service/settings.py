@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import Field, ValidationError
+from pydantic import Field, ValidationError, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from votary.errors import InputError, quoted
@@ -23,6 +23,12 @@ class Settings(BaseSettings):
     max_queue: int = Field(default=32, ge=1)
     log_format: Literal["text", "json"] = "text"
     api_keys: str = Field(default="", repr=False)  # Separated by commas.
+
+    @field_validator("port", mode="before")
+    @classmethod
+    def _ignore_service_link(cls, port: object) -> object:
+        """Kubernetes sets VOTARY_PORT=tcp://... in every pod beside a Service named votary."""
+        return cls.model_fields["port"].default if str(port).startswith("tcp://") else port
 
     @classmethod
     def parse(cls, given: Mapping[str, Any]) -> "Settings":
