@@ -6,7 +6,18 @@ from importlib.metadata import version
 
 from fastapi import FastAPI
 
-from votary.api import docs, explain, health, impurity, member_tree, models, predict
+from votary.api import (
+    docs,
+    explain,
+    health,
+    impurity,
+    member_tree,
+    models,
+    playground,
+    predict,
+    protocols,
+    report,
+)
 from votary.api.gateway import Gateway
 from votary.api.problems import install_handlers
 from votary.service.core import Service
@@ -17,9 +28,12 @@ ROUTERS = (
     explain.router,
     models.router,
     member_tree.router,
+    report.router,
     impurity.router,
+    *protocols.ROUTERS,
     health.router,
     docs.router,
+    playground.router,
 )
 
 
@@ -43,4 +57,5 @@ def create_app(settings: Settings | None = None) -> Gateway:
     for router in ROUTERS:
         app.include_router(router)
     app.mount("/static/swagger", docs.SWAGGER_FILES)
+    app.mount("/static", playground.FILES)
     return Gateway(app, service)

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from copy import deepcopy
 from typing import Any
 
+from votary.api import protocols
 from votary.api.problems import Problem
 from votary.combiners import COMBINERS
 from votary.ensemble import DETAILS
@@ -33,6 +34,8 @@ def build_document(
                 operation["requestBody"] = _request_body(models)
             elif models:
                 _fill_in_model(operation, models[0])
+    if models:
+        protocols.add_examples(document["paths"], models[0])
     if guarded:
         document["components"]["securitySchemes"] = {
             "bearer": {"type": "http", "scheme": "bearer"},

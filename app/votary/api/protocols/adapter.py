@@ -1,0 +1,78 @@
+"""What the protocols share: options that come in the body, and rows that come as columns."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from starlette.types import Scope
+
+from votary.api.bodies import Body
+from votary.api.query import parse_query
+from votary.errors import InputError, quoted
+from votary.schema import CategoricalColumn, Column, Rows, Schema, fold_notices
+from votary.schema.notices import Warnings
+from votary.schema.rows import describe_unknown
+from votary.service.core import Query, Service
+
+_KINDS = {dict: "an object", list: "a list", str: "text"}
+
+
+def field(document: Any, key: str, kind: type, owner: str, *, required: bool = True) -> Any:
+    """One entry of a JSON object, of the given type. An optional one may be absent or null."""
+    if type(document) is not dict:
+        raise InputError(f"Expected an object as {owner}.")
+    value = document.get(key)
+    if type(value) is not kind and (required or value is not None):
+        raise InputError(f"Expected {_KINDS[kind]} as {key!r} in {owner}.")
+    return value
+
+
+async def read_query(
+    service: Service,
+    scope: Scope,
+    body: Body,
+    read_combiner: Callable[[], str | None],
+    **from_path: str | int | None,
+) -> Query:
+    """The query string, joined with what the protocol says in its path and its body.
+
+    Only the combiner is kept from this reading of the body: parsed, it would wait for its turn
+    to be scored at many times its size.
+    """
+    query = parse_query(scope["query_string"])
+    if query.detail or query.coverage is not None:
+        raise InputError("This protocol has no place for detail or coverage. Use /predict.")
+    quick = body.is_light or body.is_table
+    combiner = read_combiner() if quick else await service.heavy.run(read_combiner)
+    given: dict[str, Any] = {
+        name: value
+        for name, value in (from_path | {"combiner": combiner}).items()
+        if value is not None
+    }
+    for name, value in given.items():
+        if (other := getattr(query, name)) not in (None, value):
+            raise InputError(f"The {name} is given as both {quoted(value)} and {quoted(other)}.")
+    return query._replace(**given)
+
+
+def read_columns(schema: Schema, names: Sequence[str], cells: Callable[[int], list[Any]]) -> Rows:
+    """Read named columns of one length. `cells` is asked, by position, only for those in use."""
+    layout = schema.reader.layout(names)
+    if layout.faults:
+        raise InputError.from_notices(layout.faults)
+    columns = [
+        _with_gaps(cells(names.index(name)), column)
+        for name, column in zip(layout.keys, schema.columns, strict=True)
+    ]
+    rows = schema.read_rows(list(map(list, zip(*columns, strict=True))))
+    if layout.unknown:
+        unknown = Warnings()
+        for name in layout.unknown:
+            unknown.add(0, name, None, describe_unknown, len(rows.values))
+        rows.warnings = fold_notices([*unknown.notices(), *rows.warnings])
+    return rows
+
+
+def _with_gaps(cells: list[Any], column: Column) -> list[Any]:
+    """These protocols' clients hold a gap as NaN, which a tensor of text spells out."""
+    spellings = () if isinstance(column, CategoricalColumn) else ("nan", "NaN")
+    return [None if cell != cell or cell in spellings else cell for cell in cells]

@@ -1,0 +1,269 @@
+"""The Open Inference Protocol, version 2, over REST: what Triton's and KServe's clients speak."""
+
+import re
+from importlib import metadata
+from typing import Any
+
+from fastapi import APIRouter, Request, Response
+
+from votary.api.bodies import Body, parse_json, read_body
+from votary.api.context import TheService, find_scorer, json_response, to_json
+from votary.api.health import check_ready
+from votary.api.problems import BODY_FAULTS, MODEL_FAULTS
+from votary.api.protocols.adapter import field, read_query
+from votary.api.protocols.openapi import (
+    BOOLEAN,
+    CELL,
+    OPTIONAL_TEXT,
+    TEXT,
+    a_list,
+    an_object,
+    answers,
+    in_query,
+    set_examples,
+)
+from votary.api.protocols.tensors import DATATYPES, read_rows, read_tensors
+from votary.errors import (
+    InputError,
+    NotFoundError,
+    ParseError,
+    UnsupportedFormatError,
+    listed,
+    quoted,
+)
+from votary.prediction import Prediction
+from votary.schema import NumericColumn, Rows, Schema, Target
+from votary.store import StoredModel
+
+router = APIRouter(tags=["Open Inference Protocol"])
+
+_MODEL = "/v2/models/{name}"
+_VERSION = "/v2/models/{name}/versions/{version}"
+
+_JSON_LENGTH = "Inference-Header-Content-Length"
+_WHOLE_NUMBER = re.compile(r"[0-9]{1,18}")
+_LABEL_TYPES = {str: "BYTES", bool: "BOOL", int: "INT64", float: "FP64"}
+
+_ERROR = an_object({"error": TEXT})
+_FAULTS = (401, *MODEL_FAULTS)
+_TENSOR = {
+    "name": TEXT,
+    "datatype": {"type": "string", "enum": list(DATATYPES)},
+    "shape": a_list({"type": "integer"}, minItems=1, maxItems=2),
+}
+_SERVER = an_object({"name": TEXT, "version": TEXT, "extensions": a_list(TEXT)})
+_METADATA = an_object(
+    {"name": TEXT, "versions": a_list(TEXT), "platform": TEXT}
+    | dict.fromkeys(("inputs", "outputs"), a_list(an_object(_TENSOR)))
+)
+_REQUEST = an_object(
+    {"inputs": a_list(an_object(_TENSOR, data=a_list({"anyOf": [CELL, a_list(CELL)]})))},
+    id=OPTIONAL_TEXT,
+    parameters={"type": ["object", "null"], "properties": {"combiner": OPTIONAL_TEXT}},
+    outputs={"type": ["array", "null"], "items": an_object({"name": TEXT})},
+)
+_ANSWER = an_object(
+    {
+        "model_name": TEXT,
+        "model_version": TEXT,
+        "parameters": an_object({"combiner": TEXT}, warnings=TEXT),
+        "outputs": a_list(an_object(_TENSOR | {"data": a_list(CELL)})),
+    },
+    id=TEXT,
+)
+
+
+@router.get("/v2", responses=answers(_SERVER, _ERROR, 401))
+@router.get("/v2/", include_in_schema=False)
+def server_metadata() -> Response:
+    """The server's name, version and extensions."""
+    version = metadata.version("votary")
+    return json_response(
+        {"name": "votary", "version": version, "extensions": ["binary_tensor_data"]}
+    )
+
+
+@router.get("/v2/health/live")
+async def server_live() -> dict[str, bool]:
+    """The process is answering."""
+    return {"live": True}
+
+
+@router.get("/v2/health/ready", responses=answers(an_object({"ready": BOOLEAN}), _ERROR, 503))
+async def server_ready(service: TheService) -> Response:
+    """A model is loaded and warm."""
+    check_ready(service)
+    return json_response({"live": True, "ready": True})  # Clients differ on which they read.
+
+
+def _model_route(
+    method: str, suffix: str, responses: Any, *parameters: dict[str, Any], **extra: Any
+) -> Any:
+    """A decorator that serves a route both for the current version and for a numbered one."""
+    version = {"name": "version", "in": "path", "required": True, "schema": TEXT}
+
+    def decorate(endpoint: Any) -> Any:
+        for path, own in ((_MODEL, []), (_VERSION, [version])):
+            described = extra | {"parameters": [*own, *parameters]}
+            router.add_api_route(
+                path + suffix,
+                endpoint,
+                methods=[method],
+                responses=responses,
+                openapi_extra=described,
+            )
+        return endpoint
+
+    return decorate
+
+
+@_model_route("GET", "", answers(_METADATA, _ERROR, *_FAULTS))
+async def model_metadata(request: Request, service: TheService, name: str) -> Response:
+    """A model's versions, an input for each of its columns, and its outputs."""
+    schema = (await service.find(name, _version(request))).model.ensemble.schema
+    return json_response(
+        {
+            "name": name,
+            "versions": [str(version) for version in service.catalog.store.versions(name)],
+            "platform": "votary",
+            "inputs": _describe_inputs(schema, -1),
+            "outputs": list(_describe_outputs(schema.target, -1).values()),
+        }
+    )
+
+
+@_model_route(
+    "GET", "/ready", answers(an_object({"name": TEXT, "ready": BOOLEAN}), _ERROR, *_FAULTS)
+)
+async def model_ready(request: Request, service: TheService, name: str) -> Response:
+    """The model is loaded and warm."""
+    await service.find(name, _version(request))
+    return json_response({"name": name, "ready": True})
+
+
+@_model_route(
+    "POST",
+    "/infer",
+    answers(_ANSWER, _ERROR, *_FAULTS, *BODY_FAULTS),
+    *in_query(strict=BOOLEAN),
+    requestBody={"required": True, "content": {"application/json": {"schema": _REQUEST}}},
+)
+async def infer(request: Request, service: TheService, name: str) -> Response:
+    """Score one `[rows, columns]` tensor, or a tensor for each column. Binary tensors work too."""
+    body = await read_body(request.scope, request.receive, service.settings)
+    inference = _Inference(body, request.headers.get(_JSON_LENGTH))
+    query = await read_query(
+        service, request.scope, body, inference.combiner, model=name, version=_version(request)
+    )
+    served = await find_scorer(service, query, request.scope)
+    answer = await service.predict(
+        served,
+        query,
+        decode=lambda: inference.decode(served.model.ensemble.schema),
+        encode=lambda prediction: inference.encode(served.model, prediction),
+        light=body.is_light,
+    )
+    return json_response(answer)
+
+
+def add_examples(paths: dict[str, Any], model: StoredModel) -> None:
+    schema = model.ensemble.schema
+    row = schema.example()
+    inputs = [tensor | {"data": [row[tensor["name"]]]} for tensor in _describe_inputs(schema, 1)]
+    for path, operations in paths.items():
+        if path.startswith(_MODEL):
+            set_examples(operations, {"inputs": inputs}, version=str(model.version))
+
+
+class _Inference:
+    """One request. `decode` notes what `encode` needs to answer it."""
+
+    def __init__(self, body: Body, json_length: str | None) -> None:
+        if body.is_table:
+            raise UnsupportedFormatError("This route takes tensors. Send a table to /predict.")
+        self._body, self._json_end = body, len(body.content)
+        if json_length is not None:
+            if not _WHOLE_NUMBER.fullmatch(json_length) or int(json_length) > self._json_end:
+                raise ParseError(
+                    f"{_JSON_LENGTH} must be a number of bytes, at most the body's "
+                    f"{self._json_end:,}, not {quoted(json_length)}."
+                )
+            self._json_end = int(json_length)
+        self._id: str | None = None
+        self._outputs: list[dict[str, Any]] = []
+
+    def combiner(self) -> str | None:
+        parameters = field(self._parse(), "parameters", dict, "the body", required=False) or {}
+        combiner: str | None = field(parameters, "combiner", str, "'parameters'", required=False)
+        return combiner
+
+    def decode(self, schema: Schema) -> Rows:
+        document, binary = self._parse(), memoryview(self._body.content)[self._json_end :]
+        self._id = field(document, "id", str, "the body", required=False)
+        tensors = read_tensors(field(document, "inputs", list, "the body"), binary)
+        rows = read_rows(tensors, schema, self._body)
+        self._outputs = _choose_outputs(
+            field(document, "outputs", list, "the body", required=False) or [],
+            _describe_outputs(schema.target, len(rows.values)),
+        )
+        return rows
+
+    def encode(self, model: StoredModel, prediction: Prediction) -> bytes:
+        data: dict[str, Any] = {"predict": prediction.predictions.tolist()}
+        if prediction.probabilities is not None:
+            data["predict_proba"] = prediction.probabilities.ravel()
+        parameters = {"combiner": prediction.combiner}
+        if prediction.warnings:  # A parameter cannot be a list.
+            parameters["warnings"] = "\n".join(map(str, prediction.warnings))
+        return to_json(
+            {
+                "model_name": model.name,
+                "model_version": str(model.version),
+                **({} if self._id is None else {"id": self._id}),
+                "parameters": parameters,
+                "outputs": [output | {"data": data[output["name"]]} for output in self._outputs],
+            }
+        )
+
+    def _parse(self) -> Any:
+        return parse_json(self._body.content[: self._json_end])
+
+
+def _version(request: Request) -> int | None:
+    text = request.path_params.get("version")
+    if text is not None and not _WHOLE_NUMBER.fullmatch(text):
+        raise NotFoundError(f"There is no version {quoted(text)}. Versions are '1', '2' and so on.")
+    return None if text is None else int(text)
+
+
+def _describe_inputs(schema: Schema, rows: int) -> list[dict[str, Any]]:
+    return [
+        _tensor(column.name, "FP64" if isinstance(column, NumericColumn) else "BYTES", rows)
+        for column in schema.columns
+    ]
+
+
+def _describe_outputs(target: Target, rows: int) -> dict[str, dict[str, Any]]:
+    if not target.classes:
+        return {"predict": _tensor("predict", "FP64", rows)}
+    return {
+        "predict": _tensor("predict", _LABEL_TYPES[type(target.classes[0])], rows),
+        "predict_proba": _tensor("predict_proba", "FP64", rows, len(target.classes)),
+    }
+
+
+def _choose_outputs(wanted: list[Any], offered: dict[str, dict[str, Any]]) -> list[dict[str, Any]]:
+    chosen = {}
+    for entry in wanted:
+        name = field(entry, "name", str, "each output")
+        if name not in offered:
+            raise InputError(f"There is no output {quoted(name)}. Choose from {listed(offered)}.")
+        parameters = field(entry, "parameters", dict, "each output", required=False) or {}
+        if parameters.get("classification"):
+            raise InputError("The classification extension is not offered. Ask for 'predict'.")
+        chosen[name] = offered[name]
+    return list((chosen or offered).values())
+
+
+def _tensor(name: str, datatype: str, *shape: int) -> dict[str, Any]:
+    return {"name": name, "datatype": datatype, "shape": shape}
