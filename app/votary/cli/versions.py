@@ -1,0 +1,111 @@
+"""`votary models`, `votary promote` and `votary rollback`."""
+
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument
+
+from votary.cli.options import Json, Models
+from votary.cli.output import show_json, show_table, show_text, show_warning
+from votary.errors import VotaryError
+from votary.scores import HEADINGS, format_score
+
+if TYPE_CHECKING:
+    from votary.store import Store
+
+Name = Annotated[str, Argument(metavar="NAME", help="The model.")]
+
+
+def models(
+    name: Annotated[str | None, Argument(metavar="[NAME]", help="Only this model.")] = None,
+    as_json: Json = False,
+    models: Models = None,
+) -> None:
+    """List the stored models' versions, checking each as a server would."""
+    from votary.store import Store
+
+    store = Store(models)
+    names = store.names() if name is None else [store.choose(name)]
+    listing = [_describe_model(store, name) for name in names]
+    if as_json:
+        show_json({"models": listing})
+    elif listing:
+        _show_listing(listing)
+    else:
+        show_text(f"There is no model in {store.root}. `votary train` makes one.")
+
+
+def promote(
+    name: Name,
+    version: Annotated[int, Argument(metavar="VERSION", help="As `votary models` lists it.")],
+    as_json: Json = False,
+    models: Models = None,
+) -> None:
+    """Check a version, and make it the one that servers use."""
+    from votary.store import Store
+
+    Store(models).promote(name, version)
+    _show_current(name, version, as_json)
+
+
+def rollback(name: Name, as_json: Json = False, models: Models = None) -> None:
+    """Return to the version that was current before. Repeat it to go further back."""
+    from votary.store import Store
+
+    _show_current(name, Store(models).rollback(name), as_json)
+
+
+def _show_current(name: str, version: int, as_json: bool) -> None:
+    if as_json:
+        show_json({"name": name, "version": version})
+    else:
+        show_text(f"Version {version} of {name} is now current.")
+
+
+def _describe_model(store: "Store", name: str) -> dict[str, Any]:
+    model: dict[str, Any] = {"name": name, "version": None, "versions": [], "problem": None}
+    try:
+        model["versions"] = [_describe_version(store, name, one) for one in store.versions(name)]
+        if (current := store.current(name)) is not None:
+            model["version"] = current
+            store.folder(name, current)  # It may have been deleted.
+    except VotaryError as error:
+        model["problem"] = str(error)
+    return model
+
+
+def _describe_version(store: "Store", name: str, version: int) -> dict[str, Any]:
+    unknown = {"version": version} | dict.fromkeys(("created", "task", "rows", "score", "problem"))
+    try:
+        model = store.load(name, version)
+    except VotaryError as error:
+        return unknown | {"problem": str(error)}
+    default = "combiner", model.ensemble.default_combiner
+    scores = (one for one in model.record["leaderboard"] if (one["kind"], one["name"]) == default)
+    return unknown | {
+        "created": model.record["created"],
+        "task": model.ensemble.schema.target.task,
+        "rows": model.record["rows"]["training"],
+        "score": next(scores, None),
+    }
+
+
+def _show_listing(listing: list[dict[str, Any]]) -> None:
+    headings = ("Model", "Version", "State", "Created", "Rows", "Combiner", "Validation score")
+    lines = (_line(model, version) for model in listing for version in model["versions"])
+    show_table(headings, lines, right=[1, 4])
+    for model in listing:
+        for entry in (model, *model["versions"]):
+            if entry["problem"]:
+                show_warning(entry["problem"])
+
+
+def _line(model: dict[str, Any], version: dict[str, Any]) -> list[str]:
+    states = {"current": version["version"] == model["version"], "unusable": version["problem"]}
+    state = ", ".join(word for word, holds in states.items() if holds)
+    line = [model["name"], str(version["version"]), state]
+    if not version["problem"]:
+        line += [version["created"][:16].replace("T", " "), f"{version['rows']:,}"]
+    if score := version["score"]:
+        measure = next(measure for measure in HEADINGS if measure in score)
+        line += [score["name"], f"{HEADINGS[measure]} {format_score(score, measure)}"]
+    return line
