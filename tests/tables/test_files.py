@@ -130,6 +130,16 @@ def test_the_clean_table_reads_right():
         ("x,y,z,w\n1,,,\n,2,,\n,,3,4\n", ["x", "y", "z", "w"], 3),
         ("x;y (m, net)\n1,5;2,5\n3,5;4,5\n", ["x", "y (m, net)"], 2),
         ("x\n1\n2\n", ["x"], 2),
+        ("a,u\nb,v\n" * 4, ["column_1", "column_2"], 8),
+        ("# by me, today, ok\n# x\nx,z,y\n1,2,a\n3,4,b\n", ["x", "z", "y"], 2),
+        ("Name,Joe\nDate,today\n\nx,y\n" + "1,a\n3,b\n" * 3, ["x", "y"], 6),
+        ("Survey, 2024\nsky,wind,y\n" + "a,k,u\nb,l,v\n" * 3, ["sky", "wind", "y"], 6),
+        ("Report, final, v2\nx;z;y\n1,5;2,5;a\n3,1;4,2;b\n", ["x", "z", "y"], 2),
+        ("x,y\nmm,kg\n1,2\n3,4\n5,6\n", ["x", "y"], 4),
+        ("x,,,y\n1,2,3,a\n3,4,5,b\n", ["x", "column_2", "column_3", "y"], 2),
+        ("1,5,10,y\n" + ".2,.3,.1,a\n.4,.5,.2,b\n" * 2, ["1", "5", "10", "y"], 4),
+        ("0,1,2\n1,0,1\n0,1,0\n1,1,2\n", ["column_1", "column_2", "column_3"], 4),
+        ("^a.*$,*\n1,2\n,\n3,4\n", ["^a.*$_", "*_"], 2),
     ],
 )
 def test_finding_the_header(text, names, rows):

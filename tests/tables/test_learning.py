@@ -4,6 +4,7 @@ import csv
 import io
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 from numpy.testing import assert_array_equal
@@ -35,6 +36,7 @@ def learned(cells, name="x", separator=",", **options):
         ("EmployeeNumber", range(0, 120, 3), "identifier"),
         ("Unnamed: 0", [4, 0, 9, 2], "identifier"),
         ("weight", range(77_516, 99_000, 431), "numeric"),
+        ("card", range(10**18, 10**18 + 40), "identifier"),
         ("paid", range(40), "numeric"),
         ("shop_id", [1, 2, 3] * 9, "numeric"),
         ("remark", [f"it broke on day {number}" for number in range(40)], "text"),
@@ -146,6 +148,24 @@ def test_na_is_a_class_unless_the_numbers_use_it_for_gaps():
     gappy = table(x=[1, "NA", 3, 4], y=regions)
     assert learn(gappy, "y").schema.target.classes == ("EU", "None")
     assert "NA" in learn(gappy, "y", ReadOptions(categorical=("y",))).schema.target.classes
+
+
+def test_a_minus_beside_a_plus_is_a_class():
+    assert learn(table(x=[1, "-", 3], y=["+", "-", "-"]), "y").schema.target.classes == ("+", "-")
+
+
+def test_the_rarer_types_of_a_frame():
+    frame = pd.DataFrame(
+        {
+            "wait": pd.to_timedelta([1, 2], unit="min"),
+            "band": pd.cut([1, 5], [0, 2, 9]),
+            "month": pd.period_range("1970-01", periods=2, freq="M"),
+            "y": [0, 1],
+        }
+    )
+    assert learn(read_table(frame), "y").values.tolist() == [[60, 0, 0], [120, 1, 31]]
+    with pytest.raises(InputError, match="beyond the years"):
+        inspect(read_table(pl.DataFrame({"day": pl.Series([10**8]).cast(pl.Date)})))
 
 
 def test_rows_with_no_target_are_dropped_and_counted():

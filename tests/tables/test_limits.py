@@ -34,7 +34,7 @@ def test_inflated_size():
     with pytest.raises(TooLargeError, match="1,000 bytes once inflated"):
         read_table(gzip.compress(b"1,2\n" * 1000), max_bytes=1000)
     with pytest.raises(TooLargeError, match="200 times its size"):
-        read_table(gzip.compress(b"1,2\n" * 2**18) * 10_000)
+        read_table(gzip.compress(b"1,2\n" * 2**18) * 200)
 
 
 @pytest.mark.parametrize("texts", [["x" * 1000] * 1000, ["x" * 10**6]], ids=["repeated", "long"])

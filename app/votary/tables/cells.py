@@ -20,6 +20,7 @@ from votary.schema.words import CellError
 
 AMBIGUOUS_POINT = r"^\s*[-+]?[1-9][0-9]{0,2}\.[0-9]{3}\s*$"
 _FEW_ROWS = 30  # Up to here, a loop in Python is quicker than a call to Polars.
+_CALENDAR_DAYS = -719_162, 2_932_896  # From the year 1 to 9999, as Python knows them.
 _MICROSECONDS_A_DAY = 86_400e6
 
 
@@ -59,9 +60,17 @@ def simplify(series: pl.Series) -> pl.Series:
         raise InputError(f"The column {quoted(series.name)} holds {dtype}, not single values.")
     if dtype.is_float() or dtype.is_decimal():
         return series.cast(pl.Float64).fill_nan(None)
+    if dtype == pl.Time:
+        return series.dt.to_string("%H:%M:%S%.f")
     if dtype == pl.Duration:
         return series.dt.total_microseconds() / 1e6
-    if dtype.is_integer() or dtype in (pl.Boolean, pl.Date, pl.Datetime):
+    if dtype in (pl.Date, pl.Datetime):
+        if not series.dt.epoch("d").is_between(*_CALENDAR_DAYS).all():
+            raise InputError(
+                f"The column {quoted(series.name)} has dates beyond the years 1 to 9999."
+            )
+        return series
+    if dtype.is_integer() or dtype == pl.Boolean:
         return series
     return series.cast(pl.String)
 

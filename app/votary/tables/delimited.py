@@ -34,6 +34,8 @@ def read_delimited(source: Source) -> Iterator[Table]:
         encoding = source.encoding.removesuffix("-sig")
         spelled = _SEPARATORS.get(separator, quoted(separator))
         heading.notes.insert(0, f"Read as {encoding} text separated by {spelled}.")
+        if len(heading.cells) == 1:
+            heading.notes.append("There is only one column. If there are more, give --separator.")
         width, blank_lines = len(heading.cells), 0
         while block := lines.take(min(source.chunk_rows, _CELLS_PER_BLOCK // width)):
             broken: dict[int, str] = {}
@@ -60,13 +62,12 @@ def _find_separator(lines: Lines, source: Source) -> str:
     bare = re.sub(r'(?<![^\n,;\t| ])"[^"]*(?:""[^"]*)*"', "_", "\n".join(sample)).split("\n")
     bare = [line for line in bare if line.strip()]
 
-    def regularity(separator: str) -> tuple[int, bool]:
+    def regularity(separator: str) -> int:
         counts = Counter(line.count(separator) for line in bare)
-        lines_alike = max((times for count, times in counts.items() if count), default=0)
-        return lines_alike, bool(bare) and separator in bare[0]
+        return max((times for count, times in counts.items() if count), default=0)
 
     best = max(_SEPARATORS, key=regularity)
-    return best if regularity(best)[0] else ","
+    return best if regularity(best) else ","
 
 
 def _read_heading(lines: Lines, separator: str, source: Source) -> tuple[Heading, range]:

@@ -11,6 +11,8 @@ from votary.schema.words import CellError, as_text
 from votary.tables.limits import Limits
 from votary.tables.table import Header, Table
 
+_SPANS = ("interval", "period")  # pandas types that are best read as their text.
+
 
 def from_polars(frame: pl.DataFrame) -> Table:
     header = Header.from_cells(frame.columns)
@@ -25,7 +27,11 @@ def from_pandas(frame: Any) -> Table:
             columns.append(pl.Series(column.to_numpy()))
         elif isinstance(column.dtype, np.dtype) and column.dtype.kind == "M":
             columns.append(pl.Series(column.to_numpy().astype("datetime64[us]")))
+        elif column.dtype.kind == "m":
+            columns.append(pl.Series(column.dt.total_seconds().to_numpy()))
         else:
+            if str(getattr(column.dtype, "categories", column).dtype).startswith(_SPANS):
+                column = column.astype(str).where(column.notna())
             columns.append(column.astype(object).where(column.notna(), None).tolist())
     return from_columns(frame.columns, columns)
 

@@ -38,7 +38,7 @@ def find_heading(rows: Sequence[Row], options: ReadOptions, schema: Schema | Non
     rows = [rows[place] for place in places]
     Limits().check_shape(0, max(_extent(row) for row in rows))
     named = _row_of_names(rows, schema) if schema and options.header is not False else None
-    start = _first_full_row(rows) if named is None else named
+    start = _first_row(rows, places) if named is None else named
     notes = [f"Skipped {counted(start, 'title row')} at the top."] if start else []
     has_header = options.header
     if has_header is None:
@@ -117,21 +117,37 @@ def _row_of_names(rows: Sequence[Row], schema: Schema) -> int | None:
     return scores.index(max(scores)) if 2 * max(scores) >= len(schema.columns) else None
 
 
-def _first_full_row(rows: Sequence[Row]) -> int:
-    """Titles fill few cells, and a header nearly all."""
+def _first_row(rows: Sequence[Row], places: Sequence[int]) -> int:
+    """Where the table starts, below any titles. `places` shows where blank rows were."""
     body = rows[min(len(rows) // 2, _MOST_TITLES) :]
     used = sorted(_filled(row) for row in body)[len(body) * 3 // 4]
     width = min(usual_width(body), max(_extent(row) for row in body))
-    for place, row in enumerate(rows[:_MOST_TITLES]):
-        below = rows[place + 1 : place + 2]
-        if below and _filled(row) < _filled(below[0]) and _is_header(below[0], body, surely=True):
-            continue
-        unnamed_index = not row[0].strip() and _extent(row) == width
-        if 2 * (_filled(row) + unnamed_index) > used or _is_like_data(row, body):
+    start = None
+    for place, row in enumerate(rows[: min(_MOST_TITLES, len(rows) - 1)]):
+        spans = _extent(row) >= width or (_extent(row) == width - 1 and _filled(row) > 1)
+        if spans and _is_surely_header(row, rows[place + 1 :]):
+            # Of two such rows, the second holds units, unless it is fuller or set apart.
+            if start is None or (
+                row != rows[start]
+                and (
+                    _filled(row) > _filled(rows[start])
+                    or places[place] > places[place - 1] + 1
+                    or rows[start][0].startswith("# ")
+                )
+            ):
+                start = place
+        elif _is_like_data(row, body) or (spans and _is_value(row[0])):
+            break
+        elif 2 * _filled(row) > used and spans and start is None and len(row) >= width:
             return place
-        if len(rows) - place <= 2:  # Too little is left for this to be a title.
-            return place
-    return 0
+    if start is not None:
+        return start
+    full = (
+        place
+        for place, row in enumerate(rows[:_MOST_TITLES])
+        if 2 * (_filled(row) + (not row[0].strip())) > used or _is_like_data(row, body)
+    )
+    return next(full, 0) if len(rows) > 2 else 0
 
 
 def _is_like_data(row: Row, body: Sequence[Row]) -> bool:
@@ -144,8 +160,8 @@ def _is_like_data(row: Row, body: Sequence[Row]) -> bool:
     )
 
 
-def _is_header(row: Row, body: Sequence[Row], *, surely: bool = False) -> bool:
-    """A header has words above numbers, and words that the categories below do not repeat."""
+def _evidence(row: Row, body: Sequence[Row]) -> tuple[list[str], list[bool]]:
+    """A row's cells above numbers or dates; and for each above categories, whether it is one."""
     above_values, recurs = [], []
     for cell, column in zip(row, _columns(body), strict=False):
         if fold(cell) in NUMBER_GAPS:
@@ -154,26 +170,42 @@ def _is_header(row: Row, body: Sequence[Row], *, surely: bool = False) -> bool:
             above_values.append(cell)
         elif 2 * len(set(column)) <= len(column):
             recurs.append(cell in column)
+    if above_values and row in body:  # Joined files repeat their header.
+        return _evidence(row, [other for other in body if other != row])
+    return above_values, recurs
+
+
+def _is_surely_header(row: Row, body: Sequence[Row]) -> bool:
+    """A header has words above numbers, and words that the categories below do not repeat."""
+    above_values, recurs = _evidence(row, body)
     words = sum(not _is_value(cell) for cell in above_values)
-    if surely:
-        return 2 * words > len(above_values) and not any(recurs)
+    return not any(recurs) and (2 * words > len(above_values) if above_values else len(recurs) > 1)
+
+
+def _is_header(row: Row, body: Sequence[Row]) -> bool:
+    """Whether the first row of a table is likelier its header than its first record."""
     if not body:
         return not any(_is_value(cell) for cell in row)
-    if words:
+    above_values, recurs = _evidence(row, body)
+    if words := sum(not _is_value(cell) for cell in above_values):
         return 2 * words >= len(above_values) or not any(recurs)
-    if above_values:
-        return _count_upwards(above_values, body) and not any(recurs)
-    return 2 * sum(recurs) <= len(recurs)
+    if not above_values:
+        return 2 * sum(recurs) <= len(recurs)
+    return not any(recurs) and not _all_recur(row, body) and _are_names(above_values, len(recurs))
 
 
-def _count_upwards(cells: Row, body: Sequence[Row]) -> bool:
+def _all_recur(row: Row, body: Sequence[Row]) -> bool:
+    return all(cell in column for cell, column in zip(row, _columns(body), strict=False))
+
+
+def _are_names(cells: Row, new_words: int) -> bool:
     """Numbers can be names: pandas writes 0, 1, 2 for want of others, and years head columns."""
-    if len(cells) < 2 or not all(cell.isdecimal() and len(cell) <= 4 for cell in cells):
+    numbers = [number.value(".") for cell in cells if (number := parse_number(cell))]
+    if len(numbers) < 2 or any(first >= second for first, second in pairwise(numbers)):
         return False
-    numbers = [int(cell) for cell in cells]
-    if numbers[0] == 0:
-        return numbers == list(range(len(numbers))) and (len(cells) > 2 or len(body) > 1)
-    return all(1900 <= first < second <= 2100 for first, second in pairwise(numbers))
+    years = all(cell.isdecimal() for cell in cells) and 1900 <= numbers[0] <= numbers[-1] <= 2100
+    positions = list(cells) == [str(place) for place in range(len(cells))]
+    return years or positions or (new_words > 0 and len(numbers) > 2)
 
 
 def _columns(rows: Sequence[Row]) -> list[tuple[str, ...]]:

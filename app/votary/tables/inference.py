@@ -91,8 +91,11 @@ class Inference:
         return _unless_constant(inferred)
 
     def holds_numbers(self, name: str) -> bool:
+        series = self._series[name]
+        if series.dtype.is_integer():  # Integers too long for a float to tell apart are codes.
+            return not (series.cast(pl.Float64).abs() >= 1e16).all()
         census = self._number_texts.get(name)
-        return not census.code if census else self._series[name].dtype.is_numeric()
+        return not census.code if census else series.dtype.is_float()
 
     def holds_dates(self, name: str) -> bool:
         return name in self._date_texts or self._series[name].dtype.is_temporal()
@@ -102,9 +105,7 @@ class Inference:
         column = NumericColumn(name=name, low=-FLOAT32_MAX, high=FLOAT32_MAX, typical=0)
         remarks: list[str] = []
         strays = Counter[str]()
-        if series.dtype == pl.Boolean:
-            series = series.cast(pl.Int8)
-        elif series.dtype == pl.String:
+        if series.dtype == pl.String:
             census = self._number_texts.get(name) or NumberText(series)
             column, remarks = self._spell(column, census)
             strays = census.strays
@@ -231,7 +232,8 @@ class Inference:
         """NA and None are categories, unless the file's numbers use the same word for gaps."""
         if name in self.forced_categorical and name not in self._number_texts:
             return GAPS
-        return GAPS | self._number_gaps
+        signs = "-" in self._number_gaps and (self._series[name].cast(pl.String) == "+").any()
+        return GAPS | (self._number_gaps - {"-"} if signs else self._number_gaps)
 
     @cached_property
     def _number_gaps(self) -> set[str]:
@@ -242,7 +244,7 @@ class Inference:
         censuses = {}
         for name, series in self._series.items():
             if series.dtype == pl.String:
-                sample = sample_cells(series)
+                sample = sample_cells(series, 50)
                 likely = sum(parse_number(cell) is not None for cell in sample) >= 0.3 * len(sample)
                 if likely and (census := NumberText(series)).mostly_numbers:
                     censuses[name] = census

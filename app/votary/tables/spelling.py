@@ -18,10 +18,10 @@ _ALL_GAPS = NUMBER_GAPS | LEARNED_GAPS
 OTHER_MARK: dict[Mark, Mark] = {".": ",", ",": "."}
 
 
-def sample_cells(texts: pl.Series) -> list[str]:
-    """A few hundred cells from all over a column, gaps aside."""
+def sample_cells(texts: pl.Series, count: int) -> list[str]:
+    """About `count` cells from all over a column, gaps aside."""
     texts = texts.drop_nulls()
-    cells = texts.gather_every(max(1, len(texts) // 200))
+    cells = texts.gather_every(max(1, len(texts) // count))
     return [cell for cell in cells if fold(cell) not in _ALL_GAPS]
 
 
@@ -66,7 +66,9 @@ class NumberText:
 
     @property
     def code(self) -> str | None:
-        """A cell whose leading zero shows that the column holds codes."""
+        """A cell that shows codes: a leading zero, or more digits than a float can hold."""
+        if self._plain.head(1000).str.contains(r"^\s*[0-9]{17,}\s*$").all() and len(self._plain):
+            return str(self._plain[0])
         return _first(self._plain, r"^\s*0[0-9]+\s*$") if not self._has_fractions else None
 
     @property
@@ -115,8 +117,9 @@ class DateText:
 
     @classmethod
     def survey(cls, texts: pl.Series) -> "DateText | None":
-        sample = sample_cells(texts)
-        if not any(_is_date(cell) or parse_time(cell) is not None for cell in sample[::10]):
+        sample = sample_cells(texts, 200)
+        glimpse = sample[:: max(1, len(sample) // 8)]
+        if not any(_is_date(cell) or parse_time(cell) is not None for cell in glimpse):
             return None
         dates = sum(_is_date(cell) for cell in sample)
         times = sum(parse_time(cell) is not None for cell in sample)

@@ -1,5 +1,6 @@
 """A table as it was read, before any column has a type."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import count
@@ -9,6 +10,9 @@ import polars as pl
 from votary.errors import Notice
 from votary.schema.words import find_column, tidy
 from votary.tables.options import DEFAULT_OPTIONS, ReadOptions
+
+# Polars takes such a name for a pattern that selects other columns.
+_POLARS_PATTERN = re.compile(r"\*|\^.*\$")
 
 
 @dataclass(frozen=True)
@@ -22,6 +26,7 @@ class Header:
     @classmethod
     def from_cells(cls, cells: Sequence[str]) -> "Header":
         written = [tidy(cell) for cell in cells]
+        written = [f"{cell}_" if _POLARS_PATTERN.fullmatch(cell) else cell for cell in written]
         taken = set(written)
         names: dict[str, None] = {}
         unnamed, repeats = set(), {}
