@@ -26,13 +26,15 @@ if TYPE_CHECKING:
 
 LIGHT_BYTES = 16_384  # JSON up to this size is decoded in well under a millisecond.
 
-TABLE_TYPES = {
-    b"text/csv",
-    b"application/csv",
-    b"text/tab-separated-values",
+_BINARY_TABLE_TYPES = {
     b"application/vnd.apache.parquet",
     b"application/x-parquet",
     b"application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
+}
+_TEXT_TABLE_TYPES = {
+    b"text/csv",
+    b"application/csv",
+    b"text/tab-separated-values",
     b"application/x-ndjson",
     b"application/jsonl",
 }
@@ -165,7 +167,9 @@ def parse_json(content: bytes) -> Any:
 
 def _is_table(content: bytes, content_type: bytes) -> bool:
     media_type = content_type.partition(b";")[0].strip().lower()
-    if media_type in TABLE_TYPES:
+    if media_type in _BINARY_TABLE_TYPES and not content.startswith(_TABLE_SIGNATURES):
+        raise ParseError("The body is not the kind of file that its Content-Type says.")
+    if media_type in _BINARY_TABLE_TYPES or media_type in _TEXT_TABLE_TYPES:
         return True
     if media_type in _VAGUE_TYPES or media_type.endswith((b"/json", b"+json")):
         return content.startswith(_TABLE_SIGNATURES)

@@ -76,7 +76,8 @@ def best_log_pool(validation: Validation) -> Floats:
         constraints={"type": "eq", "fun": lambda w: w.sum() - 1, "jac": np.ones_like},
         options={"ftol": 1e-12, "maxiter": 200},
     ).x
-    return np.where(weights > 1e-9, weights, 0.0)
+    # The last digits vary with BLAS's threads; without them, every process shows the same weights.
+    return np.abs(weights.round(8))
 
 
 def _evidence_and_loss(validation: Validation) -> tuple[Floats, Callable[[Floats], Floats]]:

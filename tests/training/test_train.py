@@ -1,0 +1,189 @@
+"""Training through the Python API."""
+
+import numpy as np
+import polars as pl
+import pytest
+from sklearn import ensemble, neighbors, svm, tree
+from sklearn.pipeline import make_pipeline
+
+import votary
+from tests.samples import customers, houses
+from votary.combiners import Validation
+from votary.members.neighbours import Neighbours
+from votary.training import fitting
+from votary.training.leaderboard import Leaderboard
+
+CHEAP = {"members": "tree,linear", "jobs": 1}
+
+
+def scores(model):
+    return {score["name"]: score for score in model.describe()["leaderboard"]}
+
+
+def test_pandas_polars_and_a_path_give_one_model_that_survives_saving(tmp_path):
+    table, fresh = customers(), customers(seed=1)
+    table.write_csv(tmp_path / "accounts.csv")
+    sources = (table, table.to_pandas(), tmp_path / "accounts.csv")
+    models = [votary.train(source, target="churn", **CHEAP) for source in sources]
+    assert models[2].save(models=tmp_path / "models") == 1
+    expected = models[0].predict(fresh)
+    for model in (*models, votary.load("accounts", models=tmp_path / "models")):
+        for rows in (fresh.to_pandas(), fresh.to_dicts()):
+            np.testing.assert_array_equal(model.predict(rows).probabilities, expected.probabilities)
+    assert np.mean(expected.predictions == fresh["churn"].to_numpy()) > 0.8
+
+
+def test_the_seed_decides_the_model_and_the_number_of_cores_does_not():
+    def answers(**options):
+        model = votary.train(customers(), "churn", members="rf,dt,svm", **options)
+        return model.predict(customers(seed=1), "greedy").probabilities
+
+    np.testing.assert_array_equal(answers(jobs=1), answers(jobs=2))
+    assert not np.array_equal(answers(jobs=1), answers(jobs=1, seed=1))
+
+
+@pytest.mark.parametrize("labels", [(3, 10), ("b", "a"), (False, True)])
+def test_labels_keep_their_type_and_are_sorted(labels):
+    table = pl.DataFrame({"x": np.linspace(0, 1, 20), "y": [labels[0]] * 10 + [labels[1]] * 10})
+    result = votary.train(table, "y", **CHEAP).predict(np.array([[0.1], [0.9], [np.nan]]))
+    assert result.classes == tuple(sorted(labels))
+    assert [(type(p), p) for p in result.predictions.tolist()[:2]] == [(type(v), v) for v in labels]
+
+
+def test_preprocessing_is_learned_on_the_training_rows_alone():
+    training = houses()
+    far = houses(seed=1).with_columns(pl.col("area") + 100)
+    own = {"tree": tree.DecisionTreeRegressor()}
+    model = votary.train(training, "price", members=own, validation=far, test=far, jobs=1)
+    area = model.features(training, "tree")[:, 0]
+    assert (area.mean(), area.std()) == pytest.approx((0, 1))
+    assert model.describe()["rows"] == {"training": 200, "validation": 200, "test": 200}
+    unscaled = votary.train(training, "price", no_scale=True, **CHEAP)
+    np.testing.assert_array_equal(unscaled.features(training, "linear")[:, 0], training["area"])
+
+
+def test_a_member_that_memorises_noise_scores_no_better_than_chance():
+    random = np.random.default_rng(0)
+    table = pl.DataFrame({"x": random.normal(size=300), "y": random.choice(["a", "b"], 300)})
+    model = votary.train(table, "y", members={"one": neighbors.KNeighborsClassifier(1)}, jobs=1)
+    assert scores(model)["one"]["error"] > 0.4
+    baseline = model.describe()["verdict"][0]
+    assert "no better than a baseline" in baseline
+
+
+def test_a_learned_combiner_is_not_scored_on_the_rows_that_it_was_fitted_on():
+    # Each member is exact in one block and 1 off in the other, so the choice never carries over.
+    blocks = np.repeat([0, 1], 10)
+    validation = Validation(np.eye(2)[blocks][:, :, None], np.zeros(20))
+    board = Leaderboard(["a", "b"], validation, np.ones(1), blocks, None)
+    losses = {entry.name: entry.loss.value for entry in board.entries}
+    assert (losses["a"], losses["best_member"]) == pytest.approx((0.5**0.5, 1))
+
+
+def test_the_test_scores_are_those_of_the_saved_model():
+    test = customers(seed=2)
+    model = votary.train(customers(), "churn", test=test, **CHEAP)
+    wrong = model.predict(test, "cawpe").predictions != test["churn"].to_numpy()
+    assert scores(model)["cawpe"]["test_error"] == pytest.approx(wrong.mean())
+
+
+def test_group_keeps_near_copies_out_of_validation():
+    random = np.random.default_rng(0)
+    patient = np.repeat(np.arange(60), 5)
+    table = pl.DataFrame(
+        {
+            "patient": [f"p{number}" for number in patient],
+            "x": random.normal(size=60)[patient] + random.normal(0, 1e-4, 300),
+            "y": random.choice(["a", "b"], 60)[patient],
+        }
+    )
+    options = {"members": "3nn", "jobs": 1}
+    assert scores(votary.train(table, "y", ignore="patient", **options))["3nn"]["error"] < 0.05
+    grouped = votary.train(table, "y", group="patient", **options)
+    assert scores(grouped)["3nn"]["error"] > 0.3
+    assert grouped.predict([{"x": 0.0, "patient": "new"}]).warnings == []
+
+
+def test_time_validates_only_on_later_rows():
+    days = np.random.default_rng(0).permutation(200)
+    table = pl.DataFrame({"day": days + 0.5, "y": days * 1.5})
+    options = {"members": {"tree": tree.DecisionTreeRegressor()}, "jobs": 1}
+    assert scores(votary.train(table, "y", **options))["tree"]["mae"] < 3
+    # A tree cannot follow a trend past the rows that it has seen.
+    assert scores(votary.train(table, "y", time="day", **options))["tree"]["mae"] > 10
+
+
+def test_a_column_that_gives_the_target_away_is_named():
+    table = customers().with_columns(refund=(pl.col("churn") == "yes") * pl.col("months"))
+    (warning,) = votary.train(table, "churn", **CHEAP).describe()["warnings"]
+    assert "'refund'" in warning
+    assert votary.train(customers(), "churn", **CHEAP).describe()["warnings"] == []
+
+
+def test_a_class_of_two_rows_trains_with_every_classic_member():
+    table = customers(60).with_columns(
+        churn=pl.when(pl.int_range(60) < 2).then(pl.lit("maybe")).otherwise("churn")
+    )
+    model = votary.train(table, "churn", members="classic", jobs=1).describe()
+    assert (len(model["members"]), model["classes"]) == (6, ["maybe", "no", "yes"])
+
+
+def test_a_member_that_fails_is_left_out_with_its_reason():
+    members = {"many": neighbors.KNeighborsClassifier(500), "svc": svm.SVC()}
+    model = votary.train(customers(), "churn", members=members, jobs=1).describe()
+    assert model["members"] == ["svc"]
+    assert "'many' was left out" in model["warnings"][0]
+
+
+def test_a_row_cap_is_applied_and_stated():
+    members = {"few": {"kind": "3nn", "max_rows": 50}}
+    model = votary.train(customers(), "churn", members=members, jobs=1)
+    assert 48 <= model.estimators["few"].n_samples_fit_ <= 50
+    assert "of the 200 rows" in model.describe()["notes"][0]
+
+
+def test_members_without_weight_are_computed_only_for_detail(monkeypatch):
+    model = votary.train(customers(), "churn", members="linear,3nn", jobs=1)
+    assert model.describe()["combiners"]["best_member"]["weights"] == {"linear": 1, "3nn": 0}
+    calls, predict = [], Neighbours.predict
+    monkeypatch.setattr(Neighbours, "predict", lambda *given: calls.append(1) or predict(*given))
+    model.predict(customers(3), "best_member")
+    assert calls == []
+    model.predict(customers(3), "best_member", detail="members")
+    assert calls == [1]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"target": "chrun"}, "'chrun'.*'churn'"),
+        ({"members": "forrest"}, "'forrest'.*'forest'"),
+        ({"members": {"m": ensemble.GradientBoostingClassifier()}}, "'m' is a GradientBoosting"),
+        ({"members": {"m": make_pipeline(svm.SVC())}}, "'m' is a Pipeline"),
+        ({"members": {"m": svm.SVC(kernel="poly")}}, "'m'.*kernel='poly'"),
+        ({"members": {"m": ensemble.BaggingClassifier(svm.SVC())}}, "'m'.*estimator=SVC"),
+        ({"members": {"m": neighbors.KNeighborsClassifier(p=1)}}, "'m'.*p=1"),
+        ({"members": {"m": svm.SVR()}}, "'m' is a SVR, but the task is classification"),
+        ({"members": {"m": tree.DecisionTreeClassifier(max_depth=-1)}}, "'m'.*max_depth"),
+        ({"members": {"forest": {"depth": 3}}}, "'forest'.*no setting 'depth'"),
+        ({"members": 3}, "'members' cannot be 3"),
+        ({"sead": 1}, "'sead'.*'seed'"),
+        ({"seed": -1}, "'seed' cannot be -1"),
+        ({"task": "regression"}, "churn"),
+        ({"name": "../up"}, "cannot name a model"),
+        ({"test": customers().drop("churn")}, "test table.*'churn'"),
+        ({"validation": customers().drop("plan")}, "validation table.*'plan'"),
+        ({"table": customers().with_columns(churn=pl.lit("no"))}, "only one class, 'no'"),
+        (
+            {"table": customers().head(30).vstack(customers(1).with_columns(churn=pl.lit("odd")))},
+            "too rare.*'odd'",
+        ),
+        ({"table": customers().select("churn")}, "No column"),
+        ({"table": "absent.csv"}, "absent.csv"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_mistake_is_named_before_any_fitting(options, message, monkeypatch):
+    monkeypatch.delattr(fitting, "_fit")
+    with pytest.raises(votary.VotaryError, match=message):
+        votary.train(**{"table": customers(), "target": "churn"} | options)
