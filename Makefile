@@ -1,0 +1,40 @@
+PYTHON ?= python3
+VENV := .venv
+BIN := $(VENV)/bin
+PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+
+.PHONY: run test check format lock
+
+run: $(VENV)/.runtime  ## Train the demo models if need be, and serve them
+	$(BIN)/votary demo $(ARGS)
+
+test: $(VENV)/.development  ## Run the tests
+	$(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile $(ARGS)
+
+check: $(VENV)/.development  ## Lint, and check formatting, types and import contracts
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: $(VENV)/.development
+	$(BIN)/ruff format .
+	$(BIN)/ruff check --fix .
+
+lock:  ## Resolve requirements.lock again; needs uv, and ARGS=--upgrade moves the versions
+	uv pip compile pyproject.toml --all-extras --group dev --universal --python-version 3.11 \
+		--no-header --no-annotate --quiet --output-file requirements.lock $(ARGS)
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Votary needs Python 3.11 or later. Try: make PYTHON=python3.11")'
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.runtime: pyproject.toml requirements.lock | $(BIN)/python
+	@echo "Installing Votary into $(VENV)..."
+	$(PIP) --constraint requirements.lock --editable .
+	@touch $@
+
+$(VENV)/.development: pyproject.toml requirements.lock | $(BIN)/python
+	@echo "Installing Votary and its development tools into $(VENV)..."
+	$(PIP) --requirement requirements.lock --editable .
+	@touch $@ $(VENV)/.runtime

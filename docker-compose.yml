@@ -1,0 +1,54 @@
+name: votary
+
+x-votary: &votary
+  build: .
+  image: votary
+  pull_policy: never
+  read_only: true
+  tmpfs: [/tmp]
+  cap_drop: [ALL]
+  security_opt: ["no-new-privileges:true"]
+
+services:
+  # Trains the demo models that the volume lacks, and exits. For a table of your own:
+  #   docker compose run --rm -v "$PWD:/data:ro" trainer train /data/churn.csv --target churn
+  trainer:
+    <<: *votary
+    command: [demo, --no-serve]
+    volumes: ["models:/models"]
+    healthcheck: { disable: true }
+
+  api:
+    <<: *votary
+    command: [serve]
+    environment:
+      VOTARY_MODEL: ${VOTARY_MODEL:-moons}
+      VOTARY_WORKERS: ${VOTARY_WORKERS:-1}
+      VOTARY_API_KEYS: ${VOTARY_API_KEYS:-}
+    ports: ["127.0.0.1:8000:8000"]
+    volumes: ["models:/models:ro"]
+    depends_on:
+      trainer: { condition: service_completed_successfully }
+    restart: unless-stopped
+    stop_grace_period: 30s
+
+  # A Dask cluster, reachable only by the other services: docker compose --profile cluster up
+  scheduler:
+    <<: *votary
+    profiles: [cluster]
+    entrypoint: [entrypoint.sh, dask]
+    command: [scheduler, --port, "8786", --no-dashboard]
+    healthcheck: { disable: true }
+
+  worker:
+    <<: *votary
+    profiles: [cluster]
+    entrypoint: [entrypoint.sh, dask]
+    command: [worker, "tcp://scheduler:8786", --nthreads, "1", --no-dashboard]
+    volumes: ["models:/models:ro"]
+    depends_on: [scheduler]
+    deploy: { replicas: 2 }
+    healthcheck: { disable: true }
+
+volumes:
+  models:

@@ -1,0 +1,23 @@
+"""Call every kernel once, so that Numba's cache holds them all."""
+
+import numpy as np
+import polars as pl
+
+import votary
+from votary.training.rosters import CLASSIC, MEMBERS
+
+random = np.random.default_rng(0)
+table = pl.DataFrame(
+    {
+        "number": random.normal(size=60),
+        "value": random.normal(size=60),
+        "category": random.choice(list("abcd"), 60),
+        "label": random.choice(list("xyz"), 60),
+    }
+)
+for target, members in (("label", MEMBERS), ("value", MEMBERS.keys() - CLASSIC.keys())):
+    model = votary.train(table, target, members=sorted(members), jobs=1)
+    model.predict(table, detail="combiners")
+    model.explain(table.head(1))
+    for splits in ("multiway", "binary"):
+        votary.impurity.grow_tree(table, target, splits=splits)
