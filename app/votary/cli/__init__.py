@@ -4,7 +4,18 @@ import sys
 
 import typer
 
-from votary.cli import compare, demo, impurity, plot, predict, report, serve, train, versions
+from votary.cli import (
+    compare,
+    demo,
+    impurity,
+    inspect,
+    plot,
+    predict,
+    report,
+    serve,
+    train,
+    versions,
+)
 from votary.cli.output import show_error
 from votary.errors import VotaryError
 
@@ -16,6 +27,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.command()(demo.demo)
+app.command()(inspect.inspect)
 app.command()(train.train)
 app.command()(serve.serve)
 app.command()(predict.predict)
