@@ -44,6 +44,8 @@ def run(settings: Settings) -> None:
             timeout_graceful_shutdown=GRACE_SECONDS,
             timeout_worker_healthcheck=60,
         )
+        if settings.workers > 1:
+            _stop_resource_tracker()
 
 
 def create_worker() -> ASGIApp:
@@ -59,6 +61,13 @@ def create_worker() -> ASGIApp:
     gc.freeze()
     gc.enable()
     return app
+
+
+def _stop_resource_tracker() -> None:
+    """multiprocessing starts a helper beside the workers, and would leave it as an orphan."""
+    from multiprocessing import resource_tracker
+
+    resource_tracker._resource_tracker._stop()  # type: ignore[attr-defined]
 
 
 def _check_address(host: str, port: int) -> None:
