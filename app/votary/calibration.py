@@ -32,8 +32,9 @@ class Calibration:
 
 def calibrate(outputs: Floats, targets: Integers) -> Calibration:
     """The calibration with the least penalised log loss on these rows."""
+    outputs = np.ascontiguousarray(outputs)
     rows, classes = outputs.shape
-    truth = np.arange(rows), targets
+    truth = np.arange(rows) * classes + targets  # Flat indices, which are several times quicker.
     prior = np.array([_SLOPE, _LOG_SMOOTHING, *np.zeros(classes)])
     pull = np.array([1, _SMOOTHING_PULL, *np.ones(classes)])
 
@@ -42,10 +43,10 @@ def calibrate(outputs: Floats, targets: Integers) -> Calibration:
         smoothed = outputs + smoothing
         logs = np.log(smoothed)
         errors = softmax(slope * logs + parameters[2:])
-        loss = -np.log(np.maximum(errors[truth], np.finfo(np.float64).tiny)).sum()
-        errors[truth] -= 1
-        by_slope, by_smoothing = np.sum(errors * logs), np.sum(errors / smoothed)
-        gradient = np.array([by_slope, slope * smoothing * by_smoothing, *errors.sum(axis=0)])
+        loss = -np.log(np.maximum(errors.take(truth), np.finfo(np.float64).tiny)).sum()
+        errors.ravel()[truth] -= 1
+        by_slope, by_smoothing = np.vdot(errors, logs), np.sum(errors / smoothed)
+        gradient = np.array([by_slope, slope * smoothing * by_smoothing, *np.ones(rows) @ errors])
         away = parameters - prior
         return (loss + pull @ away**2 / 2) / rows, (gradient + pull * away) / rows
 

@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from votary import shapley
-from votary.arrays import Booleans, Floats
+from votary.arrays import Booleans, Floats, Integers
+from votary.ensemble import CHUNK_ROWS
 from votary.errors import Notice
 from votary.store import StoredModel
 
@@ -31,17 +32,22 @@ class Explanation:
 
 
 def explain(
-    model: StoredModel, values: Floats, combiner: str | None = None, *, pairs: int = PAIRS
+    model: StoredModel,
+    values: Floats,
+    combiner: str | None = None,
+    *,
+    pairs: int = PAIRS,
+    seed: int = 0,
 ) -> Explanation:
-    """Shapley values, where a column that is left out takes its cell from a background row."""
+    """Shapley values, where a column that is left out takes its cell from a background row.
+
+    They are the mean of one game for each background row. Giving each game orders of its own
+    averages out far more error than the same work spent on shared ones.
+    """
     ensemble, background = model.ensemble, model.sample[:BACKGROUND_ROWS]
-    prediction = ensemble.predict(values, combiner)
-    if prediction.probabilities is None:
-        explained, output = np.zeros(len(values), dtype=np.int64), prediction.predictions.copy()
-    else:
-        explained = (prediction.predictions[:, None] == ensemble.labels).argmax(axis=1)
-        output = prediction.probabilities[np.arange(len(values)), explained]
-    usual = ensemble.outputs(background, combiner)
+    usual, outputs = ensemble.outputs(background, combiner), ensemble.outputs(values, combiner)
+    explained = ensemble.choose(outputs)  # For regression, the only output.
+    output = outputs[np.arange(len(values)), explained]
 
     contributions = np.zeros(values.shape)
     for row, index, end, shares in zip(values, explained, output, contributions, strict=True):
@@ -49,42 +55,34 @@ def explain(
         def score(mixed: Floats, index: int = index) -> Floats:
             return ensemble.outputs(mixed, combiner)[:, index]
 
-        random = np.random.default_rng(0)  # Anew for each row, so that its batch has no say.
+        random = np.random.default_rng(seed)  # Anew for each row, so that its batch has no say.
         for other, start in zip(background, usual[:, index], strict=True):
-            shares += _against(row, other, start, end, score, pairs, random) / len(background)
+            differing, game = _game(row, other, start, end, score)
+            if game.players > EXACT_COLUMNS:
+                shares[differing] += shapley.sampled(game, pairs, random)
+            elif game.players:
+                shares[differing] += shapley.exact(game)
     return Explanation(
-        combiner=prediction.combiner,
+        combiner=combiner or ensemble.default_combiner,
         columns=tuple(column.name for column in ensemble.schema.columns),
-        predictions=prediction.predictions,
+        predictions=ensemble.labels[explained] if ensemble.labels.size else output.copy(),
         output=output,
         base=usual.mean(axis=0)[explained],
-        contributions=contributions,
+        contributions=contributions / len(background),
     )
 
 
-def _against(
-    row: Floats,
-    other: Floats,
-    start: float,
-    end: float,
-    score: Callable[[Floats], Floats],
-    pairs: int,
-    random: np.random.Generator,
-) -> Floats:
-    """Share out the change from one background row. Only the cells that differ can earn any."""
+def _game(
+    row: Floats, other: Floats, start: float, end: float, score: Callable[[Floats], Floats]
+) -> tuple[Integers, shapley.Game]:
+    """Turning a background row into this one. Only the columns that differ are players."""
     differing = np.flatnonzero((row != other) & ~(np.isnan(row) & np.isnan(other)))
 
     def worth(coalitions: Booleans) -> Floats:
+        if len(coalitions) > CHUNK_ROWS:  # A wide table's would take a lot of memory at once.
+            return np.concatenate([worth(half) for half in np.array_split(coalitions, 2)])
         taken = np.zeros((len(coalitions), len(row)), dtype=np.bool_)
         taken[:, differing] = coalitions
         return score(np.where(taken, row, other))
 
-    game = shapley.Game(len(differing), start, end, worth)
-    shares = np.zeros(len(row))
-    if game.players > EXACT_COLUMNS:
-        shares[differing] = shapley.sampled(game, pairs, random)
-    elif game.players > 1:
-        shares[differing] = shapley.exact(game)
-    else:
-        shares[differing] = end - start
-    return shares
+    return differing, shapley.Game(len(differing), start, end, worth)

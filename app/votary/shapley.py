@@ -23,7 +23,8 @@ class Game:
 def exact(game: Game) -> Floats:
     """From all 2 ** players coalitions."""
     coalitions, weights = _all_coalitions(game.players)
-    worths = np.concatenate([[game.empty], game.worth(coalitions[1:-1]), [game.full]])
+    between = game.worth(coalitions[1:-1]) if game.players > 1 else np.empty(0)
+    worths = np.concatenate([[game.empty], between, [game.full]])
     return (worths - game.empty) @ weights
 
 

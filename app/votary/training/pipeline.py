@@ -7,6 +7,7 @@ from importlib.metadata import version
 from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from votary.arrays import Integers
 from votary.combiners import Validation
@@ -53,17 +54,18 @@ def fit_model(name: str, data: TrainingData, options: TrainOptions, progress: Pr
     groups = None if data.groups is None else data.groups[rows]
     baseline = baseline_for(target, training.targets)
     blocks = _blocks(data, order, groups)
-    board = Leaderboard(list(fitted), validation, baseline, blocks, groups, data.policy)
 
     seats = {name: member.seat for name, member in fitted.items()}
-    default = board.best("combiner").name
-    ensemble = Ensemble(
-        schema, seats, validation, default, policy=data.policy, residuals=board.residuals()
-    )
-    test = None
-    if data.test:
-        test = Validation(ensemble.opinions(data.test.values), data.test.targets)
-    scores = board.scores(test)
+    with threadpool_limits(1):  # Threads only slow these many small fits, and vary their rounding.
+        board = Leaderboard(list(fitted), validation, baseline, blocks, groups, data.policy)
+        default = board.best("combiner").name
+        ensemble = Ensemble(
+            schema, seats, validation, default, policy=data.policy, residuals=board.residuals()
+        )
+        test = None
+        if data.test:
+            test = Validation(ensemble.opinions(data.test.values), data.test.targets)
+        scores = board.scores(test)
     leaks = leak_warnings(schema, training.values, training.targets)
     record = Record(
         created=datetime.now(UTC).isoformat(timespec="seconds"),
