@@ -1,0 +1,53 @@
+"""`votary plot`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from votary.cli.options import Json, Models
+from votary.cli.output import show_warning
+from votary.cli.report import show_written
+from votary.errors import InputError, quoted
+
+
+def _names(metavar: str, text: str) -> Any:
+    return Option(metavar=metavar, help=f"{text} Repeatable.")
+
+
+def plot(
+    name: Annotated[str, Argument(metavar="NAME", help="The model.")],
+    *,
+    output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="A .png or an .svg.")],
+    column: Annotated[
+        list[str] | None, _names("COL", "An axis; otherwise those of highest gain.")
+    ] = None,
+    combiner: Annotated[list[str] | None, _names("NAME", "A combiner to show.")] = None,
+    member: Annotated[list[str] | None, _names("NAME", "A member to show.")] = None,
+    pairs: Annotated[
+        bool, Option("--pairs", help="Show one member or combiner over every pair of columns.")
+    ] = False,
+    version: Annotated[int | None, Option(help="[default: the current one]")] = None,
+    as_json: Json = False,
+    models: Models = None,
+) -> None:
+    """Draw what a model decides: boundaries over two columns, or curves along one."""
+    format = output.suffix.lower().removeprefix(".")
+    if format not in ("png", "svg"):
+        raise InputError(f"The output {quoted(output.name)} must end in .png or .svg.")
+
+    from votary.report.choices import choose_picture
+    from votary.report.saving import save
+    from votary.report.sheet import draw_sheet
+    from votary.store import Store
+
+    model = Store(models).load(name, version)
+    picture = choose_picture(model, column or (), combiner or (), member or (), pairs=pairs)
+    image, lacking = draw_sheet(picture, format)
+    save(image, output)
+    if lacking:
+        show_warning(
+            f"No font that Votary found has {quoted(lacking)}, so the picture shows boxes there. "
+            "Write an .svg, or for Chinese, Japanese and Korean install Noto Sans CJK."
+        )
+    show_written(model.name, model.version, output, as_json)

@@ -1,0 +1,34 @@
+"""`votary report`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from votary.cli.options import Json, Models
+from votary.cli.output import show_json, show_text
+
+
+def report(
+    name: Annotated[str, Argument(metavar="NAME", help="The model.")],
+    *,
+    output: Annotated[Path, Option("--output", "-o", metavar="FILE.html", help="Where to write.")],
+    version: Annotated[int | None, Option(help="[default: the current one]")] = None,
+    as_json: Json = False,
+    models: Models = None,
+) -> None:
+    """Write a model's report as one self-contained HTML file."""
+    from votary.report.page import render_report
+    from votary.report.saving import save
+    from votary.store import Store
+
+    model = Store(models).load(name, version)
+    save(render_report(model).encode(), output)
+    show_written(model.name, model.version, output, as_json)
+
+
+def show_written(name: str, version: int, output: Path, as_json: bool) -> None:
+    if as_json:
+        show_json({"name": name, "version": version, "output": str(output)})
+    else:
+        show_text(f"Wrote {output}, from version {version} of {name}.", stderr=True)

@@ -1,0 +1,33 @@
+"""The child process of `press`. Given STORE NAME VERSION, it prints that version's report."""
+
+import os
+import sys
+import threading
+
+
+def quit_with_parent() -> None:
+    os.read(sys.stdin.fileno(), 1)
+    os._exit(1)
+
+
+def main(store: str, name: str, version: str) -> int:
+    threading.Thread(target=quit_with_parent, daemon=True).start()
+    os.nice(10)  # Predictions come first.
+
+    # Only now, since these take seconds.
+    from votary.errors import VotaryError
+    from votary.report.page import render_report
+    from votary.report.press import REFUSED
+    from votary.store import Store
+
+    try:
+        model = Store(store).load(name, int(version))
+    except VotaryError as error:
+        sys.stdout.buffer.write(str(error).encode(errors="replace"))
+        return REFUSED
+    sys.stdout.buffer.write(render_report(model).encode())
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(*sys.argv[1:]))

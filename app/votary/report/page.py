@@ -1,0 +1,101 @@
+"""The report: one HTML page that needs no other file, no network and no script."""
+
+import re
+from collections.abc import Iterator
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+from matplotlib.figure import Figure
+
+from votary.impurity.wording import printable
+from votary.report import charts, grids, held_out
+from votary.report.choices import choose_picture, members_and_default, telling_columns
+from votary.report.pictures import Panel, Picture, Studio
+from votary.report.style import encode, house_style, shorten, width
+from votary.report.voices import Voice
+from votary.scores import HEADINGS
+from votary.store import StoredModel
+
+PANEL_INCHES = (2.7, 2.4)
+PAIRED_COLUMNS = 4
+
+# Each marker as a shape in a 10 by 10 box, for legends.
+_SHAPES = {
+    "o": "M1 5a4 4 0 1 0 8 0a4 4 0 1 0-8 0",
+    "^": "M5 .5L9.5 9H.5z",
+    "v": "M5 9.5L9.5 1H.5z",
+    "s": "M1 1h8v8H1z",
+    "D": "M5 0l5 5-5 5-5-5z",
+    "P": "M3.5 0h3v3.5H10v3H6.5V10h-3V6.5H0v-3h3.5z",
+    "X": "M2.5 0L5 2.5 7.5 0 10 2.5 7.5 5 10 7.5 7.5 10 5 7.5 2.5 10 0 7.5 2.5 5 0 2.5z",
+    "_": "M0 4h10v2H0z",
+}
+
+
+def render_report(model: StoredModel) -> str:
+    ensemble, held = model.ensemble, held_out.HeldOut.of(model)
+    default, member = grids.default_score(model), grids.best(model, "member")
+    loss = grids.loss_of(model)
+    headline = [m for m in ("cost", "error", loss, "mae") if m in default][:2]
+
+    templates = Environment(
+        loader=PackageLoader(__package__),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=_legible,
+    )
+    templates.filters.update(svg=_svg, shorten=shorten, width=width, count="{:,}".format)
+    with house_style():
+        return templates.get_template("report.html").render(
+            model=model,
+            record=model.record,
+            target=ensemble.schema.target,
+            columns=len(ensemble.schema.columns),
+            policy=ensemble.policy,
+            classes=held.classes,
+            contenders={
+                "This model": default,
+                "Its best member": member,
+                "Baseline": grids.best(model, "baseline"),
+            },
+            headline={measure: HEADINGS[measure] for measure in headline},
+            score_cell=grids.score_cell,
+            leaderboards=list(grids.leaderboards(model)),
+            weights=grids.weights(model),
+            agreement=[held_out.agreement(held), held_out.error_by_agreement(held)],
+            provenance=held.provenance(),
+            confusion=held_out.confusion(held) if held.classes else None,
+            chart=charts.calibration(held) if held.classes else charts.residuals(held),
+            pictures=list(_decision_pictures(model, Voice(member["name"], "member"))),
+            ranking=grids.ranking(model),
+            shapes=_SHAPES,
+        )
+
+
+def _decision_pictures(model: StoredModel, best_member: Voice) -> Iterator[Picture]:
+    schema, studio = model.ensemble.schema, Studio(model)
+    yield choose_picture(model)
+    if len(schema.columns) > 1 and not schema.target.classes:
+        yield studio.curves(members_and_default(model), *telling_columns(model, 1))
+    if len(schema.columns) > 2:
+        yield studio.pairs(best_member, telling_columns(model, PAIRED_COLUMNS))
+
+
+def _svg(panel: Panel) -> Markup:
+    """A panel on its own, so that the page can set one, two or three in a row."""
+    figure = Figure(figsize=PANEL_INCHES)
+    panel.draw(figure.add_subplot())
+    document = encode(figure, "svg")[0].decode()
+    # Matplotlib escapes "<" in text, so these match only its own markup. What goes is the
+    # prologue, a rule that would style the whole page, and ids that every panel repeats.
+    element = document[document.index("<svg") :]
+    element = re.sub(r"<style.*?</style>", "", element)
+    return Markup(re.sub(r'<g id="[^"]*"', "<g", element))
+
+
+def _legible(value: object) -> object:
+    """No name may hide a character, or reverse the words around it."""
+    is_text = isinstance(value, str) and not isinstance(value, Markup)
+    return printable(str(value)) if is_text else value

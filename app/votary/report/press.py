@@ -1,0 +1,60 @@
+"""Reports for a server, each drawn by a child process.
+
+Matplotlib holds the GIL and never gives memory back, so a server does not even import it.
+"""
+
+import asyncio
+import os
+import subprocess
+import sys
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+from weakref import WeakKeyDictionary
+
+from votary.errors import BusyError, StoreError
+from votary.service.catalog import Served
+
+MOST_WAITING = 8  # Different reports. Any number of requests may wait for the same one.
+MOST_SECONDS = 300
+REFUSED = 3  # A child's exit status when the stored version is gone or damaged.
+
+
+class Press:
+    """Draws one report at a time, and keeps each for as long as its version stays loaded."""
+
+    def __init__(self, store: Path) -> None:
+        self._store = store
+        self._reports: WeakKeyDictionary[Served, Future[bytes]] = WeakKeyDictionary()
+        self._thread = ThreadPoolExecutor(1, thread_name_prefix="votary-report")
+        # A child quits when this pipe closes, so none outlives the server, however that ends.
+        self._lifeline, self._held_end = os.pipe()
+
+    async def report(self, served: Served) -> bytes:
+        report = self._reports.get(served)
+        if report is None or (report.done() and report.exception()):
+            if sum(not other.done() for other in self._reports.values()) >= MOST_WAITING:
+                raise BusyError(f"{MOST_WAITING} reports are being drawn. Try again shortly.")
+            report = self._thread.submit(self._draw, served.model.name, served.model.version)
+            self._reports[served] = report
+        return await asyncio.shield(asyncio.wrap_future(report))  # Others may be waiting for it.
+
+    def close(self) -> None:
+        os.close(self._held_end)
+        self._thread.shutdown(cancel_futures=True)
+        os.close(self._lifeline)
+
+    def _draw(self, name: str, version: int) -> bytes:
+        child = subprocess.run(
+            [sys.executable, "-P", "-m", "votary.report", self._store, name, str(version)],
+            stdin=self._lifeline,
+            capture_output=True,
+            env=os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"},
+            timeout=MOST_SECONDS,
+            start_new_session=True,  # Ctrl-C is for the server, which lets requests finish.
+        )
+        if child.returncode == REFUSED:
+            raise StoreError(child.stdout.decode())
+        if child.returncode:
+            complaint = child.stderr.decode(errors="replace")
+            raise RuntimeError(f"Drawing a report ended with {child.returncode}: {complaint}")
+        return child.stdout
