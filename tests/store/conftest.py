@@ -1,0 +1,17 @@
+import pytest
+
+from votary.store import Store
+
+
+@pytest.fixture(scope="session")
+def model(models):
+    return Store(models).load("houses")
+
+
+@pytest.fixture
+def store(tmp_path, model):
+    """One model, `m`, whose versions 1, 2 and 3 became current in turn."""
+    store = Store(tmp_path / "store")
+    for _ in range(3):
+        store.publish("m", model, {"stand-in": list(range(100))})
+    return store
