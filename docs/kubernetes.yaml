@@ -1,0 +1,69 @@
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: votary
+spec:
+  replicas: 3
+  selector:
+    matchLabels: {app: votary}
+  template:
+    metadata:
+      labels: {app: votary}
+    spec:
+      enableServiceLinks: false  # Or the Service below sets VOTARY_PORT=tcp://...
+      automountServiceAccountToken: false
+      terminationGracePeriodSeconds: 35
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 10001
+        seccompProfile: {type: RuntimeDefault}
+      containers:
+        - name: votary
+          image: votary
+          imagePullPolicy: IfNotPresent
+          args: [serve]
+          env:
+            - {name: VOTARY_LOG_FORMAT, value: json}
+            - name: VOTARY_API_KEYS
+              valueFrom:
+                secretKeyRef: {name: votary, key: api-keys}
+          ports:
+            - {name: http, containerPort: 8000}
+          startupProbe:
+            httpGet: {path: /health/live, port: http}
+            periodSeconds: 2
+            failureThreshold: 60
+          livenessProbe:
+            httpGet: {path: /health/live, port: http}
+            timeoutSeconds: 5
+          readinessProbe:
+            httpGet: {path: /health/ready, port: http}
+            periodSeconds: 5
+            timeoutSeconds: 5
+          lifecycle:
+            preStop:
+              sleep: {seconds: 5}
+          resources:
+            requests: {cpu: "1", memory: 512Mi}
+            limits: {memory: 2Gi}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          volumeMounts:
+            - {name: models, mountPath: /models, readOnly: true}
+            - {name: tmp, mountPath: /tmp}
+      volumes:
+        - name: models
+          persistentVolumeClaim: {claimName: votary-models, readOnly: true}
+        - name: tmp
+          emptyDir: {}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: votary
+spec:
+  selector: {app: votary}
+  ports:
+    - {name: http, port: 80, targetPort: http}
