@@ -3,7 +3,7 @@
 from importlib.resources import files
 
 from fastapi import APIRouter, Request, Response
-from fastapi.openapi.docs import get_swagger_ui_html
+from fastapi.responses import HTMLResponse
 from fastapi.staticfiles import StaticFiles
 
 from votary.api.context import AUTHORISED, TheService, json_response
@@ -12,6 +12,17 @@ from votary.api.openapi import build_document
 router = APIRouter(include_in_schema=False)
 
 SWAGGER_FILES = StaticFiles(directory=str(files("fastapi_offline") / "static"))
+
+_PAGE = """<!doctype html>
+<html lang="en">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<title>Votary API</title>
+<link rel="icon" href="static/icon.svg">
+<link rel="stylesheet" href="static/swagger/swagger-ui.css">
+<div id="swagger-ui"></div>
+<script src="static/swagger/swagger-ui-bundle.js"></script>
+<script type="module" src="static/docs.js"></script>
+"""
 
 
 @router.get("/openapi.json")
@@ -27,11 +38,4 @@ def openapi(request: Request, service: TheService) -> Response:
 
 @router.get("/docs")
 async def docs() -> Response:
-    return get_swagger_ui_html(
-        title="Votary API",
-        openapi_url="openapi.json",
-        swagger_js_url="static/swagger/swagger-ui-bundle.js",
-        swagger_css_url="static/swagger/swagger-ui.css",
-        swagger_favicon_url="static/swagger/favicon.png",
-        swagger_ui_parameters={"validatorUrl": None, "defaultModelsExpandDepth": 0},
-    )
+    return HTMLResponse(_PAGE)

@@ -45,6 +45,6 @@ function interval({ intervals }, coverage) {
   const [low, high] = intervals[0].map(figure);
   return [
     el("p", `${coverage * 100}% interval: `, el("strong", `${low} to ${high}`)),
-    el("p.faint", "Such intervals hold the true value that often, on rows like those in training."),
+    el("p.faint", "On rows like the training rows, the true value falls inside that often."),
   ];
 }

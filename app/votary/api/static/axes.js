@@ -24,7 +24,7 @@ function categoryAxis(categories) {
   const samples = (most) => middles(Math.min(most, length)).map(cellAt);
   return {
     cellAt,
-    placeOf: (cell) => (categories.includes(cell) ? (categories.indexOf(cell) + 0.5) / length : NaN),
+    placeOf: (cell) => middles(length)[categories.indexOf(cell)] ?? NaN,
     samples,
     ticks: samples(MOST_CATEGORY_TICKS),
     step: 1 / length,

@@ -29,6 +29,7 @@ export class Boundary {
   constructor(model, onPick) {
     this.model = model;
     this.axes = model.columns.map(axisOf);
+    byId("boundary-title").textContent = model.classes ? "Decision boundary" : "Predicted values";
     this.#label(0, "x", "left");
     this.#label(1, "y", "bottom");
     const pick = (places) => onPick(this.axes.map((axis, i) => axis.cellAt(clamp(places[i]))));

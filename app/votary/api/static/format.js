@@ -1,17 +1,21 @@
 // Numbers as people read them.
 
+const ROUNDING = 1e-12; // Six votes of a sixth each do not quite add up to one.
+
 /** Never rounds a doubt to certainty. */
 export function percent(share) {
-  if (share > 0.999 && share < 1) return ">99.9%";
-  if (share > 0 && share < 0.001) return "<0.1%";
-  return `${(share * 100).toFixed(Number.isInteger(share) ? 0 : 1)}%`;
+  if (share > 1 - ROUNDING) return "100%";
+  if (share > 0.999) return ">99.9%";
+  if (share < ROUNDING) return "0%";
+  if (share < 0.001) return "<0.1%";
+  return `${(share * 100).toFixed(1)}%`;
 }
 
-/** Four significant digits, or every digit before the point. */
+/** Five significant digits, or every digit before the point. */
 export function figure(value) {
   const size = Math.abs(value);
   if (size >= 1e15 || (size > 0 && size < 1e-4)) return value.toExponential(2);
-  const digits = size >= 1000 ? { maximumFractionDigits: 0 } : { maximumSignificantDigits: 4 };
+  const digits = size >= 10_000 ? { maximumFractionDigits: 0 } : { maximumSignificantDigits: 5 };
   return value.toLocaleString("en", digits);
 }
 

@@ -20,8 +20,9 @@ export async function scoreGrid(model, combiner, axes, signal) {
   try {
     while (points.length < rows.length) {
       const body = rowsBody(model.columns, rows.slice(points.length).slice(0, rowsPerRequest));
-      const { predictions, probabilities } = await request("predict", { query, body, signal });
-      predictions.forEach((prediction, i) => points.push({ prediction, shares: probabilities?.[i] }));
+      const answer = await request("predict", { query, body, signal });
+      const { predictions, probabilities: shares } = answer;
+      points.push(...predictions.map((prediction, i) => ({ prediction, shares: shares?.[i] })));
     }
   } catch (error) {
     if (error.status !== 413 || rowsPerRequest === 1) throw error;

@@ -9,7 +9,8 @@ const GOLDEN_ANGLE = 137.5;
 export const classColour = (index) => PALETTE[index] ?? `hsl(${index * GOLDEN_ANGLE} 45% 55%)`;
 
 export function chip(label, colour) {
-  return el("span.chip", el("span.swatch", { style: { background: colour } }), el("bdi", `${label}`));
+  const swatch = el("span.swatch", { style: { background: colour } });
+  return el("span.chip", swatch, el("bdi", `${label}`));
 }
 
 export const classChip = (label, classes) => chip(label, classColour(classes.indexOf(label)));

@@ -34,7 +34,7 @@ export function showOpinions(answer, model, onChoose) {
 function classCells(classes) {
   return ({ predictions: [label], probabilities: [shares] }) => {
     let end = 0;
-    const stack = shares.map((share, i) => share > 0 && segment(end, (end += share), classColour(i)));
+    const stack = shares.map((share, index) => segment(end, (end += share), classColour(index)));
     return [
       trackCell(stack),
       el("td.label", classChip(label, classes)),

@@ -4,10 +4,16 @@ import { byId, el, fill, rowHeading, table } from "./dom.js";
 import { counted, figure } from "./format.js";
 import { segment, trackCell } from "./marks.js";
 
+const MEASURES = {
+  gini: "Gini impurity",
+  gain_ratio: "entropy",
+  classification_error: "classification error",
+};
+
 export function showRanking(ranking) {
   const { target, task, criterion, unit, n, impurity, features, left_out, notes } = ranking;
   const byRatio = criterion === "gain_ratio";
-  const measure = byRatio ? "entropy" : criterion.replace("_", " ").replace("gini", "Gini impurity");
+  const measure = MEASURES[criterion] ?? criterion;
   const rows = features.map((feature) => {
     const score = byRatio ? feature.gain_ratio : feature.gain;
     const share = byRatio ? score : score / (impurity || 1);
