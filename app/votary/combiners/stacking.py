@@ -16,7 +16,8 @@ from votary.members.links import softmax
 # A member's zero is a lack of evidence, not proof, and must not dominate the regression.
 FLOOR = 1e-4
 # Penalties are set against the summed loss, so they fade as the validation set grows.
-CLASS_PENALTY = 10.0
+COEFFICIENT_PENALTY = 5.0
+BIAS_PENALTY = 10.0
 VALUE_PENALTY = 10.0
 
 
@@ -25,12 +26,13 @@ def stack_classes(validation: Validation) -> FittedCombiner:
     rows, members, classes = validation.opinions.shape
     logs = logs_by_member(validation.opinions, FLOOR)
     prior = np.concatenate([np.full(members, 1 / members), np.zeros(classes)])
-    penalty = CLASS_PENALTY / rows
+    penalties = np.repeat([COEFFICIENT_PENALTY, BIAS_PENALTY], [members, classes]) / rows
 
     def objective(parameters: Floats) -> tuple[float, Floats]:
         loss, *gradients = log_pool_loss(logs, validation.targets, *np.split(parameters, [members]))
         away = parameters - prior
-        return loss + 0.5 * penalty * away @ away, np.concatenate(gradients) + penalty * away
+        pull = penalties * away
+        return loss + 0.5 * pull @ away, np.concatenate(gradients) + pull
 
     bounds = [(0, None)] * members + [(None, None)] * classes
     precision = {"ftol": 1e-13, "gtol": 1e-8}

@@ -1,16 +1,17 @@
 """Learning a preprocessor from training rows."""
 
-from collections.abc import Iterator
-from typing import Literal, TypeAlias
+from collections.abc import Callable, Iterator
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import ndtri
 
 from votary.arrays import Floats
 from votary.preprocessing import FEATURE, Operation, Preprocessor
 from votary.schema import CategoricalColumn, Column, DateColumn, Schema
 
-Scaling: TypeAlias = Literal["none", "standard", "robust", "quantile"]
+Scaling: TypeAlias = Literal["none", "standard", "clipped", "robust", "quantile"]
 
 MOST_CATEGORIES = 64  # A column's commonest categories get a feature each; the rest share none.
 _KNOTS = 33
@@ -36,8 +37,7 @@ def learn_preprocessor(schema: Schema, values: Floats, scaling: Scaling) -> Prep
     for index, feature in enumerate(features):
         if feature["operation"] in (Operation.IS_CATEGORY, Operation.IS_MISSING):
             continue
-        alone = Preprocessor(features[index : index + 1], _NO_KNOTS)
-        present = alone.transform(values[~np.isnan(values[:, feature["column"]])]).ravel()
+        present = _unscaled(features[index : index + 1], values[:, feature["column"]])
         feature["filler"] = np.median(present) if len(present) else 0.0
         if scaling == "none" or not len(present) or present.min() == present.max():
             continue
@@ -45,7 +45,7 @@ def learn_preprocessor(schema: Schema, values: Floats, scaling: Scaling) -> Prep
             feature["centre"], feature["spread"] = present.mean(), present.std() or 1.0
         else:
             feature["first_knot"] = sum(map(len, knots))
-            knots.append(_soft_scores(present) if scaling == "robust" else _normal_scores(present))
+            knots.append(_CURVES[scaling](present))
             feature["last_knot"] = feature["first_knot"] + len(knots[-1])
     return Preprocessor(features, np.concatenate(knots))
 
@@ -66,6 +66,21 @@ def _operations(column: Column, values: Floats) -> Iterator[tuple[Operation, int
         yield Operation.IS_MISSING, 0
 
 
+def _unscaled(feature: NDArray[Any], column: Floats) -> Floats:
+    """One feature's values, on the rows where its column has no gap."""
+    alone = feature.copy()
+    alone["column"] = 0
+    return (
+        Preprocessor(alone, _NO_KNOTS).transform(column[~np.isnan(column)].reshape(-1, 1)).ravel()
+    )
+
+
+def _standard_scores(values: Floats) -> Floats:
+    """Knots that standardise a column within the range of its training rows."""
+    ends = np.array([values.min(), values.max()])
+    return np.column_stack([ends, (ends - values.mean()) / (values.std() or 1.0)])
+
+
 def _normal_scores(values: Floats) -> Floats:
     """Knots that make a column roughly normal, which tames skew and outliers."""
     ordered = np.sort(values)
@@ -75,10 +90,17 @@ def _normal_scores(values: Floats) -> Floats:
 
 
 def _soft_scores(values: Floats) -> Floats:
-    """Knots that standardise the bulk of a column and squeeze its tails (Holzmüller, 2024)."""
+    """Knots that standardise the bulk of a column and squeeze its tails smoothly."""
     bulk = np.clip(values, *np.quantile(values, [0.02, 0.98]))
     if bulk.min() == bulk.max():
         bulk = values
     points = np.unique(np.quantile(values, np.linspace(0, 1, _KNOTS), method="nearest"))
     scores = (points - bulk.mean()) / (bulk.std() or 1.0)
     return np.column_stack([points, scores / np.hypot(1, scores / _SOFT_LIMIT)])
+
+
+_CURVES: dict[Scaling, Callable[[Floats], Floats]] = {
+    "clipped": _standard_scores,
+    "robust": _soft_scores,
+    "quantile": _normal_scores,
+}
