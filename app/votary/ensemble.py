@@ -7,9 +7,8 @@ import numpy as np
 
 from votary.arrays import Floats, Integers
 from votary.combiners import COMBINERS, FittedCombiner, Validation, combiners_for
-from votary.decisions import Policy, Rule, fit_rule
+from votary.decisions import Policy, Rule, fit_rule, half_width
 from votary.errors import InputError, listed, quoted
-from votary.intervals import half_width
 from votary.members import Member
 from votary.prediction import Opinion, Prediction
 from votary.preprocessing import Preprocessor
@@ -110,7 +109,8 @@ class Ensemble:
         prediction = self._conclude(fitted.combine(opinions), combiner, margin)
         if "members" in detail:
             by_member = np.ascontiguousarray(opinions.transpose(1, 0, 2))
-            prediction.members = dict(zip(self.seats, map(self._vote, by_member), strict=True))
+            votes = (self._opinion(outputs, by_cost=False) for outputs in by_member)
+            prediction.members = dict(zip(self.seats, votes, strict=True))
             prediction.disagreement = _disagreement(opinions)
         if "combiners" in detail:
             prediction.combiners = {
@@ -144,16 +144,11 @@ class Ensemble:
             prediction.intervals = outputs + np.array([-margin, margin])
         return prediction
 
-    def _opinion(self, outputs: Floats) -> Opinion:
+    def _opinion(self, outputs: Floats, *, by_cost: bool = True) -> Opinion:
         if self._classes is None:
             return Opinion(predictions=outputs.ravel(), probabilities=None)
-        return Opinion(predictions=self.labels[self.choose(outputs)], probabilities=outputs)
-
-    def _vote(self, outputs: Floats) -> Opinion:
-        """A member's own opinion, which knows nothing of costs."""
-        if self._classes is None:
-            return Opinion(predictions=outputs.ravel(), probabilities=None)
-        return Opinion(predictions=self.labels[outputs.argmax(axis=1)], probabilities=outputs)
+        choices = self.choose(outputs) if by_cost else outputs.argmax(axis=1)
+        return Opinion(predictions=self.labels[choices], probabilities=outputs)
 
     def _ask(self, members: Sequence[int], values: Floats) -> Floats:
         opinions = np.empty((len(values), len(members), self._outputs))

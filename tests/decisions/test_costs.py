@@ -8,8 +8,8 @@ from typer.testing import CliRunner
 
 import votary
 from tests.samples import customers, houses
-from votary.calibration import calibrate
 from votary.cli import app
+from votary.decisions.calibration import calibrate
 from votary.errors import InputError
 from votary.store import Store
 
@@ -147,6 +147,13 @@ def test_loading_fits_no_rule(costed, tmp_path, monkeypatch):
             for cost in (0, -1, "nan", float("inf"), 1e300, "", "five", True, None)
         ),
         *(({"review": share}, "'review'") for share in (0, 1, 20, -0.1, float("nan"), True)),
+        *(
+            (
+                {"cost": "yes=5", "validation": customers().filter(pl.col("churn") != absent)},
+                f"none of them is of class '{absent}'",
+            )
+            for absent in ("yes", "no")
+        ),
         ({"table": houses(), "target": "price", "cost": "1=5"}, "need classes"),
         ({"table": houses(), "target": "price", "review": 0.2}, "need classes"),
     ],

@@ -4,8 +4,8 @@ import pytest
 
 import votary
 from tests.samples import houses
+from votary.decisions import half_width
 from votary.errors import InputError
-from votary.intervals import half_width
 
 HOUSE = {"instances": [{"area": 90, "kind": "flat", "age": 12}]}
 

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from votary.combiners import FittedCombiner, Validation
+from votary.combiners import Validation
 from votary.decisions import Policy, fit_rule
-from votary.training.answers import cross_fit
+from votary.training.answers import cross_fit, one_member
 
 
 def test_the_riskiest_share_of_new_rows_is_marked(costed, unseen):
@@ -60,12 +60,8 @@ def test_a_block_is_scored_by_a_rule_that_never_saw_its_labels():
     random = np.random.default_rng(0)
     opinions, blocks = random.dirichlet([1, 1], (90, 1)), np.arange(90) % 3
     targets, policy = opinions[:, 0].argmax(axis=1), Policy(np.array([1.0, 5.0]), 0.2)
-
-    def fit(_):
-        return FittedCombiner((0,), lambda said: said[:, 0])
-
     before, after = (
-        cross_fit(fit, policy, Validation(opinions, labels), blocks)
+        cross_fit(one_member(0), policy, Validation(opinions, labels), blocks)
         for labels in (targets, np.where(blocks == 0, 1 - targets, targets))
     )
     np.testing.assert_array_equal(before.outputs[blocks == 0], after.outputs[blocks == 0])

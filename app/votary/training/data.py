@@ -66,6 +66,8 @@ def read_training_data(source: Any, options: TrainOptions) -> TrainingData:
         values = np.concatenate([training.values, held.values])
         targets = np.concatenate([training.targets, held.targets])
         job = Job(schema, values, targets, [fold], None, options.seed)
+    if policy and policy.costs is not None:
+        _check_calibratable(job, policy.costs)
     test = None
     if options.test is not None:
         test = _read_labelled("test", options.test, schema, options, warnings)
@@ -107,6 +109,18 @@ def _read_policy(target: Target, options: TrainOptions) -> Policy | None:
         if costs.setdefault(target.index(label), cost) != cost:
             raise InputError(f"--cost gives the class {quoted(label)} two different costs.")
     return Policy(np.array([costs.get(i, 1.0) for i in range(target.outputs)]), options.review)
+
+
+def _check_calibratable(job: Job, costs: Floats) -> None:
+    """Calibration would learn that a class it never meets never occurs, whatever its cost."""
+    held_out = np.concatenate([fold.held_out for fold in job.folds])
+    absent = np.bincount(job.targets[held_out], minlength=len(costs)) == 0
+    if np.any(absent & (costs > costs.min())) or np.count_nonzero(~absent) < 2:
+        classes = listed((job.schema.target.classes[i] for i in np.flatnonzero(absent)), most=10)
+        raise InputError(
+            f"--cost calibrates on the validation rows, and none of them is of class {classes}. "
+            "Give a --validation table that has every class."
+        )
 
 
 def _read_labelled(

@@ -10,8 +10,7 @@ from numpy.typing import NDArray
 from votary.arrays import Floats, Integers
 from votary.combiners import COMBINERS, Validation, combiners_for
 from votary.combiners.base import Fit
-from votary.decisions import Policy
-from votary.intervals import sorted_residuals
+from votary.decisions import Policy, sorted_residuals
 from votary.schema import Target
 from votary.store import Score
 from votary.training.answers import Answers, cross_fit, fit_and_answer, one_member
@@ -55,15 +54,15 @@ class Leaderboard:
 
         blind = np.tile(baseline, (len(validation), 1))
         blind_loss = loss(blind, validation.targets)
-        rules: dict[str, int | None] = {"baseline": None}
+        baselines: dict[str, int | None] = {"baseline": None}
         if policy and policy.costs is not None:
-            rules |= blanket_choices(policy.costs, baseline)
+            baselines |= blanket_choices(policy.costs, baseline)
         entries = [
             *(entry(c, "combiner", COMBINERS[c].fit) for c in combiners_for(validation.task)),
             *(entry(name, "member", one_member(i)) for i, name in enumerate(members)),
             *(
                 Entry(name, "baseline", None, Answers(blind, always=always), blind_loss)
-                for name, always in rules.items()
+                for name, always in baselines.items()
             ),
         ]
         self.entries = sorted(entries, key=lambda one: one.loss.value)

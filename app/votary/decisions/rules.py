@@ -1,4 +1,4 @@
-"""From probabilities to decisions: which class costs least, and which rows need a person."""
+"""Which class costs least, and which rows need a person."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from votary.arrays import Booleans, Floats, Integers
-from votary.calibration import Calibration, calibrate
 from votary.combiners import FittedCombiner
+from votary.decisions.calibration import Calibration, calibrate
 
 _ROUNDING = 1e-12  # Expected costs closer than this share of the highest cost are a tie.
 
