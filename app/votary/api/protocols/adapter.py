@@ -13,7 +13,7 @@ from votary.schema.notices import Warnings
 from votary.schema.rows import describe_unknown
 from votary.service.core import Query, Service
 
-_KINDS = {dict: "an object", list: "a list", str: "text"}
+_KINDS: dict[type, str] = {dict: "an object", list: "a list", str: "text"}
 
 
 def field(document: Any, key: str, kind: type, owner: str, *, required: bool = True) -> Any:

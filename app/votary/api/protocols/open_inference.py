@@ -1,8 +1,9 @@
 """The Open Inference Protocol, version 2, over REST: what Triton's and KServe's clients speak."""
 
 import re
+from collections.abc import Awaitable, Callable
 from importlib import metadata
-from typing import Any
+from typing import Any, TypeAlias
 
 from fastapi import APIRouter, Request, Response
 
@@ -36,6 +37,8 @@ from votary.schema import NumericColumn, Rows, Schema, Target
 from votary.store import StoredModel
 
 router = APIRouter(tags=["Open Inference Protocol"])
+
+_Endpoint: TypeAlias = Callable[..., Awaitable[Response]]
 
 _MODEL = "/v2/models/{name}"
 _VERSION = "/v2/models/{name}/versions/{version}"
@@ -98,11 +101,11 @@ async def server_ready(service: TheService) -> Response:
 
 def _model_route(
     method: str, suffix: str, responses: Any, *parameters: dict[str, Any], **extra: Any
-) -> Any:
+) -> Callable[[_Endpoint], _Endpoint]:
     """A decorator that serves a route both for the current version and for a numbered one."""
     version = {"name": "version", "in": "path", "required": True, "schema": TEXT}
 
-    def decorate(endpoint: Any) -> Any:
+    def decorate(endpoint: _Endpoint) -> _Endpoint:
         for path, own in ((_MODEL, []), (_VERSION, [version])):
             described = extra | {"parameters": [*own, *parameters]}
             router.add_api_route(
