@@ -53,7 +53,10 @@ class Drift:
         ]
         classes = len(self._target.classes)
         self._mix = Spread(
-            [ensemble.choose(said) * 1.0 if classes else said.ravel() for said in references],
+            [
+                np.asarray(ensemble.choose(said) if classes else said.ravel(), np.float64)
+                for said in references
+            ],
             classes or None,
             _PREDICTION_CUTS,
         )

@@ -57,12 +57,13 @@ def _connect(address: str) -> Iterator[Any]:
         stack.enter_context(_quiet("distributed"))
         try:
             with warnings.catch_warnings(action="ignore"):  # Versions that matter are checked next.
-                client = stack.enter_context(Client(address, set_as_default=False))
+                client = Client(address, set_as_default=False)  # type: ignore[no-untyped-call]
         except (OSError, ValueError) as error:
             raise VotaryError(
                 f"No Dask scheduler answers at {quoted(address)}. Check that it is running, and "
                 "that the address has the form tcp://HOST:8786."
             ) from error
+        stack.enter_context(client)
         try:
             client.wait_for_workers(1, timeout=PATIENCE)
         except TimeoutError:

@@ -28,7 +28,7 @@ class Workers:
             return _run_here(tasks, self.jobs)
         if find_spec("distributed") is None:
             raise VotaryError("--dask needs the dask extra: pip install 'votary[dask]'.")
-        from votary.cluster import run_on_cluster
+        from votary.parallel.cluster import run_on_cluster
 
         return run_on_cluster(tasks, self.dask)
 

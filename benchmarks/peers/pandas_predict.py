@@ -1,0 +1,69 @@
+"""A nightly job as it is usually written: pandas in, scikit-learn, pandas out. It has no Votary.
+
+python pandas_predict.py BUNDLE.joblib IN.csv OUT.csv
+"""
+
+import sys
+
+import joblib
+import numpy as np
+import pandas as pd
+
+VALUE, IS_CATEGORY, IS_MISSING = range(3)
+CHUNK_ROWS = 50_000  # Faster than all rows at once, and far smaller.
+
+
+def interpolate(column, points, levels):
+    """np.interp rounds otherwise than training did, which moves rows that lie on a tree's split."""
+    low = np.clip(np.searchsorted(points, column, side="right") - 1, 0, len(points) - 2)
+    share = (column - points[low]) / np.diff(points)[low]
+    between = levels[low] + share * np.diff(levels)[low]
+    return np.clip(between, levels[0], levels[-1])
+
+
+def features(values, recipes, knots):
+    result = np.empty((len(values), len(recipes)), order="F")
+    for recipe, feature in zip(recipes, result.T, strict=True):
+        column = values[:, recipe["column"]]
+        if recipe["operation"] == IS_CATEGORY:
+            feature[:] = column == recipe["category"]
+        elif recipe["operation"] == IS_MISSING:
+            feature[:] = np.isnan(column)
+        else:
+            column = np.where(np.isnan(column), recipe["filler"], column)
+            curve = knots[recipe["first_knot"] : recipe["last_knot"]]
+            scaled = (column - recipe["centre"]) / recipe["spread"]
+            feature[:] = interpolate(column, *curve.T) if len(curve) else scaled
+    return np.ascontiguousarray(result)
+
+
+def score(bundle, frame):
+    columns = [
+        frame[name] if categories is None else frame[name].cat.codes
+        for name, categories in bundle["columns"].items()
+    ]
+    values = np.array(columns, dtype=np.float64).T
+    probabilities = 0
+    for recipes, knots, members in bundle["groups"]:
+        matrix = features(values, recipes, knots)
+        probabilities += sum(weight * member.predict_proba(matrix) for member, weight in members)
+    classes = np.array(bundle["classes"])
+    answers = {"id": frame["id"], "prediction": classes[probabilities.argmax(axis=1)]}
+    names = [f"probability_{label}" for label in classes]
+    return pd.DataFrame(answers | dict(zip(names, probabilities.T, strict=True)))
+
+
+def main(bundle_path, source, output):
+    bundle = joblib.load(bundle_path)
+    types = {
+        name: "float64" if categories is None else pd.CategoricalDtype(categories)
+        for name, categories in bundle["columns"].items()
+    }
+    with pd.read_csv(source, dtype=types | {"id": str}, chunksize=CHUNK_ROWS) as frames:
+        for index, frame in enumerate(frames):
+            mode = "a" if index else "w"
+            score(bundle, frame).to_csv(output, mode=mode, header=not index, index=False)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
