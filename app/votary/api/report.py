@@ -34,4 +34,5 @@ async def show_report(
     The first request for a version takes some seconds; later ones get the same page at once.
     """
     press: Press = request.app.state.press
-    return HTMLResponse(await press.report(await service.find(name, version)))
+    served = await service.find(name, version)
+    return HTMLResponse(await press.report(served.model))

@@ -12,7 +12,7 @@ def quit_with_parent() -> None:
 
 def main(store: str, name: str, version: str) -> int:
     threading.Thread(target=quit_with_parent, daemon=True).start()
-    os.nice(10)  # Predictions come first.
+    os.nice(5)  # Predictions come first, but a busy server still gets its report.
 
     # Only now, since these take seconds.
     from votary.errors import VotaryError

@@ -1,6 +1,7 @@
 """The report's charts of the validation rows: calibration, and residuals."""
 
 from functools import partial
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -13,7 +14,7 @@ from votary.report.pictures import MOST_DOTS, Panel, Picture
 from votary.report.scales import tick_numbers
 from votary.report.style import ACCENT, FAINT, shorten
 
-_IDEAL = {"color": FAINT, "linewidth": 0.8, "dashes": (4, 3), "zorder": 3}
+_IDEAL: dict[str, Any] = {"color": FAINT, "linewidth": 0.8, "dashes": (4, 3), "zorder": 3}
 
 
 def calibration(held: HeldOut) -> Picture:

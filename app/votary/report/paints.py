@@ -72,9 +72,18 @@ class ClassPaint:
         room = distance_transform_edt(np.pad(region, 1))[1:-1, 1:-1]
         if room.max() >= len(region) / 25:
             row, column = np.unravel_index(room.argmax(), room.shape)
-            place, name = (surface.x[column], surface.y[row]), shorten(self._names[index], 14)
+            x, y, name = float(surface.x[column]), float(surface.y[row]), self._names[index]
             backing = {"facecolor": "white", "alpha": 0.8, "linewidth": 0, "pad": 1}
-            axes.text(*place, name, size=7, ha="center", va="center", bbox=backing, clip_on=True)
+            axes.text(
+                x,
+                y,
+                shorten(name, 14),
+                size=7,
+                ha="center",
+                va="center",
+                bbox=backing,
+                clip_on=True,
+            )
 
 
 class ValuePaint:
@@ -118,5 +127,5 @@ def _fill(axes: Axes, colours: Floats) -> None:
 
 def _outline(axes: Axes, surface: Surface, heights: Floats, levels: Any, colour: str = INK) -> None:
     if crossed := [level for level in levels if heights.min() < level < heights.max()]:
-        look = {"colors": colour, "linewidths": 0.7, "linestyles": "solid"}
+        look: dict[str, Any] = {"colors": colour, "linewidths": 0.7, "linestyles": "solid"}
         axes.contour(surface.x, surface.y, heights, crossed, **look)

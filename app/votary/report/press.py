@@ -12,7 +12,7 @@ from pathlib import Path
 from weakref import WeakKeyDictionary
 
 from votary.errors import BusyError, StoreError
-from votary.service.catalog import Served
+from votary.store import StoredModel
 
 MOST_WAITING = 8  # Different reports. Any number of requests may wait for the same one.
 MOST_SECONDS = 300
@@ -24,18 +24,18 @@ class Press:
 
     def __init__(self, store: Path) -> None:
         self._store = store
-        self._reports: WeakKeyDictionary[Served, Future[bytes]] = WeakKeyDictionary()
+        self._reports: WeakKeyDictionary[StoredModel, Future[bytes]] = WeakKeyDictionary()
         self._thread = ThreadPoolExecutor(1, thread_name_prefix="votary-report")
         # A child quits when this pipe closes, so none outlives the server, however that ends.
         self._lifeline, self._held_end = os.pipe()
 
-    async def report(self, served: Served) -> bytes:
-        report = self._reports.get(served)
+    async def report(self, model: StoredModel) -> bytes:
+        report = self._reports.get(model)
         if report is None or (report.done() and report.exception()):
             if sum(not other.done() for other in self._reports.values()) >= MOST_WAITING:
                 raise BusyError(f"{MOST_WAITING} reports are being drawn. Try again shortly.")
-            report = self._thread.submit(self._draw, served.model.name, served.model.version)
-            self._reports[served] = report
+            report = self._thread.submit(self._draw, model.name, model.version)
+            self._reports[model] = report
         return await asyncio.shield(asyncio.wrap_future(report))  # Others may be waiting for it.
 
     def close(self) -> None:
@@ -44,14 +44,20 @@ class Press:
         os.close(self._lifeline)
 
     def _draw(self, name: str, version: int) -> bytes:
-        child = subprocess.run(
-            [sys.executable, "-P", "-m", "votary.report", self._store, name, str(version)],
-            stdin=self._lifeline,
-            capture_output=True,
-            env=os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"},
-            timeout=MOST_SECONDS,
-            start_new_session=True,  # Ctrl-C is for the server, which lets requests finish.
-        )
+        try:
+            child = subprocess.run(
+                [sys.executable, "-P", "-m", "votary.report", self._store, name, str(version)],
+                stdin=self._lifeline,
+                capture_output=True,
+                env=os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"},
+                timeout=MOST_SECONDS,
+                process_group=0,  # Ctrl-C is for the server, which lets requests finish.
+            )
+        except subprocess.TimeoutExpired:
+            raise BusyError(
+                f"The report was not drawn within {MOST_SECONDS} s. Try again when the server is "
+                "less busy, or run `votary report`."
+            ) from None
         if child.returncode == REFUSED:
             raise StoreError(child.stdout.decode())
         if child.returncode:

@@ -1,11 +1,13 @@
 """How a column runs along an axis."""
 
 from dataclasses import dataclass
-from datetime import UTC
+from datetime import UTC, datetime
+from typing import Any
 
+import matplotlib.dates
 import numpy as np
-from matplotlib import dates, ticker
-from matplotlib.axis import Axis
+from matplotlib import ticker
+from matplotlib.axis import Axis, XAxis
 
 from votary.arrays import Floats
 from votary.report.style import shorten, shorten_apart, width
@@ -14,6 +16,9 @@ from votary.schema import CategoricalColumn, Column, DateColumn
 MOST_CATEGORIES = 12
 MARGIN = 0.05  # Around the training range, as a share of it.
 LONG_TAIL = 4  # A range this many times that of its middle 98 % would squash the picture.
+
+dates: Any = matplotlib.dates  # It has no types. Like a schema, it counts days from 1970.
+_CALENDAR = dates.date2num([datetime(1, 1, 2), datetime(9999, 12, 30)])  # What it can label.
 
 
 @dataclass(frozen=True)
@@ -68,9 +73,10 @@ class Bands:
     def label(self, axis: Axis) -> None:
         axis.set_label_text(shorten(self.column.name, 26))
         names = shorten_apart([self.column.show(index) for index in self.shown], 14)
-        crowded = axis.axis_name == "x" and len(names) * (max(map(width, names)) + 1) > 30
-        slant = {"rotation": 50, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
-        axis.set_ticks(range(len(names)), names, **slant)
+        crowded = isinstance(axis, XAxis) and len(names) * (max(map(width, names)) + 1) > 30
+        axis.set_ticks(range(len(names)), names)
+        if crowded:
+            axis.set_tick_params(labelrotation=50, labelrotation_mode="xtick")
 
 
 Scale = Continuum | Bands
@@ -93,15 +99,14 @@ def scale_for(column: Column, sample: Floats) -> Scale:
     whole = not (present % 1).any()
     if not isinstance(column, DateColumn):
         return Continuum(column, limits, whole)
-    first_day, last_day = dates.date2num(np.array(["0001-01-02", "9999-12-30"], "datetime64[D]"))
-    limits = max(limits[0], first_day), min(limits[1], last_day)
+    limits = max(limits[0], _CALENDAR[0]), min(limits[1], _CALENDAR[1])
     return Continuum(column, limits, whole and not column.time_only)
 
 
 def tick_numbers(axis: Axis, low: float, high: float, *, whole: bool = False) -> None:
     """Few enough ticks that their labels never touch."""
     size = max(abs(low), abs(high))
-    is_long = axis.axis_name == "x" and (size >= 10_000 or high - low < max(size / 100, 0.05))
+    is_long = isinstance(axis, XAxis) and (size >= 10_000 or high - low < max(size / 100, 0.05))
     axis.set_major_locator(
         ticker.MaxNLocator(3 if is_long else 6, integer=whole, steps=[1, 2, 5, 10])
     )

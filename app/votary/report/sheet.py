@@ -31,8 +31,15 @@ def _lay_out(picture: Picture) -> Figure:
         panel.draw(axes)
         if panel.title:
             axes.set_title(shorten(panel.title, 30), loc="left", size=10, weight="bold", pad=17)
-            above = {"xycoords": "axes fraction", "textcoords": "offset points"}
-            axes.annotate(panel.subtitle, (0, 1), (0, 5), size=8, color=FAINT, **above)
+            axes.annotate(
+                panel.subtitle,
+                (0, 1),
+                (0, 5),
+                "axes fraction",
+                "offset points",
+                size=8,
+                color=FAINT,
+            )
 
     # The rest lies outside the figure, which grows to hold it when it is cropped.
     title = "\n".join(wrap(picture.title, int(inches * 9.5)))

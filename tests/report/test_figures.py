@@ -1,0 +1,108 @@
+"""The report's numbers, against independent calculations."""
+
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+import pytest
+from sklearn.calibration import calibration_curve
+from sklearn.metrics import confusion_matrix
+
+from votary.report import grids
+from votary.report.charts import reliability
+from votary.report.held_out import HeldOut, agreement, confusion, error_by_agreement
+from votary.report.page import render_report
+
+
+def numbers(grid):
+    cells = ([cell.text.replace(",", "") for cell in row.cells] for row in grid.rows)
+    return np.array([[float(text or "nan") for text in row] for row in cells])
+
+
+def test_the_confusion_matrix_is_what_the_service_answers_on_the_validation_rows(moons):
+    predictions = moons.ensemble.predict(moons.sample).predictions
+    expected = confusion_matrix(moons.ensemble.validation.targets, predictions)
+    shown = numbers(confusion(HeldOut.of(moons)))
+    assert np.array_equal(shown[:, :2], expected)
+    assert shown[:, 2] == pytest.approx(100 * expected.diagonal() / expected.sum(1), abs=0.05)
+
+
+def test_the_confusion_matrix_decides_by_cost(costly):
+    held = HeldOut.of(costly)
+    flagged = 5 * held.outputs[:, 1] > held.outputs[:, 0]
+    assert flagged.sum() > (held.outputs[:, 1] > 0.5).sum()
+    assert np.array_equal(numbers(confusion(held))[:, :2], confusion_matrix(held.targets, flagged))
+
+
+def test_many_classes_are_cut_to_the_commonest_and_no_miss_is_lost(trained):
+    labels = np.repeat(np.arange(25), [4] * 5 + [6] * 20)
+    table = pl.DataFrame({"x": labels % 20 + 0.5, "y": [f"c{label:02}" for label in labels]})
+    held = HeldOut.of(trained(table, "y"))
+    grid = confusion(replace(held, predictions=np.zeros_like(held.predictions)))
+    assert [row.name for row in grid.rows] == [f"c{label:02}" for label in range(5, 25)]
+    assert numbers(grid)[:, grid.headings.index("any other") - 1].tolist() == [6] * 20
+    assert grid.notes == ["The 20 commonest of 25 classes, which hold 120 rows."]
+
+
+def test_an_error_that_differs_from_the_leaderboards_is_explained(moons):
+    held = HeldOut.of(moons)
+    misses = round(grids.default_score(moons)["error"] * 150)
+
+    def with_misses(count):
+        return replace(held, predictions=held.targets ^ (np.arange(150) < count)).provenance()
+
+    assert with_misses(misses).endswith("as on the leaderboard.")
+    assert f"50.0\xa0%, against the leaderboard's {misses / 1.5:.1f}\xa0%" in with_misses(75)
+
+
+def test_agreement_counts_equal_votes(moons):
+    held, votes = HeldOut.of(moons), moons.ensemble.validation.opinions.argmax(axis=2)
+    alike = 100 * np.mean(votes[:, 0] == votes[:, 5])
+    assert numbers(agreement(held))[0, 5] == pytest.approx(alike, abs=0.5)
+    grid, unanimous = error_by_agreement(held), np.ptp(votes, axis=1) == 0
+    assert grid.rows[0].name == "6 of 6"
+    assert numbers(grid)[0, 0] == unanimous.sum()
+    wrong = votes[unanimous, 0] != held.targets[unanimous]
+    assert numbers(grid)[0, 2] == pytest.approx(100 * wrong.mean(), abs=0.05)
+
+
+def test_regression_groups_hold_every_row_and_all_the_error(houses):
+    held = HeldOut.of(houses)
+    rows, _, errors = numbers(error_by_agreement(held)).T
+    assert rows.sum() == 200
+    squared = np.mean((held.outputs[:, 0] - held.targets) ** 2)
+    assert rows @ errors**2 / 200 == pytest.approx(squared, rel=1e-3)
+
+
+def test_the_calibration_curve_is_scikit_learns():
+    random = np.random.default_rng(0)
+    stated = np.append(random.random(999), 1)
+    happened = random.random(1000) < stated**2
+    sizes, said, seen = reliability(stated, happened)
+    assert np.allclose((seen, said), calibration_curve(happened, stated, n_bins=10))
+    assert sizes.sum() == 1000
+
+
+def test_weights_are_those_in_use(churn):
+    for row in grids.weights(churn).rows:
+        weights = churn.ensemble.combiners[row.name].weights
+        expected = ["-"] * 4 if weights is None else [f"{100 * w:.1f}" for w in weights]
+        assert [cell.text for cell in row.cells] == expected
+
+
+def test_costs_and_review_are_reported(costly):
+    scores, decisions = grids.leaderboards(costly)
+    assert "Cost" not in scores.headings
+    line = next(row for row in decisions.rows if row.marked)
+    shown = dict(zip(decisions.headings[1:], line.cells, strict=True))
+    assert shown["Cost"].text == f"{grids.default_score(costly)['cost']:.3f}"
+    assert shown["Reviewed %"].text == f"{100 * grids.default_score(costly)['reviewed']:.1f}"
+    assert "Missing <b><bdi>yes</bdi></b> costs 5." in render_report(costly)
+
+
+def test_a_wide_table_names_every_column_without_a_line_for_each(trained):
+    values = np.random.default_rng(0).normal(size=(40, 120))
+    page = render_report(trained(pl.DataFrame(values).with_columns(y=values[:, 7]), "y"))
+    assert all(f"<bdi>column_{place}</bdi>" in page for place in range(120))
+    assert "The first 30 of 120 columns." in page
+    assert page.count("<tr") < 70

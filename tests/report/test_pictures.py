@@ -1,0 +1,191 @@
+"""What a picture shows is what the model answers, under the names that the user gave."""
+
+from datetime import date, time
+from xml.etree import ElementTree
+
+import numpy as np
+import polars as pl
+import pytest
+from matplotlib.figure import Figure
+
+from tests.report.odd_names import CHINESE, DAY, MATHS, SCRIPT, TARGET
+from votary.errors import InputError
+from votary.report import style
+from votary.report.choices import choose_picture, telling_columns
+from votary.report.scales import scale_for
+from votary.report.sheet import draw_sheet
+from votary.schema import CategoricalColumn, NumericColumn
+
+BOOK = ["majority_vote", "dempster_shafer", "accuracy_weighting", "entropy_weighting"]
+
+
+def drawn(panel):
+    with style.house_style():
+        axes = Figure().add_subplot()
+        panel.draw(axes)
+    return axes
+
+
+def words(picture):
+    root = ElementTree.fromstring(draw_sheet(picture, "svg")[0])
+    return [text.text for text in root.iterfind(".//{*}text")]
+
+
+def shading(axes):
+    """The middle of each painted cell, and whether it is blue, the first class's colour."""
+    image = axes.images[0]
+    left, right, bottom, top = image.get_extent()
+    red, _, blue = np.moveaxis(image.get_array(), 2, 0)
+    x = left + (np.arange(red.shape[1]) + 0.5) * (right - left) / red.shape[1]
+    y = bottom + (np.arange(red.shape[0]) + 0.5) * (top - bottom) / red.shape[0]
+    return *(grid.ravel() for grid in np.meshgrid(x, y)), (blue > red).ravel()
+
+
+def typical_rows(model, count):
+    return np.tile([float(c.typical) for c in model.ensemble.schema.columns], (count, 1))
+
+
+def test_the_books_figure_has_each_combiners_boundary_points_and_errors(moons):
+    picture = choose_picture(moons, combiners=BOOK)
+    assert [panel.title for panel in picture.panels] == BOOK
+    for name, panel in zip(BOOK, picture.panels, strict=True):
+        axes = drawn(panel)
+        x, y, blue = shading(axes)
+        predictions = moons.ensemble.predict(np.column_stack([x, y]), name).predictions
+        assert np.array_equal(blue, predictions == 0)
+        score = next(line for line in moons.record["leaderboard"] if line["name"] == name)
+        expected = f"validation error {score['error']:.1%}, test {score['test_error']:.1%}"
+        assert panel.subtitle.replace("\xa0", "") == expected
+        dots = {tuple(dot) for dot in axes.collections[-1].get_offsets()}
+        targets = moons.ensemble.validation.targets
+        assert dots == set(map(tuple, moons.sample[targets == np.bincount(targets).argmin()]))
+    assert "typical" not in picture.caption
+    assert "refitted" not in picture.caption
+
+
+def test_costs_move_the_boundary_and_other_columns_are_typical(costly):
+    picture = choose_picture(costly, ["spend", "MONTHS"], ["stacking"])
+    x, y, blue = shading(drawn(picture.panels[0]))
+    values = typical_rows(costly, len(x))
+    values[:, 2], values[:, 0] = x, y
+    answer = costly.ensemble.predict(values, "stacking")
+    assert np.array_equal(blue, answer.predictions == "no")
+    assert not np.array_equal(blue, answer.probabilities[:, 0] >= 0.5)
+    assert f"typical values (plan = {costly.ensemble.schema.example()['plan']}," in picture.caption
+    assert "least expected cost" in picture.caption
+    assert "refitted" in picture.caption
+
+
+def test_a_band_shows_its_own_category(churn):
+    axes = drawn(choose_picture(churn, ["months", "plan"], members=["linear"]).panels[0])
+    assert [tick.get_text() for tick in axes.get_yticklabels()] == ["basic", "plus", "premium"]
+    x, y, blue = shading(axes)
+    values = typical_rows(churn, len(x))
+    values[:, 0], values[:, 1] = x, y.round()
+    said = churn.ensemble.predict(values, detail=["members"]).members["linear"]
+    assert np.array_equal(blue, said.predictions == "no")
+
+
+def test_a_regression_curve_is_the_members_prediction(houses):
+    picture = choose_picture(houses, ["area"])
+    assert [panel.title.split()[0] for panel in picture.panels] == [
+        *houses.ensemble.seats,
+        houses.ensemble.default_combiner,
+    ]
+    x, y = drawn(picture.panels[0]).lines[0].get_data()
+    values = typical_rows(houses, len(x))
+    values[:, 0] = x
+    assert y == pytest.approx(houses.ensemble.opinions(values)[:, 0, 0])
+
+
+def test_pairs_has_a_panel_for_every_pair(churn):
+    panels = choose_picture(churn, members=["tree"], pairs=True).panels
+    pairs = {frozenset((a.get_xlabel(), a.get_ylabel())) for a in map(drawn, panels)}
+    assert len(panels) == len(pairs) == 6
+
+
+def test_odd_names_stay_text(odd):
+    shown = words(choose_picture(odd, pairs=True))
+    assert {SCRIPT, MATHS, CHINESE, DAY, "<script>", "北京", "a\\u202eb", "2023"} <= set(shown)
+    assert any(TARGET in text for text in shown)
+
+
+def test_a_png_reports_only_the_characters_that_no_font_has(odd, monkeypatch):
+    picture = choose_picture(odd, [DAY], ["greedy"])
+    monkeypatch.setattr(style, "_CJK_FONTS", ())
+    image, lacking = draw_sheet(picture, "png")
+    assert image.startswith(b"\x89PNG")
+    assert set(lacking) == set(CHINESE + DAY)
+    assert draw_sheet(picture, "svg")[1] == ""
+
+
+def test_a_png_falls_back_to_a_chinese_font(odd):
+    if not set(style._CJK_FONTS) & set(style.font_manager.get_font_names()):
+        pytest.skip("no Chinese font is installed")
+    assert draw_sheet(choose_picture(odd, [DAY], ["greedy"]), "png")[1] == ""
+
+
+def test_a_class_without_a_colour_is_named_where_it_wins(trained):
+    x = np.arange(100)
+    table = pl.DataFrame({"x": x + 0.5, "y": [f"_c{value // 10}" for value in x]})
+    picture = choose_picture(trained(table, "y", "3nn"), members=["3nn"])
+    assert [text.get_text() for text in drawn(picture.panels[0]).texts] == ["_c7", "_c8", "_c9"]
+    assert words(picture).count("_c0") == 2  # On the axis, and in the legend.
+    assert picture.legend[-1][0] == "3 more"
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        [date(1, 1, 1), date(2020, 1, 1), date(9999, 12, 31)],
+        [time(0, 0), time(12, 30), time(23, 59)],
+        [1e-30, 2e-30, 3.5e-30],
+        [-3e38, 0.5, 3e38],
+        [1e9, 1e9 + 1, None],
+    ],
+    ids=["dates", "times", "tiny", "huge", "narrow"],
+)
+def test_extreme_axes_can_be_drawn(trained, cells):
+    table = pl.DataFrame({"x": cells * 10, "y": [1.5, 2.5, 4.5] * 10})
+    picture = choose_picture(trained(table, "y", task="regression"), members=["tree"])
+    assert "x" in words(picture)
+
+
+def test_an_axis_keeps_the_commonest_categories_and_ignores_a_long_tail():
+    column = CategoricalColumn(name="c", categories=tuple("abcdefghijklmnopqrst"), typical=19)
+    bands = scale_for(column, np.repeat(np.arange(20.0), np.arange(1, 21)))
+    assert bands.shown.tolist() == list(range(8, 20))
+    places = bands.positions_of(np.array([8, 19, 0, np.nan]))
+    assert np.array_equal(places.round(), [0, 11, np.nan, np.nan], equal_nan=True)
+
+    column = NumericColumn(name="n", low=0, high=1e6, typical=100)
+    assert scale_for(column, np.append(np.arange(200.0), 1e6)).limits[1] < 250
+
+
+def test_default_axes_are_telling_and_not_twins(trained):
+    noise, a, b = np.random.default_rng(0).normal(size=(3, 200))
+    table = pl.DataFrame({"noise": noise, "a": a, "twin": 2 * a + 1, "b": b, "y": 2 * a + b})
+    assert telling_columns(trained(table, "y"), 2) == [1, 3]
+
+
+def test_long_names_stay_apart():
+    names = [f"customer segment {letter} of the northern region" for letter in "AB"]
+    assert len(set(style.shorten_apart(names, 14))) == 2
+    assert style.width(style.shorten("汉" * 40, 14)) <= 14
+
+
+@pytest.mark.parametrize(
+    ("choice", "message"),
+    [
+        ({"columns": ["age"]}, "no column 'age'.*'months'"),
+        ({"columns": ["plan", "Plan"]}, "twice"),
+        ({"columns": ["plan", "months", "spend"]}, "not 3.*--pairs"),
+        ({"columns": ["plan"], "pairs": True}, "needs 2 to 10 columns"),
+        ({"members": ["oak"]}, "no member 'oak'.*'tree'"),
+        ({"combiners": ["median"]}, "no combiner 'median'.*'greedy'"),
+        ({"members": ["tree", "rf"], "pairs": True}, "only one"),
+    ],
+)
+def test_a_mistaken_choice_is_explained(churn, choice, message):
+    with pytest.raises(InputError, match=message):
+        choose_picture(churn, **choice)
