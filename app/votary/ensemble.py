@@ -89,7 +89,8 @@ class Ensemble:
     def choose(self, probabilities: Floats) -> Integers:
         """The index of each row's class: the most probable, or with costs the cheapest."""
         stakes = probabilities if self.policy is None else self.policy.weigh(probabilities)
-        return stakes.argmax(axis=1)
+        choices: Integers = stakes.argmax(axis=1)
+        return choices
 
     def predict(
         self,

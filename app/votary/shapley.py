@@ -25,7 +25,7 @@ def exact(game: Game) -> Floats:
     coalitions, weights = _all_coalitions(game.players)
     between = game.worth(coalitions[1:-1]) if game.players > 1 else np.empty(0)
     worths = np.concatenate([[game.empty], between, [game.full]])
-    return (worths - game.empty) @ weights
+    return np.asarray((worths - game.empty) @ weights)
 
 
 def sampled(game: Game, pairs: int, random: np.random.Generator) -> Floats:

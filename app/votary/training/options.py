@@ -35,7 +35,7 @@ def _parse_costs(given: object) -> object:
     texts = given if isinstance(given, list | tuple) else [given]
     if not all(isinstance(text, str) and "=" in text for text in texts):
         raise ValueError("it should be CLASS=N, such as bad=5")
-    parts = (text.rpartition("=") for text in texts)  # A class may hold "=" itself.
+    parts = (str(text).rpartition("=") for text in texts)  # A class may hold "=" itself.
     return [(label, _parse_cost(cost)) for label, _, cost in parts]
 
 
