@@ -232,6 +232,7 @@ def test_exploring_a_table(page, url, tmp_path):
 def test_a_guarded_server_whose_store_changes(page, models, tmp_path):
     key = "sésame-芝麻"
     with serving(tmp_path, api_keys=key, max_rows=200) as url:
+        assert page.request.post(f"{url}playground/columns", data="a,b").status == 401
         page.goto(url)
         for attempt, complaint in (("wrong", ""), (key, "The server did not accept that key.")):
             expect(field(page, "API key")).to_be_focused()

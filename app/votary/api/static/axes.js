@@ -33,7 +33,7 @@ function categoryAxis(categories) {
 
 /** `grain` is the least difference that `write` can show. */
 function continuousAxis({ low, high, read, write, grain = 0 }) {
-  const span = high - low || Math.abs(high) || 1;
+  const span = high - low || grain || 1;
   const cellAt = (fraction) => write(low + fraction * span);
   return {
     cellAt,
