@@ -162,6 +162,12 @@ def test_an_axis_keeps_the_commonest_categories_and_ignores_a_long_tail():
     assert scale_for(column, np.append(np.arange(200.0), 1e6)).limits[1] < 250
 
 
+def test_a_column_of_a_few_whole_numbers_is_asked_only_about_those():
+    column = NumericColumn(name="doors", low=2, high=5, typical=4)
+    scale = scale_for(column, np.tile([2.0, 4, 5], 20))
+    assert set(scale.values_at(np.linspace(*scale.limits))) == {2, 4, 5}
+
+
 def test_default_axes_are_telling_and_not_twins(trained):
     noise, a, b = np.random.default_rng(0).normal(size=(3, 200))
     table = pl.DataFrame({"noise": noise, "a": a, "twin": 2 * a + 1, "b": b, "y": 2 * a + b})

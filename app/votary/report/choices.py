@@ -7,14 +7,13 @@ import numpy as np
 from votary.arrays import Floats
 from votary.errors import InputError, listed, quoted
 from votary.report.pictures import Picture, Studio, ranked_columns
-from votary.report.scales import MOST_CATEGORIES
+from votary.report.scales import Bands, scale_for
 from votary.report.voices import Voice
-from votary.schema import CategoricalColumn
 from votary.store import StoredModel
 
 PAIRED_COLUMNS = 6  # Unless the user names them. Six make 15 panels.
 MOST_PAIRED_COLUMNS = 10
-CANDIDATES = 8  # For each axis. Further down the ranking, a good axis would show nothing.
+SPARE_COLUMNS = 6  # Further down the ranking, a good axis would show nothing.
 
 
 def choose_picture(
@@ -68,28 +67,23 @@ def members_and_default(model: StoredModel) -> list[Voice]:
 def telling_columns(model: StoredModel, count: int) -> list[int]:
     """Those of highest gain that make good axes.
 
-    They keep the table's order, but categories come last: their names fit best up the side.
+    They keep the table's order, but bands come last: their names fit best up the side.
     """
     columns, sample = model.ensemble.schema.columns, model.sample
-    chosen: list[int] = []
+    candidates, chosen = ranked_columns(model)[: count + SPARE_COLUMNS], list[int]()
+    scales = {place: scale_for(columns[place], sample[:, place]) for place in candidates}
+    bands = {place: scale for place, scale in scales.items() if isinstance(scale, Bands)}
 
     def drawbacks(place: int) -> tuple[bool, bool]:
-        column = columns[place]
-        crowded = isinstance(column, CategoricalColumn) and len(column.categories) > MOST_CATEGORIES
+        crowded = place in bands and bands[place].omitted > 0
         repeats = any(_alike(sample[:, place], sample[:, other]) for other in chosen)
-        # Two columns of a few values each would make a chequerboard, with no boundary to see.
-        chequered = len(chosen) == 1 and not any(map(is_smooth, (place, *chosen)))
+        chequered = len(chosen) == 1 and {place, *chosen} <= bands.keys()  # No boundary to see.
         return crowded or repeats, chequered
 
-    def is_smooth(place: int) -> bool:
-        is_ordered = not isinstance(columns[place], CategoricalColumn)
-        return is_ordered and len(np.unique(sample[:, place])) > MOST_CATEGORIES
-
-    candidates = ranked_columns(model)
     while candidates and len(chosen) < count:
-        chosen.append(min(candidates[:CANDIDATES], key=drawbacks))
+        chosen.append(min(candidates, key=drawbacks))
         candidates.remove(chosen[-1])
-    return sorted(chosen, key=lambda place: (isinstance(columns[place], CategoricalColumn), place))
+    return sorted(chosen, key=lambda place: (place in bands, place))
 
 
 def _alike(one: Floats, other: Floats) -> bool:

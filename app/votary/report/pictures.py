@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from votary.arrays import Floats
 from votary.impurity.wording import figure, spelled
 from votary.report.paints import ClassPaint, Legend, Surface, ValuePaint, scatter
-from votary.report.scales import Bands, Scale, scale_for, steps
+from votary.report.scales import Bands, Scale, continuum_for, scale_for, steps
 from votary.report.style import ACCENT, OTHER_MARK, Mark, shorten
 from votary.report.voices import FINE, Voice, resolution, survey
 from votary.schema import CategoricalColumn, Column, NumericColumn
@@ -76,7 +76,7 @@ class Studio:
 
     def curves(self, voices: Sequence[Voice], x: int) -> Picture:
         """A panel for each voice, along one column, with the target up the side."""
-        across, up = self._scale(x), scale_for(self._target_column(), self._targets.astype(float))
+        across, up = self._scale(x), self._target_scale()
         positions = steps(across, 4 * FINE)
         answers = survey(self._model.ensemble, voices, {x: across.values_at(positions)})
         dots = across.positions_of(self._values[:, x]), up.positions_of(self._targets)
@@ -130,13 +130,15 @@ class Studio:
     def _name(self, place: int) -> str:
         return shorten(self._schema.columns[place].name, 30)
 
-    def _target_column(self) -> Column:
-        target = self._schema.target
+    def _target_scale(self) -> Scale:
+        target, values = self._schema.target, self._targets.astype(float)
         if target.classes:
             names = tuple(map(spelled, target.classes))
-            return CategoricalColumn(name=target.name, categories=names, typical=0)
-        low, high = self._targets.min(), self._targets.max()
-        return NumericColumn(name=target.name, low=low, high=high, typical=low)
+            return scale_for(
+                CategoricalColumn(name=target.name, categories=names, typical=0), values
+            )
+        column = NumericColumn(name=target.name, low=values.min(), high=values.max(), typical=0)
+        return continuum_for(column, values)
 
     def _caption(
         self, explanation: str, voices: Sequence[Voice], columns: Sequence[int], held: str
@@ -151,9 +153,9 @@ class Studio:
             f"{', less those with a gap or off the axes' if hidden else ''}.",
             *(
                 f"{self._name(place)} shows the {len(scale.shown)} commonest of its "
-                f"{len(scale.column.categories):,} categories."
+                f"{len(scale.shown) + scale.omitted:,} categories."
                 for place, scale in scales.items()
-                if isinstance(scale, Bands) and len(scale.shown) < len(scale.column.categories)
+                if isinstance(scale, Bands) and scale.omitted
             ),
             held,
             *self._small_print(voices),

@@ -11,7 +11,7 @@ from matplotlib.axis import Axis, XAxis
 
 from votary.arrays import Floats
 from votary.report.style import shorten, shorten_apart, width
-from votary.schema import CategoricalColumn, Column, DateColumn
+from votary.schema import CategoricalColumn, Column, DateColumn, NumericColumn
 
 MOST_CATEGORIES = 12
 MARGIN = 0.05  # Around the training range, as a share of it.
@@ -52,10 +52,11 @@ class Continuum:
 
 @dataclass(frozen=True)
 class Bands:
-    """Categories, each in a band one unit wide."""
+    """Categories, or a few whole numbers, each in a band one unit wide."""
 
-    column: CategoricalColumn
-    shown: Floats  # The categories' indices, rising.
+    column: Column
+    shown: Floats  # Their values, rising.
+    omitted: int = 0
 
     @property
     def limits(self) -> tuple[float, float]:
@@ -72,7 +73,7 @@ class Bands:
 
     def label(self, axis: Axis) -> None:
         axis.set_label_text(shorten(self.column.name, 26))
-        names = shorten_apart([self.column.show(index) for index in self.shown], 14)
+        names = shorten_apart([str(self.column.show(value)) for value in self.shown], 14)
         crowded = isinstance(axis, XAxis) and len(names) * (max(map(width, names)) + 1) > 30
         axis.set_ticks(range(len(names)), names)
         if crowded:
@@ -88,7 +89,15 @@ def scale_for(column: Column, sample: Floats) -> Scale:
     if isinstance(column, CategoricalColumn):
         counts = np.bincount(present.astype(int), minlength=len(column.categories))
         commonest = np.argsort(-counts, kind="stable")[:MOST_CATEGORIES]
-        return Bands(column, np.sort(commonest).astype(float))
+        return Bands(column, np.sort(commonest).astype(float), len(counts) - len(commonest))
+    if isinstance(column, NumericColumn):
+        levels = np.unique([*present, column.low, column.high])
+        if len(levels) <= min(MOST_CATEGORIES, len(present) / 5) and not (levels % 1).any():
+            return Bands(column, levels)  # No row lies between 0 and 1 in a column of flags.
+    return continuum_for(column, present)
+
+
+def continuum_for(column: NumericColumn | DateColumn, present: Floats) -> Continuum:
     low, high = present.min(initial=column.low), present.max(initial=column.high)
     if len(present):
         first, last = np.quantile(present, [0.01, 0.99], method="nearest")
