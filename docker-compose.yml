@@ -45,7 +45,8 @@ services:
     profiles: [cluster]
     entrypoint: [entrypoint.sh, dask]
     command: [worker, "tcp://scheduler:8786", --nthreads, "1", --no-dashboard]
-    volumes: ["models:/models:ro"]
+    # `predict --dask` needs the store and the files at the same paths as the command has them.
+    volumes: ["models:/models:ro", "${VOTARY_DATA:-.}:/data"]
     depends_on: [scheduler]
     deploy: { replicas: 2 }
     healthcheck: { disable: true }

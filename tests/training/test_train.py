@@ -50,6 +50,12 @@ def test_labels_keep_their_type_and_are_sorted(labels):
     assert [(type(p), p) for p in result.predictions.tolist()[:2]] == [(type(v), v) for v in labels]
 
 
+def test_labels_too_long_for_a_float_keep_their_digits():
+    table = pl.DataFrame({"x": np.linspace(0, 1, 20), "y": [2**53, 2**53 + 1] * 10})
+    classes = votary.train(table, "y", test=table, **CHEAP).describe()["classes"]
+    assert classes == ["9007199254740992", "9007199254740993"]
+
+
 def test_preprocessing_is_learned_on_the_training_rows_alone():
     training = houses()
     far = houses(seed=1).with_columns(pl.col("area") + 100)

@@ -109,7 +109,7 @@ class Body:
         if count > self.settings.max_rows:
             raise TooLargeError(
                 f"The request has {count:,} rows; the limit is {self.settings.max_rows:,}. "
-                "Split it, or use `votary predict`."
+                "Split it, or give the file to the `votary` command."
             )
 
 
@@ -203,5 +203,5 @@ def _inflate(inflater: "zlib._Decompress", chunk: bytes, most: int, *, last: boo
 def _too_large(settings: Settings) -> TooLargeError:
     return TooLargeError(
         f"The body is larger than the limit of {settings.max_body_mb:g} MB. "
-        "Split it, or use `votary predict`."
+        "Split it, or give the file to the `votary` command."
     )

@@ -33,7 +33,7 @@ def build_document(
                 operation["parameters"] = _parameters(models, needs_name)
                 operation["requestBody"] = _request_body(models)
             elif models:
-                _fill_in_model(operation, models[0])
+                _fill_in_model(operation, models)
     if models:
         protocols.add_examples(document["paths"], models[0])
     if guarded:
@@ -45,9 +45,17 @@ def build_document(
     return document
 
 
-def _fill_in_model(operation: dict[str, Any], model: StoredModel) -> None:
-    examples = {"name": model.name, "member": next(iter(model.ensemble.seats))}
-    for parameter in operation.get("parameters", []):
+def _fill_in_model(operation: dict[str, Any], models: Sequence[StoredModel]) -> None:
+    parameters, examples = operation.get("parameters", []), {"name": models[0].name}
+    if any(parameter["name"] == "member" for parameter in parameters):
+        single_trees = (
+            {"name": model.name, "member": name}
+            for model in models
+            for name, seat in model.ensemble.seats.items()
+            if getattr(seat.member, "sizes", None) is not None
+        )
+        examples = next(single_trees, examples)
+    for parameter in parameters:
         if parameter["in"] == "path" and parameter["name"] in examples:
             parameter["example"] = examples[parameter["name"]]
 

@@ -11,11 +11,11 @@ from numpy.typing import NDArray
 from votary.arrays import Booleans, Floats, Integers
 from votary.batch.scoring import CHUNK_ROWS, MOST_FAULTS, Progress, screen_chunks
 from votary.errors import InputError, Notice, quoted
+from votary.measures import MEASURES, Estimate, mean_of
 from votary.schema import Label, Target, fold_notices
 from votary.schema.words import as_text, fold
 from votary.store import Score, StoredModel
 from votary.tables import ReadOptions, Table, match_targets, read_chunks
-from votary.training.measures import MEASURES, Estimate, mean_of
 
 # These judge the class that was chosen, which costs may move away from the most probable.
 _OF_CHOICES = ("error", "balanced_accuracy")

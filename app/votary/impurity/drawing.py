@@ -19,8 +19,8 @@ TITLE, SMALL = 13, 11  # Font sizes.
 
 # Mid-tones, which stand out on both backgrounds.
 CLASS_COLOURS = (
-    *("#3b82d6", "#ee8b2c", "#1fa882", "#d9568f", "#8d6fd8"),
-    *("#c9ae1c", "#36b3cf", "#d9534a", "#7ea63a", "#a5764f"),
+    *("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#F0E442"),  # Okabe-Ito
+    *("#8d6fd8", "#7ea63a", "#a5764f"),
 )
 OTHER_COLOUR = "#8c94a0"
 LOW_COLOUR, HIGH_COLOUR = (59, 130, 214), (238, 139, 44)

@@ -48,11 +48,16 @@ class Warnings:
         ]
 
 
+def unfold(notice: Notice) -> tuple[str, int]:
+    """A warning's own message, and the number of cells that it stands for."""
+    message, *tally = _TALLY.split(notice.message)
+    return message, 1 + int(tally[0]) if tally else 1
+
+
 def fold_notices(notices: Iterable[Notice]) -> list[Notice]:
     """Merge warnings, folded already or not, into one short list."""
     warnings = Warnings()
     for notice in notices:
-        message, *tally = _TALLY.split(notice.message)
-        count = 1 + int(tally[0]) if tally else 1
+        message, count = unfold(notice)
         warnings.add(notice.row, notice.column, message, message.__str__, count)
     return warnings.notices()

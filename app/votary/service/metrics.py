@@ -1,7 +1,6 @@
 """Prometheus metrics. Labels come from routes and models, never from a request's own text."""
 
 import os
-import re
 from collections import Counter as Tally
 from collections.abc import Callable, Iterable
 from functools import lru_cache
@@ -18,13 +17,13 @@ from prometheus_client.multiprocess import MultiProcessCollector
 
 from votary.errors import Notice
 from votary.prediction import Prediction
+from votary.schema.notices import unfold
 from votary.store import StoredModel
 
 # A series lives as long as its process, so past this many versions they share one label.
 MOST_VERSIONS = 500
 
 _Metric = TypeVar("_Metric", Counter, Histogram)
-_FOLDED = re.compile(r" \((\d+) more like it\.\)$")  # How a warning counts its repeats.
 _SECONDS = (0.00025, 0.001, 0.0025, 0.01, 0.025, 0.1, 0.25, 1, 2.5, 10)
 _MODEL = ("model", "version")  # Every metric's first labels.
 
@@ -69,8 +68,7 @@ class Metrics:
         known = {column.name for column in model.ensemble.schema.columns}
         for warning in warnings:
             column = warning.column if warning.column in known else "(unknown)"
-            repeats = _FOLDED.search(warning.message)
-            cells = 1 + int(repeats[1]) if repeats else 1
+            _, cells = unfold(warning)
             self._warnings(model.name, model.version, column).inc(cells)
 
     def render(self) -> bytes:

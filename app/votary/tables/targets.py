@@ -99,7 +99,8 @@ def _read(table: Table, inference: Inference, name: str, task: Task | None) -> I
         task = task or _infer_task(True, levels, len(table))[0]
         # Among classes, a rare word is one more class, and a label that came as text stays text.
         as_written = table.typed and not table.frame[name].dtype.is_numeric()
-        if task == "regression" or not (numbers.strays or as_written):
+        rounded = np.any(np.abs(levels) >= 2**53)  # As floats, such labels would lose digits.
+        if task == "regression" or not (numbers.strays or as_written or rounded):
             return numbers
     elif task == "regression":
         if table.frame[name].dtype == pl.String:  # Codes such as 007 are numbers here.

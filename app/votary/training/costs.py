@@ -7,10 +7,10 @@ import numpy as np
 from votary.arrays import Booleans, Floats, Integers
 from votary.decisions import Policy
 from votary.errors import listed
+from votary.measures import Estimate, balanced_accuracy, error, mean_among, mean_of
 from votary.schema import Target
 from votary.store import Score
 from votary.training.answers import Answers
-from votary.training.measures import Estimate, balanced_accuracy, error, mean_among, mean_of
 
 EVERYONE, NO_ONE = "flag everyone", "flag no one"
 

@@ -11,11 +11,11 @@ from votary.arrays import Floats, Integers
 from votary.combiners import COMBINERS, Validation, combiners_for
 from votary.combiners.base import Fit
 from votary.decisions import Policy, sorted_residuals
+from votary.measures import LOSSES, MEASURES, Estimate
 from votary.schema import Target
 from votary.store import Score
 from votary.training.answers import Answers, cross_fit, fit_and_answer, one_member
 from votary.training.costs import blanket_choices, measure_decisions
-from votary.training.measures import LOSSES, MEASURES, Estimate
 
 
 @dataclass(frozen=True)
