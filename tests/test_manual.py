@@ -1,0 +1,57 @@
+"""The manual's examples, run as they are written."""
+
+import json
+import re
+import shlex
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from tests.processes import run_votary, running_server
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+
+
+def test_the_readmes_commands_lead_to_a_prediction(tmp_path):
+    _, commands, curl = blocks("README.md", "sh")
+    train, serve = map(shlex.split, commands.splitlines())
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    assert run_votary(*train[1:], cwd=tmp_path).returncode == 0
+    assert serve == ["votary", "serve"]
+    with running_server(tmp_path / "models") as server:
+        answer = subprocess.check_output(curl.replace("localhost:8000", server.url), shell=True)
+    assert json.loads(answer)["predictions"] == ["yes"]
+
+
+def test_the_demo_trains_what_is_missing_and_serves_the_moons(own_models):
+    with running_server(own_models, command="demo") as server:
+        versions = {m["name"]: m["version"] for m in server.http.get("/models").json()["models"]}
+        answer = server.http.post("/predict", json={"instances": [[0, 1]]}).json()
+        peak = server.http.post("/predict?model=sine", json={"instances": [[1.57]]}).json()
+    assert versions == dict.fromkeys(["churn", "houses", "moons", "penguins", "sine"], 1)
+    assert (answer["model"], answer["predictions"]) == ("moons", [0])
+    assert peak["predictions"] == pytest.approx([1], abs=0.3)
+
+
+def test_the_python_example(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    exec(blocks("docs/python.md", "python")[0], names)
+    assert names["result"].predictions.tolist() == [0, 0, 0]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
