@@ -21,8 +21,8 @@ from votary.store.format import ESTIMATORS, read_estimators
 class Model:
     """Get one from `votary.train` or `votary.load`.
 
-    Wherever a method takes `rows`, they are a list of dicts or of lists, one dict, a 2-D
-    array, a pandas or Polars DataFrame, or the path of a table.
+    Wherever a method takes `rows`, they are a list of dicts or of lists, one dict or pandas Series,
+    a 2-D array, a pandas or Polars DataFrame, or the path of a table.
     """
 
     def __init__(
@@ -110,12 +110,11 @@ class Model:
     def _read(self, rows: Any, strict: bool) -> Rows:
         schema = self._stored.ensemble.schema
         if isinstance(rows, np.ndarray):
-            # Unlike a request, an array has no other way than NaN to mark a gap.
-            rows = np.where(rows == rows, rows.astype(object), np.array(None)).tolist()
-        if isinstance(rows, Mapping):
+            rows = np.atleast_1d(rows).tolist()
+        elif isinstance(rows, Mapping) or _is_pandas_row(rows):
             rows = [dict(rows)]
         if isinstance(rows, list | tuple):
-            read = schema.read_rows(list(rows))
+            read = schema.read_rows([_with_none_in_gaps(row) for row in rows])
         else:
             from votary import tables  # Polars is loaded only when a table arrives.
 
@@ -123,6 +122,25 @@ class Model:
         if strict and read.warnings:
             raise InputError.from_notices(read.warnings)
         return read
+
+
+def _is_pandas_row(rows: object) -> bool:
+    return getattr(rows, "ndim", None) == 1 and hasattr(rows, "keys")
+
+
+def _with_none_in_gaps(row: object) -> object:
+    """Unlike a request, NumPy and pandas mark a gap with NaN, NA or NaT."""
+    if isinstance(row, Mapping):
+        return {key: None if _is_gap(cell) else cell for key, cell in row.items()}
+    if isinstance(row, list | tuple | np.ndarray):
+        return [None if _is_gap(cell) else cell for cell in row]
+    return row
+
+
+def _is_gap(cell: object) -> bool:
+    if isinstance(cell, float | np.floating):
+        return bool(cell != cell)
+    return type(cell).__name__ in ("NAType", "NaTType")  # By name, as pandas may be absent.
 
 
 def load(

@@ -134,8 +134,9 @@ def test_a_class_of_two_rows_trains_with_every_classic_member():
     assert (len(model["members"]), model["classes"]) == (6, ["maybe", "no", "yes"])
 
 
-def test_a_member_that_fails_is_left_out_with_its_reason():
-    members = {"many": neighbors.KNeighborsClassifier(500), "svc": svm.SVC()}
+@pytest.mark.parametrize("count", [500, None])  # A ValueError, and a TypeError.
+def test_a_member_that_fails_is_left_out_with_its_reason(count):
+    members = {"many": neighbors.KNeighborsClassifier(count), "svc": svm.SVC()}
     model = votary.train(customers(), "churn", members=members, jobs=1).describe()
     assert model["members"] == ["svc"]
     assert "'many' was left out" in model["warnings"][0]
@@ -172,6 +173,11 @@ def test_members_without_weight_are_computed_only_for_detail(monkeypatch):
         ({"members": {"m": svm.SVR()}}, "'m' is a SVR, but the task is classification"),
         ({"members": {"m": tree.DecisionTreeClassifier(max_depth=-1)}}, "'m'.*max_depth"),
         ({"members": {"forest": {"depth": 3}}}, "'forest'.*no setting 'depth'"),
+        ({"members": {"greedy": "tree"}}, "'greedy' cannot name a member"),
+        ({"members": {"baseline": "tree"}}, "'baseline' cannot name a member"),
+        ({"members": {"m": svm.SVC}}, "Give an instance"),
+        ({"members": {"tree": {"class_weight": {1: 5}}}}, "class_weight: 1 is not a class"),
+        ({"table": houses(), "target": "price", "members": "classic"}, "only classifies"),
         ({"members": 3}, "'members' cannot be 3"),
         ({"sead": 1}, "'sead'.*'seed'"),
         ({"seed": -1}, "'seed' cannot be -1"),
@@ -193,3 +199,32 @@ def test_a_mistake_is_named_before_any_fitting(options, message, monkeypatch):
     monkeypatch.delattr(fitting, "_fit")
     with pytest.raises(votary.VotaryError, match=message):
         votary.train(**{"table": customers(), "target": "churn"} | options)
+
+
+def test_a_fold_of_one_class_costs_no_member_its_seat():
+    days = np.arange(100)
+    table = pl.DataFrame({"day": days + 0.5, "x": days % 3, "y": (days > 55) & (days % 3 == 0)})
+    model = votary.train(table, "y", time="day", members="linear,svc,mlp", jobs=1)
+    assert model.describe()["members"] == ["linear", "svc", "mlp"]
+
+
+def test_class_weights_go_by_label_and_not_by_index():
+    table = pl.DataFrame({"x": np.repeat(np.arange(20) / 20, 2), "y": [1, 2] * 20})
+    stump = tree.DecisionTreeClassifier(min_samples_leaf=40, class_weight={1: 9})
+    model = votary.train(table, "y", members={"stump": stump}, jobs=1)
+    np.testing.assert_allclose(model.predict([[0.5]], "soft_vote").probabilities, [[0.9, 0.1]])
+    assert stump.class_weight == {1: 9}
+
+
+def test_rows_may_come_in_any_shape_that_pandas_gives_them():
+    frame = customers().to_pandas().set_axis(range(customers().width), axis=1)
+    target = customers().columns.index("churn")
+    model = votary.train(frame, target, categorical=frame.columns[:0], **CHEAP)
+    rows = frame.drop(columns=target).head(2).convert_dtypes()
+    rows.iloc[0] = None
+    expected = model.predict(rows).probabilities
+    with_nan = rows.astype(object).where(rows.notna(), np.nan)
+    for given in (with_nan.to_dict("records"), rows.to_numpy(), list(with_nan.to_numpy())):
+        np.testing.assert_array_equal(model.predict(given).probabilities, expected)
+    np.testing.assert_allclose(model.predict(rows.iloc[0]).probabilities, expected[:1])
+    assert votary.train(frame, target, ignore=[0], **CHEAP).describe()["left_out"] == ["0"]

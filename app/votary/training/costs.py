@@ -7,6 +7,7 @@ import numpy as np
 from votary.arrays import Booleans, Floats, Integers
 from votary.decisions import Policy
 from votary.errors import listed
+from votary.impurity.wording import figure
 from votary.measures import Estimate, balanced_accuracy, error, mean_among, mean_of
 from votary.schema import Target
 from votary.store import Score
@@ -70,13 +71,13 @@ def decision_verdict(
         flagged = np.flatnonzero(flagged_classes(policy.costs, shares))
         everyone, no_one = (lines["baseline", name]["cost"] for name in (EVERYONE, NO_ONE))
         yield (
-            f"Its mistakes cost {chosen['cost']:.3g} a row, against {everyone:.3g} for flagging "
-            f"everyone as {listed((target.classes[index] for index in flagged), most=5)} and "
-            f"{no_one:.3g} for flagging no one."
+            f"Its mistakes cost {figure(chosen['cost'], 3)} a row, against {figure(everyone, 3)} "
+            f"for flagging everyone as {listed((target.classes[i] for i in flagged), most=5)} and "
+            f"{figure(no_one, 3)} for flagging no one."
         )
     if chosen.get("kept_error") is not None:
-        cost = "" if policy.costs is None else f", and the cost {chosen['kept_cost']:.3g} a row"
+        cost = f", and the cost {figure(chosen['kept_cost'], 3)} a row"
         yield (
             f"It sends {100 * chosen['reviewed']:.1f} % of rows to review. Among the rest the "
-            f"error is {100 * chosen['kept_error']:.1f} %{cost}."
+            f"error is {100 * chosen['kept_error']:.1f} %{'' if policy.costs is None else cost}."
         )

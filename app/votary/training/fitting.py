@@ -94,6 +94,10 @@ def _fit(job: Job, recipe: Recipe, fold: Fold, preprocessor: Preprocessor, keep:
     stratify = target.task == "classification"
     capped = cap_rows(job.targets[fold.fitted], recipe.max_rows, stratify=stratify, seed=job.seed)
     rows = fold.fitted[capped]
+    if stratify and np.ptp(job.targets[rows]) == 0:
+        # A fold of --time or --group may hold one class, which most estimators refuse to learn.
+        certainty = np.arange(target.outputs) == job.targets[rows[0]]
+        return _Outcome(opinions=np.tile(certainty.astype(np.float64), (len(fold.held_out), 1)))
     if isinstance(recipe.estimator, CalibratedClassifierCV):
         rows = _repeat_rare_classes(rows, job.targets[rows])
 
@@ -110,8 +114,10 @@ def _fit(job: Job, recipe: Recipe, fold: Fold, preprocessor: Preprocessor, keep:
                 chunk = slice(start, start + _CHUNK_ROWS)
                 held_out = features(fold.held_out[chunk])
                 opinions[chunk] = outputs_of(estimator, held_out, target.outputs)
-        except (ValueError, ArithmeticError) as error:
-            return _Outcome(failure=str(error))
+        except MemoryError:  # Not the member's fault, so it must not decide the roster.
+            raise
+        except Exception as error:  # A user's odd setting can fail in any way.
+            return _Outcome(failure=str(error) or type(error).__name__)
     return _Outcome(estimator if keep else None, len(capped), opinions)
 
 

@@ -11,11 +11,15 @@ from votary.arrays import Floats, Integers
 from votary.combiners import COMBINERS, Validation, combiners_for
 from votary.combiners.base import Fit
 from votary.decisions import Policy, sorted_residuals
-from votary.measures import LOSSES, MEASURES, Estimate
+from votary.errors import listed
+from votary.impurity.wording import figure
+from votary.measures import LOSSES, MEASURES, Estimate, auc
 from votary.schema import Target
 from votary.store import Score
 from votary.training.answers import Answers, cross_fit, fit_and_answer, one_member
 from votary.training.costs import blanket_choices, measure_decisions
+
+_LEAST_GAIN = 0.001  # The share of the baseline's loss that a member must save.
 
 
 @dataclass(frozen=True)
@@ -44,7 +48,7 @@ class Leaderboard:
         policy: Policy | None = None,
     ) -> None:
         self._validation, self._baseline, self._groups = validation, baseline, groups
-        self._members, self._policy = list(members), policy
+        self._policy = policy
         loss = LOSSES[validation.task]
         self._loss_name = "RMSE" if validation.task == "regression" else "log loss"
 
@@ -106,21 +110,30 @@ class Leaderboard:
             else f"The ensemble is no better than its best member, {member.name}, beyond noise"
         )
         return [
-            f"{against_baseline} ({chosen.loss.value:.4g} against {baseline.loss.value:.4g}).",
-            f"{against_member} ({chosen.loss.value:.4g} against {member.loss.value:.4g}).",
+            f"{against_baseline} ({_losses(chosen, baseline)}).",
+            f"{against_member} ({_losses(chosen, member)}).",
             f"The default combiner is {chosen.name}, which has the lowest {loss} on rows that it "
             "was not fitted on.",
         ]
 
     def warnings(self) -> list[str]:
         """Name the members that learned nothing: a Gaussian process, for one, fails quietly."""
-        members = (entry for entry in self.entries if entry.kind == "member")
-        if self._validation.task == "classification":
-            votes = dict(zip(self._members, self._validation.opinions.argmax(2).T, strict=True))
-            idle = [e.name for e in members if np.ptp(votes[e.name]) == 0]
-        else:
-            idle = [e.name for e in members if e.loss.value >= self.best("baseline").loss.value]
-        return [f"Member {name!r} predicts no better than the baseline." for name in idle]
+        idle = [e.name for e in self.entries if e.kind == "member" and not self._has_learned(e)]
+        if not idle:
+            return []
+        subject = (
+            f"Member {idle[0]!r} predicts" if len(idle) == 1 else f"Members {listed(idle)} predict"
+        )
+        return [f"{subject} no better than the baseline."]
+
+    def _has_learned(self, entry: Entry) -> bool:
+        """An overconfident member has a poor log loss, and is still of use if it ranks well."""
+        if entry.loss.value < (1 - _LEAST_GAIN) * self.best("baseline").loss.value:
+            return True
+        if self._validation.task == "regression":
+            return False
+        area = auc(entry.answers.outputs, self._validation.targets)
+        return area is not None and area.value - 2 * area.standard_error(self._groups) > 0.5
 
     def _clearly_beats(self, one: Entry, other: Entry) -> bool:
         """By more than two standard errors of the paired difference."""
@@ -149,6 +162,10 @@ def baseline_for(target: Target, targets: NDArray[Any]) -> Floats:
     if target.task == "regression":
         return np.array([targets.mean()])
     return np.bincount(targets, minlength=target.outputs) / len(targets)
+
+
+def _losses(one: Entry, other: Entry) -> str:
+    return f"{figure(one.loss.value, 4)} against {figure(other.loss.value, 4)}"
 
 
 def _lower(one: Entry, other: Entry) -> str:

@@ -5,15 +5,16 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.stats import rankdata
 from sklearn.tree import DecisionTreeRegressor
 
 from votary.arrays import Floats
 from votary.errors import quoted
-from votary.schema import Schema
+from votary.schema import CategoricalColumn, Schema
 
 _ROWS = 4000
 _FEWEST_ROWS = 40
-_SUSPICIOUS = 0.97  # The share of the target's variance that one column explains, out of sample.
+_SUSPICIOUS = 0.95  # The share of the target's variance that one column explains, out of sample.
 
 
 def leak_warnings(schema: Schema, values: Floats, targets: NDArray[Any]) -> Iterator[str]:
@@ -21,20 +22,38 @@ def leak_warnings(schema: Schema, values: Floats, targets: NDArray[Any]) -> Iter
         return
     rows = np.random.default_rng(0).permutation(len(targets))[:_ROWS]
     classes = schema.target.classes
-    truth = np.eye(len(classes))[targets[rows]] if classes else targets[rows, None]
+    # Ranks, so that neither a long tail nor the target's units can hide a copy of it.
+    truth = np.eye(len(classes))[targets[rows]] if classes else rankdata(targets[rows])[:, None]
     fitted, scored = slice(len(rows) // 4, None), slice(len(rows) // 4)
-    variances = truth[scored].var(axis=0)
     # A column that settles whether a row is in the majority class leaks too, if not wholly.
     majority = [label for label in range(len(classes)) if truth[:, label].mean() > 0.5]
     for index, column in enumerate(schema.columns):
-        cells = values[rows, index, None]
-        cells = cells - np.nan_to_num(np.fmin.reduce(cells))  # Trees see only float32's digits.
-        tree = DecisionTreeRegressor(min_samples_leaf=2, random_state=0)
-        guesses = tree.fit(cells[fitted] / 2, truth[fitted]).predict(cells[scored] / 2)
-        errors = np.mean((guesses.reshape(-1, truth.shape[1]) - truth[scored]) ** 2, axis=0)
-        allowed = (1 - _SUSPICIOUS) * variances
+        guess = _by_category if isinstance(column, CategoricalColumn) else _by_threshold
+        cells = values[rows, index]
+        guesses = guess(cells[fitted], truth[fitted], cells[scored])
+        known = ~np.isnan(guesses[:, 0])
+        if known.mean() < 0.5:
+            continue
+        errors = np.mean((guesses[known] - truth[scored][known]) ** 2, axis=0)
+        allowed = (1 - _SUSPICIOUS) * truth[scored][known].var(axis=0)
         if errors.sum() < allowed.sum() or any(errors[c] < allowed[c] for c in majority):
             yield (
                 f"Column {quoted(column.name)} gives the target away almost by itself, which "
                 "suggests a leak. If it is not known at prediction time, train with --ignore."
             )
+
+
+def _by_threshold(seen: Floats, truth: Floats, new: Floats) -> Floats:
+    low = np.nan_to_num(np.fmin.reduce(seen))  # Trees see only float32's digits and range.
+    tree = DecisionTreeRegressor(min_samples_leaf=2, random_state=0)
+    guesses = tree.fit((seen[:, None] - low) / 2, truth).predict((new[:, None] - low) / 2)
+    return np.asarray(guesses.reshape(len(new), -1))
+
+
+def _by_category(seen: Floats, truth: Floats, new: Floats) -> Floats:
+    """Each category's mean, or NaN for one that was not seen. Gaps are a category."""
+    codes = np.unique(np.concatenate([seen, new]), return_inverse=True)[1]
+    sums = np.zeros((codes.max() + 1, truth.shape[1]))
+    np.add.at(sums, codes[: len(seen)], truth)
+    counts = np.bincount(codes[: len(seen)], minlength=len(sums))
+    return np.asarray((sums / np.where(counts, counts, np.nan)[:, None])[codes[len(seen) :]])

@@ -3,8 +3,9 @@
 import math
 import os
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import fields
+from numbers import Integral
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -26,6 +27,12 @@ def _check_members(members: object) -> object:
     if not all(isinstance(name, str) for name in names):
         raise ValueError("it should be a roster, a list of names, or a dict of estimators by name")
     return members
+
+
+def _column_names(given: object) -> object:
+    """One name or several. pandas names columns by number, and keeps names in an Index."""
+    names = given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    return [str(name) if isinstance(name, Integral) else name for name in names]
 
 
 def _parse_costs(given: object) -> object:
@@ -80,7 +87,7 @@ class TrainOptions(BaseModel):
         if "target" not in given:
             raise InputError("Name the column to predict with --target.")
         read = {name: given[name] for name in _READ_OPTIONS if name in given}
-        read |= {name: [read[name]] for name in _COLUMN_LISTS if isinstance(read.get(name), str)}
+        read |= {name: _column_names(read[name]) for name in _COLUMN_LISTS if name in read}
         try:
             return cls(**given, read=TypeAdapter(ReadOptions).validate_python(read))
         except ValidationError as error:

@@ -17,6 +17,7 @@ from votary.impurity.ranking import rank_columns
 from votary.model import Model
 from votary.parallel import Workers
 from votary.store import Record, StoredModel
+from votary.training.caveats import score_caveats
 from votary.training.costs import decision_verdict
 from votary.training.data import TrainingData
 from votary.training.features import learn_preprocessor
@@ -26,7 +27,7 @@ from votary.training.leaderboard import Leaderboard, baseline_for
 from votary.training.leaks import leak_warnings
 from votary.training.options import TrainOptions
 from votary.training.recipes import Recipe, Shape
-from votary.training.selection import select_recipes
+from votary.training.selection import index_class_weights, select_recipes
 
 SAMPLE_ROWS = 1000
 
@@ -37,6 +38,7 @@ def fit_model(name: str, data: TrainingData, options: TrainOptions, progress: Pr
     width = len(learn_preprocessor(schema, training.values, "none"))
     shape = Shape(target.task, len(training.targets), width, len(target.classes))
     recipes = select_recipes(options.members, shape, seed=options.seed, scale=options.scale)
+    index_class_weights(recipes, target)
 
     fitted, failures = fit_members(job, recipes, Workers(options.jobs, options.dask), progress)
     left_out = [
@@ -86,7 +88,7 @@ def fit_model(name: str, data: TrainingData, options: TrainOptions, progress: Pr
             *decision_verdict(scores, default, data.policy, target, baseline),
         ],
         notes=list(_cap_notes(fitted, shape.rows)),
-        warnings=[*data.warnings, *left_out, *leaks, *board.warnings()],
+        warnings=[*data.warnings, *left_out, *leaks, *score_caveats(data), *board.warnings()],
     )
     stored = StoredModel(ensemble, record, job.values[rows[:SAMPLE_ROWS]], name)
     return Model(stored, {name: member.estimator for name, member in fitted.items()})

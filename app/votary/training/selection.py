@@ -8,7 +8,10 @@ from typing import Any, get_args
 from sklearn.base import BaseEstimator, clone, is_classifier
 from sklearn.svm import SVC
 
+from votary.combiners import combiners_for
 from votary.errors import InputError, listed, quoted
+from votary.schema import Target
+from votary.training.costs import EVERYONE, NO_ONE
 from votary.training.exporters import Estimator, check_supported
 from votary.training.features import Scaling
 from votary.training.recipes import Recipe, Shape, calibrated, core_of
@@ -37,9 +40,24 @@ def select_recipes(
     }
 
 
+def index_class_weights(recipes: Mapping[str, Recipe], target: Target) -> None:
+    """Users weigh classes by label, but members are fitted on the classes' indices."""
+    for name, recipe in recipes.items():
+        for setting, by_label in recipe.estimator.get_params().items():
+            if setting.endswith("class_weight") and isinstance(by_label, Mapping):
+                try:
+                    given = {target.index(label): weight for label, weight in by_label.items()}
+                except InputError as error:
+                    raise InputError(f"Member {name!r}, class_weight: {error}") from None
+                weights = dict.fromkeys(range(target.outputs), 1.0) | given
+                recipe.estimator.set_params(**{setting: weights})
+
+
 def _by_name(name: str, shape: Shape) -> dict[str, Recipe]:
     if name == "default":
         return default_roster(shape)
+    if name == "classic" and shape.task == "regression":
+        raise InputError("The 'classic' roster only classifies. For regression use 'default'.")
     return {kind: _known(kind, shape) for kind in (CLASSIC if name == "classic" else [name])}
 
 
@@ -53,9 +71,15 @@ def _known(kind: object, shape: Shape) -> Recipe:
 
 
 def _own(name: str, choice: Any, shape: Shape) -> Recipe:
-    """A member given as an estimator, or as a table of its `kind` and hyperparameters."""
+    """A member given as an estimator, a kind, or a table of its `kind` and hyperparameters."""
     if not _NAME.fullmatch(name):
         raise InputError(f"{quoted(name)} cannot name a member. Use letters, digits and _ . + -.")
+    if name in ("baseline", EVERYONE, NO_ONE, *combiners_for(shape.task)):
+        raise InputError(f"{name!r} cannot name a member: the leaderboard has such a line already.")
+    if isinstance(choice, type):
+        raise InputError(f"Member {name!r} is a class. Give an instance: {choice.__name__}().")
+    if isinstance(choice, str):
+        return _known(choice, shape)
     if not isinstance(choice, Mapping):
         if type(choice) is SVC:  # The wrapper takes over from SVC's own deprecated probabilities.
             settings = {k: v for k, v in choice.get_params().items() if k != "probability"}
