@@ -50,7 +50,8 @@ def stack_values(validation: Validation) -> FittedCombiner:
     values, targets = validation.opinions[:, :, 0], validation.targets
     centres, centre, members = values.mean(axis=0), targets.mean(), validation.members
     # In units of the best member's error, the penalty means the same on every table.
-    noise = np.sqrt(np.mean((values - targets[:, None]) ** 2, axis=0).min())
+    # A constant bias is no error here, since the intercept removes it.
+    noise = np.std(values - targets[:, None], axis=0).min()
     ridge = np.sqrt(VALUE_PENALTY) * noise * np.eye(members)
     fitted, _ = nnls(
         np.vstack([values - centres, ridge]),
