@@ -13,7 +13,7 @@ from votary.training.exporters import Estimator
 from votary.training.recipes import Recipe, Shape, calibrated, on_scaled_target
 
 SMALL_TABLE_ROWS = 2000  # The base settings were chosen on tables of up to this many rows.
-FULL_BATCH_ROWS = 5000  # Beyond this a network learns faster from mini-batches.
+MEDIUM_TABLE_ROWS = 5000  # Beyond this, networks learn from mini-batches.
 SVM_ROWS = 4000  # Fitting time grows with the square of the rows.
 NEIGHBOUR_ROWS = 50_000  # Each prediction reads them all.
 
@@ -27,7 +27,8 @@ _TREE_NUMBERS = 16_000  # Roughly what one deep tree may store.
 
 def boosting(shape: Shape) -> Recipe:
     """Rounds are not stopped early: a combiner corrects too few or too many just as well."""
-    growth = max(shape.rows / SMALL_TABLE_ROWS, 1)
+    most_rows = _rows_in_memory(shape)
+    growth = max(min(shape.rows, most_rows) / SMALL_TABLE_ROWS, 1)
     # With over two classes a round grows a tree for each, so take fewer and longer steps.
     trees_a_round = shape.classes if shape.classes > 2 else 1
     crowding = max(trees_a_round / 1.5, 1)
@@ -46,12 +47,12 @@ def boosting(shape: Shape) -> Recipe:
     )
     # Tracking a row through a tree costs about as much as ten more features.
     affordable = _BOOSTING_WORK // (rounds * trees_a_round * (shape.features + 10))
-    return Recipe(boosted, "quantile", min(affordable, _rows_in_memory(shape)))
+    return Recipe(boosted, "quantile", min(max(affordable, SMALL_TABLE_ROWS), most_rows))
 
 
 def extra_trees(shape: Shape) -> Recipe:
     kind = _for(shape, ensemble.ExtraTreesClassifier, ensemble.ExtraTreesRegressor)
-    count = 150 if shape.rows <= FULL_BATCH_ROWS else 100
+    count = 150 if shape.rows <= MEDIUM_TABLE_ROWS else 100
     settings = _deep_trees(shape, share=0.5, leaf=1)
     trees = kind(count, bootstrap=settings["max_samples"] is not None, **settings)
     return Recipe(trees, "quantile", _rows_in_memory(shape))
@@ -64,7 +65,7 @@ def forest(shape: Shape) -> Recipe:
 
 
 def bagging(shape: Shape) -> Recipe:
-    rows = max(2 * _TREE_WORK // shape.features, SMALL_TABLE_ROWS)
+    rows = _rows_for_exact_trees(shape)
     base = _tree(shape, min_samples_leaf=_leaf_size(shape, min(rows, shape.rows), 2))
     kind = _for(shape, ensemble.BaggingClassifier, ensemble.BaggingRegressor)
     return Recipe(kind(base, 50), max_rows=rows)
@@ -75,7 +76,7 @@ def adaboost(shape: Shape) -> Recipe:
     depth = 1 + math.ceil(math.log2(shape.classes)) if shape.classes else 6
     kind = _for(shape, ensemble.AdaBoostClassifier, ensemble.AdaBoostRegressor)
     boosted = kind(_tree(shape, max_depth=depth), n_estimators=100, learning_rate=0.5)
-    return Recipe(boosted, max_rows=max(2 * _TREE_WORK // shape.features, SMALL_TABLE_ROWS))
+    return Recipe(boosted, max_rows=_rows_for_exact_trees(shape))
 
 
 def tree(shape: Shape) -> Recipe:
@@ -91,7 +92,12 @@ def linear(shape: Shape) -> Recipe:
 
 
 def mlp(shape: Shape) -> Recipe:
-    return Recipe(network(shape, penalty=5.0), "quantile", _rows_in_memory(shape))
+    return Recipe(_network(shape, penalty=5.0), "quantile", _rows_in_memory(shape))
+
+
+def flexible_mlp(shape: Shape) -> Recipe:
+    """It overfits a small table by itself, but finds sharp structure that others smooth over."""
+    return Recipe(_network(shape, penalty=1.0), "robust", _rows_in_memory(shape))
 
 
 def svc(shape: Shape) -> Recipe:
@@ -106,10 +112,10 @@ def knn(shape: Shape) -> Recipe:
     return Recipe(kind(count, weights="distance"), "robust", rows)
 
 
-def network(shape: Shape, penalty: float) -> Estimator:
+def _network(shape: Shape, penalty: float) -> Estimator:
     """`penalty` weighs the squared weights against the loss summed over all rows."""
     settings: dict[str, Any]
-    if shape.rows <= FULL_BATCH_ROWS:
+    if shape.rows <= MEDIUM_TABLE_ROWS:
         settings = {
             "hidden_layer_sizes": (64,),
             "solver": "lbfgs",
@@ -154,6 +160,11 @@ def _leaf_size(shape: Shape, rows: int, preferred: int) -> int:
     """Large enough to bound a tree, whose nodes hold a split and a number for each class."""
     bounding = rows * (2 + max(shape.classes, 1)) // _TREE_NUMBERS
     return max(min(preferred, rows // 20), bounding, 1)
+
+
+def _rows_for_exact_trees(shape: Shape) -> int:
+    """For many trees that each try every feature at every split."""
+    return max(2 * _TREE_WORK // shape.features, SMALL_TABLE_ROWS)
 
 
 def _rows_in_memory(shape: Shape) -> int:

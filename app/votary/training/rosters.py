@@ -1,7 +1,6 @@
 """The members that Votary offers by name, and its two rosters."""
 
 from collections.abc import Callable
-from dataclasses import replace
 
 from sklearn import ensemble, neighbors, svm, tree
 from sklearn.gaussian_process import GaussianProcessClassifier
@@ -41,6 +40,7 @@ MEMBERS: dict[str, Callable[[Shape], Recipe]] = CLASSIC | {
     "tree": kinds.tree,
     "linear": kinds.linear,
     "mlp": kinds.mlp,
+    "flexible_mlp": kinds.flexible_mlp,
     "svc": kinds.svc,
     "knn": kinds.knn,
 }
@@ -49,15 +49,13 @@ MEMBERS: dict[str, Callable[[Shape], Recipe]] = CLASSIC | {
 def default_roster(shape: Shape) -> dict[str, Recipe]:
     """Members that err in different ways. The slowest come first, so cores finish together."""
     modest = shape.rows <= LARGE_TABLE_ROWS
-    # It overfits by itself, but finds sharp structure that the others smooth over.
-    flexible = replace(kinds.mlp(shape), estimator=kinds.network(shape, 1.0), scaling="robust")
-    candidates = {
-        "boosting": (kinds.boosting(shape), shape.classes <= MOST_BOOSTED_CLASSES),
-        "flexible_mlp": (flexible, True),
-        "extra_trees": (kinds.extra_trees(shape), True),
-        "forest": (kinds.forest(shape), modest and shape.task == "classification"),
-        "mlp": (kinds.mlp(shape), modest),
-        "svc": (kinds.svc(shape), modest),
-        "linear": (kinds.linear(shape), True),
+    wanted = {
+        "boosting": shape.classes <= MOST_BOOSTED_CLASSES,
+        "flexible_mlp": True,
+        "extra_trees": True,
+        "forest": modest and shape.task == "classification",
+        "mlp": modest,
+        "svc": modest,
+        "linear": True,
     }
-    return {name: recipe for name, (recipe, wanted) in candidates.items() if wanted}
+    return {name: MEMBERS[name](shape) for name in wanted if wanted[name]}
