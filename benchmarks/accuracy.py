@@ -156,7 +156,7 @@ def main() -> None:
     options.results.mkdir(parents=True, exist_ok=True)
 
     records = []
-    for split in splits(options.tables):
+    for split in sorted(splits(options.tables), key=lambda split: split.seed):
         contenders: dict[str, Contender] = {"forest": fit_forest}
         if options.autogluon and split.seed == 0:
             contenders["autogluon"] = partial(fit_autogluon, options.autogluon)
