@@ -95,7 +95,7 @@ class _Translator:
         first, target = int(self._member.roots[0]), self._schema.target
         root = self._node(None, first)
         start: _Place = first, {}
-        warnings = unfold(root, start, self._fork, stopping.max_depth)
+        warnings = unfold(root, start, self._fork, stopping)
         counts = self._member.values * self._sizes[:, None]
         if target.classes and not np.allclose(counts, counts.round(), rtol=0, atol=1e-3):
             warnings.append("The member weights its classes, so the distributions are weighted.")

@@ -82,7 +82,7 @@ def models(tmp_path_factory):
     members = {
         "gini": DecisionTreeClassifier(),
         "entropy": DecisionTreeClassifier(criterion="entropy"),
-        "weighted": DecisionTreeClassifier(class_weight={0: 1.7, 1: 1}),
+        "weighted": DecisionTreeClassifier(class_weight={"bent": 1.7, "ok": 1}),
         "bayes": GaussianNB(),
     }
     folder = tmp_path_factory.mktemp("models")

@@ -186,3 +186,18 @@ def test_the_documented_examples_succeed(client, route):
             headers={"content-type": media_type},
         )
         assert response.status_code == 200, response.text
+
+
+def test_a_tree_stops_when_its_time_is_up(client, monkeypatch):
+    monkeypatch.setattr("votary.api.impurity.TREE_SECONDS", -1)
+    tree = post_table(client, "tree", "x,y\n1,a\n2,b\n", target="y").json()
+    assert tree["tree"]["children"] == []
+    assert "cut short at depth 0" in tree["warnings"][0]
+
+
+@pytest.mark.parametrize("cell", [math.nan, -math.inf])
+def test_json_rows_must_be_finite(client, cell):
+    body = json.dumps({"instances": [{"x": 1, "y": "a"}, {"x": cell, "y": "b"}]})
+    answer = client.post("/impurity/features?target=y", content=body)
+    assert answer.status_code == 422
+    assert answer.json()["detail"].startswith("Row 1, column 'x': NaN and Infinity")

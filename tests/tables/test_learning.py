@@ -232,3 +232,44 @@ def test_groups_and_times():
         read_times(source, "n")
     with pytest.raises(InputError, match="holds neither"):
         read_times(source, "g")
+
+
+@pytest.mark.parametrize("words", [("true", "false"), ("True", "False"), ("TRUE", "false")])
+def test_booleans_in_text_are_the_labels_of_a_typed_twin(words):
+    source = table(x=range(4), y=words * 2)
+    dataset = learn(source, "y")
+    assert repr(dataset.schema.target.classes) == "(False, True)"
+    assert dataset.targets.tolist() == [1, 0, 1, 0]
+    as_text = learn(source, "y", ReadOptions(categorical="y"))
+    assert set(as_text.schema.target.classes) == set(words)
+
+
+@pytest.mark.parametrize("cell", [[1], b"a", {"a": 1}])
+def test_a_target_must_hold_single_values(cell):
+    with pytest.raises(InputError, match="not single values"):
+        learn(read_table(pl.DataFrame({"x": [1, 2], "y": [cell] * 2})), "y")
+
+
+def test_percentages_mixed_with_shares_are_refused():
+    with pytest.raises(InputError, match=r"shares such as '0\.45'"):
+        learned(["45%", "0.45", "50%", "0.2"])
+    assert learned(["45%", "0", "50%", "20"]).values[:, 0].tolist() == [45, 0, 50, 20]
+
+
+def test_full_width_letters_are_the_same_category():
+    dataset = learned(["ab", "\uff21\uff42", "c", "ab"])
+    assert dataset.schema.columns[0].categories == ("ab", "c")
+
+
+def test_keys_match_across_case_unless_a_record_has_both():
+    assert read_table([{"x": 1}, {"X ": 2}]).frame.to_dict(as_series=False) == {"x": [1, 2]}
+    assert read_table([{"x": 1, "X": None}, {"X": 2}]).frame.columns == ["x", "X"]
+
+
+def test_a_last_record_may_start_with_total():
+    assert len(table(loss=["none", "part", "total"], x=[1, 2, 3], y=["a", "b", "a"])) == 3
+    assert len(table(loss=["none", "part", "total"], x=[1, 2, 3], y=["a", "b", ""])) == 2
+
+
+def test_a_quote_is_no_separator():
+    assert read_table(b'sep="\nx,y\n1,a\n2,b\n').frame.columns == ["x", "y"]

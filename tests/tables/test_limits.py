@@ -77,3 +77,13 @@ def test_classes_and_categories():
         learn(table, "y", task="classification")
     with pytest.raises(TooLargeError, match="10,001 categories"):
         learn(table, "y", ReadOptions(categorical=("x",)))
+
+
+def test_what_a_file_stores_once_counts_each_time_it_is_used():
+    texts = pl.DataFrame({"x": ["x" * 10_000] * 200, "y": 0})
+    book = io.BytesIO()
+    texts.write_excel(book)
+    lists = pl.select(x=pl.repeat(None, 2 * 10**6, dtype=pl.Int8).implode())
+    for content in book.getvalue(), parquet(texts.cast({"x": pl.Categorical})), parquet(lists):
+        with pytest.raises(TooLargeError, match="over the limit of 1,000,000"):
+            read_table(content, max_bytes=10**6)

@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from votary.errors import InputError
-from votary.schema import CategoricalColumn, NumericColumn, Schema, Target
+from votary.schema import CategoricalColumn, DateColumn, NumericColumn, Schema, Target
 from votary.tables import ReadOptions, match, match_targets, neutralise, read_chunks, read_table
 
 SCHEMA = Schema(
@@ -153,3 +153,30 @@ def test_formulas_are_neutralised_and_numbers_left_alone():
     assert frame.columns == ["'=name", "n"]
     assert frame["'=name"].to_list() == [f"'{text}" for text in risky] + harmless
     assert frame["n"].unique().to_list() == [-1.5]
+
+
+def test_one_column_shows_how_the_others_spell_numbers():
+    columns = [NumericColumn(name=name, low=0, high=5000, typical=1) for name in "ab"]
+    schema = Schema(tuple(columns), SCHEMA.target)
+    [fault] = match(read_table(b"a;b\n2,5;1.200\n3,5;7\n", schema=schema), schema).faults
+    assert (fault.row, fault.column) == (0, "b")
+    assert "but 1200 as this table does" in fault.message
+    assert match(read_table(b"a;b\n2,5;1.200\n3,5;0.5\n", schema=schema), schema).faults == []
+
+
+@pytest.mark.parametrize(
+    ("cells", "warns"), [([0.45, 0.2], True), ([45.0, 0.2], False), (["0.45%", "0.2%"], False)]
+)
+def test_shares_where_training_saw_percentages(cells, warns):
+    column = NumericColumn(name="x", low=0, high=99, typical=40, unit="%")
+    result = match(read_table(pl.DataFrame({"x": cells})), Schema((column,), SCHEMA.target))
+    assert ["look like shares" in warning.message for warning in result.warnings] == [True] * warns
+
+
+def test_dates_for_a_model_that_saw_only_iso():
+    schema = Schema((DateColumn(name="x", low=0, high=30, typical=0),), SCHEMA.target)
+    rows = schema.read_rows([["01.02.1970"], ["1975-01-01"], ["0970-01-01"]])
+    assert rows.values[0, 0] == 31
+    assert [str(warning) for warning in rows.warnings] == [
+        "Row 2, column 'x': 0970-01-01 is far outside the training range, 1970-01-01 to 1970-01-31."
+    ]

@@ -4,6 +4,7 @@ import csv
 
 from numpy.testing import assert_array_equal
 
+import votary
 from votary.tables import inspect, learn, match, read_table
 
 
@@ -61,3 +62,13 @@ def test_clean_tables_keep_every_column_that_varies(shared, subtests):
             constant = tuple(column.name for column in table.frame if column.n_unique() == 1)
             assert dataset.schema.left_out == constant
             assert len(dataset.kept) == len(path.read_text().splitlines()) - 1
+
+
+def test_messy_files_train(shared, subtests):
+    for entry in index(shared / "messy"):
+        with subtests.test(entry["file"]):
+            path, target = shared / "messy" / entry["file"], entry["target"]
+            if target.startswith("#"):
+                target = f"column_{int(target[1:]) + 1}"
+            model = votary.train(path, target=target, members="tree", jobs=1)
+            assert len(model.predict(path).predictions) == int(entry["expected_rows"])

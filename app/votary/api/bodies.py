@@ -1,6 +1,8 @@
 """Reading a request's body under the size limit, and decoding it."""
 
 import json
+import math
+import re
 import zlib
 from codecs import BOM_UTF8
 from dataclasses import dataclass, replace
@@ -12,6 +14,7 @@ from starlette.types import Receive, Scope
 
 from votary.errors import (
     InputError,
+    Notice,
     ParseError,
     TooLargeError,
     UnsupportedFormatError,
@@ -46,6 +49,8 @@ _VAGUE_TYPES = {
     b"application/octet-stream",
 }
 _TABLE_SIGNATURES = (b"PAR1", b"PK\x03\x04", b"\x1f\x8b")
+# The routes that score rows have no reading options, so advice to give a flag would mislead.
+_FLAG_ADVICE = re.compile(r", or give --(?:decimal(?: '.')?|day-first or --month-first)")
 
 
 @dataclass(slots=True)
@@ -90,7 +95,7 @@ class Body:
         if self.is_table and (charset := header.get_content_charset()) not in (None, "utf-8"):
             options = replace(options, encoding=options.encoding or charset)
         return tables.read_table(
-            self.content if self.is_table else self.instances(),
+            self.content if self.is_table else _finite(self.instances()),
             options,
             schema=schema,
             max_bytes=self.settings.max_body_bytes,
@@ -99,11 +104,15 @@ class Body:
 
     def rows(self, schema: Schema) -> Rows:
         """The body as checked rows for a model."""
-        if not self.is_table:
-            return schema.read_rows(self.instances())
-        from votary import tables
+        try:
+            if not self.is_table:
+                return schema.read_rows(self.instances())
+            from votary import tables
 
-        return tables.match(self.table(schema=schema), schema).rows()
+            return tables.match(self.table(schema=schema), schema).rows()
+        except InputError as error:
+            faults = [replace(fault, message=_for_http(fault.message)) for fault in error.errors]
+            raise type(error)(_for_http(str(error)), faults) from None
 
     def check_rows(self, count: int) -> None:
         if count > self.settings.max_rows:
@@ -163,6 +172,20 @@ def parse_json(content: bytes) -> Any:
         advice = "" if text.lstrip()[:1] in "{[" else " Send a table as Content-Type: text/csv."
         raise ParseError(f"The body is not valid JSON: {error}.{advice}") from None
     return document
+
+
+def _finite(instances: list[Any]) -> list[Any]:
+    """In a file NaN and Infinity are gaps, but JSON has null for those."""
+    for index, row in enumerate(instances):
+        for column, cell in row.items() if type(row) is dict else ():
+            if type(cell) is float and not math.isfinite(cell):
+                message = "NaN and Infinity are not allowed. Use null for a missing value."
+                raise InputError.from_notices([Notice(index, column, message)])
+    return instances
+
+
+def _for_http(message: str) -> str:
+    return _FLAG_ADVICE.sub("", message).replace("with --encoding", "as the Content-Type's charset")
 
 
 def _is_table(content: bytes, content_type: bytes) -> bool:

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 
 router = APIRouter(prefix="/impurity", tags=["Impurity"])
 
+TREE_SECONDS = 30  # A wide table could otherwise hold a place in the queue for many minutes.
+
 Absent: TypeAlias = SkipJsonSchema[None]  # A query can leave a parameter out, but has no null.
 Format: TypeAlias = Literal["json", "svg"]
 
@@ -176,7 +178,9 @@ async def grow_tree(
 ) -> Response:
     """A decision tree of the table, as nodes and rules or as a picture."""
     body = await read_body(request.scope, request.receive, service.settings)
-    stopping = Stopping(max_depth=query.max_depth, min_gain=query.min_gain)
+    stopping = Stopping(
+        max_depth=query.max_depth, min_gain=query.min_gain, max_seconds=TREE_SECONDS
+    )
     return await service.heavy.run(
         lambda: tree_response(tree_of(query.read(body), query.search(), stopping), query.format)
     )

@@ -18,7 +18,7 @@ def grow(
     grower = _Grower(schema, values, splitter, stopping.min_gain)
     root = grower.node(None, np.arange(len(values)))
     orders = np.array([sorted_rows(cells) for cells in grower.values])
-    warnings = unfold(root, orders, grower.fork, stopping.max_depth)
+    warnings = unfold(root, orders, grower.fork, stopping)
     return Tree(
         target=schema.target.name,
         task=schema.target.task,

@@ -73,6 +73,7 @@ class Stopping:
 
     max_depth: int | None = None
     min_gain: float = 0.0
+    max_seconds: float = math.inf
 
     def __post_init__(self) -> None:
         if self.max_depth is not None:

@@ -3,11 +3,12 @@
 from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from time import monotonic
 from typing import Generic, TypeVar
 
 from votary.arrays import Floats
 from votary.impurity.features import LeftOut
-from votary.impurity.options import MAX_DEPTH, MAX_NODES, Criterion, Unit
+from votary.impurity.options import MAX_DEPTH, MAX_NODES, Criterion, Stopping, Unit
 from votary.impurity.wording import figure, printable, row_count, spelled
 from votary.schema import Label, Target, Task
 
@@ -108,20 +109,28 @@ def unfold(
     root: Node,
     state: _State,
     fork_at: Callable[[Node, _State], Fork[_State] | None],
-    max_depth: int | None = None,
+    stopping: Stopping,
 ) -> list[str]:
     """Give a root its descendants, level by level, and return a warning for a limit reached."""
     queue = deque([(root, state, 0)])
-    nodes = 1
+    nodes, deadline = 1, monotonic() + stopping.max_seconds
     while queue:
         node, state, depth = queue.popleft()
-        if depth == max_depth or (fork := fork_at(node, state)) is None:
+        if depth == stopping.max_depth:
+            continue
+        if monotonic() > deadline:
+            return _cut_short(depth, f"{stopping.max_seconds:g} seconds")
+        if (fork := fork_at(node, state)) is None:
             continue
         nodes += len(fork.children)
         if nodes > MAX_NODES or depth == MAX_DEPTH:
             limit = f"{MAX_NODES:,} nodes" if nodes > MAX_NODES else f"{MAX_DEPTH} levels"
-            return [f"The tree was cut short at depth {depth} by the limit of {limit}."]
+            return _cut_short(depth, limit)
         node.feature, node.gain, node.threshold = fork.feature, fork.gain, fork.threshold
         node.children = [child for child, _ in fork.children]
         queue.extend((child, below, depth + 1) for child, below in fork.children)
     return []
+
+
+def _cut_short(depth: int, limit: str) -> list[str]:
+    return [f"The tree was cut short at depth {depth} by the limit of {limit}."]

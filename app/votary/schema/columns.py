@@ -24,6 +24,7 @@ from votary.schema.words import GAPS, NUMBER_GAPS, CellError, Vocabulary, as_tex
 Doubt: TypeAlias = Callable[[], str]
 
 FAR = 5  # A number is far outside the training range at this many times the range's width.
+_LEAST_DAYS = 730  # Dates move on, so their range counts as at least this wide.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -140,15 +141,23 @@ class DateColumn:
     missing: tuple[str, ...] = ()
     type: Literal["date"] = "date"
 
+    @cached_property
+    def plausible(self) -> tuple[float, float]:
+        """The bounds within which a date draws no warning."""
+        margin = FAR * max(self.high - self.low, _LEAST_DAYS)
+        return self.low - margin, self.high + margin
+
     def read(self, cell: object) -> tuple[float, Doubt | None]:
         text = as_text(cell)
         if (word := fold(text)) in NUMBER_GAPS or word in self.missing:
             return nan, None
         if not self.time_only:
-            return read_date(text, self.day_first), None
-        if (value := parse_time(text)) is None:
+            value = read_date(text, self.day_first)
+            near = self.plausible[0] <= value <= self.plausible[1]
+            return value, None if near else partial(self._far, value)
+        if (time := parse_time(text)) is None:
             raise CellError(f"{quoted(text)} is not a time of day. Write it like 18:30:00.")
-        return value, None
+        return time, None
 
     def show(self, value: float) -> str:
         seconds = min(round(value * 86400), (datetime.max - EPOCH) // timedelta(seconds=1))
@@ -156,6 +165,10 @@ class DateColumn:
         if self.time_only:
             return moment.time().isoformat()
         return moment.isoformat().removesuffix("T00:00:00")
+
+    def _far(self, value: float) -> str:
+        date, low, high = map(self.show, (value, self.low, self.high))
+        return f"{date} is far outside the training range, {low} to {high}."
 
 
 Column: TypeAlias = NumericColumn | CategoricalColumn | DateColumn

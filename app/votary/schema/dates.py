@@ -34,6 +34,7 @@ _YEAR = r"(?P<year>\d{4}|\d\d)"
 _NAME = r"(?P<month>[a-z]{3,9})\.?"
 _ORDINAL = r"(?P<day>\d\d?)(?:st|nd|rd|th|\.)?"
 _EITHER_ORDER = re.compile(r"(\d\d?)([-/.])(\d\d?)\2(\d{4}|\d\d)")
+_DOTTED = re.compile(r"\D*\d\d?\.\d\d?\.")  # No country writes these with the month first.
 _FIXED_ORDERS = [
     re.compile(r"(?P<year>\d{4})([-/.])(?P<month>\d\d?|[a-z]{3})\2(?P<day>\d\d?)"),
     re.compile(rf"{_ORDINAL}[- /]?{_NAME},?[- /]?{_YEAR}"),
@@ -78,7 +79,7 @@ def parse_time(text: str) -> float | None:
 def read_date(text: str, day_first: bool | None) -> float:
     """The date in a text. With no known order of day and month, it must allow only one."""
     value = parse_date(text, day_first is not False)
-    if value is not None and (day_first is not None or _ISO.match(text)):
+    if value is not None and (day_first is not None or _ISO.match(text) or _DOTTED.match(text)):
         return value
     other = parse_date(text, day_first is False)
     if other is None and value is not None:

@@ -3,6 +3,8 @@
 import re
 from typing import Literal, NamedTuple, TypeAlias
 
+from votary.schema.words import FULL_WIDTH
+
 Mark: TypeAlias = Literal[".", ","]
 
 _UNIT = r"(?:US|[ACR])?\$|[%€£¥₹₩₽₺₪¢]|USD|EUR|GBP|CHF|JPY|INR|CAD|AUD"
@@ -11,8 +13,7 @@ _DRESSED = re.compile(
     r"(?P<digits>[.,]?[0-9](?:[0-9.,' ]*[0-9])?\.?)(?P<exponent>[eE][-+]?[0-9]+)?"
     rf" ?(?P<after>{_UNIT})?(?P<trailing>-?)"
 )
-_FULL_WIDTH = {code + 0xFEE0: code for code in range(ord("!"), ord("~"))}
-_TYPOGRAPHY = _FULL_WIDTH | str.maketrans("\u2212\u2013\u2019\u00a0\u202f\u2009", "--'   ")
+_TYPOGRAPHY = FULL_WIDTH | str.maketrans("\u2212\u2013\u2019\u00a0\u202f\u2009", "--'   ")
 _LONGEST = 500
 
 

@@ -15,6 +15,7 @@ from votary.errors import InputError, listed, quoted
 GAPS = frozenset({"", "?", "#n/a", "n/a", "null", "<na>", "\\n"})
 NUMBER_GAPS = GAPS | {"na", "n.a.", "none", "nil", "nat", "-", "--", "\u2013", "\u2014", "."}
 
+FULL_WIDTH = {code + 0xFEE0: code for code in range(ord("!"), ord("~") + 1)}
 _INVISIBLE = dict.fromkeys(map(ord, "\u200b\u200e\u200f\u2060\ufeff"))
 _PLAIN_NUMBER = re.compile(r"[-+]?[0-9]{1,40}(\.[0-9]{1,40})?")
 _PADDED_NUMBER = re.compile(r"0[0-9]")
@@ -33,7 +34,7 @@ def tidy(text: str) -> str:
 
 def fold(text: str) -> str:
     """The form in which names and categories are compared."""
-    return tidy(text).casefold()
+    return tidy(text if text.isascii() else text.translate(FULL_WIDTH)).casefold()
 
 
 def as_text(cell: object) -> str:

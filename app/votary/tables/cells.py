@@ -133,14 +133,15 @@ def _obvious_values(series: pl.Series, column: Column) -> Floats:
         series.dtype.is_numeric() or series.dtype == pl.String
     ):
         numbers = _obvious_numbers(series, column) if series.dtype == pl.String else series
-        values: Floats = numbers.cast(pl.Float64).to_numpy(writable=True)
-        low, high = column.plausible
-        values[(values < low) | (values > high)] = np.nan
-        return values
+        return _within(numbers.cast(pl.Float64).to_numpy(), *column.plausible)
     if isinstance(column, DateColumn) and not column.time_only and series.dtype.is_temporal():
         microseconds: Floats = series.dt.epoch("us").cast(pl.Float64).to_numpy()
-        return microseconds / _MICROSECONDS_A_DAY
+        return _within(microseconds / _MICROSECONDS_A_DAY, *column.plausible)
     return np.full(len(series), np.nan)
+
+
+def _within(values: Floats, low: float, high: float) -> Floats:
+    return np.where((values < low) | (values > high), np.nan, values)
 
 
 def _obvious_numbers(texts: pl.Series, column: NumericColumn) -> pl.Series:

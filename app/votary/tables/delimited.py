@@ -21,7 +21,7 @@ from votary.tables.table import Table, counted
 
 # In order of preference on a tie: commas often lie within cells, and the others seldom do.
 _SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "pipes", ",": "commas"}
-_SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;\t]*', re.IGNORECASE)
+_SEPARATOR_LINE = re.compile(r'"?sep=([^"])"?[,;\t]*', re.IGNORECASE)
 _MOST_LINES_IN_A_CELL = 1_000
 _CELLS_PER_BLOCK = 2_000_000
 

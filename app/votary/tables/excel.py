@@ -12,12 +12,16 @@ import polars as pl
 from votary.errors import InputError, ParseError, UnsupportedFormatError, listed, quoted
 from votary.schema.words import Vocabulary
 from votary.tables.heading import SAMPLE_ROWS, find_heading, text_table
-from votary.tables.limits import Limits
+from votary.tables.limits import MAX_BYTES, Limits
 from votary.tables.source import Source
 from votary.tables.table import Table
 
 # The address of a cell that holds something: an empty one closes itself with "/>".
 _ADDRESS = re.compile(rb"""<(?:\w+:)?c\s[^>]*?\br=["']([A-Za-z]+)([0-9]{1,12})["'][^>]*(?<!/)>""")
+_SHARED_TEXT = re.compile(rb"<(?:\w+:)?si\b")
+_SHARED_CELL = re.compile(rb"""\bt=["']s["'][^<>]*>\s*<(?:\w+:)?v>([0-9]{1,12})<""")
+_SHORT_TEXT = 200  # Bytes. No text this short can outweigh its cell's own XML by much.
+_BYTES_A_CELL = 16  # Less than any filled cell takes in a sheet's XML.
 
 
 def read_excel(source: Source) -> Iterator[Table]:
@@ -49,7 +53,9 @@ def read_excel(source: Source) -> Iterator[Table]:
 def _check_archive(book: zipfile.ZipFile, source: Source) -> None:
     if "xl/workbook.xml" not in book.namelist():
         raise UnsupportedFormatError("This zip archive is not an xlsx workbook. Unpack it first.")
-    source.limits.check_size(sum(part.file_size for part in book.infolist()), source.stored_size)
+    size = sum(part.file_size for part in book.infolist())
+    source.limits.check_size(size, source.stored_size)
+    long_texts = _long_texts(book)
     for name in book.namelist():
         # A sheet is loaded as a full rectangle, so one far-off cell could exhaust memory.
         rows, letters, tail = 0, b"", b""
@@ -59,10 +65,20 @@ def _check_archive(book: zipfile.ZipFile, source: Source) -> None:
                     rows = max(rows, *map(int, {row for _, row in addresses}))
                     columns = {letters, *(column.upper() for column, _ in addresses)}
                     letters = max(columns, key=_column_number)
+                if long_texts:
+                    size += sum(long_texts.get(int(at), 0) for at in _SHARED_CELL.findall(block))
                 tail = block[-1000:]
-        Limits(source.limits.max_bytes or Limits.max_bytes).check_shape(
-            rows, _column_number(letters)
-        )
+        source.limits.check_size(size, source.stored_size)
+        most_cells = (source.limits.max_bytes or MAX_BYTES) // _BYTES_A_CELL
+        Limits(most_cells).check_shape(rows, _column_number(letters))
+
+
+def _long_texts(book: zipfile.ZipFile) -> dict[int, int]:
+    """Sizes by index. A text is stored once, but copied into every cell that refers to it."""
+    if (name := "xl/sharedStrings.xml") not in book.namelist():
+        return {}
+    sizes = map(len, _SHARED_TEXT.split(book.read(name))[1:])
+    return {index: size for index, size in enumerate(sizes) if size > _SHORT_TEXT}
 
 
 def _column_number(letters: bytes) -> int:

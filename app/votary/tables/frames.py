@@ -1,13 +1,13 @@
 """Tables that are already in memory: Polars and pandas frames, and lists of dicts."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from votary.errors import InputError, Notice
-from votary.schema.words import CellError, as_text
+from votary.schema.words import CellError, as_text, fold
 from votary.tables.limits import Limits
 from votary.tables.table import Header, Table
 
@@ -39,7 +39,7 @@ def from_pandas(frame: Any) -> Table:
 def from_records(records: Sequence[object], limits: Limits, keys: Iterable[Any] = ()) -> Table:
     """A key that a record lacks is a missing value. `keys` are columns known to exist."""
     names = dict.fromkeys(keys)
-    rows = []
+    rows: list[Mapping[Any, Any]] = []
     for index, record in enumerate(records):
         if not isinstance(record, dict | Mapping):
             message = "A row must be an object keyed by column name."
@@ -48,7 +48,23 @@ def from_records(records: Sequence[object], limits: Limits, keys: Iterable[Any] 
             names |= dict.fromkeys(record)
             limits.check_shape(len(records), len(names))
         rows.append(record)
+    spellings = _first_spellings(names, rows)
+    if any(key != first for key, first in spellings.items()):
+        names = dict.fromkeys(spellings.values())
+        rows = [{spellings[key]: cell for key, cell in row.items()} for row in rows]
     return from_columns(names, [[row.get(name) for row in rows] for name in names])
+
+
+def _first_spellings(keys: Collection[Any], rows: Sequence[Mapping[Any, Any]]) -> dict[Any, Any]:
+    """Keys such as 'Price' and 'price' are one column, unless some record has both."""
+    alike: dict[str, list[Any]] = {}
+    for key in keys:
+        alike.setdefault(fold(str(key)), []).append(key)
+    spellings = {key: key for key in keys}
+    for group in alike.values():
+        if len(group) > 1 and all(sum(key in row for key in group) < 2 for row in rows):
+            spellings |= dict.fromkeys(group, group[0])
+    return spellings
 
 
 def from_columns(keys: Iterable[object], columns: Sequence[pl.Series | Sequence[object]]) -> Table:

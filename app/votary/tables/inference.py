@@ -133,7 +133,7 @@ class Inference:
     def dates(self, name: str) -> Inferred:
         series, census = self._series[name], self._date_texts.get(name)
         column = DateColumn(
-            name=name, low=0, high=0, typical=0, missing=tuple(sorted(LEARNED_GAPS))
+            name=name, low=-np.inf, high=np.inf, typical=0, missing=tuple(sorted(LEARNED_GAPS))
         )
         if census:
             day_first = self._options.day_first
@@ -156,10 +156,11 @@ class Inference:
         cells, codes = distinct(self._series[name])
         gaps = self._gaps_among_words(name)
         words = [tidy(as_text(cell)) for cell in cells]
+        folded = [fold(word) for word in words]
         spellings: dict[str, Counter[str]] = defaultdict(Counter)
-        for word, times in zip(words, np.bincount(codes).tolist(), strict=True):
-            if word.casefold() not in gaps:
-                spellings[word.casefold()][word] += times
+        for word, key, times in zip(words, folded, np.bincount(codes).tolist(), strict=True):
+            if key not in gaps:
+                spellings[key][word] += times
         if most is not None and len(spellings) > most:
             raise TooLargeError(
                 f"The column {quoted(name)} has {len(spellings):,} categories; "
@@ -168,8 +169,8 @@ class Inference:
         categories = sorted(
             min(seen, key=lambda word: (-seen[word], word)) for seen in spellings.values()
         )
-        indices = {category.casefold(): index for index, category in enumerate(categories)}
-        values = np.array([indices.get(word.casefold(), np.nan) for word in words], float)[codes]
+        indices = {fold(category): index for index, category in enumerate(categories)}
+        values = np.array([indices.get(key, np.nan) for key in folded], float)[codes]
         if not categories:
             return Inferred("constant", values, note="every cell is missing")
 
@@ -215,6 +216,11 @@ class Inference:
             raise InputError(
                 f"The column {quoted(column.name)} mixes {listed(units)}, so its numbers cannot be "
                 "compared. Convert them to one unit, or --ignore the column."
+            )
+        if units == ["%"] and (share := census.bare_share):
+            raise InputError(
+                f"The column {quoted(column.name)} mixes percentages with shares such as "
+                f"{quoted(share)}. Write them one way, or --ignore the column."
             )
         remarks = [
             *["decimal comma"] * (decimal == "," and bool(census.texts.str.contains(",").any())),

@@ -47,6 +47,9 @@ class Limits:
             raise TooLargeError(f"The table has {columns:,} columns; the limit is {MAX_COLUMNS:,}.")
         if self.max_rows is not None and rows > self.max_rows:
             raise TooLargeError(f"The table is over the limit of {self.max_rows:,} rows.")
-        # An empty cell takes no room in some formats, but it does in memory.
-        if self.max_bytes is not None and rows * columns > (most := min(MAX_CELLS, self.max_bytes)):
+        self.check_cells(rows * columns)
+
+    def check_cells(self, cells: int) -> None:
+        """An empty cell takes no room in some formats, but it does in memory."""
+        if self.max_bytes is not None and cells > (most := min(MAX_CELLS, self.max_bytes)):
             raise TooLargeError(f"The table is over the limit of {most:,} cells.")

@@ -40,17 +40,20 @@ def match(table: Table, schema: Schema, *, first_row: int = 0) -> Matched:
     broken = {fault.row for fault in faults if fault.column is None}
     values = np.empty((len(table), len(names)))
     unseen = np.zeros(len(names), np.int64)
+    foreign = _foreign_marks(table, names, schema)
     for index, (name, column) in enumerate(zip(names, schema.columns, strict=True)):
         series = table.frame[name]
         if broken:  # Their cells may have shifted, and would only add noise.
             series = series.clone().scatter(sorted(row or 0 for row in broken), None)
-        cells = _read(series, column, table)
+        cells = _read(series, column, table, foreign)
         values[:, index] = cells.values
         faults += [Notice(row, column.name, message) for row, message in cells.faults.items()]
         for doubt in cells.doubts:
             warnings.add(
                 first_row + doubt.row, column.name, doubt.text, doubt.describe, doubt.times
             )
+        if _holds_shares(series, column, cells.values):
+            warnings.add(first_row, column.name, None, _describe_shares)
         if isinstance(column, CategoricalColumn):
             unseen[index] = sum(doubt.times for doubt in cells.doubts)
     faults = [replace(fault, row=first_row + (fault.row or 0)) for fault in faults]
@@ -71,7 +74,34 @@ def _line_up(table: Table, schema: Schema) -> tuple[list[str], list[str]]:
     return layout.keys, [name for name in layout.unknown if name not in table.header.unnamed]
 
 
-def _read(series: pl.Series, column: Column, table: Table) -> Cells:
+def _foreign_marks(table: Table, names: list[str], schema: Schema) -> set[Mark]:
+    """The decimal marks that the table plainly uses where training used the other."""
+    marks: set[Mark] = set()
+    for name, column in zip(names, schema.columns, strict=True):
+        series = table.frame[name]
+        if isinstance(column, NumericColumn) and series.dtype == pl.String:
+            other = OTHER_MARK[column.decimal]
+            if series.str.contains(other, literal=True).any():
+                marks |= {other} if NumberText(series).proofs == {other} else set()
+    return marks
+
+
+def _holds_shares(series: pl.Series, column: Column, values: Floats) -> bool:
+    """A spreadsheet shows 45% but holds 0.45, and a model that learned from text expects 45."""
+    return (
+        isinstance(column, NumericColumn)
+        and column.unit == "%"
+        and abs(column.typical) > 1
+        and 0 < np.nanmax(np.abs(values), initial=0) <= 1
+        and not series.cast(pl.String).str.contains("%", literal=True).any()
+    )
+
+
+def _describe_shares() -> str:
+    return "These numbers look like shares, but the model reads 45% as 45, not as 0.45."
+
+
+def _read(series: pl.Series, column: Column, table: Table, foreign: set[Mark]) -> Cells:
     options = table.options
     if isinstance(column, DateColumn) and options.day_first is not None:
         return read_cells(series, replace(column, day_first=options.day_first))
@@ -83,14 +113,15 @@ def _read(series: pl.Series, column: Column, table: Table) -> Cells:
         column = replace(column, decimal=".", thousands="," if column.thousands == "," else None)
     cells = read_cells(series, column)
     # A cell reads the same alone as in a batch, but not if the batch proves that reading wrong.
-    if column.decimal == "," or series.str.contains(",", literal=True).any():
+    if (other := OTHER_MARK[column.decimal]) in foreign:
         census = NumberText(series)
-        if census.ambiguous and census.proofs == {other := OTHER_MARK[column.decimal]}:
+        if census.ambiguous and census.proofs <= {other}:
             proven = read_cells(series, _respelled(column, other)).values
             for row in np.flatnonzero(np.abs(proven - cells.values) > 0).tolist():
                 cells.faults[row] = (
                     f"{quoted(series[row])} is {cells.values[row]:g} as training spelled numbers, "
-                    f"but {proven[row]:g} as this table does. Give --decimal {quoted(other)}."
+                    f"but {proven[row]:g} as this table does. "
+                    f"Write it as training did, or give --decimal {quoted(other)}."
                 )
     return cells
 

@@ -20,7 +20,9 @@ def read_parquet(source: Source) -> Iterator[Table]:
         height = scan.select(pl.len()).collect().item()
         source.limits.check_shape(height, len(scan.collect_schema()))
         with io.BytesIO(content) if isinstance(content, bytes) else content.open("rb") as file:
-            source.limits.check_size(_declared_size(file), source.stored_size)
+            size, values = _declared_sizes(file)
+        source.limits.check_size(size, source.stored_size)
+        source.limits.check_cells(values)  # One list can hold millions.
         text_size = 0
         for start in range(0, height, source.chunk_rows):
             frame = scan.slice(start, source.chunk_rows).collect()
@@ -35,19 +37,22 @@ def read_parquet(source: Source) -> Iterator[Table]:
 
 def _text_size(frame: pl.DataFrame) -> int:
     """A dictionary lets one long text fill a whole column at no cost to the file."""
-    texts = (column for column in frame if column.dtype == pl.String)
+    kinds = pl.String, pl.Categorical, pl.Enum
+    texts = (column.cast(pl.String) for column in frame if column.dtype in kinds)
     return sum(int(column.str.len_bytes().cast(pl.Int64).sum()) for column in texts)
 
 
-def _declared_size(file: IO[bytes]) -> int:
-    """The uncompressed size that the footer states. Polars would inflate before it told us."""
+def _declared_sizes(file: IO[bytes]) -> tuple[int, int]:
+    """The bytes and the values that the footer states. Polars would inflate before it told us."""
     file.seek(-8, io.SEEK_END)
     length = int.from_bytes(file.read(4), "little")
     file.seek(-8 - length, io.SEEK_END)
     try:
         footer = _Thrift(file).value(_STRUCT)
-        # FileMetaData.row_groups, RowGroup.columns, ColumnChunk.meta_data, total_uncompressed_size
-        return sum(int(chunk[3][6]) for group in footer[4] for chunk in group[1])
+        # FileMetaData.row_groups, RowGroup.columns, ColumnChunk.meta_data
+        chunks = [chunk[3] for group in footer[4] for chunk in group[1]]
+        # total_uncompressed_size, num_values
+        return sum(int(chunk[6]) for chunk in chunks), sum(int(chunk[5]) for chunk in chunks)
     except (LookupError, TypeError, OverflowError, RecursionError):
         raise ParseError("The Parquet data has a damaged footer.") from None
 

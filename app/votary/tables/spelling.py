@@ -1,9 +1,11 @@
 """Works out from whole columns how a file spells its numbers, gaps and dates."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
 import polars as pl
 
 from votary.errors import InputError, quoted
@@ -15,13 +17,16 @@ from votary.tables.cells import AMBIGUOUS_POINT, plain_numbers
 # Gaps in a training file, but faults in a request to a model whose training file had none.
 LEARNED_GAPS = frozenset({"nan", "-nan", "missing"})
 _ALL_GAPS = NUMBER_GAPS | LEARNED_GAPS
+_LONG_CODE = re.compile(r"\s*[0-9]{17,}\s*")
 OTHER_MARK: dict[Mark, Mark] = {".": ",", ",": "."}
 
 
 def sample_cells(texts: pl.Series, count: int) -> list[str]:
     """About `count` cells from all over a column, gaps aside."""
-    texts = texts.drop_nulls()
-    cells = texts.gather_every(max(1, len(texts) // count))
+    texts = texts.drop_nulls() if texts.has_nulls() else texts
+    step = max(1, len(texts) // count)
+    # On a short column, a call to Polars costs more than the cells do.
+    cells = texts.to_list()[::step] if len(texts) <= 2000 else texts.gather_every(step)
     return [cell for cell in cells if fold(cell) not in _ALL_GAPS]
 
 
@@ -30,8 +35,16 @@ class NumberText:
 
     def __init__(self, texts: pl.Series) -> None:
         self.texts = texts
-        is_plain = plain_numbers(texts).is_finite().fill_null(False)
-        self._plain, others = texts.filter(is_plain), texts.filter(~is_plain).drop_nulls()
+        self.gaps: set[str] = set()
+        self.strays: Counter[str] = Counter()
+        self._dressed: dict[str, Number] = {}
+        is_plain = pl.Series(np.isfinite(plain_numbers(texts).to_numpy()))
+        self._plain = texts.filter(is_plain)
+        self.numbers = len(self._plain)
+        if self.numbers + texts.null_count() < len(texts):
+            self._count_others(texts.filter(~is_plain).drop_nulls())
+
+    def _count_others(self, others: pl.Series) -> None:
         # A million prices have only a few shapes. A first digit is kept, as 0,125 is no thousand.
         shapes = others.str.replace_all(r"(?-u:\B)[0-9]", "1")
         examples = others.gather(shapes.arg_unique())
@@ -39,13 +52,11 @@ class NumberText:
             shape: parse_number(cell)
             for shape, cell in zip(shapes.unique(maintain_order=True), examples, strict=True)
         }
-        self._dressed: dict[str, Number] = {
+        self._dressed = {
             cell: number for cell, number in zip(examples, parsed.values(), strict=True) if number
         }
         words = others.filter(shapes.is_in([shape for shape in parsed if not parsed[shape]]))
-        self.numbers = len(self._plain) + len(others) - len(words)
-        self.gaps: set[str] = set()
-        self.strays: Counter[str] = Counter()
+        self.numbers += len(others) - len(words)
         for word, times in words.alias("word").value_counts().sort("word").iter_rows():
             if fold(word) in _ALL_GAPS:
                 self.gaps.add(fold(word))
@@ -67,9 +78,17 @@ class NumberText:
     @property
     def code(self) -> str | None:
         """A cell that shows codes: a leading zero, or more digits than a float can hold."""
-        if self._plain.head(1000).str.contains(r"^\s*[0-9]{17,}\s*$").all() and len(self._plain):
-            return str(self._plain[0])
-        return _first(self._plain, r"^\s*0[0-9]+\s*$") if not self._has_fractions else None
+        head: list[str] = self._plain.head(1000).to_list()
+        if head and all(map(_LONG_CODE.fullmatch, head)):
+            return head[0]
+        has_fractions = any("." in cell for cell in head)
+        return None if has_fractions else _first(self._plain, r"^\s*0[0-9]+\s*$")
+
+    @property
+    def bare_share(self) -> str | None:
+        """A cell such as 0.45, if the numbers that have no unit are all less than one."""
+        sizes = np.abs(plain_numbers(self._plain).to_numpy())
+        return str(self._plain[int(sizes.argmax())]) if 0 < sizes.max(initial=0) < 1 else None
 
     @property
     def units(self) -> list[str]:
@@ -83,8 +102,10 @@ class NumberText:
             for number in self._dressed.values()
             if None in number[:2]
         }
+        if any("." in cell and not re.match(AMBIGUOUS_POINT, cell) for cell in self._plain.head(9)):
+            return marks | {"."}  # The usual case, settled without a pass over the column.
         pointed = self._plain.filter(self._plain.str.contains(".", literal=True))
-        if not all(part.str.contains(AMBIGUOUS_POINT).all() for part in (pointed[:99], pointed)):
+        if len(pointed) and not pointed.str.contains(AMBIGUOUS_POINT).all():
             marks.add(".")
         return marks
 
@@ -100,10 +121,6 @@ class NumberText:
         return any(mark in cell for cell in self._dressed) or (
             mark == "." and _first(self._plain, pattern) is not None
         )
-
-    @property
-    def _has_fractions(self) -> bool:
-        return bool(self._plain.head(1000).str.contains(".", literal=True).any())
 
 
 @dataclass

@@ -9,7 +9,7 @@ from votary.arrays import FLOAT32_MAX, Floats, Integers
 from votary.errors import InputError, Notice, TooLargeError, listed, quoted
 from votary.schema import CategoricalColumn, Label, NumericColumn, Target, Task
 from votary.schema.words import Vocabulary, as_text
-from votary.tables.cells import read_cells, refusal
+from votary.tables.cells import read_cells, refusal, simplify
 from votary.tables.inference import Inference, Inferred
 from votary.tables.limits import MAX_CLASSES
 from votary.tables.table import Table
@@ -25,6 +25,7 @@ def learn_target(
         raise InputError(f"The task must be 'classification' or 'regression', not {quoted(task)}.")
     if faults := [fault for fault in table.faults if fault.column == name]:
         raise refusal(faults)
+    cells = simplify(table.frame[name])  # Refuses a column of lists or bytes.
     inferred = _read(table, inference, name, task)
     column, known = inferred.column, inferred.values[~np.isnan(inferred.values)]
     if column is None:
@@ -45,8 +46,13 @@ def learn_target(
             f"the limit is {MAX_CLASSES}.{advice}"
         )
     classes: list[Label] = [column.show(level) for level in levels.tolist()]
-    if table.frame[name].dtype == pl.Boolean and column.type == "categorical":
-        classes = [label == "true" for label in classes]
+    # A format with no types spells its booleans, as it does its integers.
+    spelled = not table.typed and name not in inference.forced_categorical
+    words = [str(label).lower() for label in classes]
+    if (spelled or cells.dtype == pl.Boolean) and set(words) <= {"false", "true"}:
+        classes = [word == "true" for word in words]
+        if classes == [True, False]:  # TRUE sorts before false.
+            classes, inferred = [False, True], replace(inferred, values=1 - inferred.values)
     elif any(isinstance(label, float) for label in classes):
         classes = levels.tolist()
     indices = np.where(np.isnan(inferred.values), np.nan, np.searchsorted(levels, inferred.values))

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from votary.errors import listed
 from votary.schema.numbers import parse_number
-from votary.schema.words import fold
+from votary.schema.words import NUMBER_GAPS, fold
 from votary.tables.table import Table, counted
 
 _TOTALS = {"total", "totals", "grand total", "sum"}
@@ -47,4 +47,13 @@ def _is_footer(table: Table, row: int) -> bool:
     if not first or parse_number(first) or (table.frame.to_series().head(row) == first).any():
         return False
     alone = len(others) > 1 and not "".join(others).strip()
-    return alone or fold(first).rstrip(":") in _TOTALS
+    return alone or (fold(first).rstrip(":") in _TOTALS and not _has_category(table, row))
+
+
+def _has_category(table: Table, row: int) -> bool:
+    """A word that the rows above use too marks a record, even one that starts with 'total'."""
+    return any(
+        (column.head(row) == cell).any()
+        for column, cell in zip(table.frame, table.frame.row(row), strict=True)
+        if cell and fold(cell) not in NUMBER_GAPS and not parse_number(cell)
+    )
