@@ -1,7 +1,7 @@
 """How the leaderboard's measures are written for people."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 HEADINGS = {
@@ -19,9 +19,31 @@ HEADINGS = {
     "kept_error": "Kept error %",
     "kept_cost": "Kept cost",
 }
-DECISION_MEASURES = ("cost", "precision", "recall", "reviewed", "kept_error", "kept_cost")
+_OF_DECISIONS = ("cost", "precision", "recall", "reviewed", "kept_error", "kept_cost")
 _PERCENTAGES = {"error", "balanced_accuracy", "precision", "recall", "reviewed", "kept_error"}
 _IN_TARGET_UNITS = {"rmse", "mae"}
+
+
+def find_score(scores: Iterable[dict[str, Any]], kind: str, name: str) -> dict[str, Any] | None:
+    return next((score for score in scores if (score["kind"], score["name"]) == (kind, name)), None)
+
+
+def measures_in(score: Mapping[str, Any]) -> list[str]:
+    return [measure for measure in HEADINGS if measure in score]
+
+
+def score_tables(
+    score: Mapping[str, Any], rows: Mapping[str, int]
+) -> Iterator[tuple[str, list[str], str]]:
+    """A leaderboard is too wide for one table. Yield each part's title, measures and prefix."""
+    groups = {
+        "Scores": [measure for measure in measures_in(score) if measure not in _OF_DECISIONS],
+        "Decisions": [measure for measure in measures_in(score) if measure in _OF_DECISIONS],
+    }
+    for role, prefix in (("validation", ""), ("test", "test_")):
+        for name, measures in groups.items():
+            if role in rows and measures:
+                yield f"{name} on {rows[role]:,} {role} rows", measures, prefix
 
 
 def format_score(score: Mapping[str, Any], measure: str, prefix: str = "") -> str:

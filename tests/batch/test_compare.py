@@ -7,7 +7,7 @@ from sklearn.metrics import log_loss
 
 import votary
 from tests.samples import customers, houses
-from votary.batch import comparison
+from votary.batch import scoring
 
 
 @pytest.fixture(scope="module")
@@ -30,7 +30,7 @@ def store(tmp_path_factory):
 
 @pytest.fixture
 def compare(command, store, monkeypatch):
-    monkeypatch.setattr(comparison, "CHUNK_ROWS", 128)
+    monkeypatch.setattr(scoring, "CHUNK_ROWS", 128)
 
     def run(old, new, frame, *arguments):
         frame.write_csv("in.csv")

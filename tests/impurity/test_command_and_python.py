@@ -58,7 +58,7 @@ def test_the_manual_shows_what_the_command_prints(deliveries, tmp_path):
     [
         (["--max-depth", 2], "--max-depth needs --tree"),
         (["--splits", "ternary"], "Unknown splits"),
-        (["--svg", "no/such/folder.svg"], "Cannot write"),
+        (["--svg", "."], "Cannot write"),
     ],
 )
 def test_mistakes_name_their_cause(deliveries, flags, cause):

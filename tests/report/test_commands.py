@@ -1,12 +1,9 @@
 import json
-import os
 import sys
 
 import pytest
 
 from votary.cli import main
-from votary.errors import InputError
-from votary.report.saving import save
 
 
 @pytest.fixture
@@ -51,22 +48,3 @@ def test_a_mistake_gets_one_message_and_no_file(run, tmp_path, arguments, messag
     assert (status, out, error.count("\n")) == (2, "", 1)
     assert message in error
     assert not list(tmp_path.iterdir())
-
-
-def test_a_failed_write_keeps_the_old_file(tmp_path, monkeypatch):
-    def fail(_):
-        raise OSError(28, "No space left on device")
-
-    (path := tmp_path / "a.html").write_bytes(b"old")
-    monkeypatch.setattr(os, "fsync", fail)
-    with pytest.raises(InputError, match=r"Cannot write .*a\.html: No space"):
-        save(b"new", path)
-    assert [file.read_bytes() for file in tmp_path.iterdir()] == [b"old"]
-
-
-def test_a_folder_is_refused_and_a_link_is_followed(tmp_path):
-    with pytest.raises(InputError, match="Is a directory"):
-        save(b"new", tmp_path)
-    (tmp_path / "link").symlink_to(tmp_path / "file")
-    save(b"new", tmp_path / "link")
-    assert (tmp_path / "file").read_bytes() == b"new"

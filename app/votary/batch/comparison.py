@@ -9,13 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from votary.arrays import Booleans, Floats, Integers
-from votary.batch.scoring import CHUNK_ROWS, MOST_FAULTS, Progress, screen_chunks
+from votary.batch.scoring import MOST_FAULTS, Progress, read_tables, screen_chunks
 from votary.errors import InputError, Notice, quoted
 from votary.measures import MEASURES, Estimate, mean_of
 from votary.schema import Label, Target, fold_notices
 from votary.schema.words import as_text, fold
 from votary.store import Score, StoredModel
-from votary.tables import ReadOptions, Table, match_targets, read_chunks
+from votary.tables import ReadOptions, Table, match_targets
 
 # These judge the class that was chosen, which costs may move away from the most probable.
 _OF_CHOICES = ("error", "balanced_accuracy")
@@ -145,7 +145,7 @@ def _answer(
     parts: list[tuple[NDArray[Any], ...]] = []
     faults: list[Notice] = []
     warnings: list[Notice] = []
-    tables = read_chunks(path, options, schema=schema, rows=CHUNK_ROWS)
+    tables = read_tables(path, options, schema)
     for chunk in screen_chunks(tables, schema, strict=False):
         rows, size = np.flatnonzero(chunk.sound), len(chunk.table)
         outputs, choices = np.zeros((size, target.outputs)), np.zeros(size, np.int64)

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from itertools import chain
+from pathlib import Path
 from typing import Any, TypeAlias, TypeVar
 
 import joblib
@@ -18,7 +19,7 @@ from votary.batch.drift import Drift, Finding
 from votary.batch.places import Places
 from votary.batch.screening import Screened, screen
 from votary.batch.writing import writers
-from votary.errors import Notice
+from votary.errors import InputError, Notice
 from votary.explanation import explain
 from votary.schema import Schema, fold_notices
 from votary.store import StoredModel
@@ -77,7 +78,7 @@ def score_file(
     answer = partial(_answer, model, options)
     no_answers = blank_answers(model, options)
     schema = model.ensemble.schema
-    tables = read_chunks(places.source, options.read, schema=schema, rows=CHUNK_ROWS)
+    tables = read_tables(places.source, options.read, schema)
     first = next(tables)
     kept = kept_names(first, model, options.keep)
     # A kept column is expected, even if training never met it.
@@ -107,6 +108,13 @@ def score_file(
 def blank_answers(model: StoredModel, options: ScoreOptions) -> pl.DataFrame:
     """The answers' columns with no rows. This fails if the model cannot take the options."""
     return _answer(model, options, model.sample[:1]).clear()
+
+
+def read_tables(path: Path, options: ReadOptions, schema: Schema) -> Iterator[Table]:
+    try:
+        yield from read_chunks(path, options, schema=schema, rows=CHUNK_ROWS)
+    except OSError as error:  # Such as a failing disk, or a file deleted meanwhile.
+        raise InputError(f"Cannot read {str(path)!r}: {error.strerror or error}.") from error
 
 
 def screen_chunks(tables: Iterable[Table], schema: Schema, *, strict: bool) -> Iterator[Screened]:

@@ -1,23 +1,16 @@
 """Writing tables chunk by chunk, so that a file appears whole or not at all."""
 
-import fcntl
-import glob
-import shutil
 import sys
-import tempfile
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Protocol
 
 import polars as pl
 
+from votary.atomic import blaming, replacing
 from votary.batch.places import PARQUET, Places
-from votary.errors import InputError
-from votary.store.staging import move
 from votary.tables import neutralise
-
-_DRAFT = ".votary-draft-"
 
 
 class Writer(Protocol):
@@ -74,64 +67,25 @@ class _Discard:
 def writers(places: Places) -> Iterator[tuple[Writer, Writer]]:
     """Writers of predictions and of bad rows. An exception leaves both files as they were."""
     if places.output is None or places.rejects is None:
-        with _blaming("standard output"):
+        with blaming("standard output"):
             yield CsvStream(sys.stdout.buffer), _Discard()
         return
-    output = places.output.resolve()  # Through a link, not over it.
-    with (
-        _blaming(repr(str(places.output))),
-        _draft(output) as draft,
-        _draft(places.rejects) as rejects_draft,
-    ):
-        rejects = Spool(rejects_draft.with_name("parts"))
-        if places.output.suffix.lower() in PARQUET:
-            spool = Spool(draft.with_name("parts"))
-            yield spool, rejects
-            spool.save_parquet(draft)
-        else:
-            with draft.open("wb") as file:
-                yield CsvStream(file), rejects
-        # In this order, a crash never leaves predictions that lack rows without saying which.
-        if rejects:
-            rejects.save_csv(rejects_draft)
-            _publish(rejects_draft, places.rejects)
-        _publish(draft, output)
+    with blaming(repr(str(places.output)), pl.exceptions.PolarsError):
+        with replacing(places.output) as draft:
+            rejects = Spool(draft.with_name("rejects"))
+            if places.output.suffix.lower() in PARQUET:
+                spool = Spool(draft.with_name("parts"))
+                yield spool, rejects
+                spool.save_parquet(draft)
+            else:
+                with draft.open("wb") as file:
+                    yield CsvStream(file), rejects
+            # First, so that a crash never leaves predictions that lack rows without saying which.
+            if rejects:
+                with replacing(places.rejects) as rejects_draft:
+                    rejects.save_csv(rejects_draft)
         if not rejects:
             places.rejects.unlink(missing_ok=True)
-
-
-@contextmanager
-def _blaming(place: str) -> Iterator[None]:
-    try:
-        yield
-    except BrokenPipeError:  # The reader has had enough, as `head` does.
-        raise
-    except (OSError, pl.exceptions.PolarsError) as error:
-        reason = getattr(error, "strerror", None) or str(error).partition("\n")[0]
-        raise InputError(f"Cannot write {place}: {reason}.") from error
-
-
-@contextmanager
-def _draft(path: Path) -> Iterator[Path]:
-    """A place to write on `path`'s file system. It also clears those that killed runs left."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    prefix = f"{_DRAFT}{path.name[:50]}-"
-    for lock in path.parent.glob(f"{glob.escape(prefix)}*/held"):
-        with suppress(OSError), lock.open("r+") as file:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            shutil.rmtree(lock.parent)
-    with ExitStack() as stack:
-        folder = Path(tempfile.mkdtemp(prefix=prefix, dir=path.parent))
-        stack.callback(shutil.rmtree, folder, ignore_errors=True)
-        fcntl.flock(stack.enter_context((folder / "free").open("w")), fcntl.LOCK_EX)
-        (folder / "free").rename(folder / "held")  # Only now may another run test the lock.
-        yield folder / "draft"
-
-
-def _publish(draft: Path, path: Path) -> None:
-    with suppress(FileNotFoundError):
-        shutil.copymode(path, draft)
-    move(draft, path)
 
 
 def _for_csv(frame: pl.DataFrame) -> pl.DataFrame:

@@ -15,7 +15,7 @@ from votary.cli.output import (
     show_warning,
 )
 from votary.errors import quoted
-from votary.scores import HEADINGS, format_score
+from votary.scores import HEADINGS, format_score, measures_in
 
 if TYPE_CHECKING:
     from votary.batch.comparison import Comparison
@@ -92,7 +92,7 @@ def _show_scores(result: "Comparison", target: str) -> None:
         show_text(f"The file has no values of {quoted(target)}, so there are no scores.")
         return
     show_text(f"Scores on {result.labelled:,} rows, ± one standard error:", style="bold")
-    measures = [measure for measure in HEADINGS if measure in result.scores[0]]
+    measures = measures_in(result.scores[0])
     lines = (
         [str(score["version"]), *(format_score(score, measure) for measure in measures)]
         for score in result.scores

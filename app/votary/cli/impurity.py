@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
+from votary.atomic import save
 from votary.cli.options import File, Given, Json, Models, option_group, with_read_options
 from votary.cli.output import show_json, show_table, show_text, show_warning
 from votary.errors import InputError, quoted
@@ -63,7 +64,7 @@ def impurity(
     if tree or svg:
         answer = tree_of(data, search, stopping)
         if svg:
-            _save(answer.svg(), svg)
+            save(answer.svg().encode(), svg)
         if not as_json:
             show_text(answer.rules)
         for warning in answer.warnings:
@@ -107,10 +108,3 @@ def _show_notes(answer: "Ranking | Tree") -> None:
         show_text(note, stderr=True)
     for column in answer.left_out:
         show_text(f"Left out {quoted(column.name)} ({column.type}): {column.reason}.", stderr=True)
-
-
-def _save(picture: str, path: Path) -> None:
-    try:
-        path.write_text(picture, encoding="utf-8")
-    except OSError as error:
-        raise InputError(f"Cannot write {quoted(str(path))}: {error.strerror}.") from None

@@ -3,23 +3,13 @@
 from typing import Any
 
 from votary.cli.output import show_table, show_text
-from votary.scores import DECISION_MEASURES, HEADINGS, format_score
+from votary.scores import HEADINGS, format_score, score_tables
 
 
 def show_leaderboard(description: dict[str, Any]) -> None:
-    scores, rows = description["leaderboard"], description["rows"]
-    measures = [measure for measure in HEADINGS if measure in scores[0]]
-    # Two tables, as one would not fit a terminal.
-    tables = {
-        "Scores": [measure for measure in measures if measure not in DECISION_MEASURES],
-        "Decisions": [measure for measure in measures if measure in DECISION_MEASURES],
-    }
-    for role, prefix in (("validation", ""), ("test", "test_")):
-        for title, shown in tables.items():
-            if role in rows and shown:
-                caption = f"{title} on {rows[role]:,} {role} rows, ± one standard error:"
-                show_text(caption, style="bold")
-                _show_scores(description, shown, prefix)
+    for title, measures, prefix in score_tables(description["leaderboard"][0], description["rows"]):
+        show_text(f"{title}, ± one standard error:", style="bold")
+        _show_scores(description, measures, prefix)
     for sentence in description["verdict"]:
         show_text(sentence)
 

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from votary.atomic import save
 from votary.cli.options import Json, Models
 from votary.cli.output import show_warning
 from votary.cli.report import show_written
@@ -37,7 +38,6 @@ def plot(
         raise InputError(f"The output {quoted(output.name)} must end in .png or .svg.")
 
     from votary.report.choices import choose_picture
-    from votary.report.saving import save
     from votary.report.sheet import draw_sheet
     from votary.store import Store
 

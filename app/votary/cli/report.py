@@ -5,6 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from votary.atomic import save
 from votary.cli.options import Json, Models
 from votary.cli.output import show_json, show_text
 
@@ -19,7 +20,6 @@ def report(
 ) -> None:
     """Write a model's report as one self-contained HTML file."""
     from votary.report.page import render_report
-    from votary.report.saving import save
     from votary.store import Store
 
     model = Store(models).load(name, version)

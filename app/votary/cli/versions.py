@@ -7,7 +7,7 @@ from typer import Argument
 from votary.cli.options import Json, Models
 from votary.cli.output import show_json, show_table, show_text, show_warning
 from votary.errors import VotaryError
-from votary.scores import HEADINGS, format_score
+from votary.scores import HEADINGS, find_score, format_score, measures_in
 
 if TYPE_CHECKING:
     from votary.store import Store
@@ -79,13 +79,13 @@ def _describe_version(store: "Store", name: str, version: int) -> dict[str, Any]
         model = store.load(name, version)
     except VotaryError as error:
         return unknown | {"problem": str(error)}
-    default = "combiner", model.ensemble.default_combiner
-    scores = (one for one in model.record["leaderboard"] if (one["kind"], one["name"]) == default)
     return unknown | {
         "created": model.record["created"],
         "task": model.ensemble.schema.target.task,
         "rows": model.record["rows"]["training"],
-        "score": next(scores, None),
+        "score": find_score(
+            model.record["leaderboard"], "combiner", model.ensemble.default_combiner
+        ),
     }
 
 
@@ -106,6 +106,6 @@ def _line(model: dict[str, Any], version: dict[str, Any]) -> list[str]:
     if not version["problem"]:
         line += [version["created"][:16].replace("T", " "), f"{version['rows']:,}"]
     if score := version["score"]:
-        measure = next(measure for measure in HEADINGS if measure in score)
+        measure = measures_in(score)[0]
         line += [score["name"], f"{HEADINGS[measure]} {format_score(score, measure)}"]
     return line

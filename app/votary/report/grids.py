@@ -1,6 +1,5 @@
 """The report's tables about the model: its scores, its weights and its columns."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -8,7 +7,7 @@ import numpy as np
 
 from votary.combiners import COMBINERS
 from votary.impurity.wording import figure
-from votary.scores import DECISION_MEASURES, HEADINGS, format_score
+from votary.scores import HEADINGS, format_score, score_tables
 from votary.store import Score, StoredModel
 
 MOST_RANKED = 30
@@ -64,18 +63,9 @@ def score_cell(score: Score, measure: str, prefix: str = "") -> Cell:
     return Cell(value, error)
 
 
-def leaderboards(model: StoredModel) -> Iterator[Grid]:
-    scores, counts = model.record["leaderboard"], model.record["rows"]
-    measures = [measure for measure in HEADINGS if measure in scores[0]]
-    groups = {
-        "Scores": [measure for measure in measures if measure not in DECISION_MEASURES],
-        "Decisions": [measure for measure in measures if measure in DECISION_MEASURES],
-    }
-    for role, prefix in (("validation", ""), ("test", "test_")):
-        for name, shown in groups.items():
-            if role in counts and shown:
-                title = f"{name} on {counts[role]:,} {role} rows"
-                yield _leaderboard(model, title, shown, prefix)
+def leaderboards(model: StoredModel) -> list[Grid]:
+    tables = score_tables(default_score(model), model.record["rows"])
+    return [_leaderboard(model, *table) for table in tables]
 
 
 def _leaderboard(model: StoredModel, title: str, measures: list[str], prefix: str) -> Grid:

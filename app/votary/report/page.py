@@ -62,7 +62,7 @@ def render_report(model: StoredModel) -> str:
             },
             headline={measure: HEADINGS[measure] for measure in headline},
             score_cell=grids.score_cell,
-            leaderboards=list(grids.leaderboards(model)),
+            leaderboards=grids.leaderboards(model),
             weights=grids.weights(model),
             agreement=[held_out.agreement(held), held_out.error_by_agreement(held)],
             provenance=held.provenance(),

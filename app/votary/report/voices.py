@@ -10,7 +10,7 @@ import numpy as np
 from votary.arrays import Floats, Integers
 from votary.ensemble import CHUNK_ROWS, Ensemble
 from votary.prediction import Opinion
-from votary.scores import format_score
+from votary.scores import find_score, format_score
 from votary.store import Score, StoredModel
 
 FINE, COARSE = 220, 40  # Cells along an axis.
@@ -24,8 +24,7 @@ class Voice:
 
     def score(self, model: StoredModel) -> Score | None:
         """None for a combiner that is newer than the model."""
-        lines = model.record["leaderboard"]
-        return next((s for s in lines if (s["name"], s["kind"]) == (self.name, self.kind)), None)
+        return find_score(model.record["leaderboard"], self.kind, self.name)
 
     def title(self, model: StoredModel) -> str:
         if self.kind == "member":

@@ -42,22 +42,6 @@ def staging(root: Path) -> Iterator[Path]:
         shutil.rmtree(folder, ignore_errors=True)
 
 
-def move(source: Path, destination: Path) -> None:
-    """Rename atomically, with the content on disk first so that a power cut can't hollow it."""
-    for path in (*source.rglob("*"), source):
-        _flush(path)
-    source.replace(destination)
-    _flush(destination.parent)
-
-
-def _flush(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
-
-
 def _remove_abandoned(root: Path) -> None:
     for folder in root.glob(f"{_PREFIX}*"):
         with suppress(OSError), locked(folder, wait=False):
