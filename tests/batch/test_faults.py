@@ -10,7 +10,7 @@ import polars as pl
 import pytest
 
 from tests.samples import customers
-from votary.batch import writing
+from votary.batch import scoring, writing
 
 HEADER = "id,months,plan,spend,region\n"
 
@@ -114,6 +114,28 @@ def test_the_input_is_never_overwritten(predict, output):
     assert Path("a.rejects.csv").read_text() == before
 
 
+def test_a_dash_is_standard_output_and_a_slash_makes_a_folder(predict):
+    write("in.csv")
+    assert predict("in.csv", "-o", "new/").status == 0
+    assert predict("in.csv", "-o", "-").out == Path("new/in.csv").read_text()
+    assert predict("in.csv", "-o", "~nobody's.csv").status == 0
+    assert files() == ["in.csv", "new", "~nobody's.csv"]
+
+
+@pytest.mark.parametrize("arguments", [["a" * 300], ["in.csv", "-o", "a" * 300]])
+def test_a_path_that_the_system_refuses_gets_one_message(predict, arguments):
+    result = predict(*arguments)
+    assert (result.status, result.err) == (2, f"Error: File name too long: '{'a' * 300}'.\n")
+
+
+def test_a_crash_does_not_exit_as_if_the_output_were_written(predict, monkeypatch):
+    monkeypatch.setattr(scoring, "_count", lambda *_: 1 / 0)
+    write("in.csv")
+    result = predict("in.csv", "-o", "out.csv")
+    assert (result.status, files()) == (3, ["in.csv"])
+    assert "ZeroDivisionError" in result.err
+
+
 def test_a_named_pipe_is_not_replaced(predict):
     write("in.csv")
     os.mkfifo("pipe")
@@ -146,14 +168,19 @@ def test_a_full_disk_midway_leaves_the_last_output(predict, small_chunks, monkey
     assert (files(), Path("out.csv").read_text()) == (["in.csv", "out.csv"], "yesterday")
 
 
-def test_a_killed_runs_draft_is_cleared_and_a_live_ones_is_not(predict, tmp_path):
+@pytest.mark.parametrize("sound_chunks", [0, 2])
+def test_a_failing_read_names_the_input(predict, small_chunks, monkeypatch, sound_chunks):
+    read_chunks = scoring.read_chunks
+
+    def fail(*arguments, **options):
+        yield from list(read_chunks(*arguments, **options))[:sound_chunks]
+        raise OSError(errno.EIO, "Input/output error")
+
+    monkeypatch.setattr(scoring, "read_chunks", fail)
     write("in.csv")
-    abandoned = Path(".votary-draft-out.csv-old")
-    abandoned.mkdir()
-    (abandoned / "held").touch()
-    with writing._draft(tmp_path / "out.csv") as live:
-        predict("in.csv", "-o", "out.csv")
-        assert files() == [live.parent.name, "in.csv", "out.csv"]
+    result = predict("in.csv", "-o", "out.csv")
+    assert (result.status, files()) == (2, ["in.csv"])
+    assert "Cannot read 'in.csv': Input/output error." in result.err
 
 
 def test_a_folder_is_scored_file_by_file_past_a_broken_one(predict):

@@ -27,8 +27,8 @@ class Places:
         return [path for path in (self.output, self.rejects) if path]
 
     @classmethod
-    def for_file(cls, source: Path, output: Path | None) -> "Places":
-        if output and output.is_dir():
+    def for_file(cls, source: Path, output: Path | None, *, into_folder: bool = False) -> "Places":
+        if output and (into_folder or output.is_dir()):
             output /= _output_name(source)
         if output and output.suffix.lower() in _OTHER_FORMATS:
             raise InputError(f"Votary does not write {output.suffix} files. Use .csv or .parquet.")

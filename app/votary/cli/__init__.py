@@ -1,6 +1,8 @@
 """The `votary` command. Each module is one command, and imports what is heavy inside it."""
 
 import sys
+import traceback
+from typing import Annotated
 
 import typer
 
@@ -16,7 +18,7 @@ from votary.cli import (
     train,
     versions,
 )
-from votary.cli.output import show_error
+from votary.cli.output import show_error, show_text
 from votary.errors import VotaryError
 
 app = typer.Typer(
@@ -40,9 +42,33 @@ app.command()(plot.plot)
 app.command()(impurity.impurity)
 
 
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        show_text(f"votary {version('votary')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _take_own_options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show Votary's version.")
+    ] = False,
+) -> None:
+    pass
+
+
 def main() -> None:
     try:
         app()
     except VotaryError as error:
         show_error(str(error))
         sys.exit(2)
+    except OSError as error:  # Such as a folder that may not be entered.
+        place = f": {str(error.filename)!r}" if error.filename else ""
+        show_error(f"{error.strerror or error}{place}.")
+        sys.exit(2)
+    except Exception:
+        traceback.print_exc()
+        sys.exit(3)  # Python's own 1 would tell a nightly job that its output was written.

@@ -24,7 +24,7 @@ def _console(*, stderr: bool) -> "Console":
 
 
 def show_json(document: object) -> None:
-    print(json.dumps(document, indent=2))
+    print(json.dumps(document, indent=2), flush=True)
 
 
 def show_text(text: str, *, stderr: bool = False, style: str | None = None) -> None:

@@ -23,15 +23,16 @@ _say = partial(show_text, stderr=True)
 def predict(
     file: Annotated[Path, Argument(metavar="FILE", help="A table, or a folder of tables.")],
     *,
-    output: Annotated[
-        Path | None,
+    out: Annotated[
+        str,  # A Path would lose the slash that marks a new folder.
         Option(
             "--output",
             "-o",
             metavar="OUT",
             help="A .csv or .parquet file, or a folder.  [default: standard output]",
+            show_default=False,
         ),
-    ] = None,
+    ] = "-",
     model: Annotated[
         str | None, Option(metavar="NAME", help="Needed when the store has several.")
     ] = None,
@@ -60,6 +61,7 @@ def predict(
 
     Exits 1 if any row, or any file of a folder, could not be scored.
     """
+    file, output = _expand(file), None if out == "-" else _expand(out)
     if output is None and (as_json or dask):
         raise InputError(f"{'--json' if as_json else '--dask'} needs -o, for the predictions.")
     if jobs:  # Polars reads this as it is imported.
@@ -77,9 +79,11 @@ def predict(
         jobs=jobs,
         read=ReadOptions(**read),
     )
-    file, output = file.expanduser(), output and output.expanduser()
     many = file.is_dir()
-    plan = batch.Places.for_folder(file, output) if many else [batch.Places.for_file(file, output)]
+    if many:
+        plan = batch.Places.for_folder(file, output)
+    else:
+        plan = [batch.Places.for_file(file, output, into_folder=out.endswith("/"))]
     store = Store(models)
     stored = store.load(store.choose(model), version)
     with progress_bar("Scoring") as bar:
@@ -110,6 +114,10 @@ def predict(
         show_json(used | totals | {"files": [outcome.to_json() for outcome in outcomes]})
     if totals["rejected"] or totals["failed"]:
         raise Exit(1)
+
+
+def _expand(path: str | Path) -> Path:
+    return Path(os.path.expanduser(path))  # noqa: PTH111 - Path's fails on a name like ~draft.csv.
 
 
 def _totals(outcomes: Sequence["Outcome"]) -> dict[str, int]:

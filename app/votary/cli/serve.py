@@ -1,15 +1,29 @@
 """`votary serve`."""
 
-from votary.cli.options import Given, with_server_options
+from typing import TYPE_CHECKING
+
+from votary.cli.options import Given, Json, with_server_options
+from votary.cli.output import show_json
+
+if TYPE_CHECKING:
+    from votary.service.settings import Settings
 
 
 @with_server_options
-def serve(*, server: Given) -> None:
+def serve(*, as_json: Json = False, server: Given) -> None:
     """Serve the stored models over HTTP, following changes to the store.
 
-    Each option can also be set as VOTARY_<OPTION>. VOTARY_API_KEYS lists the keys to require.
+    Each setting can also be given as VOTARY_<OPTION>, and --json prints those in force.
+    VOTARY_API_KEYS lists the keys to require.
     """
     from votary.api.server import run
     from votary.service.settings import Settings
 
-    run(Settings.parse(server))
+    settings = Settings.parse(server)
+    if as_json:
+        show_settings(settings)
+    run(settings)
+
+
+def show_settings(settings: "Settings") -> None:
+    show_json(settings.model_dump(mode="json", exclude={"api_keys"}))
