@@ -14,6 +14,19 @@ def test_models_are_listed(client):
     ]
 
 
+@pytest.mark.parametrize("path", ["/models/churn", "/models/churn/report"])
+def test_a_misspelt_version_is_refused(client, path):
+    assert client.get(f"{path}?version=2").status_code == 404
+    answer = client.get(f"{path}?verison=2")
+    assert answer.status_code == 422
+    assert "'verison'" in answer.json()["detail"]
+
+
+def test_probes_answer_head(client):
+    for path in ("/health/live", "/health/ready", "/v2/health/live", "/v2/health/ready", "/ping"):
+        assert client.head(path).status_code == 200
+
+
 def test_a_model_shows_its_columns_and_the_weights_that_it_uses(client):
     model = client.get("/models/churn").json()
     assert (model["target"], model["classes"], model["versions"]) == ("churn", ["no", "yes"], [1])

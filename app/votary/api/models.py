@@ -1,17 +1,24 @@
 """The routes that describe models and combiners."""
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from fastapi import APIRouter
+from fastapi import APIRouter, Query
 from pydantic import BaseModel, ConfigDict, Field
 
 from votary.api.context import TheService
+from votary.api.impurity import Absent
 from votary.api.problems import MODEL_FAULTS, problem_responses
 from votary.combiners import COMBINERS
 from votary.description import describe
 from votary.schema import Label, Task
 
 router = APIRouter(tags=["Models"])
+
+
+class VersionQuery(BaseModel):
+    model_config = ConfigDict(extra="forbid")  # A misspelt `version` would show the wrong one.
+
+    version: int | Absent = Field(None, description="Defaults to the current one.")
 
 
 class ModelSummary(BaseModel):
@@ -82,10 +89,10 @@ async def list_models(service: TheService) -> ModelList:
 
 @router.get("/models/{name}", responses=problem_responses(*MODEL_FAULTS))
 async def describe_model(
-    service: TheService, name: str, version: int | None = None
+    service: TheService, name: str, query: Annotated[VersionQuery, Query()]
 ) -> ModelDescription:
     """A model's columns, members, combiners' weights and leaderboard."""
-    served = await service.find(name, version)
+    served = await service.find(name, query.version)
     return ModelDescription(**describe(served.model, service.catalog.store.versions(name)))
 
 

@@ -2,12 +2,13 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, closing
+from typing import Annotated
 
-from fastapi import APIRouter, FastAPI, Request, Response
+from fastapi import APIRouter, FastAPI, Query, Request, Response
 from fastapi.responses import HTMLResponse
 
 from votary.api.context import TheService
-from votary.api.impurity import Absent
+from votary.api.models import VersionQuery
 from votary.api.problems import MODEL_FAULTS, problem_responses
 from votary.report.press import Press
 
@@ -27,12 +28,12 @@ router = APIRouter(tags=["Models"], lifespan=_keep_a_press)
     responses=problem_responses(*MODEL_FAULTS),
 )
 async def show_report(
-    request: Request, service: TheService, name: str, version: int | Absent = None
+    request: Request, service: TheService, name: str, query: Annotated[VersionQuery, Query()]
 ) -> Response:
     """One self-contained page on how good a model is and how it decides.
 
     The first request for a version takes some seconds; later ones get the same page at once.
     """
     press: Press = request.app.state.press
-    served = await service.find(name, version)
+    served = await service.find(name, query.version)
     return HTMLResponse(await press.report(served.model))

@@ -46,6 +46,7 @@ _ERROR = an_object({"error_code": TEXT, "message": TEXT})
 
 
 @router.get("/ping", responses=answers(an_object({"ready": BOOLEAN}), _ERROR, 503))
+@router.head("/ping", include_in_schema=False)
 async def ping(service: TheService) -> Response:
     """A model is loaded and warm."""
     check_ready(service)

@@ -87,12 +87,14 @@ def server_metadata() -> Response:
 
 
 @router.get("/v2/health/live")
+@router.head("/v2/health/live", include_in_schema=False)
 async def server_live() -> dict[str, bool]:
     """The process is answering."""
     return {"live": True}
 
 
 @router.get("/v2/health/ready", responses=answers(an_object({"ready": BOOLEAN}), _ERROR, 503))
+@router.head("/v2/health/ready", include_in_schema=False)
 async def server_ready(service: TheService) -> Response:
     """A model is loaded and warm."""
     check_ready(service)
