@@ -1,7 +1,7 @@
 """The Python API's model: trained or loaded, it predicts and saves."""
 
 import os
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -13,7 +13,7 @@ from votary.description import describe
 from votary.errors import InputError, NotFoundError, listed, quoted
 from votary.explanation import Explanation, explain
 from votary.prediction import Prediction
-from votary.schema import Rows
+from votary.schema import Rows, Schema
 from votary.store import Store, StoredModel
 from votary.store.format import ESTIMATORS, read_estimators
 
@@ -114,7 +114,7 @@ class Model:
         elif isinstance(rows, Mapping) or _is_pandas_row(rows):
             rows = [dict(rows)]
         if isinstance(rows, list | tuple):
-            read = schema.read_rows([_with_none_in_gaps(row) for row in rows])
+            read = _read_rows(schema, rows)
         else:
             from votary import tables  # Polars is loaded only when a table arrives.
 
@@ -126,6 +126,14 @@ class Model:
 
 def _is_pandas_row(rows: object) -> bool:
     return getattr(rows, "ndim", None) == 1 and hasattr(rows, "keys")
+
+
+def _read_rows(schema: Schema, rows: Sequence[object]) -> Rows:
+    try:
+        return schema.read_rows(rows)
+    except InputError:  # Look for gaps only now, as that costs as much as reading.
+        rows = [_with_none_in_gaps(row) for row in rows]
+    return schema.read_rows(rows)
 
 
 def _with_none_in_gaps(row: object) -> object:

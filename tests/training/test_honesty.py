@@ -70,3 +70,12 @@ def test_the_verdict_spells_large_numbers_out():
         customers(), "churn", members="linear", cost={"yes": 1e6, "no": 1e5}, review=0.2, jobs=1
     )
     assert "e+" not in " ".join(priced.describe()["verdict"] + costly.describe()["verdict"])
+
+
+def test_the_verdict_admits_that_a_model_of_noise_saves_nothing():
+    noise = np.random.default_rng(0).normal(size=150)
+    table = pl.DataFrame({"x": noise, "y": ["a", "b", "c"] * 50})
+    model = votary.train(table, "y", members="linear", cost={"a": 100, "b": 2}, jobs=1)
+    sentence = model.describe()["verdict"][-1]
+    assert "everyone as 'a' and" in sentence
+    assert sentence.endswith("so the model saves nothing.")

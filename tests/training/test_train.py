@@ -178,6 +178,7 @@ def test_members_without_weight_are_computed_only_for_detail(monkeypatch):
         ({"members": {"m": svm.SVC}}, "Give an instance"),
         ({"members": {"tree": {"class_weight": {1: 5}}}}, "class_weight: 1 is not a class"),
         ({"table": houses(), "target": "price", "members": "classic"}, "only classifies"),
+        ({"no_promote": True}, "'promote' to `Model.save`"),
         ({"members": 3}, "'members' cannot be 3"),
         ({"sead": 1}, "'sead'.*'seed'"),
         ({"seed": -1}, "'seed' cannot be -1"),

@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 from typing import Any
 
+from votary.errors import InputError
 from votary.model import Model
 from votary.store import check_name
 from votary.training.data import read_training_data
@@ -21,7 +22,10 @@ def train(table: Any, target: str | None = None, **options: Any) -> Model:
     `ignore=["id"]`. `members` also takes a dict of unfitted scikit-learn estimators. Nothing is
     stored until `Model.save`.
     """
-    parsed = TrainOptions.parse(merge_options({"target": target, **options}))
+    given = merge_options({"target": target, **options})
+    if of_saving := given.keys() & {"models", "promote"}:
+        raise InputError(f"Training stores nothing. Give {min(of_saving)!r} to `Model.save`.")
+    parsed = TrainOptions.parse(given)
     name, data = model_name(table, parsed), read_training_data(table, parsed)
     return fit_model(name, data, parsed, progress=lambda done, total: None)
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from votary.arrays import Booleans, Floats, Integers
 from votary.decisions import Policy
-from votary.errors import listed
+from votary.errors import quoted
 from votary.impurity.wording import figure
 from votary.measures import Estimate, balanced_accuracy, error, mean_among, mean_of
 from votary.schema import Target
@@ -68,12 +68,13 @@ def decision_verdict(
     lines = {(score["kind"], score["name"]): score for score in scores}
     chosen = lines["combiner", combiner]
     if policy.costs is not None:
-        flagged = np.flatnonzero(flagged_classes(policy.costs, shares))
+        flag = target.classes[blanket_choices(policy.costs, shares)[EVERYONE]]
         everyone, no_one = (lines["baseline", name]["cost"] for name in (EVERYONE, NO_ONE))
+        saves = chosen["cost"] < min(everyone, no_one)
         yield (
             f"Its mistakes cost {figure(chosen['cost'], 3)} a row, against {figure(everyone, 3)} "
-            f"for flagging everyone as {listed((target.classes[i] for i in flagged), most=5)} and "
-            f"{figure(no_one, 3)} for flagging no one."
+            f"for flagging everyone as {quoted(flag)} and {figure(no_one, 3)} for flagging no one"
+            f"{'' if saves else ', so the model saves nothing'}."
         )
     if chosen.get("kept_error") is not None:
         cost = f", and the cost {figure(chosen['kept_cost'], 3)} a row"
