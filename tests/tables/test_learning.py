@@ -10,7 +10,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from votary.errors import InputError
-from votary.tables import ReadOptions, inspect, learn, read_groups, read_table, read_times
+from votary.tables import ReadOptions, inspect, learn, match, read_groups, read_table, read_times
 
 NAN = np.nan
 
@@ -273,3 +273,17 @@ def test_a_last_record_may_start_with_total():
 
 def test_a_quote_is_no_separator():
     assert read_table(b'sep="\nx,y\n1,a\n2,b\n').frame.columns == ["x", "y"]
+
+
+@pytest.mark.parametrize("decimal", [None, ","])
+def test_a_stored_number_is_not_respelled_by_a_decimal_comma(decimal):
+    options, book = ReadOptions(decimal=decimal), io.BytesIO()
+    columns = {"x": [1.234, 2.345], "z": ["1,5", "2,5"], "n": ["1.200", "7"], "y": ["a", "b"]}
+    pl.DataFrame(columns).write_excel(book)
+    source = read_table(book.getvalue(), options)
+    dataset = learn(source, "y", options)
+    assert dataset.values.tolist() == [[1.234, 1.5, 1200], [2.345, 2.5, 7]]
+    assert_array_equal(match(source, dataset.schema).rows().values, dataset.values)
+
+    records = read_table([{"x": 1.234, "y": "a"}, {"x": "2,5", "y": "b"}])
+    assert learn(records, "y", options).values.tolist() == [[1.234], [2.5]]

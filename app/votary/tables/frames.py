@@ -1,5 +1,6 @@
 """Tables that are already in memory: Polars and pandas frames, and lists of dicts."""
 
+import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
@@ -8,6 +9,7 @@ import polars as pl
 
 from votary.errors import InputError, Notice
 from votary.schema.words import CellError, as_text, fold
+from votary.tables.cells import AMBIGUOUS_POINT
 from votary.tables.limits import Limits
 from votary.tables.table import Header, Table
 
@@ -105,8 +107,14 @@ def _series(name: str, cells: Sequence[Any], faults: list[Notice]) -> pl.Series:
     for row, cell in enumerate(cells):
         try:
             gap = cell is None or (isinstance(cell, float) and cell != cell)
-            texts.append(None if gap else as_text(cell))
+            texts.append(None if gap else _unmistakable(cell))
         except CellError as error:
             faults.append(Notice(row, name, str(error)))
             texts.append(None)
     return pl.Series(name, texts, pl.String)
+
+
+def _unmistakable(cell: object) -> str:
+    """The number 1.234 becomes 1.2340, which no decimal comma nearby can turn into thousands."""
+    text = as_text(cell)
+    return f"{text}0" if isinstance(cell, float) and re.match(AMBIGUOUS_POINT, text) else text

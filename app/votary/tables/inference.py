@@ -10,7 +10,7 @@ import polars as pl
 from votary.arrays import FLOAT32_MAX, Floats, Integers
 from votary.errors import InputError, TooLargeError, listed, quoted
 from votary.schema import CategoricalColumn, Column, DateColumn, NumericColumn
-from votary.schema.numbers import parse_number
+from votary.schema.numbers import Mark, parse_number
 from votary.schema.words import GAPS, NUMBER_GAPS, as_text, fold, tidy
 from votary.tables.cells import distinct, is_scalar, read_cells, simplify
 from votary.tables.identifiers import numeric_identifier, unlearnable_text
@@ -209,7 +209,9 @@ class Inference:
 
     def _spell(self, column: NumericColumn, census: NumberText) -> tuple[NumericColumn, list[str]]:
         others = list(self._number_texts.values())
-        decimal = self._options.decimal or choose_decimal(census, others, self._table.separator)
+        decimal: Mark = "."
+        if not (self._table.is_workbook and census.could_be_stored):
+            decimal = self._options.decimal or choose_decimal(census, others, self._table.separator)
         grouped = census.groups_with(OTHER_MARK[decimal])
         units = census.units
         if len(units) > 1:

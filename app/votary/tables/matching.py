@@ -107,10 +107,10 @@ def _read(series: pl.Series, column: Column, table: Table, foreign: set[Mark]) -
         return read_cells(series, replace(column, day_first=options.day_first))
     if not isinstance(column, NumericColumn) or series.dtype != pl.String:
         return read_cells(series, column)
+    if table.is_workbook and NumberText(series).could_be_stored:
+        return read_cells(series, _respelled(column, "."))
     if options.decimal:
         return read_cells(series, _respelled(column, options.decimal))
-    if not table.typed and table.separator is None:  # A workbook's numbers come with a point.
-        column = replace(column, decimal=".", thousands="," if column.thousands == "," else None)
     cells = read_cells(series, column)
     # A cell reads the same alone as in a batch, but not if the batch proves that reading wrong.
     if (other := OTHER_MARK[column.decimal]) in foreign:

@@ -91,6 +91,18 @@ class NumberText:
         return str(self._plain[int(sizes.argmax())]) if 0 < sizes.max(initial=0) < 1 else None
 
     @property
+    def could_be_stored(self) -> bool:
+        """Whether the likes of 1.234 may be a workbook's own numbers, which always have a point.
+
+        They are not if the column shows that it was typed: by 1.200, 1,234 or 1.234,5.
+        """
+        typed = any(
+            number.ambiguous or (number.with_point is None and "." in cell)
+            for cell, number in self._dressed.items()
+        )
+        return bool(self.ambiguous) and not (typed or _first(self._plain, r"\.[0-9]{2}0\s*$"))
+
+    @property
     def units(self) -> list[str]:
         return sorted({number.unit for number in self._dressed.values()} - {""})
 

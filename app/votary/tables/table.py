@@ -67,6 +67,10 @@ class Table:
     def __len__(self) -> int:
         return self.frame.height
 
+    @property
+    def is_workbook(self) -> bool:
+        return not self.typed and self.separator is None
+
     def column(self, name: str) -> pl.Series:
         """A column, however the user spells its name."""
         return self.frame.to_series(find_column(name, self.frame.columns))
