@@ -19,7 +19,11 @@ HEADINGS = {
     "kept_error": "Kept error %",
     "kept_cost": "Kept cost",
 }
-_OF_DECISIONS = ("cost", "precision", "recall", "reviewed", "kept_error", "kept_cost")
+_TABLES = {
+    "Scores": ("error", "log_loss", "balanced_accuracy", "auc", "rmse", "mae", "r2"),
+    "Decisions": ("cost", "precision", "recall"),
+    "Review": ("reviewed", "kept_error", "kept_cost"),
+}
 _PERCENTAGES = {"error", "balanced_accuracy", "precision", "recall", "reviewed", "kept_error"}
 _IN_TARGET_UNITS = {"rmse", "mae"}
 
@@ -36,12 +40,9 @@ def score_tables(
     score: Mapping[str, Any], rows: Mapping[str, int]
 ) -> Iterator[tuple[str, list[str], str]]:
     """A leaderboard is too wide for one table. Yield each part's title, measures and prefix."""
-    groups = {
-        "Scores": [measure for measure in measures_in(score) if measure not in _OF_DECISIONS],
-        "Decisions": [measure for measure in measures_in(score) if measure in _OF_DECISIONS],
-    }
     for role, prefix in (("validation", ""), ("test", "test_")):
-        for name, measures in groups.items():
+        for name, wanted in _TABLES.items():
+            measures = [measure for measure in wanted if measure in score]
             if role in rows and measures:
                 yield f"{name} on {rows[role]:,} {role} rows", measures, prefix
 

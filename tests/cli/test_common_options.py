@@ -16,7 +16,7 @@ def test_the_version_is_the_installed_one():
     assert (result.exit_code, result.stdout) == (0, f"votary {version('votary')}\n")
 
 
-@pytest.mark.parametrize("name", sorted(set(COMMANDS) - {"demo"}))
+@pytest.mark.parametrize("name", sorted(COMMANDS))
 def test_every_command_takes_a_store_and_json(name):
     options = {option for parameter in COMMANDS[name].params for option in parameter.opts}
     assert {"--models", "--json"} <= options

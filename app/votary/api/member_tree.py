@@ -3,14 +3,21 @@
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Response
+from pydantic import Field
 
 from votary.api.context import TheService
 from votary.api.impurity import OR_A_PICTURE, Absent, Format, tree_response
+from votary.api.models import VersionQuery
 from votary.api.problems import MODEL_FAULTS, problem_responses
 from votary.impurity import Tree
 from votary.member_tree import member_tree
 
 router = APIRouter(tags=["Models"])
+
+
+class MemberTreeQuery(VersionQuery):
+    max_depth: int | Absent = Field(None, ge=0, description="Show only the top.")
+    format: Format = "json"
 
 
 @router.get(
@@ -19,15 +26,10 @@ router = APIRouter(tags=["Models"])
     responses=OR_A_PICTURE | problem_responses(*MODEL_FAULTS),
 )
 async def show_member_tree(
-    service: TheService,
-    name: str,
-    member: str,
-    version: int | Absent = None,
-    max_depth: Annotated[int | Absent, Query(ge=0, description="Show only the top.")] = None,
-    format: Format = "json",
+    service: TheService, name: str, member: str, query: Annotated[MemberTreeQuery, Query()]
 ) -> Response:
     """A member that is a single tree, with its splits in the model's own units and categories."""
-    ensemble = (await service.find(name, version)).model.ensemble
+    ensemble = (await service.find(name, query.version)).model.ensemble
     return await service.heavy.run(
-        lambda: tree_response(member_tree(ensemble, member, max_depth), format)
+        lambda: tree_response(member_tree(ensemble, member, query.max_depth), query.format)
     )

@@ -6,8 +6,9 @@ from typing import Annotated
 
 from typer import Exit, Option
 
-from votary.cli.options import Given, with_server_options
+from votary.cli.options import Given, Json, with_server_options
 from votary.cli.output import show_text
+from votary.cli.serve import show_settings
 
 DEMOS = ("moons", "penguins", "sine")
 
@@ -16,6 +17,7 @@ DEMOS = ("moons", "penguins", "sine")
 def demo(
     *,
     serve: Annotated[bool, Option(help="Whether to serve once the models are there.")] = True,
+    as_json: Json = False,
     server: Given,
 ) -> None:
     """Train the demo models that the store lacks, then serve with moons as the default."""
@@ -38,5 +40,8 @@ def demo(
         for name in missing:
             show_text(f"Training the {name} demo...", stderr=True)
             TRAINERS[name]().save(name, store.root)
+    settings = settings.model_copy(update={"model": settings.model or "moons"})
+    if as_json:
+        show_settings(settings)
     if serve:
-        run(settings.model_copy(update={"model": settings.model or "moons"}))
+        run(settings)

@@ -18,15 +18,15 @@ def _show_scores(description: dict[str, Any], measures: list[str], prefix: str) 
     lines = (
         [
             _name(score, description["default_combiner"]),
-            score["kind"],
             *(format_score(score, measure, prefix) for measure in measures),
         ]
         for score in description["leaderboard"]
     )
-    headings = ["Name", "Kind", *(HEADINGS[measure] for measure in measures)]
-    show_table(headings, lines, right=range(2, len(headings)))
+    headings = ["Name", *(HEADINGS[measure] for measure in measures)]
+    show_table(headings, lines, right=range(1, len(headings)))
 
 
 def _name(score: dict[str, Any], default_combiner: str) -> str:
-    is_default = score["kind"] == "combiner" and score["name"] == default_combiner
-    return f"{score['name']} *" if is_default else str(score["name"])
+    if score["kind"] == "member":
+        return f"{score['name']} (member)"
+    return f"{score['name']} *" if score["name"] == default_combiner else str(score["name"])

@@ -137,6 +137,7 @@ def _parse_irregular(
                 f"Line {lines.number - len(taken) + 1} has {counted(len(cells), 'cell')} where "
                 f"{width} are expected: {quoted(taken[0])}. Check its separators and quotes."
             )
+            cells[width - 1 :] = [separator.join(cells[width - 1 :])]  # So that none is lost.
         rows.append(cells if len(cells) == width else (cells + [""] * width)[:width])
     schema = {str(place): pl.String for place in range(width)}
     return pl.DataFrame(rows, schema, orient="row").select(pl.all().replace("", None)), broken

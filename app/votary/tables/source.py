@@ -3,6 +3,7 @@
 import codecs
 import gzip
 import io
+import os
 import re
 import zlib
 from collections.abc import Iterator
@@ -134,7 +135,7 @@ class Source:
 
 def locate(path: str | Path) -> Path | bytes:
     """A readable file; or the bytes of a pipe, which cannot be read twice."""
-    path = Path(path).expanduser()
+    path = Path(os.path.expanduser(path))  # noqa: PTH111 - Path's fails on a name like ~draft.csv.
     try:
         with path.open("rb") as file:
             return path if file.seekable() else file.read()
