@@ -1,0 +1,42 @@
+"""Real models of every stored format still open and give their answers. Never regenerate them."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import votary
+from votary import members
+from votary.store import Store
+from votary.store.format import FORMAT
+
+HERE = Path(__file__).parent
+ANSWERS = sorted(HERE.glob("format-*/*.json"))
+
+
+@pytest.mark.parametrize("path", ANSWERS, ids=lambda path: f"{path.parent.name}/{path.stem}")
+def test_a_stored_model_gives_its_stored_answers(path):
+    stored, model = json.loads(path.read_text()), votary.load(path.stem, path.parent)
+    for combiner, expected in stored["answers"].items():
+        result = model.predict(stored["rows"], combiner, coverage=stored["coverage"])
+        for field, values in expected.items():
+            found = getattr(result, field)
+            if found.dtype == np.float64:
+                np.testing.assert_allclose(found, values, rtol=1e-5, atol=1e-5)
+            else:
+                assert found.tolist() == values
+
+
+def test_the_current_format_has_a_model_with_every_kind_of_member():
+    store = Store(HERE / f"format-{FORMAT}")
+    seats = [seat for name in store.names() for seat in store.load(name).ensemble.seats.values()]
+    assert {type(seat.member) for seat in seats} == set(members.KINDS.values())
+
+
+@pytest.mark.parametrize("name", ["members.joblib", "validation.joblib"])
+def test_no_class_of_ours_or_of_scikit_learns_is_pickled(models, name):
+    content = (models / "moons" / "1" / name).read_bytes()
+    assert b"numpy" in content
+    assert b"votary" not in content
+    assert b"sklearn" not in content
