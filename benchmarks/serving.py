@@ -34,7 +34,7 @@ sys.path.insert(0, str(servers.PEERS))  # The peers unpickle it under this name.
 from sklearn_ensemble import from_votary
 
 VARIED_ROWS = 2000
-STARTS = 5
+ROUNDS = 3
 
 
 @dataclass
@@ -84,19 +84,15 @@ def measure(
     bodies, log = folder / "bodies", folder / "log"
     bodies.write_bytes(b"\n".join(contender.body([row]) for row in rows))
     large = contender.body(rows[:1000])
-    starts = []
-    for _ in range(STARTS - 1):
-        with running(contender, log) as server:
-            starts.append(server.seconds_to_ready)
     with running(contender, log) as server:
         first, _ = contender.call(contender.path, contender.body(rows[:1]))
         if contender.probabilities:
             answer = json.loads(contender.call(contender.path, large)[1])
             np.testing.assert_allclose(contender.probabilities(answer), expected, rtol=0, atol=1e-6)
-        load(contender, bodies, 32, seconds=3)  # To warm up.
+        load(contender, bodies, 32, seconds=2)  # To warm up.
         busy, alone = load(contender, bodies, 32, seconds), load(contender, bodies, 1, seconds)
         memory = server.megabytes("VmRSS")
-        thousand = statistics.median(contender.call(contender.path, large)[0] for _ in range(21))
+        thousand = statistics.median(contender.call(contender.path, large)[0] for _ in range(11))
     return {
         "requests/s, 32 connections": busy["rate"],
         "p99 ms, 32 connections": busy["p99_ms"],
@@ -105,7 +101,7 @@ def measure(
         "1,000 rows, ms": 1000 * thousand,
         "first request, ms": 1000 * first,
         "resident MB": memory,
-        "start to ready, s": statistics.median([*starts, server.seconds_to_ready]),
+        "start to ready, s": server.seconds_to_ready,
     }
 
 
@@ -122,9 +118,12 @@ def compare(workload: Workload, folder: Path, mlserver: Path, seconds: int) -> C
     ours = servers.votary(folder / "models", query)
     peers = [servers.plain_fastapi(peer_file), servers.mlserver(mlserver, peer_file)]
     contenders = [ours, *peers, servers.bare_uvicorn()]
-    results = pd.DataFrame(
-        {c.name: measure(c, rows, expected, folder, seconds) for c in contenders}
-    )
+    # Contenders take turns, so that a slow spell of the machine falls on all of them.
+    rounds = [
+        pd.DataFrame({c.name: measure(c, rows, expected, folder, seconds) for c in contenders})
+        for _ in range(ROUNDS)
+    ]
+    results = pd.concat(rounds).groupby(level=0, sort=False).median()
     ratios = results[[peer.name for peer in peers]].div(results[ours.name], axis=0)
     ratios.iloc[0] = 1 / ratios.iloc[0]  # Only for requests a second is more better.
     results["times the better peer"] = ratios.min(axis=1)
@@ -159,7 +158,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("table", type=Path, help="two classes, no blanks, the target last")
     parser.add_argument("--mlserver", type=Path, required=True)
-    parser.add_argument("--seconds", type=int, default=10, help="of each load")
+    parser.add_argument("--seconds", type=int, default=4, help="of each load")
     options = parser.parse_args()
     workloads = moons(), credit(options.table)
     os.sched_setaffinity(0, {servers.CLIENT_CORE})  # wrk inherits it.

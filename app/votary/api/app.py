@@ -1,6 +1,6 @@
 """Assembling the application."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from importlib.metadata import version
 
@@ -37,12 +37,15 @@ ROUTERS = (
 )
 
 
-def create_app(settings: Settings | None = None) -> Gateway:
+def create_app(
+    settings: Settings | None = None, on_start: Callable[[], None] = lambda: None
+) -> Gateway:
     service = Service(settings or Settings.parse({}))
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         with service.running():
+            on_start()
             yield
 
     app = FastAPI(

@@ -50,17 +50,21 @@ def run(settings: Settings) -> None:
 
 def create_worker() -> ASGIApp:
     """The application, in a process that is Votary's to tune."""
-    gc.disable()  # Imports make many objects and no garbage.
+    gc.disable()  # Start-up makes many objects and little garbage.
     from votary.api.app import create_app
 
     settings = Settings.parse({})
     configure_logging(settings.log_format)
     # Kernels give up the GIL often, and the event loop waits this long each time to get it back.
     sys.setswitchinterval(0.0005)
-    app = create_app(settings)
+    return create_app(settings, on_start=_settle_collector)
+
+
+def _settle_collector() -> None:
+    """Keep what start-up made out of later collections, each of which would stall requests."""
     gc.freeze()
+    gc.set_threshold(10_000)  # Requests in flight are many objects, and hardly ever garbage.
     gc.enable()
-    return app
 
 
 def _stop_resource_tracker() -> None:

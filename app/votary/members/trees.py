@@ -18,6 +18,8 @@ from votary.members.links import LINKS, Link
 NODE = np.dtype([("threshold", "<f8"), ("feature", "<u4"), ("child", "<u4")])
 
 _LANES = 8
+_NODES_A_CACHE_LINE = 4
+_NODES_WORTH_FETCHING = 64  # For each row of a batch.
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,10 +95,12 @@ def _find_leaves(features: Floats, nodes: NDArray[Any], roots: Integers) -> NDAr
     # Spare lanes at the end repeat a real walk. Unsigned indices skip Numba's wraparound test.
     leaves = np.empty(walks + _LANES, dtype=np.uint32)
     starts = np.empty(_LANES, dtype=np.uint64)
-    tree = row = 0
+    tree = row = fetched = 0
     for first in range(0, walks, _LANES):
         at = leaves[first : first + _LANES]
         for lane in range(_LANES):
+            if row == 0 and tree + 1 < len(roots):
+                fetched += _fetch(nodes, roots[tree], roots[tree + 1], rows)
             at[lane] = roots[tree]
             starts[lane] = row * width
             row += 1
@@ -111,7 +115,18 @@ def _find_leaves(features: Floats, nodes: NDArray[Any], roots: Integers) -> NDAr
                 following = node["child"] + np.uint32(goes_right)
                 moving |= following != at[lane]
                 at[lane] = following
+    leaves[-1] = fetched  # Into a spare lane, or the compiler would drop the reads.
     return leaves[:walks].reshape(len(roots), rows)
+
+
+@kernel
+def _fetch(nodes: NDArray[Any], start: int, stop: int, rows: int) -> int:
+    """Read a tree into the cache in order, if that beats missing its nodes one by one."""
+    total = 0
+    if stop - start <= _NODES_WORTH_FETCHING * rows:
+        for index in range(start, stop, _NODES_A_CACHE_LINE):
+            total += nodes[index]["child"]
+    return total
 
 
 @kernel
