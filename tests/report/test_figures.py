@@ -91,10 +91,12 @@ def test_weights_are_those_in_use(churn):
 
 
 def test_costs_and_review_are_reported(costly):
-    scores, decisions = grids.leaderboards(costly)
+    scores, decisions, review = grids.leaderboards(costly)
     assert "Cost" not in scores.headings
-    line = next(row for row in decisions.rows if row.marked)
-    shown = dict(zip(decisions.headings[1:], line.cells, strict=True))
+    shown = {}
+    for grid in (decisions, review):
+        line = next(row for row in grid.rows if row.marked)
+        shown |= dict(zip(grid.headings[1:], line.cells, strict=True))
     assert shown["Cost"].text == f"{grids.default_score(costly)['cost']:.3f}"
     assert shown["Reviewed %"].text == f"{100 * grids.default_score(costly)['reviewed']:.1f}"
     assert "Missing <b><bdi>yes</bdi></b> costs 5." in render_report(costly)
