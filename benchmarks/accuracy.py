@@ -53,7 +53,7 @@ class Split:
 Contender = Callable[[Split], pd.DataFrame]
 
 
-def splits(folder: Path) -> Iterator[Split]:
+def splits(folder: Path, count: int = SPLITS) -> Iterator[Split]:
     index = folder / "INDEX.tsv"
     tasks = pd.read_csv(index, sep="\t").set_index("name")["task"] if index.exists() else {}
     for path in sorted(folder.glob("*.csv")):
@@ -67,7 +67,7 @@ def splits(folder: Path) -> Iterator[Split]:
         # A class too small to split stays on the training side, for every contender alike.
         tiny = (target.map(target.value_counts()) < SMALLEST_TESTED_CLASS) & (task != "regression")
         strata = None if task == "regression" else target[~tiny]
-        for seed in range(SPLITS):
+        for seed in range(count):
             train, test = train_test_split(
                 table[~tiny], test_size=0.25, random_state=seed, stratify=strata
             )

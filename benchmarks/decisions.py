@@ -13,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from accuracy import Split, splits
+from accuracy import SPLITS, Split, splits
 
 import votary
 from votary.ensemble import Ensemble
@@ -75,13 +75,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tables", type=Path)
     parser.add_argument("--members", default="default")
+    parser.add_argument("--splits", type=int, default=SPLITS)
     parser.add_argument("--jobs", type=int)
     parser.add_argument(
         "--costed", nargs="*", default=["adult", "credit_approval", "credit_german", "sick"]
     )
     arguments = parser.parse_args()
 
-    every = list(splits(arguments.tables))
+    every = list(splits(arguments.tables, arguments.splits))
     if costs := [decide(split, arguments) for split in every if split.table in arguments.costed]:
         table = pd.concat(costs).groupby(["table", "class"]).apply(summarise)
         print(f"## Cost of 100 test rows\n\n{table.round(1).to_string()}\n", flush=True)
