@@ -1,7 +1,9 @@
 PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
-PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile
+# pip would compile on one core, and the libraries' own tests too. Some ship files that don't parse.
+COMPILE := $(BIN)/python -m compileall -qq -j0 -x /tests/ $(VENV)/lib || true
 
 .PHONY: run test check format lock
 
@@ -15,7 +17,7 @@ check: $(VENV)/.development  ## Lint, and check formatting, types and import con
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/lint-imports
+	$(BIN)/lint-imports --no-logo
 
 format: $(VENV)/.development
 	$(BIN)/ruff format .
@@ -32,9 +34,11 @@ $(BIN)/python:
 $(VENV)/.runtime: pyproject.toml requirements.lock | $(BIN)/python
 	@echo "Installing Votary into $(VENV)..."
 	$(PIP) --constraint requirements.lock --editable .
+	@$(COMPILE)
 	@touch $@
 
 $(VENV)/.development: pyproject.toml requirements.lock | $(BIN)/python
 	@echo "Installing Votary and its development tools into $(VENV)..."
 	$(PIP) --requirement requirements.lock --editable .
+	@$(COMPILE)
 	@touch $@ $(VENV)/.runtime

@@ -96,7 +96,7 @@ def test_bad_query(client, query, status, word):
         ({"content-type": "application/xml"}, GOOD, 415),
         ({"content-encoding": "br"}, GOOD, 415),
         ({"content-encoding": "gzip"}, GOOD, 400),
-        ({"content-encoding": "gzip"}, gzip.compress(GOOD)[:-6], 400),
+        ({"content-encoding": "gzip"}, gzip.compress(GOOD, mtime=0)[:-6], 400),
         ({"content-type": "text/csv"}, b"x1,x2\n", 422),
         ({"content-type": "text/csv"}, b"x1,x2\n1,2\n1,abc\n", 422),
         ({"content-type": "application/vnd.apache.parquet"}, b"x1,x2\n1,2\n", 400),
