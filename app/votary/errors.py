@@ -75,3 +75,7 @@ def listed(choices: Iterable[object], most: int = 30) -> str:
     """Show the valid choices in a message."""
     shown = [quoted(choice) for choice in islice(choices, most + 1)]
     return ", ".join([*shown[:most], "..."] if len(shown) > most else shown) or "none"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

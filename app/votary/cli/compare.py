@@ -14,7 +14,7 @@ from votary.cli.output import (
     show_text,
     show_warning,
 )
-from votary.errors import quoted
+from votary.errors import counted, quoted
 from votary.scores import HEADINGS, format_score, measures_in
 
 if TYPE_CHECKING:
@@ -44,7 +44,6 @@ def compare(
     from votary.batch import comparison
     from votary.store import Store
     from votary.tables import ReadOptions
-    from votary.tables.table import counted
 
     store, options = Store(models), ReadOptions(**read)
     pair = store.load(name, old), store.load(name, new)

@@ -9,7 +9,7 @@ from typer import Option
 from votary.atomic import save
 from votary.cli.options import File, Given, Json, Models, option_group, with_read_options
 from votary.cli.output import show_json, show_table, show_text, show_warning
-from votary.errors import InputError, quoted
+from votary.errors import InputError, counted, quoted
 
 if TYPE_CHECKING:
     from votary.impurity import Feature, Ranking, Tree
@@ -80,11 +80,11 @@ def impurity(
 
 
 def _show_ranking(ranking: "Ranking") -> None:
-    from votary.impurity.wording import figure, printable, row_count
+    from votary.impurity.wording import figure, printable
 
     measure = "entropy" if ranking.unit else ranking.criterion.replace("_", " ")
     amount = f"{figure(ranking.impurity, 4)} {ranking.unit or ''}".strip()
-    show_text(printable(f"{ranking.target}: {row_count(ranking.n)}, {measure} {amount}"))
+    show_text(printable(f"{ranking.target}: {counted(ranking.n, 'row')}, {measure} {amount}"))
     classes = ranking.task == "classification"
     headings = (
         ["Column", "Gain", "Gain ratio", "Sym. uncertainty"] if classes else ["Column", "Gain"]

@@ -11,7 +11,7 @@ from typer import Argument, Exit, Option
 
 from votary.cli.options import Dask, Given, Jobs, Json, Models, with_file_options
 from votary.cli.output import progress_bar, show_error, show_json, show_text, show_warning
-from votary.errors import InputError, quoted
+from votary.errors import InputError, counted, quoted
 
 if TYPE_CHECKING:
     from votary.batch import Outcome
@@ -130,7 +130,6 @@ def _totals(outcomes: Sequence["Outcome"]) -> dict[str, int]:
 
 def _show_outcome(outcome: "Outcome") -> None:
     from votary.batch.drift import percent
-    from votary.tables.table import counted
 
     places = outcome.places
     if outcome.error:

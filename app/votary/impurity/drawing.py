@@ -10,8 +10,9 @@ from html import escape
 from itertools import accumulate
 from unicodedata import combining, east_asian_width
 
+from votary.errors import counted
 from votary.impurity.tree import Node, Tree
-from votary.impurity.wording import figure, printable, row_count
+from votary.impurity.wording import figure, printable
 
 MARGIN, PADDING, CARD_HEIGHT, ROW_GAP, COLUMN_GAP = 20, 12, 62, 10, 56
 NARROWEST, WIDEST, THICKEST = 150, 380, 40
@@ -118,7 +119,7 @@ def _card(tree: Tree, node: Node, depth: int) -> _Card:
     measure = {"gain_ratio": "entropy", "classification_error": "error"}.get(
         tree.criterion, tree.criterion
     )
-    facts = f"{row_count(node.n)} · {measure} {figure(node.impurity, 3)}"
+    facts = f"{counted(node.n, 'row')} · {measure} {figure(node.impurity, 3)}"
     verdict = node.outcome if node.gain is None else f"gain {figure(node.gain, 3)}"
     return _Card(node, depth, node.condition or "All rows", facts, verdict)
 

@@ -7,9 +7,10 @@ from time import monotonic
 from typing import Generic, TypeVar
 
 from votary.arrays import Floats
+from votary.errors import counted
 from votary.impurity.features import LeftOut
 from votary.impurity.options import MAX_DEPTH, MAX_NODES, Criterion, Stopping, Unit
-from votary.impurity.wording import figure, printable, row_count, spelled
+from votary.impurity.wording import figure, printable, spelled
 from votary.schema import Label, Target, Task
 
 _State = TypeVar("_State")
@@ -91,7 +92,7 @@ class Tree:
         if node.children:
             return test
         wrong = node.n - max(node.distribution.values()) if node.distribution else 0
-        support = row_count(node.n) + (f", {wrong:,} wrong" if wrong else "")
+        support = counted(node.n, "row") + (f", {wrong:,} wrong" if wrong else "")
         return f"{test}: {self.target} = {node.outcome} ({support})"
 
 

@@ -48,10 +48,6 @@ def figure(number: float, digits: int = 6) -> str:
     return f"{number:,.{digits}g}"
 
 
-def row_count(rows: int) -> str:
-    return "1 row" if rows == 1 else f"{rows:,} rows"
-
-
 def printable(text: str) -> str:
     """Text with its control characters written as escapes."""
     return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)

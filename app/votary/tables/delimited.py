@@ -13,11 +13,11 @@ from dataclasses import replace
 
 import polars as pl
 
-from votary.errors import quoted
+from votary.errors import counted, quoted
 from votary.tables.heading import SAMPLE_ROWS, Heading, find_heading, text_table, usual_width
 from votary.tables.lines import Lines
 from votary.tables.source import Source
-from votary.tables.table import Table, counted
+from votary.tables.table import Table
 
 # In order of preference on a tie: commas often lie within cells, and the others seldom do.
 _SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "pipes", ",": "commas"}

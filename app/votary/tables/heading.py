@@ -7,14 +7,14 @@ from itertools import pairwise, zip_longest
 
 import polars as pl
 
-from votary.errors import InputError, Notice
+from votary.errors import InputError, Notice, counted
 from votary.schema import Schema
 from votary.schema.dates import parse_date
 from votary.schema.numbers import parse_number
 from votary.schema.words import NUMBER_GAPS, Vocabulary, fold
 from votary.tables.limits import Limits
 from votary.tables.options import ReadOptions
-from votary.tables.table import Header, Table, counted, made_up_name
+from votary.tables.table import Header, Table, made_up_name
 
 SAMPLE_ROWS = 100
 _MOST_TITLES = 30

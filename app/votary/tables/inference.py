@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from votary.arrays import FLOAT32_MAX, Floats, Integers
-from votary.errors import InputError, TooLargeError, listed, quoted
+from votary.errors import InputError, TooLargeError, counted, listed, quoted
 from votary.schema import CategoricalColumn, Column, DateColumn, NumericColumn
 from votary.schema.numbers import Mark, parse_number
 from votary.schema.words import GAPS, NUMBER_GAPS, as_text, fold, tidy
@@ -26,7 +26,7 @@ from votary.tables.spelling import (
     choose_decimal,
     sample_cells,
 )
-from votary.tables.table import Table, counted
+from votary.tables.table import Table
 
 _MOST_STRAYS_KEPT = 100
 

@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from votary.arrays import Floats, Integers
-from votary.errors import InputError, listed, quoted
+from votary.errors import InputError, counted, listed, quoted
 from votary.schema import Schema, Task
 from votary.tables.cells import refusal
 from votary.tables.inference import Inference, Inferred
 from votary.tables.options import DEFAULT_OPTIONS, ReadOptions
 from votary.tables.reading import ColumnReading, Reading
-from votary.tables.table import Table, counted
+from votary.tables.table import Table
 from votary.tables.targets import known_targets, learn_target
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import polars as pl
 
-from votary.errors import InputError, Notice, UnsupportedFormatError, quoted
+from votary.errors import InputError, Notice, UnsupportedFormatError, counted, quoted
 from votary.schema import Schema
 from votary.tables.delimited import read_delimited
 from votary.tables.excel import read_excel
@@ -17,7 +17,7 @@ from votary.tables.limits import MAX_BYTES, Limits
 from votary.tables.options import DEFAULT_OPTIONS, ReadOptions
 from votary.tables.parquet import read_parquet
 from votary.tables.source import Source, locate
-from votary.tables.table import Table, counted
+from votary.tables.table import Table
 from votary.tables.trimming import drop_empty_columns, drop_footer
 
 # Formats are told by content, as names mislead. The first that fits reads the source.

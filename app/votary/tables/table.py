@@ -74,7 +74,3 @@ class Table:
     def column(self, name: str) -> pl.Series:
         """A column, however the user spells its name."""
         return self.frame.to_series(find_column(name, self.frame.columns))
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

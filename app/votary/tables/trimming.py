@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
-from votary.errors import listed
+from votary.errors import counted, listed
 from votary.schema.numbers import parse_number
 from votary.schema.words import NUMBER_GAPS, fold
-from votary.tables.table import Table, counted
+from votary.tables.table import Table
 
 _TOTALS = {"total", "totals", "grand total", "sum"}
 _MOST_FOOTNOTES = 10
