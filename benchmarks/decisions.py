@@ -16,7 +16,7 @@ import pandas as pd
 from accuracy import SPLITS, Split, splits
 
 import votary
-from votary.ensemble import Ensemble
+from votary.ensemble.ensemble import Ensemble
 
 COST, REVIEW = 5, 0.2
 COVERAGES = (0.5, 0.8, 0.9, 0.95)

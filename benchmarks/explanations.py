@@ -20,8 +20,8 @@ from accuracy import Split, splits
 from threadpoolctl import threadpool_limits
 
 import votary
-from votary.arrays import Floats
-from votary.explanation import BACKGROUND_ROWS, PAIRS, explain
+from votary.inspection.contributions import BACKGROUND_ROWS, PAIRS, explain
+from votary.support.arrays import Floats
 from votary.training.exporters import outputs_of
 
 REFERENCE_PAIRS = 64

@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from votary.atomic import replacing, save
 from votary.errors import InputError
+from votary.support.files import replacing, save
 
 
 @pytest.fixture(autouse=True)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn import metrics
 
-from votary.measures import MEASURES
+from votary.evaluation.measures import MEASURES
 
 REFERENCES = {
     "error": lambda p, y: metrics.zero_one_loss(y, p.argmax(axis=1)),

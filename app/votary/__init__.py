@@ -10,18 +10,18 @@ from votary.errors import VotaryError
 
 if TYPE_CHECKING:
     from votary import impurity
-    from votary.explanation import Explanation
+    from votary.ensemble.prediction import Prediction
+    from votary.inspection.contributions import Explanation
     from votary.model import Model, load
-    from votary.prediction import Prediction
     from votary.training import train
 
 __all__ = ["Explanation", "Model", "Prediction", "VotaryError", "impurity", "load", "train"]
 
 # Imported on first use, so that the command starts quickly and a server never loads scikit-learn.
 _HOMES = {
-    "Explanation": "explanation",
+    "Explanation": "inspection.contributions",
     "Model": "model",
-    "Prediction": "prediction",
+    "Prediction": "ensemble.prediction",
     "load": "model",
     "train": "training",
 }

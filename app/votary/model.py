@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from votary.arrays import Floats
-from votary.description import describe
+from votary.ensemble.prediction import Prediction
 from votary.errors import InputError, NotFoundError, listed, quoted
-from votary.explanation import Explanation, explain
-from votary.prediction import Prediction
+from votary.inspection.contributions import Explanation, explain
+from votary.inspection.summary import describe
 from votary.schema import Rows, Schema
 from votary.store import Store, StoredModel
 from votary.store.format import ESTIMATORS, read_estimators
+from votary.support.arrays import Floats
 
 
 class Model:

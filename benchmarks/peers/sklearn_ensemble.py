@@ -60,7 +60,7 @@ def _transform(values: np.ndarray, features: np.ndarray, knots: np.ndarray) -> n
 
 def from_votary(model: Any, combiner_name: str) -> SklearnEnsemble:
     """Only for two classes and no dates, which is all that the benchmarks need."""
-    from votary.combiners import stacking
+    from votary.ensemble.combiners import stacking
 
     ensemble = model._stored.ensemble
     combiner, schema = ensemble.combiner(combiner_name), ensemble.schema

@@ -8,7 +8,7 @@ import pytest
 from starlette.testclient import TestClient
 
 from votary.api.app import create_app
-from votary.ensemble import Ensemble
+from votary.ensemble.ensemble import Ensemble
 from votary.service.settings import Settings
 
 GOOD = b'{"instances": [[0.5, 0.1]]}'

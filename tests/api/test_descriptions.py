@@ -2,7 +2,7 @@ import pytest
 from starlette.testclient import TestClient
 
 from votary.api.app import create_app
-from votary.combiners import COMBINERS
+from votary.ensemble.combiners import COMBINERS
 from votary.service.settings import Settings
 
 

@@ -8,7 +8,7 @@ import pytest
 
 import votary
 from tests.samples import customers
-from votary.combiners import combiners_for
+from votary.ensemble.combiners import combiners_for
 
 ROW = {"months": 3, "plan": "basic", "spend": 80.5, "region": None}
 CHURN = "/predict?model=churn"

@@ -17,18 +17,18 @@ import pytest
 import votary
 from tests.processes import free_port, wait_until
 from tests.samples import customers
-from votary import parallel
 from votary.batch import Places, ScoreOptions, score_on_cluster
 from votary.errors import VotaryError
-from votary.parallel import Workers
 from votary.store import Store
+from votary.support import parallel
+from votary.support.parallel import Workers
 from votary.training.data import read_training_data
 from votary.training.options import TrainOptions
 from votary.training.pipeline import fit_model
 
 distributed = pytest.importorskip("distributed")
 
-from votary.parallel import cluster as cluster_module  # noqa: E402
+from votary.support import cluster as cluster_module  # noqa: E402
 
 NO_WEB = ["--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0", "--no-dashboard"]
 

@@ -7,7 +7,7 @@ from scipy.stats import hypergeom
 
 import votary
 from tests.samples import customers, houses
-from votary.batch.shares import FALSE_ALARMS, Shares
+from votary.monitoring.proportions import FALSE_ALARMS, Shares
 
 
 @pytest.fixture

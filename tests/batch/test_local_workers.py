@@ -9,12 +9,12 @@ import pytest
 
 from tests.processes import wait_until
 from votary.errors import VotaryError
-from votary.parallel import Workers
+from votary.support.parallel import Workers
 
 # Each task names its process, then never ends.
 BUSY_PARENT = """
 import os, signal, time
-from votary.parallel import Workers
+from votary.support.parallel import Workers
 signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job inherits none.
 list(Workers(2).run([lambda: (os.write(1, b"%d\\n" % os.getpid()), time.sleep(600))] * 4))
 """

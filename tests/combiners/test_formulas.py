@@ -7,7 +7,7 @@ import statistics
 import numpy as np
 import pytest
 
-from votary.combiners import COMBINERS, Validation
+from votary.ensemble.combiners import COMBINERS, Validation
 
 MEMBERS = 4
 

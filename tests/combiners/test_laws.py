@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from votary.combiners import COMBINERS, Validation, combiners_for
+from votary.ensemble.combiners import COMBINERS, Validation, combiners_for
 
 seeds = st.integers(0, 2**32 - 1)
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import votary
-from votary import members
+from votary.ensemble import members
 from votary.store import Store
 from votary.store.format import FORMAT
 

@@ -8,8 +8,9 @@ from sklearn.linear_model import LinearRegression
 
 import votary
 from tests.samples import houses
-from votary import explanation, shapley
 from votary.errors import InputError
+from votary.inspection import contributions as explanation
+from votary.inspection import shapley
 
 
 def brute_force(worth, players):

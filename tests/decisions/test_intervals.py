@@ -4,7 +4,7 @@ import pytest
 
 import votary
 from tests.samples import houses
-from votary.decisions import half_width
+from votary.ensemble.decisions import half_width
 from votary.errors import InputError
 
 HOUSE = {"instances": [{"area": 90, "kind": "flat", "age": 12}]}

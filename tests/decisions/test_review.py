@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from votary.combiners import Validation
-from votary.decisions import Policy, fit_rule
+from votary.ensemble.combiners import Validation
+from votary.ensemble.decisions import Policy, fit_rule
 from votary.training.answers import cross_fit, one_member
 
 

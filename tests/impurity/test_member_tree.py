@@ -7,7 +7,7 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 import votary
-from votary.member_tree import member_tree
+from votary.inspection.member_tree import member_tree
 from votary.store import Store
 
 COLOURS = ["amber", "blue", "cyan", "green", "pink", "red"]

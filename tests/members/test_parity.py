@@ -11,8 +11,8 @@ from sklearn.gaussian_process import GaussianProcessClassifier
 from sklearn.gaussian_process.kernels import RBF
 from sklearn.naive_bayes import GaussianNB
 
-from votary import members
-from votary.members.distances import UNDERFLOW, similarities
+from votary.ensemble import members
+from votary.ensemble.members.distances import UNDERFLOW, similarities
 from votary.training.exporters import EXPORTERS, check_parity, check_supported, export
 from votary.training.recipes import calibrated, on_scaled_target
 

@@ -3,7 +3,7 @@ from datetime import datetime, timedelta
 import numpy as np
 import pytest
 
-from votary.preprocessing import Operation
+from votary.ensemble.preprocessing import Operation
 from votary.schema import CategoricalColumn, DateColumn, NumericColumn, Schema, Target
 from votary.training.features import learn_preprocessor
 

@@ -8,8 +8,8 @@ from sklearn.pipeline import make_pipeline
 
 import votary
 from tests.samples import customers, houses
-from votary.combiners import Validation
-from votary.members.neighbours import Neighbours
+from votary.ensemble.combiners import Validation
+from votary.ensemble.members.neighbours import Neighbours
 from votary.training import fitting
 from votary.training.leaderboard import Leaderboard
 

@@ -5,7 +5,6 @@ from typing import Any
 from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel, Field
 
-from votary import explanation
 from votary.api.bodies import read_body
 from votary.api.context import TheService, find_scorer, json_response, to_json
 from votary.api.openapi import TAKES_ROWS
@@ -13,6 +12,7 @@ from votary.api.predict import PredictAnswer, encode
 from votary.api.problems import BODY_FAULTS, MODEL_FAULTS, problem_responses
 from votary.api.query import parse_query
 from votary.errors import TooLargeError
+from votary.inspection import contributions as explanation
 
 router = APIRouter(tags=["Prediction"])
 

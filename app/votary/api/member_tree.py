@@ -10,7 +10,7 @@ from votary.api.impurity import OR_A_PICTURE, Absent, Format, tree_response
 from votary.api.models import VersionQuery
 from votary.api.problems import MODEL_FAULTS, problem_responses
 from votary.impurity import Tree
-from votary.member_tree import member_tree
+from votary.inspection.member_tree import member_tree
 
 router = APIRouter(tags=["Models"])
 

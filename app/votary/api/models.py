@@ -8,8 +8,8 @@ from pydantic import BaseModel, ConfigDict, Field
 from votary.api.context import TheService
 from votary.api.impurity import Absent
 from votary.api.problems import MODEL_FAULTS, problem_responses
-from votary.combiners import COMBINERS
-from votary.description import describe
+from votary.ensemble.combiners import COMBINERS
+from votary.inspection.summary import describe
 from votary.schema import Label, Task
 
 router = APIRouter(tags=["Models"])

@@ -8,8 +8,8 @@ from typing import Any
 
 from votary.api import protocols
 from votary.api.problems import Problem
-from votary.combiners import COMBINERS
-from votary.ensemble import DETAILS
+from votary.ensemble.combiners import COMBINERS
+from votary.ensemble.ensemble import DETAILS
 from votary.schema import CategoricalColumn, Column, NumericColumn
 from votary.store import StoredModel
 

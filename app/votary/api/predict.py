@@ -11,8 +11,8 @@ from votary.api.context import TheService, find_scorer, json_response, to_json
 from votary.api.openapi import TAKES_ROWS
 from votary.api.problems import BODY_FAULTS, MODEL_FAULTS, problem_responses
 from votary.api.query import parse_query
+from votary.ensemble.prediction import Opinion, Prediction
 from votary.errors import Notice
-from votary.prediction import Opinion, Prediction
 from votary.schema import Label
 from votary.service.core import Service
 from votary.store import StoredModel

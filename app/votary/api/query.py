@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import Any
 from urllib.parse import parse_qs
 
-from votary.ensemble import DETAILS
+from votary.ensemble.ensemble import DETAILS
 from votary.errors import InputError, listed, quoted
 from votary.service.core import Query
 

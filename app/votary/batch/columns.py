@@ -5,11 +5,11 @@ from collections.abc import Collection, Iterable, Sequence
 
 import polars as pl
 
-from votary.arrays import Floats
-from votary.explanation import Explanation
-from votary.prediction import Prediction
+from votary.ensemble.prediction import Prediction
+from votary.inspection.contributions import Explanation
 from votary.schema.words import Vocabulary, as_text, fold
 from votary.store import StoredModel
+from votary.support.arrays import Floats
 from votary.tables import Table
 
 # Such as id, order_id, "ID no" and orderId, but not paid or VALID.

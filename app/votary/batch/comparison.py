@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from votary.arrays import Booleans, Floats, Integers
 from votary.batch.scoring import MOST_FAULTS, Progress, read_tables, screen_chunks
 from votary.errors import InputError, Notice, quoted
-from votary.measures import MEASURES, Estimate, mean_of
+from votary.evaluation.measures import MEASURES, Estimate, mean_of
 from votary.schema import Label, Target, fold_notices
 from votary.schema.words import as_text, fold
 from votary.store import Score, StoredModel
+from votary.support.arrays import Booleans, Floats, Integers
 from votary.tables import ReadOptions, Table, match_targets
 
 # These judge the class that was chosen, which costs may move away from the most probable.

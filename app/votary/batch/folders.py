@@ -5,12 +5,12 @@ from dataclasses import replace
 from functools import lru_cache, partial
 from pathlib import Path
 
-from votary.batch.places import Places
+from votary.batch.paths import Places
 from votary.batch.scoring import Outcome, Progress, ScoreOptions, blank_answers, score_file
 from votary.errors import StoreError, VotaryError
-from votary.parallel import Workers
 from votary.store import Store, StoredModel
 from votary.store.format import read, read_manifest
+from votary.support.parallel import Workers
 
 _SHARE = "Dask workers need the store, the input and the output at the same paths as here."
 

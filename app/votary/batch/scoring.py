@@ -13,16 +13,16 @@ import joblib
 import polars as pl
 from threadpoolctl import threadpool_limits
 
-from votary.arrays import Floats
 from votary.batch.columns import answer_columns, beside, kept_names
-from votary.batch.drift import Drift, Finding
-from votary.batch.places import Places
+from votary.batch.paths import Places
 from votary.batch.screening import Screened, screen
 from votary.batch.writing import writers
 from votary.errors import InputError, Notice
-from votary.explanation import explain
+from votary.inspection.contributions import explain
+from votary.monitoring.drift import Drift, Finding
 from votary.schema import Schema, fold_notices
 from votary.store import StoredModel
+from votary.support.arrays import Floats
 from votary.tables import ReadOptions, Table, read_chunks
 
 _Item = TypeVar("_Item")

@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from votary.arrays import Booleans, Floats
 from votary.batch.columns import free_name
 from votary.errors import InputError, Notice
 from votary.schema import CategoricalColumn, NumericColumn, Schema
+from votary.support.arrays import Booleans, Floats
 from votary.tables import Table, match
 from votary.tables.cells import read_cells, simplify
 

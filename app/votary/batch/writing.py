@@ -8,8 +8,8 @@ from typing import IO, Protocol
 
 import polars as pl
 
-from votary.atomic import blaming, replacing
-from votary.batch.places import PARQUET, Places
+from votary.batch.paths import PARQUET, Places
+from votary.support.files import blaming, replacing
 from votary.tables import neutralise
 
 

@@ -15,7 +15,7 @@ from votary.cli.output import (
     show_warning,
 )
 from votary.errors import counted, quoted
-from votary.scores import HEADINGS, format_score, measures_in
+from votary.evaluation.formatting import HEADINGS, format_score, measures_in
 
 if TYPE_CHECKING:
     from votary.batch.comparison import Comparison
@@ -69,7 +69,7 @@ def compare(
 
 
 def _show_changes(result: "Comparison") -> None:
-    from votary.batch.drift import percent
+    from votary.monitoring.drift import percent
 
     share = percent(result.changed / result.rows)
     show_text(f"{result.changed:,} of {result.rows:,} predictions changed ({share}).")

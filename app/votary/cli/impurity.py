@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from votary.atomic import save
 from votary.cli.options import File, Given, Json, Models, option_group, with_read_options
 from votary.cli.output import show_json, show_table, show_text, show_warning
 from votary.errors import InputError, counted, quoted
+from votary.support.files import save
 
 if TYPE_CHECKING:
     from votary.impurity import Feature, Ranking, Tree

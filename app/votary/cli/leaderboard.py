@@ -3,7 +3,7 @@
 from typing import Any
 
 from votary.cli.output import show_table, show_text
-from votary.scores import HEADINGS, format_score, score_tables
+from votary.evaluation.formatting import HEADINGS, format_score, score_tables
 
 
 def show_leaderboard(description: dict[str, Any]) -> None:

@@ -5,11 +5,11 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from votary.atomic import save
 from votary.cli.options import Json, Models
 from votary.cli.output import show_warning
 from votary.cli.report import show_written
 from votary.errors import InputError, quoted
+from votary.support.files import save
 
 
 def _names(metavar: str, text: str) -> Any:

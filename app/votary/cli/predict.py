@@ -129,7 +129,7 @@ def _totals(outcomes: Sequence["Outcome"]) -> dict[str, int]:
 
 
 def _show_outcome(outcome: "Outcome") -> None:
-    from votary.batch.drift import percent
+    from votary.monitoring.drift import percent
 
     places = outcome.places
     if outcome.error:

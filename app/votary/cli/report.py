@@ -5,9 +5,9 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from votary.atomic import save
 from votary.cli.options import Json, Models
 from votary.cli.output import show_json, show_text
+from votary.support.files import save
 
 
 def report(

@@ -7,7 +7,7 @@ from typer import Argument
 from votary.cli.options import Json, Models
 from votary.cli.output import show_json, show_table, show_text, show_warning
 from votary.errors import VotaryError
-from votary.scores import HEADINGS, find_score, format_score, measures_in
+from votary.evaluation.formatting import HEADINGS, find_score, format_score, measures_in
 
 if TYPE_CHECKING:
     from votary.store import Store

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from votary.arrays import Booleans, Floats, Integers
 from votary.impurity import sweep
+from votary.support.arrays import Booleans, Floats, Integers
 
 MOST_SUBSETS = 12  # Categories; they have 2,047 splits.
 MOST_ORDERS = 12  # Classes by whose share the categories are sorted, beyond that.

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from votary.arrays import Floats, Integers
 from votary.impurity import wording
 from votary.impurity.options import Search, Stopping
 from votary.impurity.splits import Split, Splitter, beats, sorted_rows
 from votary.impurity.tree import Fork, Node, Tree, class_node, unfold
 from votary.schema import CategoricalColumn, Schema
+from votary.support.arrays import Floats, Integers
 
 
 def grow(

@@ -8,9 +8,9 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from votary.arrays import Floats
 from votary.errors import InputError
 from votary.impurity.options import Base, Measure, check_choice, unit_of
+from votary.support.arrays import Floats
 
 Counts: TypeAlias = ArrayLike | Mapping[Any, float]
 """How many rows each class has, or any multiple of that: a sequence, or a `Counter` of labels."""

@@ -5,11 +5,11 @@ from operator import attrgetter
 
 import numpy as np
 
-from votary.arrays import Floats, Integers
 from votary.impurity.features import Feature
 from votary.impurity.options import Search
 from votary.impurity.splits import Split, Splitter, beats, sorted_rows
 from votary.schema import CategoricalColumn, Column, Schema
+from votary.support.arrays import Floats, Integers
 
 
 def rank_columns(

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from votary.arrays import Floats, Integers
 from votary.impurity import sweep
 from votary.impurity.categories import best_side
 from votary.impurity.measures import ratio, settled
 from votary.impurity.options import Measure, Search, Unit, unit_of
 from votary.schema import CategoricalColumn, Column, DateColumn, Target
+from votary.support.arrays import Floats, Integers
 
 
 @dataclass(frozen=True, slots=True)

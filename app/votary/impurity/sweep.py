@@ -7,7 +7,7 @@ values, so each kernel compiles once, and searching any numeric column compiles 
 
 import numpy as np
 
-from votary.arrays import Floats, Integers, kernel
+from votary.support.arrays import Floats, Integers, kernel
 
 ENTROPY, GINI, ERROR, VARIANCE = range(4)
 CODES = {"entropy": ENTROPY, "gini": GINI, "classification_error": ERROR, "variance": VARIANCE}

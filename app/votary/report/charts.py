@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from votary.arrays import Booleans, Floats
 from votary.impurity.wording import figure
 from votary.report.held_out import HeldOut
 from votary.report.paints import scatter
 from votary.report.pictures import MOST_DOTS, Panel, Picture
 from votary.report.scales import tick_numbers
 from votary.report.style import ACCENT, FAINT, shorten
+from votary.support.arrays import Booleans, Floats
 
 _IDEAL: dict[str, Any] = {"color": FAINT, "linewidth": 0.8, "dashes": (4, 3), "zorder": 3}
 

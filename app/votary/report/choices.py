@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from votary.arrays import Floats
 from votary.errors import InputError, listed, quoted
 from votary.report.pictures import Picture, Studio, ranked_columns
 from votary.report.scales import Bands, scale_for
 from votary.report.voices import Voice
 from votary.store import StoredModel
+from votary.support.arrays import Floats
 
 PAIRED_COLUMNS = 6  # Unless the user names them. Six make 15 panels.
 MOST_PAIRED_COLUMNS = 10

@@ -5,9 +5,9 @@ from typing import Literal
 
 import numpy as np
 
-from votary.combiners import COMBINERS
+from votary.ensemble.combiners import COMBINERS
+from votary.evaluation.formatting import HEADINGS, format_score, score_tables
 from votary.impurity.wording import figure
-from votary.scores import HEADINGS, format_score, score_tables
 from votary.store import Score, StoredModel
 
 MOST_RANKED = 30

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from votary.arrays import Booleans, Floats
 from votary.impurity.wording import figure, spelled
 from votary.report.grids import Cell, Grid, Row, default_score, percent
 from votary.report.style import shorten_apart
 from votary.report.voices import error_text
 from votary.store import StoredModel
+from votary.support.arrays import Booleans, Floats
 
 MOST_CLASSES = 20  # In the confusion matrix: what fits the width of a page.
 

@@ -7,13 +7,13 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 from matplotlib.figure import Figure
 
+from votary.evaluation.formatting import HEADINGS
 from votary.impurity.wording import printable
 from votary.report import charts, grids, held_out
 from votary.report.choices import choose_picture, members_and_default, telling_columns
 from votary.report.pictures import Panel, Picture, Studio
 from votary.report.style import encode, house_style, shorten, width
 from votary.report.voices import Voice
-from votary.scores import HEADINGS
 from votary.store import StoredModel
 
 PANEL_INCHES = (2.7, 2.4)

@@ -10,10 +10,10 @@ from matplotlib.colors import Normalize, to_hex, to_rgb, to_rgba_array
 from numpy.typing import NDArray
 from scipy.ndimage import distance_transform_edt, gaussian_filter
 
-from votary.arrays import Floats, Integers
 from votary.impurity.wording import figure, spelled
 from votary.report.style import INK, MARKS, OTHER_MARK, Mark, shorten
 from votary.schema import Target
+from votary.support.arrays import Floats, Integers
 
 Legend = list[tuple[str, Mark]]
 

@@ -8,7 +8,6 @@ from itertools import combinations
 import numpy as np
 from matplotlib.axes import Axes
 
-from votary.arrays import Floats
 from votary.impurity.wording import figure, spelled
 from votary.report.paints import ClassPaint, Legend, Surface, ValuePaint, scatter
 from votary.report.scales import Bands, Scale, continuum_for, scale_for, steps
@@ -16,6 +15,7 @@ from votary.report.style import ACCENT, OTHER_MARK, Mark, shorten
 from votary.report.voices import FINE, Voice, resolution, survey
 from votary.schema import CategoricalColumn, Column, NumericColumn
 from votary.store import StoredModel
+from votary.support.arrays import Floats
 
 MOST_DOTS = 400
 MOST_HELD = 6  # Columns whose typical values a caption lists.

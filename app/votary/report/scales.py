@@ -9,9 +9,9 @@ import numpy as np
 from matplotlib import ticker
 from matplotlib.axis import Axis, XAxis
 
-from votary.arrays import Floats
 from votary.report.style import shorten, shorten_apart, width
 from votary.schema import CategoricalColumn, Column, DateColumn, NumericColumn
+from votary.support.arrays import Floats
 
 MOST_CATEGORIES = 12
 MARGIN = 0.05  # Around the training range, as a share of it.

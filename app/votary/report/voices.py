@@ -7,11 +7,11 @@ from typing import Literal
 
 import numpy as np
 
-from votary.arrays import Floats, Integers
-from votary.ensemble import CHUNK_ROWS, Ensemble
-from votary.prediction import Opinion
-from votary.scores import find_score, format_score
+from votary.ensemble.ensemble import CHUNK_ROWS, Ensemble
+from votary.ensemble.prediction import Opinion
+from votary.evaluation.formatting import find_score, format_score
 from votary.store import Score, StoredModel
+from votary.support.arrays import Floats, Integers
 
 FINE, COARSE = 220, 40  # Cells along an axis.
 SECONDS = 8  # For the answers in one picture. A slow model gets a coarser grid.

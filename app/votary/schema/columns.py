@@ -14,11 +14,11 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from votary.arrays import FLOAT32_MAX
 from votary.errors import listed, quoted
 from votary.schema.dates import EPOCH, parse_time, read_date
 from votary.schema.numbers import Mark, Number, parse_number
 from votary.schema.words import GAPS, NUMBER_GAPS, CellError, Vocabulary, as_text, fold
+from votary.support.arrays import FLOAT32_MAX
 
 # A warning, worded on demand: most are folded away, and suggesting a category is slow.
 Doubt: TypeAlias = Callable[[], str]

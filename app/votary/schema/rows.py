@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from votary.arrays import Floats
 from votary.errors import InputError, Notice, listed, quoted
 from votary.schema.columns import CategoricalColumn, Column, NumericColumn
 from votary.schema.notices import Warnings
 from votary.schema.words import CellError, Vocabulary
+from votary.support.arrays import Floats
 
 MOST_FAULTS = 20
 

@@ -8,9 +8,8 @@ from typing import NamedTuple, TypeVar
 
 from threadpoolctl import threadpool_limits
 
-from votary.arrays import Floats
+from votary.ensemble.prediction import Prediction
 from votary.errors import InputError, NotReadyError, VotaryError
-from votary.prediction import Prediction
 from votary.schema import Rows
 from votary.service.catalog import Catalog, Served
 from votary.service.logs import RequestLog
@@ -18,6 +17,7 @@ from votary.service.metrics import Metrics
 from votary.service.scheduling import Batcher, HeavyQueue
 from votary.service.settings import Settings
 from votary.store import Store
+from votary.support.arrays import Floats
 
 logger = logging.getLogger("votary")
 

@@ -15,8 +15,8 @@ from prometheus_client import (
 )
 from prometheus_client.multiprocess import MultiProcessCollector
 
+from votary.ensemble.prediction import Prediction
 from votary.errors import Notice
-from votary.prediction import Prediction
 from votary.schema.notices import unfold
 from votary.store import StoredModel
 

@@ -7,9 +7,9 @@ from typing import Generic, TypeVar
 
 import numpy as np
 
-from votary.arrays import Floats
+from votary.ensemble.prediction import Prediction
 from votary.errors import BusyError
-from votary.prediction import Prediction
+from votary.support.arrays import Floats
 
 _Key = TypeVar("_Key", bound=Hashable)
 _Result = TypeVar("_Result")

@@ -10,14 +10,14 @@ from typing import Any, TypeAlias, TypedDict
 import joblib
 import numpy as np
 
-from votary import members
-from votary.arrays import Floats, require, require_indices, require_shape
-from votary.combiners import Validation
-from votary.decisions import Policy, Rule
-from votary.ensemble import Ensemble, Seat
+from votary.ensemble import members
+from votary.ensemble.combiners import Validation
+from votary.ensemble.decisions import Policy, Rule
+from votary.ensemble.ensemble import Ensemble, Seat
+from votary.ensemble.preprocessing import Preprocessor
 from votary.errors import StoreError
-from votary.preprocessing import Preprocessor
 from votary.schema import Schema
+from votary.support.arrays import Floats, require, require_indices, require_shape
 
 FORMAT = 1
 MANIFEST = "manifest.json"

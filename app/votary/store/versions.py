@@ -6,11 +6,11 @@ from collections.abc import Hashable, Mapping
 from pathlib import Path
 from typing import Any
 
-from votary.atomic import move
 from votary.errors import InputError, NotFoundError, StoreError, listed, quoted
 from votary.store import format
 from votary.store.format import StoredModel
 from votary.store.staging import locked, staging
+from votary.support.files import move
 
 CURRENT = "CURRENT"
 HISTORY = "HISTORY"  # The versions that have been current, oldest first.

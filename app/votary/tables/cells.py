@@ -11,12 +11,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from votary.arrays import Floats, Integers
 from votary.errors import InputError, Notice, quoted
 from votary.schema import CategoricalColumn, Column, DateColumn, NumericColumn
 from votary.schema.columns import Doubt
 from votary.schema.rows import MOST_FAULTS
 from votary.schema.words import CellError
+from votary.support.arrays import Floats, Integers
 
 AMBIGUOUS_POINT = r"^\s*[-+]?[1-9][0-9]{0,2}\.[0-9]{3}\s*$"
 _FEW_ROWS = 30  # Up to here, a loop in Python is quicker than a call to Polars.

@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
-from votary.arrays import Floats
+from votary.support.arrays import Floats
 from votary.tables.limits import MAX_CATEGORIES
 
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")

@@ -7,11 +7,11 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from votary.arrays import FLOAT32_MAX, Floats, Integers
 from votary.errors import InputError, TooLargeError, counted, listed, quoted
 from votary.schema import CategoricalColumn, Column, DateColumn, NumericColumn
 from votary.schema.numbers import Mark, parse_number
 from votary.schema.words import GAPS, NUMBER_GAPS, as_text, fold, tidy
+from votary.support.arrays import FLOAT32_MAX, Floats, Integers
 from votary.tables.cells import distinct, is_scalar, read_cells, simplify
 from votary.tables.identifiers import numeric_identifier, unlearnable_text
 from votary.tables.limits import MAX_CATEGORIES

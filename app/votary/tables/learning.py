@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from votary.arrays import Floats, Integers
 from votary.errors import InputError, counted, listed, quoted
 from votary.schema import Schema, Task
+from votary.support.arrays import Floats, Integers
 from votary.tables.cells import refusal
 from votary.tables.inference import Inference, Inferred
 from votary.tables.options import DEFAULT_OPTIONS, ReadOptions

@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from votary.arrays import Floats, Integers
 from votary.errors import InputError, Notice, quoted
 from votary.schema import CategoricalColumn, Column, DateColumn, NumericColumn, Rows, Schema
 from votary.schema.notices import Warnings
 from votary.schema.numbers import Mark
 from votary.schema.rows import describe_unknown
+from votary.support.arrays import Floats, Integers
 from votary.tables.cells import Cells, read_cells, refusal
 from votary.tables.spelling import OTHER_MARK, NumberText
 from votary.tables.table import Table

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from votary.arrays import Floats, Integers
 from votary.errors import InputError, Notice, quoted
+from votary.support.arrays import Floats, Integers
 from votary.tables.cells import refusal
 from votary.tables.inference import Inference
 from votary.tables.options import DEFAULT_OPTIONS, ReadOptions

@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from votary.arrays import FLOAT32_MAX, Floats, Integers
 from votary.errors import InputError, Notice, TooLargeError, listed, quoted
 from votary.schema import CategoricalColumn, Label, NumericColumn, Target, Task
 from votary.schema.words import Vocabulary, as_text
+from votary.support.arrays import FLOAT32_MAX, Floats, Integers
 from votary.tables.cells import read_cells, refusal, simplify
 from votary.tables.inference import Inference, Inferred
 from votary.tables.limits import MAX_CLASSES

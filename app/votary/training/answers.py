@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from votary.arrays import Booleans, Floats, Integers
-from votary.combiners import FittedCombiner, Validation
-from votary.combiners.base import Fit
-from votary.decisions import Policy, fit_rule
+from votary.ensemble.combiners import FittedCombiner, Validation
+from votary.ensemble.combiners.base import Fit
+from votary.ensemble.decisions import Policy, fit_rule
+from votary.support.arrays import Booleans, Floats, Integers
 
 
 @dataclass(frozen=True)

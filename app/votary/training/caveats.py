@@ -6,8 +6,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from votary.arrays import Floats
 from votary.errors import listed
+from votary.support.arrays import Floats
 from votary.training.data import TrainingData
 from votary.training.folds import Fold
 

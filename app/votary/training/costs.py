@@ -4,13 +4,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from votary.arrays import Booleans, Floats, Integers
-from votary.decisions import Policy
+from votary.ensemble.decisions import Policy
 from votary.errors import quoted
+from votary.evaluation.measures import Estimate, balanced_accuracy, error, mean_among, mean_of
 from votary.impurity.wording import figure
-from votary.measures import Estimate, balanced_accuracy, error, mean_among, mean_of
 from votary.schema import Target
 from votary.store import Score
+from votary.support.arrays import Booleans, Floats, Integers
 from votary.training.answers import Answers
 
 EVERYONE, NO_ONE = "flag everyone", "flag no one"

@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from votary import tables
-from votary.arrays import Floats, Integers
-from votary.decisions import Policy
+from votary.ensemble.decisions import Policy
 from votary.errors import InputError, listed, quoted
 from votary.schema import Schema, Target
+from votary.support.arrays import Floats, Integers
 from votary.training.fitting import Job
 from votary.training.folds import FOLDS, VALIDATION_ROWS, Fold, make_folds
 from votary.training.options import TrainOptions

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtri
 
-from votary.arrays import Floats
-from votary.preprocessing import FEATURE, Operation, Preprocessor
+from votary.ensemble.preprocessing import FEATURE, Operation, Preprocessor
 from votary.schema import CategoricalColumn, Column, DateColumn, Schema
+from votary.support.arrays import Floats
 
 Scaling: TypeAlias = Literal["none", "standard", "clipped", "robust", "quantile"]
 

@@ -12,11 +12,11 @@ from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
 from threadpoolctl import threadpool_limits
 
-from votary.arrays import Floats, Integers
-from votary.ensemble import Seat
-from votary.parallel import Workers
-from votary.preprocessing import Preprocessor
+from votary.ensemble.ensemble import Seat
+from votary.ensemble.preprocessing import Preprocessor
 from votary.schema import Schema
+from votary.support.arrays import Floats, Integers
+from votary.support.parallel import Workers
 from votary.training.exporters import Estimator, check_parity, export, outputs_of
 from votary.training.features import learn_preprocessor
 from votary.training.folds import FOLDS, Fold, cap_rows

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.model_selection import GroupKFold, KFold, StratifiedGroupKFold, StratifiedKFold
 
-from votary.arrays import Floats, Integers
 from votary.errors import InputError
+from votary.support.arrays import Floats, Integers
 
 FOLDS = 5
 # Enough to fit combiners and to score. A larger table runs only the folds that reach this many.

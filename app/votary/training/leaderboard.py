@@ -7,15 +7,15 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from votary.arrays import Floats, Integers
-from votary.combiners import COMBINERS, Validation, combiners_for
-from votary.combiners.base import Fit
-from votary.decisions import Policy, sorted_residuals
+from votary.ensemble.combiners import COMBINERS, Validation, combiners_for
+from votary.ensemble.combiners.base import Fit
+from votary.ensemble.decisions import Policy, sorted_residuals
 from votary.errors import listed
+from votary.evaluation.measures import LOSSES, MEASURES, Estimate, auc
 from votary.impurity.wording import figure
-from votary.measures import LOSSES, MEASURES, Estimate, auc
 from votary.schema import Target
 from votary.store import Score
+from votary.support.arrays import Floats, Integers
 from votary.training.answers import Answers, cross_fit, fit_and_answer, one_member
 from votary.training.costs import blanket_choices, measure_decisions
 

@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 from scipy.stats import rankdata
 from sklearn.tree import DecisionTreeRegressor
 
-from votary.arrays import Floats
 from votary.errors import quoted
 from votary.schema import CategoricalColumn, Schema
+from votary.support.arrays import Floats
 
 _ROWS = 4000
 _FEWEST_ROWS = 40

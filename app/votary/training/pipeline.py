@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from votary.arrays import Integers
-from votary.combiners import Validation
-from votary.ensemble import Ensemble
+from votary.ensemble.combiners import Validation
+from votary.ensemble.ensemble import Ensemble
 from votary.errors import InputError
 from votary.impurity.ranking import rank_columns
 from votary.model import Model
-from votary.parallel import Workers
 from votary.store import Record, StoredModel
+from votary.support.arrays import Integers
+from votary.support.parallel import Workers
 from votary.training.caveats import score_caveats
 from votary.training.costs import decision_verdict
 from votary.training.data import TrainingData

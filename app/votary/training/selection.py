@@ -8,7 +8,7 @@ from typing import Any, get_args
 from sklearn.base import BaseEstimator, clone, is_classifier
 from sklearn.svm import SVC
 
-from votary.combiners import combiners_for
+from votary.ensemble.combiners import combiners_for
 from votary.errors import InputError, listed, quoted
 from votary.schema import Target
 from votary.training.costs import EVERYONE, NO_ONE

@@ -24,6 +24,7 @@ from votary.api.protocols.openapi import (
     set_examples,
 )
 from votary.api.protocols.tensors import DATATYPES, read_rows, read_tensors
+from votary.ensemble.prediction import Prediction
 from votary.errors import (
     InputError,
     NotFoundError,
@@ -32,7 +33,6 @@ from votary.errors import (
     listed,
     quoted,
 )
-from votary.prediction import Prediction
 from votary.schema import NumericColumn, Rows, Schema, Target
 from votary.store import StoredModel
 

@@ -6,9 +6,9 @@ from sklearn import tree as trees_module
 from sklearn.gaussian_process import GaussianProcessClassifier
 from sklearn.naive_bayes import GaussianNB
 
-from votary.arrays import Floats, require
+from votary.ensemble.members import Member
 from votary.errors import InputError, listed
-from votary.members import Member
+from votary.support.arrays import Floats, require
 from votary.training.exporters import kernels, linear, trees
 from votary.training.exporters.base import Estimator, Exporter, outputs_of
 

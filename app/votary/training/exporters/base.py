@@ -6,8 +6,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from votary.arrays import Floats, require
-from votary.members import Member
+from votary.ensemble.members import Member
+from votary.support.arrays import Floats, require
 
 Estimator: TypeAlias = Any  # scikit-learn has no type annotations.
 

@@ -11,10 +11,10 @@ from sklearn.gaussian_process import _gpc
 from sklearn.gaussian_process.kernels import RBF, ConstantKernel, Product
 from sklearn.svm import SVC
 
-from votary.arrays import Floats
-from votary.members.gaussian_process import GaussianProcess
-from votary.members.neighbours import Neighbours
-from votary.members.support_vectors import SupportVectorClassifier, SupportVectorRegressor
+from votary.ensemble.members.gaussian_process import GaussianProcess
+from votary.ensemble.members.neighbours import Neighbours
+from votary.ensemble.members.support_vectors import SupportVectorClassifier, SupportVectorRegressor
+from votary.support.arrays import Floats
 from votary.training.exporters.base import Estimator, Exporter, Rule, floats, one_of
 
 

@@ -9,11 +9,11 @@ from sklearn.neural_network import MLPRegressor
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVR
 
-from votary.arrays import Floats
-from votary.members import Member
-from votary.members.naive_bayes import NaiveBayes
-from votary.members.network import Network
-from votary.members.support_vectors import SupportVectorRegressor
+from votary.ensemble.members import Member
+from votary.ensemble.members.naive_bayes import NaiveBayes
+from votary.ensemble.members.network import Network
+from votary.ensemble.members.support_vectors import SupportVectorRegressor
+from votary.support.arrays import Floats
 from votary.training.exporters.base import Estimator, Exporter, Rule, floats, one_of
 
 

@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 from sklearn import tree
 from sklearn.base import is_classifier
 
-from votary.arrays import Floats, Integers
-from votary.members.links import Link
-from votary.members.trees import NODE, MedianOfTrees, SumOfTrees
+from votary.ensemble.members.links import Link
+from votary.ensemble.members.trees import NODE, MedianOfTrees, SumOfTrees
+from votary.support.arrays import Floats, Integers
 from votary.training.exporters.base import Estimator, Exporter, Rule, floats, one_of
 
 _TREE_TYPES = (

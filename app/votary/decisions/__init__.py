@@ -1,6 +1,0 @@
-"""From outputs to decisions: calibration, costs, review and intervals."""
-
-from votary.decisions.intervals import half_width, sorted_residuals
-from votary.decisions.rules import Policy, Rule, fit_rule
-
-__all__ = ["Policy", "Rule", "fit_rule", "half_width", "sorted_residuals"]

@@ -1,0 +1,23 @@
+"""What every compiled member offers."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+import numpy as np
+
+from votary.support.arrays import Booleans, Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Member(ABC):
+    @abstractmethod
+    def predict(self, features: Floats) -> Floats:
+        """Map (rows, features) to (rows, outputs): class probabilities, or one value."""
+
+    @abstractmethod
+    def check(self, features: int, outputs: int) -> None:
+        """Raise ValueError unless every shape and index fits; kernels check no bounds."""
+
+    def unsettled(self, features: Floats) -> Booleans:
+        """Mark rows whose answer turns on a tie or on rounding, where libraries may differ."""
+        return np.zeros(len(features), dtype=np.bool_)

@@ -1,0 +1,34 @@
+"""The last step of a member: from raw scores to its outputs."""
+
+import math
+from collections.abc import Callable
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from votary.support.arrays import Floats, kernel
+
+Link: TypeAlias = Literal["identity", "softmax", "exp"]
+
+_LARGEST_EXPONENT = 300.0  # Keeps a wild row's value finite, even when squared.
+
+
+@kernel
+def softmax(scores: Floats) -> Floats:
+    """Turn each row of scores into probabilities, in place."""
+    for row in scores:
+        highest = row.max()
+        total = 0.0
+        for index in range(len(row)):
+            row[index] = math.exp(row[index] - highest)
+            total += row[index]
+        for index in range(len(row)):
+            row[index] /= total
+    return scores
+
+
+LINKS: dict[Link, Callable[[Floats], Floats]] = {
+    "identity": lambda scores: scores,
+    "softmax": softmax,
+    "exp": lambda scores: np.exp(np.minimum(scores, _LARGEST_EXPONENT)),
+}

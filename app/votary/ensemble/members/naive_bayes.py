@@ -1,0 +1,42 @@
+"""Gaussian naive Bayes."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from votary.ensemble.members.base import Member
+from votary.ensemble.members.links import softmax
+from votary.support.arrays import Booleans, Floats, kernel, require, require_shape
+
+
+@dataclass(frozen=True, eq=False)
+class NaiveBayes(Member):
+    means: Floats  # (classes, features)
+    variances: Floats  # (classes, features)
+    offsets: Floats  # (classes,) The log prior and the Gaussians' log normalisers.
+
+    def predict(self, features: Floats) -> Floats:
+        return softmax(_log_likelihoods(features, self.means, self.variances, self.offsets))
+
+    def check(self, features: int, outputs: int) -> None:
+        require_shape(self.means, outputs, features)
+        require_shape(self.variances, outputs, features)
+        require_shape(self.offsets, outputs)
+        require(np.all(self.variances > 0), "a variance is 0")
+
+    def unsettled(self, features: Floats) -> Booleans:
+        # Scores this large have no digits left for the seventh decimal of their difference.
+        scores = _log_likelihoods(features, self.means, self.variances, self.offsets)
+        return np.asarray(scores.max(axis=1) < -1e8)
+
+
+@kernel
+def _log_likelihoods(features: Floats, means: Floats, variances: Floats, offsets: Floats) -> Floats:
+    scores = np.empty((len(features), len(means)))
+    for row in range(len(features)):
+        for label in range(len(means)):
+            total = 0.0
+            for index in range(features.shape[1]):
+                total += (features[row, index] - means[label, index]) ** 2 / variances[label, index]
+            scores[row, label] = offsets[label] - 0.5 * total
+    return scores

@@ -1,0 +1,149 @@
+"""Decision trees, alone or in forests, bags and boosted sequences.
+
+All the trees of a member share one array of nodes. A row at a node moves to `child` if its
+`feature` is at most `threshold`, and to `child + 1` otherwise. A leaf is its own child, with an
+infinite threshold, so the walk needs no branch.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from votary.ensemble.members.base import Member
+from votary.ensemble.members.links import LINKS, Link
+from votary.support.arrays import Floats, Integers, kernel, require, require_indices, require_shape
+
+NODE = np.dtype([("threshold", "<f8"), ("feature", "<u4"), ("child", "<u4")])
+
+_LANES = 8
+_NODES_A_CACHE_LINE = 4
+_NODES_WORTH_FETCHING = 64  # For each row of a batch.
+
+
+@dataclass(frozen=True, eq=False)
+class Trees(Member):
+    nodes: NDArray[Any]  # (nodes,) of NODE
+    roots: Integers  # (trees,)
+    values: Floats  # (nodes, width)
+
+    def check(self, features: int, outputs: int) -> None:
+        count = len(self.nodes)
+        require_shape(self.nodes, count, dtype=NODE)
+        require_shape(self.roots, len(self.roots), dtype=np.int64)
+        require_shape(self.values, count, self.values.shape[-1])
+        require_indices(self.roots, count)
+        require_indices(self.nodes["feature"], features)
+        child, own = self.nodes["child"], np.arange(count)
+        is_leaf = (child == own) & (self.nodes["threshold"] == np.inf)
+        require(np.all(is_leaf | ((child > own) & (child < count - 1))), "a tree has a loop")
+
+
+@dataclass(frozen=True, eq=False)
+class SumOfTrees(Trees):
+    """link((baseline + the values of a row's leaves) / divisor)."""
+
+    slots: Integers  # (trees,) The first output that each tree adds to.
+    baseline: Floats  # (outputs,)
+    divisor: float
+    link: Link
+    sizes: Floats | None = None  # (nodes,) Training rows; kept for a single tree, to draw it.
+    impurities: Floats | None = None  # (nodes,) Likewise.
+
+    def predict(self, features: Floats) -> Floats:
+        leaves = _find_leaves(features, self.nodes, self.roots)
+        scores = _add_leaves(leaves, self.values, self.slots, self.baseline, self.divisor)
+        return LINKS[self.link](scores)
+
+    def check(self, features: int, outputs: int) -> None:
+        super().check(features, outputs)
+        require_shape(self.slots, len(self.roots), dtype=np.int64)
+        require_shape(self.baseline, outputs)
+        require_indices(self.slots, outputs - self.values.shape[1] + 1)
+
+
+@dataclass(frozen=True, eq=False)
+class MedianOfTrees(Trees):
+    """The weighted median of the trees' values, as in AdaBoost.R2 (Drucker, 1997)."""
+
+    weights: Floats  # (trees,)
+
+    def predict(self, features: Floats) -> Floats:
+        values = self.values[_find_leaves(features, self.nodes, self.roots).T, 0]
+        order = np.argsort(values, axis=1)
+        running = np.cumsum(self.weights[order], axis=1)
+        middle = np.argmax(running >= 0.5 * running[:, -1:], axis=1, keepdims=True)
+        return np.take_along_axis(values, np.take_along_axis(order, middle, axis=1), axis=1)
+
+    def check(self, features: int, outputs: int) -> None:
+        super().check(features, outputs)
+        require_shape(self.weights, len(self.roots))
+        require(outputs == self.values.shape[1] == 1, "a median has one output")
+
+
+@kernel
+def _find_leaves(features: Floats, nodes: NDArray[Any], roots: Integers) -> NDArray[np.uint32]:
+    """The leaf that each row reaches in each tree: (trees, rows).
+
+    One walk is a chain of dependent loads, so several advance together and hide each other's
+    waits: several rows of one tree in a batch, several trees for a single row.
+    """
+    rows, width = features.shape
+    walks = len(roots) * rows
+    cells = features.ravel()
+    # Spare lanes at the end repeat a real walk. Unsigned indices skip Numba's wraparound test.
+    leaves = np.empty(walks + _LANES, dtype=np.uint32)
+    starts = np.empty(_LANES, dtype=np.uint64)
+    tree = row = fetched = 0
+    for first in range(0, walks, _LANES):
+        at = leaves[first : first + _LANES]
+        for lane in range(_LANES):
+            if row == 0 and tree + 1 < len(roots):
+                fetched += _fetch(nodes, roots[tree], roots[tree + 1], rows)
+            at[lane] = roots[tree]
+            starts[lane] = row * width
+            row += 1
+            if row == rows:
+                row, tree = 0, min(tree + 1, len(roots) - 1)
+        moving = True
+        while moving:
+            moving = False
+            for lane in range(_LANES):
+                node = nodes[at[lane]]
+                goes_right = cells[starts[lane] + node["feature"]] > node["threshold"]
+                following = node["child"] + np.uint32(goes_right)
+                moving |= following != at[lane]
+                at[lane] = following
+    leaves[-1] = fetched  # Into a spare lane, or the compiler would drop the reads.
+    return leaves[:walks].reshape(len(roots), rows)
+
+
+@kernel
+def _fetch(nodes: NDArray[Any], start: int, stop: int, rows: int) -> int:
+    """Read a tree into the cache in order, if that beats missing its nodes one by one."""
+    total = 0
+    if stop - start <= _NODES_WORTH_FETCHING * rows:
+        for index in range(start, stop, _NODES_A_CACHE_LINE):
+            total += nodes[index]["child"]
+    return total
+
+
+@kernel
+def _add_leaves(
+    leaves: NDArray[np.uint32], values: Floats, slots: Integers, baseline: Floats, divisor: float
+) -> Floats:
+    trees, rows = leaves.shape
+    scores = np.empty((rows, len(baseline)))
+    for row in range(rows):
+        for output in range(len(baseline)):
+            scores[row, output] = baseline[output]
+    for tree in range(trees):
+        for output in range(values.shape[1]):
+            slot = np.uint64(slots[tree] + output)
+            for row in range(rows):
+                scores[row, slot] += values[leaves[tree, row], output]
+    for row in range(rows):
+        for output in range(len(baseline)):
+            scores[row, output] /= divisor
+    return scores

@@ -1,0 +1,1 @@
+"""Views of a stored model: its summary, its reasons and its single trees."""

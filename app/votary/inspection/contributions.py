@@ -1,0 +1,88 @@
+"""Reasons: how far each of the user's columns moved a row's output from the usual one."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from votary.ensemble.ensemble import CHUNK_ROWS
+from votary.errors import Notice
+from votary.inspection import shapley
+from votary.store import StoredModel
+from votary.support.arrays import Booleans, Floats, Integers
+
+BACKGROUND_ROWS = 50
+EXACT_COLUMNS = 7
+PAIRS = 2  # Of orders, for each background row, when there are more columns than that.
+
+
+@dataclass(slots=True, eq=False, kw_only=True)
+class Explanation:
+    """For each row, `base` plus the `contributions` equals `output`."""
+
+    combiner: str
+    columns: tuple[str, ...]
+    predictions: NDArray[Any]  # (rows,)
+    output: Floats  # (rows,) The probability of the predicted class, or the predicted value.
+    base: Floats  # (rows,) The mean of that same output over the background rows.
+    contributions: Floats  # (rows, columns)
+    warnings: list[Notice] = field(default_factory=list)
+
+
+def explain(
+    model: StoredModel,
+    values: Floats,
+    combiner: str | None = None,
+    *,
+    pairs: int = PAIRS,
+    seed: int = 0,
+) -> Explanation:
+    """Shapley values, where a column that is left out takes its cell from a background row.
+
+    They are the mean of one game for each background row. Giving each game orders of its own
+    averages out far more error than the same work spent on shared ones.
+    """
+    ensemble, background = model.ensemble, model.sample[:BACKGROUND_ROWS]
+    usual, outputs = ensemble.outputs(background, combiner), ensemble.outputs(values, combiner)
+    explained = ensemble.choose(outputs)  # For regression, the only output.
+    output = outputs[np.arange(len(values)), explained]
+
+    contributions = np.zeros(values.shape)
+    for row, index, end, shares in zip(values, explained, output, contributions, strict=True):
+
+        def score(mixed: Floats, index: int = index) -> Floats:
+            return ensemble.outputs(mixed, combiner)[:, index]
+
+        random = np.random.default_rng(seed)  # Anew for each row, so that its batch has no say.
+        for other, start in zip(background, usual[:, index], strict=True):
+            differing, game = _game(row, other, start, end, score)
+            if game.players > EXACT_COLUMNS:
+                shares[differing] += shapley.sampled(game, pairs, random)
+            elif game.players:
+                shares[differing] += shapley.exact(game)
+    return Explanation(
+        combiner=combiner or ensemble.default_combiner,
+        columns=tuple(column.name for column in ensemble.schema.columns),
+        predictions=ensemble.labels[explained] if ensemble.labels.size else output.copy(),
+        output=output,
+        base=usual.mean(axis=0)[explained],
+        contributions=contributions / len(background),
+    )
+
+
+def _game(
+    row: Floats, other: Floats, start: float, end: float, score: Callable[[Floats], Floats]
+) -> tuple[Integers, shapley.Game]:
+    """Turning a background row into this one. Only the columns that differ are players."""
+    differing = np.flatnonzero((row != other) & ~(np.isnan(row) & np.isnan(other)))
+
+    def worth(coalitions: Booleans) -> Floats:
+        if len(coalitions) > CHUNK_ROWS:  # A wide table's would take a lot of memory at once.
+            return np.concatenate([worth(half) for half in np.array_split(coalitions, 2)])
+        taken = np.zeros((len(coalitions), len(row)), dtype=np.bool_)
+        taken[:, differing] = coalitions
+        return score(np.where(taken, row, other))
+
+    return differing, shapley.Game(len(differing), start, end, worth)

@@ -1,0 +1,191 @@
+"""A served decision tree, told in the user's own units and categories.
+
+A member splits on features: scaled numbers, one-hot categories, parts of dates. To learn which
+way a category, a gap or a threshold itself goes, it is put through the member's preprocessor,
+so the words cannot drift from what the member does.
+"""
+
+import math
+from dataclasses import dataclass, replace
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from votary.ensemble.ensemble import Ensemble, Seat
+from votary.ensemble.members.trees import SumOfTrees
+from votary.ensemble.preprocessing import Operation, Preprocessor
+from votary.errors import InputError, NotFoundError, listed, quoted
+from votary.impurity import measures, wording
+from votary.impurity.options import Criterion, Stopping
+from votary.impurity.tree import Fork, Node, Tree, class_node, unfold
+from votary.schema import CategoricalColumn, Column, NumericColumn, Schema
+from votary.support.arrays import Floats
+
+GAP = -1  # Stands for a missing cell among the indices of categories.
+
+_DATE_PARTS = {
+    Operation.MONTH: "month of {}",
+    Operation.DAY_OF_MONTH: "day of the month of {}",
+    Operation.WEEKDAY: "weekday of {} (Monday=0)",
+    Operation.HOUR: "hour of {}",
+}
+
+# A node's index, and for each column the categories and gaps that can still reach it.
+_Place: TypeAlias = tuple[int, dict[int, frozenset[int]]]
+
+
+def member_tree(ensemble: Ensemble, member: str, max_depth: int | None = None) -> Tree:
+    """A member that is a single decision tree, in the form of a grown one."""
+    trees = [name for name, seat in ensemble.seats.items() if _is_single_tree(seat)]
+    if member not in ensemble.seats:
+        raise NotFoundError(
+            f"There is no member {quoted(member)}. The members are {listed(ensemble.seats)}."
+        )
+    if member not in trees:
+        raise InputError(
+            f"The member {quoted(member)} is not a single tree. Those that are: {listed(trees)}."
+        )
+    return _Translator(ensemble.schema, ensemble.seats[member]).tree(Stopping(max_depth=max_depth))
+
+
+def _is_single_tree(seat: Seat) -> bool:
+    return isinstance(seat.member, SumOfTrees) and seat.member.sizes is not None
+
+
+@dataclass(frozen=True)
+class _Test:
+    """Whether one feature is at most a level, which sends a row left."""
+
+    preprocessor: Preprocessor
+    feature: int
+    level: float
+
+    def goes_left(self, values: ArrayLike, operation: int | None = None) -> list[bool]:
+        recipe = self.preprocessor.features[[self.feature]]
+        recipe["column"] = 0
+        if operation is not None:
+            recipe["operation"] = operation
+        cells = np.array(values, dtype=np.float64).reshape(-1, 1)
+        levels = replace(self.preprocessor, features=recipe).transform(cells)
+        return [bool(level <= self.level) for level in levels.ravel()]
+
+    def threshold(self) -> float:
+        """The shortest unscaled number that float32, which the tree learned in, leaves open."""
+        slack = abs(float(np.spacing(np.float32(self.level)))) + 3e-8
+        low, exact, high = (
+            self.preprocessor.unscale(self.feature, self.level + offset)
+            for offset in (-slack, 0, slack)
+        )
+        roundings = (0.0, *(float(f"{exact:.{digits}g}") for digits in range(1, 17)))
+        return next((number for number in roundings if low <= number <= high), exact)
+
+
+class _Translator:
+    def __init__(self, schema: Schema, seat: Seat) -> None:
+        member = seat.member
+        assert isinstance(member, SumOfTrees)
+        assert member.sizes is not None
+        assert member.impurities is not None
+        self._schema, self._member, self._preprocessor = schema, member, seat.preprocessor
+        self._sizes: Floats = member.sizes
+        self._impurities: Floats = np.maximum(member.impurities, 0)
+
+    def tree(self, stopping: Stopping) -> Tree:
+        first, target = int(self._member.roots[0]), self._schema.target
+        root = self._node(None, first)
+        start: _Place = first, {}
+        warnings = unfold(root, start, self._fork, stopping)
+        counts = self._member.values * self._sizes[:, None]
+        if target.classes and not np.allclose(counts, counts.round(), rtol=0, atol=1e-3):
+            warnings.append("The member weights its classes, so the distributions are weighted.")
+        criterion = self._criterion(first)
+        return Tree(
+            target=target.name,
+            task=target.task,
+            criterion=criterion,
+            unit="bits" if criterion == "entropy" else None,
+            tree=root,
+            warnings=warnings,
+        )
+
+    def _criterion(self, root: int) -> Criterion:
+        """The store keeps impurities but not their name; of the two, only one can fit."""
+        if not self._schema.target.classes:
+            return "variance"
+        gini = measures.gini(self._member.values[root])
+        return "gini" if math.isclose(gini, self._impurities[root], abs_tol=1e-9) else "entropy"
+
+    def _node(self, condition: str | None, index: int) -> Node:
+        size, impurity = round(self._sizes[index]), float(self._impurities[index])
+        outputs, target = self._member.values[index], self._schema.target
+        if target.classes:
+            return class_node(condition, impurity, target, outputs * size)
+        mean = float((self._member.baseline[0] + outputs[0]) / self._member.divisor)
+        return Node(
+            condition=condition, n=size, impurity=impurity, prediction=mean, distribution=None
+        )
+
+    def _fork(self, node: Node, place: _Place) -> Fork[_Place] | None:
+        index, reaching = place
+        level, feature, first = self._member.nodes[index].tolist()
+        if first == index:
+            return None
+        test = _Test(self._preprocessor, feature, level)
+        position = int(self._preprocessor.features[feature]["column"])
+        column = self._schema.columns[position]
+
+        codes = sorted(reaching.get(position, self._codes(position)))
+        lefts = test.goes_left([math.nan if code == GAP else code for code in codes])
+        left = frozenset(code for code, goes_left in zip(codes, lefts, strict=True) if goes_left)
+        sides = left, frozenset(codes) - left
+        conditions, threshold = self._conditions(column, test, sides)
+
+        children = [
+            (self._node(condition, child), (child, {**reaching, position: side}))
+            for child, condition, side in zip((first, first + 1), conditions, sides, strict=True)
+        ]
+        after = sum(child.n * child.impurity for child, _ in children) / node.n
+        return Fork(column.name, measures.settled(node.impurity, after), threshold, children)
+
+    def _codes(self, position: int) -> frozenset[int]:
+        """A column's categories, and its gap if training saw any."""
+        column, features = self._schema.columns[position], self._preprocessor.features
+        operations = features["operation"][features["column"] == position]
+        categories = len(column.categories) if isinstance(column, CategoricalColumn) else 0
+        return frozenset(range(GAP if Operation.IS_MISSING in operations else 0, categories))
+
+    def _conditions(
+        self, column: Column, test: _Test, sides: tuple[frozenset[int], frozenset[int]]
+    ) -> tuple[list[str], float | str | None]:
+        operation = Operation(self._preprocessor.features[test.feature]["operation"])
+        if operation == Operation.IS_MISSING:
+            return [wording.is_present(column), wording.is_missing(column)], None
+        if isinstance(column, CategoricalColumn):
+            left, right = sides
+            return [_categories(column, left, right), _categories(column, right, left)], None
+        if operation in _DATE_PARTS:
+            name = _DATE_PARTS[operation].format(column.name)
+            column = NumericColumn(name=name, low=0, high=31, typical=0)
+        threshold = test.threshold()
+        # The threshold is rounded, so a cell that equals it may belong on either side.
+        [tie_goes_left] = test.goes_left([threshold], Operation.VALUE)
+        conditions = [
+            wording.or_missing(condition) if GAP in side else condition
+            for condition, side in zip(
+                wording.either_side(column, threshold, tie_goes_left), sides, strict=True
+            )
+        ]
+        return conditions, column.show(threshold)
+
+
+def _categories(column: Column, side: frozenset[int], other: frozenset[int]) -> str:
+    """Name a side's categories, or the other side's where that is much shorter."""
+    own, others = sorted(side - {GAP}), sorted(other - {GAP})
+    if not own:
+        return wording.is_missing(column)
+    if not others:
+        return wording.is_present(column)
+    brief = len(own) <= max(3, len(others))
+    condition = wording.one_of(column, own) if brief else wording.none_of(column, others)
+    return wording.or_missing(condition) if GAP in side else condition

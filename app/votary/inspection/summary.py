@@ -1,0 +1,52 @@
+"""A model as one JSON document, for `GET /models/{name}` and `votary train --json`."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from votary.ensemble.decisions import Policy
+from votary.schema import CategoricalColumn, Column
+from votary.store import StoredModel
+
+
+def describe(model: StoredModel, versions: Sequence[int]) -> dict[str, Any]:
+    ensemble, record = model.ensemble, model.record
+    schema, members = ensemble.schema, list(ensemble.seats)
+    policy = ensemble.policy or Policy()
+    return {
+        "name": model.name,
+        "version": model.version,
+        "versions": list(versions),
+        "created": record["created"],
+        "task": schema.target.task,
+        "target": schema.target.name,
+        "classes": list(schema.target.classes) or None,
+        **policy.to_json(),
+        "columns": [_describe_column(column) for column in schema.columns],
+        "left_out": list(schema.left_out),
+        "members": members,
+        "default_combiner": ensemble.default_combiner,
+        "combiners": {
+            name: {
+                "weights": None
+                if combiner.weights is None
+                else dict(zip(members, combiner.weights.tolist(), strict=True))
+            }
+            for name, combiner in ensemble.combiners.items()
+        },
+        "rows": record["rows"],
+        "leaderboard": record["leaderboard"],
+        "verdict": record["verdict"],
+        "notes": record["notes"],
+        "warnings": record["warnings"],
+    }
+
+
+def _describe_column(column: Column) -> dict[str, Any]:
+    def show(value: float) -> object:
+        return None if math.isnan(value) else column.show(value)
+
+    described = {"name": column.name, "type": column.type, "typical": show(column.typical)}
+    if isinstance(column, CategoricalColumn):
+        return described | {"categories": list(column.categories)}
+    return described | {"low": show(column.low), "high": show(column.high)}
