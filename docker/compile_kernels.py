@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 import votary
-from votary.training.rosters import CLASSIC, MEMBERS
+from votary.training.roster.rosters import CLASSIC, MEMBERS
 
 random = np.random.default_rng(0)
 table = pl.DataFrame(

@@ -3,7 +3,7 @@ import pytest
 
 from votary.ensemble.combiners import Validation
 from votary.ensemble.decisions import Policy, fit_rule
-from votary.training.answers import cross_fit, one_member
+from votary.training.scoring.cross_fitting import cross_fit, one_member
 
 
 def test_the_riskiest_share_of_new_rows_is_marked(costed, unseen):

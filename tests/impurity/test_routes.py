@@ -189,7 +189,7 @@ def test_the_documented_examples_succeed(client, route):
 
 
 def test_a_tree_stops_when_its_time_is_up(client, monkeypatch):
-    monkeypatch.setattr("votary.api.impurity.TREE_SECONDS", -1)
+    monkeypatch.setattr("votary.api.routes.impurity.TREE_SECONDS", -1)
     tree = post_table(client, "tree", "x,y\n1,a\n2,b\n", target="y").json()
     assert tree["tree"]["children"] == []
     assert "cut short at depth 0" in tree["warnings"][0]

@@ -14,7 +14,7 @@ from sklearn.naive_bayes import GaussianNB
 from votary.ensemble import members
 from votary.ensemble.members.distances import UNDERFLOW, similarities
 from votary.training.exporters import EXPORTERS, check_parity, check_supported, export
-from votary.training.recipes import calibrated, on_scaled_target
+from votary.training.roster.specs import calibrated, on_scaled_target
 
 CLASSIFIERS = [
     tree.DecisionTreeClassifier(max_depth=5),

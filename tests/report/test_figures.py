@@ -8,10 +8,10 @@ import pytest
 from sklearn.calibration import calibration_curve
 from sklearn.metrics import confusion_matrix
 
-from votary.report import grids
-from votary.report.charts import reliability
-from votary.report.held_out import HeldOut, agreement, confusion, error_by_agreement
+from votary.report import model_tables as grids
 from votary.report.page import render_report
+from votary.report.plots.diagnostics import reliability
+from votary.report.validation_tables import HeldOut, agreement, confusion, error_by_agreement
 
 
 def numbers(grid):

@@ -10,10 +10,10 @@ from matplotlib.figure import Figure
 
 from tests.report.odd_names import CHINESE, DAY, MATHS, SCRIPT, TARGET
 from votary.errors import InputError
-from votary.report import style
-from votary.report.choices import choose_picture, telling_columns
-from votary.report.scales import scale_for
-from votary.report.sheet import draw_sheet
+from votary.report.plots import style
+from votary.report.plots.image import draw_sheet
+from votary.report.plots.scales import scale_for
+from votary.report.plots.selection import choose_picture, telling_columns
 from votary.schema import CategoricalColumn, NumericColumn
 
 BOOK = ["majority_vote", "dempster_shafer", "accuracy_weighting", "entropy_weighting"]

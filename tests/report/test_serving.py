@@ -13,7 +13,7 @@ import pytest
 
 from tests.processes import running_server, wait_until
 from votary.errors import BusyError, StoreError
-from votary.report.press import MOST_WAITING, Press
+from votary.report.renderer import MOST_WAITING, Press
 from votary.store import Store
 
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
@@ -110,7 +110,7 @@ def test_a_version_that_left_the_disk_is_explained_and_tried_again(load, tmp_pat
 
 
 def test_a_drawing_that_takes_too_long_is_given_up(press, load, monkeypatch):
-    monkeypatch.setattr("votary.report.press.MOST_SECONDS", 0.01)
+    monkeypatch.setattr("votary.report.renderer.MOST_SECONDS", 0.01)
     with pytest.raises(BusyError, match="not drawn within"):
         asyncio.run(press.report(load()))
 

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from votary.schema import CategoricalColumn, DateColumn, NumericColumn
-from votary.schema.words import CellError
+from votary.schema.spelling import CellError
 
 
 def number(cell, **fields):

@@ -8,9 +8,9 @@ import votary
 from tests.samples import houses
 from votary.schema import NumericColumn, Schema, Target
 from votary.training.features import learn_preprocessor
-from votary.training.recipes import Shape
-from votary.training.rosters import CLASSIC, MEMBERS, default_roster
-from votary.training.selection import select_recipes
+from votary.training.roster.rosters import CLASSIC, MEMBERS, default_roster
+from votary.training.roster.selection import select_recipes
+from votary.training.roster.specs import Shape
 
 KINDS = [name for name in MEMBERS if name not in CLASSIC]
 SHAPES = [

@@ -11,7 +11,7 @@ from tests.samples import customers, houses
 from votary.ensemble.combiners import Validation
 from votary.ensemble.members.neighbours import Neighbours
 from votary.training import fitting
-from votary.training.leaderboard import Leaderboard
+from votary.training.scoring.leaderboard import Leaderboard
 
 CHEAP = {"members": "tree,linear", "jobs": 1}
 

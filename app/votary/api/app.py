@@ -6,7 +6,10 @@ from importlib.metadata import version
 
 from fastapi import FastAPI
 
-from votary.api import (
+from votary.api import protocols
+from votary.api.gateway import Gateway
+from votary.api.problems import install_handlers
+from votary.api.routes import (
     docs,
     explain,
     health,
@@ -15,12 +18,9 @@ from votary.api import (
     models,
     playground,
     predict,
-    protocols,
     report,
 )
-from votary.api.gateway import Gateway
-from votary.api.problems import install_handlers
-from votary.service.core import Service
+from votary.service.service import Service
 from votary.service.settings import Settings
 
 ROUTERS = (

@@ -7,7 +7,7 @@ from fastapi import Depends, Request, Response
 from starlette.types import Scope
 
 from votary.service.catalog import Served
-from votary.service.core import Query, Service
+from votary.service.service import Query, Service
 
 SCORER = "votary.scorer"  # Keys that Votary adds to an ASGI scope.
 AUTHORISED = "votary.authorised"

@@ -12,13 +12,13 @@ import time
 
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from votary.api import predict
 from votary.api.context import AUTHORISED, SCORER
 from votary.api.keys import Keys, is_open
 from votary.api.problems import problem, problem_for
+from votary.api.routes import predict
 from votary.errors import VotaryError
-from votary.service.core import Service
 from votary.service.logs import Request
+from votary.service.service import Service
 
 logger = logging.getLogger("votary")
 

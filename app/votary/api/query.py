@@ -7,7 +7,7 @@ from urllib.parse import parse_qs
 
 from votary.ensemble.ensemble import DETAILS
 from votary.errors import InputError, listed, quoted
-from votary.service.core import Query
+from votary.service.service import Query
 
 _BOOLEANS = {"true": True, "1": True, "yes": True, "false": False, "0": False, "no": False}
 

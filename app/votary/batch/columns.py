@@ -7,7 +7,7 @@ import polars as pl
 
 from votary.ensemble.prediction import Prediction
 from votary.inspection.contributions import Explanation
-from votary.schema.words import Vocabulary, as_text, fold
+from votary.schema.spelling import Vocabulary, as_text, fold
 from votary.store import StoredModel
 from votary.support.arrays import Floats
 from votary.tables import Table

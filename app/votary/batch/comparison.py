@@ -12,7 +12,7 @@ from votary.batch.scoring import MOST_FAULTS, Progress, read_tables, screen_chun
 from votary.errors import InputError, Notice, quoted
 from votary.evaluation.measures import MEASURES, Estimate, mean_of
 from votary.schema import Label, Target, fold_notices
-from votary.schema.words import as_text, fold
+from votary.schema.spelling import as_text, fold
 from votary.store import Score, StoredModel
 from votary.support.arrays import Booleans, Floats, Integers
 from votary.tables import ReadOptions, Table, match_targets

@@ -80,7 +80,7 @@ def impurity(
 
 
 def _show_ranking(ranking: "Ranking") -> None:
-    from votary.impurity.wording import figure, printable
+    from votary.impurity.conditions import figure, printable
 
     measure = "entropy" if ranking.unit else ranking.criterion.replace("_", " ")
     amount = f"{figure(ranking.impurity, 4)} {ranking.unit or ''}".strip()

@@ -37,8 +37,8 @@ def plot(
     if format not in ("png", "svg"):
         raise InputError(f"The output {quoted(output.name)} must end in .png or .svg.")
 
-    from votary.report.choices import choose_picture
-    from votary.report.sheet import draw_sheet
+    from votary.report.plots.image import draw_sheet
+    from votary.report.plots.selection import choose_picture
     from votary.store import Store
 
     model = Store(models).load(name, version)

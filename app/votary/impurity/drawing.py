@@ -11,8 +11,8 @@ from itertools import accumulate
 from unicodedata import combining, east_asian_width
 
 from votary.errors import counted
+from votary.impurity.conditions import figure, printable
 from votary.impurity.tree import Node, Tree
-from votary.impurity.wording import figure, printable
 
 MARGIN, PADDING, CARD_HEIGHT, ROW_GAP, COLUMN_GAP = 20, 12, 62, 10, 56
 NARROWEST, WIDEST, THICKEST = 150, 380, 40

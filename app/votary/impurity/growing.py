@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from votary.impurity import wording
+from votary.impurity import conditions as wording
 from votary.impurity.options import Search, Stopping
 from votary.impurity.splits import Split, Splitter, beats, sorted_rows
 from votary.impurity.tree import Fork, Node, Tree, class_node, unfold

@@ -7,9 +7,9 @@ from time import monotonic
 from typing import Generic, TypeVar
 
 from votary.errors import counted
+from votary.impurity.conditions import figure, printable, spelled
 from votary.impurity.features import LeftOut
 from votary.impurity.options import MAX_DEPTH, MAX_NODES, Criterion, Stopping, Unit
-from votary.impurity.wording import figure, printable, spelled
 from votary.schema import Label, Target, Task
 from votary.support.arrays import Floats
 

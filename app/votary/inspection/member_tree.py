@@ -16,7 +16,8 @@ from votary.ensemble.ensemble import Ensemble, Seat
 from votary.ensemble.members.trees import SumOfTrees
 from votary.ensemble.preprocessing import Operation, Preprocessor
 from votary.errors import InputError, NotFoundError, listed, quoted
-from votary.impurity import measures, wording
+from votary.impurity import conditions as wording
+from votary.impurity import measures
 from votary.impurity.options import Criterion, Stopping
 from votary.impurity.tree import Fork, Node, Tree, class_node, unfold
 from votary.schema import CategoricalColumn, Column, NumericColumn, Schema

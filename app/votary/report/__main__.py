@@ -17,7 +17,7 @@ def main(store: str, name: str, version: str) -> int:
     # Only now, since these take seconds.
     from votary.errors import VotaryError
     from votary.report.page import render_report
-    from votary.report.press import REFUSED
+    from votary.report.renderer import REFUSED
     from votary.store import Store
 
     try:

@@ -8,12 +8,14 @@ from markupsafe import Markup
 from matplotlib.figure import Figure
 
 from votary.evaluation.formatting import HEADINGS
-from votary.impurity.wording import printable
-from votary.report import charts, grids, held_out
-from votary.report.choices import choose_picture, members_and_default, telling_columns
-from votary.report.pictures import Panel, Picture, Studio
-from votary.report.style import encode, house_style, shorten, width
-from votary.report.voices import Voice
+from votary.impurity.conditions import printable
+from votary.report import model_tables as grids
+from votary.report import validation_tables as held_out
+from votary.report.plots import diagnostics as charts
+from votary.report.plots.decisions import Panel, Picture, Studio
+from votary.report.plots.predictors import Voice
+from votary.report.plots.selection import choose_picture, members_and_default, telling_columns
+from votary.report.plots.style import encode, house_style, shorten, width
 from votary.store import StoredModel
 
 PANEL_INCHES = (2.7, 2.4)

@@ -17,7 +17,7 @@ import numpy as np
 from votary.errors import listed, quoted
 from votary.schema.dates import EPOCH, parse_time, read_date
 from votary.schema.numbers import Mark, Number, parse_number
-from votary.schema.words import GAPS, NUMBER_GAPS, CellError, Vocabulary, as_text, fold
+from votary.schema.spelling import GAPS, NUMBER_GAPS, CellError, Vocabulary, as_text, fold
 from votary.support.arrays import FLOAT32_MAX
 
 # A warning, worded on demand: most are folded away, and suggesting a category is slow.

@@ -4,7 +4,7 @@ import re
 from datetime import UTC, datetime, timedelta
 
 from votary.errors import quoted
-from votary.schema.words import CellError, fold
+from votary.schema.spelling import CellError, fold
 
 EPOCH = datetime(1970, 1, 1)
 _DAY = timedelta(days=1)

@@ -3,7 +3,7 @@
 import re
 from typing import Literal, NamedTuple, TypeAlias
 
-from votary.schema.words import FULL_WIDTH
+from votary.schema.spelling import FULL_WIDTH
 
 Mark: TypeAlias = Literal[".", ","]
 

@@ -11,7 +11,7 @@ import numpy as np
 from votary.errors import InputError, Notice, listed, quoted
 from votary.schema.columns import CategoricalColumn, Column, NumericColumn
 from votary.schema.notices import Warnings
-from votary.schema.words import CellError, Vocabulary
+from votary.schema.spelling import CellError, Vocabulary
 from votary.support.arrays import Floats
 
 MOST_FAULTS = 20

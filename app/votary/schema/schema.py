@@ -7,8 +7,8 @@ from typing import Any
 
 from votary.schema.columns import CategoricalColumn, Column, DateColumn, NumericColumn
 from votary.schema.rows import RowReader, Rows
+from votary.schema.spelling import find_column
 from votary.schema.target import Target
-from votary.schema.words import find_column
 
 _COLUMN_TYPES: dict[str, type[Column]] = {
     "numeric": NumericColumn,

@@ -6,7 +6,7 @@ from typing import Literal, TypeAlias
 
 from votary.errors import InputError, listed, quoted
 from votary.schema.numbers import Mark
-from votary.schema.words import Vocabulary, as_text
+from votary.schema.spelling import Vocabulary, as_text
 
 Task: TypeAlias = Literal["classification", "regression"]
 Label: TypeAlias = bool | int | float | str

@@ -5,14 +5,14 @@
 """
 
 from votary.tables.formulas import neutralise
-from votary.tables.learning import Dataset, inspect, learn
+from votary.tables.inference.dataset import Dataset, inspect, learn
+from votary.tables.inference.groups_and_times import read_groups, read_times
+from votary.tables.inference.summary import ColumnReading, Reading
+from votary.tables.inference.targets import match_targets
 from votary.tables.matching import Matched, match
 from votary.tables.options import ReadOptions
 from votary.tables.reader import read_chunks, read_table
-from votary.tables.reading import ColumnReading, Reading
-from votary.tables.roles import read_groups, read_times
 from votary.tables.table import Table
-from votary.tables.targets import match_targets
 
 __all__ = [
     "ColumnReading",

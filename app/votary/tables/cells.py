@@ -15,7 +15,7 @@ from votary.errors import InputError, Notice, quoted
 from votary.schema import CategoricalColumn, Column, DateColumn, NumericColumn
 from votary.schema.columns import Doubt
 from votary.schema.rows import MOST_FAULTS
-from votary.schema.words import CellError
+from votary.schema.spelling import CellError
 from votary.support.arrays import Floats, Integers
 
 AMBIGUOUS_POINT = r"^\s*[-+]?[1-9][0-9]{0,2}\.[0-9]{3}\s*$"

@@ -12,7 +12,7 @@ from votary.schema.numbers import Mark
 from votary.schema.rows import describe_unknown
 from votary.support.arrays import Floats, Integers
 from votary.tables.cells import Cells, read_cells, refusal
-from votary.tables.spelling import OTHER_MARK, NumberText
+from votary.tables.profiles import OTHER_MARK, NumberText
 from votary.tables.table import Table
 
 

@@ -9,14 +9,14 @@ import polars as pl
 
 from votary.errors import InputError, Notice, UnsupportedFormatError, counted, quoted
 from votary.schema import Schema
-from votary.tables.delimited import read_delimited
-from votary.tables.excel import read_excel
-from votary.tables.frames import from_pandas, from_polars, from_records
-from votary.tables.json_files import is_json, read_json
+from votary.tables.formats.delimited import read_delimited
+from votary.tables.formats.excel import read_excel
+from votary.tables.formats.frames import from_pandas, from_polars, from_records
+from votary.tables.formats.json_files import is_json, read_json
+from votary.tables.formats.parquet import read_parquet
+from votary.tables.formats.source import Source, locate
 from votary.tables.limits import MAX_BYTES, Limits
 from votary.tables.options import DEFAULT_OPTIONS, ReadOptions
-from votary.tables.parquet import read_parquet
-from votary.tables.source import Source, locate
 from votary.tables.table import Table
 from votary.tables.trimming import drop_empty_columns, drop_footer
 

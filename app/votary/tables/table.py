@@ -8,7 +8,7 @@ from itertools import count
 import polars as pl
 
 from votary.errors import Notice
-from votary.schema.words import find_column, tidy
+from votary.schema.spelling import find_column, tidy
 from votary.tables.options import DEFAULT_OPTIONS, ReadOptions
 
 # Polars takes such a name for a pattern that selects other columns.

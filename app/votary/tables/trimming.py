@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from votary.errors import counted, listed
 from votary.schema.numbers import parse_number
-from votary.schema.words import NUMBER_GAPS, fold
+from votary.schema.spelling import NUMBER_GAPS, fold
 from votary.tables.table import Table
 
 _TOTALS = {"total", "totals", "grand total", "sum"}

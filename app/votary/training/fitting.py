@@ -20,7 +20,7 @@ from votary.support.parallel import Workers
 from votary.training.exporters import Estimator, check_parity, export, outputs_of
 from votary.training.features import learn_preprocessor
 from votary.training.folds import FOLDS, Fold, cap_rows
-from votary.training.recipes import Recipe
+from votary.training.roster.specs import Recipe
 
 Progress: TypeAlias = Callable[[int, int], None]  # Fits done, and fits in all.
 

@@ -17,17 +17,17 @@ from votary.model import Model
 from votary.store import Record, StoredModel
 from votary.support.arrays import Integers
 from votary.support.parallel import Workers
-from votary.training.caveats import score_caveats
-from votary.training.costs import decision_verdict
 from votary.training.data import TrainingData
 from votary.training.features import learn_preprocessor
 from votary.training.fitting import Fitted, Progress, fit_members
 from votary.training.folds import FOLDS
-from votary.training.leaderboard import Leaderboard, baseline_for
-from votary.training.leaks import leak_warnings
 from votary.training.options import TrainOptions
-from votary.training.recipes import Recipe, Shape
-from votary.training.selection import index_class_weights, select_recipes
+from votary.training.roster.selection import index_class_weights, select_recipes
+from votary.training.roster.specs import Recipe, Shape
+from votary.training.scoring.caveats import score_caveats
+from votary.training.scoring.costs import decision_verdict
+from votary.training.scoring.leaderboard import Leaderboard, baseline_for
+from votary.training.scoring.leaks import leak_warnings
 
 SAMPLE_ROWS = 1000
 

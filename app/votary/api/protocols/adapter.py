@@ -11,7 +11,7 @@ from votary.errors import InputError, quoted
 from votary.schema import CategoricalColumn, Column, Rows, Schema, fold_notices
 from votary.schema.notices import Warnings
 from votary.schema.rows import describe_unknown
-from votary.service.core import Query, Service
+from votary.service.service import Query, Service
 
 _KINDS: dict[type, str] = {dict: "an object", list: "a list", str: "text"}
 

@@ -6,7 +6,6 @@ from fastapi import APIRouter, Request, Response
 
 from votary.api.bodies import Body, read_body
 from votary.api.context import TheService, find_scorer, json_response, to_json
-from votary.api.health import check_ready
 from votary.api.problems import BODY_FAULTS, MODEL_FAULTS
 from votary.api.protocols.adapter import field, read_columns, read_query
 from votary.api.protocols.openapi import (
@@ -20,6 +19,7 @@ from votary.api.protocols.openapi import (
     in_query,
     set_examples,
 )
+from votary.api.routes.health import check_ready
 from votary.errors import InputError, UnsupportedFormatError, listed, quoted
 from votary.schema import Rows, Schema
 from votary.store import StoredModel

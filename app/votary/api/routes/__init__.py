@@ -1,0 +1,1 @@
+"""Votary's own routes, one module for each subject."""

@@ -1,0 +1,195 @@
+"""The routes that measure nodes, rank columns and grow trees. They need no model."""
+
+from dataclasses import fields
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias
+
+from fastapi import APIRouter, Query, Request, Response
+from pydantic import BaseModel, ConfigDict, Field
+from pydantic.json_schema import SkipJsonSchema
+
+from votary.api.bodies import Body, read_body
+from votary.api.context import TheService, json_response
+from votary.api.problems import BODY_FAULTS, problem_responses
+from votary.impurity import Ranking, Tree
+from votary.impurity import node_measures as nodes
+from votary.impurity.from_table import ranking_of, tree_of
+from votary.impurity.options import Base, Criterion, Missing, Search, Splits, Stopping
+from votary.schema import Task
+
+if TYPE_CHECKING:
+    from votary.tables import Dataset
+
+router = APIRouter(prefix="/impurity", tags=["Impurity"])
+
+TREE_SECONDS = 30  # A wide table could otherwise hold a place in the queue for many minutes.
+
+Absent: TypeAlias = SkipJsonSchema[None]  # A query can leave a parameter out, but has no null.
+Format: TypeAlias = Literal["json", "svg"]
+
+# For the `responses` of a route that answers with `tree_response`.
+OR_A_PICTURE: dict[int | str, dict[str, Any]] = {
+    200: {"content": {"image/svg+xml": {"schema": {"type": "string"}}}}
+}
+
+
+class NodeQuery(BaseModel):
+    model_config = ConfigDict(extra="forbid")  # Ignoring a misspelt option would be a wrong answer.
+
+    base: Base = Field("2", description="Of entropy: bits, nats or hartleys.")
+
+
+class TableQuery(NodeQuery):
+    target: str = Field(description="The column to explain.", json_schema_extra={"example": "late"})
+    task: Task | Absent = Field(None, description="Otherwise inferred from the target.")
+    criterion: Criterion | Absent = Field(None, description="Entropy, or variance for regression.")
+    splits: Splits = Field("multiway", description="For categories: a branch each, or two sides.")
+    missing: Missing = Field("category", description="Give gaps a branch, or score without them.")
+    categorical: tuple[str, ...] = Field((), description="Columns to read as categories.")
+    numeric: tuple[str, ...] = Field((), description="Columns to read as numbers.")
+    ignore: tuple[str, ...] = Field((), description="Columns to leave out.")
+    separator: str | Absent = Field(None, description="One character, or 'tab'.")
+    encoding: str | Absent = Field(None, description="Such as utf-8 or cp1250.")
+    header: bool | Absent = Field(None, description="Whether a row names the columns.")
+    decimal: Literal[".", ","] | Absent = Field(None, description="The decimal mark.")
+    day_first: bool | Absent = Field(None, description="How to read 01/02/2024.")
+    sheet: str | Absent = Field(None, description="The sheet of a workbook.")
+
+    def search(self) -> Search:
+        return Search(**self._fields_of(Search))
+
+    def read(self, body: Body) -> "Dataset":
+        from votary.tables import ReadOptions, learn
+
+        options = ReadOptions(**self._fields_of(ReadOptions))
+        return learn(body.table(options), self.target, options, task=self.task)
+
+    def _fields_of(self, options: type) -> dict[str, Any]:
+        return self.model_dump(include={field.name for field in fields(options)})
+
+
+class TreeQuery(TableQuery):
+    max_depth: int | Absent = Field(None, ge=0, description="Splits on the way to a leaf, at most.")
+    min_samples_leaf: int = Field(1, ge=1, description="Rows in a leaf, at least.")
+    min_gain: float = Field(0, ge=0, description="The gain of a split, at least.")
+    format: Format = "json"
+
+
+def _object_with(key: str, items: dict[str, Any], **limits: int) -> dict[str, Any]:
+    """The schema of an object that holds one list."""
+    return {
+        "title": key.capitalize(),
+        "type": "object",
+        "required": [key],
+        "additionalProperties": False,
+        "properties": {key: {"type": "array", "minItems": 1, "items": items, **limits}},
+    }
+
+
+def _takes(schema: dict[str, Any], example: object, csv: str | None = None) -> dict[str, Any]:
+    """A route's `openapi_extra`, since a body that is read raw cannot describe itself."""
+    content = {"application/json": {"schema": schema, "example": example}}
+    if csv:
+        content["text/csv"] = {"schema": {"type": "string"}, "example": csv}
+    return {"requestBody": {"required": True, "content": content}}
+
+
+_SIZED_NODES = [
+    _object_with("labels", {"type": ["string", "number", "boolean"]}),
+    _object_with("counts", {"type": "number", "minimum": 0}),
+    _object_with("values", {"type": "number"}),
+]
+_PROBABILITIES = _object_with("probabilities", {"type": "number", "minimum": 0})
+_TAKES_NODE = _takes({"oneOf": [*_SIZED_NODES, _PROBABILITIES]}, {"counts": [4, 3, 3]})
+_TAKES_SPLIT = _takes(
+    _object_with("children", {"oneOf": _SIZED_NODES}, maxItems=nodes.MAX_CHILDREN),
+    {"children": [{"counts": [3, 1]}, {"counts": [0, 4]}]},
+)
+
+_HEADER = ("carrier", "km", "late")
+_ROWS = [
+    ("bike", 2, "no"),
+    ("bike", 9, "yes"),
+    ("bike", 14, "yes"),
+    ("van", 3, "no"),
+    ("van", 16, "no"),
+    ("post", 1, "yes"),
+]
+_CELL = {"type": ["string", "number", "boolean", "null"]}
+_TAKES_TABLE = _takes(
+    _object_with("instances", {"type": "object", "additionalProperties": _CELL}),
+    {"instances": [dict(zip(_HEADER, row, strict=True)) for row in _ROWS]},
+    csv="".join(",".join(map(str, row)) + "\n" for row in (_HEADER, *_ROWS)),
+)
+_FAULTS = problem_responses(*BODY_FAULTS)
+
+
+@router.post(
+    "",
+    response_model=nodes.ClassImpurity | nodes.ValueImpurity,
+    responses=_FAULTS,
+    openapi_extra=_TAKES_NODE,
+)
+async def measure_node(
+    request: Request, service: TheService, query: Annotated[NodeQuery, Query()]
+) -> Response:
+    """The Gini impurity, entropy and classification error of a node, or its variance."""
+    body = await read_body(request.scope, request.receive, service.settings)
+
+    def measure() -> Response:
+        form, items = nodes.read_node(body.json())
+        body.check_rows(len(items))
+        return json_response(nodes.measure_node((form, items), query.base))
+
+    return measure() if body.is_light else await service.heavy.run(measure)
+
+
+@router.post(
+    "/gain", response_model=nodes.SplitImpurity, responses=_FAULTS, openapi_extra=_TAKES_SPLIT
+)
+async def measure_split(
+    request: Request, service: TheService, query: Annotated[NodeQuery, Query()]
+) -> Response:
+    """What a split gains by each measure, with its split information and gain ratio."""
+    body = await read_body(request.scope, request.receive, service.settings)
+
+    def measure() -> Response:
+        children = nodes.read_children(body.json())
+        body.check_rows(sum(len(items) for _, items in children))
+        return json_response(nodes.measure_split(children, query.base))
+
+    return await service.heavy.run(measure)
+
+
+@router.post("/features", response_model=Ranking, responses=_FAULTS, openapi_extra=_TAKES_TABLE)
+async def rank_features(
+    request: Request, service: TheService, query: Annotated[TableQuery, Query()]
+) -> Response:
+    """Every column's best split, best first."""
+    body = await read_body(request.scope, request.receive, service.settings)
+    return await service.heavy.run(
+        lambda: json_response(ranking_of(query.read(body), query.search()))
+    )
+
+
+@router.post(
+    "/tree", response_model=Tree, responses=OR_A_PICTURE | _FAULTS, openapi_extra=_TAKES_TABLE
+)
+async def grow_tree(
+    request: Request, service: TheService, query: Annotated[TreeQuery, Query()]
+) -> Response:
+    """A decision tree of the table, as nodes and rules or as a picture."""
+    body = await read_body(request.scope, request.receive, service.settings)
+    stopping = Stopping(
+        max_depth=query.max_depth, min_gain=query.min_gain, max_seconds=TREE_SECONDS
+    )
+    return await service.heavy.run(
+        lambda: tree_response(tree_of(query.read(body), query.search(), stopping), query.format)
+    )
+
+
+def tree_response(tree: Tree, format: Format) -> Response:
+    if format == "json":
+        return json_response(tree)
+    # The picture holds users' text, escaped; the policy is a second guard.
+    policy = {"Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'"}
+    return Response(tree.svg(), media_type="image/svg+xml", headers=policy)

@@ -1,0 +1,35 @@
+"""The route that shows a served tree."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Response
+from pydantic import Field
+
+from votary.api.context import TheService
+from votary.api.problems import MODEL_FAULTS, problem_responses
+from votary.api.routes.impurity import OR_A_PICTURE, Absent, Format, tree_response
+from votary.api.routes.models import VersionQuery
+from votary.impurity import Tree
+from votary.inspection.member_tree import member_tree
+
+router = APIRouter(tags=["Models"])
+
+
+class MemberTreeQuery(VersionQuery):
+    max_depth: int | Absent = Field(None, ge=0, description="Show only the top.")
+    format: Format = "json"
+
+
+@router.get(
+    "/models/{name}/members/{member}/tree",
+    response_model=Tree,
+    responses=OR_A_PICTURE | problem_responses(*MODEL_FAULTS),
+)
+async def show_member_tree(
+    service: TheService, name: str, member: str, query: Annotated[MemberTreeQuery, Query()]
+) -> Response:
+    """A member that is a single tree, with its splits in the model's own units and categories."""
+    ensemble = (await service.find(name, query.version)).model.ensemble
+    return await service.heavy.run(
+        lambda: tree_response(member_tree(ensemble, member, query.max_depth), query.format)
+    )

@@ -1,0 +1,107 @@
+"""The routes that describe models and combiners."""
+
+from typing import Annotated, Any, Literal
+
+from fastapi import APIRouter, Query
+from pydantic import BaseModel, ConfigDict, Field
+
+from votary.api.context import TheService
+from votary.api.problems import MODEL_FAULTS, problem_responses
+from votary.api.routes.impurity import Absent
+from votary.ensemble.combiners import COMBINERS
+from votary.inspection.summary import describe
+from votary.schema import Label, Task
+
+router = APIRouter(tags=["Models"])
+
+
+class VersionQuery(BaseModel):
+    model_config = ConfigDict(extra="forbid")  # A misspelt `version` would show the wrong one.
+
+    version: int | Absent = Field(None, description="Defaults to the current one.")
+
+
+class ModelSummary(BaseModel):
+    name: str
+    version: int
+    task: Task
+
+
+class ModelList(BaseModel):
+    models: list[ModelSummary]
+    default: str | None = Field(description="The model of requests that name none, if set.")
+    problems: dict[str, str] = Field(description="Why a model's current version was refused.")
+
+
+class ColumnDescription(BaseModel):
+    """With `categories`, or with `low` and `high`."""
+
+    model_config = ConfigDict(extra="allow")
+
+    name: str
+    type: Literal["numeric", "categorical", "date"]
+    typical: int | float | str | None
+
+
+class CombinerWeights(BaseModel):
+    weights: dict[str, float] | None
+
+
+class ModelDescription(ModelSummary):
+    model_config = ConfigDict(extra="allow")
+
+    versions: list[int]
+    created: str
+    target: str
+    classes: list[Label] | None
+    columns: list[ColumnDescription]
+    left_out: list[str]
+    members: list[str]
+    default_combiner: str
+    combiners: dict[str, CombinerWeights]
+    rows: dict[str, int]
+    leaderboard: list[dict[str, Any]]
+    verdict: list[str]
+    notes: list[str]
+    warnings: list[str]
+
+
+class CombinerDescription(BaseModel):
+    name: str
+    tasks: list[Task]
+    description: str
+
+
+class CombinerList(BaseModel):
+    combiners: list[CombinerDescription]
+
+
+@router.get("/models", responses=problem_responses())
+async def list_models(service: TheService) -> ModelList:
+    """The models being served."""
+    catalog = service.catalog
+    models = [
+        ModelSummary(name=name, version=s.model.version, task=s.model.ensemble.schema.target.task)
+        for name, s in catalog.current.items()
+    ]
+    return ModelList(models=models, default=catalog.default, problems=catalog.problems)
+
+
+@router.get("/models/{name}", responses=problem_responses(*MODEL_FAULTS))
+async def describe_model(
+    service: TheService, name: str, query: Annotated[VersionQuery, Query()]
+) -> ModelDescription:
+    """A model's columns, members, combiners' weights and leaderboard."""
+    served = await service.find(name, query.version)
+    return ModelDescription(**describe(served.model, service.catalog.store.versions(name)))
+
+
+@router.get("/combiners", responses=problem_responses())
+async def list_combiners() -> CombinerList:
+    """Every combiner, with the tasks that it serves."""
+    return CombinerList(
+        combiners=[
+            CombinerDescription(name=name, tasks=list(one.tasks), description=one.description)
+            for name, one in COMBINERS.items()
+        ]
+    )

@@ -1,0 +1,89 @@
+"""`POST /predict`."""
+
+from typing import Any
+
+from fastapi import APIRouter, Request, Response
+from pydantic import BaseModel, Field
+from starlette.types import Receive, Scope
+
+from votary.api.bodies import read_body
+from votary.api.context import TheService, find_scorer, json_response, to_json
+from votary.api.openapi import TAKES_ROWS
+from votary.api.problems import BODY_FAULTS, MODEL_FAULTS, problem_responses
+from votary.api.query import parse_query
+from votary.ensemble.prediction import Opinion, Prediction
+from votary.errors import Notice
+from votary.schema import Label
+from votary.service.service import Service
+from votary.store import StoredModel
+
+router = APIRouter(tags=["Prediction"])
+
+
+# These two only describe the answer to OpenAPI; `encode` writes it, at a fraction of the cost.
+class OpinionAnswer(BaseModel):
+    predictions: list[Label]
+    probabilities: list[list[float]] = Field(default=[], description="Absent for regression.")
+
+
+class PredictAnswer(OpinionAnswer):
+    model: str
+    version: int
+    combiner: str
+    classes: list[Label] = Field(default=[], description="Sorted. Absent for regression.")
+    warnings: list[Notice]
+    review: list[bool] = Field(default=[], description="For a model trained with --review.")
+    intervals: list[tuple[float, float]] = Field(default=[], description="With coverage.")
+    members: dict[str, OpinionAnswer] = Field(default={}, description="With detail=members.")
+    disagreement: list[float] = Field(default=[], description="With detail=members.")
+    combiners: dict[str, OpinionAnswer] = Field(default={}, description="With detail=combiners.")
+
+
+@router.post(
+    "/predict",
+    response_model=PredictAnswer,
+    responses=problem_responses(*BODY_FAULTS, *MODEL_FAULTS),
+    openapi_extra=TAKES_ROWS,
+)
+async def predict(request: Request, service: TheService) -> Response:
+    """Score rows. A row is an object keyed by column, or an array in the model's column order."""
+    # The gateway calls `answer` itself, unless the application is mounted under a prefix.
+    return json_response(await answer(service, request.scope, request.receive))
+
+
+async def answer(service: Service, scope: Scope, receive: Receive) -> bytes:
+    query = parse_query(scope["query_string"])
+    body = await read_body(scope, receive, service.settings)
+    served = await find_scorer(service, query, scope)
+    model = served.model
+    return await service.predict(
+        served,
+        query,
+        decode=lambda: body.rows(model.ensemble.schema),
+        encode=lambda prediction: to_json(encode(model, prediction)),
+        light=body.is_light,
+    )
+
+
+def encode(model: StoredModel, prediction: Prediction) -> dict[str, Any]:
+    document = {"model": model.name, "version": model.version, "combiner": prediction.combiner}
+    if prediction.classes:
+        document["classes"] = prediction.classes
+    document |= _encode_opinion(prediction)
+    document["warnings"] = prediction.warnings
+    if prediction.review is not None:
+        document["review"] = prediction.review
+    if prediction.intervals is not None:
+        document["intervals"] = prediction.intervals
+    if prediction.members:
+        document["members"] = {name: _encode_opinion(o) for name, o in prediction.members.items()}
+        document["disagreement"] = prediction.disagreement
+    if prediction.combiners:
+        document["combiners"] = {n: _encode_opinion(o) for n, o in prediction.combiners.items()}
+    return document
+
+
+def _encode_opinion(opinion: Opinion) -> dict[str, Any]:
+    if opinion.probabilities is None:
+        return {"predictions": opinion.predictions}
+    return {"predictions": opinion.predictions.tolist(), "probabilities": opinion.probabilities}

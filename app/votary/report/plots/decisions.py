@@ -1,0 +1,223 @@
+"""Decision pictures: what members and combiners answer as one or two columns vary."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import combinations
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from votary.impurity.conditions import figure, spelled
+from votary.report.plots.predictors import FINE, Voice, resolution, survey
+from votary.report.plots.scales import Bands, Scale, continuum_for, scale_for, steps
+from votary.report.plots.style import ACCENT, OTHER_MARK, Mark, shorten
+from votary.report.plots.surfaces import ClassPaint, Legend, Surface, ValuePaint, scatter
+from votary.schema import CategoricalColumn, Column, NumericColumn
+from votary.store import StoredModel
+from votary.support.arrays import Floats
+
+MOST_DOTS = 400
+MOST_HELD = 6  # Columns whose typical values a caption lists.
+
+
+@dataclass(frozen=True)
+class Panel:
+    draw: Callable[[Axes], None]
+    title: str = ""
+    subtitle: str = ""
+
+
+@dataclass(frozen=True)
+class Picture:
+    """Yet to be laid out, as one sheet or as part of a page."""
+
+    title: str
+    panels: list[Panel]
+    legend: Legend
+    caption: str
+
+
+class Studio:
+    """Makes a model's pictures. Columns are given by their places in its schema."""
+
+    def __init__(self, model: StoredModel) -> None:
+        self._model, self._schema = model, model.ensemble.schema
+        target, targets = self._schema.target, model.ensemble.validation.targets
+        self._paint = ClassPaint(target, targets) if target.classes else ValuePaint(targets)
+        self._values = model.sample[:MOST_DOTS]
+        self._targets = targets[: len(self._values)]
+        self._target = shorten(target.name, 30)
+
+    def boundaries(self, voices: Sequence[Voice], x: int, y: int) -> Picture:
+        """A panel for each voice, over two columns."""
+        drawings = self._planes(voices, x, y, resolution(self._model, voices, planes=1))
+        return Picture(
+            f"Predicted {self._target} by {self._name(x)} and {self._name(y)}",
+            self._titled(voices, drawings),
+            self._paint.legend(),
+            self._caption(self._paint.explanation, voices, [x, y], self._held(besides=[x, y])),
+        )
+
+    def pairs(self, voice: Voice, columns: Sequence[int]) -> Picture:
+        """One voice, with a panel for each pair of columns."""
+        pairs = list(combinations(columns, 2))
+        count = resolution(self._model, [voice], planes=len(pairs))
+        held = self._held(besides=columns if len(pairs) == 1 else [])
+        if len(columns) < (total := len(self._schema.columns)):
+            held = f"These are {len(columns)} of the {total:,} columns. {held}"
+        return Picture(
+            f"Predicted {self._target} by pairs of columns: {voice.title(self._model)}, "
+            f"{voice.error(self._model)}",
+            [Panel(self._planes([voice], x, y, count)[0]) for x, y in pairs],
+            self._paint.legend(),
+            self._caption(self._paint.explanation, [voice], columns, held),
+        )
+
+    def curves(self, voices: Sequence[Voice], x: int) -> Picture:
+        """A panel for each voice, along one column, with the target up the side."""
+        across, up = self._scale(x), self._target_scale()
+        positions = steps(across, 4 * FINE)
+        answers = survey(self._model.ensemble, voices, {x: across.values_at(positions)})
+        dots = across.positions_of(self._values[:, x]), up.positions_of(self._targets)
+        if isinstance(up, Bands):
+            stripes = np.repeat(answers[:, None], FINE, axis=1)
+            surfaces = [
+                _surface(positions, np.linspace(*up.limits, FINE), answer) for answer in stripes
+            ]
+            drawings = [partial(self._draw_plane, across, up, one, dots) for one in surfaces]
+            legend, explanation = self._paint.legend(), self._paint.explanation
+        else:
+            curves = [(positions, answer[:, 0]) for answer in answers]
+            drawings = [partial(_draw_curve, across, up, curve, dots) for curve in curves]
+            legend = [("actual", OTHER_MARK), ("predicted", Mark(ACCENT, "_"))]
+            explanation = "The line is the prediction"
+        return Picture(
+            f"Predicted {self._target} by {self._name(x)}",
+            self._titled(voices, drawings),
+            legend,
+            self._caption(explanation, voices, [x], self._held(besides=[x])),
+        )
+
+    def _planes(
+        self, voices: Sequence[Voice], x: int, y: int, count: int
+    ) -> list[Callable[[Axes], None]]:
+        across, up = self._scale(x), self._scale(y)
+        xs, ys = steps(across, count), steps(up, count)
+        grid_x, grid_y = np.meshgrid(across.values_at(xs), up.values_at(ys))
+        answers = survey(self._model.ensemble, voices, {x: grid_x.ravel(), y: grid_y.ravel()})
+        dots = across.positions_of(self._values[:, x]), up.positions_of(self._values[:, y])
+        return [partial(self._draw_plane, across, up, _surface(xs, ys, a), dots) for a in answers]
+
+    def _draw_plane(
+        self, across: Scale, up: Scale, surface: Surface, dots: tuple[Floats, Floats], axes: Axes
+    ) -> None:
+        _frame(axes, across, up)
+        self._paint.surface(axes, surface)
+        self._paint.dots(axes, *dots, self._targets)
+
+    def _titled(
+        self, voices: Sequence[Voice], drawings: Sequence[Callable[[Axes], None]]
+    ) -> list[Panel]:
+        return [
+            Panel(draw, voice.title(self._model), voice.error(self._model))
+            for voice, draw in zip(voices, drawings, strict=True)
+        ]
+
+    def _scale(self, place: int) -> Scale:
+        return scale_for(self._schema.columns[place], self._model.sample[:, place])
+
+    def _name(self, place: int) -> str:
+        return shorten(self._schema.columns[place].name, 30)
+
+    def _target_scale(self) -> Scale:
+        target, values = self._schema.target, self._targets.astype(float)
+        if target.classes:
+            names = tuple(map(spelled, target.classes))
+            return scale_for(
+                CategoricalColumn(name=target.name, categories=names, typical=0), values
+            )
+        column = NumericColumn(name=target.name, low=values.min(), high=values.max(), typical=0)
+        return continuum_for(column, values)
+
+    def _caption(
+        self, explanation: str, voices: Sequence[Voice], columns: Sequence[int], held: str
+    ) -> str:
+        shown, total = len(self._values), len(self._model.ensemble.validation)
+        rows = f"the {total:,}" if shown == total else f"{shown:,} of the {total:,}"
+        scales = {place: self._scale(place) for place in columns}
+        hidden = any(np.isnan(s.positions_of(self._values[:, p])).any() for p, s in scales.items())
+        sentences = [
+            f"{explanation}.",
+            f"Dots are {rows} validation rows with their actual {self._target}"
+            f"{', less those with a gap or off the axes' if hidden else ''}.",
+            *(
+                f"{self._name(place)} shows the {len(scale.shown)} commonest of its "
+                f"{len(scale.shown) + scale.omitted:,} categories."
+                for place, scale in scales.items()
+                if isinstance(scale, Bands) and scale.omitted
+            ),
+            held,
+            *self._small_print(voices),
+        ]
+        return " ".join(filter(None, sentences))
+
+    def _small_print(self, voices: Sequence[Voice]) -> Iterator[str]:
+        """Why counting the dots on the wrong side may not give the error in a title."""
+        ensemble = self._model.ensemble
+        held_out = ensemble.validation.opinions[: len(self._values)]
+        if np.allclose(ensemble.opinions(self._values), held_out, atol=1e-6):
+            yield "Errors are the leaderboard's, from rows that were held out."
+        else:
+            yield (
+                "The model drawn was refitted with these rows; errors are the leaderboard's, "
+                "from when they were held out."
+            )
+        if ensemble.policy is not None and ensemble.policy.costs is not None:
+            kinds = {voice.kind for voice in voices}
+            if "combiner" in kinds:
+                yield "A combiner predicts the class of least expected cost."
+            if "member" in kinds:
+                yield "A member is drawn by its own vote, but scored as if it decided by cost."
+
+    def _held(self, besides: Sequence[int]) -> str:
+        """Say where the columns that are not on an axis stand, most telling first."""
+        held = [self._schema.columns[p] for p in ranked_columns(self._model) if p not in besides]
+        if not held:
+            return ""
+        listing = [f"{shorten(c.name, 24)} = {_typical(c)}" for c in held[:MOST_HELD]]
+        more = f", and {len(held) - MOST_HELD:,} more" if len(held) > MOST_HELD else ""
+        return (
+            f"Columns that are not on a panel's axes are held at typical values "
+            f"({', '.join(listing)}{more}), while each dot has values of its own."
+        )
+
+
+def ranked_columns(model: StoredModel) -> list[int]:
+    """The places of the columns, by falling information gain."""
+    places = {column.name: place for place, column in enumerate(model.ensemble.schema.columns)}
+    return [places[entry["name"]] for entry in model.record["ranking"]]
+
+
+def _typical(column: Column) -> str:
+    shown = column.show(float(column.typical))
+    return shorten(shown, 24) if isinstance(shown, str) else figure(shown, 4)
+
+
+def _surface(x: Floats, y: Floats, answers: Floats) -> Surface:
+    return Surface(x, y, *answers.reshape(len(y), len(x), 2).transpose(2, 0, 1))
+
+
+def _frame(axes: Axes, across: Scale, up: Scale) -> None:
+    across.label(axes.xaxis)
+    up.label(axes.yaxis)
+    axes.set(xlim=across.limits, ylim=up.limits)
+
+
+def _draw_curve(
+    across: Scale, up: Scale, curve: tuple[Floats, Floats], dots: tuple[Floats, Floats], axes: Axes
+) -> None:
+    _frame(axes, across, up)
+    scatter(axes, *dots, (OTHER_MARK.colour, 0.6))
+    axes.plot(*curve, color=ACCENT, linewidth=1.6, zorder=3)
+    axes.set_ylim(min(up.limits[0], curve[1].min()), max(up.limits[1], curve[1].max()))

@@ -1,0 +1,94 @@
+"""From what a user asks to see, which may be nothing in particular, to a picture."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from votary.errors import InputError, listed, quoted
+from votary.report.plots.decisions import Picture, Studio, ranked_columns
+from votary.report.plots.predictors import Voice
+from votary.report.plots.scales import Bands, scale_for
+from votary.store import StoredModel
+from votary.support.arrays import Floats
+
+PAIRED_COLUMNS = 6  # Unless the user names them. Six make 15 panels.
+MOST_PAIRED_COLUMNS = 10
+SPARE_COLUMNS = 6  # Further down the ranking, a good axis would show nothing.
+
+
+def choose_picture(
+    model: StoredModel,
+    columns: Sequence[str] = (),
+    combiners: Sequence[str] = (),
+    members: Sequence[str] = (),
+    *,
+    pairs: bool = False,
+) -> Picture:
+    ensemble, studio = model.ensemble, Studio(model)
+    places = [ensemble.schema.index(name) for name in columns]
+    if len(set(places)) < len(places):
+        raise InputError(f"--column names a column twice: {listed(columns)}.")
+    for name in combiners:
+        ensemble.combiner(name)
+    if unknown := [name for name in members if name not in ensemble.seats]:
+        raise InputError(
+            f"There is no member {quoted(unknown[0])}. Choose from {listed(ensemble.seats)}."
+        )
+    voices = [Voice(name, "member") for name in dict.fromkeys(members)]
+    voices += [Voice(name, "combiner") for name in dict.fromkeys(combiners)]
+
+    if pairs:
+        places = places or telling_columns(model, PAIRED_COLUMNS)
+        if not 2 <= len(places) <= MOST_PAIRED_COLUMNS:
+            raise InputError(
+                f"--pairs needs 2 to {MOST_PAIRED_COLUMNS} columns, and has {len(places)}."
+            )
+        if len(voices) > 1:
+            raise InputError("--pairs shows one member or one combiner. Name only one.")
+        default = Voice(ensemble.default_combiner, "combiner")
+        return studio.pairs(voices[0] if voices else default, places)
+
+    places = places or telling_columns(model, 2)
+    if len(places) > 2:
+        raise InputError(
+            f"A picture has one or two columns, not {len(places)}. --pairs draws each pair."
+        )
+    if len(places) == 1 and not ensemble.schema.target.classes:
+        return studio.curves(voices or members_and_default(model), *places)
+    voices = voices or [Voice(name, "combiner") for name in ensemble.combiners]
+    return studio.boundaries(voices, *places) if places[1:] else studio.curves(voices, *places)
+
+
+def members_and_default(model: StoredModel) -> list[Voice]:
+    members = [Voice(name, "member") for name in model.ensemble.seats]
+    return [*members, Voice(model.ensemble.default_combiner, "combiner")]
+
+
+def telling_columns(model: StoredModel, count: int) -> list[int]:
+    """Those of highest gain that make good axes.
+
+    They keep the table's order, but bands come last: their names fit best up the side.
+    """
+    columns, sample = model.ensemble.schema.columns, model.sample
+    candidates, chosen = ranked_columns(model)[: count + SPARE_COLUMNS], list[int]()
+    scales = {place: scale_for(columns[place], sample[:, place]) for place in candidates}
+    bands = {place: scale for place, scale in scales.items() if isinstance(scale, Bands)}
+
+    def drawbacks(place: int) -> tuple[bool, bool]:
+        crowded = place in bands and bands[place].omitted > 0
+        repeats = any(_alike(sample[:, place], sample[:, other]) for other in chosen)
+        chequered = len(chosen) == 1 and {place, *chosen} <= bands.keys()  # No boundary to see.
+        return crowded or repeats, chequered
+
+    while candidates and len(chosen) < count:
+        chosen.append(min(candidates, key=drawbacks))
+        candidates.remove(chosen[-1])
+    return sorted(chosen, key=lambda place: (place in bands, place))
+
+
+def _alike(one: Floats, other: Floats) -> bool:
+    """Whether rows would fall along a line, and leave the rest of the plane to guesswork."""
+    both = ~np.isnan(one + other)
+    one, other = one[both], other[both]
+    varied = both.any() and np.ptp(one) > 0 and np.ptp(other) > 0
+    return bool(varied and abs(np.corrcoef(one, other)[0, 1]) > 0.98)

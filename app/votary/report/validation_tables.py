@@ -1,0 +1,142 @@
+"""The report's tables about the validation rows: what went wrong, and where members agreed."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from votary.impurity.conditions import figure, spelled
+from votary.report.model_tables import Cell, Grid, Row, default_score, percent
+from votary.report.plots.predictors import error_text
+from votary.report.plots.style import shorten_apart
+from votary.store import StoredModel
+from votary.support.arrays import Booleans, Floats
+
+MOST_CLASSES = 20  # In the confusion matrix: what fits the width of a page.
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """The served default combiner, on the members' answers for rows that they had not seen."""
+
+    model: StoredModel
+    outputs: Floats
+    predictions: NDArray[Any]  # Class indices, or values.
+    targets: NDArray[Any]
+
+    @classmethod
+    def of(cls, model: StoredModel) -> "HeldOut":
+        ensemble = model.ensemble
+        outputs = ensemble.combiner(None).combine(ensemble.validation.opinions)
+        predictions = ensemble.choose(outputs) if ensemble.schema.target.classes else outputs[:, 0]
+        return cls(model, outputs, predictions, ensemble.validation.targets)
+
+    @property
+    def classes(self) -> list[str]:
+        return [spelled(label) for label in self.model.ensemble.schema.target.classes]
+
+    def error(self, rows: Booleans | slice = slice(None)) -> float:
+        """The share of wrong classes, or the RMSE."""
+        misses = self.predictions[rows] - self.targets[rows]
+        return float(np.mean(misses != 0) if self.classes else np.sqrt(np.mean(misses**2)))
+
+    def provenance(self) -> str:
+        """Which rows these are, and how their error stands to the leaderboard's."""
+        name = self.model.ensemble.default_combiner
+        measure, words = ("error", "error") if self.classes else ("rmse", "RMSE")
+        here = error_text({measure: self.error(), f"{measure}_se": 0})
+        there = error_text(default_score(self.model))
+        opening = (
+            f"This is {name} on all {len(self.targets):,} validation rows, each answered by "
+            f"members that were not fitted on it. Its {words} here is {here}"
+        )
+        if here == there:
+            return f"{opening}, as on the leaderboard."
+        return (
+            f"{opening}, against the leaderboard's {there}. They differ because the combiner "
+            "here is the one that is served, which was fitted on these rows, while the "
+            "leaderboard refits it without the rows that it scores, and so is the fairer."
+        )
+
+
+def confusion(held: HeldOut) -> Grid:
+    """Rows are actual classes, and columns predicted ones."""
+    names, size = held.classes, len(held.classes)
+    counts = np.bincount(held.targets * size + held.predictions, minlength=size**2)
+    counts = counts.reshape(size, size)
+    shown = np.sort(np.argsort(-counts.sum(axis=1), kind="stable")[:MOST_CLASSES])
+    headings, notes = shorten_apart([names[index] for index in shown], 22), []
+    table = counts[np.ix_(shown, shown)]
+    if len(shown) < size:
+        table = np.column_stack([table, counts[shown].sum(axis=1) - table.sum(axis=1)])
+        headings.append("any other")
+        notes.append(
+            f"The {len(shown)} commonest of {size:,} classes, which hold {table.sum():,} rows."
+        )
+    rows = []
+    for place, (index, line) in enumerate(zip(shown, table, strict=True)):
+        shares = line / (line.sum() or 1)
+        cells = [
+            Cell(f"{count:,}", shade=share, tone="right" if other == place else "wrong")
+            for other, (count, share) in enumerate(zip(line, shares, strict=True))
+        ]
+        rows.append(
+            Row(names[index], [*cells, Cell(percent(shares[place]) if line.any() else "-")])
+        )
+    return Grid(["Actual ↓  Predicted →", *headings, "Recall %"], rows, "Confusion matrix", notes)
+
+
+def agreement(held: HeldOut) -> Grid:
+    """Each member against each other one."""
+    ensemble = held.model.ensemble
+    opinions, names = ensemble.validation.opinions, list(ensemble.seats)
+    if held.classes:
+        votes = opinions.argmax(axis=2).T
+        table = np.array([(votes == own).mean(axis=1) for own in votes])
+        title = "Rows on which two members vote alike, %"
+        texts = np.vectorize(percent)(table, 1 if table.min() > 0.9 else 0)
+    else:
+        values = opinions[:, :, 0].T
+        gaps = np.array([np.abs(values - own).mean(axis=1) for own in values])
+        title, texts = "Mean gap between two members' values", np.vectorize(figure)(gaps, 3)
+        table = -gaps
+    shades = 0.05 + 0.5 * (table - table.min()) / (np.ptp(table) or 1)
+    rows = [
+        Row(
+            name,
+            [
+                Cell() if i == j else Cell(texts[i, j], shade=shades[i, j])
+                for j in range(len(names))
+            ],
+        )
+        for i, name in enumerate(names)
+    ]
+    return Grid(["", *names], rows, title)
+
+
+def error_by_agreement(held: HeldOut) -> Grid:
+    opinions = held.model.ensemble.validation.opinions
+    if held.classes:
+        votes = opinions.argmax(axis=2)
+        backers = np.max([(votes == own[:, None]).sum(axis=1) for own in votes.T], axis=0)
+        groups = {f"{n} of {votes.shape[1]}": backers == n for n in np.unique(backers)[::-1]}
+        headings = ["Voting alike", "Rows", "", "Error %"]
+    else:
+        groups = _quarters(opinions[:, :, 0].std(axis=1))
+        headings = ["Their std. deviation", "Rows", "", "RMSE"]
+    rows = []
+    for name, group in groups.items():
+        error = percent(held.error(group)) if held.classes else figure(held.error(group), 3)
+        rows.append(Row(name, [Cell(f"{group.sum():,}"), Cell(bar=group.mean()), Cell(error)]))
+    return Grid(headings, rows, "The model's error, by members' agreement")
+
+
+def _quarters(values: Floats) -> dict[str, Booleans]:
+    tops = np.unique(np.quantile(values, [0.25, 0.5, 0.75, 1], method="higher"))
+    groups: dict[str, Booleans] = {}
+    for low, high in pairwise([-np.inf, *tops]):
+        name = f"up to {figure(high, 3)}"  # Quarters that round alike become one.
+        groups[name] = groups.get(name, False) | ((values > low) & (values <= high))
+    return groups

@@ -1,0 +1,180 @@
+"""CSV and its relatives. Every cell is read as text.
+
+Polars parses each block of lines that is plainly regular. It would pad a short line without a
+word and lose its place at a stray quote, so any other block goes through the csv module.
+"""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+
+import polars as pl
+
+from votary.errors import counted, quoted
+from votary.tables.formats.header_detection import (
+    SAMPLE_ROWS,
+    Heading,
+    find_heading,
+    text_table,
+    usual_width,
+)
+from votary.tables.formats.lines import Lines
+from votary.tables.formats.source import Source
+from votary.tables.table import Table
+
+# In order of preference on a tie: commas often lie within cells, and the others seldom do.
+_SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "pipes", ",": "commas"}
+_SEPARATOR_LINE = re.compile(r'"?sep=([^"])"?[,;\t]*', re.IGNORECASE)
+_MOST_LINES_IN_A_CELL = 1_000
+_CELLS_PER_BLOCK = 2_000_000
+
+
+def read_delimited(source: Source) -> Iterator[Table]:
+    with source.open_text() as text:
+        lines = Lines(text, source.size)
+        separator = _find_separator(lines, source)
+        heading, widths = _read_heading(lines, separator, source)
+        encoding = source.encoding.removesuffix("-sig")
+        spelled = _SEPARATORS.get(separator, quoted(separator))
+        heading.notes.insert(0, f"Read as {encoding} text separated by {spelled}.")
+        if len(heading.cells) == 1:
+            heading.notes.append("There is only one column. If there are more, give --separator.")
+        width, blank_lines = len(heading.cells), 0
+        while block := lines.take(min(source.chunk_rows, _CELLS_PER_BLOCK // width)):
+            broken: dict[int, str] = {}
+            frame = _parse_regular(block, separator, width)
+            if frame is None:
+                blank_lines += sum(not line.strip() for line in block)
+                lines.put_back(block)
+                frame, broken = _parse_irregular(lines, len(block), separator, width, widths)
+            table = text_table(frame, heading, broken, separator)
+            blank_lines += table.skipped
+            source.limits.check_blank_lines(blank_lines)
+            yield replace(table, progress=lines.progress)
+
+
+def _find_separator(lines: Lines, source: Source) -> str:
+    sample = lines.take(SAMPLE_ROWS)
+    if sample and (declared := _SEPARATOR_LINE.fullmatch(sample[0])) and declared[1].isascii():
+        lines.put_back(sample[1:])
+        return source.options.separator or declared[1]
+    lines.put_back(sample)
+    if source.options.separator:
+        return source.options.separator
+    # A quote opens a cell only at its start; elsewhere it is a mark for inches.
+    bare = re.sub(r'(?<![^\n,;\t| ])"[^"]*(?:""[^"]*)*"', "_", "\n".join(sample)).split("\n")
+    bare = [line for line in bare if line.strip()]
+
+    def regularity(separator: str) -> int:
+        counts = Counter(line.count(separator) for line in bare)
+        return max((times for count, times in counts.items() if count), default=0)
+
+    best = max(_SEPARATORS, key=regularity)
+    return best if regularity(best) else ","
+
+
+def _read_heading(lines: Lines, separator: str, source: Source) -> tuple[Heading, range]:
+    """Take the lines above the data. Also returns how many cells a sound line may have."""
+    raw: list[list[str]] = []
+    rows: list[list[str]] = []
+    while len(rows) < SAMPLE_ROWS and (record := _take_record(lines, separator)):
+        raw.append(record[0])
+        rows.append(record[1])
+        source.limits.check_shape(0, len(record[1]))
+    heading = find_heading(rows, source.options, source.schema)
+    lines.put_back([line for record_lines in raw[heading.skip :] for line in record_lines])
+
+    body = [row for row in rows[heading.skip :] if any(row)]
+    written, width = len(heading.cells), usual_width(body)
+    named = max((place + 1 for place, cell in enumerate(heading.cells) if cell.strip()), default=0)
+    if width == written + 1 and _has_row_names(body, raw[heading.skip :]):
+        heading.cells.insert(0, "")
+        return heading, range(width, width + 1)
+    spare = [any(cell.strip() for cell in row[written:]) for row in body]
+    if named <= width < written or (width > written and 2 * sum(spare) < len(spare)):
+        heading.cells = (heading.cells + [""] * width)[:width]  # Separators trail on one side.
+    return heading, range(named or width, max(written, len(heading.cells)) + 1)
+
+
+def _has_row_names(body: list[list[str]], raw: list[list[str]]) -> bool:
+    """R's write.table gives its row names no heading. They are distinct, and quoted or counted."""
+    names = [row[0].strip() for row in body]
+    if len(set(names)) < len(names) or not any(row[-1].strip() for row in body):
+        return False
+    if all(record[0].startswith('"') for record in raw if record[0]):
+        return len(names) > 1 or names[0].isdecimal()
+    counted_rows = names == [str(number + 1) for number in range(len(names))]
+    return len(names) > 2 and (counted_rows or all(name[:1].isalpha() for name in names))
+
+
+def _parse_regular(block: list[str], separator: str, width: int) -> pl.DataFrame | None:
+    """Parse lines that each hold one whole row of the right width, or return None."""
+    text, lines = "\n".join(block), pl.Series(block)
+    if separator == " ":
+        return None
+    if '"' in text:
+        mark = f"\\x{ord(separator):02x}"
+        cell = f'(?:"(?:[^"]|"")*"|[^"{mark}]*)'
+        if not lines.str.contains(f"^{cell}(?:{mark}{cell})*$").all():
+            return None
+        lines = lines.str.replace_all('"[^"]*"', "")
+    if not (lines.str.count_matches(separator, literal=True) == width - 1).all():
+        return None
+    # Leading with names of our own keeps Polars from taking the first bytes for a zlib header.
+    names = separator.join(f'"{place}"' for place in range(width))
+    return pl.read_csv(f"{names}\n{text}\n".encode(), separator=separator, infer_schema=False)
+
+
+def _parse_irregular(
+    lines: Lines, count: int, separator: str, width: int, widths: range
+) -> tuple[pl.DataFrame, dict[int, str]]:
+    rows: list[list[str]] = []
+    broken = {}
+    end = lines.number + count
+    while lines.number < end and (record := _take_record(lines, separator, widths)):
+        taken, cells = record
+        if width > 1 and not taken[0].strip(" "):
+            continue
+        if "".join(cells if len(cells) not in widths else cells[width:]).strip():
+            broken[len(rows)] = (
+                f"Line {lines.number - len(taken) + 1} has {counted(len(cells), 'cell')} where "
+                f"{width} are expected: {quoted(taken[0])}. Check its separators and quotes."
+            )
+            cells[width - 1 :] = [separator.join(cells[width - 1 :])]  # So that none is lost.
+        rows.append(cells if len(cells) == width else (cells + [""] * width)[:width])
+    schema = {str(place): pl.String for place in range(width)}
+    return pl.DataFrame(rows, schema, orient="row").select(pl.all().replace("", None)), broken
+
+
+def _take_record(
+    lines: Lines, separator: str, widths: range | None = None
+) -> tuple[list[str], list[str]] | None:
+    """The next row's lines and cells. A quote that is never closed spoils only its own line."""
+    if not (taken := lines.take(1)):
+        return None
+    if '"' not in taken[0] and separator != " ":
+        return taken, taken[0].split(separator) if taken[0] else []
+
+    mark = re.escape(separator)
+
+    def feed() -> Iterator[str]:
+        # Spaces after a closing quote are padding, which the csv module would refuse.
+        yield re.sub(f'((?:^|{mark}) *"(?:[^"]|"")*+") +(?={mark}|$)', r"\1", taken[0]) + "\n"
+        # Without the second bound, an open quote on every line would take quadratic time.
+        reach = min(
+            _MOST_LINES_IN_A_CELL, 10 * _MOST_LINES_IN_A_CELL + lines.number - lines.retried
+        )
+        while len(taken) < reach and (more := lines.take(1)):
+            taken.extend(more)
+            yield more[0] + "\n"
+
+    with suppress(csv.Error):
+        cells = next(csv.reader(feed(), delimiter=separator, skipinitialspace=True, strict=True))
+        if len(taken) == 1 or widths is None or len(cells) in widths:
+            return taken, cells
+    lines.put_back(taken[1:])
+    lines.retried += len(taken) - 1
+    return taken[:1], taken[0].split(separator)

@@ -1,0 +1,229 @@
+"""Finds the header among the first rows of a sheet or a text file, and tidies what lies below."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import pairwise, zip_longest
+
+import polars as pl
+
+from votary.errors import InputError, Notice, counted
+from votary.schema import Schema
+from votary.schema.dates import parse_date
+from votary.schema.numbers import parse_number
+from votary.schema.spelling import NUMBER_GAPS, Vocabulary, fold
+from votary.tables.limits import Limits
+from votary.tables.options import ReadOptions
+from votary.tables.table import Header, Table, made_up_name
+
+SAMPLE_ROWS = 100
+_MOST_TITLES = 30
+
+Row = Sequence[str]
+
+
+@dataclass
+class Heading:
+    cells: list[str]  # The header as written; blanks if there is none.
+    skip: int  # How many rows come before the data.
+    notes: list[str] = field(default_factory=list)
+    warnings: list[Notice] = field(default_factory=list)
+
+
+def find_heading(rows: Sequence[Row], options: ReadOptions, schema: Schema | None) -> Heading:
+    """Look for the header in the first rows of a table. Blank rows may be among them."""
+    places = [place for place, row in enumerate(rows) if _filled(row)]
+    if not places:
+        raise InputError("The table is empty.")
+    rows = [rows[place] for place in places]
+    Limits().check_shape(0, max(_extent(row) for row in rows))
+    named = _row_of_names(rows, schema) if schema and options.header is not False else None
+    start = _first_row(rows, places) if named is None else named
+    notes = [f"Skipped {counted(start, 'title row')} at the top."] if start else []
+    has_header = options.header
+    if has_header is None:
+        expected = not (schema and _trained_without_header(schema))
+        has_header = named is not None or (expected and _is_header(rows[start], rows[start + 1 :]))
+    if has_header:
+        return Heading(list(rows[start]), places[start] + 1, notes)
+
+    heading = Heading([""] * usual_width(rows[start:]), places[start], notes)
+    if schema and len(heading.cells) == len(schema.columns):
+        heading.cells = [column.name for column in schema.columns]
+        message = "There is no header, so the columns are taken in the model's order."
+        if options.header is None and not _trained_without_header(schema):
+            heading.warnings.append(Notice(None, None, message))
+    else:
+        message = (
+            "There is no header, so the columns are named column_1, column_2 and so on. "
+            "If the first row is one, give --header."
+        )
+    heading.notes.append(message)
+    return heading
+
+
+def usual_width(rows: Sequence[Row]) -> int:
+    widths = Counter(len(row) for row in rows if _filled(row))
+    return max(widths, key=widths.__getitem__, default=0)
+
+
+def text_table(
+    frame: pl.DataFrame, heading: Heading, broken: dict[int, str], separator: str | None = None
+) -> Table:
+    """Name the columns of text cells, and drop the rows that are blank or repeat the header."""
+    header = Header.from_cells(heading.cells)
+    frame = frame.rename(dict(zip(frame.columns, header.names, strict=True)))
+    faults = [Notice(row, None, message) for row, message in broken.items()]
+    warnings = list(heading.warnings)
+    if len(spare := _spare_rows(frame, heading.cells, list(broken))):
+        frame = frame.filter(~pl.int_range(pl.len()).is_in(spare.implode()))
+        if spare[0] < frame.height:  # The predictions below it no longer line up with the file.
+            warnings.append(Notice(None, None, "Empty rows and repeated headers are skipped."))
+        shifts = spare.search_sorted(pl.Series(list(broken), dtype=spare.dtype))
+        faults = [
+            Notice(row - shift, None, message)
+            for (row, message), shift in zip(broken.items(), shifts, strict=True)
+        ]
+    return Table(
+        frame, header, heading.notes, faults, warnings, len(spare), typed=False, separator=separator
+    )
+
+
+def _spare_rows(frame: pl.DataFrame, header: Row, broken: list[int]) -> pl.Series:
+    blank = repeated = pl.Series([True]).new_from_index(0, frame.height)
+    rows = pl.int_range(frame.height, eager=True)
+    for column, name in zip(frame, header, strict=True):
+        cells = column.gather(rows).fill_null("").str.strip_chars(" \t\ufeff\u00a0\x1a")
+        blank, repeated = blank & (cells == ""), repeated & (cells == name.strip())
+        suspect = blank | repeated
+        rows, blank, repeated = (
+            rows.filter(suspect),
+            blank.filter(suspect),
+            repeated.filter(suspect),
+        )
+        if rows.is_empty():
+            return rows
+    return rows.filter(~rows.is_in(broken))
+
+
+def _trained_without_header(schema: Schema) -> bool:
+    return all(column.name.startswith(made_up_name(0)[:-1]) for column in schema.columns)
+
+
+def _row_of_names(rows: Sequence[Row], schema: Schema) -> int | None:
+    """The row that names the most of a model's columns, if one names at least half."""
+    names = Vocabulary([column.name for column in schema.columns])
+    scores = [len({names.find(cell) for cell in row} - {None}) for row in rows[:_MOST_TITLES]]
+    return scores.index(max(scores)) if 2 * max(scores) >= len(schema.columns) else None
+
+
+def _first_row(rows: Sequence[Row], places: Sequence[int]) -> int:
+    """Where the table starts, below any titles. `places` shows where blank rows were."""
+    body = rows[min(len(rows) // 2, _MOST_TITLES) :]
+    used = sorted(_filled(row) for row in body)[len(body) * 3 // 4]
+    width = min(usual_width(body), max(_extent(row) for row in body))
+    start = None
+    for place, row in enumerate(rows[: min(_MOST_TITLES, len(rows) - 1)]):
+        spans = _extent(row) >= width or (_extent(row) == width - 1 and _filled(row) > 1)
+        if spans and _is_surely_header(row, rows[place + 1 :]):
+            # Of two such rows, the second holds units, unless it is fuller or set apart.
+            if start is None or (
+                row != rows[start]
+                and (
+                    _filled(row) > _filled(rows[start])
+                    or places[place] > places[place - 1] + 1
+                    or rows[start][0].startswith("# ")
+                )
+            ):
+                start = place
+        elif _is_like_data(row, body) or (spans and _is_value(row[0])):
+            break
+        elif 2 * _filled(row) > used and spans and start is None and len(row) >= width:
+            return place
+    if start is not None:
+        return start
+    full = (
+        place
+        for place, row in enumerate(rows[:_MOST_TITLES])
+        if 2 * (_filled(row) + (not row[0].strip())) > used or _is_like_data(row, body)
+    )
+    return next(full, 0) if len(rows) > 2 else 0
+
+
+def _is_like_data(row: Row, body: Sequence[Row]) -> bool:
+    """Whether a sparse row is a record with gaps rather than a title."""
+    pairs = zip(row, _columns(body), strict=False)
+    return len(row) == usual_width(body) and all(
+        (_is_value(cell) and _holds_values(column)) or cell in column
+        for cell, column in pairs
+        if cell.strip()
+    )
+
+
+def _evidence(row: Row, body: Sequence[Row]) -> tuple[list[str], list[bool]]:
+    """A row's cells above numbers or dates; and for each above categories, whether it is one."""
+    above_values, recurs = [], []
+    for cell, column in zip(row, _columns(body), strict=False):
+        if fold(cell) in NUMBER_GAPS:
+            continue
+        if _holds_values(column):
+            above_values.append(cell)
+        elif 2 * len(set(column)) <= len(column):
+            recurs.append(cell in column)
+    if above_values and row in body:  # Joined files repeat their header.
+        return _evidence(row, [other for other in body if other != row])
+    return above_values, recurs
+
+
+def _is_surely_header(row: Row, body: Sequence[Row]) -> bool:
+    """A header has words above numbers, and words that the categories below do not repeat."""
+    above_values, recurs = _evidence(row, body)
+    words = sum(not _is_value(cell) for cell in above_values)
+    return not any(recurs) and (2 * words > len(above_values) if above_values else len(recurs) > 1)
+
+
+def _is_header(row: Row, body: Sequence[Row]) -> bool:
+    """Whether the first row of a table is likelier its header than its first record."""
+    if not body:
+        return not any(_is_value(cell) for cell in row)
+    above_values, recurs = _evidence(row, body)
+    if words := sum(not _is_value(cell) for cell in above_values):
+        return 2 * words >= len(above_values) or not any(recurs)
+    if not above_values:
+        return 2 * sum(recurs) <= len(recurs)
+    return not any(recurs) and not _all_recur(row, body) and _are_names(above_values, len(recurs))
+
+
+def _all_recur(row: Row, body: Sequence[Row]) -> bool:
+    return all(cell in column for cell, column in zip(row, _columns(body), strict=False))
+
+
+def _are_names(cells: Row, new_words: int) -> bool:
+    """Numbers can be names: pandas writes 0, 1, 2 for want of others, and years head columns."""
+    numbers = [number.value(".") for cell in cells if (number := parse_number(cell))]
+    if len(numbers) < 2 or any(first >= second for first, second in pairwise(numbers)):
+        return False
+    years = all(cell.isdecimal() for cell in cells) and 1900 <= numbers[0] <= numbers[-1] <= 2100
+    positions = list(cells) == [str(place) for place in range(len(cells))]
+    return years or positions or (new_words > 0 and len(numbers) > 2)
+
+
+def _columns(rows: Sequence[Row]) -> list[tuple[str, ...]]:
+    return list(zip_longest(*rows, fillvalue=""))
+
+
+def _holds_values(column: Row) -> bool:
+    cells = [cell for cell in column[-12:] if fold(cell) not in NUMBER_GAPS]
+    return 2 * sum(map(_is_value, cells)) > len(cells)
+
+
+def _is_value(cell: str) -> bool:
+    return bool(parse_number(cell)) or any(parse_date(cell, first) for first in (True, False))
+
+
+def _filled(row: Row) -> int:
+    return sum(bool(cell.strip()) for cell in row)
+
+
+def _extent(row: Row) -> int:
+    return next((len(row) - back for back, cell in enumerate(row[::-1]) if cell.strip()), 0)

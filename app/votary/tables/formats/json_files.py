@@ -1,0 +1,114 @@
+"""JSON and JSON Lines."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import orjson
+
+from votary.errors import InputError, Notice, ParseError
+from votary.tables.formats.frames import from_columns, from_records
+from votary.tables.formats.lines import Lines
+from votary.tables.formats.source import Source
+from votary.tables.limits import Limits
+from votary.tables.table import Table
+
+# A CSV header may well begin "[id]" or "{name}", so look a little further.
+_JSON = re.compile(r'\s*(\{\s*["}]|\[\s*([\[{]|\]\s*$))')
+_JSON_LINES = re.compile(r"\s*\{.*\}[ \t]*[\r\n]\s*\{")
+_TEXT_OR_NAN = re.compile(r'("[^"\\]*(?:\\.[^"\\]*)*")|\bNaN\b')
+
+
+def is_json(source: Source) -> bool:
+    return bool(_JSON.match(_start(source)))
+
+
+def read_json(source: Source) -> Iterator[Table]:
+    if _JSON_LINES.match(_start(source)):
+        yield from _read_lines(source)
+    else:
+        with source.open_text() as text:
+            content = text.read().lstrip("\ufeff")
+        try:
+            document = _parse(content)
+        except orjson.JSONDecodeError as error:
+            raise ParseError(f"The JSON cannot be parsed: {error}.") from None
+        yield replace(_from_document(document, source.limits), notes=["Read as JSON."])
+
+
+def _start(source: Source) -> str:
+    return source.head.decode(source.encoding, errors="ignore").lstrip("\ufeff")
+
+
+def _parse(text: str) -> Any:
+    try:
+        return orjson.loads(text)
+    except orjson.JSONDecodeError:  # Python's json module writes a missing number as NaN.
+        return orjson.loads(_TEXT_OR_NAN.sub(lambda found: found[1] or "null", text))
+
+
+def _read_lines(source: Source) -> Iterator[Table]:
+    keys: dict[str, None] = {}  # Writers leave out nulls, so a chunk may never mention a column.
+    with source.open_text() as text:
+        lines, blank_lines = Lines(text, source.size), 0
+        while block := lines.take(source.chunk_rows):
+            records: list[dict[str, Any]] = []
+            broken = []
+            for number, line in enumerate(block, start=lines.number - len(block) + 1):
+                if not line.strip():
+                    continue
+                try:
+                    record = _parse(line)
+                except orjson.JSONDecodeError:
+                    record = None
+                if not isinstance(record, dict):
+                    broken.append(
+                        Notice(len(records), None, f"Line {number} is not a JSON object.")
+                    )
+                    record = {}
+                records.append(record)
+                if not record.keys() <= keys.keys():
+                    keys |= dict.fromkeys(record)
+            blank_lines += len(block) - len(records)
+            source.limits.check_blank_lines(blank_lines)
+            source.limits.check_shape(len(records), len(keys))
+            table = from_records(records, source.limits, keys)
+            faults = broken + table.faults
+            yield replace(
+                table, notes=["Read as JSON Lines."], faults=faults, progress=lines.progress
+            )
+
+
+def _from_document(document: Any, limits: Limits) -> Table:
+    """Find the table in the shapes that pandas, Polars and web services write."""
+    match document:
+        case [list() as names, *rows] | {"columns": list() as names, "data": list() as rows}:
+            limits.check_shape(len(rows), len(names))
+            for index, row in enumerate(rows):
+                if not isinstance(row, list) or len(row) != len(names):
+                    fault = Notice(index, None, f"Expected an array of {len(names)} values.")
+                    raise InputError.from_notices([fault])
+            if not isinstance(document, dict) and not all(isinstance(n, str) for n in names):
+                raise InputError("The JSON has no column names. Write each row as an object.")
+            return from_columns(names, [[row[at] for row in rows] for at in range(len(names))])
+        case list():
+            return from_records(document, limits)
+    parts = list(document.values())
+    tables = [
+        part for part in parts if isinstance(part, list) and part and isinstance(part[0], dict)
+    ]
+    if len(tables) == 1:
+        return from_records(tables[0], limits)
+    if parts and all(isinstance(part, list) for part in parts):
+        if len({len(part) for part in parts}) > 1:
+            raise InputError("The JSON's columns are not all of one length.")
+        limits.check_shape(len(parts[0]), len(parts))
+        return from_columns(document, parts)
+    if parts and all(isinstance(part, dict) for part in parts):
+        if all(key.isdecimal() for key in document):  # Keyed by row, not by column.
+            return from_records(parts, limits)
+        labels = dict.fromkeys(key for part in parts for key in part)
+        limits.check_shape(len(labels), len(parts))
+        return from_columns(document, [[part.get(key) for key in labels] for part in parts])
+    return from_records([document], limits)

@@ -1,0 +1,96 @@
+"""Learns a schema from a training table."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from votary.errors import InputError, counted, listed, quoted
+from votary.schema import Schema, Task
+from votary.support.arrays import Floats, Integers
+from votary.tables.cells import refusal
+from votary.tables.inference.column_types import Inference, Inferred
+from votary.tables.inference.summary import ColumnReading, Reading
+from votary.tables.inference.targets import known_targets, learn_target
+from votary.tables.options import DEFAULT_OPTIONS, ReadOptions
+from votary.tables.table import Table
+
+
+@dataclass(frozen=True)
+class Dataset:
+    schema: Schema
+    values: Floats  # The kept rows by the schema's columns.
+    targets: Floats | Integers  # Numbers, or indices into the classes.
+    kept: Integers  # The rows of the table that have a target.
+    reading: Reading
+
+
+def learn(
+    table: Table, target: str, options: ReadOptions = DEFAULT_OPTIONS, *, task: Task | None = None
+) -> Dataset:
+    """Type every column, and read the rows that have a target."""
+    inference = _start(table, options)
+    name = table.column(target).name
+    if name in _ignored(table, options):
+        raise InputError(f"{quoted(name)} is the target, so it cannot be ignored.")
+    learned, outcome, task_note = learn_target(table, inference, name, task)
+    targets, kept = known_targets(outcome.values, learned)
+    notes = [task_note]
+    if dropped := len(table) - len(kept):
+        notes.insert(0, f"Dropped {counted(dropped, 'row')} with no target.")
+        inference = inference.for_rows(kept)
+
+    features = _infer_features(table, inference, options, target=name)
+    used = [(found.column, found.values) for found in features.values() if found.column]
+    if not used:
+        reasons = listed(f"{other}: {found.type}" for other, found in features.items())
+        raise InputError(f"No column besides the target can be learned from. Left out: {reasons}.")
+    left_out = tuple(other for other, found in features.items() if not found.column)
+    schema = Schema(tuple(column for column, _ in used), learned, left_out)
+    outcome = replace(outcome, note="; ".join(filter(None, ("the target", outcome.note))))
+    reading = _reading(table, len(kept), features | {name: outcome}, notes)
+    return Dataset(schema, np.column_stack([values for _, values in used]), targets, kept, reading)
+
+
+def inspect(
+    table: Table, options: ReadOptions = DEFAULT_OPTIONS, target: str | None = None
+) -> Reading:
+    """How training would read a table."""
+    if target is not None:
+        return learn(table, target, options).reading
+    return _reading(table, len(table), _infer_features(table, _start(table, options), options), [])
+
+
+def _start(table: Table, options: ReadOptions) -> Inference:
+    if broken := [fault for fault in table.faults if fault.column is None]:
+        raise refusal(broken)
+    return Inference(table, options)
+
+
+def _ignored(table: Table, options: ReadOptions) -> set[str]:
+    return {table.column(name).name for name in options.ignore}
+
+
+def _infer_features(
+    table: Table, inference: Inference, options: ReadOptions, target: str | None = None
+) -> dict[str, Inferred]:
+    ignored = _ignored(table, options)
+    features = {}
+    for name in table.frame.columns:
+        if name in ignored:
+            features[name] = Inferred(*inference.glance(name), note="left out: ignored")
+        elif name != target:
+            found = inference.infer(name)
+            features[name] = (
+                found if found.column else replace(found, note=f"left out: {found.note}")
+            )
+    return features
+
+
+def _reading(table: Table, rows: int, inferred: dict[str, Inferred], notes: list[str]) -> Reading:
+    ordered = [(name, inferred[name]) for name in table.frame.columns]
+    columns = [
+        ColumnReading(name, found.type, int(np.isnan(found.values).sum()), found.note)
+        for name, found in ordered
+    ]
+    strays = [found.strays for _, found in ordered if found.strays]
+    return Reading(rows, columns, [*table.notes, *strays, *notes])

@@ -1,0 +1,148 @@
+"""Reads the column to be predicted, and infers the task from it."""
+
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from votary.errors import InputError, Notice, TooLargeError, listed, quoted
+from votary.schema import CategoricalColumn, Label, NumericColumn, Target, Task
+from votary.schema.spelling import Vocabulary, as_text
+from votary.support.arrays import FLOAT32_MAX, Floats, Integers
+from votary.tables.cells import read_cells, refusal, simplify
+from votary.tables.inference.column_types import Inference, Inferred
+from votary.tables.limits import MAX_CLASSES
+from votary.tables.table import Table
+
+MOST_INFERRED_CLASSES = 20
+
+
+def learn_target(
+    table: Table, inference: Inference, name: str, task: Task | None
+) -> tuple[Target, Inferred, str]:
+    """The target; its values, which are class indices or numbers; and a sentence on the task."""
+    if task not in (None, "classification", "regression"):
+        raise InputError(f"The task must be 'classification' or 'regression', not {quoted(task)}.")
+    if faults := [fault for fault in table.faults if fault.column == name]:
+        raise refusal(faults)
+    cells = simplify(table.frame[name])  # Refuses a column of lists or bytes.
+    inferred = _read(table, inference, name, task)
+    column, known = inferred.column, inferred.values[~np.isnan(inferred.values)]
+    if column is None:
+        raise InputError(f"The target {quoted(name)} is missing in every row.")
+    levels = np.unique(known)
+    reason = "as asked"
+    if task is None:
+        task, reason = _infer_task(isinstance(column, NumericColumn), levels, len(known))
+    sentence = f"The task is {task}, {reason}."
+    decimal = column.decimal if isinstance(column, NumericColumn) else "."
+    if task == "regression":
+        return Target(name, task, (), decimal, column.missing), inferred, sentence
+
+    if len(levels) > MAX_CLASSES:
+        advice = " To predict a quantity, give --task regression." * (column.type == "numeric")
+        raise TooLargeError(
+            f"The target {quoted(name)} has {len(levels):,} classes; "
+            f"the limit is {MAX_CLASSES}.{advice}"
+        )
+    classes: list[Label] = [column.show(level) for level in levels.tolist()]
+    # A format with no types spells its booleans, as it does its integers.
+    spelled = not table.typed and name not in inference.forced_categorical
+    words = [str(label).lower() for label in classes]
+    if (spelled or cells.dtype == pl.Boolean) and set(words) <= {"false", "true"}:
+        classes = [word == "true" for word in words]
+        if classes == [True, False]:  # TRUE sorts before false.
+            classes, inferred = [False, True], replace(inferred, values=1 - inferred.values)
+    elif any(isinstance(label, float) for label in classes):
+        classes = levels.tolist()
+    indices = np.where(np.isnan(inferred.values), np.nan, np.searchsorted(levels, inferred.values))
+    target = Target(name, task, tuple(classes), decimal, column.missing)
+    return target, replace(inferred, values=indices), sentence
+
+
+def match_targets(table: Table, target: Target) -> tuple[Floats | Integers, Integers] | None:
+    """A table's targets as a model knows them, and the rows that have one; None if it has none."""
+    position = Vocabulary(table.frame.columns).find(target.name)
+    if position is None:
+        return None
+    series = table.frame.to_series(position)
+    if target.task == "classification" and isinstance(target.classes[0], str | bool):
+        return known_targets(_match_words(series, target), target)
+    decimal = table.options.decimal or target.decimal
+    column = NumericColumn(
+        name=target.name,
+        low=-FLOAT32_MAX,
+        high=FLOAT32_MAX,
+        typical=0,
+        decimal=decimal,
+        thousands="." if decimal == "," and table.separator != "," else ",",
+        missing=target.missing,
+    )
+    values = read_cells(series, column).sound_values(target.name)
+    if target.task == "classification":
+        classes = np.array(target.classes, float)
+        if len(strangers := np.flatnonzero(~np.isin(values, classes) & ~np.isnan(values))):
+            raise _unknown_class(
+                target, int(strangers[0]), column.show(float(values[strangers[0]]))
+            )
+        values = np.where(np.isnan(values), np.nan, np.searchsorted(classes, values))
+    return known_targets(values, target)
+
+
+def known_targets(values: Floats, target: Target) -> tuple[Floats | Integers, Integers]:
+    kept = np.flatnonzero(~np.isnan(values))
+    return values[kept].astype(np.int64) if target.classes else values[kept], kept
+
+
+def _read(table: Table, inference: Inference, name: str, task: Task | None) -> Inferred:
+    if name in inference.forced_categorical and task != "regression":
+        return inference.categories(name)
+    if name in inference.forced_numeric:
+        return inference.numbers(name)
+    if inference.holds_numbers(name):
+        numbers = inference.numbers(name)
+        levels = np.unique(numbers.values[~np.isnan(numbers.values)])
+        task = task or _infer_task(True, levels, len(table))[0]
+        # Among classes, a rare word is one more class, and a label that came as text stays text.
+        as_written = table.typed and not table.frame[name].dtype.is_numeric()
+        rounded = np.any(np.abs(levels) >= 2**53)  # As floats, such labels would lose digits.
+        if task == "regression" or not (numbers.strays or as_written or rounded):
+            return numbers
+    elif task == "regression":
+        if table.frame[name].dtype == pl.String:  # Codes such as 007 are numbers here.
+            numbers = inference.numbers(name)
+            if numbers.column and not numbers.strays:
+                return numbers
+        examples = listed(table.frame[name].drop_nulls().unique(maintain_order=True), most=3)
+        raise InputError(
+            f"Regression needs numbers, but the target {quoted(name)} holds {examples}."
+        )
+    return inference.categories(name)
+
+
+def _infer_task(numeric: bool, levels: Floats, rows: int) -> tuple[Task, str]:
+    if not numeric:
+        return "classification", "since the target holds categories"
+    whole = not np.any(levels % 1)
+    held = f"since the target holds {len(levels):,} different {'whole ' * whole}numbers"
+    if len(levels) <= 2 or (whole and len(levels) <= min(MOST_INFERRED_CLASSES, rows / 2)):
+        return "classification", f"{held}; --task regression overrides that"
+    return "regression", f"{held}; --task classification overrides that"
+
+
+def _match_words(series: pl.Series, target: Target) -> Floats:
+    column = CategoricalColumn(
+        name=target.name,
+        categories=tuple(as_text(label) for label in target.classes),
+        typical=0,
+        missing=target.missing,
+    )
+    cells = read_cells(series, column)
+    if cells.doubts:
+        raise _unknown_class(target, cells.doubts[0].row, cells.doubts[0].text)
+    return cells.sound_values(target.name)
+
+
+def _unknown_class(target: Target, row: int, label: object) -> InputError:
+    message = f"{quoted(label)} is not one of the model's classes: {listed(target.classes)}."
+    return InputError.from_notices([Notice(row, target.name, message)])

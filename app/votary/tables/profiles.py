@@ -1,0 +1,221 @@
+"""Works out from whole columns how a file spells its numbers, gaps and dates."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from votary.errors import InputError, quoted
+from votary.schema.dates import parse_date, parse_time
+from votary.schema.numbers import Mark, Number, parse_number
+from votary.schema.spelling import NUMBER_GAPS, fold
+from votary.tables.cells import AMBIGUOUS_POINT, plain_numbers
+
+# Gaps in a training file, but faults in a request to a model whose training file had none.
+LEARNED_GAPS = frozenset({"nan", "-nan", "missing"})
+_ALL_GAPS = NUMBER_GAPS | LEARNED_GAPS
+_LONG_CODE = re.compile(r"\s*[0-9]{17,}\s*")
+OTHER_MARK: dict[Mark, Mark] = {".": ",", ",": "."}
+
+
+def sample_cells(texts: pl.Series, count: int) -> list[str]:
+    """About `count` cells from all over a column, gaps aside."""
+    texts = texts.drop_nulls() if texts.has_nulls() else texts
+    step = max(1, len(texts) // count)
+    # On a short column, a call to Polars costs more than the cells do.
+    cells = texts.to_list()[::step] if len(texts) <= 2000 else texts.gather_every(step)
+    return [cell for cell in cells if fold(cell) not in _ALL_GAPS]
+
+
+class NumberText:
+    """A census of a column of text that may hold numbers."""
+
+    def __init__(self, texts: pl.Series) -> None:
+        self.texts = texts
+        self.gaps: set[str] = set()
+        self.strays: Counter[str] = Counter()
+        self._dressed: dict[str, Number] = {}
+        is_plain = pl.Series(np.isfinite(plain_numbers(texts).to_numpy()))
+        self._plain = texts.filter(is_plain)
+        self.numbers = len(self._plain)
+        if self.numbers + texts.null_count() < len(texts):
+            self._count_others(texts.filter(~is_plain).drop_nulls())
+
+    def _count_others(self, others: pl.Series) -> None:
+        # A million prices have only a few shapes. A first digit is kept, as 0,125 is no thousand.
+        shapes = others.str.replace_all(r"(?-u:\B)[0-9]", "1")
+        examples = others.gather(shapes.arg_unique())
+        parsed = {
+            shape: parse_number(cell)
+            for shape, cell in zip(shapes.unique(maintain_order=True), examples, strict=True)
+        }
+        self._dressed = {
+            cell: number for cell, number in zip(examples, parsed.values(), strict=True) if number
+        }
+        words = others.filter(shapes.is_in([shape for shape in parsed if not parsed[shape]]))
+        self.numbers += len(others) - len(words)
+        for word, times in words.alias("word").value_counts().sort("word").iter_rows():
+            if fold(word) in _ALL_GAPS:
+                self.gaps.add(fold(word))
+            else:
+                self.strays[word.strip()] += times
+
+    @property
+    def mostly_numbers(self) -> bool:
+        """Numbers with a few strays, as opposed to categories such as 1, 2, 3 and 'more'."""
+        strays = self.strays.total()
+        if not strays or not self.numbers:
+            return self.numbers > 0
+        share = self.numbers / (self.numbers + strays)
+        varied = self.texts.n_unique() - len(self.strays) - len(self.gaps) > 10
+        if varied:
+            return share >= 0.8 or (share >= 0.5 and len(self.strays) <= 5)
+        return share >= 0.98 or (strays == 1 and share >= 0.8)
+
+    @property
+    def code(self) -> str | None:
+        """A cell that shows codes: a leading zero, or more digits than a float can hold."""
+        head: list[str] = self._plain.head(1000).to_list()
+        if head and all(map(_LONG_CODE.fullmatch, head)):
+            return head[0]
+        has_fractions = any("." in cell for cell in head)
+        return None if has_fractions else _first(self._plain, r"^\s*0[0-9]+\s*$")
+
+    @property
+    def bare_share(self) -> str | None:
+        """A cell such as 0.45, if the numbers that have no unit are all less than one."""
+        sizes = np.abs(plain_numbers(self._plain).to_numpy())
+        return str(self._plain[int(sizes.argmax())]) if 0 < sizes.max(initial=0) < 1 else None
+
+    @property
+    def could_be_stored(self) -> bool:
+        """Whether the likes of 1.234 may be a workbook's own numbers, which always have a point.
+
+        They are not if the column shows that it was typed: by 1.200, 1,234 or 1.234,5.
+        """
+        typed = any(
+            number.ambiguous or (number.with_point is None and "." in cell)
+            for cell, number in self._dressed.items()
+        )
+        return bool(self.ambiguous) and not (typed or _first(self._plain, r"\.[0-9]{2}0\s*$"))
+
+    @property
+    def units(self) -> list[str]:
+        return sorted({number.unit for number in self._dressed.values()} - {""})
+
+    @cached_property
+    def proofs(self) -> set[Mark]:
+        """The decimal marks that some cell cannot be read without."""
+        marks: set[Mark] = {
+            "." if number.with_comma is None else ","
+            for number in self._dressed.values()
+            if None in number[:2]
+        }
+        if any("." in cell and not re.match(AMBIGUOUS_POINT, cell) for cell in self._plain.head(9)):
+            return marks | {"."}  # The usual case, settled without a pass over the column.
+        pointed = self._plain.filter(self._plain.str.contains(".", literal=True))
+        if len(pointed) and not pointed.str.contains(AMBIGUOUS_POINT).all():
+            marks.add(".")
+        return marks
+
+    @cached_property
+    def ambiguous(self) -> str | None:
+        """A cell such as 1,234, whose value depends on the decimal mark."""
+        dressed = (cell for cell, number in self._dressed.items() if number.ambiguous)
+        return next(dressed, None) or _first(self._plain, AMBIGUOUS_POINT)
+
+    def groups_with(self, mark: Mark) -> bool:
+        """Whether `mark`, known not to be the decimal mark, occurs between thousands."""
+        pattern = f"[0-9][{mark}][0-9]{{3}}"
+        return any(mark in cell for cell in self._dressed) or (
+            mark == "." and _first(self._plain, pattern) is not None
+        )
+
+
+@dataclass
+class DateText:
+    """A census of a column of text that holds dates, or times of day."""
+
+    name: str
+    time_only: bool
+    orders: dict[bool, str]  # For day first and for month first, a cell that needs that order.
+    ambiguous: str | None
+
+    @classmethod
+    def survey(cls, texts: pl.Series) -> "DateText | None":
+        sample = sample_cells(texts, 200)
+        glimpse = sample[:: max(1, len(sample) // 8)]
+        if not any(_is_date(cell) or parse_time(cell) is not None for cell in glimpse):
+            return None
+        dates = sum(_is_date(cell) for cell in sample)
+        times = sum(parse_time(cell) is not None for cell in sample)
+        if max(dates, times) < 0.8 * len(sample):
+            return None
+        census = cls(texts.name, times > dates or _is_clock(texts, times, dates), {}, None)
+        if not census.time_only:
+            days = texts.str.extract(r"(?:^|\s)([0-9]{1,2}[-/.][0-9]{1,2}[-/.][0-9]{2,4})")
+            for cell in days.drop_nulls().unique(maintain_order=True):
+                day_first, month_first = parse_date(cell, True), parse_date(cell, False)
+                if (day_first is None) != (month_first is None):
+                    census.orders.setdefault(month_first is None, cell)
+                elif day_first != month_first:
+                    census.ambiguous = census.ambiguous or cell
+        return census
+
+
+def choose_decimal(column: NumberText, others: list[NumberText], separator: str | None) -> Mark:
+    """The column's own evidence counts first, then the rest of the file's, then custom."""
+    if len(column.proofs) == 1:
+        return next(iter(column.proofs))
+    proofs = column.proofs or set[Mark]().union(*(other.proofs for other in others))
+    if len(proofs) == 1:
+        return next(iter(proofs))
+    if (cell := column.ambiguous) is None:
+        return "."
+    if not column.proofs:
+        if separator == "," or set(column.units) & {"$", "£"}:
+            return "."
+        # Measurements to three places all have a point; counts such as 950 and 1.200 do not.
+        all_pointed = column.texts.str.contains(".", literal=True).sum() >= column.numbers
+        if "." in cell and separator != ";" and (all_pointed or separator is None):
+            return "."
+    raise InputError(
+        f"In the column {quoted(column.texts.name)}, {quoted(cell)} could have a decimal mark or a "
+        "thousands separator. Give --decimal '.' or --decimal ','."
+    )
+
+
+def choose_day_first(column: DateText, others: list[DateText]) -> bool | None:
+    if len(column.orders) == 2:
+        raise InputError(
+            f"The column {quoted(column.name)} has dates with the day first, such as "
+            f"{quoted(column.orders[True])}, and with the month first, such as "
+            f"{quoted(column.orders[False])}. Write them one way, or --ignore the column."
+        )
+    if column.orders or column.ambiguous is None:
+        return next(iter(column.orders), None)
+    if len(orders := {order for other in others for order in other.orders}) == 1:
+        return orders.pop()
+    if "." in column.ambiguous:  # No country writes dotted dates with the month first.
+        return True
+    raise InputError(
+        f"In the column {quoted(column.name)}, {quoted(column.ambiguous)} could have the day or "
+        "the month first. Give --day-first or --month-first."
+    )
+
+
+def _is_date(cell: str) -> bool:
+    return parse_date(cell, True) is not None or parse_date(cell, False) is not None
+
+
+def _is_clock(texts: pl.Series, times: int, dates: int) -> bool:
+    """A spreadsheet's bare times read as dates too; 10.03.04 alone is likelier a date."""
+    return times == dates and bool(texts.str.contains(":", literal=True).any())
+
+
+def _first(texts: pl.Series, pattern: str) -> str | None:
+    found = texts.filter(texts.str.contains(pattern))
+    return str(found[0]) if len(found) else None

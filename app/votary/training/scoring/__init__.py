@@ -1,0 +1,1 @@
+"""The leaderboard, its verdict, and the reasons to doubt them."""
