@@ -1,3 +1,5 @@
+"""Models with and without costs, shared by the tests of decisions and of reasons."""
+
 import pytest
 from starlette.testclient import TestClient
 
@@ -7,7 +9,7 @@ from votary.api.app import create_app
 from votary.service.settings import Settings
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="session")
 def train():
     def train(table=None, target="churn", **options):
         table = customers(400) if table is None else table
@@ -16,23 +18,23 @@ def train():
     return train
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="session")
 def plain(train):
     return train()
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="session")
 def costed(train):
     """Missing "yes" costs 5, and a fifth of rows go to review. Its test table is `unseen`."""
     return train(cost={"yes": 5}, review=0.2, test=customers(2000, seed=1))
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="session")
 def unseen():
     return customers(2000, seed=1)
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="session")
 def costed_client(costed, tmp_path_factory):
     folder = tmp_path_factory.mktemp("costed")
     costed.save("churn", folder)

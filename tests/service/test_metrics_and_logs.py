@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from tests.operations.scraping import parse, scrape, total
+from tests.service.scraping import parse, scrape, total
 from votary.service import logs, metrics
 
 ROW = {"months": 3, "plan": "basic", "spend": 70, "region": "north"}

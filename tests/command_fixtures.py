@@ -1,3 +1,5 @@
+"""The `votary` command, run in this process."""
+
 import sys
 from dataclasses import dataclass
 

@@ -11,9 +11,9 @@ import pytest
 
 import votary
 from tests.damage import DAMAGE
-from tests.operations.scraping import scrape, total
 from tests.processes import run_votary, running_server, wait_until
 from tests.samples import customers
+from tests.service.scraping import scrape, total
 from votary.store import Store
 
 ROWS = customers(3, seed=5).drop("churn").to_dicts()
