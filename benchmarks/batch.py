@@ -48,11 +48,11 @@ def train(table, members, combiner, folder):
     model = votary.train(table, pl.read_csv(table).columns[-1], members=members, jobs=1)
     model.save("model", folder)
     ensemble = Store(folder).load("model").ensemble
-    weights = dict(zip(ensemble.seats, ensemble.combiner(combiner).weights, strict=True))
+    weights = dict(zip(ensemble.pipelines, ensemble.combiner(combiner).weights, strict=True))
     needed = [name for name, weight in weights.items() if weight]
     groups = {}
     for name in needed:
-        group = groups.setdefault(ensemble.seats[name].preprocessor, [])
+        group = groups.setdefault(ensemble.pipelines[name].preprocessor, [])
         group.append((model.estimators[name], weights[name]))
     bundle = {
         "columns": {c.name: getattr(c, "categories", None) for c in ensemble.schema.columns},
@@ -121,15 +121,15 @@ def main():
         for rows in (options.rows // 10, options.rows):
             elsewhere(make_file, options.table, rows, source)
             results = {
-                scorer: min(measure(command) for _ in range(options.repeats))
-                for scorer, command in commands.items()
+                model_labels: min(measure(command) for _ in range(options.repeats))
+                for model_labels, command in commands.items()
             }
             elsewhere(check_agreement, ours, theirs)
             their_clock, their_cpu, _ = results["pandas"]
-            for scorer, (clock, cpu, peak) in results.items():
+            for model_labels, (clock, cpu, peak) in results.items():
                 cells = f"{clock:.1f} | {cpu:.1f} | {peak:.0f}"
                 ratios = f"{clock / their_clock:.2f} | {cpu / their_cpu:.2f}"
-                print(f"| {rows:,} | {scorer} | {cells} | {ratios} |", flush=True)
+                print(f"| {rows:,} | {model_labels} | {cells} | {ratios} |", flush=True)
             peaks.append(results["Votary"][2])
         print(f"\nTen times the rows take Votary {peaks[1] / peaks[0]:.2f} times the memory.")
 

@@ -32,7 +32,7 @@ def decide(split: Split, arguments: argparse.Namespace) -> pd.DataFrame:
     rarest = split.train[split.target].value_counts().idxmin()
     model = train(split, arguments, cost={rarest: COST}, review=REVIEW)
     costed = model._stored.ensemble
-    plain = Ensemble(costed.schema, costed.seats, costed.validation, costed.default_combiner)
+    plain = Ensemble(costed.schema, costed.pipelines, costed.validation, costed.default_combiner)
     values = model._read(split.test_rows, strict=False).values
     truth = split.test[split.target].to_numpy()
     stakes = np.where(truth == rarest, COST, 1)

@@ -20,7 +20,7 @@ from accuracy import Split, splits
 from threadpoolctl import threadpool_limits
 
 import votary
-from votary.inspection.contributions import BACKGROUND_ROWS, PAIRS, explain
+from votary.inspection.contributions import BACKGROUND_ROWS, PERMUTATION_PAIRS, explain
 from votary.support.arrays import Floats
 from votary.training.exporters import outputs_of
 
@@ -30,13 +30,15 @@ SHAP_PAIRS = (1, 4, 16, 64)  # It too walks each order both ways.
 
 def through_scikit_learn(model: votary.Model) -> Callable[[Floats], Floats]:
     ensemble, estimators = model._stored.ensemble, model.estimators
-    combiner, names = ensemble.combiner(None), list(ensemble.seats)
+    combiner, names = ensemble.combiner(None), list(ensemble.pipelines)
     width = ensemble.schema.target.outputs
 
     def outputs(values: Floats) -> Floats:
         values = np.ascontiguousarray(values)
         opinions = [
-            outputs_of(estimators[name], ensemble.seats[name].preprocessor.transform(values), width)
+            outputs_of(
+                estimators[name], ensemble.pipelines[name].preprocessor.transform(values), width
+            )
             for name in (names[index] for index in combiner.needs)
         ]
         return combiner.pool(np.stack(opinions, axis=1))
@@ -73,7 +75,7 @@ def compare(split: Split, members: str, rows: int) -> None:
         print(f"| {split.table} | {values.shape[1]} | {explainer} | {cells} |", flush=True)
 
     ours, our_cost = timed(lambda values: explain(stored, values).contributions, values)
-    show("Votary", PAIRS, ours, our_cost)
+    show("Votary", PERMUTATION_PAIRS, ours, our_cost)
     theirs(values[:1], 1)  # Compiles its kernels.
     for pairs in SHAP_PAIRS:
         found, cost = timed(lambda values, pairs=pairs: theirs(values, pairs), values)

@@ -12,7 +12,7 @@ import time
 import numpy as np
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
-from votary.impurity.options import Search
+from votary.impurity.options import SplitOptions
 from votary.impurity.ranking import rank_columns
 from votary.schema import NumericColumn, Schema, Target
 
@@ -38,7 +38,7 @@ def make_table(rows, columns, criterion):
 
 
 def votary_gains(table, criterion):
-    gains = {f.name: f.gain for f in rank_columns(*table, Search(criterion=criterion))}
+    gains = {f.name: f.gain for f in rank_columns(*table, SplitOptions(criterion=criterion))}
     return [gains[column.name] for column in table[0].columns]
 
 

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 __all__ = ["Explanation", "Model", "Prediction", "VotaryError", "impurity", "load", "train"]
 
 # Imported on first use, so that the command starts quickly and a server never loads scikit-learn.
-_HOMES = {
+_MODULES = {
     "Explanation": "inspection.contributions",
     "Model": "model",
     "Prediction": "ensemble.prediction",
@@ -30,8 +30,8 @@ _HOMES = {
 def __getattr__(name: str) -> Any:
     if name == "impurity":
         return import_module("votary.impurity")
-    if name in _HOMES:
-        return getattr(import_module(f"votary.{_HOMES[name]}"), name)
+    if name in _MODULES:
+        return getattr(import_module(f"votary.{_MODULES[name]}"), name)
     raise AttributeError(f"module 'votary' has no attribute {name!r}")
 
 

@@ -41,7 +41,7 @@ class Model:
         target = ensemble.schema.target
         return (
             f"<votary.Model {self._stored.name!r} ({version}): {target.task} of {target.name!r} "
-            f"by {ensemble.default_combiner} over {len(ensemble.seats)} members>"
+            f"by {ensemble.default_combiner} over {len(ensemble.pipelines)} members>"
         )
 
     def predict(
@@ -100,12 +100,12 @@ class Model:
 
     def features(self, rows: Any, member: str) -> Floats:
         """The preprocessed matrix that one member sees for these rows."""
-        seats = self._stored.ensemble.seats
-        if member not in seats:
+        pipelines = self._stored.ensemble.pipelines
+        if member not in pipelines:
             raise NotFoundError(
-                f"There is no member {quoted(member)}. Choose from {listed(seats)}."
+                f"There is no member {quoted(member)}. Choose from {listed(pipelines)}."
             )
-        return seats[member].preprocessor.transform(self._read(rows, strict=False).values)
+        return pipelines[member].preprocessor.transform(self._read(rows, strict=False).values)
 
     def _read(self, rows: Any, strict: bool) -> Rows:
         schema = self._stored.ensemble.schema

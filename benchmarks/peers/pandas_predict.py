@@ -21,18 +21,18 @@ def interpolate(column, points, levels):
     return np.clip(between, levels[0], levels[-1])
 
 
-def features(values, recipes, knots):
-    result = np.empty((len(values), len(recipes)), order="F")
-    for recipe, feature in zip(recipes, result.T, strict=True):
-        column = values[:, recipe["column"]]
-        if recipe["operation"] == IS_CATEGORY:
-            feature[:] = column == recipe["category"]
-        elif recipe["operation"] == IS_MISSING:
+def features(values, specs, knots):
+    result = np.empty((len(values), len(specs)), order="F")
+    for spec, feature in zip(specs, result.T, strict=True):
+        column = values[:, spec["column"]]
+        if spec["operation"] == IS_CATEGORY:
+            feature[:] = column == spec["category"]
+        elif spec["operation"] == IS_MISSING:
             feature[:] = np.isnan(column)
         else:
-            column = np.where(np.isnan(column), recipe["filler"], column)
-            curve = knots[recipe["first_knot"] : recipe["last_knot"]]
-            scaled = (column - recipe["centre"]) / recipe["spread"]
+            column = np.where(np.isnan(column), spec["filler"], column)
+            curve = knots[spec["first_knot"] : spec["last_knot"]]
+            scaled = (column - spec["centre"]) / spec["spread"]
             feature[:] = interpolate(column, *curve.T) if len(curve) else scaled
     return np.ascontiguousarray(result)
 
@@ -44,8 +44,8 @@ def score(bundle, frame):
     ]
     values = np.array(columns, dtype=np.float64).T
     probabilities = 0
-    for recipes, knots, members in bundle["groups"]:
-        matrix = features(values, recipes, knots)
+    for specs, knots, members in bundle["groups"]:
+        matrix = features(values, specs, knots)
         probabilities += sum(weight * member.predict_proba(matrix) for member, weight in members)
     classes = np.array(bundle["classes"])
     answers = {"id": frame["id"], "prediction": classes[probabilities.argmax(axis=1)]}

@@ -30,8 +30,8 @@ class SklearnEnsemble:
         features = [_transform(values, *preprocessor) for preprocessor in self.preprocessors]
         opinions = np.array([model.predict_proba(features[i]) for model, i in self.members])
         if self.pooling == "dempster_shafer":
-            doubt = np.maximum(1 - opinions, self.floor).prod(axis=0)
-            belief = (1 - doubt) / doubt
+            warning = np.maximum(1 - opinions, self.floor).prod(axis=0)
+            belief = (1 - warning) / warning
             return belief / belief.sum(axis=1, keepdims=True)
         if self.pooling == "mean":
             return np.tensordot(self.weights, opinions, 1)
@@ -64,8 +64,8 @@ def from_votary(model: Any, combiner_name: str) -> SklearnEnsemble:
 
     ensemble = model._stored.ensemble
     combiner, schema = ensemble.combiner(combiner_name), ensemble.schema
-    seats = [list(ensemble.seats.items())[index] for index in combiner.needs]
-    preprocessors = list(dict.fromkeys(seat.preprocessor for _, seat in seats))
+    pipelines = [list(ensemble.pipelines.items())[index] for index in combiner.needs]
+    preprocessors = list(dict.fromkeys(pipeline.preprocessor for _, pipeline in pipelines))
     peer = SklearnEnsemble(
         columns={
             column.name: {name: index for index, name in enumerate(column.categories)}
@@ -75,7 +75,7 @@ def from_votary(model: Any, combiner_name: str) -> SklearnEnsemble:
         },
         classes=list(schema.target.classes),
         preprocessors=[(one.features, one.knots) for one in preprocessors],
-        members=[(model.estimators[n], preprocessors.index(s.preprocessor)) for n, s in seats],
+        members=[(model.estimators[n], preprocessors.index(s.preprocessor)) for n, s in pipelines],
         pooling=combiner_name
         if combiner_name in ("dempster_shafer", "log_opinion_pool", "stacking")
         else "mean",

@@ -17,7 +17,7 @@ import pytest
 import votary
 from tests.processes import free_port, wait_until
 from tests.samples import customers
-from votary.batch import Places, ScoreOptions, score_on_cluster
+from votary.batch import BatchPaths, ScoreOptions, score_on_cluster
 from votary.errors import VotaryError
 from votary.store import Store
 from votary.support import parallel
@@ -104,7 +104,7 @@ def cluster(running):
 
 @pytest.fixture
 def impatient(monkeypatch):
-    monkeypatch.setattr(cluster_module, "PATIENCE", 2.0)
+    monkeypatch.setattr(cluster_module, "TIMEOUT_SECONDS", 2.0)
 
 
 def test_training_survives_a_killed_worker_and_gives_the_local_model(cluster):
@@ -160,7 +160,7 @@ def test_a_lone_file_that_fails_is_a_mistake(cluster, predict):
 
 def test_a_worker_without_the_store_says_so(cluster, own_models, tmp_path):
     cluster.staff(1)
-    store, plan = Store(own_models), [Places(tmp_path / "in.csv", tmp_path / "out.csv")]
+    store, plan = Store(own_models), [BatchPaths(tmp_path / "in.csv", tmp_path / "out.csv")]
 
     class Vanishing(list):
         def __iter__(self):

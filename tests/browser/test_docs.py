@@ -43,6 +43,6 @@ def test_trying_out_one_model_with_a_key(page, models, tmp_path):
         page.get_by_role("button", name="Authorize", exact=True).click()
         page.locator(".auth-container input").first.fill("sesame")
         with page.expect_response("**/openapi.json"):
-            page.keyboard.press("Enter")
+            page.keyboard.renderer("Enter")
         page.locator(".close-modal").click()
         check_predict(page)

@@ -116,8 +116,8 @@ def test_trying_points_on_the_boundary(page, url):
     assert (click_boundary(page, 0.7, 0.15), headline(page)) == (ORANGE, "1")
 
     before, _ = replay(page)
-    page.keyboard.press("Shift+ArrowUp")
-    page.keyboard.press("ArrowLeft")
+    page.keyboard.renderer("Shift+ArrowUp")
+    page.keyboard.renderer("ArrowLeft")
     page.locator("#combiners tr", has_text="soft_vote").click()
     expect(field(page, "Combiner")).to_have_value("soft_vote")
     settle(page)
@@ -204,8 +204,8 @@ def test_awkward_names_on_a_dark_phone(page, url):
 def test_exploring_a_table(page, url, tmp_path):
     page.goto(url)
     settle(page)
-    page.keyboard.press("Tab")
-    page.keyboard.press("ArrowRight")
+    page.keyboard.renderer("Tab")
+    page.keyboard.renderer("ArrowRight")
     expect(page.get_by_role("tab", name="Explore a table")).to_be_focused()
     (tmp_path / "empty.csv").touch()
     page.set_input_files("#file", tmp_path / "empty.csv")

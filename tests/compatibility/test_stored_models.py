@@ -30,8 +30,12 @@ def test_a_stored_model_gives_its_stored_answers(path):
 
 def test_the_current_format_has_a_model_with_every_kind_of_member():
     store = Store(HERE / f"format-{FORMAT}")
-    seats = [seat for name in store.names() for seat in store.load(name).ensemble.seats.values()]
-    assert {type(seat.member) for seat in seats} == set(members.KINDS.values())
+    pipelines = [
+        pipeline
+        for name in store.names()
+        for pipeline in store.load(name).ensemble.pipelines.values()
+    ]
+    assert {type(pipeline.member) for pipeline in pipelines} == set(members.KINDS.values())
 
 
 @pytest.mark.parametrize("name", ["members.joblib", "validation.joblib"])

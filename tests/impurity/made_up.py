@@ -3,7 +3,7 @@
 import numpy as np
 
 from votary.impurity.growing import grow
-from votary.impurity.options import Search, Stopping
+from votary.impurity.options import SplitOptions, StoppingRules
 from votary.impurity.ranking import rank_columns
 from votary.schema import CategoricalColumn, NumericColumn, Schema, Target
 
@@ -20,12 +20,12 @@ def table(targets, columns, criterion=None):
 
 
 def ranked(targets, columns, **search):
-    return rank_columns(*table(targets, columns, search.get("criterion")), Search(**search))
+    return rank_columns(*table(targets, columns, search.get("criterion")), SplitOptions(**search))
 
 
 def grown(targets, columns, max_depth=None, min_gain=0, **search):
-    stopping = Stopping(max_depth=max_depth, min_gain=min_gain)
-    return grow(*table(targets, columns, search.get("criterion")), Search(**search), stopping)
+    stopping = StoppingRules(max_depth=max_depth, min_gain=min_gain)
+    return grow(*table(targets, columns, search.get("criterion")), SplitOptions(**search), stopping)
 
 
 def leaves(tree):

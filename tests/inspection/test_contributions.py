@@ -9,8 +9,7 @@ from sklearn.linear_model import LinearRegression
 import votary
 from tests.samples import houses
 from votary.errors import InputError
-from votary.inspection import contributions as explanation
-from votary.inspection import shapley
+from votary.inspection import contributions, shapley
 
 
 def brute_force(worth, players):
@@ -58,7 +57,7 @@ def test_one_pair_of_orders_is_exact_when_players_interact_in_twos():
 def test_a_models_contributions_are_those_of_the_definition(costed, unseen, combiner):
     rows = pl.concat([unseen.head(2), unseen.filter(pl.col("spend").is_null()).head(1)])
     reasons, stored = costed.explain(rows, combiner), costed._stored
-    background = stored.sample[: explanation.BACKGROUND_ROWS]
+    background = stored.sample[: contributions.BACKGROUND_ROWS]
     assert reasons.columns == ("months", "plan", "spend", "region")
     for index, row in enumerate(costed._read(rows, strict=False).values):
         label = ["no", "yes"].index(reasons.predictions[index])
@@ -83,7 +82,7 @@ def test_sampled_contributions_add_up_and_come_near_the_exact_ones(wide, monkeyp
     model, rows = wide
     sampled = model.explain(rows.head(1), "mean")
     np.testing.assert_allclose(sampled.base + sampled.contributions.sum(axis=1), sampled.output)
-    monkeypatch.setattr(explanation, "EXACT_COLUMNS", 10)
+    monkeypatch.setattr(contributions, "EXACT_COLUMNS", 10)
     exact = model.explain(rows.head(1), "mean").contributions
     assert 0 < np.linalg.norm(sampled.contributions - exact) < 0.1 * np.linalg.norm(exact)
 
@@ -99,7 +98,7 @@ def test_a_linear_models_contribution_is_its_slope_times_the_distance(train):
     model = train(table, "price", members={"line": LinearRegression()}, scale=False)
     rows = [[100, 40], [101, 40]]
     reasons, slope = model.explain(rows), np.diff(model.predict(rows).predictions)[0]
-    usual = model._stored.sample[: explanation.BACKGROUND_ROWS, 0].mean()
+    usual = model._stored.sample[: contributions.BACKGROUND_ROWS, 0].mean()
     np.testing.assert_allclose(reasons.contributions[:, 0], slope * (np.array([100, 101]) - usual))
 
 
@@ -152,12 +151,12 @@ def test_the_route_refuses(client, query, rows, status, message):
 
 
 def test_the_work_leaves_the_event_loop(client, monkeypatch):
-    threads, explain = [], explanation.explain
+    threads, explain = [], contributions.explain
 
     def watched(*arguments):
         threads.append(threading.current_thread().name)
         return explain(*arguments)
 
-    monkeypatch.setattr(explanation, "explain", watched)
+    monkeypatch.setattr(contributions, "explain", watched)
     client.post("/explain", json={"instances": [[0, 0]]})
     assert [name.startswith("votary-heavy") for name in threads] == [True]

@@ -5,9 +5,12 @@ import numpy as np
 import pytest
 from sklearn.naive_bayes import GaussianNB
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
+from starlette.testclient import TestClient
 
 import votary
+from votary.api.app import create_app
 from votary.inspection.member_tree import member_tree
+from votary.service.settings import Settings
 from votary.store import Store
 
 COLOURS = ["amber", "blue", "cyan", "green", "pink", "red"]
@@ -88,6 +91,12 @@ def models(tmp_path_factory):
     folder = tmp_path_factory.mktemp("models")
     votary.train(rows, "y", members=members, jobs=1).save("parcels", models=folder)
     return folder
+
+
+@pytest.fixture(scope="module")
+def client(models):
+    with TestClient(create_app(Settings(models=models))) as client:
+        yield client
 
 
 @pytest.mark.parametrize(("member", "impurity"), [("gini", 0.455), ("entropy", 0.934068)])

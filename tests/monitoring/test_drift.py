@@ -7,7 +7,7 @@ from scipy.stats import hypergeom
 
 import votary
 from tests.samples import customers, houses
-from votary.monitoring.proportions import FALSE_ALARMS, Shares
+from votary.monitoring.proportions import FALSE_ALARM_RATE, Proportions
 
 
 @pytest.fixture
@@ -102,6 +102,8 @@ def test_false_alarms_stay_within_their_allowance_by_an_exact_count(usual_rows, 
         alarms = [
             usual
             for usual in splits
-            if Shares(np.array([hits - usual]), rows).gaps(Shares(np.array([usual]), usual_rows), 1)
+            if Proportions(np.array([hits - usual]), rows).gaps(
+                Proportions(np.array([usual]), usual_rows), 1
+            )
         ]
-        assert hypergeom.pmf(alarms, total, hits, usual_rows).sum() <= FALSE_ALARMS
+        assert hypergeom.pmf(alarms, total, hits, usual_rows).sum() <= FALSE_ALARM_RATE

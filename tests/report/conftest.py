@@ -8,7 +8,7 @@ from votary.store import Store
 
 @pytest.fixture(autouse=True)
 def coarse_grids(monkeypatch):
-    monkeypatch.setattr("votary.report.plots.predictors.FINE", 48)
+    monkeypatch.setattr("votary.report.plots.predictors.MAX_GRID_CELLS", 48)
 
 
 @pytest.fixture(scope="session")

@@ -8,10 +8,15 @@ import pytest
 from sklearn.calibration import calibration_curve
 from sklearn.metrics import confusion_matrix
 
-from votary.report import model_tables as grids
+from votary.report import model_tables
 from votary.report.page import render_report
 from votary.report.plots.diagnostics import reliability
-from votary.report.validation_tables import HeldOut, agreement, confusion, error_by_agreement
+from votary.report.validation_tables import (
+    ValidationResults,
+    agreement,
+    confusion,
+    error_by_agreement,
+)
 
 
 def numbers(grid):
@@ -22,13 +27,13 @@ def numbers(grid):
 def test_the_confusion_matrix_is_what_the_service_answers_on_the_validation_rows(moons):
     predictions = moons.ensemble.predict(moons.sample).predictions
     expected = confusion_matrix(moons.ensemble.validation.targets, predictions)
-    shown = numbers(confusion(HeldOut.of(moons)))
+    shown = numbers(confusion(ValidationResults.of(moons)))
     assert np.array_equal(shown[:, :2], expected)
     assert shown[:, 2] == pytest.approx(100 * expected.diagonal() / expected.sum(1), abs=0.05)
 
 
 def test_the_confusion_matrix_decides_by_cost(costly):
-    held = HeldOut.of(costly)
+    held = ValidationResults.of(costly)
     flagged = 5 * held.outputs[:, 1] > held.outputs[:, 0]
     assert flagged.sum() > (held.outputs[:, 1] > 0.5).sum()
     assert np.array_equal(numbers(confusion(held))[:, :2], confusion_matrix(held.targets, flagged))
@@ -37,7 +42,7 @@ def test_the_confusion_matrix_decides_by_cost(costly):
 def test_many_classes_are_cut_to_the_commonest_and_no_miss_is_lost(trained):
     labels = np.repeat(np.arange(25), [4] * 5 + [6] * 20)
     table = pl.DataFrame({"x": labels % 20 + 0.5, "y": [f"c{label:02}" for label in labels]})
-    held = HeldOut.of(trained(table, "y"))
+    held = ValidationResults.of(trained(table, "y"))
     grid = confusion(replace(held, predictions=np.zeros_like(held.predictions)))
     assert [row.name for row in grid.rows] == [f"c{label:02}" for label in range(5, 25)]
     assert numbers(grid)[:, grid.headings.index("any other") - 1].tolist() == [6] * 20
@@ -45,8 +50,8 @@ def test_many_classes_are_cut_to_the_commonest_and_no_miss_is_lost(trained):
 
 
 def test_an_error_that_differs_from_the_leaderboards_is_explained(moons):
-    held = HeldOut.of(moons)
-    misses = round(grids.default_score(moons)["error"] * 150)
+    held = ValidationResults.of(moons)
+    misses = round(model_tables.default_score(moons)["error"] * 150)
 
     def with_misses(count):
         return replace(held, predictions=held.targets ^ (np.arange(150) < count)).provenance()
@@ -56,7 +61,7 @@ def test_an_error_that_differs_from_the_leaderboards_is_explained(moons):
 
 
 def test_agreement_counts_equal_votes(moons):
-    held, votes = HeldOut.of(moons), moons.ensemble.validation.opinions.argmax(axis=2)
+    held, votes = ValidationResults.of(moons), moons.ensemble.validation.opinions.argmax(axis=2)
     alike = 100 * np.mean(votes[:, 0] == votes[:, 5])
     assert numbers(agreement(held))[0, 5] == pytest.approx(alike, abs=0.5)
     grid, unanimous = error_by_agreement(held), np.ptp(votes, axis=1) == 0
@@ -67,7 +72,7 @@ def test_agreement_counts_equal_votes(moons):
 
 
 def test_regression_groups_hold_every_row_and_all_the_error(houses):
-    held = HeldOut.of(houses)
+    held = ValidationResults.of(houses)
     rows, _, errors = numbers(error_by_agreement(held)).T
     assert rows.sum() == 200
     squared = np.mean((held.outputs[:, 0] - held.targets) ** 2)
@@ -84,21 +89,21 @@ def test_the_calibration_curve_is_scikit_learns():
 
 
 def test_weights_are_those_in_use(churn):
-    for row in grids.weights(churn).rows:
+    for row in model_tables.weights(churn).rows:
         weights = churn.ensemble.combiners[row.name].weights
         expected = ["-"] * 4 if weights is None else [f"{100 * w:.1f}" for w in weights]
         assert [cell.text for cell in row.cells] == expected
 
 
 def test_costs_and_review_are_reported(costly):
-    scores, decisions, review = grids.leaderboards(costly)
+    scores, decisions, review = model_tables.leaderboards(costly)
     assert "Cost" not in scores.headings
     shown = {}
     for grid in (decisions, review):
         line = next(row for row in grid.rows if row.marked)
         shown |= dict(zip(grid.headings[1:], line.cells, strict=True))
-    assert shown["Cost"].text == f"{grids.default_score(costly)['cost']:.3f}"
-    assert shown["Reviewed %"].text == f"{100 * grids.default_score(costly)['reviewed']:.1f}"
+    assert shown["Cost"].text == f"{model_tables.default_score(costly)['cost']:.3f}"
+    assert shown["Reviewed %"].text == f"{100 * model_tables.default_score(costly)['reviewed']:.1f}"
     assert "Missing <b><bdi>yes</bdi></b> costs 5." in render_report(costly)
 
 

@@ -11,23 +11,23 @@ from matplotlib.figure import Figure
 from tests.report.odd_names import CHINESE, DAY, MATHS, SCRIPT, TARGET
 from votary.errors import InputError
 from votary.report.plots import style
-from votary.report.plots.image import draw_sheet
+from votary.report.plots.image import render_image
 from votary.report.plots.scales import scale_for
-from votary.report.plots.selection import choose_picture, telling_columns
+from votary.report.plots.selection import choose_plot, informative_columns
 from votary.schema import CategoricalColumn, NumericColumn
 
 BOOK = ["majority_vote", "dempster_shafer", "accuracy_weighting", "entropy_weighting"]
 
 
 def drawn(panel):
-    with style.house_style():
+    with style.plot_style():
         axes = Figure().add_subplot()
         panel.draw(axes)
     return axes
 
 
 def words(picture):
-    root = ElementTree.fromstring(draw_sheet(picture, "svg")[0])
+    root = ElementTree.fromstring(render_image(picture, "svg")[0])
     return [text.text for text in root.iterfind(".//{*}text")]
 
 
@@ -46,7 +46,7 @@ def typical_rows(model, count):
 
 
 def test_the_books_figure_has_each_combiners_boundary_points_and_errors(moons):
-    picture = choose_picture(moons, combiners=BOOK)
+    picture = choose_plot(moons, combiners=BOOK)
     assert [panel.title for panel in picture.panels] == BOOK
     for name, panel in zip(BOOK, picture.panels, strict=True):
         axes = drawn(panel)
@@ -64,7 +64,7 @@ def test_the_books_figure_has_each_combiners_boundary_points_and_errors(moons):
 
 
 def test_costs_move_the_boundary_and_other_columns_are_typical(costly):
-    picture = choose_picture(costly, ["spend", "MONTHS"], ["stacking"])
+    picture = choose_plot(costly, ["spend", "MONTHS"], ["stacking"])
     x, y, blue = shading(drawn(picture.panels[0]))
     values = typical_rows(costly, len(x))
     values[:, 2], values[:, 0] = x, y
@@ -77,7 +77,7 @@ def test_costs_move_the_boundary_and_other_columns_are_typical(costly):
 
 
 def test_a_band_shows_its_own_category(churn):
-    axes = drawn(choose_picture(churn, ["months", "plan"], members=["linear"]).panels[0])
+    axes = drawn(choose_plot(churn, ["months", "plan"], members=["linear"]).panels[0])
     assert [tick.get_text() for tick in axes.get_yticklabels()] == ["basic", "plus", "premium"]
     x, y, blue = shading(axes)
     values = typical_rows(churn, len(x))
@@ -87,9 +87,9 @@ def test_a_band_shows_its_own_category(churn):
 
 
 def test_a_regression_curve_is_the_members_prediction(houses):
-    picture = choose_picture(houses, ["area"])
+    picture = choose_plot(houses, ["area"])
     assert [panel.title.split()[0] for panel in picture.panels] == [
-        *houses.ensemble.seats,
+        *houses.ensemble.pipelines,
         houses.ensemble.default_combiner,
     ]
     x, y = drawn(picture.panels[0]).lines[0].get_data()
@@ -99,36 +99,36 @@ def test_a_regression_curve_is_the_members_prediction(houses):
 
 
 def test_pairs_has_a_panel_for_every_pair(churn):
-    panels = choose_picture(churn, members=["tree"], pairs=True).panels
+    panels = choose_plot(churn, members=["tree"], pairs=True).panels
     pairs = {frozenset((a.get_xlabel(), a.get_ylabel())) for a in map(drawn, panels)}
     assert len(panels) == len(pairs) == 6
 
 
 def test_odd_names_stay_text(odd):
-    shown = words(choose_picture(odd, pairs=True))
+    shown = words(choose_plot(odd, pairs=True))
     assert {SCRIPT, MATHS, CHINESE, DAY, "<script>", "北京", "a\\u202eb", "2023"} <= set(shown)
     assert any(TARGET in text for text in shown)
 
 
 def test_a_png_reports_only_the_characters_that_no_font_has(odd, monkeypatch):
-    picture = choose_picture(odd, [DAY], ["greedy"])
+    picture = choose_plot(odd, [DAY], ["greedy"])
     monkeypatch.setattr(style, "_CJK_FONTS", ())
-    image, lacking = draw_sheet(picture, "png")
+    image, lacking = render_image(picture, "png")
     assert image.startswith(b"\x89PNG")
     assert set(lacking) == set(CHINESE + DAY)
-    assert draw_sheet(picture, "svg")[1] == ""
+    assert render_image(picture, "svg")[1] == ""
 
 
 def test_a_png_falls_back_to_a_chinese_font(odd):
     if not set(style._CJK_FONTS) & set(style.font_manager.get_font_names()):
         pytest.skip("no Chinese font is installed")
-    assert draw_sheet(choose_picture(odd, [DAY], ["greedy"]), "png")[1] == ""
+    assert render_image(choose_plot(odd, [DAY], ["greedy"]), "png")[1] == ""
 
 
 def test_a_class_without_a_colour_is_named_where_it_wins(trained):
     x = np.arange(100)
     table = pl.DataFrame({"x": x + 0.5, "y": [f"_c{value // 10}" for value in x]})
-    picture = choose_picture(trained(table, "y", "3nn"), members=["3nn"])
+    picture = choose_plot(trained(table, "y", "3nn"), members=["3nn"])
     assert [text.get_text() for text in drawn(picture.panels[0]).texts] == ["_c7", "_c8", "_c9"]
     assert words(picture).count("_c0") == 2  # On the axis, and in the legend.
     assert picture.legend[-1][0] == "3 more"
@@ -147,7 +147,7 @@ def test_a_class_without_a_colour_is_named_where_it_wins(trained):
 )
 def test_extreme_axes_can_be_drawn(trained, cells):
     table = pl.DataFrame({"x": cells * 10, "y": [1.5, 2.5, 4.5] * 10})
-    picture = choose_picture(trained(table, "y", task="regression"), members=["tree"])
+    picture = choose_plot(trained(table, "y", task="regression"), members=["tree"])
     assert "x" in words(picture)
 
 
@@ -171,7 +171,7 @@ def test_a_column_of_a_few_whole_numbers_is_asked_only_about_those():
 def test_default_axes_are_telling_and_not_twins(trained):
     noise, a, b = np.random.default_rng(0).normal(size=(3, 200))
     table = pl.DataFrame({"noise": noise, "a": a, "twin": 2 * a + 1, "b": b, "y": 2 * a + b})
-    assert telling_columns(trained(table, "y"), 2) == [1, 3]
+    assert informative_columns(trained(table, "y"), 2) == [1, 3]
 
 
 def test_long_names_stay_apart():
@@ -194,4 +194,4 @@ def test_long_names_stay_apart():
 )
 def test_a_mistaken_choice_is_explained(churn, choice, message):
     with pytest.raises(InputError, match=message):
-        choose_picture(churn, **choice)
+        choose_plot(churn, **choice)

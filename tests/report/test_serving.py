@@ -13,7 +13,7 @@ import pytest
 
 from tests.processes import running_server, wait_until
 from votary.errors import BusyError, StoreError
-from votary.report.renderer import MOST_WAITING, Press
+from votary.report.renderer import MAX_PENDING_REPORTS, ReportRenderer
 from votary.store import Store
 
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
@@ -35,9 +35,9 @@ def has_ended(child):
 
 
 @pytest.fixture
-def press(models):
-    with closing(Press(models)) as press:
-        yield press
+def renderer(models):
+    with closing(ReportRenderer(models)) as renderer:
+        yield renderer
 
 
 @pytest.fixture
@@ -71,55 +71,55 @@ def test_unknown_models_and_versions_are_not_found(client):
     assert client.get("/models/moons/report?version=9").status_code == 404
 
 
-def test_a_report_is_drawn_once_and_freed_with_its_version(press, load):
+def test_a_report_is_drawn_once_and_freed_with_its_version(renderer, load):
     calls = []
-    press._draw = lambda *version: calls.append(version) or b"page"
+    renderer._draw = lambda *version: calls.append(version) or b"page"
 
     async def ask(model):
-        together = await asyncio.gather(*(press.report(model) for _ in range(20)))
-        return {*together, await press.report(model)}
+        together = await asyncio.gather(*(renderer.report(model) for _ in range(20)))
+        return {*together, await renderer.report(model)}
 
     assert asyncio.run(ask(load())) == {b"page"}
     assert calls == [("houses", 1)]
     gc.collect()
-    assert not press._reports
+    assert not renderer._reports
 
 
-def test_only_so_many_reports_wait(press, load):
+def test_only_so_many_reports_wait(renderer, load):
     release = threading.Event()
-    press._draw = lambda *_: release.wait(60) and b"page"
+    renderer._draw = lambda *_: release.wait(60) and b"page"
 
     async def ask():
         asyncio.get_running_loop().call_later(0.05, release.set)
-        requests = [press.report(model) for model in versions]
+        requests = [renderer.report(model) for model in versions]
         return await asyncio.gather(*requests, return_exceptions=True)
 
-    versions = [load() for _ in range(MOST_WAITING + 1)]
+    versions = [load() for _ in range(MAX_PENDING_REPORTS + 1)]
     *pages, refusal = asyncio.run(ask())
-    assert pages == [b"page"] * MOST_WAITING
+    assert pages == [b"page"] * MAX_PENDING_REPORTS
     assert isinstance(refusal, BusyError)
 
 
 def test_a_version_that_left_the_disk_is_explained_and_tried_again(load, tmp_path):
     model = load()
-    with closing(Press(tmp_path)) as press:
+    with closing(ReportRenderer(tmp_path)) as renderer:
         with pytest.raises(StoreError, match="no model 'houses'"):
-            asyncio.run(press.report(model))
-        press._draw = lambda *_: b"page"
-        assert asyncio.run(press.report(model)) == b"page"
+            asyncio.run(renderer.report(model))
+        renderer._draw = lambda *_: b"page"
+        assert asyncio.run(renderer.report(model)) == b"page"
 
 
-def test_a_drawing_that_takes_too_long_is_given_up(press, load, monkeypatch):
-    monkeypatch.setattr("votary.report.renderer.MOST_SECONDS", 0.01)
+def test_a_drawing_that_takes_too_long_is_given_up(renderer, load, monkeypatch):
+    monkeypatch.setattr("votary.report.renderer.TIMEOUT_SECONDS", 0.01)
     with pytest.raises(BusyError, match="not drawn within"):
-        asyncio.run(press.report(load()))
+        asyncio.run(renderer.report(load()))
 
 
 def test_closing_stops_a_drawing(models, load):
     model = load()
-    with closing(Press(models)) as press:
+    with closing(ReportRenderer(models)) as renderer:
         with pytest.raises(TimeoutError):
-            asyncio.run(asyncio.wait_for(press.report(model), 0.01))
-        drawing = press._reports[model]
+            asyncio.run(asyncio.wait_for(renderer.report(model), 0.01))
+        drawing = renderer._reports[model]
         wait_until(drawing.running)
     assert "ended with 1" in str(drawing.exception())

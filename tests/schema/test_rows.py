@@ -11,7 +11,14 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 from votary.errors import InputError, Notice
-from votary.schema import CategoricalColumn, DateColumn, NumericColumn, Schema, Target, fold_notices
+from votary.schema import (
+    CategoricalColumn,
+    DateColumn,
+    NumericColumn,
+    Schema,
+    Target,
+    merge_warnings,
+)
 
 SCHEMA = Schema(
     (
@@ -107,7 +114,7 @@ def test_warnings_stay_few_however_varied():
 
 def test_folding_chunks_adds_up_their_counts():
     chunks = [Notice(0, "x", "Odd. (2 more like it.)"), Notice(9, "x", "Odd.")]
-    assert fold_notices(chunks) == [Notice(0, "x", "Odd. (3 more like it.)")]
+    assert merge_warnings(chunks) == [Notice(0, "x", "Odd. (3 more like it.)")]
 
 
 def test_columns_that_differ_only_in_case_stay_apart():

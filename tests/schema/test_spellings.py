@@ -24,8 +24,8 @@ def moment(cell, **fields):
 
 def category(cell, *categories):
     column = CategoricalColumn(name="x", categories=categories, typical=0)
-    value, doubt = column.read(cell)
-    return doubt() if doubt else None if isnan(value) else column.show(value)
+    value, warning = column.read(cell)
+    return warning() if warning else None if isnan(value) else column.show(value)
 
 
 @pytest.mark.parametrize(
@@ -81,9 +81,9 @@ def test_training_settles_an_ambiguous_number():
 
 
 def test_a_percent_sign_that_training_never_saw_draws_a_warning():
-    value, doubt = NumericColumn(name="x", low=0, high=1, typical=0).read("1.5%")
+    value, warning = NumericColumn(name="x", low=0, high=1, typical=0).read("1.5%")
     assert value == 1.5
-    assert "did not see that sign" in doubt()
+    assert "did not see that sign" in warning()
 
 
 @given(st.floats(width=32, allow_nan=False, allow_infinity=False))

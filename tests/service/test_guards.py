@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from votary.api.bodies import Body
-from votary.api.keys import Keys
+from votary.api.keys import ApiKeys
 from votary.errors import InputError
 from votary.service.settings import Settings
 
@@ -56,12 +56,12 @@ def test_a_refusal_has_its_protocols_shape(start):
     ],
 )
 def test_keys(headers, admitted):
-    assert Keys("one, two,,tré").admit(headers) is admitted
+    assert ApiKeys("one, two,,tré").admit(headers) is admitted
 
 
 def test_a_list_without_keys_does_not_open_the_server():
     with pytest.raises(InputError, match="holds no key"):
-        Keys(" , ")
+        ApiKeys(" , ")
 
 
 def test_a_full_queue_refuses_only_heavy_work(start, monkeypatch):

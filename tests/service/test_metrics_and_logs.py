@@ -51,7 +51,7 @@ def test_no_label_comes_from_a_request(start):
 
 
 def test_series_stop_multiplying_past_so_many_versions(monkeypatch):
-    monkeypatch.setattr(metrics, "MOST_VERSIONS", 2)
+    monkeypatch.setattr(metrics, "MAX_VERSIONS", 2)
     counted = metrics.Metrics()
     for version in (1, 2, 3, 4, 1):
         counted.count_request("/predict", 200, ("m", version, "stacking"), 0.01)
@@ -72,7 +72,9 @@ def test_an_unfit_request_id_is_replaced(client, given):
 def test_the_log_is_written_in_whole_lines_that_a_pipe_will_not_interleave(monkeypatch):
     log, writes = logs.RequestLog("json"), []
     for number in range(200):
-        log.add(logs.Request(0, f"id-{number}", "POST", "/predict", 200, 0.001, ("é", 1, "c")))
+        log.add(
+            logs.RequestRecord(0, f"id-{number}", "POST", "/predict", 200, 0.001, ("é", 1, "c"))
+        )
     stream = SimpleNamespace(write=writes.append, flush=lambda: None)
     monkeypatch.setattr(logs, "sys", SimpleNamespace(stderr=stream))
     log.flush()

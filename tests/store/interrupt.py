@@ -16,7 +16,7 @@ from pathlib import Path
 from votary.errors import StoreError
 from votary.store import Store
 
-DONE, REFUSED, CRASHED, UNTOUCHED = 0, 2, 1, 3
+DONE, STORE_ERROR_STATUS, CRASHED, UNTOUCHED = 0, 2, 1, 3
 
 
 def kill():
@@ -39,7 +39,7 @@ def attempt(operation, store, fault, step):
     try:
         operation(store)
     except StoreError as error:
-        return REFUSED if "No space left" in str(error) else CRASHED
+        return STORE_ERROR_STATUS if "No space left" in str(error) else CRASHED
     return DONE if next(steps) > step else UNTOUCHED
 
 

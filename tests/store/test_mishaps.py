@@ -41,7 +41,10 @@ def trail(store, name):
 
 @pytest.mark.parametrize(
     ("fault", "allowed"),
-    [("kill", {-signal.SIGKILL}), ("fill_the_disk", {interrupt.REFUSED, interrupt.DONE})],
+    [
+        ("kill", {-signal.SIGKILL}),
+        ("fill_the_disk", {interrupt.STORE_ERROR_STATUS, interrupt.DONE}),
+    ],
 )
 @pytest.mark.parametrize(
     ("operation", "name", "before", "after"),
@@ -112,5 +115,5 @@ def test_two_trainings_at_once(tmp_path):
 
     with ThreadPoolExecutor(2) as pool:
         reported = dict(pool.map(train, ["tree", "linear"]))
-    assert reported == {n: list(store.load("churn", n).ensemble.seats) for n in (1, 2)}
+    assert reported == {n: list(store.load("churn", n).ensemble.pipelines) for n in (1, 2)}
     assert store.current("churn") == 2

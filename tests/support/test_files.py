@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from votary.errors import InputError
-from votary.support.files import replacing, save
+from votary.support.files import atomic_replace, save
 
 
 @pytest.fixture(autouse=True)
@@ -48,7 +48,7 @@ def test_a_place_that_cannot_hold_a_file_is_refused(path, cause):
 
 
 def test_a_killed_runs_draft_is_cleared_and_a_live_ones_is_not():
-    with replacing(Path("a")) as live:
+    with atomic_replace(Path("a")) as live:
         live.write_bytes(b"later")
         (abandoned := Path(".votary-draft-a-old")).mkdir()
         (abandoned / "held").touch()

@@ -9,7 +9,14 @@ from numpy.testing import assert_array_equal
 
 from votary.errors import InputError
 from votary.schema import CategoricalColumn, DateColumn, NumericColumn, Schema, Target
-from votary.tables import ReadOptions, match, match_targets, neutralise, read_chunks, read_table
+from votary.tables import (
+    ReadOptions,
+    escape_formulas,
+    match,
+    match_targets,
+    read_chunks,
+    read_table,
+)
 
 SCHEMA = Schema(
     (
@@ -149,7 +156,7 @@ def test_a_broken_json_line_spoils_only_its_row(tmp_path):
 def test_formulas_are_neutralised_and_numbers_left_alone():
     risky = ["=1+1", "+A1", "-2+3", "@SUM(A1)", "\t=1", " =1"]
     harmless = ["-5", "-1.5e-3", "-", "a=b", None]
-    frame = neutralise(pl.DataFrame({"=name": risky + harmless, "n": -1.5}))
+    frame = escape_formulas(pl.DataFrame({"=name": risky + harmless, "n": -1.5}))
     assert frame.columns == ["'=name", "n"]
     assert frame["'=name"].to_list() == [f"'{text}" for text in risky] + harmless
     assert frame["n"].unique().to_list() == [-1.5]

@@ -9,12 +9,12 @@ from tests.samples import houses
 from votary.schema import NumericColumn, Schema, Target
 from votary.training.features import learn_preprocessor
 from votary.training.roster.rosters import CLASSIC, MEMBERS, default_roster
-from votary.training.roster.selection import select_recipes
-from votary.training.roster.specs import Shape
+from votary.training.roster.selection import select_members
+from votary.training.roster.specs import TableShape
 
 KINDS = [name for name in MEMBERS if name not in CLASSIC]
 SHAPES = [
-    Shape("classification" if classes else "regression", rows, features, classes)
+    TableShape("classification" if classes else "regression", rows, features, classes)
     for rows in (5, 2000, 30_000, 10**8)
     for features in (1, 20, 20_000)
     for classes in (0, 2, 19, 500)
@@ -31,19 +31,22 @@ def briefly(names):
 
 def test_every_kind_has_valid_settings_and_a_row_cap_for_any_shape():
     for shape in SHAPES:
-        recipes = select_recipes(KINDS, shape, seed=0, scale=True)
-        for name, recipe in recipes.items():
-            assert 100 <= recipe.max_rows <= max(2000, 10**8 // shape.features), (name, shape)
+        specs = select_members(KINDS, shape, seed=0, scale=True)
+        for name, spec in specs.items():
+            assert 100 <= spec.max_rows <= max(2000, 10**8 // shape.features), (name, shape)
 
 
 def test_no_default_member_drops_rows_of_an_ordinary_table():
-    for shape in Shape("classification", 2000, 130, 19), Shape("regression", 10**6, 20, 0):
-        assert all(recipe.max_rows >= shape.rows for recipe in default_roster(shape).values())
+    for shape in (
+        TableShape("classification", 2000, 130, 19),
+        TableShape("regression", 10**6, 20, 0),
+    ):
+        assert all(spec.max_rows >= shape.rows for spec in default_roster(shape).values())
 
 
 def test_the_default_roster_shrinks_as_rows_and_classes_grow():
     def names(rows, classes):
-        return set(default_roster(Shape("classification", rows, 20, classes)))
+        return set(default_roster(TableShape("classification", rows, 20, classes)))
 
     assert names(1000, 2) - names(10**6, 2) == {"forest", "mlp", "svc"}
     assert names(1000, 2) - names(1000, 100) == {"boosting"}

@@ -42,7 +42,7 @@ _TEXT_TABLE_TYPES = {
     b"application/jsonl",
 }
 # What curl and other clients send when they are told nothing.
-_VAGUE_TYPES = {
+_GENERIC_TYPES = {
     b"",
     b"application/x-www-form-urlencoded",
     b"text/plain",
@@ -194,7 +194,7 @@ def _is_table(content: bytes, content_type: bytes) -> bool:
         raise ParseError("The body is not the kind of file that its Content-Type says.")
     if media_type in _BINARY_TABLE_TYPES or media_type in _TEXT_TABLE_TYPES:
         return True
-    if media_type in _VAGUE_TYPES or media_type.endswith((b"/json", b"+json")):
+    if media_type in _GENERIC_TYPES or media_type.endswith((b"/json", b"+json")):
         return content.startswith(_TABLE_SIGNATURES)
     raise UnsupportedFormatError(
         f"The Content-Type {quoted(media_type.decode('latin-1'))} is not supported. Send the "

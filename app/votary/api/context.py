@@ -6,10 +6,10 @@ import orjson
 from fastapi import Depends, Request, Response
 from starlette.types import Scope
 
-from votary.service.catalog import Served
+from votary.service.catalog import LoadedModel
 from votary.service.service import Query, Service
 
-SCORER = "votary.scorer"  # Keys that Votary adds to an ASGI scope.
+MODEL_LABELS = "votary.model_labels"  # Keys that Votary adds to an ASGI scope.
 AUTHORISED = "votary.authorised"
 
 
@@ -21,12 +21,16 @@ async def _service(request: Request) -> Service:
 TheService: TypeAlias = Annotated[Service, Depends(_service)]
 
 
-async def find_scorer(service: Service, query: Query, scope: Scope) -> Served:
+async def find_model(service: Service, query: Query, scope: Scope) -> LoadedModel:
     """Find the model and combiner that a query names, and note them for the metrics and log."""
     served = await service.find(query.model, query.version)
     model = served.model
     model.ensemble.combiner(query.combiner)  # Refuses an unknown one before it becomes a label.
-    scope[SCORER] = model.name, model.version, query.combiner or model.ensemble.default_combiner
+    scope[MODEL_LABELS] = (
+        model.name,
+        model.version,
+        query.combiner or model.ensemble.default_combiner,
+    )
     return served
 
 

@@ -12,26 +12,26 @@ import time
 
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from votary.api.context import AUTHORISED, SCORER
-from votary.api.keys import Keys, is_open
+from votary.api.context import AUTHORISED, MODEL_LABELS
+from votary.api.keys import ApiKeys, is_open
 from votary.api.problems import problem, problem_for
 from votary.api.routes import predict
 from votary.errors import VotaryError
-from votary.service.logs import Request
+from votary.service.logs import RequestRecord
 from votary.service.service import Service
 
 logger = logging.getLogger("votary")
 
 _CLIENT_ID = re.compile(rb"[\w.:=-]{1,128}")
 _NO_KEY = "A valid API key is needed, as `Authorization: Bearer KEY` or `X-API-Key: KEY`."
-_NO_SCORER = ("", "", "")
+_NO_MODEL = ("", "", "")
 
 
 class Gateway:
     def __init__(self, routes: ASGIApp, service: Service) -> None:
         self._routes = routes
         self._service = service
-        self._keys = Keys(service.settings.api_keys)
+        self._keys = ApiKeys(service.settings.api_keys)
         prefix = secrets.token_hex(6).encode()
         self._ids = (b"%s-%x" % (prefix, number) for number in itertools.count(1))
 
@@ -66,11 +66,17 @@ class Gateway:
                 await problem_for(path, error)(scope, receive, send_with_id)
 
         route = path if path == "/predict" else getattr(scope.get("route"), "path", "(other)")
-        seconds, scorer = time.perf_counter() - started, scope.get(SCORER, _NO_SCORER)
-        self._service.metrics.count_request(route, status, scorer, seconds)
+        seconds, model_labels = time.perf_counter() - started, scope.get(MODEL_LABELS, _NO_MODEL)
+        self._service.metrics.count_request(route, status, model_labels, seconds)
         self._service.request_log.add(
-            Request(
-                time.time(), request_id.decode(), scope["method"], route, status, seconds, scorer
+            RequestRecord(
+                time.time(),
+                request_id.decode(),
+                scope["method"],
+                route,
+                status,
+                seconds,
+                model_labels,
             )
         )
         return None

@@ -16,7 +16,7 @@ def is_open(path: str) -> bool:
     return path in _OPEN_PATHS or path.startswith(_OPEN_PREFIXES)
 
 
-class Keys:
+class ApiKeys:
     def __init__(self, setting: str) -> None:
         keys = [os.fsencode(key.strip()) for key in setting.split(",") if key.strip()]
         if setting and not keys:

@@ -51,8 +51,8 @@ def _fill_in_model(operation: dict[str, Any], models: Sequence[StoredModel]) -> 
         single_trees = (
             {"name": model.name, "member": name}
             for model in models
-            for name, seat in model.ensemble.seats.items()
-            if getattr(seat.member, "sizes", None) is not None
+            for name, pipeline in model.ensemble.pipelines.items()
+            if getattr(pipeline.member, "sizes", None) is not None
         )
         examples = next(single_trees, examples)
     for parameter in parameters:

@@ -11,7 +11,7 @@ from contextlib import ExitStack
 import uvicorn
 from starlette.types import ASGIApp
 
-from votary.api.keys import Keys
+from votary.api.keys import ApiKeys
 from votary.errors import InputError
 from votary.service.logs import configure_logging
 from votary.service.settings import Settings
@@ -20,7 +20,7 @@ GRACE_SECONDS = 25  # For requests in flight. Kubernetes and SageMaker kill at 3
 
 
 def run(settings: Settings) -> None:
-    Keys(settings.api_keys)  # Mistakes are reported here once, not by every worker.
+    ApiKeys(settings.api_keys)  # Mistakes are reported here once, not by every worker.
     _check_address(settings.host, settings.port)
     os.environ.update(settings.to_environment())
     configure_logging(settings.log_format)
@@ -57,10 +57,10 @@ def create_worker() -> ASGIApp:
     configure_logging(settings.log_format)
     # Kernels give up the GIL often, and the event loop waits this long each time to get it back.
     sys.setswitchinterval(0.0005)
-    return create_app(settings, on_start=_settle_collector)
+    return create_app(settings, on_start=_enable_gc)
 
 
-def _settle_collector() -> None:
+def _enable_gc() -> None:
     """Keep what start-up made out of later collections, each of which would stall requests."""
     gc.freeze()
     gc.set_threshold(10_000)  # Requests in flight are many objects, and hardly ever garbage.

@@ -7,7 +7,7 @@ import polars as pl
 
 from votary.ensemble.prediction import Prediction
 from votary.inspection.contributions import Explanation
-from votary.schema.spelling import Vocabulary, as_text, fold
+from votary.schema.spelling import Vocabulary, as_text, fold_text
 from votary.store import StoredModel
 from votary.support.arrays import Floats
 from votary.tables import Table
@@ -53,11 +53,11 @@ def answer_columns(prediction: Prediction, explanation: Explanation | None) -> p
 
 def beside(kept: pl.DataFrame, answers: pl.DataFrame) -> pl.DataFrame:
     """A kept column whose name an answer has, such as `prediction`, becomes `input_prediction`."""
-    ours = set(map(fold, answers.columns))
+    ours = set(map(fold_text, answers.columns))
     taken = [*answers.columns, *kept.columns]
     columns = (
         column.alias(free_name(column.name, "input_", taken))
-        if fold(column.name) in ours
+        if fold_text(column.name) in ours
         else column
         for column in kept
     )
@@ -65,8 +65,8 @@ def beside(kept: pl.DataFrame, answers: pl.DataFrame) -> pl.DataFrame:
 
 
 def free_name(name: str, prefix: str, taken: Collection[str]) -> str:
-    folded = set(map(fold, taken))
-    while fold(name) in folded:
+    folded = set(map(fold_text, taken))
+    while fold_text(name) in folded:
         name = prefix + name
     return name
 

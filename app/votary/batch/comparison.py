@@ -8,18 +8,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from votary.batch.scoring import MOST_FAULTS, Progress, read_tables, screen_chunks
+from votary.batch.scoring import MAX_FAULTS, Progress, read_tables, screen_chunks
 from votary.errors import InputError, Notice, quoted
 from votary.evaluation.measures import MEASURES, Estimate, mean_of
-from votary.schema import Label, Target, fold_notices
-from votary.schema.spelling import as_text, fold
+from votary.schema import Label, Target, merge_warnings
+from votary.schema.spelling import as_text, fold_text
 from votary.store import Score, StoredModel
 from votary.support.arrays import Booleans, Floats, Integers
 from votary.tables import ReadOptions, Table, match_targets
 
 # These judge the class that was chosen, which costs may move away from the most probable.
-_OF_CHOICES = ("error", "balanced_accuracy")
-_FEWEST_FOR_A_VERDICT = 30  # With fewer rows, the standard error is itself mostly noise.
+_DECISION_MEASURES = ("error", "balanced_accuracy")
+_MIN_ROWS_FOR_VERDICT = 30  # With fewer rows, the standard error is itself mostly noise.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,7 +39,7 @@ class Comparison:
 
 
 @dataclass(frozen=True)
-class _Answers:
+class _VersionPredictions:
     """One version's answers for every row of the file. Those of unsound rows mean nothing."""
 
     sound: Booleans
@@ -82,7 +82,7 @@ def compare(
         scores = [_score(model, estimates) for model, estimates in zip(models, both, strict=True)]
         before, after = (estimates[judged_by] for estimates in both)
         gain = before - after
-        if len(truth) >= _FEWEST_FOR_A_VERDICT and abs(gain.value) > 2 * gain.standard_error():
+        if len(truth) >= _MIN_ROWS_FOR_VERDICT and abs(gain.value) > 2 * gain.standard_error():
             better = models[gain.value > 0].version
     return Comparison(
         rows=int(sound.sum()),
@@ -95,7 +95,7 @@ def compare(
         scores=scores,
         judged_by=judged_by,
         better=better,
-        faults=faults[:MOST_FAULTS],
+        faults=faults[:MAX_FAULTS],
         warnings=list(dict.fromkeys(old.warnings + new.warnings)),
     )
 
@@ -103,7 +103,7 @@ def compare(
 def _common_target(old: StoredModel, new: StoredModel) -> Target:
     """The target with the classes of both versions, since a class may have come or gone."""
     one, other = old.ensemble.schema.target, new.ensemble.schema.target
-    if (one.task, fold(one.name)) != (other.task, fold(other.name)):
+    if (one.task, fold_text(one.name)) != (other.task, fold_text(other.name)):
         raise InputError(
             f"Version {old.version} is a {one.task} of {quoted(one.name)} and version "
             f"{new.version} a {other.task} of {quoted(other.name)}, so they cannot be compared."
@@ -139,7 +139,7 @@ def _answer(
     combiner: str | None,
     options: ReadOptions,
     progress: Progress,
-) -> _Answers:
+) -> _VersionPredictions:
     ensemble, schema = model.ensemble, model.ensemble.schema
     places = _places(model, target)
     parts: list[tuple[NDArray[Any], ...]] = []
@@ -155,11 +155,11 @@ def _answer(
             outputs[np.ix_(rows, places)], choices[rows] = said, places[ensemble.choose(said)]
             targets[rows] = _targets(chunk.table, rows, chunk.first_row, target)
         parts.append((chunk.sound, outputs, choices, targets))
-        faults = (faults + chunk.faults)[:MOST_FAULTS]
-        warnings = fold_notices(warnings + chunk.warnings)
+        faults = (faults + chunk.faults)[:MAX_FAULTS]
+        warnings = merge_warnings(warnings + chunk.warnings)
         progress(chunk.table.progress)
     sound, outputs, choices, targets = map(np.concatenate, zip(*parts, strict=True))
-    return _Answers(sound, outputs, choices, targets, faults, warnings)
+    return _VersionPredictions(sound, outputs, choices, targets, faults, warnings)
 
 
 def _targets(table: Table, rows: Integers, first_row: int, target: Target) -> Floats:
@@ -177,7 +177,11 @@ def _targets(table: Table, rows: Integers, first_row: int, target: Target) -> Fl
 
 
 def _measure(
-    answers: _Answers, rows: Booleans, truth: NDArray[Any], target: Target, costs: Floats | None
+    answers: _VersionPredictions,
+    rows: Booleans,
+    truth: NDArray[Any],
+    target: Target,
+    costs: Floats | None,
 ) -> dict[str, Estimate]:
     """The measures that these rows allow: an AUC, for one, needs two classes."""
     outputs, choices = answers.outputs[rows], answers.choices[rows]
@@ -185,7 +189,7 @@ def _measure(
     estimates = {
         name: estimate
         for name, measure in MEASURES[target.task].items()
-        if (estimate := measure(certain if name in _OF_CHOICES else outputs, truth))
+        if (estimate := measure(certain if name in _DECISION_MEASURES else outputs, truth))
     }
     if costs is not None:
         estimates["cost"] = mean_of((choices != truth) * costs[truth])
@@ -200,7 +204,7 @@ def _score(model: StoredModel, estimates: dict[str, Estimate]) -> Score:
 
 
 def _changes(
-    old: _Answers, new: _Answers, sound: Booleans, target: Target
+    old: _VersionPredictions, new: _VersionPredictions, sound: Booleans, target: Target
 ) -> Iterator[dict[str, Any]]:
     """The commonest first."""
     pairs = np.column_stack([old.choices, new.choices])[sound & (old.choices != new.choices)]

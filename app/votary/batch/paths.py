@@ -12,7 +12,7 @@ _NOT_TABLES = (".", "_", "~$")  # Hidden files, Spark's markers and Excel's lock
 
 
 @dataclass(frozen=True)
-class Places:
+class BatchPaths:
     source: Path
     output: Path | None = None  # None is standard output.
 
@@ -27,17 +27,19 @@ class Places:
         return [path for path in (self.output, self.rejects) if path]
 
     @classmethod
-    def for_file(cls, source: Path, output: Path | None, *, into_folder: bool = False) -> "Places":
+    def for_file(
+        cls, source: Path, output: Path | None, *, into_folder: bool = False
+    ) -> "BatchPaths":
         if output and (into_folder or output.is_dir()):
             output /= _output_name(source)
         if output and output.suffix.lower() in _OTHER_FORMATS:
             raise InputError(f"Votary does not write {output.suffix} files. Use .csv or .parquet.")
-        places = cls(source, output)
-        _check([places])
-        return places
+        paths = cls(source, output)
+        _check([paths])
+        return paths
 
     @classmethod
-    def for_folder(cls, folder: Path, output: Path | None) -> list["Places"]:
+    def for_folder(cls, folder: Path, output: Path | None) -> list["BatchPaths"]:
         if output is None or (output.exists() and not output.is_dir()):
             raise InputError(f"{str(folder)!r} is a folder, so -o must name a folder too.")
         if output.exists() and output.samefile(folder):
@@ -63,20 +65,20 @@ def _output_name(source: Path) -> str:
     return f"{Path(source.name.removesuffix('.gz')).stem}.csv"
 
 
-def _check(plan: Sequence[Places]) -> None:
-    inputs = {_identity(places.source) for places in plan} - {None}
+def _check(plan: Sequence[BatchPaths]) -> None:
+    inputs = {_identity(paths.source) for paths in plan} - {None}
     writers: dict[Path, Path] = {}
-    for places in plan:
-        for path in places.written:
+    for paths in plan:
+        for path in paths.written:
             if _identity(path) in inputs:
                 raise InputError(f"{str(path)!r} is an input, and would be lost. Give another -o.")
             if path.exists() and not path.is_file():
                 raise InputError(
                     f"{str(path)!r} is not a regular file. For standard output, leave out -o."
                 )
-            if (other := writers.setdefault(path, places.source)) != places.source:
+            if (other := writers.setdefault(path, paths.source)) != paths.source:
                 raise InputError(
-                    f"Both {other.name!r} and {places.source.name!r} would be written to "
+                    f"Both {other.name!r} and {paths.source.name!r} would be written to "
                     f"{str(path)!r}. Rename one."
                 )
 

@@ -14,13 +14,13 @@ import polars as pl
 from threadpoolctl import threadpool_limits
 
 from votary.batch.columns import answer_columns, beside, kept_names
-from votary.batch.paths import Places
-from votary.batch.screening import Screened, screen
+from votary.batch.paths import BatchPaths
+from votary.batch.screening import ScreenedChunk, screen
 from votary.batch.writing import writers
 from votary.errors import InputError, Notice
 from votary.inspection.contributions import explain
-from votary.monitoring.drift import Drift, Finding
-from votary.schema import Schema, fold_notices
+from votary.monitoring.drift import DriftDetector, DriftFinding
+from votary.schema import Schema, merge_warnings
 from votary.store import StoredModel
 from votary.support.arrays import Floats
 from votary.tables import ReadOptions, Table, read_chunks
@@ -29,7 +29,7 @@ _Item = TypeVar("_Item")
 Progress: TypeAlias = Callable[[float], None]  # The share done.
 
 CHUNK_ROWS = 16_384
-MOST_FAULTS = 10
+MAX_FAULTS = 10
 
 # Threads share a chunk, so memory does not grow with their number. The pieces are the same for any
 # number, and so are the last digits of the answers.
@@ -49,36 +49,39 @@ class ScoreOptions:
 
 
 @dataclass
-class Outcome:
+class FileResult:
     """What became of one file."""
 
-    places: Places
+    paths: BatchPaths
     error: str | None = None  # Why a file in a folder could not be scored at all.
     scored: int = 0
     rejected: int = 0
     faults: list[Notice] = field(default_factory=list)  # The first few.
     warnings: list[Notice] = field(default_factory=list)
     mix: list[dict[str, Any]] | None = None
-    drift: list[Finding] = field(default_factory=list)
+    drift: list[DriftFinding] = field(default_factory=list)
 
     def to_json(self) -> dict[str, Any]:
         document = asdict(self)
         del document["places"]
         return {
-            "file": str(self.places.source),
-            "output": None if self.error else str(self.places.output),
-            "rejects": str(self.places.rejects) if self.rejected else None,
+            "file": str(self.paths.source),
+            "output": None if self.error else str(self.paths.output),
+            "rejects": str(self.paths.rejects) if self.rejected else None,
             **document,
         }
 
 
 def score_file(
-    model: StoredModel, places: Places, options: ScoreOptions, progress: Progress = lambda _: None
-) -> Outcome:
+    model: StoredModel,
+    paths: BatchPaths,
+    options: ScoreOptions,
+    progress: Progress = lambda _: None,
+) -> FileResult:
     answer = partial(_answer, model, options)
     no_answers = blank_answers(model, options)
     schema = model.ensemble.schema
-    tables = read_tables(places.source, options.read, schema)
+    tables = read_tables(paths.source, options.read, schema)
     first = next(tables)
     kept = kept_names(first, model, options.keep)
     # A kept column is expected, even if training never met it.
@@ -86,9 +89,9 @@ def score_file(
     schema = replace(schema, left_out=(*schema.left_out, *unknown))
     chunks = screen_chunks(chain([first], tables), schema, strict=options.strict)
 
-    outcome, done = Outcome(places), 0.0
-    with writers(places) as (output, rejects), _threads(options.jobs) as pool:
-        drift = Drift(model, options.combiner)
+    result, done = FileResult(paths), 0.0
+    with writers(paths) as (output, rejects), _threads(options.jobs) as pool:
+        drift = DriftDetector(model, options.combiner)
         started = ((chunk, pool.map(answer, _pieces(chunk.values, options))) for chunk in chunks)
         for chunk, pieces in _one_ahead(started):
             frames, step = [no_answers], (chunk.table.progress - done) / len(chunk.table)
@@ -100,9 +103,9 @@ def score_file(
             if chunk.faults:
                 rejects.write(chunk.rejects())
             drift.add(chunk.values, chunk.unseen, answers["prediction"].to_numpy())
-            _count(outcome, chunk)
+            _count(result, chunk)
         progress(1.0)
-    return replace(outcome, mix=drift.mix(), drift=drift.findings())
+    return replace(result, mix=drift.mix(), drift=drift.findings())
 
 
 def blank_answers(model: StoredModel, options: ScoreOptions) -> pl.DataFrame:
@@ -117,7 +120,9 @@ def read_tables(path: Path, options: ReadOptions, schema: Schema) -> Iterator[Ta
         raise InputError(f"Cannot read {str(path)!r}: {error.strerror or error}.") from error
 
 
-def screen_chunks(tables: Iterable[Table], schema: Schema, *, strict: bool) -> Iterator[Screened]:
+def screen_chunks(
+    tables: Iterable[Table], schema: Schema, *, strict: bool
+) -> Iterator[ScreenedChunk]:
     first_row = 0
     told: list[Notice] = []
     for table in tables:
@@ -157,8 +162,8 @@ def _threads(jobs: int | None) -> Iterator[ThreadPoolExecutor]:
             pool.shutdown(cancel_futures=True)
 
 
-def _count(outcome: Outcome, chunk: Screened) -> None:
-    outcome.scored += len(chunk.values)
-    outcome.rejected += len(chunk.table) - len(chunk.values)
-    outcome.faults = (outcome.faults + chunk.faults)[:MOST_FAULTS]
-    outcome.warnings = fold_notices(outcome.warnings + chunk.warnings)
+def _count(result: FileResult, chunk: ScreenedChunk) -> None:
+    result.scored += len(chunk.values)
+    result.rejected += len(chunk.table) - len(chunk.values)
+    result.faults = (result.faults + chunk.faults)[:MAX_FAULTS]
+    result.warnings = merge_warnings(result.warnings + chunk.warnings)

@@ -16,7 +16,7 @@ from votary.tables.cells import read_cells, simplify
 
 
 @dataclass(frozen=True)
-class Screened:
+class ScreenedChunk:
     """Notices number their rows from the start of the file."""
 
     table: Table
@@ -42,7 +42,7 @@ class Screened:
         return pl.DataFrame([pl.Series(row, list(reasons)), *frame, pl.Series(why, texts)])
 
 
-def screen(table: Table, schema: Schema, first_row: int, *, strict: bool = False) -> Screened:
+def screen(table: Table, schema: Schema, first_row: int, *, strict: bool = False) -> ScreenedChunk:
     matched = match(table, schema, first_row=first_row)
     faults, warnings = matched.faults, matched.warnings
     sound = _without(faults, first_row, len(table))
@@ -50,8 +50,8 @@ def screen(table: Table, schema: Schema, first_row: int, *, strict: bool = False
     unseen: dict[str, Counter[str]] = {}
     if strict and warnings:
         doubts = [
-            replace(doubt, row=first_row + (doubt.row or 0))
-            for doubt in _doubts(table, names, schema, matched.values, sound)
+            replace(warning, row=first_row + (warning.row or 0))
+            for warning in _doubts(table, names, schema, matched.values, sound)
         ]
         faults, warnings = sorted(faults + doubts, key=lambda fault: fault.row or 0), []
         sound = _without(faults, first_row, len(table))
@@ -59,10 +59,10 @@ def screen(table: Table, schema: Schema, first_row: int, *, strict: bool = False
     for index in np.flatnonzero(matched.unseen):
         column = schema.columns[index]
         gaps = table.frame[names[index]].filter(sound & np.isnan(matched.values[:, index]))
-        if found := read_cells(gaps, column).doubts:
-            unseen[column.name] = Counter({doubt.text: doubt.times for doubt in found})
+        if found := read_cells(gaps, column).warnings:
+            unseen[column.name] = Counter({warning.text: warning.times for warning in found})
     values = matched.values[sound] if faults else matched.values
-    return Screened(table, first_row, sound, values, faults, warnings, unseen)
+    return ScreenedChunk(table, first_row, sound, values, faults, warnings, unseen)
 
 
 def _without(faults: list[Notice], first_row: int, rows: int) -> Booleans:
@@ -85,7 +85,7 @@ def _doubts(
             cells = numbers[rows].tolist()
         else:
             continue
-        messages = {cell: doubt() for cell in set(cells) if (doubt := column.read(cell)[1])}
+        messages = {cell: warning() for cell in set(cells) if (warning := column.read(cell)[1])}
         for row, cell in zip(rows.tolist(), cells, strict=True):
             if cell in messages:
                 yield Notice(row, column.name, messages[cell])

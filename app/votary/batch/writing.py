@@ -8,9 +8,9 @@ from typing import IO, Protocol
 
 import polars as pl
 
-from votary.batch.paths import PARQUET, Places
-from votary.support.files import blaming, replacing
-from votary.tables import neutralise
+from votary.batch.paths import PARQUET, BatchPaths
+from votary.support.files import atomic_replace, reporting_write_errors
+from votary.tables import escape_formulas
 
 
 class Writer(Protocol):
@@ -29,7 +29,7 @@ class CsvStream:
         self._started = True
 
 
-class Spool:
+class ChunkSpool:
     """Holds chunks on disk until all are known: a later one may widen a column, or add one."""
 
     def __init__(self, folder: Path) -> None:
@@ -64,17 +64,17 @@ class _Discard:
 
 
 @contextmanager
-def writers(places: Places) -> Iterator[tuple[Writer, Writer]]:
+def writers(paths: BatchPaths) -> Iterator[tuple[Writer, Writer]]:
     """Writers of predictions and of bad rows. An exception leaves both files as they were."""
-    if places.output is None or places.rejects is None:
-        with blaming("standard output"):
+    if paths.output is None or paths.rejects is None:
+        with reporting_write_errors("standard output"):
             yield CsvStream(sys.stdout.buffer), _Discard()
         return
-    with blaming(repr(str(places.output)), pl.exceptions.PolarsError):
-        with replacing(places.output) as draft:
-            rejects = Spool(draft.with_name("rejects"))
-            if places.output.suffix.lower() in PARQUET:
-                spool = Spool(draft.with_name("parts"))
+    with reporting_write_errors(repr(str(paths.output)), pl.exceptions.PolarsError):
+        with atomic_replace(paths.output) as draft:
+            rejects = ChunkSpool(draft.with_name("rejects"))
+            if paths.output.suffix.lower() in PARQUET:
+                spool = ChunkSpool(draft.with_name("parts"))
                 yield spool, rejects
                 spool.save_parquet(draft)
             else:
@@ -82,10 +82,10 @@ def writers(places: Places) -> Iterator[tuple[Writer, Writer]]:
                     yield CsvStream(file), rejects
             # First, so that a crash never leaves predictions that lack rows without saying which.
             if rejects:
-                with replacing(places.rejects) as rejects_draft:
+                with atomic_replace(paths.rejects) as rejects_draft:
                     rejects.save_csv(rejects_draft)
         if not rejects:
-            places.rejects.unlink(missing_ok=True)
+            paths.rejects.unlink(missing_ok=True)
 
 
 def _for_csv(frame: pl.DataFrame) -> pl.DataFrame:
@@ -95,7 +95,7 @@ def _for_csv(frame: pl.DataFrame) -> pl.DataFrame:
         for column in frame
         if column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Duration)
     )
-    return neutralise(frame.with_columns(spelled))
+    return escape_formulas(frame.with_columns(spelled))
 
 
 def _spell(cell: object) -> str | None:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
-from votary.cli.options import File, Given, Json, Models, with_file_options
+from votary.cli.options import File, GivenOptions, Json, Models, with_file_options
 from votary.cli.output import (
     progress_bar,
     show_error,
@@ -16,11 +16,12 @@ from votary.cli.output import (
 )
 from votary.errors import counted, quoted
 from votary.evaluation.formatting import HEADINGS, format_score, measures_in
+from votary.support.text import percent
 
 if TYPE_CHECKING:
     from votary.batch.comparison import Comparison
 
-_MOST_CHANGES = 10
+_MAX_CHANGES = 10
 
 
 @with_file_options
@@ -35,7 +36,7 @@ def compare(
     ] = None,
     as_json: Json = False,
     models: Models = None,
-    read: Given,
+    read: GivenOptions,
 ) -> None:
     """Show how two versions differ on a file, with their scores if it has the target.
 
@@ -69,7 +70,6 @@ def compare(
 
 
 def _show_changes(result: "Comparison") -> None:
-    from votary.monitoring.drift import percent
 
     share = percent(result.changed / result.rows)
     show_text(f"{result.changed:,} of {result.rows:,} predictions changed ({share}).")
@@ -81,7 +81,7 @@ def _show_changes(result: "Comparison") -> None:
     if result.changes:
         lines = (
             (quoted(change["from"]), quoted(change["to"]), f"{change['rows']:,}")
-            for change in result.changes[:_MOST_CHANGES]
+            for change in result.changes[:_MAX_CHANGES]
         )
         show_table(("From", "To", "Rows"), lines, right=[2])
 

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Exit, Option
 
-from votary.cli.options import Given, Json, with_server_options
+from votary.cli.options import GivenOptions, Json, with_server_options
 from votary.cli.output import show_text
 from votary.cli.serve import show_settings
 
@@ -18,7 +18,7 @@ def demo(
     *,
     serve: Annotated[bool, Option(help="Whether to serve once the models are there.")] = True,
     as_json: Json = False,
-    server: Given,
+    server: GivenOptions,
 ) -> None:
     """Train the demo models that the store lacks, then serve with moons as the default."""
     from votary.api.server import run

@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from votary.cli.options import File, Given, Json, Models, option_group, with_read_options
+from votary.cli.options import File, GivenOptions, Json, Models, option_group, with_read_options
 from votary.cli.output import show_json, show_table, show_text, show_warning
 from votary.errors import InputError, counted, quoted
 from votary.support.files import save
+from votary.support.text import figure, printable
 
 if TYPE_CHECKING:
     from votary.impurity import Feature, Ranking, Tree
@@ -44,20 +45,20 @@ def impurity(
     svg: Annotated[Path | None, Option(metavar="FILE", help="Grow a tree and draw it.")] = None,
     as_json: Json = False,
     models: Models = None,  # Every command takes it, though this one needs no model.
-    options: Given,
-    growth: Given,
-    read: Given,
+    options: GivenOptions,
+    growth: GivenOptions,
+    read: GivenOptions,
 ) -> None:
     """Rank a table's columns by what they tell about a target, or grow a tree."""
     from votary.impurity.from_table import ranking_of, tree_of
-    from votary.impurity.options import Search, Stopping
+    from votary.impurity.options import SplitOptions, StoppingRules
     from votary.tables import ReadOptions, learn, read_table
 
     if growth and not (tree or svg):
         raise InputError(f"--{next(iter(growth)).replace('_', '-')} needs --tree.")
     task = options.pop("task", None)
-    search = Search(**options, min_samples_leaf=growth.pop("min_samples_leaf", 1))
-    stopping, read_options = Stopping(**growth), ReadOptions(**read)
+    search = SplitOptions(**options, min_samples_leaf=growth.pop("min_samples_leaf", 1))
+    stopping, read_options = StoppingRules(**growth), ReadOptions(**read)
     data = learn(read_table(file, read_options), target, read_options, task=task)
 
     answer: Ranking | Tree
@@ -80,7 +81,6 @@ def impurity(
 
 
 def _show_ranking(ranking: "Ranking") -> None:
-    from votary.impurity.conditions import figure, printable
 
     measure = "entropy" if ranking.unit else ranking.criterion.replace("_", " ")
     amount = f"{figure(ranking.impurity, 4)} {ranking.unit or ''}".strip()

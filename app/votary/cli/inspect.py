@@ -4,14 +4,14 @@ from typing import Annotated
 
 from typer import Option
 
-from votary.cli.options import File, Given, Json, Models, with_read_options
-from votary.cli.output import show_json, show_reading
+from votary.cli.options import File, GivenOptions, Json, Models, with_read_options
+from votary.cli.output import show_json, show_read_summary
 
 
 @with_read_options
 def inspect(
     file: File,
-    read: Given,
+    read: GivenOptions,
     target: Annotated[
         str | None, Option(metavar="COL", help="Also show the task, and drop rows without it.")
     ] = None,
@@ -26,4 +26,4 @@ def inspect(
     if as_json:
         show_json(reading.to_json())
     else:
-        show_reading(reading)
+        show_read_summary(reading)

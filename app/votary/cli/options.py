@@ -23,12 +23,12 @@ Dask: TypeAlias = Annotated[
 ]
 
 # The options of a group that the user gave, by parameter name.
-Given: TypeAlias = dict[str, Any]
+GivenOptions: TypeAlias = dict[str, Any]
 _Command: TypeAlias = Callable[..., None]
 
 
 def option_group(name: str, /, **options: Any) -> Callable[[_Command], _Command]:
-    """A decorator that adds options to a command, and passes them in as one `Given` argument."""
+    """A decorator that adds options to a command, and passes in those given as one argument."""
 
     def decorate(command: _Command) -> _Command:
         @functools.wraps(command)

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from rich.console import Console
 
-    from votary.tables import Reading
+    from votary.tables import ReadSummary
 
 
 def _console(*, stderr: bool) -> "Console":
@@ -59,7 +59,7 @@ def show_table(
     _console(stderr=stderr).print(table)
 
 
-def show_reading(reading: "Reading", *, stderr: bool = False) -> None:
+def show_read_summary(reading: "ReadSummary", *, stderr: bool = False) -> None:
     """How a file was read: each column's type, and every decision behind it."""
     show_text(f"{reading.rows:,} rows, {len(reading.columns):,} columns.", stderr=stderr)
     for note in reading.notes:

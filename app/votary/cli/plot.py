@@ -37,13 +37,13 @@ def plot(
     if format not in ("png", "svg"):
         raise InputError(f"The output {quoted(output.name)} must end in .png or .svg.")
 
-    from votary.report.plots.image import draw_sheet
-    from votary.report.plots.selection import choose_picture
+    from votary.report.plots.image import render_image
+    from votary.report.plots.selection import choose_plot
     from votary.store import Store
 
     model = Store(models).load(name, version)
-    picture = choose_picture(model, column or (), combiner or (), member or (), pairs=pairs)
-    image, lacking = draw_sheet(picture, format)
+    picture = choose_plot(model, column or (), combiner or (), member or (), pairs=pairs)
+    image, lacking = render_image(picture, format)
     save(image, output)
     if lacking:
         show_warning(

@@ -9,12 +9,13 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
-from votary.cli.options import Dask, Given, Jobs, Json, Models, with_file_options
+from votary.cli.options import Dask, GivenOptions, Jobs, Json, Models, with_file_options
 from votary.cli.output import progress_bar, show_error, show_json, show_text, show_warning
 from votary.errors import InputError, counted, quoted
+from votary.support.text import percent
 
 if TYPE_CHECKING:
-    from votary.batch import Outcome
+    from votary.batch import FileResult
 
 _say = partial(show_text, stderr=True)
 
@@ -55,7 +56,7 @@ def predict(
     dask: Dask = None,
     as_json: Json = False,
     models: Models = None,
-    read: Given,
+    read: GivenOptions,
 ) -> None:
     """Score a file or a folder, set bad rows aside, and report drift from the training data.
 
@@ -81,9 +82,9 @@ def predict(
     )
     many = file.is_dir()
     if many:
-        plan = batch.Places.for_folder(file, output)
+        plan = batch.BatchPaths.for_folder(file, output)
     else:
-        plan = [batch.Places.for_file(file, output, into_folder=out.endswith("/"))]
+        plan = [batch.BatchPaths.for_file(file, output, into_folder=out.endswith("/"))]
     store = Store(models)
     stored = store.load(store.choose(model), version)
     with progress_bar("Scoring") as bar:
@@ -93,25 +94,25 @@ def predict(
                 bar(share, 1)
 
         if dask:
-            outcomes = batch.score_on_cluster(stored, store, plan, options, progress, dask)
+            results = batch.score_on_cluster(stored, store, plan, options, progress, dask)
         elif many:
-            outcomes = batch.score_folder(stored, plan, options, progress)
+            results = batch.score_folder(stored, plan, options, progress)
         else:
-            outcomes = [batch.score_file(stored, plan[0], options, progress)]
-    if outcomes[0].error and not many:
-        raise InputError(outcomes[0].error)
+            results = [batch.score_file(stored, plan[0], options, progress)]
+    if results[0].error and not many:
+        raise InputError(results[0].error)
 
     combiner = combiner or stored.ensemble.default_combiner
     _say(f"Model {stored.name}, version {stored.version}, by {combiner}.")
-    for outcome in outcomes:
-        _show_outcome(outcome)
-    totals = _totals(outcomes)
+    for result in results:
+        _show_result(result)
+    totals = _totals(results)
     if many:
         line = "In all: {scored:,} rows scored, {rejected:,} set aside; files failed: {failed:,}."
         _say(line.format(**totals))
     if as_json:
         used = {"model": stored.name, "version": stored.version, "combiner": combiner}
-        show_json(used | totals | {"files": [outcome.to_json() for outcome in outcomes]})
+        show_json(used | totals | {"files": [result.to_json() for result in results]})
     if totals["rejected"] or totals["failed"]:
         raise Exit(1)
 
@@ -120,42 +121,41 @@ def _expand(path: str | Path) -> Path:
     return Path(os.path.expanduser(path))  # noqa: PTH111 - Path's fails on a name like ~draft.csv.
 
 
-def _totals(outcomes: Sequence["Outcome"]) -> dict[str, int]:
+def _totals(results: Sequence["FileResult"]) -> dict[str, int]:
     return {
-        "scored": sum(outcome.scored for outcome in outcomes),
-        "rejected": sum(outcome.rejected for outcome in outcomes),
-        "failed": sum(bool(outcome.error) for outcome in outcomes),
+        "scored": sum(result.scored for result in results),
+        "rejected": sum(result.rejected for result in results),
+        "failed": sum(bool(result.error) for result in results),
     }
 
 
-def _show_outcome(outcome: "Outcome") -> None:
-    from votary.monitoring.drift import percent
+def _show_result(result: "FileResult") -> None:
 
-    places = outcome.places
-    if outcome.error:
-        show_error(f"{places.source} was not scored. {outcome.error}")
+    paths = result.paths
+    if result.error:
+        show_error(f"{paths.source} was not scored. {result.error}")
         return
-    where = f" into {places.output}" if places.output else ""
-    _say(f"Scored {counted(outcome.scored, 'row')} of {places.source}{where}.", style="bold")
-    for warning in outcome.warnings:
+    where = f" into {paths.output}" if paths.output else ""
+    _say(f"Scored {counted(result.scored, 'row')} of {paths.source}{where}.", style="bold")
+    for warning in result.warnings:
         show_warning(str(warning))
-    if outcome.rejected:
-        where = f" in {places.rejects}" if places.rejects else " (with -o, they go to a file)"
-        show_error(f"Set aside {counted(outcome.rejected, 'bad row')}{where}. Rows count from 0:")
-        for fault in outcome.faults:
+    if result.rejected:
+        where = f" in {paths.rejects}" if paths.rejects else " (with -o, they go to a file)"
+        show_error(f"Set aside {counted(result.rejected, 'bad row')}{where}. Rows count from 0:")
+        for fault in result.faults:
             _say(f"  {fault}")
-    if not outcome.scored:
+    if not result.scored:
         return
-    if outcome.mix:
-        commonest = sorted(outcome.mix, key=lambda entry: -entry["share"])
+    if result.mix:
+        commonest = sorted(result.mix, key=lambda entry: -entry["share"])
         shares = [
             f"{quoted(entry['class'])} {percent(entry['share'])} ({percent(entry['expected'])})"
             for entry in commonest[:10]
         ]
         _say(f"Predictions (and their shares in training): {', '.join(shares)}.")
-    if not outcome.drift:
+    if not result.drift:
         _say("No drift from the training data was found.")
         return
     _say("Drift from the training data:", style="yellow")
-    for finding in outcome.drift:
+    for finding in result.drift:
         _say(f"  {quoted(finding.column)}: {finding.message}")

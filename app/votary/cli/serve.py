@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from votary.cli.options import Given, Json, with_server_options
+from votary.cli.options import GivenOptions, Json, with_server_options
 from votary.cli.output import show_json
 
 if TYPE_CHECKING:
@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 
 
 @with_server_options
-def serve(*, as_json: Json = False, server: Given) -> None:
+def serve(*, as_json: Json = False, server: GivenOptions) -> None:
     """Serve the stored models over HTTP, following changes to the store.
 
     Each setting can also be given as VOTARY_<OPTION>, and --json prints those in force.

@@ -9,14 +9,14 @@ from votary.cli.leaderboard import show_leaderboard
 from votary.cli.options import (
     Dask,
     File,
-    Given,
+    GivenOptions,
     Jobs,
     Json,
     Models,
     option_group,
     with_read_options,
 )
-from votary.cli.output import progress_bar, show_json, show_reading, show_text, show_warning
+from votary.cli.output import progress_bar, show_json, show_read_summary, show_text, show_warning
 from votary.errors import InputError
 
 
@@ -54,7 +54,7 @@ def _file(text: str) -> Any:
     dask=Dask,
     models=Models,
 )
-def train(file: File, *, as_json: Json = False, options: Given, read: Given) -> None:
+def train(file: File, *, as_json: Json = False, options: GivenOptions, read: GivenOptions) -> None:
     """Train an ensemble, store it as the next version, and print its leaderboard."""
     from votary.store import Store
     from votary.training import model_name
@@ -70,7 +70,7 @@ def train(file: File, *, as_json: Json = False, options: Given, read: Given) -> 
     name = model_name(file, parsed)
     store.check_writable()
     data = read_training_data(file, parsed)
-    show_reading(data.reading, stderr=as_json)
+    show_read_summary(data.reading, stderr=as_json)
     with progress_bar("Fitting") as progress:
         model = fit_model(name, data, parsed, progress)
     version = model.save(name, store.root, promote=promote)

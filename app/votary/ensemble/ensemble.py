@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from votary.ensemble.combiners import COMBINERS, FittedCombiner, Validation, combiners_for
-from votary.ensemble.decisions import Policy, Rule, fit_rule, half_width
+from votary.ensemble.decisions import DecisionRule, Policy, fit_rule, half_width
 from votary.ensemble.members import Member
 from votary.ensemble.prediction import Opinion, Prediction
 from votary.ensemble.preprocessing import Preprocessor
@@ -21,7 +21,7 @@ CHUNK_ROWS = 512
 
 
 @dataclass(frozen=True, eq=False)
-class Seat:
+class MemberPipeline:
     """A member, and the preprocessor that makes its features. Members may share one."""
 
     member: Member
@@ -37,16 +37,16 @@ class Ensemble:
     def __init__(
         self,
         schema: Schema,
-        seats: Mapping[str, Seat],
+        pipelines: Mapping[str, MemberPipeline],
         validation: Validation,
         default_combiner: str,
         *,
         policy: Policy | None = None,
-        rules: Mapping[str, Rule] | None = None,
+        rules: Mapping[str, DecisionRule] | None = None,
         residuals: Mapping[str, Floats] | None = None,
     ) -> None:
         self.schema = schema
-        self.seats = dict(seats)
+        self.pipelines = dict(pipelines)
         self.validation = validation
         self.default_combiner = default_combiner
         self.combiners = {
@@ -61,7 +61,7 @@ class Ensemble:
                     outputs = fitted.combine(validation.opinions)
                     self.rules[name] = fit_rule(policy, outputs, validation.targets)
                 self.combiners[name] = self.rules[name].wrap(fitted)
-        self._seats = list(seats.values())
+        self._pipelines = list(pipelines.values())
         self._outputs = schema.target.outputs
         self._classes = schema.target.classes or None
         has_text = any(isinstance(label, str) for label in schema.target.classes)
@@ -78,13 +78,15 @@ class Ensemble:
 
     def opinions(self, values: Floats) -> Floats:
         """Every member's outputs: (rows, members, outputs)."""
-        everyone = range(len(self._seats))
-        return _in_chunks(values, lambda chunk: self._ask(everyone, chunk))
+        everyone = range(len(self._pipelines))
+        return _in_chunks(values, lambda chunk: self._member_outputs(everyone, chunk))
 
     def outputs(self, values: Floats, combiner: str | None = None) -> Floats:
         """A combiner's final (rows, outputs), from only the members that it needs."""
         fitted = self.combiner(combiner)
-        return _in_chunks(values, lambda chunk: fitted.pool(self._ask(fitted.needs, chunk)))
+        return _in_chunks(
+            values, lambda chunk: fitted.pool(self._member_outputs(fitted.needs, chunk))
+        )
 
     def choose(self, probabilities: Floats) -> Integers:
         """The index of each row's class: the most probable, or with costs the cheapest."""
@@ -101,17 +103,17 @@ class Ensemble:
     ) -> Prediction:
         margin = None if coverage is None else self._margin(combiner, coverage)
         if not detail:
-            return self._conclude(self.outputs(values, combiner), combiner, margin)
+            return self._prediction(self.outputs(values, combiner), combiner, margin)
         if unknown := [name for name in detail if name not in DETAILS]:
             raise InputError(
                 f"There is no detail {quoted(unknown[0])}. Choose from {listed(DETAILS)}."
             )
         fitted, opinions = self.combiner(combiner), self.opinions(values)
-        prediction = self._conclude(fitted.combine(opinions), combiner, margin)
+        prediction = self._prediction(fitted.combine(opinions), combiner, margin)
         if "members" in detail:
             by_member = np.ascontiguousarray(opinions.transpose(1, 0, 2))
             votes = (self._opinion(outputs, by_cost=False) for outputs in by_member)
-            prediction.members = dict(zip(self.seats, votes, strict=True))
+            prediction.members = dict(zip(self.pipelines, votes, strict=True))
             prediction.disagreement = _disagreement(opinions)
         if "combiners" in detail:
             prediction.combiners = {
@@ -131,7 +133,9 @@ class Ensemble:
             )
         return half_width(residuals, coverage)
 
-    def _conclude(self, outputs: Floats, combiner: str | None, margin: float | None) -> Prediction:
+    def _prediction(
+        self, outputs: Floats, combiner: str | None, margin: float | None
+    ) -> Prediction:
         opinion = self._opinion(outputs)
         prediction = Prediction(
             predictions=opinion.predictions,
@@ -151,14 +155,14 @@ class Ensemble:
         choices = self.choose(outputs) if by_cost else outputs.argmax(axis=1)
         return Opinion(predictions=self.labels[choices], probabilities=outputs)
 
-    def _ask(self, members: Sequence[int], values: Floats) -> Floats:
+    def _member_outputs(self, members: Sequence[int], values: Floats) -> Floats:
         opinions = np.empty((len(values), len(members), self._outputs))
         features: dict[Preprocessor, Floats] = {}
         for place, index in enumerate(members):
-            seat = self._seats[index]
-            if seat.preprocessor not in features:
-                features[seat.preprocessor] = seat.preprocessor.transform(values)
-            opinions[:, place] = seat.member.predict(features[seat.preprocessor])
+            pipeline = self._pipelines[index]
+            if pipeline.preprocessor not in features:
+                features[pipeline.preprocessor] = pipeline.preprocessor.transform(values)
+            opinions[:, place] = pipeline.member.predict(features[pipeline.preprocessor])
         return opinions
 
 

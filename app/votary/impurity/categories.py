@@ -7,8 +7,8 @@ import numpy as np
 from votary.impurity import sweep
 from votary.support.arrays import Booleans, Floats, Integers
 
-MOST_SUBSETS = 12  # Categories; they have 2,047 splits.
-MOST_ORDERS = 12  # Classes by whose share the categories are sorted, beyond that.
+MAX_EXHAUSTIVE_CATEGORIES = 12  # Categories; they have 2,047 splits.
+MAX_ORDERINGS = 12  # Classes by whose share the categories are sorted, beyond that.
 
 
 def best_side(
@@ -25,11 +25,13 @@ def best_side(
         outcomes: Iterator[Floats | Booleans] = iter([targets - targets.min()])
     else:
         labels, indices, counts = np.unique(targets, return_inverse=True, return_counts=True)
-        if len(labels) > 2 and codes.max() < MOST_SUBSETS:
+        if len(labels) > 2 and codes.max() < MAX_EXHAUSTIVE_CATEGORIES:
             table = np.zeros((codes.max() + 1, len(labels)))
             np.add.at(table, (codes, indices), 1)
             return _best_subset(table, measure, least)
-        common = labels[np.argsort(-counts, kind="stable")[: MOST_ORDERS if len(labels) > 2 else 1]]
+        common = labels[
+            np.argsort(-counts, kind="stable")[: MAX_ORDERINGS if len(labels) > 2 else 1]
+        ]
         outcomes = (targets == label for label in common)
 
     best, lowest = None, np.inf

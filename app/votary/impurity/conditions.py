@@ -1,14 +1,8 @@
-"""How conditions, labels and figures read, in rules and in pictures."""
+"""How a tree's conditions read, in rules and in pictures."""
 
-import re
 from collections.abc import Iterable
 
-from votary.schema import Column, Label
-
-# What would break a line, drive a terminal, reverse the text around it or be illegal in XML.
-_UNPRINTABLE = re.compile(
-    r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
-)
+from votary.schema import Column
 
 
 def either_side(column: Column, threshold: float, tie_goes_left: bool = True) -> list[str]:
@@ -34,23 +28,6 @@ def is_present(column: Column) -> str:
 
 def or_missing(condition: str) -> str:
     return f"{condition} or missing"
-
-
-def spelled(label: Label) -> str:
-    """A label as JSON spells it, without quotes."""
-    return str(label).lower() if isinstance(label, bool) else str(label)
-
-
-def figure(number: float, digits: int = 6) -> str:
-    """A number to some significant digits, though never fewer than its whole part has."""
-    if 10 ** (digits - 1) <= abs(number) < 1e15:
-        return f"{number:,.0f}"
-    return f"{number:,.{digits}g}"
-
-
-def printable(text: str) -> str:
-    """Text with its control characters written as escapes."""
-    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
 def _membership(column: Column, codes: Iterable[float], for_one: str, for_many: str) -> str:

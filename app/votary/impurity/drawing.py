@@ -11,12 +11,12 @@ from itertools import accumulate
 from unicodedata import combining, east_asian_width
 
 from votary.errors import counted
-from votary.impurity.conditions import figure, printable
 from votary.impurity.tree import Node, Tree
+from votary.support.text import figure, printable
 
 MARGIN, PADDING, CARD_HEIGHT, ROW_GAP, COLUMN_GAP = 20, 12, 62, 10, 56
-NARROWEST, WIDEST, THICKEST = 150, 380, 40
-TITLE, SMALL = 13, 11  # Font sizes.
+MIN_CARD_WIDTH, MAX_CARD_WIDTH, MAX_RIBBON_WIDTH = 150, 380, 40
+TITLE_FONT, SMALL_FONT = 13, 11  # Font sizes.
 
 # Mid-tones, which stand out on both backgrounds.
 CLASS_COLOURS = (
@@ -53,13 +53,13 @@ class _Card:
 
 
 def draw(tree: Tree) -> str:
-    paints = _Paints(tree)
+    palette = _Palette(tree)
     cards = {id(node): _card(tree, node, depth) for node, depth in tree.walk()}
     tree_width, tree_height = _lay_out(cards)
-    header, header_width, top = _header(tree, paints, max(tree_width, 480))
+    header, header_width, top = _header(tree, palette, max(tree_width, 480))
     width, height = max(tree_width, header_width) + 2 * MARGIN, top + tree_height + 2 * MARGIN
     ribbons = [
-        ribbon for card in cards.values() for ribbon in _ribbons(card, cards, tree.tree.n, paints)
+        ribbon for card in cards.values() for ribbon in _ribbons(card, cards, tree.tree.n, palette)
     ]
     parts = [
         f'<svg xmlns="http://www.w3.org/2000/svg" class="votary-tree" role="img" '
@@ -71,13 +71,13 @@ def draw(tree: Tree) -> str:
         *header,
         f'<g transform="translate(0 {top:.0f})">',
         *ribbons,
-        *(_drawn(card, paints) for card in cards.values()),
+        *(_drawn(card, palette) for card in cards.values()),
         "</g></g></svg>\n",
     ]
     return "\n".join(parts)
 
 
-class _Paints:
+class _Palette:
     """A colour for each of the commonest classes, or a scale over the predicted values."""
 
     def __init__(self, tree: Tree) -> None:
@@ -126,11 +126,13 @@ def _card(tree: Tree, node: Node, depth: int) -> _Card:
 
 def _lay_out(cards: dict[int, _Card]) -> tuple[float, float]:
     """Place cards that come parents first, and return the width and height that they fill."""
-    widths = [float(NARROWEST)] * (1 + max(card.depth for card in cards.values()))
+    widths = [float(MIN_CARD_WIDTH)] * (1 + max(card.depth for card in cards.values()))
     for card in cards.values():
-        gain = 0 if card.node.gain is None else _width(card.verdict, SMALL) + PADDING
-        needed = max(_width(card.title, TITLE), _width(card.facts, SMALL) + gain) + 2 * PADDING
-        widths[card.depth] = max(widths[card.depth], min(needed, WIDEST))
+        gain = 0 if card.node.gain is None else _width(card.verdict, SMALL_FONT) + PADDING
+        needed = (
+            max(_width(card.title, TITLE_FONT), _width(card.facts, SMALL_FONT) + gain) + 2 * PADDING
+        )
+        widths[card.depth] = max(widths[card.depth], min(needed, MAX_CARD_WIDTH))
     lefts = [0.0, *accumulate(width + COLUMN_GAP for width in widths)]
 
     leaves = [card for card in cards.values() if not card.node.children]
@@ -144,33 +146,35 @@ def _lay_out(cards: dict[int, _Card]) -> tuple[float, float]:
     return right, leaves[-1].y + CARD_HEIGHT
 
 
-def _header(tree: Tree, paints: _Paints, room: float) -> tuple[list[str], float, float]:
+def _header(tree: Tree, palette: _Palette, room: float) -> tuple[list[str], float, float]:
     """The target, its legend and any warnings, with the width and height that they fill."""
-    parts = [_text(0, 13, _fitted(tree.target, TITLE + 2, WIDEST), "title", TITLE + 2)]
-    x = right = min(_width(tree.target, TITLE + 2), WIDEST) + 18
+    parts = [
+        _text(0, 13, _fitted(tree.target, TITLE_FONT + 2, MAX_CARD_WIDTH), "title", TITLE_FONT + 2)
+    ]
+    x = right = min(_width(tree.target, TITLE_FONT + 2), MAX_CARD_WIDTH) + 18
     y = 13
-    for label, colour in paints.legend:
-        shown = _fitted(label, SMALL + 1, NARROWEST)
-        step = 30 + _width(shown, SMALL + 1)
+    for label, colour in palette.legend:
+        shown = _fitted(label, SMALL_FONT + 1, MIN_CARD_WIDTH)
+        step = 30 + _width(shown, SMALL_FONT + 1)
         if x + step > room:
             x, y = 0, y + 20
         parts.append(f'<circle cx="{x + 5:.0f}" cy="{y - 4}" r="5" fill="{colour}"/>')
-        parts.append(_text(x + 15, y, shown, "faint", SMALL + 1))
+        parts.append(_text(x + 15, y, shown, "faint", SMALL_FONT + 1))
         x += step
         right = max(right, x)
     for warning in tree.warnings:
         y += 20
-        parts.append(_text(0, y, _fitted(warning, SMALL, 900), "faint", SMALL))
-        right = max(right, min(_width(warning, SMALL), 900))
+        parts.append(_text(0, y, _fitted(warning, SMALL_FONT, 900), "faint", SMALL_FONT))
+        right = max(right, min(_width(warning, SMALL_FONT), 900))
     return parts, right, y + 20
 
 
-def _ribbons(card: _Card, cards: dict[int, _Card], rows: int, paints: _Paints) -> Iterator[str]:
-    start = card.y + CARD_HEIGHT / 2 - THICKEST * card.node.n / rows / 2
+def _ribbons(card: _Card, cards: dict[int, _Card], rows: int, palette: _Palette) -> Iterator[str]:
+    start = card.y + CARD_HEIGHT / 2 - MAX_RIBBON_WIDTH * card.node.n / rows / 2
     for node in card.node.children:
-        child, thickness = cards[id(node)], THICKEST * node.n / rows
+        child, thickness = cards[id(node)], MAX_RIBBON_WIDTH * node.n / rows
         left, middle = card.x + card.width, card.x + card.width + COLUMN_GAP / 2
-        end, colour = child.y + (CARD_HEIGHT - thickness) / 2, paints.colour(node)
+        end, colour = child.y + (CARD_HEIGHT - thickness) / 2, palette.colour(node)
         lower_start, lower_end = start + thickness, end + thickness
         yield (
             f'<path d="M{left:.1f} {start:.1f}'
@@ -181,7 +185,7 @@ def _ribbons(card: _Card, cards: dict[int, _Card], rows: int, paints: _Paints) -
         start += thickness
 
 
-def _drawn(card: _Card, paints: _Paints) -> str:
+def _drawn(card: _Card, palette: _Palette) -> str:
     node, inner = card.node, card.width - 2 * PADDING
     mix = [f"{label}: {count:,}" for label, count in (node.distribution or {}).items()]
     tooltip = (card.title, card.facts, *mix[:20], f"predicts {node.outcome}")
@@ -190,33 +194,37 @@ def _drawn(card: _Card, paints: _Paints) -> str:
         f"<title>{'&#10;'.join(map(_xml, tooltip))}</title>",
         f'<rect class="vt-card" width="{card.width:.1f}" height="{CARD_HEIGHT}" rx="8" '
         'fill="#fafbfc"/>',
-        _text(PADDING, 21, _fitted(card.title, TITLE, inner), "title", TITLE),
-        _text(PADDING, 52, card.facts, "faint", SMALL),
+        _text(PADDING, 21, _fitted(card.title, TITLE_FONT, inner), "title", TITLE_FONT),
+        _text(PADDING, 52, card.facts, "faint", SMALL_FONT),
         _bar(PADDING, inner, 'class="vt-track" fill="#d5dae1"'),
     ]
     x = float(PADDING)
-    for share, colour in paints.bar(node):
+    for share, colour in palette.bar(node):
         parts.append(_bar(x, share * inner, f'fill="{colour}"'))
         x += share * inner
     if node.children:
-        parts.append(_text(card.width - PADDING, 52, card.verdict, "faint", SMALL, anchor="end"))
+        parts.append(
+            _text(card.width - PADDING, 52, card.verdict, "faint", SMALL_FONT, anchor="end")
+        )
     else:
-        left, width, colour = card.width + 10, _tag_width(card), paints.colour(node)
+        left, width, colour = card.width + 10, _tag_width(card), palette.colour(node)
         parts += [
             f'<path d="M{card.width:.1f} {CARD_HEIGHT / 2}h10" stroke="{colour}"/>',
             f'<rect x="{left:.1f}" y="{CARD_HEIGHT / 2 - 13}" width="{width:.1f}" height="26" '
             f'rx="13" fill="{colour}" fill-opacity=".2" stroke="{colour}"/>',
-            _text(left + width / 2, CARD_HEIGHT / 2 + 4.5, _tag(card), "title", TITLE, "middle"),
+            _text(
+                left + width / 2, CARD_HEIGHT / 2 + 4.5, _tag(card), "title", TITLE_FONT, "middle"
+            ),
         ]
     return "".join([*parts, "</g>"])
 
 
 def _tag(card: _Card) -> str:
-    return _fitted(card.verdict, TITLE, WIDEST - 2 * PADDING)
+    return _fitted(card.verdict, TITLE_FONT, MAX_CARD_WIDTH - 2 * PADDING)
 
 
 def _tag_width(card: _Card) -> float:
-    return _width(_tag(card), TITLE) + 2 * PADDING
+    return _width(_tag(card), TITLE_FONT) + 2 * PADDING
 
 
 def _bar(x: float, width: float, paint: str) -> str:
@@ -247,7 +255,7 @@ def _fitted(text: str, size: int, room: float) -> str:
 
 def _width(text: str, size: int) -> float:
     """A generous estimate, as the reader's font is unknown."""
-    return size * sum(map(_ems, printable(text))) * (1.1 if size >= TITLE else 1)
+    return size * sum(map(_ems, printable(text))) * (1.1 if size >= TITLE_FONT else 1)
 
 
 def _ems(character: str) -> float:

@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from votary.impurity.features import LeftOut, Ranking
-from votary.impurity.options import Base, Criterion, Missing, Search, Splits, Stopping
+from votary.impurity.options import Base, Criterion, Missing, SplitOptions, Splits, StoppingRules
 from votary.impurity.tree import Tree
 from votary.schema import Task
 
@@ -33,7 +33,7 @@ def rank_features(
 
     The criterion defaults to entropy for classification and to variance for regression.
     """
-    search = Search(criterion=criterion, splits=splits, missing=missing, base=base)
+    search = SplitOptions(criterion=criterion, splits=splits, missing=missing, base=base)
     data = _read(table, target, task, categorical=categorical, numeric=numeric, ignore=ignore)
     return ranking_of(data, search)
 
@@ -55,19 +55,19 @@ def grow_tree(
     ignore: Sequence[str] = (),
 ) -> Tree:
     """Grow a decision tree, splitting each node on the column that ranks first there."""
-    search = Search(
+    search = SplitOptions(
         criterion=criterion,
         splits=splits,
         missing=missing,
         base=base,
         min_samples_leaf=min_samples_leaf,
     )
-    stopping = Stopping(max_depth=max_depth, min_gain=min_gain)
+    stopping = StoppingRules(max_depth=max_depth, min_gain=min_gain)
     data = _read(table, target, task, categorical=categorical, numeric=numeric, ignore=ignore)
     return tree_of(data, search, stopping)
 
 
-def ranking_of(data: "Dataset", search: Search) -> Ranking:
+def ranking_of(data: "Dataset", search: SplitOptions) -> Ranking:
     from votary.impurity.ranking import rank_columns
     from votary.impurity.splits import Splitter
 
@@ -86,7 +86,7 @@ def ranking_of(data: "Dataset", search: Search) -> Ranking:
     )
 
 
-def tree_of(data: "Dataset", search: Search, stopping: Stopping) -> Tree:
+def tree_of(data: "Dataset", search: SplitOptions, stopping: StoppingRules) -> Tree:
     from votary.impurity.growing import grow
 
     tree = grow(data.schema, data.values, data.targets, search, stopping)

@@ -2,23 +2,27 @@
 
 import numpy as np
 
-from votary.impurity import conditions as wording
-from votary.impurity.options import Search, Stopping
+from votary.impurity import conditions
+from votary.impurity.options import SplitOptions, StoppingRules
 from votary.impurity.splits import Split, Splitter, beats, sorted_rows
-from votary.impurity.tree import Fork, Node, Tree, class_node, unfold
+from votary.impurity.tree import Node, NodeSplit, Tree, class_node, expand_tree
 from votary.schema import CategoricalColumn, Schema
 from votary.support.arrays import Floats, Integers
 
 
 def grow(
-    schema: Schema, values: Floats, targets: Floats | Integers, search: Search, stopping: Stopping
+    schema: Schema,
+    values: Floats,
+    targets: Floats | Integers,
+    search: SplitOptions,
+    stopping: StoppingRules,
 ) -> Tree:
     """`values` is shaped (rows, columns), and `targets` holds class indices or numbers."""
     splitter = Splitter(schema.target, targets, search)
     grower = _Grower(schema, values, splitter, stopping.min_gain)
     root = grower.node(None, np.arange(len(values)))
     orders = np.array([sorted_rows(cells) for cells in grower.values])
-    warnings = unfold(root, orders, grower.fork, stopping)
+    warnings = expand_tree(root, orders, grower.fork, stopping)
     return Tree(
         target=schema.target.name,
         task=schema.target.task,
@@ -54,14 +58,14 @@ class _Grower:
             condition=condition, n=len(rows), impurity=impurity, prediction=mean, distribution=None
         )
 
-    def fork(self, node: Node, orders: Integers) -> Fork[Integers] | None:
+    def fork(self, node: Node, orders: Integers) -> NodeSplit[Integers] | None:
         split = self._best_split(orders) if node.impurity else None
         if split is None:
             return None
-        conditions, sizes = _conditions(split), np.diff(split.bounds)
+        texts, sizes = _conditions(split), np.diff(split.bounds)
         if len(split.rows) < node.n:  # Rows with no branch of their own follow the majority.
             largest = int(sizes.argmax())
-            conditions[largest] = wording.or_missing(conditions[largest])
+            texts[largest] = conditions.or_missing(texts[largest])
             self._branch_of[orders[0]] = largest
         self._branch_of[split.rows] = np.repeat(np.arange(len(sizes)), sizes)
 
@@ -71,10 +75,10 @@ class _Grower:
         shares = np.split(dealt, np.bincount(branches[0]).cumsum()[:-1], axis=1)
         children = [
             (self.node(condition, share[0]), share)
-            for condition, share in zip(conditions, shares, strict=True)
+            for condition, share in zip(texts, shares, strict=True)
         ]
         threshold = None if split.threshold is None else split.column.show(split.threshold)
-        return Fork(split.column.name, self._splitter.gain(split), threshold, children)
+        return NodeSplit(split.column.name, self._splitter.gain(split), threshold, children)
 
     def _best_split(self, orders: Integers) -> Split | None:
         best, highest = None, -1.0
@@ -91,10 +95,10 @@ class _Grower:
 
 def _conditions(split: Split) -> list[str]:
     column, branches = split.column, split.branches
-    gaps = [wording.is_missing(column)] if np.isnan(split.cells[-1]) else []
+    gaps = [conditions.is_missing(column)] if np.isnan(split.cells[-1]) else []
     if isinstance(column, CategoricalColumn):
         known = branches[: len(branches) - len(gaps)]
-        return [wording.one_of(column, np.unique(cells)) for cells in known] + gaps
+        return [conditions.one_of(column, np.unique(cells)) for cells in known] + gaps
     if split.threshold is None:
-        return [wording.is_present(column), *gaps]
-    return wording.either_side(column, split.threshold) + gaps
+        return [conditions.is_present(column), *gaps]
+    return conditions.either_side(column, split.threshold) + gaps

@@ -57,7 +57,7 @@ def gain(children: Sequence[Counts], measure: Measure = "entropy", base: Base | 
         parent, sizes = pooled(children), [float(group.sum()) for group in groups]
     before = impurity(parent, measure, base)
     after = [impurity(group, measure, base) for group in groups]
-    return settled(before, float(np.dot(np.divide(sizes, sum(sizes)), after)))
+    return impurity_decrease(before, float(np.dot(np.divide(sizes, sum(sizes)), after)))
 
 
 def split_information(children: Sequence[Counts], base: Base | float = 2) -> float:
@@ -78,7 +78,7 @@ def impurity(node: Floats, measure: Measure, base: Base | float = 2) -> float:
     return measures[measure](node) if measure in measures else variance(node)
 
 
-def settled(before: float, after: float) -> float:
+def impurity_decrease(before: float, after: float) -> float:
     """The fall from one impurity to another. What is only rounding error counts as 0."""
     return before - after if before - after > 1e-14 * before else 0.0
 

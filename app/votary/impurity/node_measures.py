@@ -11,7 +11,7 @@ from votary.impurity import measures
 from votary.impurity.options import Base, Measure, Unit, unit_of
 
 Form: TypeAlias = Literal["labels", "counts", "probabilities", "values"]
-Given: TypeAlias = tuple[Form, Sequence[Any]]
+NodeInput: TypeAlias = tuple[Form, Sequence[Any]]
 
 _Result = TypeVar("_Result")
 
@@ -52,7 +52,7 @@ class SplitImpurity:
     unit: Unit
 
 
-def read_node(document: object) -> Given:
+def read_node(document: object) -> NodeInput:
     """Check the shape of a node that came as JSON."""
     forms = get_args(Form)
     if not isinstance(document, dict) or len(document) != 1 or not document.keys() <= set(forms):
@@ -70,7 +70,7 @@ def read_node(document: object) -> Given:
     return form, items
 
 
-def read_children(document: object) -> list[Given]:
+def read_children(document: object) -> list[NodeInput]:
     """Check the shape of a split that came as JSON."""
     match document:
         case {"children": list(children), **others} if not others:
@@ -82,7 +82,7 @@ def read_children(document: object) -> list[Given]:
     raise InputError('A split is an object like {"children": [node, ...]}, with no other keys.')
 
 
-def measure_node(node: Given, base: Base) -> ClassImpurity | ValueImpurity:
+def measure_node(node: NodeInput, base: Base) -> ClassImpurity | ValueImpurity:
     form, items = node
     if form == "values":
         return ValueImpurity(len(items), measures.variance(items))
@@ -100,7 +100,7 @@ def measure_node(node: Given, base: Base) -> ClassImpurity | ValueImpurity:
     )
 
 
-def measure_split(children: Sequence[Given], base: Base) -> SplitImpurity:
+def measure_split(children: Sequence[NodeInput], base: Base) -> SplitImpurity:
     form = _shared_form(children)
     measured = _for_each_child(lambda child: measure_node(child, base), children)
     gains: dict[Measure, float]
@@ -133,7 +133,7 @@ def _for_each_child(work: Callable[[Any], _Result], children: Sequence[object]) 
     return results
 
 
-def _shared_form(children: Sequence[Given]) -> Form:
+def _shared_form(children: Sequence[NodeInput]) -> Form:
     forms = sorted({form for form, _ in children})
     if not forms:
         raise InputError("The children are empty; a split needs at least one.")
@@ -147,7 +147,7 @@ def _shared_form(children: Sequence[Given]) -> Form:
     return forms[0]
 
 
-def _counts(node: Given) -> measures.Counts:
+def _counts(node: NodeInput) -> measures.Counts:
     form, items = node
     if form != "labels":
         return items

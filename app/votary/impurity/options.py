@@ -37,7 +37,7 @@ def check_choice(option: str, value: object, choices: object) -> None:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Search:
+class SplitOptions:
     """How to split a column. Without a criterion, the target's task chooses one."""
 
     criterion: Criterion | None = None
@@ -68,7 +68,7 @@ class Search:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Stopping:
+class StoppingRules:
     """When a node of a tree stays a leaf."""
 
     max_depth: int | None = None

@@ -6,21 +6,21 @@ from operator import attrgetter
 import numpy as np
 
 from votary.impurity.features import Feature
-from votary.impurity.options import Search
+from votary.impurity.options import SplitOptions
 from votary.impurity.splits import Split, Splitter, beats, sorted_rows
 from votary.schema import CategoricalColumn, Column, Schema
 from votary.support.arrays import Floats, Integers
 
 
 def rank_columns(
-    schema: Schema, values: Floats, targets: Floats | Integers, search: Search | None = None
+    schema: Schema, values: Floats, targets: Floats | Integers, search: SplitOptions | None = None
 ) -> list[Feature]:
     """Every column's best split, best first; ties go to the earlier column.
 
     `values` is shaped (rows, columns), and `targets` holds class indices or numbers. By default
     the gain is in bits, or in variance for regression.
     """
-    search = search or Search()
+    search = search or SplitOptions()
     splitter = Splitter(schema.target, targets, search)
     features = []
     for place, column in enumerate(schema.columns):
@@ -35,7 +35,9 @@ def rank_columns(
     return sorted(features, key=cmp_to_key(compare))
 
 
-def _feature(column: Column, split: Split | None, splitter: Splitter, search: Search) -> Feature:
+def _feature(
+    column: Column, split: Split | None, splitter: Splitter, search: SplitOptions
+) -> Feature:
     has_classes = splitter.measure != "variance"
     if split is None:
         nothing = 0.0 if has_classes else None

@@ -7,8 +7,8 @@ import numpy as np
 
 from votary.impurity import sweep
 from votary.impurity.categories import best_side
-from votary.impurity.measures import ratio, settled
-from votary.impurity.options import Measure, Search, Unit, unit_of
+from votary.impurity.measures import impurity_decrease, ratio
+from votary.impurity.options import Measure, SplitOptions, Unit, unit_of
 from votary.schema import CategoricalColumn, Column, DateColumn, Target
 from votary.support.arrays import Floats, Integers
 
@@ -54,7 +54,7 @@ class Split:
 class Splitter:
     """Finds and scores splits for one target."""
 
-    def __init__(self, target: Target, targets: Floats | Integers, search: Search) -> None:
+    def __init__(self, target: Target, targets: Floats | Integers, search: SplitOptions) -> None:
         self.criterion = search.criterion_for(target)
         self.measure: Measure = "entropy" if self.criterion == "gain_ratio" else self.criterion
         self.unit: Unit | None
@@ -127,7 +127,7 @@ class Splitter:
 
     def _gain(self, split: Split, code: int) -> float:
         before = self._mean_impurity(split.targets, None, code)
-        return settled(before, self._mean_impurity(split.targets, split.bounds, code))
+        return impurity_decrease(before, self._mean_impurity(split.targets, split.bounds, code))
 
     def _mean_impurity(self, targets: Floats, bounds: Integers | None, code: int) -> float:
         groups = np.array([0, len(targets)]) if bounds is None else bounds

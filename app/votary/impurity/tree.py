@@ -7,11 +7,11 @@ from time import monotonic
 from typing import Generic, TypeVar
 
 from votary.errors import counted
-from votary.impurity.conditions import figure, printable, spelled
 from votary.impurity.features import LeftOut
-from votary.impurity.options import MAX_DEPTH, MAX_NODES, Criterion, Stopping, Unit
+from votary.impurity.options import MAX_DEPTH, MAX_NODES, Criterion, StoppingRules, Unit
 from votary.schema import Label, Target, Task
 from votary.support.arrays import Floats
+from votary.support.text import figure, printable, spelled
 
 _State = TypeVar("_State")
 
@@ -97,7 +97,7 @@ class Tree:
 
 
 @dataclass(frozen=True)
-class Fork(Generic[_State]):
+class NodeSplit(Generic[_State]):
     """How a node splits. Each child comes with whatever is needed to split it in turn."""
 
     feature: str
@@ -106,11 +106,11 @@ class Fork(Generic[_State]):
     children: list[tuple[Node, _State]]
 
 
-def unfold(
+def expand_tree(
     root: Node,
     state: _State,
-    fork_at: Callable[[Node, _State], Fork[_State] | None],
-    stopping: Stopping,
+    fork_at: Callable[[Node, _State], NodeSplit[_State] | None],
+    stopping: StoppingRules,
 ) -> list[str]:
     """Give a root its descendants, level by level, and return a warning for a limit reached."""
     queue = deque([(root, state, 0)])

@@ -15,7 +15,7 @@ from votary.support.arrays import Booleans, Floats, Integers
 
 BACKGROUND_ROWS = 50
 EXACT_COLUMNS = 7
-PAIRS = 2  # Of orders, for each background row, when there are more columns than that.
+PERMUTATION_PAIRS = 2  # Of orders, for each background row, when there are more columns than that.
 
 
 @dataclass(slots=True, eq=False, kw_only=True)
@@ -36,7 +36,7 @@ def explain(
     values: Floats,
     combiner: str | None = None,
     *,
-    pairs: int = PAIRS,
+    pairs: int = PERMUTATION_PAIRS,
     seed: int = 0,
 ) -> Explanation:
     """Shapley values, where a column that is left out takes its cell from a background row.

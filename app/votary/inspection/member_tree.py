@@ -12,14 +12,13 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from votary.ensemble.ensemble import Ensemble, Seat
+from votary.ensemble.ensemble import Ensemble, MemberPipeline
 from votary.ensemble.members.trees import SumOfTrees
 from votary.ensemble.preprocessing import Operation, Preprocessor
 from votary.errors import InputError, NotFoundError, listed, quoted
-from votary.impurity import conditions as wording
-from votary.impurity import measures
-from votary.impurity.options import Criterion, Stopping
-from votary.impurity.tree import Fork, Node, Tree, class_node, unfold
+from votary.impurity import conditions, measures
+from votary.impurity.options import Criterion, StoppingRules
+from votary.impurity.tree import Node, NodeSplit, Tree, class_node, expand_tree
 from votary.schema import CategoricalColumn, Column, NumericColumn, Schema
 from votary.support.arrays import Floats
 
@@ -33,29 +32,31 @@ _DATE_PARTS = {
 }
 
 # A node's index, and for each column the categories and gaps that can still reach it.
-_Place: TypeAlias = tuple[int, dict[int, frozenset[int]]]
+_NodeState: TypeAlias = tuple[int, dict[int, frozenset[int]]]
 
 
 def member_tree(ensemble: Ensemble, member: str, max_depth: int | None = None) -> Tree:
     """A member that is a single decision tree, in the form of a grown one."""
-    trees = [name for name, seat in ensemble.seats.items() if _is_single_tree(seat)]
-    if member not in ensemble.seats:
+    trees = [name for name, pipeline in ensemble.pipelines.items() if _is_single_tree(pipeline)]
+    if member not in ensemble.pipelines:
         raise NotFoundError(
-            f"There is no member {quoted(member)}. The members are {listed(ensemble.seats)}."
+            f"There is no member {quoted(member)}. The members are {listed(ensemble.pipelines)}."
         )
     if member not in trees:
         raise InputError(
             f"The member {quoted(member)} is not a single tree. Those that are: {listed(trees)}."
         )
-    return _Translator(ensemble.schema, ensemble.seats[member]).tree(Stopping(max_depth=max_depth))
+    return _TreeDescriber(ensemble.schema, ensemble.pipelines[member]).tree(
+        StoppingRules(max_depth=max_depth)
+    )
 
 
-def _is_single_tree(seat: Seat) -> bool:
-    return isinstance(seat.member, SumOfTrees) and seat.member.sizes is not None
+def _is_single_tree(pipeline: MemberPipeline) -> bool:
+    return isinstance(pipeline.member, SumOfTrees) and pipeline.member.sizes is not None
 
 
 @dataclass(frozen=True)
-class _Test:
+class _SplitTest:
     """Whether one feature is at most a level, which sends a row left."""
 
     preprocessor: Preprocessor
@@ -82,21 +83,21 @@ class _Test:
         return next((number for number in roundings if low <= number <= high), exact)
 
 
-class _Translator:
-    def __init__(self, schema: Schema, seat: Seat) -> None:
-        member = seat.member
+class _TreeDescriber:
+    def __init__(self, schema: Schema, pipeline: MemberPipeline) -> None:
+        member = pipeline.member
         assert isinstance(member, SumOfTrees)
         assert member.sizes is not None
         assert member.impurities is not None
-        self._schema, self._member, self._preprocessor = schema, member, seat.preprocessor
+        self._schema, self._member, self._preprocessor = schema, member, pipeline.preprocessor
         self._sizes: Floats = member.sizes
         self._impurities: Floats = np.maximum(member.impurities, 0)
 
-    def tree(self, stopping: Stopping) -> Tree:
+    def tree(self, stopping: StoppingRules) -> Tree:
         first, target = int(self._member.roots[0]), self._schema.target
         root = self._node(None, first)
-        start: _Place = first, {}
-        warnings = unfold(root, start, self._fork, stopping)
+        start: _NodeState = first, {}
+        warnings = expand_tree(root, start, self._fork, stopping)
         counts = self._member.values * self._sizes[:, None]
         if target.classes and not np.allclose(counts, counts.round(), rtol=0, atol=1e-3):
             warnings.append("The member weights its classes, so the distributions are weighted.")
@@ -127,12 +128,12 @@ class _Translator:
             condition=condition, n=size, impurity=impurity, prediction=mean, distribution=None
         )
 
-    def _fork(self, node: Node, place: _Place) -> Fork[_Place] | None:
+    def _fork(self, node: Node, place: _NodeState) -> NodeSplit[_NodeState] | None:
         index, reaching = place
         level, feature, first = self._member.nodes[index].tolist()
         if first == index:
             return None
-        test = _Test(self._preprocessor, feature, level)
+        test = _SplitTest(self._preprocessor, feature, level)
         position = int(self._preprocessor.features[feature]["column"])
         column = self._schema.columns[position]
 
@@ -140,14 +141,16 @@ class _Translator:
         lefts = test.goes_left([math.nan if code == GAP else code for code in codes])
         left = frozenset(code for code, goes_left in zip(codes, lefts, strict=True) if goes_left)
         sides = left, frozenset(codes) - left
-        conditions, threshold = self._conditions(column, test, sides)
+        texts, threshold = self._conditions(column, test, sides)
 
         children = [
             (self._node(condition, child), (child, {**reaching, position: side}))
-            for child, condition, side in zip((first, first + 1), conditions, sides, strict=True)
+            for child, condition, side in zip((first, first + 1), texts, sides, strict=True)
         ]
         after = sum(child.n * child.impurity for child, _ in children) / node.n
-        return Fork(column.name, measures.settled(node.impurity, after), threshold, children)
+        return NodeSplit(
+            column.name, measures.impurity_decrease(node.impurity, after), threshold, children
+        )
 
     def _codes(self, position: int) -> frozenset[int]:
         """A column's categories, and its gap if training saw any."""
@@ -157,11 +160,11 @@ class _Translator:
         return frozenset(range(GAP if Operation.IS_MISSING in operations else 0, categories))
 
     def _conditions(
-        self, column: Column, test: _Test, sides: tuple[frozenset[int], frozenset[int]]
+        self, column: Column, test: _SplitTest, sides: tuple[frozenset[int], frozenset[int]]
     ) -> tuple[list[str], float | str | None]:
         operation = Operation(self._preprocessor.features[test.feature]["operation"])
         if operation == Operation.IS_MISSING:
-            return [wording.is_present(column), wording.is_missing(column)], None
+            return [conditions.is_present(column), conditions.is_missing(column)], None
         if isinstance(column, CategoricalColumn):
             left, right = sides
             return [_categories(column, left, right), _categories(column, right, left)], None
@@ -171,22 +174,22 @@ class _Translator:
         threshold = test.threshold()
         # The threshold is rounded, so a cell that equals it may belong on either side.
         [tie_goes_left] = test.goes_left([threshold], Operation.VALUE)
-        conditions = [
-            wording.or_missing(condition) if GAP in side else condition
+        texts = [
+            conditions.or_missing(condition) if GAP in side else condition
             for condition, side in zip(
-                wording.either_side(column, threshold, tie_goes_left), sides, strict=True
+                conditions.either_side(column, threshold, tie_goes_left), sides, strict=True
             )
         ]
-        return conditions, column.show(threshold)
+        return texts, column.show(threshold)
 
 
 def _categories(column: Column, side: frozenset[int], other: frozenset[int]) -> str:
     """Name a side's categories, or the other side's where that is much shorter."""
     own, others = sorted(side - {GAP}), sorted(other - {GAP})
     if not own:
-        return wording.is_missing(column)
+        return conditions.is_missing(column)
     if not others:
-        return wording.is_present(column)
+        return conditions.is_present(column)
     brief = len(own) <= max(3, len(others))
-    condition = wording.one_of(column, own) if brief else wording.none_of(column, others)
-    return wording.or_missing(condition) if GAP in side else condition
+    condition = conditions.one_of(column, own) if brief else conditions.none_of(column, others)
+    return conditions.or_missing(condition) if GAP in side else condition

@@ -11,7 +11,7 @@ from votary.store import StoredModel
 
 def describe(model: StoredModel, versions: Sequence[int]) -> dict[str, Any]:
     ensemble, record = model.ensemble, model.record
-    schema, members = ensemble.schema, list(ensemble.seats)
+    schema, members = ensemble.schema, list(ensemble.pipelines)
     policy = ensemble.policy or Policy()
     return {
         "name": model.name,

@@ -9,19 +9,20 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from votary.errors import listed, quoted
-from votary.monitoring.proportions import Shares, Spread
+from votary.monitoring.proportions import Distribution, Proportions
 from votary.schema import CategoricalColumn, Column
 from votary.store import StoredModel
 from votary.support.arrays import Floats
+from votary.support.text import percent
 
 _CUTS = np.linspace(0, 1, 21)
 # A tree refitted on all rows has other leaves, so predicted values are compared coarsely.
 _PREDICTION_CUTS = np.array([0.1, 0.3, 0.5, 0.7, 0.9])
-_MOST_EXAMPLES = 1000
+_MAX_EXAMPLES = 1000
 
 
 @dataclass(frozen=True)
-class Finding:
+class DriftFinding:
     kind: Literal["unseen", "blanks", "shift", "predictions"]
     column: str
     share: float  # Of the file's rows.
@@ -29,15 +30,15 @@ class Finding:
     message: str
 
 
-class Drift:
+class DriftDetector:
     def __init__(self, model: StoredModel, combiner: str | None) -> None:
         ensemble = model.ensemble
         self._columns, self._target = ensemble.schema.columns, ensemble.schema.target
         self._labels = ensemble.labels
         self._checks = 3 * len(self._columns) + 1
         self._rows = 0
-        self._spreads = [
-            Spread([values], _levels(column), _CUTS)
+        self._distributions = [
+            Distribution([values], _levels(column), _CUTS)
             for column, values in zip(self._columns, model.sample.T, strict=True)
         ]
         reading = model.record["reading"]
@@ -52,7 +53,7 @@ class Drift:
             ensemble.outputs(model.sample, combiner),
         ]
         classes = len(self._target.classes)
-        self._mix = Spread(
+        self._mix = Distribution(
             [
                 np.asarray(ensemble.choose(said) if classes else said.ravel(), np.float64)
                 for said in references
@@ -65,11 +66,11 @@ class Drift:
         self, values: Floats, unseen: Mapping[str, Counter[str]], predictions: NDArray[Any]
     ) -> None:
         self._rows += len(values)
-        for spread, column in zip(self._spreads, values.T, strict=True):
+        for spread, column in zip(self._distributions, values.T, strict=True):
             spread.add(column)
         for name, counts in unseen.items():
             self._unseen[name] += counts.total()
-            commonest = (self._examples[name] + counts).most_common(_MOST_EXAMPLES)
+            commonest = (self._examples[name] + counts).most_common(_MAX_EXAMPLES)
             self._examples[name] = Counter(dict(commonest))
         self._mix.add(self._as_values(predictions))
 
@@ -83,19 +84,19 @@ class Drift:
             for label, share, expected in zip(self._target.classes, *shares, strict=True)
         ]
 
-    def findings(self) -> list[Finding]:
+    def findings(self) -> list[DriftFinding]:
         if not self._rows:
             return []
-        found: list[Finding] = []
+        found: list[DriftFinding] = []
         for column, spread, blanks in zip(
-            self._columns, self._spreads, self._usual_blanks, strict=True
+            self._columns, self._distributions, self._usual_blanks, strict=True
         ):
             found += self._unseen_in(column, spread)
             found += self._blanks_in(column, spread, blanks)
             found += self._shift_in(column, spread)
         return [*found, *self._shift_in_predictions()]
 
-    def _unseen_in(self, column: Column, spread: Spread) -> Iterator[Finding]:
+    def _unseen_in(self, column: Column, spread: Distribution) -> Iterator[DriftFinding]:
         if not (count := self._unseen[column.name]):
             return
         # Good and Turing: new categories come about as often as training met one only once.
@@ -108,14 +109,16 @@ class Drift:
                 f"Categories that training never saw fill {count:,} of {self._rows:,} rows "
                 f"({percent(share)}): {examples}."
             )
-            yield Finding("unseen", column.name, share, float(usual.shares[0]), message)
+            yield DriftFinding("unseen", column.name, share, float(usual.shares[0]), message)
 
-    def _blanks_in(self, column: Column, spread: Spread, usual: Shares) -> Iterator[Finding]:
+    def _blanks_in(
+        self, column: Column, spread: Distribution, usual: Proportions
+    ) -> Iterator[DriftFinding]:
         seen = _one(self._rows - spread.seen.rows - self._unseen[column.name], self._rows)
         if seen.gaps(usual, self._checks)[0]:
             yield _finding("blanks", column.name, "cells are blank", seen, usual, 0)
 
-    def _shift_in(self, column: Column, spread: Spread) -> Iterator[Finding]:
+    def _shift_in(self, column: Column, spread: Distribution) -> Iterator[DriftFinding]:
         if (index := spread.widest_gap(self._checks)) is None:
             return
         if isinstance(column, CategoricalColumn):
@@ -125,7 +128,7 @@ class Drift:
             claim = f"values are {side} {column.show(cut)}"
         yield _finding("shift", column.name, claim, spread.seen, spread.usual[0], index)
 
-    def _shift_in_predictions(self) -> Iterator[Finding]:
+    def _shift_in_predictions(self) -> Iterator[DriftFinding]:
         if (index := self._mix.widest_gap(self._checks)) is None:
             return
         if self._target.classes:
@@ -141,23 +144,16 @@ class Drift:
         return np.asarray((predictions[:, None] == self._labels).argmax(axis=1), dtype=np.float64)
 
 
-def percent(share: float) -> str:
-    """Never rounds a few rows to none, or nearly all to all."""
-    if 0 < share < 0.0005:
-        return "under 0.1 %"
-    return "over 99.9 %" if 0.9995 <= share < 1 else f"{100 * share:.1f} %"
-
-
 def _finding(
-    kind: Any, column: str, claim: str, seen: Shares, usual: Shares, index: int
-) -> Finding:
+    kind: Any, column: str, claim: str, seen: Proportions, usual: Proportions, index: int
+) -> DriftFinding:
     share, expected = float(seen.shares[index]), float(usual.shares[index])
     message = f"{percent(share)} of {claim}, against {percent(expected)} in training."
-    return Finding(kind, column, share, expected, message)
+    return DriftFinding(kind, column, share, expected, message)
 
 
-def _one(hits: ArrayLike, rows: int) -> Shares:
-    return Shares(np.array([hits]), rows)
+def _one(hits: ArrayLike, rows: int) -> Proportions:
+    return Proportions(np.array([hits]), rows)
 
 
 def _levels(column: Column) -> int | None:

@@ -11,25 +11,25 @@ from scipy.special import rel_entr
 
 from votary.support.arrays import Floats, Integers
 
-FALSE_ALARMS = 0.01  # The chance of any finding in a file that has not drifted, at most.
-LEAST_EFFECT = 0.2  # Cohen's h: from 50 % to 60 %, from 5 % to 10 %, or from none to 1 %.
+FALSE_ALARM_RATE = 0.01  # The chance of any finding in a file that has not drifted, at most.
+MIN_EFFECT = 0.2  # Cohen's h: from 50 % to 60 %, from 5 % to 10 %, or from none to 1 %.
 
 
 @dataclass(frozen=True)
-class Shares:
+class Proportions:
     """How many of `rows` rows pass each of some tests."""
 
     hits: Integers
     rows: int
 
-    def __add__(self, other: "Shares") -> "Shares":
-        return Shares(self.hits + other.hits, self.rows + other.rows)
+    def __add__(self, other: "Proportions") -> "Proportions":
+        return Proportions(self.hits + other.hits, self.rows + other.rows)
 
     @property
     def shares(self) -> Floats:
         return self.hits / max(self.rows, 1)
 
-    def gaps(self, usual: "Shares", checks: int) -> Floats:
+    def gaps(self, usual: "Proportions", checks: int) -> Floats:
         """Each share's signed effect size, or 0 where it is small or may be chance.
 
         The allowance for false alarms is split among `checks` comparisons like this one.
@@ -41,12 +41,12 @@ class Shares:
             for side in (self, usual)
             if side.rows
         )
-        beyond_chance = surprise > np.log(2 * checks * max(len(self.hits), 1) / FALSE_ALARMS)
+        beyond_chance = surprise > np.log(2 * checks * max(len(self.hits), 1) / FALSE_ALARM_RATE)
         effect = 2 * (np.arcsin(np.sqrt(self.shares)) - np.arcsin(np.sqrt(usual.shares)))
-        return np.where(beyond_chance & (np.abs(effect) >= LEAST_EFFECT), effect, 0.0)
+        return np.where(beyond_chance & (np.abs(effect) >= MIN_EFFECT), effect, 0.0)
 
 
-class Spread:
+class Distribution:
     """The spread of one column's values, in a file and in one or more references."""
 
     def __init__(self, references: list[Floats], levels: int | None, quantiles: Floats) -> None:
@@ -69,14 +69,16 @@ class Spread:
         distances = np.abs(self.seen.shares - self.usual[0].shares)
         return int(np.argmax(distances * moved)) if moved.any() else None
 
-    def _count(self, values: Floats) -> Shares:
+    def _count(self, values: Floats) -> Proportions:
         """The rows in each category; or those above each cut, then those below each."""
         known = values[~np.isnan(values)]
         if self._levels is not None:
-            return Shares(np.bincount(known.astype(np.int64), minlength=self._levels), len(known))
+            return Proportions(
+                np.bincount(known.astype(np.int64), minlength=self._levels), len(known)
+            )
         known.sort()
         above = len(known) - np.searchsorted(known, self.cuts, side="right")
-        return Shares(np.concatenate([above, np.searchsorted(known, self.cuts)]), len(known))
+        return Proportions(np.concatenate([above, np.searchsorted(known, self.cuts)]), len(known))
 
     def side(self, index: int) -> tuple[str, float]:
         """What the share at an index counts, for numbers."""

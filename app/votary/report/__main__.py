@@ -1,4 +1,4 @@
-"""The child process of `press`. Given STORE NAME VERSION, it prints that version's report."""
+"""The child process of `renderer`. Given STORE NAME VERSION, it prints that version's report."""
 
 import os
 import sys
@@ -17,14 +17,14 @@ def main(store: str, name: str, version: str) -> int:
     # Only now, since these take seconds.
     from votary.errors import VotaryError
     from votary.report.page import render_report
-    from votary.report.renderer import REFUSED
+    from votary.report.renderer import STORE_ERROR_STATUS
     from votary.store import Store
 
     try:
         model = Store(store).load(name, int(version))
     except VotaryError as error:
         sys.stdout.buffer.write(str(error).encode(errors="replace"))
-        return REFUSED
+        return STORE_ERROR_STATUS
     sys.stdout.buffer.write(render_report(model).encode())
     return 0
 

@@ -7,14 +7,14 @@ import numpy as np
 
 from votary.ensemble.combiners import COMBINERS
 from votary.evaluation.formatting import HEADINGS, format_score, score_tables
-from votary.impurity.conditions import figure
 from votary.store import Score, StoredModel
+from votary.support.text import figure
 
-MOST_RANKED = 30
+MAX_RANKED = 30
 
 
 @dataclass(frozen=True)
-class Cell:
+class TableCell:
     text: str = ""
     note: str = ""  # Fainter, after the text.
     shade: float = 0  # From 0 to 1.
@@ -25,17 +25,17 @@ class Cell:
 
 
 @dataclass(frozen=True)
-class Row:
+class TableRow:
     name: str
-    cells: list[Cell]
+    cells: list[TableCell]
     note: str = ""
     marked: bool = False
 
 
 @dataclass(frozen=True)
-class Grid:
+class ReportTable:
     headings: list[str]  # The first is over the rows' names.
-    rows: list[Row]
+    rows: list[TableRow]
     title: str = ""
     notes: list[str] = field(default_factory=list)
 
@@ -58,23 +58,23 @@ def default_score(model: StoredModel) -> Score:
     return next(s for s in model.record["leaderboard"] if (s["kind"], s["name"]) == wanted)
 
 
-def score_cell(score: Score, measure: str, prefix: str = "") -> Cell:
+def score_cell(score: Score, measure: str, prefix: str = "") -> TableCell:
     value, _, error = format_score(score, measure, prefix).partition(" ")
-    return Cell(value, error)
+    return TableCell(value, error)
 
 
-def leaderboards(model: StoredModel) -> list[Grid]:
+def leaderboards(model: StoredModel) -> list[ReportTable]:
     tables = score_tables(default_score(model), model.record["rows"])
     return [_leaderboard(model, *table) for table in tables]
 
 
-def _leaderboard(model: StoredModel, title: str, measures: list[str], prefix: str) -> Grid:
+def _leaderboard(model: StoredModel, title: str, measures: list[str], prefix: str) -> ReportTable:
     scores, default = model.record["leaderboard"], default_score(model)
     drawn = next(
         measure for measure in (loss_of(model), "cost", "kept_error") if measure in measures
     )
     rows = [
-        Row(
+        TableRow(
             score["name"],
             [*(score_cell(score, measure, prefix) for measure in measures), spread],
             note="default" if score is default else score["kind"].removeprefix("baseline"),
@@ -83,43 +83,48 @@ def _leaderboard(model: StoredModel, title: str, measures: list[str], prefix: st
         for score, spread in zip(scores, _ranges(scores, prefix + drawn), strict=True)
     ]
     headings = [HEADINGS[measure] for measure in measures]
-    return Grid(["", *headings, f"{HEADINGS[drawn]} range"], rows, title)
+    return ReportTable(["", *headings, f"{HEADINGS[drawn]} range"], rows, title)
 
 
-def _ranges(scores: list[Score], key: str) -> list[Cell]:
+def _ranges(scores: list[Score], key: str) -> list[TableCell]:
     values, errors = (np.array([s[k] for s in scores], dtype=float) for k in (key, f"{key}_se"))
     ends = np.column_stack([values - errors, values + errors])  # NaN where there is no score.
     if not np.isnan(ends).all():
         ends = (ends - np.nanmin(ends)) / (np.nanmax(ends) - np.nanmin(ends) or 1)
-    return [Cell() if np.isnan(low) else Cell(range=(low, high)) for low, high in ends]
+    return [TableCell() if np.isnan(low) else TableCell(range=(low, high)) for low, high in ends]
 
 
-def weights(model: StoredModel) -> Grid:
+def weights(model: StoredModel) -> ReportTable:
     ensemble = model.ensemble
     rows = [
-        Row(
+        TableRow(
             name,
-            [Cell("-")] * len(ensemble.seats)
+            [TableCell("-")] * len(ensemble.pipelines)
             if fitted.weights is None
-            else [Cell(percent(weight), shade=weight) for weight in fitted.weights],
+            else [TableCell(percent(weight), shade=weight) for weight in fitted.weights],
             note=COMBINERS[name].description,
             marked=name == ensemble.default_combiner,
         )
         for name, fitted in ensemble.combiners.items()
     ]
-    return Grid(["", *ensemble.seats], rows)
+    return ReportTable(["", *ensemble.pipelines], rows)
 
 
-def ranking(model: StoredModel) -> Grid:
+def ranking(model: StoredModel) -> ReportTable:
     ranked = model.record["ranking"]
     top = ranked[0]["gain"] or 1
     has_classes = bool(model.ensemble.schema.target.classes)
     rows = [
-        Row(entry["name"], [Cell(_gain(entry["gain"], has_classes)), Cell(bar=entry["gain"] / top)])
-        for entry in ranked[:MOST_RANKED]
+        TableRow(
+            entry["name"],
+            [TableCell(_gain(entry["gain"], has_classes)), TableCell(bar=entry["gain"] / top)],
+        )
+        for entry in ranked[:MAX_RANKED]
     ]
-    notes = [f"The first {len(rows)} of {len(ranked):,} columns."] if ranked[MOST_RANKED:] else []
-    return Grid(["", "Gain, bits" if has_classes else "Variance removed", ""], rows, notes=notes)
+    notes = [f"The first {len(rows)} of {len(ranked):,} columns."] if ranked[MAX_RANKED:] else []
+    return ReportTable(
+        ["", "Gain, bits" if has_classes else "Variance removed", ""], rows, notes=notes
+    )
 
 
 def _gain(gain: float, in_bits: bool) -> str:

@@ -8,15 +8,14 @@ from markupsafe import Markup
 from matplotlib.figure import Figure
 
 from votary.evaluation.formatting import HEADINGS
-from votary.impurity.conditions import printable
-from votary.report import model_tables as grids
-from votary.report import validation_tables as held_out
-from votary.report.plots import diagnostics as charts
-from votary.report.plots.decisions import Panel, Picture, Studio
-from votary.report.plots.predictors import Voice
-from votary.report.plots.selection import choose_picture, members_and_default, telling_columns
-from votary.report.plots.style import encode, house_style, shorten, width
+from votary.report import model_tables, validation_tables
+from votary.report.plots import diagnostics
+from votary.report.plots.decisions import DecisionPlotter, Panel, Plot
+from votary.report.plots.predictors import Predictor
+from votary.report.plots.selection import choose_plot, informative_columns, members_and_default
+from votary.report.plots.style import encode, plot_style, shorten, width
 from votary.store import StoredModel
+from votary.support.text import printable
 
 PANEL_INCHES = (2.7, 2.4)
 PAIRED_COLUMNS = 4
@@ -35,9 +34,9 @@ _SHAPES = {
 
 
 def render_report(model: StoredModel) -> str:
-    ensemble, held = model.ensemble, held_out.HeldOut.of(model)
-    default, member = grids.default_score(model), grids.best(model, "member")
-    loss = grids.loss_of(model)
+    ensemble, held = model.ensemble, validation_tables.ValidationResults.of(model)
+    default, member = model_tables.default_score(model), model_tables.best(model, "member")
+    loss = model_tables.loss_of(model)
     headline = [m for m in ("cost", "error", loss, "mae") if m in default][:2]
 
     templates = Environment(
@@ -49,7 +48,7 @@ def render_report(model: StoredModel) -> str:
         finalize=_legible,
     )
     templates.filters.update(svg=_svg, shorten=shorten, width=width, count="{:,}".format)
-    with house_style():
+    with plot_style():
         return templates.get_template("report.html").render(
             model=model,
             record=model.record,
@@ -60,29 +59,32 @@ def render_report(model: StoredModel) -> str:
             contenders={
                 "This model": default,
                 "Its best member": member,
-                "Baseline": grids.best(model, "baseline"),
+                "Baseline": model_tables.best(model, "baseline"),
             },
             headline={measure: HEADINGS[measure] for measure in headline},
-            score_cell=grids.score_cell,
-            leaderboards=grids.leaderboards(model),
-            weights=grids.weights(model),
-            agreement=[held_out.agreement(held), held_out.error_by_agreement(held)],
+            score_cell=model_tables.score_cell,
+            leaderboards=model_tables.leaderboards(model),
+            weights=model_tables.weights(model),
+            agreement=[
+                validation_tables.agreement(held),
+                validation_tables.error_by_agreement(held),
+            ],
             provenance=held.provenance(),
-            confusion=held_out.confusion(held) if held.classes else None,
-            chart=charts.calibration(held) if held.classes else charts.residuals(held),
-            pictures=list(_decision_pictures(model, Voice(member["name"], "member"))),
-            ranking=grids.ranking(model),
+            confusion=validation_tables.confusion(held) if held.classes else None,
+            chart=diagnostics.calibration(held) if held.classes else diagnostics.residuals(held),
+            pictures=list(_decision_pictures(model, Predictor(member["name"], "member"))),
+            ranking=model_tables.ranking(model),
             shapes=_SHAPES,
         )
 
 
-def _decision_pictures(model: StoredModel, best_member: Voice) -> Iterator[Picture]:
-    schema, studio = model.ensemble.schema, Studio(model)
-    yield choose_picture(model)
+def _decision_pictures(model: StoredModel, best_member: Predictor) -> Iterator[Plot]:
+    schema, plotter = model.ensemble.schema, DecisionPlotter(model)
+    yield choose_plot(model)
     if len(schema.columns) > 1 and not schema.target.classes:
-        yield studio.curves(members_and_default(model), *telling_columns(model, 1))
+        yield plotter.curves(members_and_default(model), *informative_columns(model, 1))
     if len(schema.columns) > 2:
-        yield studio.pairs(best_member, telling_columns(model, PAIRED_COLUMNS))
+        yield plotter.pairs(best_member, informative_columns(model, PAIRED_COLUMNS))
 
 
 def _svg(panel: Panel) -> Markup:

@@ -14,12 +14,12 @@ from weakref import WeakKeyDictionary
 from votary.errors import BusyError, StoreError
 from votary.store import StoredModel
 
-MOST_WAITING = 8  # Different reports. Any number of requests may wait for the same one.
-MOST_SECONDS = 300
-REFUSED = 3  # A child's exit status when the stored version is gone or damaged.
+MAX_PENDING_REPORTS = 8  # Different reports. Any number of requests may wait for the same one.
+TIMEOUT_SECONDS = 300
+STORE_ERROR_STATUS = 3  # A child's exit status when the stored version is gone or damaged.
 
 
-class Press:
+class ReportRenderer:
     """Draws one report at a time, and keeps each for as long as its version stays loaded."""
 
     def __init__(self, store: Path) -> None:
@@ -27,38 +27,40 @@ class Press:
         self._reports: WeakKeyDictionary[StoredModel, Future[bytes]] = WeakKeyDictionary()
         self._thread = ThreadPoolExecutor(1, thread_name_prefix="votary-report")
         # A child quits when this pipe closes, so none outlives the server, however that ends.
-        self._lifeline, self._held_end = os.pipe()
+        self._pipe_read, self._pipe_write = os.pipe()
 
     async def report(self, model: StoredModel) -> bytes:
         report = self._reports.get(model)
         if report is None or (report.done() and report.exception()):
-            if sum(not other.done() for other in self._reports.values()) >= MOST_WAITING:
-                raise BusyError(f"{MOST_WAITING} reports are being drawn. Try again shortly.")
+            if sum(not other.done() for other in self._reports.values()) >= MAX_PENDING_REPORTS:
+                raise BusyError(
+                    f"{MAX_PENDING_REPORTS} reports are being drawn. Try again shortly."
+                )
             report = self._thread.submit(self._draw, model.name, model.version)
             self._reports[model] = report
         return await asyncio.shield(asyncio.wrap_future(report))  # Others may be waiting for it.
 
     def close(self) -> None:
-        os.close(self._held_end)
+        os.close(self._pipe_write)
         self._thread.shutdown(cancel_futures=True)
-        os.close(self._lifeline)
+        os.close(self._pipe_read)
 
     def _draw(self, name: str, version: int) -> bytes:
         try:
             child = subprocess.run(
                 [sys.executable, "-P", "-m", "votary.report", self._store, name, str(version)],
-                stdin=self._lifeline,
+                stdin=self._pipe_read,
                 capture_output=True,
                 env=os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"},
-                timeout=MOST_SECONDS,
+                timeout=TIMEOUT_SECONDS,
                 process_group=0,  # Ctrl-C is for the server, which lets requests finish.
             )
         except subprocess.TimeoutExpired:
             raise BusyError(
-                f"The report was not drawn within {MOST_SECONDS} s. Try again when the server is "
-                "less busy, or run `votary report`."
+                f"The report was not drawn within {TIMEOUT_SECONDS} s. Try again when the server "
+                "is less busy, or run `votary report`."
             ) from None
-        if child.returncode == REFUSED:
+        if child.returncode == STORE_ERROR_STATUS:
             raise StoreError(child.stdout.decode())
         if child.returncode:
             complaint = child.stderr.decode(errors="replace")

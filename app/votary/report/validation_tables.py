@@ -7,18 +7,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from votary.impurity.conditions import figure, spelled
-from votary.report.model_tables import Cell, Grid, Row, default_score, percent
+from votary.report.model_tables import ReportTable, TableCell, TableRow, default_score, percent
 from votary.report.plots.predictors import error_text
 from votary.report.plots.style import shorten_apart
 from votary.store import StoredModel
 from votary.support.arrays import Booleans, Floats
+from votary.support.text import figure, spelled
 
-MOST_CLASSES = 20  # In the confusion matrix: what fits the width of a page.
+MAX_CLASSES = 20  # In the confusion matrix: what fits the width of a page.
 
 
 @dataclass(frozen=True)
-class HeldOut:
+class ValidationResults:
     """The served default combiner, on the members' answers for rows that they had not seen."""
 
     model: StoredModel
@@ -27,7 +27,7 @@ class HeldOut:
     targets: NDArray[Any]
 
     @classmethod
-    def of(cls, model: StoredModel) -> "HeldOut":
+    def of(cls, model: StoredModel) -> "ValidationResults":
         ensemble = model.ensemble
         outputs = ensemble.combiner(None).combine(ensemble.validation.opinions)
         predictions = ensemble.choose(outputs) if ensemble.schema.target.classes else outputs[:, 0]
@@ -61,12 +61,12 @@ class HeldOut:
         )
 
 
-def confusion(held: HeldOut) -> Grid:
+def confusion(held: ValidationResults) -> ReportTable:
     """Rows are actual classes, and columns predicted ones."""
     names, size = held.classes, len(held.classes)
     counts = np.bincount(held.targets * size + held.predictions, minlength=size**2)
     counts = counts.reshape(size, size)
-    shown = np.sort(np.argsort(-counts.sum(axis=1), kind="stable")[:MOST_CLASSES])
+    shown = np.sort(np.argsort(-counts.sum(axis=1), kind="stable")[:MAX_CLASSES])
     headings, notes = shorten_apart([names[index] for index in shown], 22), []
     table = counts[np.ix_(shown, shown)]
     if len(shown) < size:
@@ -79,19 +79,23 @@ def confusion(held: HeldOut) -> Grid:
     for place, (index, line) in enumerate(zip(shown, table, strict=True)):
         shares = line / (line.sum() or 1)
         cells = [
-            Cell(f"{count:,}", shade=share, tone="right" if other == place else "wrong")
+            TableCell(f"{count:,}", shade=share, tone="right" if other == place else "wrong")
             for other, (count, share) in enumerate(zip(line, shares, strict=True))
         ]
         rows.append(
-            Row(names[index], [*cells, Cell(percent(shares[place]) if line.any() else "-")])
+            TableRow(
+                names[index], [*cells, TableCell(percent(shares[place]) if line.any() else "-")]
+            )
         )
-    return Grid(["Actual ↓  Predicted →", *headings, "Recall %"], rows, "Confusion matrix", notes)
+    return ReportTable(
+        ["Actual ↓  Predicted →", *headings, "Recall %"], rows, "Confusion matrix", notes
+    )
 
 
-def agreement(held: HeldOut) -> Grid:
+def agreement(held: ValidationResults) -> ReportTable:
     """Each member against each other one."""
     ensemble = held.model.ensemble
-    opinions, names = ensemble.validation.opinions, list(ensemble.seats)
+    opinions, names = ensemble.validation.opinions, list(ensemble.pipelines)
     if held.classes:
         votes = opinions.argmax(axis=2).T
         table = np.array([(votes == own).mean(axis=1) for own in votes])
@@ -104,19 +108,19 @@ def agreement(held: HeldOut) -> Grid:
         table = -gaps
     shades = 0.05 + 0.5 * (table - table.min()) / (np.ptp(table) or 1)
     rows = [
-        Row(
+        TableRow(
             name,
             [
-                Cell() if i == j else Cell(texts[i, j], shade=shades[i, j])
+                TableCell() if i == j else TableCell(texts[i, j], shade=shades[i, j])
                 for j in range(len(names))
             ],
         )
         for i, name in enumerate(names)
     ]
-    return Grid(["", *names], rows, title)
+    return ReportTable(["", *names], rows, title)
 
 
-def error_by_agreement(held: HeldOut) -> Grid:
+def error_by_agreement(held: ValidationResults) -> ReportTable:
     opinions = held.model.ensemble.validation.opinions
     if held.classes:
         votes = opinions.argmax(axis=2)
@@ -129,8 +133,12 @@ def error_by_agreement(held: HeldOut) -> Grid:
     rows = []
     for name, group in groups.items():
         error = percent(held.error(group)) if held.classes else figure(held.error(group), 3)
-        rows.append(Row(name, [Cell(f"{group.sum():,}"), Cell(bar=group.mean()), Cell(error)]))
-    return Grid(headings, rows, "The model's error, by members' agreement")
+        rows.append(
+            TableRow(
+                name, [TableCell(f"{group.sum():,}"), TableCell(bar=group.mean()), TableCell(error)]
+            )
+        )
+    return ReportTable(headings, rows, "The model's error, by members' agreement")
 
 
 def _quarters(values: Floats) -> dict[str, Booleans]:

@@ -6,7 +6,7 @@ of the user's columns. A value is a number, the index of a category, or a date i
 """
 
 from votary.schema.columns import CategoricalColumn, Column, DateColumn, NumericColumn
-from votary.schema.notices import fold_notices
+from votary.schema.notices import merge_warnings
 from votary.schema.rows import Rows
 from votary.schema.schema import Schema
 from votary.schema.target import Label, Target, Task
@@ -21,5 +21,5 @@ __all__ = [
     "Schema",
     "Target",
     "Task",
-    "fold_notices",
+    "merge_warnings",
 ]

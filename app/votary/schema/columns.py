@@ -16,15 +16,24 @@ import numpy as np
 
 from votary.errors import listed, quoted
 from votary.schema.dates import EPOCH, parse_time, read_date
-from votary.schema.numbers import Mark, Number, parse_number
-from votary.schema.spelling import GAPS, NUMBER_GAPS, CellError, Vocabulary, as_text, fold
+from votary.schema.numbers import DecimalMark, ParsedNumber, parse_number
+from votary.schema.spelling import (
+    MISSING_NUMBER_WORDS,
+    MISSING_WORDS,
+    CellError,
+    Vocabulary,
+    as_text,
+    fold_text,
+)
 from votary.support.arrays import FLOAT32_MAX
 
 # A warning, worded on demand: most are folded away, and suggesting a category is slow.
-Doubt: TypeAlias = Callable[[], str]
+LazyWarning: TypeAlias = Callable[[], str]
 
-FAR = 5  # A number is far outside the training range at this many times the range's width.
-_LEAST_DAYS = 730  # Dates move on, so their range counts as at least this wide.
+FAR_RANGE_WIDTHS = (
+    5  # A number is far outside the training range at this many times the range's width.
+)
+_MIN_RANGE_DAYS = 730  # Dates move on, so their range counts as at least this wide.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,8 +42,8 @@ class NumericColumn:
     low: float
     high: float
     typical: float  # The training median.
-    decimal: Mark = "."
-    thousands: Mark | None = None  # The mark that is known to group digits, if one is.
+    decimal: DecimalMark = "."
+    thousands: DecimalMark | None = None  # The mark that is known to group digits, if one is.
     unit: str = ""  # The currency or percent sign of the training cells.
     missing: tuple[str, ...] = ()  # Folded words that training took for gaps, besides the usual.
     type: Literal["numeric"] = "numeric"
@@ -42,18 +51,18 @@ class NumericColumn:
     @cached_property
     def plausible(self) -> tuple[float, float]:
         """The bounds within which a number draws no warning."""
-        margin = FAR * (self.high - self.low or abs(self.high) or 1)
+        margin = FAR_RANGE_WIDTHS * (self.high - self.low or abs(self.high) or 1)
         return max(self.low - margin, -FLOAT32_MAX), min(self.high + margin, FLOAT32_MAX)
 
-    def read(self, cell: object) -> tuple[float, Doubt | None]:
+    def read(self, cell: object) -> tuple[float, LazyWarning | None]:
         text, unit = as_text(cell), ""
         if isinstance(cell, float | np.floating):
             value = _finite(float(cell))
-        elif self.missing and fold(text) in self.missing:
+        elif self.missing and fold_text(text) in self.missing:
             return nan, None
         elif number := parse_number(text):
             value, unit = self._settle(number, text), number.unit
-        elif fold(text) in NUMBER_GAPS:
+        elif fold_text(text) in MISSING_NUMBER_WORDS:
             return nan, None
         else:
             shown = text if isinstance(cell, bool) else quoted(text)
@@ -70,7 +79,7 @@ class NumericColumn:
         """The cell that a user would send for a value."""
         return int(value) if value.is_integer() and abs(value) < 2**53 else value
 
-    def _settle(self, number: Number, text: str) -> float:
+    def _settle(self, number: ParsedNumber, text: str) -> float:
         """Choose between the readings of the likes of 1,234 from what training saw."""
         if not number.ambiguous or self.decimal in text or (self.thousands or "none") in text:
             return number.value(self.decimal)
@@ -105,14 +114,14 @@ class CategoricalColumn:
     def vocabulary(self) -> Vocabulary:
         return Vocabulary(self.categories)
 
-    def read(self, cell: object) -> tuple[float, Doubt | None]:
+    def read(self, cell: object) -> tuple[float, LazyWarning | None]:
         text = as_text(cell)
         index = self.vocabulary.find_value(text)
         if index is not None:
             return float(index), None
         if isinstance(cell, float | np.floating):
             _finite(float(cell))
-        if (word := fold(text)) in GAPS or word in self.missing:
+        if (word := fold_text(text)) in MISSING_WORDS or word in self.missing:
             return nan, None
         return nan, partial(self._unseen, text)
 
@@ -120,8 +129,8 @@ class CategoricalColumn:
         return self.categories[int(value)]
 
     def _unseen(self, text: str) -> str:
-        known = {fold(category): category for category in self.categories}
-        nearest = get_close_matches(fold(text[:100]), known, n=1)
+        known = {fold_text(category): category for category in self.categories}
+        nearest = get_close_matches(fold_text(text[:100]), known, n=1)
         advice = (
             f"Did you mean {quoted(known[nearest[0]])}?"
             if nearest
@@ -144,12 +153,12 @@ class DateColumn:
     @cached_property
     def plausible(self) -> tuple[float, float]:
         """The bounds within which a date draws no warning."""
-        margin = FAR * max(self.high - self.low, _LEAST_DAYS)
+        margin = FAR_RANGE_WIDTHS * max(self.high - self.low, _MIN_RANGE_DAYS)
         return self.low - margin, self.high + margin
 
-    def read(self, cell: object) -> tuple[float, Doubt | None]:
+    def read(self, cell: object) -> tuple[float, LazyWarning | None]:
         text = as_text(cell)
-        if (word := fold(text)) in NUMBER_GAPS or word in self.missing:
+        if (word := fold_text(text)) in MISSING_NUMBER_WORDS or word in self.missing:
             return nan, None
         if not self.time_only:
             value = read_date(text, self.day_first)

@@ -4,7 +4,7 @@ import re
 from datetime import UTC, datetime, timedelta
 
 from votary.errors import quoted
-from votary.schema.spelling import CellError, fold
+from votary.schema.spelling import CellError, fold_text
 
 EPOCH = datetime(1970, 1, 1)
 _DAY = timedelta(days=1)
@@ -51,7 +51,7 @@ def parse_date(text: str, day_first: bool) -> float | None:
             return _days(datetime.fromisoformat(text))
         except (ValueError, OverflowError):
             pass  # It may still end in "PM" or "UTC".
-    parts = len(text) <= 80 and _MOMENT.fullmatch(fold(text))
+    parts = len(text) <= 80 and _MOMENT.fullmatch(fold_text(text))
     if not parts:
         return None
     try:
@@ -69,7 +69,7 @@ def parse_date(text: str, day_first: bool) -> float | None:
 def parse_time(text: str) -> float | None:
     """A time of day with no date, as a share of the day."""
     # Spreadsheets hold a bare time as a moment on their day zero.
-    parts = _TIME.fullmatch(fold(text).removeprefix("1899-12-31 "))
+    parts = _TIME.fullmatch(fold_text(text).removeprefix("1899-12-31 "))
     try:
         return _since_midnight(parts) / _DAY if parts else None
     except ValueError:

@@ -6,14 +6,14 @@ from dataclasses import replace
 
 from votary.errors import Notice
 
-MOST_PER_COLUMN = 3
-MOST_WARNINGS = 30
+MAX_PER_COLUMN = 3
+MAX_WARNINGS = 30
 
 _TALLY = re.compile(r" \((\d+) more like it\.\)$")
 _OVERFLOW = Notice(None, None, "Other columns have warnings too.")
 
 
-class Warnings:
+class WarningCollector:
     """Keeps the first few different warnings of each column, and counts the rest."""
 
     def __init__(self) -> None:
@@ -32,7 +32,7 @@ class Warnings:
         kept = self._kept.get(column, {})
         if cause in kept:
             notice = kept[cause]
-        elif len(kept) < MOST_PER_COLUMN and len(self._counts) < MOST_WARNINGS:
+        elif len(kept) < MAX_PER_COLUMN and len(self._counts) < MAX_WARNINGS:
             notice = kept[cause] = Notice(row, column, describe())
             self._kept[column] = kept
         else:
@@ -54,9 +54,9 @@ def unfold(notice: Notice) -> tuple[str, int]:
     return message, 1 + int(tally[0]) if tally else 1
 
 
-def fold_notices(notices: Iterable[Notice]) -> list[Notice]:
+def merge_warnings(notices: Iterable[Notice]) -> list[Notice]:
     """Merge warnings, folded already or not, into one short list."""
-    warnings = Warnings()
+    warnings = WarningCollector()
     for notice in notices:
         message, count = unfold(notice)
         warnings.add(notice.row, notice.column, message, message.__str__, count)

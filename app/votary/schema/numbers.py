@@ -5,16 +5,16 @@ from typing import Literal, NamedTuple, TypeAlias
 
 from votary.schema.spelling import FULL_WIDTH
 
-Mark: TypeAlias = Literal[".", ","]
+DecimalMark: TypeAlias = Literal[".", ","]
 
 _UNIT = r"(?:US|[ACR])?\$|[%€£¥₹₩₽₺₪¢]|USD|EUR|GBP|CHF|JPY|INR|CAD|AUD"
-_DRESSED = re.compile(
+_FORMATTED = re.compile(
     rf"(?P<sign>[-+]?) ?(?P<before>{_UNIT})? ?(?P<inner>[-+]?)"
     r"(?P<digits>[.,]?[0-9](?:[0-9.,' ]*[0-9])?\.?)(?P<exponent>[eE][-+]?[0-9]+)?"
     rf" ?(?P<after>{_UNIT})?(?P<trailing>-?)"
 )
 _TYPOGRAPHY = FULL_WIDTH | str.maketrans("\u2212\u2013\u2019\u00a0\u202f\u2009", "--'   ")
-_LONGEST = 500
+_MAX_LENGTH = 500
 
 
 def _grammar(decimal: str, thousands: str) -> re.Pattern[str]:
@@ -27,7 +27,7 @@ _GRAMMARS = {".": _grammar(".", ","), ",": _grammar(",", ".")}
 _TO_PLAIN = {".": str.maketrans("", "", ",' "), ",": str.maketrans(",", ".", ".' ")}
 
 
-class Number(NamedTuple):
+class ParsedNumber(NamedTuple):
     """What a text means under each decimal mark; None where the mark makes no sense of it."""
 
     with_point: float | None
@@ -38,16 +38,16 @@ class Number(NamedTuple):
     def ambiguous(self) -> bool:
         return None not in self[:2] and self.with_point != self.with_comma
 
-    def value(self, decimal: Mark) -> float:
+    def value(self, decimal: DecimalMark) -> float:
         """The reading under the given mark if there is one, and otherwise the only reading."""
         readings = self[:2] if decimal == "." else self[1::-1]
         return next(reading for reading in readings if reading is not None)
 
 
-def parse_number(text: str) -> Number | None:
+def parse_number(text: str) -> ParsedNumber | None:
     text = text.translate(_TYPOGRAPHY).strip()
     bracketed = text.startswith("(") and text.endswith(")")  # An accountant's minus sign.
-    parts = len(text) <= _LONGEST and _DRESSED.fullmatch(text[1:-1] if bracketed else text)
+    parts = len(text) <= _MAX_LENGTH and _FORMATTED.fullmatch(text[1:-1] if bracketed else text)
     if not parts:
         return None
     sign = "-" * bracketed + parts["sign"] + parts["inner"] + parts["trailing"]
@@ -62,4 +62,4 @@ def parse_number(text: str) -> Number | None:
     )
     if point is None and comma is None:
         return None
-    return Number(point, comma, parts["after"] or parts["before"] or "")
+    return ParsedNumber(point, comma, parts["after"] or parts["before"] or "")

@@ -10,11 +10,11 @@ import numpy as np
 
 from votary.errors import InputError, Notice, listed, quoted
 from votary.schema.columns import CategoricalColumn, Column, NumericColumn
-from votary.schema.notices import Warnings
+from votary.schema.notices import WarningCollector
 from votary.schema.spelling import CellError, Vocabulary
 from votary.support.arrays import Floats
 
-MOST_FAULTS = 20
+MAX_FAULTS = 20
 
 
 @dataclass(slots=True)
@@ -23,7 +23,7 @@ class Rows:
     warnings: list[Notice]
 
 
-class Layout(NamedTuple):
+class ColumnMapping(NamedTuple):
     """How the keys of a row, or the header of a table, line up with a model's columns."""
 
     keys: list[Any]  # One for each of the model's columns; of use only if there are no faults.
@@ -51,7 +51,7 @@ class RowReader:
         width, pick, shortcuts = len(self._columns), self._pick, self._shortcuts
         values: list[float] = []
         append = values.append
-        careful = None  # Made at the first unusual row or cell, as most requests have none.
+        slow_path = None  # Made at the first unusual row or cell, as most requests have none.
         for index, row in enumerate(rows):
             cells: Sequence[Any] | None = None
             if type(row) is dict and len(row) == width:
@@ -62,8 +62,8 @@ class RowReader:
             elif type(row) is list and len(row) == width:
                 cells = row
             if cells is None:
-                careful = careful or _CarefulReader(self)
-                if (cells := careful.cells(index, row)) is None:
+                slow_path = slow_path or _SlowPathReader(self)
+                if (cells := slow_path.cells(index, row)) is None:
                     continue
             cell: Any
             for cell, (low, high, known, column) in zip(cells, shortcuts):  # noqa: B905 (slower)
@@ -75,12 +75,12 @@ class RowReader:
                 elif cell is None:
                     append(nan)
                 else:
-                    careful = careful or _CarefulReader(self)
-                    append(careful.value(index, column, cell))
-        warnings = careful.finish() if careful else []
+                    slow_path = slow_path or _SlowPathReader(self)
+                    append(slow_path.value(index, column, cell))
+        warnings = slow_path.finish() if slow_path else []
         return Rows(np.fromiter(values, np.float64, len(values)).reshape(-1, width), warnings)
 
-    def layout(self, keys: Iterable[Any]) -> Layout:
+    def layout(self, keys: Iterable[Any]) -> ColumnMapping:
         found: dict[int, Any] = {}
         unknown, faults = [], []
         for key in keys:
@@ -94,10 +94,12 @@ class RowReader:
                 found[position] = key
         absent = [name for position, name in enumerate(self._names) if position not in found]
         if absent:
-            strangers = f" It does not know {listed(unknown, most=5)}." if unknown else ""
-            message = f"The column is absent. The model needs {listed(self._names)}.{strangers}"
-            faults += [Notice(None, name, message) for name in absent[:MOST_FAULTS]]
-        return Layout([found.get(place) for place in range(len(self._names))], unknown, faults)
+            unknown_ones = f" It does not know {listed(unknown, most=5)}." if unknown else ""
+            message = f"The column is absent. The model needs {listed(self._names)}.{unknown_ones}"
+            faults += [Notice(None, name, message) for name in absent[:MAX_FAULTS]]
+        return ColumnMapping(
+            [found.get(place) for place in range(len(self._names))], unknown, faults
+        )
 
     def describe_width(self, width: int) -> str:
         return f"Expected {len(self._names)} values ({listed(self._names)}), but got {width}."
@@ -107,13 +109,13 @@ class RowReader:
         return len(self._names)
 
 
-class _CarefulReader:
+class _SlowPathReader:
     """Reads the unusual rows and cells of one request, and gathers what is wrong with them."""
 
     def __init__(self, reader: RowReader) -> None:
         self._reader = reader
-        self._layouts: dict[tuple[object, ...], Layout] = {}
-        self._warnings = Warnings()
+        self._layouts: dict[tuple[object, ...], ColumnMapping] = {}
+        self._warnings = WarningCollector()
         self._faults: list[Notice] = []
 
     def cells(self, index: int, row: object) -> Sequence[object] | None:
@@ -132,12 +134,12 @@ class _CarefulReader:
 
     def value(self, index: int, column: Column, cell: object) -> float:
         try:
-            value, doubt = column.read(cell)
+            value, warning = column.read(cell)
         except CellError as error:
             self._fault(index, column.name, str(error))
             return nan
-        if doubt:
-            self._warnings.add(index, column.name, str(cell), doubt)
+        if warning:
+            self._warnings.add(index, column.name, str(cell), warning)
         return value
 
     def finish(self) -> list[Notice]:
@@ -157,8 +159,8 @@ class _CarefulReader:
         return None if layout.faults else [row[key] for key in layout.keys]
 
     def _fault(self, index: int, column: str | None, message: str) -> None:
-        if len(self._faults) == MOST_FAULTS:
-            summary = f"{self._faults[0]} There are at least {MOST_FAULTS} more."
+        if len(self._faults) == MAX_FAULTS:
+            summary = f"{self._faults[0]} There are at least {MAX_FAULTS} more."
             raise InputError(summary, self._faults)
         self._faults.append(Notice(index, column, message))
 

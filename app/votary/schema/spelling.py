@@ -12,8 +12,19 @@ import numpy as np
 from votary.errors import InputError, listed, quoted
 
 # All folded. GAPS are missing in any column; among words, NUMBER_GAPS may be real categories.
-GAPS = frozenset({"", "?", "#n/a", "n/a", "null", "<na>", "\\n"})
-NUMBER_GAPS = GAPS | {"na", "n.a.", "none", "nil", "nat", "-", "--", "\u2013", "\u2014", "."}
+MISSING_WORDS = frozenset({"", "?", "#n/a", "n/a", "null", "<na>", "\\n"})
+MISSING_NUMBER_WORDS = MISSING_WORDS | {
+    "na",
+    "n.a.",
+    "none",
+    "nil",
+    "nat",
+    "-",
+    "--",
+    "\u2013",
+    "\u2014",
+    ".",
+}
 
 FULL_WIDTH = {code + 0xFEE0: code for code in range(ord("!"), ord("~") + 1)}
 _INVISIBLE = dict.fromkeys(map(ord, "\u200b\u200e\u200f\u2060\ufeff"))
@@ -32,7 +43,7 @@ def tidy(text: str) -> str:
     return " ".join(text.split())
 
 
-def fold(text: str) -> str:
+def fold_text(text: str) -> str:
     """The form in which names and categories are compared."""
     return tidy(text if text.isascii() else text.translate(FULL_WIDTH)).casefold()
 
@@ -66,14 +77,14 @@ class Vocabulary:
 
     def __init__(self, words: Sequence[str]) -> None:
         self.exact = {word: index for index, word in enumerate(words)}
-        self._folded = _unambiguous([fold(word) for word in words])
+        self._folded = _unambiguous([fold_text(word) for word in words])
         self._numbers = _unambiguous([_number(word) for word in words])
 
     def find(self, text: str) -> int | None:
         index = self.exact.get(text)
         if index is None:
             index = self.exact.get(tidy(text))
-        return self._folded.get(fold(text)) if index is None else index
+        return self._folded.get(fold_text(text)) if index is None else index
 
     def find_value(self, text: str) -> int | None:
         """Also finds '00202' from 202 and '1' from 1.0, as JSON and spreadsheets respell them."""

@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Literal, TypeAlias
 
 from votary.errors import InputError, listed, quoted
-from votary.schema.numbers import Mark
+from votary.schema.numbers import DecimalMark
 from votary.schema.spelling import Vocabulary, as_text
 
 Task: TypeAlias = Literal["classification", "regression"]
@@ -17,7 +17,7 @@ class Target:
     name: str
     task: Task
     classes: tuple[Label, ...] = ()  # Sorted; empty for regression.
-    decimal: Mark = "."
+    decimal: DecimalMark = "."
     missing: tuple[str, ...] = ()  # Folded words that training took for gaps, besides the usual.
 
     @property

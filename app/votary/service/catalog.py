@@ -29,13 +29,13 @@ _Key: TypeAlias = tuple[str, int]
 
 
 @dataclass(frozen=True, eq=False)
-class Served:
+class LoadedModel:
     model: StoredModel
     fingerprint: Hashable
     inline_rows: int  # Requests up to this size are scored without leaving the event loop.
 
 
-class _Refusal(NamedTuple):
+class _LoadFailure(NamedTuple):
     fingerprint: Hashable
     reason: str
     expires: float
@@ -47,14 +47,14 @@ class Catalog:
     def __init__(self, store: Store, default: str | None) -> None:
         self.store = store
         self.default = default
-        self.current: dict[str, Served] = {}
+        self.current: dict[str, LoadedModel] = {}
         self.problems: dict[str, str] = {}  # Why a model's current version is not being served.
-        self._refusals: dict[_Key, _Refusal] = {}
-        self._pinned: dict[_Key, Served] = {}  # The one used longest ago comes first.
+        self._failures: dict[_Key, _LoadFailure] = {}
+        self._pinned: dict[_Key, LoadedModel] = {}  # The one used longest ago comes first.
         self._pinned_lock = threading.Lock()  # The event loop takes it, so it is never held long.
         self._loading = threading.Lock()
 
-    def find(self, name: str | None) -> Served:
+    def find(self, name: str | None) -> LoadedModel:
         """The current version of the named model, the default model, or the only one."""
         name = self.choose(name)
         if served := self.current.get(name):
@@ -83,12 +83,12 @@ class Catalog:
         if self.default is not None or not self.current:
             self.find(None)
 
-    def loaded(self, name: str, version: int) -> Served | None:
+    def loaded(self, name: str, version: int) -> LoadedModel | None:
         """A version that is in memory. Asking keeps it there, even once it is not current."""
         served = self._in_memory(name, version)
         return served and self._keep(served)
 
-    def pin(self, name: str, version: int) -> Served:
+    def pin(self, name: str, version: int) -> LoadedModel:
         """Any stored version."""
         with self._loading:
             return self.loaded(name, version) or self._keep(self._load(name, version))
@@ -122,14 +122,14 @@ class Catalog:
             self.current = dict(sorted((self.current | {name: served}).items()))
             logger.info("Serving version %d of model %r.", version, name)
 
-    def _in_memory(self, name: str, version: int) -> Served | None:
+    def _in_memory(self, name: str, version: int) -> LoadedModel | None:
         current = self.current.get(name)
         if current and current.model.version == version:
             return current
         with self._pinned_lock:
             return self._pinned.get((name, version))
 
-    def _keep(self, served: Served) -> Served:
+    def _keep(self, served: LoadedModel) -> LoadedModel:
         key = served.model.name, served.model.version
         with self._pinned_lock:
             self._pinned.pop(key, None)
@@ -138,17 +138,19 @@ class Catalog:
                 del self._pinned[next(iter(self._pinned))]
         return served
 
-    def _load(self, name: str, version: int) -> Served:
+    def _load(self, name: str, version: int) -> LoadedModel:
         fingerprint, now = self.store.fingerprint(name, version), time.monotonic()
-        refusal = self._refusals.get((name, version))
+        refusal = self._failures.get((name, version))
         if refusal and refusal.fingerprint == fingerprint and now < refusal.expires:
             raise StoreError(refusal.reason)
         try:
             model = self.store.load(name, version)
         except StoreError as error:
-            self._refusals[name, version] = _Refusal(fingerprint, str(error), now + RETRY_SECONDS)
+            self._failures[name, version] = _LoadFailure(
+                fingerprint, str(error), now + RETRY_SECONDS
+            )
             raise
-        return Served(model, fingerprint, _inline_rows(model))
+        return LoadedModel(model, fingerprint, _inline_rows(model))
 
     def _forget_stale(self) -> None:
         """Drop the pinned versions that have been deleted or changed since they were loaded."""

@@ -13,14 +13,14 @@ from typing import NamedTuple
 import orjson
 
 
-class Request(NamedTuple):
+class RequestRecord(NamedTuple):
     time: float
     request_id: str
     method: str
     route: str  # The template, such as /models/{name}: a path is the user's own text.
     status: int
     seconds: float
-    scorer: tuple[str, int | str, str]  # The model, version and combiner, or blanks.
+    model_labels: tuple[str, int | str, str]  # The model, version and combiner, or blanks.
 
 
 class RequestLog:
@@ -32,7 +32,7 @@ class RequestLog:
 
     def __init__(self, log_format: str) -> None:
         self._format = _request_as_json if log_format == "json" else _request_as_text
-        self._requests: deque[Request] = deque(maxlen=100_000)
+        self._requests: deque[RequestRecord] = deque(maxlen=100_000)
         self._flushing = threading.Lock()
         self.add = self._requests.append
 
@@ -82,17 +82,17 @@ class _Formatter(logging.Formatter):
         ).decode()
 
 
-def _request_as_text(request: Request) -> bytes:
+def _request_as_text(request: RequestRecord) -> bytes:
     moment, request_id, method, route, status, seconds, (model, version, combiner) = request
-    scorer = f" model={model} version={version} combiner={combiner}" if model else ""
+    model_labels = f" model={model} version={version} combiner={combiner}" if model else ""
     return (
         f"{_timestamp(int(moment))} INFO {method} {route} {status} {seconds * 1000:.2f}ms "
-        f"request_id={request_id}{scorer}\n"
+        f"request_id={request_id}{model_labels}\n"
     ).encode()
 
 
-def _request_as_json(request: Request) -> bytes:
-    model, version, combiner = request.scorer
+def _request_as_json(request: RequestRecord) -> bytes:
+    model, version, combiner = request.model_labels
     line = {
         "time": _timestamp(int(request.time)),
         "level": "INFO",

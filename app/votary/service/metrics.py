@@ -21,7 +21,7 @@ from votary.schema.notices import unfold
 from votary.store import StoredModel
 
 # A series lives as long as its process, so past this many versions they share one label.
-MOST_VERSIONS = 500
+MAX_VERSIONS = 500
 
 _Metric = TypeVar("_Metric", Counter, Histogram)
 _SECONDS = (0.00025, 0.001, 0.0025, 0.01, 0.025, 0.1, 0.25, 1, 2.5, 10)
@@ -52,10 +52,10 @@ class Metrics:
         self._seconds = self._series_of(seconds)
 
     def count_request(
-        self, route: str, status: int, scorer: tuple[str, int | str, str], seconds: float
+        self, route: str, status: int, model_labels: tuple[str, int | str, str], seconds: float
     ) -> None:
-        self._requests(*scorer, route, status).inc()
-        self._seconds(*scorer, route).observe(seconds)
+        self._requests(*model_labels, route, status).inc()
+        self._seconds(*model_labels, route).observe(seconds)
 
     def count_rows(self, model: StoredModel, prediction: Prediction) -> None:
         predictions = prediction.predictions
@@ -82,7 +82,7 @@ class Metrics:
     def _series_of(self, metric: _Metric) -> Callable[..., _Metric]:
         @lru_cache(maxsize=4096, typed=True)  # Finding a series costs more than counting in it.
         def series(model: str, version: int | str, *labels: object) -> _Metric:
-            if model and len(self._versions) < MOST_VERSIONS:
+            if model and len(self._versions) < MAX_VERSIONS:
                 self._versions.add((model, version))
             if model and (model, version) not in self._versions:
                 version = "(other)"

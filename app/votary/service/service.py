@@ -11,7 +11,7 @@ from threadpoolctl import threadpool_limits
 from votary.ensemble.prediction import Prediction
 from votary.errors import InputError, NotReadyError, VotaryError
 from votary.schema import Rows
-from votary.service.catalog import Catalog, Served
+from votary.service.catalog import Catalog, LoadedModel
 from votary.service.logs import RequestLog
 from votary.service.metrics import Metrics
 from votary.service.scheduling import Batcher, HeavyQueue
@@ -44,15 +44,15 @@ class Service:
         self.heavy = HeavyQueue(settings.max_queue)
         self.metrics = Metrics()
         self.request_log = RequestLog(settings.log_format)
-        self._batcher: Batcher[tuple[Served, Query]] = Batcher(self._score)
+        self._batcher: Batcher[tuple[LoadedModel, Query]] = Batcher(self._score)
 
     @contextmanager
     def running(self) -> Iterator[None]:
         """Load the store's models, then follow it until the block ends."""
         stopping = threading.Event()
-        chores = [
-            threading.Thread(target=_repeat, args=(chore, stopping), daemon=True)
-            for chore in (self.catalog.refresh, self.request_log.flush)
+        tasks = [
+            threading.Thread(target=_repeat, args=(task, stopping), daemon=True)
+            for task in (self.catalog.refresh, self.request_log.flush)
         ]
         # Workers give the parallelism; threads of BLAS's own would fight them for the cores.
         with threadpool_limits(1, user_api="blas"):
@@ -62,8 +62,8 @@ class Service:
                 self.catalog.check_ready()
             except NotReadyError as error:
                 logger.warning("Not ready. %s", error)
-            for chore in chores:
-                chore.start()
+            for task in tasks:
+                task.start()
             try:
                 yield
             finally:
@@ -71,7 +71,7 @@ class Service:
                 self.heavy.close()
                 self.request_log.flush()
 
-    async def find(self, name: str | None, version: int | None = None) -> Served:
+    async def find(self, name: str | None, version: int | None = None) -> LoadedModel:
         """A request holds on to what this returns, so it never mixes versions."""
         if version is None:
             return self.catalog.find(name)
@@ -81,7 +81,7 @@ class Service:
 
     async def predict(
         self,
-        served: Served,
+        served: LoadedModel,
         query: Query,
         decode: Callable[[], Rows],
         encode: Callable[[Prediction], _Answer],
@@ -106,7 +106,7 @@ class Service:
             return score_alone(rows)
         return finish(rows, await self._batcher.submit((served, query), rows.values))
 
-    def admit(self, served: Served, query: Query, rows: Rows) -> Rows:
+    def admit(self, served: LoadedModel, query: Query, rows: Rows) -> Rows:
         """Count the rows' warnings, and refuse them if the query is strict."""
         if rows.warnings:
             self.metrics.count_warnings(served.model, rows.warnings)
@@ -114,7 +114,7 @@ class Service:
                 raise InputError.from_notices(rows.warnings)
         return rows
 
-    def _score(self, key: tuple[Served, Query], values: Floats) -> Prediction:
+    def _score(self, key: tuple[LoadedModel, Query], values: Floats) -> Prediction:
         served, query = key
         prediction = served.model.ensemble.predict(
             values, query.combiner, query.detail, query.coverage
@@ -123,11 +123,11 @@ class Service:
         return prediction
 
 
-def _repeat(chore: Callable[[], None], stopping: threading.Event) -> None:
+def _repeat(task: Callable[[], None], stopping: threading.Event) -> None:
     last_fault = None
     while not stopping.wait(POLL_SECONDS):
         try:
-            chore()
+            task()
             last_fault = None
         except Exception as error:  # A chore that died would leave the server stale for ever.
             if str(error) != last_fault:

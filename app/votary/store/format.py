@@ -12,8 +12,8 @@ import numpy as np
 
 from votary.ensemble import members
 from votary.ensemble.combiners import Validation
-from votary.ensemble.decisions import Policy, Rule
-from votary.ensemble.ensemble import Ensemble, Seat
+from votary.ensemble.decisions import DecisionRule, Policy
+from votary.ensemble.ensemble import Ensemble, MemberPipeline
 from votary.ensemble.preprocessing import Preprocessor
 from votary.errors import StoreError
 from votary.schema import Schema
@@ -59,17 +59,19 @@ class StoredModel:
 
 def write(folder: Path, model: StoredModel, estimators: Mapping[str, Any] | None) -> None:
     ensemble = model.ensemble
-    preprocessors = list(dict.fromkeys(seat.preprocessor for seat in ensemble.seats.values()))
+    preprocessors = list(
+        dict.fromkeys(pipeline.preprocessor for pipeline in ensemble.pipelines.values())
+    )
     probes = model.sample[:_PROBE_ROWS]
     files: dict[str, object] = {
         MEMBERS: {
             "preprocessors": [{"features": p.features, "knots": p.knots} for p in preprocessors],
             "members": {
                 name: {
-                    "preprocessor": preprocessors.index(seat.preprocessor),
-                    "arrays": members.to_arrays(seat.member),
+                    "preprocessor": preprocessors.index(pipeline.preprocessor),
+                    "arrays": members.to_arrays(pipeline.member),
                 }
-                for name, seat in ensemble.seats.items()
+                for name, pipeline in ensemble.pipelines.items()
             },
         },
         VALIDATION: {
@@ -77,7 +79,7 @@ def write(folder: Path, model: StoredModel, estimators: Mapping[str, Any] | None
             "targets": ensemble.validation.targets,
             "residuals": ensemble.residuals,
             "sample": model.sample,
-            "probe_opinions": _settled_opinions(ensemble, probes),
+            "probe_opinions": _probe_opinions(ensemble, probes),
         },
     }
     if estimators is not None:
@@ -122,13 +124,13 @@ def read(folder: Path) -> StoredModel:
                 intact = _file_checksum(folder / name) == manifest["checksums"][name]
                 require(intact, f"{name} fails its checksum")
         schema = Schema.from_json(manifest["schema"])
-        seats = _read_seats(joblib.load(folder / MEMBERS), schema)
+        pipelines = _read_pipelines(joblib.load(folder / MEMBERS), schema)
         stored = joblib.load(folder / VALIDATION)
-        validation = _read_validation(stored, schema, len(seats))
+        validation = _read_validation(stored, schema, len(pipelines))
         policy, rules = _read_decisions(manifest, schema)
         ensemble = Ensemble(
             schema,
-            seats,
+            pipelines,
             validation,
             manifest["default_combiner"],
             policy=policy,
@@ -153,20 +155,22 @@ def read_estimators(folder: Path) -> dict[str, Any]:
         raise StoreError(f"{_title(folder)} has no usable {ESTIMATORS}: {error}.") from error
 
 
-def _read_seats(stored: dict[str, Any], schema: Schema) -> dict[str, Seat]:
+def _read_pipelines(stored: dict[str, Any], schema: Schema) -> dict[str, MemberPipeline]:
     preprocessors = [Preprocessor(**arrays) for arrays in stored["preprocessors"]]
-    seats = {}
+    pipelines = {}
     for name, entry in stored["members"].items():
-        seat = Seat(members.from_arrays(entry["arrays"]), preprocessors[entry["preprocessor"]])
-        seat.preprocessor.check(len(schema.columns))
-        seat.member.check(len(seat.preprocessor), schema.target.outputs)
-        seats[name] = seat
-    return seats
+        pipeline = MemberPipeline(
+            members.from_arrays(entry["arrays"]), preprocessors[entry["preprocessor"]]
+        )
+        pipeline.preprocessor.check(len(schema.columns))
+        pipeline.member.check(len(pipeline.preprocessor), schema.target.outputs)
+        pipelines[name] = pipeline
+    return pipelines
 
 
-def _read_validation(stored: dict[str, Any], schema: Schema, seats: int) -> Validation:
+def _read_validation(stored: dict[str, Any], schema: Schema, pipelines: int) -> Validation:
     validation = Validation(stored["opinions"], stored["targets"])
-    require_shape(validation.opinions, len(validation), seats, schema.target.outputs)
+    require_shape(validation.opinions, len(validation), pipelines, schema.target.outputs)
     require_shape(stored["sample"], len(stored["sample"]), len(schema.columns))
     if schema.target.classes:
         require_indices(validation.targets, len(schema.target.classes))
@@ -177,27 +181,29 @@ def _read_validation(stored: dict[str, Any], schema: Schema, seats: int) -> Vali
 
 def _read_decisions(
     manifest: dict[str, Any], schema: Schema
-) -> tuple[Policy | None, dict[str, Rule]]:
+) -> tuple[Policy | None, dict[str, DecisionRule]]:
     if (stored := manifest.get("decisions")) is None:
         return None, {}
     policy = Policy.from_json(stored)
     if policy.costs is not None:
         require_shape(policy.costs, len(schema.target.classes))
-    return policy, {name: Rule.from_json(rule) for name, rule in stored["rules"].items()}
+    return policy, {name: DecisionRule.from_json(rule) for name, rule in stored["rules"].items()}
 
 
-def _settled_opinions(ensemble: Ensemble, values: Floats) -> Floats:
+def _probe_opinions(ensemble: Ensemble, values: Floats) -> Floats:
     """The members' opinions, with NaN where another processor may round its way to others."""
     opinions = ensemble.opinions(values)
-    for index, seat in enumerate(ensemble.seats.values()):
-        opinions[seat.member.unsettled(seat.preprocessor.transform(values)), index] = np.nan
+    for index, pipeline in enumerate(ensemble.pipelines.values()):
+        opinions[pipeline.member.ambiguous_rows(pipeline.preprocessor.transform(values)), index] = (
+            np.nan
+        )
     return opinions
 
 
 def _replay(ensemble: Ensemble, sample: Floats, expected: Floats) -> None:
     opinions = ensemble.opinions(sample[: len(expected)])
     agrees = np.isclose(opinions, expected, rtol=1e-6, atol=1e-6) | np.isnan(expected)
-    for name, member_agrees in zip(ensemble.seats, agrees.all(axis=(0, 2)), strict=True):
+    for name, member_agrees in zip(ensemble.pipelines, agrees.all(axis=(0, 2)), strict=True):
         require(member_agrees, f"member {name!r} no longer gives its stored answers")
     for combiner in ensemble.combiners.values():
         combiner.combine(opinions)

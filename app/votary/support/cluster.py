@@ -22,7 +22,7 @@ from votary.errors import VotaryError, quoted
 
 _Result = TypeVar("_Result")
 
-PATIENCE = 10.0  # Seconds to wait for a scheduler to answer, or for it to have a worker.
+TIMEOUT_SECONDS = 10.0  # Seconds to wait for a scheduler to answer, or for it to have a worker.
 
 _MUST_MATCH = ("votary", "scikit-learn")
 
@@ -49,7 +49,7 @@ def _run_sealed(sealed: bytes) -> Any:
 @contextmanager
 def _connect(address: str) -> Iterator[Any]:
     settings = {
-        "distributed.comm.timeouts.connect": PATIENCE,
+        "distributed.comm.timeouts.connect": TIMEOUT_SECONDS,
         "distributed.admin.large-graph-warning-threshold": "1 TB",
     }
     with ExitStack() as stack:
@@ -65,7 +65,7 @@ def _connect(address: str) -> Iterator[Any]:
             ) from error
         stack.enter_context(client)
         try:
-            client.wait_for_workers(1, timeout=PATIENCE)
+            client.wait_for_workers(1, timeout=TIMEOUT_SECONDS)
         except TimeoutError:
             raise _no_workers(address) from None
         _check_versions(client)
@@ -141,21 +141,21 @@ class _WatchedBackend(DaskDistributedBackend):  # type: ignore[misc]
 
     def _watch(self, finished: threading.Event) -> None:
         staffed = time.monotonic()
-        while not finished.wait(PATIENCE / 10):
+        while not finished.wait(TIMEOUT_SECONDS / 10):
             try:
-                if self.client.sync(self.client.scheduler.ncores, callback_timeout=PATIENCE):
+                if self.client.sync(self.client.scheduler.ncores, callback_timeout=TIMEOUT_SECONDS):
                     staffed = time.monotonic()
                 fault = _no_workers(self._address)
             except Exception:  # A closed client fails in many ways.
                 fault = _lost(self._address)
-            if time.monotonic() - staffed > PATIENCE:
+            if time.monotonic() - staffed > TIMEOUT_SECONDS:
                 for callback in list(self._waiting.values()):
                     callback(fault)
 
 
 def _no_workers(address: str) -> VotaryError:
     return VotaryError(
-        f"The Dask scheduler at {quoted(address)} has had no workers for {PATIENCE:g} s. "
+        f"The Dask scheduler at {quoted(address)} has had no workers for {TIMEOUT_SECONDS:g} s. "
         f"Start some with `dask worker {address}`."
     )
 

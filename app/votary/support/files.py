@@ -15,16 +15,16 @@ _DRAFT = ".votary-draft-"
 
 
 def save(content: bytes, path: Path) -> None:
-    with blaming(repr(str(path))):
+    with reporting_write_errors(repr(str(path))):
         if path.exists() and not path.is_file():  # A pipe or a device must not be replaced.
             path.write_bytes(content)
             return
-        with replacing(path) as draft:
+        with atomic_replace(path) as draft:
             draft.write_bytes(content)
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
+def atomic_replace(path: Path) -> Iterator[Path]:
     """Yield a draft, in a folder of its own, that replaces `path` if the block ends well."""
     path = Path(os.path.realpath(path))  # Through a link, not over it.
     with _scratch_folder(path) as folder:
@@ -43,7 +43,7 @@ def move(source: Path, destination: Path) -> None:
 
 
 @contextmanager
-def blaming(place: str, *others: type[Exception]) -> Iterator[None]:
+def reporting_write_errors(place: str, *others: type[Exception]) -> Iterator[None]:
     """Report the system's errors, and any `others`, as a failure to write to `place`."""
     faults: tuple[type[Exception], ...] = (OSError, *others)
     try:

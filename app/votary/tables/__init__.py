@@ -4,28 +4,28 @@
 `match` reads it for a model that is already trained. Importing this package imports Polars.
 """
 
-from votary.tables.formulas import neutralise
+from votary.tables.formulas import escape_formulas
 from votary.tables.inference.dataset import Dataset, inspect, learn
 from votary.tables.inference.groups_and_times import read_groups, read_times
-from votary.tables.inference.summary import ColumnReading, Reading
+from votary.tables.inference.summary import ColumnSummary, ReadSummary
 from votary.tables.inference.targets import match_targets
-from votary.tables.matching import Matched, match
+from votary.tables.matching import MatchedTable, match
 from votary.tables.options import ReadOptions
 from votary.tables.reader import read_chunks, read_table
 from votary.tables.table import Table
 
 __all__ = [
-    "ColumnReading",
+    "ColumnSummary",
     "Dataset",
-    "Matched",
+    "MatchedTable",
     "ReadOptions",
-    "Reading",
+    "ReadSummary",
     "Table",
+    "escape_formulas",
     "inspect",
     "learn",
     "match",
     "match_targets",
-    "neutralise",
     "read_chunks",
     "read_groups",
     "read_table",

@@ -13,31 +13,31 @@ import polars as pl
 
 from votary.errors import InputError, Notice, quoted
 from votary.schema import CategoricalColumn, Column, DateColumn, NumericColumn
-from votary.schema.columns import Doubt
-from votary.schema.rows import MOST_FAULTS
+from votary.schema.columns import LazyWarning
+from votary.schema.rows import MAX_FAULTS
 from votary.schema.spelling import CellError
 from votary.support.arrays import Floats, Integers
 
 AMBIGUOUS_POINT = r"^\s*[-+]?[1-9][0-9]{0,2}\.[0-9]{3}\s*$"
 _FEW_ROWS = 30  # Up to here, a loop in Python is quicker than a call to Polars.
 _CALENDAR_DAYS = -719_162, 2_932_896  # From the year 1 to 9999, as Python knows them.
-_MICROSECONDS_A_DAY = 86_400e6
+_MICROSECONDS_PER_DAY = 86_400e6
 
 
-class DoubtfulCell(NamedTuple):
+class CellWarning(NamedTuple):
     row: int  # The first that holds it.
     times: int
     text: str
-    describe: Doubt
+    describe: LazyWarning
 
 
 @dataclass
-class Cells:
+class ParsedCells:
     values: Floats
-    doubts: list[DoubtfulCell] = field(default_factory=list)
+    warnings: list[CellWarning] = field(default_factory=list)
     faults: dict[int, str] = field(default_factory=dict)  # By row.
 
-    def sound_values(self, name: str) -> Floats:
+    def checked_values(self, name: str) -> Floats:
         """The values, provided that every cell could be read."""
         if self.faults:
             raise refusal([Notice(row, name, message) for row, message in self.faults.items()])
@@ -46,7 +46,7 @@ class Cells:
 
 def refusal(faults: list[Notice]) -> InputError:
     """An error that counts all the faults and lists the first few."""
-    return InputError(str(InputError.from_notices(faults)), faults[:MOST_FAULTS])
+    return InputError(str(InputError.from_notices(faults)), faults[:MAX_FAULTS])
 
 
 def is_scalar(series: pl.Series) -> bool:
@@ -87,9 +87,9 @@ def distinct(series: pl.Series) -> tuple[list[Any], Integers]:
     return cells.to_list(), codes.to_numpy()
 
 
-def read_cells(series: pl.Series, column: Column) -> Cells:
+def read_cells(series: pl.Series, column: Column) -> ParsedCells:
     series = simplify(series)
-    cells = Cells(_obvious_values(series, column))
+    cells = ParsedCells(_bulk_values(series, column))
     rows = np.flatnonzero(np.isnan(cells.values) & series.is_not_null().to_numpy())
     if not len(rows):
         return cells
@@ -99,13 +99,13 @@ def read_cells(series: pl.Series, column: Column) -> Cells:
     errors = {}
     for code, cell in enumerate(others):
         try:
-            values[code], doubt = column.read(cell)
+            values[code], warning = column.read(cell)
         except CellError as error:
             errors[code] = str(error)
             continue
-        if doubt:
+        if warning:
             first = int(rows[firsts[code]])
-            cells.doubts.append(DoubtfulCell(first, int(counts[code]), str(cell), doubt))
+            cells.warnings.append(CellWarning(first, int(counts[code]), str(cell), warning))
     cells.values[rows] = values[codes]
     if errors:
         bad = np.isin(codes, list(errors))
@@ -122,7 +122,7 @@ def plain_numbers(texts: pl.Series) -> pl.Series:
     return numbers
 
 
-def _obvious_values(series: pl.Series, column: Column) -> Floats:
+def _bulk_values(series: pl.Series, column: Column) -> Floats:
     """NaN wherever the column itself must be asked."""
     if len(series) <= _FEW_ROWS:
         return np.full(len(series), np.nan)
@@ -132,11 +132,11 @@ def _obvious_values(series: pl.Series, column: Column) -> Floats:
     if isinstance(column, NumericColumn) and (
         series.dtype.is_numeric() or series.dtype == pl.String
     ):
-        numbers = _obvious_numbers(series, column) if series.dtype == pl.String else series
+        numbers = _bulk_numbers(series, column) if series.dtype == pl.String else series
         return _within(numbers.cast(pl.Float64).to_numpy(), *column.plausible)
     if isinstance(column, DateColumn) and not column.time_only and series.dtype.is_temporal():
         microseconds: Floats = series.dt.epoch("us").cast(pl.Float64).to_numpy()
-        return _within(microseconds / _MICROSECONDS_A_DAY, *column.plausible)
+        return _within(microseconds / _MICROSECONDS_PER_DAY, *column.plausible)
     return np.full(len(series), np.nan)
 
 
@@ -144,7 +144,7 @@ def _within(values: Floats, low: float, high: float) -> Floats:
     return np.where((values < low) | (values > high), np.nan, values)
 
 
-def _obvious_numbers(texts: pl.Series, column: NumericColumn) -> pl.Series:
+def _bulk_numbers(texts: pl.Series, column: NumericColumn) -> pl.Series:
     numbers = plain_numbers(texts)
     if column.decimal == ",":
         numbers = numbers.set(texts.str.contains(AMBIGUOUS_POINT).fill_null(False), None)
@@ -155,5 +155,5 @@ def _obvious_numbers(texts: pl.Series, column: NumericColumn) -> pl.Series:
     grouped = f"|[1-9][0-9]{{0,2}}(?:[{column.thousands}][0-9]{{3}})+" if column.thousands else ""
     usual = f"^-?{unit}(?:[0-9]+{grouped})(?:[{column.decimal}][0-9]+)?{unit}$"
     bare = texts.str.replace_all(f"[^-0-9{column.decimal}]", "").str.replace(",", ".", literal=True)
-    dressed = bare.cast(pl.Float64, strict=False)
-    return dressed.zip_with(texts.str.contains(usual).fill_null(False), numbers)
+    formatted = bare.cast(pl.Float64, strict=False)
+    return formatted.zip_with(texts.str.contains(usual).fill_null(False), numbers)

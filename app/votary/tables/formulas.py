@@ -4,14 +4,14 @@ import polars as pl
 
 _FORMULA = r"^(?:[\t\r]|\s*[-=+@\x{ff1d}\x{ff0b}\x{ff0d}\x{ff20}])"
 # A lone sign is inert, and is a common label.
-_HARMLESS = r"^ *[-+](?:[$€£]?[.,]?[0-9][0-9.,]*(?:[eE][-+]?[0-9]+)? ?[%€]?)? *$"
+_SIGNED_NUMBER = r"^ *[-+](?:[$€£]?[.,]?[0-9][0-9.,]*(?:[eE][-+]?[0-9]+)? ?[%€]?)? *$"
 
 
-def neutralise(frame: pl.DataFrame) -> pl.DataFrame:
+def escape_formulas(frame: pl.DataFrame) -> pl.DataFrame:
     """Put an apostrophe before each cell and column name that would start a formula."""
-    names = _neutralised(pl.Series(frame.columns, dtype=pl.String))
+    names = _escaped(pl.Series(frame.columns, dtype=pl.String))
     return pl.DataFrame(
-        (_neutralised(column.cast(pl.String)) if _holds_text(column) else column).alias(name)
+        (_escaped(column.cast(pl.String)) if _holds_text(column) else column).alias(name)
         for name, column in zip(names, frame, strict=True)
     )
 
@@ -20,6 +20,6 @@ def _holds_text(column: pl.Series) -> bool:
     return column.dtype in (pl.String, pl.Categorical, pl.Enum)
 
 
-def _neutralised(texts: pl.Series) -> pl.Series:
-    risky = (texts.str.contains(_FORMULA) & ~texts.str.contains(_HARMLESS)).fill_null(False)
+def _escaped(texts: pl.Series) -> pl.Series:
+    risky = (texts.str.contains(_FORMULA) & ~texts.str.contains(_SIGNED_NUMBER)).fill_null(False)
     return ("'" + texts).zip_with(risky, texts) if risky.any() else texts

@@ -13,7 +13,7 @@ MAX_CATEGORIES = 1_000
 
 # Real tables inflate 5 to 30 times. Small files are let off, as they can do no harm.
 MAX_INFLATION = 200
-_HARMLESS_BYTES = 2**26
+_INFLATION_EXEMPT_BYTES = 2**26
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Limits:
     def check_size(self, size: int, stored: int) -> None:
         """Refuse `size` bytes of content from a file of `stored` bytes."""
         self.check_bytes(size, inflated=size > stored)
-        if size > max(_HARMLESS_BYTES, MAX_INFLATION * stored):
+        if size > max(_INFLATION_EXEMPT_BYTES, MAX_INFLATION * stored):
             raise TooLargeError(
                 f"The file inflates to over {MAX_INFLATION} times its size, which is the limit. "
                 "If it is a real table, save it uncompressed."

@@ -7,17 +7,17 @@ import polars as pl
 
 from votary.errors import InputError, Notice, quoted
 from votary.schema import CategoricalColumn, Column, DateColumn, NumericColumn, Rows, Schema
-from votary.schema.notices import Warnings
-from votary.schema.numbers import Mark
+from votary.schema.notices import WarningCollector
+from votary.schema.numbers import DecimalMark
 from votary.schema.rows import describe_unknown
 from votary.support.arrays import Floats, Integers
-from votary.tables.cells import Cells, read_cells, refusal
-from votary.tables.profiles import OTHER_MARK, NumberText
+from votary.tables.cells import ParsedCells, read_cells, refusal
+from votary.tables.profiles import OTHER_MARK, NumberProfile
 from votary.tables.table import Table
 
 
 @dataclass(frozen=True)
-class Matched:
+class MatchedTable:
     values: Floats  # Meaningless in the rows that have a fault.
     warnings: list[Notice]
     faults: list[Notice]  # In row order, and at least one for each bad row.
@@ -30,10 +30,10 @@ class Matched:
         return Rows(self.values, self.warnings)
 
 
-def match(table: Table, schema: Schema, *, first_row: int = 0) -> Matched:
+def match(table: Table, schema: Schema, *, first_row: int = 0) -> MatchedTable:
     """Read a table as `Schema.read_rows` would its rows, numbering them from `first_row`."""
     names, unknown = _line_up(table, schema)
-    warnings = Warnings()
+    warnings = WarningCollector()
     for name in unknown:
         warnings.add(first_row, name, None, describe_unknown, len(table))
     faults = [fault for fault in table.faults if fault.column is None or fault.column in names]
@@ -48,17 +48,17 @@ def match(table: Table, schema: Schema, *, first_row: int = 0) -> Matched:
         cells = _read(series, column, table, foreign)
         values[:, index] = cells.values
         faults += [Notice(row, column.name, message) for row, message in cells.faults.items()]
-        for doubt in cells.doubts:
+        for warning in cells.warnings:
             warnings.add(
-                first_row + doubt.row, column.name, doubt.text, doubt.describe, doubt.times
+                first_row + warning.row, column.name, warning.text, warning.describe, warning.times
             )
         if _holds_shares(series, column, cells.values):
             warnings.add(first_row, column.name, None, _describe_shares)
         if isinstance(column, CategoricalColumn):
-            unseen[index] = sum(doubt.times for doubt in cells.doubts)
+            unseen[index] = sum(warning.times for warning in cells.warnings)
     faults = [replace(fault, row=first_row + (fault.row or 0)) for fault in faults]
     faults.sort(key=lambda fault: fault.row or 0)
-    return Matched(values, table.warnings + warnings.notices(), faults, unseen)
+    return MatchedTable(values, table.warnings + warnings.notices(), faults, unseen)
 
 
 def _line_up(table: Table, schema: Schema) -> tuple[list[str], list[str]]:
@@ -74,15 +74,15 @@ def _line_up(table: Table, schema: Schema) -> tuple[list[str], list[str]]:
     return layout.keys, [name for name in layout.unknown if name not in table.header.unnamed]
 
 
-def _foreign_marks(table: Table, names: list[str], schema: Schema) -> set[Mark]:
+def _foreign_marks(table: Table, names: list[str], schema: Schema) -> set[DecimalMark]:
     """The decimal marks that the table plainly uses where training used the other."""
-    marks: set[Mark] = set()
+    marks: set[DecimalMark] = set()
     for name, column in zip(names, schema.columns, strict=True):
         series = table.frame[name]
         if isinstance(column, NumericColumn) and series.dtype == pl.String:
             other = OTHER_MARK[column.decimal]
             if series.str.contains(other, literal=True).any():
-                marks |= {other} if NumberText(series).proofs == {other} else set()
+                marks |= {other} if NumberProfile(series).required_marks == {other} else set()
     return marks
 
 
@@ -101,21 +101,23 @@ def _describe_shares() -> str:
     return "These numbers look like shares, but the model reads 45% as 45, not as 0.45."
 
 
-def _read(series: pl.Series, column: Column, table: Table, foreign: set[Mark]) -> Cells:
+def _read(
+    series: pl.Series, column: Column, table: Table, foreign: set[DecimalMark]
+) -> ParsedCells:
     options = table.options
     if isinstance(column, DateColumn) and options.day_first is not None:
         return read_cells(series, replace(column, day_first=options.day_first))
     if not isinstance(column, NumericColumn) or series.dtype != pl.String:
         return read_cells(series, column)
-    if table.is_workbook and NumberText(series).could_be_stored:
+    if table.is_workbook and NumberProfile(series).could_be_stored:
         return read_cells(series, _respelled(column, "."))
     if options.decimal:
         return read_cells(series, _respelled(column, options.decimal))
     cells = read_cells(series, column)
     # A cell reads the same alone as in a batch, but not if the batch proves that reading wrong.
     if (other := OTHER_MARK[column.decimal]) in foreign:
-        census = NumberText(series)
-        if census.ambiguous and census.proofs <= {other}:
+        profile = NumberProfile(series)
+        if profile.ambiguous and profile.required_marks <= {other}:
             proven = read_cells(series, _respelled(column, other)).values
             for row in np.flatnonzero(np.abs(proven - cells.values) > 0).tolist():
                 cells.faults[row] = (
@@ -126,5 +128,5 @@ def _read(series: pl.Series, column: Column, table: Table, foreign: set[Mark]) -
     return cells
 
 
-def _respelled(column: NumericColumn, decimal: Mark) -> NumericColumn:
+def _respelled(column: NumericColumn, decimal: DecimalMark) -> NumericColumn:
     return replace(column, decimal=decimal, thousands=OTHER_MARK[decimal])

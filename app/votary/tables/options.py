@@ -4,7 +4,7 @@ import codecs
 from dataclasses import dataclass
 
 from votary.errors import InputError, quoted
-from votary.schema.numbers import Mark
+from votary.schema.numbers import DecimalMark
 
 _ESCAPES = {"idna", "punycode", "raw-unicode-escape", "unicode-escape"}
 
@@ -19,7 +19,7 @@ class ReadOptions:
     separator: str | None = None  # --separator: one character, or "tab"
     encoding: str | None = None  # --encoding
     header: bool | None = None  # --header, --no-header
-    decimal: Mark | None = None  # --decimal
+    decimal: DecimalMark | None = None  # --decimal
     day_first: bool | None = None  # --day-first, --month-first
     sheet: str | None = None  # --sheet
 

@@ -10,15 +10,15 @@ import polars as pl
 
 from votary.errors import InputError, quoted
 from votary.schema.dates import parse_date, parse_time
-from votary.schema.numbers import Mark, Number, parse_number
-from votary.schema.spelling import NUMBER_GAPS, fold
+from votary.schema.numbers import DecimalMark, ParsedNumber, parse_number
+from votary.schema.spelling import MISSING_NUMBER_WORDS, fold_text
 from votary.tables.cells import AMBIGUOUS_POINT, plain_numbers
 
 # Gaps in a training file, but faults in a request to a model whose training file had none.
-LEARNED_GAPS = frozenset({"nan", "-nan", "missing"})
-_ALL_GAPS = NUMBER_GAPS | LEARNED_GAPS
+LEARNED_MISSING_WORDS = frozenset({"nan", "-nan", "missing"})
+_ALL_MISSING_WORDS = MISSING_NUMBER_WORDS | LEARNED_MISSING_WORDS
 _LONG_CODE = re.compile(r"\s*[0-9]{17,}\s*")
-OTHER_MARK: dict[Mark, Mark] = {".": ",", ",": "."}
+OTHER_MARK: dict[DecimalMark, DecimalMark] = {".": ",", ",": "."}
 
 
 def sample_cells(texts: pl.Series, count: int) -> list[str]:
@@ -27,17 +27,17 @@ def sample_cells(texts: pl.Series, count: int) -> list[str]:
     step = max(1, len(texts) // count)
     # On a short column, a call to Polars costs more than the cells do.
     cells = texts.to_list()[::step] if len(texts) <= 2000 else texts.gather_every(step)
-    return [cell for cell in cells if fold(cell) not in _ALL_GAPS]
+    return [cell for cell in cells if fold_text(cell) not in _ALL_MISSING_WORDS]
 
 
-class NumberText:
+class NumberProfile:
     """A census of a column of text that may hold numbers."""
 
     def __init__(self, texts: pl.Series) -> None:
         self.texts = texts
         self.gaps: set[str] = set()
         self.strays: Counter[str] = Counter()
-        self._dressed: dict[str, Number] = {}
+        self._formatted: dict[str, ParsedNumber] = {}
         is_plain = pl.Series(np.isfinite(plain_numbers(texts).to_numpy()))
         self._plain = texts.filter(is_plain)
         self.numbers = len(self._plain)
@@ -52,14 +52,14 @@ class NumberText:
             shape: parse_number(cell)
             for shape, cell in zip(shapes.unique(maintain_order=True), examples, strict=True)
         }
-        self._dressed = {
+        self._formatted = {
             cell: number for cell, number in zip(examples, parsed.values(), strict=True) if number
         }
         words = others.filter(shapes.is_in([shape for shape in parsed if not parsed[shape]]))
         self.numbers += len(others) - len(words)
         for word, times in words.alias("word").value_counts().sort("word").iter_rows():
-            if fold(word) in _ALL_GAPS:
-                self.gaps.add(fold(word))
+            if fold_text(word) in _ALL_MISSING_WORDS:
+                self.gaps.add(fold_text(word))
             else:
                 self.strays[word.strip()] += times
 
@@ -98,20 +98,20 @@ class NumberText:
         """
         typed = any(
             number.ambiguous or (number.with_point is None and "." in cell)
-            for cell, number in self._dressed.items()
+            for cell, number in self._formatted.items()
         )
         return bool(self.ambiguous) and not (typed or _first(self._plain, r"\.[0-9]{2}0\s*$"))
 
     @property
     def units(self) -> list[str]:
-        return sorted({number.unit for number in self._dressed.values()} - {""})
+        return sorted({number.unit for number in self._formatted.values()} - {""})
 
     @cached_property
-    def proofs(self) -> set[Mark]:
+    def required_marks(self) -> set[DecimalMark]:
         """The decimal marks that some cell cannot be read without."""
-        marks: set[Mark] = {
+        marks: set[DecimalMark] = {
             "." if number.with_comma is None else ","
-            for number in self._dressed.values()
+            for number in self._formatted.values()
             if None in number[:2]
         }
         if any("." in cell and not re.match(AMBIGUOUS_POINT, cell) for cell in self._plain.head(9)):
@@ -124,19 +124,19 @@ class NumberText:
     @cached_property
     def ambiguous(self) -> str | None:
         """A cell such as 1,234, whose value depends on the decimal mark."""
-        dressed = (cell for cell, number in self._dressed.items() if number.ambiguous)
-        return next(dressed, None) or _first(self._plain, AMBIGUOUS_POINT)
+        formatted = (cell for cell, number in self._formatted.items() if number.ambiguous)
+        return next(formatted, None) or _first(self._plain, AMBIGUOUS_POINT)
 
-    def groups_with(self, mark: Mark) -> bool:
+    def groups_with(self, mark: DecimalMark) -> bool:
         """Whether `mark`, known not to be the decimal mark, occurs between thousands."""
         pattern = f"[0-9][{mark}][0-9]{{3}}"
-        return any(mark in cell for cell in self._dressed) or (
+        return any(mark in cell for cell in self._formatted) or (
             mark == "." and _first(self._plain, pattern) is not None
         )
 
 
 @dataclass
-class DateText:
+class DateProfile:
     """A census of a column of text that holds dates, or times of day."""
 
     name: str
@@ -145,7 +145,7 @@ class DateText:
     ambiguous: str | None
 
     @classmethod
-    def survey(cls, texts: pl.Series) -> "DateText | None":
+    def of(cls, texts: pl.Series) -> "DateProfile | None":
         sample = sample_cells(texts, 200)
         glimpse = sample[:: max(1, len(sample) // 8)]
         if not any(_is_date(cell) or parse_time(cell) is not None for cell in glimpse):
@@ -154,28 +154,32 @@ class DateText:
         times = sum(parse_time(cell) is not None for cell in sample)
         if max(dates, times) < 0.8 * len(sample):
             return None
-        census = cls(texts.name, times > dates or _is_clock(texts, times, dates), {}, None)
-        if not census.time_only:
+        profile = cls(texts.name, times > dates or _is_clock(texts, times, dates), {}, None)
+        if not profile.time_only:
             days = texts.str.extract(r"(?:^|\s)([0-9]{1,2}[-/.][0-9]{1,2}[-/.][0-9]{2,4})")
             for cell in days.drop_nulls().unique(maintain_order=True):
                 day_first, month_first = parse_date(cell, True), parse_date(cell, False)
                 if (day_first is None) != (month_first is None):
-                    census.orders.setdefault(month_first is None, cell)
+                    profile.orders.setdefault(month_first is None, cell)
                 elif day_first != month_first:
-                    census.ambiguous = census.ambiguous or cell
-        return census
+                    profile.ambiguous = profile.ambiguous or cell
+        return profile
 
 
-def choose_decimal(column: NumberText, others: list[NumberText], separator: str | None) -> Mark:
+def choose_decimal(
+    column: NumberProfile, others: list[NumberProfile], separator: str | None
+) -> DecimalMark:
     """The column's own evidence counts first, then the rest of the file's, then custom."""
-    if len(column.proofs) == 1:
-        return next(iter(column.proofs))
-    proofs = column.proofs or set[Mark]().union(*(other.proofs for other in others))
-    if len(proofs) == 1:
-        return next(iter(proofs))
+    if len(column.required_marks) == 1:
+        return next(iter(column.required_marks))
+    required_marks = column.required_marks or set[DecimalMark]().union(
+        *(other.required_marks for other in others)
+    )
+    if len(required_marks) == 1:
+        return next(iter(required_marks))
     if (cell := column.ambiguous) is None:
         return "."
-    if not column.proofs:
+    if not column.required_marks:
         if separator == "," or set(column.units) & {"$", "£"}:
             return "."
         # Measurements to three places all have a point; counts such as 950 and 1.200 do not.
@@ -188,7 +192,7 @@ def choose_decimal(column: NumberText, others: list[NumberText], separator: str 
     )
 
 
-def choose_day_first(column: DateText, others: list[DateText]) -> bool | None:
+def choose_day_first(column: DateProfile, others: list[DateProfile]) -> bool | None:
     if len(column.orders) == 2:
         raise InputError(
             f"The column {quoted(column.name)} has dates with the day first, such as "

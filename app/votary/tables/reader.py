@@ -27,7 +27,7 @@ _FORMATS: list[tuple[Callable[[Source], bool], Callable[[Source], Iterator[Table
     (is_json, read_json),
     (lambda source: True, read_delimited),
 ]
-_JOINED_ROWS = 110_000  # Few enough that a table past a limit is refused soon.
+_CHUNK_ROWS = 110_000  # Few enough that a table past a limit is refused soon.
 _UNSUPPORTED = {
     b"\xd0\xcf\x11\xe0": "an old or password-protected Excel file. Save it as xlsx or CSV",
     b"BZh91AY": "compressed with bzip2. Unpack it, or use gzip",
@@ -52,7 +52,7 @@ def read_table(
     limits = Limits(max_bytes, max_rows)
     if isinstance(source, str | PathLike | bytes):
         content = source if isinstance(source, bytes) else locate(fspath(source))
-        table = _join(_chunks(Source(content, options, schema, limits, _JOINED_ROWS)), limits)
+        table = _join(_chunks(Source(content, options, schema, limits, _CHUNK_ROWS)), limits)
     else:
         table = _from_memory(source, limits)
         limits.check_shape(*table.frame.shape)

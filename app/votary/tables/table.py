@@ -16,7 +16,7 @@ _POLARS_PATTERN = re.compile(r"\*|\^.*\$")
 
 
 @dataclass(frozen=True)
-class Header:
+class ColumnNames:
     """A distinct name for each column, and which of the names had to be made up."""
 
     names: list[str]
@@ -24,7 +24,7 @@ class Header:
     repeats: dict[str, str] = field(default_factory=dict)  # From the new name to the one repeated.
 
     @classmethod
-    def from_cells(cls, cells: Sequence[str]) -> "Header":
+    def from_cells(cls, cells: Sequence[str]) -> "ColumnNames":
         written = [tidy(cell) for cell in cells]
         written = [f"{cell}_" if _POLARS_PATTERN.fullmatch(cell) else cell for cell in written]
         taken = set(written)
@@ -54,7 +54,7 @@ def made_up_name(position: int) -> str:
 @dataclass(frozen=True, eq=False)
 class Table:
     frame: pl.DataFrame  # Cells as written, if the format holds only text.
-    header: Header
+    header: ColumnNames
     notes: list[str] = field(default_factory=list)  # Sentences on how it was read.
     faults: list[Notice] = field(default_factory=list)  # Broken rows, and cells that hold lists.
     warnings: list[Notice] = field(default_factory=list)  # Guesses that a prediction should show.

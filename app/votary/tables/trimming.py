@@ -4,11 +4,11 @@ from dataclasses import replace
 
 from votary.errors import counted, listed
 from votary.schema.numbers import parse_number
-from votary.schema.spelling import NUMBER_GAPS, fold
+from votary.schema.spelling import MISSING_NUMBER_WORDS, fold_text
 from votary.tables.table import Table
 
 _TOTALS = {"total", "totals", "grand total", "sum"}
-_MOST_FOOTNOTES = 10
+_MAX_FOOTNOTES = 10
 
 
 def drop_empty_columns(table: Table) -> Table:
@@ -28,7 +28,7 @@ def drop_footer(table: Table) -> Table:
     if table.typed:
         return table
     height = len(table)
-    while height > max(1, len(table) - _MOST_FOOTNOTES) and _is_footer(table, height - 1):
+    while height > max(1, len(table) - _MAX_FOOTNOTES) and _is_footer(table, height - 1):
         height -= 1
     if height == len(table):
         return table
@@ -47,7 +47,7 @@ def _is_footer(table: Table, row: int) -> bool:
     if not first or parse_number(first) or (table.frame.to_series().head(row) == first).any():
         return False
     alone = len(others) > 1 and not "".join(others).strip()
-    return alone or (fold(first).rstrip(":") in _TOTALS and not _has_category(table, row))
+    return alone or (fold_text(first).rstrip(":") in _TOTALS and not _has_category(table, row))
 
 
 def _has_category(table: Table, row: int) -> bool:
@@ -55,5 +55,5 @@ def _has_category(table: Table, row: int) -> bool:
     return any(
         (column.head(row) == cell).any()
         for column, cell in zip(table.frame, table.frame.row(row), strict=True)
-        if cell and fold(cell) not in NUMBER_GAPS and not parse_number(cell)
+        if cell and fold_text(cell) not in MISSING_NUMBER_WORDS and not parse_number(cell)
     )

@@ -11,23 +11,23 @@ from votary.ensemble.decisions import Policy
 from votary.errors import InputError, listed, quoted
 from votary.schema import Schema, Target
 from votary.support.arrays import Floats, Integers
-from votary.training.fitting import Job
+from votary.training.fitting import FitJob
 from votary.training.folds import FOLDS, VALIDATION_ROWS, Fold, make_folds
 from votary.training.options import TrainOptions
 
 
 @dataclass(frozen=True)
-class Labelled:
+class LabelledRows:
     values: Floats
     targets: NDArray[Any]
 
 
 @dataclass(frozen=True)
 class TrainingData:
-    job: Job
-    training: Labelled
-    test: Labelled | None
-    reading: tables.Reading
+    job: FitJob
+    training: LabelledRows
+    test: LabelledRows | None
+    reading: tables.ReadSummary
     groups: Integers | None  # Of the job's rows.
     warnings: list[str]
     policy: Policy | None
@@ -43,7 +43,7 @@ def read_training_data(source: Any, options: TrainOptions) -> TrainingData:
     if options.group:  # Later rows come from new groups, so the group's name is no evidence.
         read = replace(read, ignore=(*read.ignore, options.group))
     dataset = tables.learn(table, options.target, read, task=options.task)
-    schema, training = dataset.schema, Labelled(dataset.values, dataset.targets)
+    schema, training = dataset.schema, LabelledRows(dataset.values, dataset.targets)
     _check_learnable(schema, training.targets)
     policy = _read_policy(schema.target, options)
 
@@ -56,7 +56,7 @@ def read_training_data(source: Any, options: TrainOptions) -> TrainingData:
         folds = make_folds(
             training.targets, stratify=stratify, seed=options.seed, groups=groups, times=times
         )
-        job = Job(schema, training.values, training.targets, folds, everything, options.seed)
+        job = FitJob(schema, training.values, training.targets, folds, everything, options.seed)
     else:
         held = _read_labelled("validation", options.validation, schema, options, warnings)
         if len(held.targets) < FOLDS:
@@ -65,7 +65,7 @@ def read_training_data(source: Any, options: TrainOptions) -> TrainingData:
         fold = Fold(everything, len(everything) + np.sort(chosen[:VALIDATION_ROWS]))
         values = np.concatenate([training.values, held.values])
         targets = np.concatenate([training.targets, held.targets])
-        job = Job(schema, values, targets, [fold], None, options.seed)
+        job = FitJob(schema, values, targets, [fold], None, options.seed)
     if policy and policy.costs is not None:
         _check_calibratable(job, policy.costs)
     test = None
@@ -111,7 +111,7 @@ def _read_policy(target: Target, options: TrainOptions) -> Policy | None:
     return Policy(np.array([costs.get(i, 1.0) for i in range(target.outputs)]), options.review)
 
 
-def _check_calibratable(job: Job, costs: Floats) -> None:
+def _check_calibratable(job: FitJob, costs: Floats) -> None:
     """Calibration would learn that a class it never meets never occurs, whatever its cost."""
     held_out = np.concatenate([fold.held_out for fold in job.folds])
     absent = np.bincount(job.targets[held_out], minlength=len(costs)) == 0
@@ -125,7 +125,7 @@ def _check_calibratable(job: Job, costs: Floats) -> None:
 
 def _read_labelled(
     role: str, source: Any, schema: Schema, options: TrainOptions, warnings: list[str]
-) -> Labelled:
+) -> LabelledRows:
     try:
         table = tables.read_table(source, options.read, schema=schema)
         found = tables.match_targets(table, schema.target)
@@ -138,4 +138,4 @@ def _read_labelled(
     warnings += [f"In the {role} table: {warning}" for warning in rows.warnings]
     if dropped := len(table) - len(kept):
         warnings.append(f"In the {role} table: {dropped:,} rows with no target were dropped.")
-    return Labelled(rows.values[kept], targets)
+    return LabelledRows(rows.values[kept], targets)

@@ -13,18 +13,18 @@ from votary.support.arrays import Floats
 
 Scaling: TypeAlias = Literal["none", "standard", "clipped", "robust", "quantile"]
 
-MOST_CATEGORIES = 64  # A column's commonest categories get a feature each; the rest share none.
+MAX_ONE_HOT = 64  # A column's commonest categories get a feature each; the rest share none.
 _KNOTS = 33
 _SOFT_LIMIT = 3.0  # In standard deviations.
-_ENOUGH_ROWS = 200_000  # For a median or a spread.
+_SAMPLE_ROWS = 200_000  # For a median or a spread.
 _DATE_PARTS = (Operation.MONTH, Operation.DAY_OF_MONTH, Operation.WEEKDAY, Operation.HOUR)
 _NO_KNOTS = np.empty((0, 2))
 
 
 def learn_preprocessor(schema: Schema, values: Floats, scaling: Scaling) -> Preprocessor:
     """Fill gaps with medians and flag them, spread categories and dates out, and scale."""
-    if len(values) > _ENOUGH_ROWS:
-        values = values[np.random.default_rng(0).choice(len(values), _ENOUGH_ROWS, replace=False)]
+    if len(values) > _SAMPLE_ROWS:
+        values = values[np.random.default_rng(0).choice(len(values), _SAMPLE_ROWS, replace=False)]
     features = np.array(
         [
             (index, operation, category, np.nan, 0.0, 1.0, 0, 0)
@@ -54,7 +54,7 @@ def _operations(column: Column, values: Floats) -> Iterator[tuple[Operation, int
     missing = np.isnan(values)
     if isinstance(column, CategoricalColumn):
         counts = np.bincount(values[~missing].astype(np.int64), minlength=1)
-        commonest = np.argsort(-counts, kind="stable")[:MOST_CATEGORIES]
+        commonest = np.argsort(-counts, kind="stable")[:MAX_ONE_HOT]
         for category in sorted(commonest[: max(np.count_nonzero(counts), 1)]):
             yield Operation.IS_CATEGORY, category
     else:

@@ -19,7 +19,7 @@ _READ_OPTIONS = [field.name for field in fields(ReadOptions)]
 _NEGATED = {"no_scale": "scale", "no_promote": "promote", "no_header": "header"}
 _NEGATED |= {"month_first": "day_first"}
 _COLUMN_LISTS = ("ignore", "categorical", "numeric")
-_HIGHEST_COST = 1e9
+_MAX_COST = 1e9
 
 
 def _check_members(members: object) -> object:
@@ -51,8 +51,8 @@ def _parse_cost(given: object) -> float:
         cost = float(str(given))
     except ValueError:
         cost = math.nan
-    if not 0 < cost <= _HIGHEST_COST:
-        raise ValueError(f"a cost must be a positive number, up to {_HIGHEST_COST:g}")
+    if not 0 < cost <= _MAX_COST:
+        raise ValueError(f"a cost must be a positive number, up to {_MAX_COST:g}")
     return cost
 
 

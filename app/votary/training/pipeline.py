@@ -19,11 +19,11 @@ from votary.support.arrays import Integers
 from votary.support.parallel import Workers
 from votary.training.data import TrainingData
 from votary.training.features import learn_preprocessor
-from votary.training.fitting import Fitted, Progress, fit_members
+from votary.training.fitting import FittedMember, Progress, fit_members
 from votary.training.folds import FOLDS
 from votary.training.options import TrainOptions
-from votary.training.roster.selection import index_class_weights, select_recipes
-from votary.training.roster.specs import Recipe, Shape
+from votary.training.roster.selection import index_class_weights, select_members
+from votary.training.roster.specs import MemberSpec, TableShape
 from votary.training.scoring.caveats import score_caveats
 from votary.training.scoring.costs import decision_verdict
 from votary.training.scoring.leaderboard import Leaderboard, baseline_for
@@ -36,11 +36,11 @@ def fit_model(name: str, data: TrainingData, options: TrainOptions, progress: Pr
     job, training = data.job, data.training
     schema, target = job.schema, job.schema.target
     width = len(learn_preprocessor(schema, training.values, "none"))
-    shape = Shape(target.task, len(training.targets), width, len(target.classes))
-    recipes = select_recipes(options.members, shape, seed=options.seed, scale=options.scale)
-    index_class_weights(recipes, target)
+    shape = TableShape(target.task, len(training.targets), width, len(target.classes))
+    specs = select_members(options.members, shape, seed=options.seed, scale=options.scale)
+    index_class_weights(specs, target)
 
-    fitted, failures = fit_members(job, recipes, Workers(options.jobs, options.dask), progress)
+    fitted, failures = fit_members(job, specs, Workers(options.jobs, options.dask), progress)
     left_out = [
         f"Member {name!r} was left out: {why.rstrip('.')}." for name, why in failures.items()
     ]
@@ -57,12 +57,12 @@ def fit_model(name: str, data: TrainingData, options: TrainOptions, progress: Pr
     baseline = baseline_for(target, training.targets)
     blocks = _blocks(data, order, groups)
 
-    seats = {name: member.seat for name, member in fitted.items()}
+    pipelines = {name: member.pipeline for name, member in fitted.items()}
     with threadpool_limits(1):  # Threads only slow these many small fits, and vary their rounding.
         board = Leaderboard(list(fitted), validation, baseline, blocks, groups, data.policy)
         default = board.best("combiner").name
         ensemble = Ensemble(
-            schema, seats, validation, default, policy=data.policy, residuals=board.residuals()
+            schema, pipelines, validation, default, policy=data.policy, residuals=board.residuals()
         )
         test = None
         if data.test:
@@ -77,7 +77,7 @@ def fit_model(name: str, data: TrainingData, options: TrainOptions, progress: Pr
         reading=data.reading.to_json(),
         rows={"training": shape.rows, "validation": len(rows)}
         | ({"test": len(test)} if test else {}),
-        members={name: _describe(member, recipes[name]) for name, member in fitted.items()},
+        members={name: _describe(member, specs[name]) for name, member in fitted.items()},
         ranking=[
             {"name": column.name, "gain": column.gain}
             for column in rank_columns(schema, training.values, training.targets)
@@ -105,7 +105,7 @@ def _blocks(data: TrainingData, order: Integers, groups: Integers | None) -> Int
     return units % FOLDS
 
 
-def _cap_notes(fitted: Mapping[str, Fitted], rows: int) -> Iterator[str]:
+def _cap_notes(fitted: Mapping[str, FittedMember], rows: int) -> Iterator[str]:
     for name, member in fitted.items():
         if member.rows < rows:
             yield (
@@ -114,9 +114,9 @@ def _cap_notes(fitted: Mapping[str, Fitted], rows: int) -> Iterator[str]:
             )
 
 
-def _describe(member: Fitted, recipe: Recipe) -> dict[str, Any]:
+def _describe(member: FittedMember, spec: MemberSpec) -> dict[str, Any]:
     estimator = " ".join(repr(member.estimator).split())
-    return {"estimator": estimator, "scaling": recipe.scaling, "rows": member.rows}
+    return {"estimator": estimator, "scaling": spec.scaling, "rows": member.rows}
 
 
 def _hash(data: TrainingData) -> str:

@@ -71,7 +71,7 @@ def by_product(row, weights):
 
 def by_belief(row, _):
     doubts = [math.prod(max(1 - p[c], 1e-6) for p in row) for c in range(len(row[0]))]
-    return normalised([(1 - doubt) / doubt for doubt in doubts])
+    return normalised([(1 - warning) / warning for warning in doubts])
 
 
 def loss(validation, pooling, weights):

@@ -142,7 +142,7 @@ def test_of_equidistant_neighbours_the_earlier_row_counts():
     for labels, expected in (([0, 0, 1, 1], [2 / 3, 1 / 3]), ([1, 1, 0, 0], [1 / 3, 2 / 3])):
         member = export(neighbors.KNeighborsClassifier(3).fit(points, labels))
         assert member.predict(origin)[0] == pytest.approx(expected)
-        assert member.unsettled(origin).all()
+        assert member.ambiguous_rows(origin).all()
 
 
 def test_the_vectorised_exponential_holds_down_to_underflow():

@@ -8,8 +8,8 @@ from starlette.types import Scope
 from votary.api.bodies import Body
 from votary.api.query import parse_query
 from votary.errors import InputError, quoted
-from votary.schema import CategoricalColumn, Column, Rows, Schema, fold_notices
-from votary.schema.notices import Warnings
+from votary.schema import CategoricalColumn, Column, Rows, Schema, merge_warnings
+from votary.schema.notices import WarningCollector
 from votary.schema.rows import describe_unknown
 from votary.service.service import Query, Service
 
@@ -65,10 +65,10 @@ def read_columns(schema: Schema, names: Sequence[str], cells: Callable[[int], li
     ]
     rows = schema.read_rows(list(map(list, zip(*columns, strict=True))))
     if layout.unknown:
-        unknown = Warnings()
+        unknown = WarningCollector()
         for name in layout.unknown:
             unknown.add(0, name, None, describe_unknown, len(rows.values))
-        rows.warnings = fold_notices([*unknown.notices(), *rows.warnings])
+        rows.warnings = merge_warnings([*unknown.notices(), *rows.warnings])
     return rows
 
 

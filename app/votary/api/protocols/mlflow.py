@@ -5,7 +5,7 @@ from typing import Any
 from fastapi import APIRouter, Request, Response
 
 from votary.api.bodies import Body, read_body
-from votary.api.context import TheService, find_scorer, json_response, to_json
+from votary.api.context import TheService, find_model, json_response, to_json
 from votary.api.problems import BODY_FAULTS, MODEL_FAULTS
 from votary.api.protocols.adapter import field, read_columns, read_query
 from votary.api.protocols.openapi import (
@@ -75,7 +75,7 @@ async def invocations(request: Request, service: TheService) -> Response:
             "Send application/json, text/csv or application/vnd.apache.parquet."
         )
     query = await read_query(service, request.scope, body, lambda: _read_combiner(body))
-    served = await find_scorer(service, query, request.scope)
+    served = await find_model(service, query, request.scope)
     answer = await service.predict(
         served,
         query,

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 from fastapi import APIRouter, Request, Response
 
 from votary.api.bodies import Body, parse_json, read_body
-from votary.api.context import TheService, find_scorer, json_response, to_json
+from votary.api.context import TheService, find_model, json_response, to_json
 from votary.api.problems import BODY_FAULTS, MODEL_FAULTS
 from votary.api.protocols.adapter import field, read_query
 from votary.api.protocols.openapi import (
@@ -160,7 +160,7 @@ async def infer(request: Request, service: TheService, name: str) -> Response:
     query = await read_query(
         service, request.scope, body, inference.combiner, model=name, version=_version(request)
     )
-    served = await find_scorer(service, query, request.scope)
+    served = await find_model(service, query, request.scope)
     answer = await service.predict(
         served,
         query,

@@ -6,19 +6,19 @@ from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel, Field
 
 from votary.api.bodies import read_body
-from votary.api.context import TheService, find_scorer, json_response, to_json
+from votary.api.context import TheService, find_model, json_response, to_json
 from votary.api.openapi import TAKES_ROWS
 from votary.api.problems import BODY_FAULTS, MODEL_FAULTS, problem_responses
 from votary.api.query import parse_query
 from votary.api.routes.predict import PredictAnswer, encode
 from votary.errors import TooLargeError
-from votary.inspection import contributions as explanation
+from votary.inspection import contributions
 
 router = APIRouter(tags=["Prediction"])
 
 # Explaining a row scores thousands of others, and more of them the wider it is.
-MOST_ROWS = 100
-MOST_CELLS = 2000
+MAX_ROWS = 100
+MAX_CELLS = 2000
 
 
 class RowExplanation(BaseModel):
@@ -41,7 +41,7 @@ async def explain(request: Request, service: TheService) -> Response:
     """Score a few rows as /predict does, and give each column's Shapley contribution."""
     query = parse_query(request.scope["query_string"])
     body = await read_body(request.scope, request.receive, service.settings)
-    served = await find_scorer(service, query, request.scope)
+    served = await find_model(service, query, request.scope)
     model = served.model
 
     def answer() -> bytes:
@@ -50,7 +50,7 @@ async def explain(request: Request, service: TheService) -> Response:
         values = service.admit(served, query, rows).values
         prediction = model.ensemble.predict(values, query.combiner, query.detail, query.coverage)
         prediction.warnings = rows.warnings
-        reasons = explanation.explain(model, values, query.combiner)
+        reasons = contributions.explain(model, values, query.combiner)
         service.metrics.count_rows(model, prediction)
         return to_json(encode(model, prediction) | {"explanations": _encode_reasons(reasons)})
 
@@ -58,7 +58,7 @@ async def explain(request: Request, service: TheService) -> Response:
 
 
 def _check_size(rows: int, columns: int) -> None:
-    most = min(MOST_ROWS, max(MOST_CELLS // columns, 1))
+    most = min(MAX_ROWS, max(MAX_CELLS // columns, 1))
     if rows > most:
         raise TooLargeError(
             f"The request has {rows:,} rows; the limit for explaining this model is {most}. "
@@ -66,7 +66,7 @@ def _check_size(rows: int, columns: int) -> None:
         )
 
 
-def _encode_reasons(reasons: explanation.Explanation) -> list[dict[str, Any]]:
+def _encode_reasons(reasons: contributions.Explanation) -> list[dict[str, Any]]:
     rows = zip(reasons.base, reasons.output, reasons.contributions, strict=True)
     return [
         {

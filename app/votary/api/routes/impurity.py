@@ -10,10 +10,9 @@ from pydantic.json_schema import SkipJsonSchema
 from votary.api.bodies import Body, read_body
 from votary.api.context import TheService, json_response
 from votary.api.problems import BODY_FAULTS, problem_responses
-from votary.impurity import Ranking, Tree
-from votary.impurity import node_measures as nodes
+from votary.impurity import Ranking, Tree, node_measures
 from votary.impurity.from_table import ranking_of, tree_of
-from votary.impurity.options import Base, Criterion, Missing, Search, Splits, Stopping
+from votary.impurity.options import Base, Criterion, Missing, SplitOptions, Splits, StoppingRules
 from votary.schema import Task
 
 if TYPE_CHECKING:
@@ -27,7 +26,7 @@ Absent: TypeAlias = SkipJsonSchema[None]  # A query can leave a parameter out, b
 Format: TypeAlias = Literal["json", "svg"]
 
 # For the `responses` of a route that answers with `tree_response`.
-OR_A_PICTURE: dict[int | str, dict[str, Any]] = {
+SVG_RESPONSE: dict[int | str, dict[str, Any]] = {
     200: {"content": {"image/svg+xml": {"schema": {"type": "string"}}}}
 }
 
@@ -54,8 +53,8 @@ class TableQuery(NodeQuery):
     day_first: bool | Absent = Field(None, description="How to read 01/02/2024.")
     sheet: str | Absent = Field(None, description="The sheet of a workbook.")
 
-    def search(self) -> Search:
-        return Search(**self._fields_of(Search))
+    def search(self) -> SplitOptions:
+        return SplitOptions(**self._fields_of(SplitOptions))
 
     def read(self, body: Body) -> "Dataset":
         from votary.tables import ReadOptions, learn
@@ -101,7 +100,7 @@ _SIZED_NODES = [
 _PROBABILITIES = _object_with("probabilities", {"type": "number", "minimum": 0})
 _TAKES_NODE = _takes({"oneOf": [*_SIZED_NODES, _PROBABILITIES]}, {"counts": [4, 3, 3]})
 _TAKES_SPLIT = _takes(
-    _object_with("children", {"oneOf": _SIZED_NODES}, maxItems=nodes.MAX_CHILDREN),
+    _object_with("children", {"oneOf": _SIZED_NODES}, maxItems=node_measures.MAX_CHILDREN),
     {"children": [{"counts": [3, 1]}, {"counts": [0, 4]}]},
 )
 
@@ -125,7 +124,7 @@ _FAULTS = problem_responses(*BODY_FAULTS)
 
 @router.post(
     "",
-    response_model=nodes.ClassImpurity | nodes.ValueImpurity,
+    response_model=node_measures.ClassImpurity | node_measures.ValueImpurity,
     responses=_FAULTS,
     openapi_extra=_TAKES_NODE,
 )
@@ -136,15 +135,18 @@ async def measure_node(
     body = await read_body(request.scope, request.receive, service.settings)
 
     def measure() -> Response:
-        form, items = nodes.read_node(body.json())
+        form, items = node_measures.read_node(body.json())
         body.check_rows(len(items))
-        return json_response(nodes.measure_node((form, items), query.base))
+        return json_response(node_measures.measure_node((form, items), query.base))
 
     return measure() if body.is_light else await service.heavy.run(measure)
 
 
 @router.post(
-    "/gain", response_model=nodes.SplitImpurity, responses=_FAULTS, openapi_extra=_TAKES_SPLIT
+    "/gain",
+    response_model=node_measures.SplitImpurity,
+    responses=_FAULTS,
+    openapi_extra=_TAKES_SPLIT,
 )
 async def measure_split(
     request: Request, service: TheService, query: Annotated[NodeQuery, Query()]
@@ -153,9 +155,9 @@ async def measure_split(
     body = await read_body(request.scope, request.receive, service.settings)
 
     def measure() -> Response:
-        children = nodes.read_children(body.json())
+        children = node_measures.read_children(body.json())
         body.check_rows(sum(len(items) for _, items in children))
-        return json_response(nodes.measure_split(children, query.base))
+        return json_response(node_measures.measure_split(children, query.base))
 
     return await service.heavy.run(measure)
 
@@ -172,14 +174,14 @@ async def rank_features(
 
 
 @router.post(
-    "/tree", response_model=Tree, responses=OR_A_PICTURE | _FAULTS, openapi_extra=_TAKES_TABLE
+    "/tree", response_model=Tree, responses=SVG_RESPONSE | _FAULTS, openapi_extra=_TAKES_TABLE
 )
 async def grow_tree(
     request: Request, service: TheService, query: Annotated[TreeQuery, Query()]
 ) -> Response:
     """A decision tree of the table, as nodes and rules or as a picture."""
     body = await read_body(request.scope, request.receive, service.settings)
-    stopping = Stopping(
+    stopping = StoppingRules(
         max_depth=query.max_depth, min_gain=query.min_gain, max_seconds=TREE_SECONDS
     )
     return await service.heavy.run(

@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field
 from starlette.types import Receive, Scope
 
 from votary.api.bodies import read_body
-from votary.api.context import TheService, find_scorer, json_response, to_json
+from votary.api.context import TheService, find_model, json_response, to_json
 from votary.api.openapi import TAKES_ROWS
 from votary.api.problems import BODY_FAULTS, MODEL_FAULTS, problem_responses
 from votary.api.query import parse_query
@@ -54,7 +54,7 @@ async def predict(request: Request, service: TheService) -> Response:
 async def answer(service: Service, scope: Scope, receive: Receive) -> bytes:
     query = parse_query(scope["query_string"])
     body = await read_body(scope, receive, service.settings)
-    served = await find_scorer(service, query, scope)
+    served = await find_model(service, query, scope)
     model = served.model
     return await service.predict(
         served,

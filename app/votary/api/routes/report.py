@@ -10,16 +10,16 @@ from fastapi.responses import HTMLResponse
 from votary.api.context import TheService
 from votary.api.problems import MODEL_FAULTS, problem_responses
 from votary.api.routes.models import VersionQuery
-from votary.report.renderer import Press
+from votary.report.renderer import ReportRenderer
 
 
 @asynccontextmanager
-async def _keep_a_press(app: FastAPI) -> AsyncIterator[None]:
-    with closing(Press(app.state.service.catalog.store.root)) as app.state.press:
+async def _renderer_lifespan(app: FastAPI) -> AsyncIterator[None]:
+    with closing(ReportRenderer(app.state.service.catalog.store.root)) as app.state.renderer:
         yield
 
 
-router = APIRouter(tags=["Models"], lifespan=_keep_a_press)
+router = APIRouter(tags=["Models"], lifespan=_renderer_lifespan)
 
 
 @router.get(
@@ -34,6 +34,6 @@ async def show_report(
 
     The first request for a version takes some seconds; later ones get the same page at once.
     """
-    press: Press = request.app.state.press
+    renderer: ReportRenderer = request.app.state.renderer
     served = await service.find(name, query.version)
-    return HTMLResponse(await press.report(served.model))
+    return HTMLResponse(await renderer.report(served.model))

@@ -1,7 +1,7 @@
 // Choosing a model, and following the store as it changes under the page.
 
 import { address, latestOnly, modelPath, request } from "./api.js";
-import { Bench } from "./bench.js";
+import { ModelView } from "./model-view.js";
 import { byId, fill } from "./dom.js";
 
 const RETRY_MS = 2000;
@@ -10,7 +10,7 @@ const select = byId("model");
 const run = latestOnly(byId("models-error"), select);
 
 let wanted = new URLSearchParams(location.search).get("model");
-let bench = null;
+let view = null;
 let retry;
 
 export function startModelsTab() {
@@ -44,7 +44,7 @@ async function follow(signal) {
   const refusals = Object.entries(problems).map(([model, why]) => `${model}: ${why}`);
   byId("store-problems").textContent = refusals.join("\n");
   if (name) await open(name, signal);
-  else bench = null;
+  else view = null;
   if (wanted && name !== wanted) {
     byId("model-changed").textContent = `The server has no model named ${wanted}.`;
   }
@@ -54,13 +54,13 @@ async function follow(signal) {
   }
   select.value = name;
   byId("no-models").hidden = Boolean(name);
-  byId("bench").hidden = !name;
+  byId("model-view").hidden = !name;
   return Boolean(name);
 }
 
 async function open(name, signal) {
   const model = await request(modelPath(name), { signal });
-  const earlier = bench?.model.name === name ? bench : null;
+  const earlier = view?.model.name === name ? view : null;
   // A model that was deleted and trained again repeats its version, but not its time.
   if (earlier?.model.version === model.version && earlier.model.created === model.created) return;
   const { combiners } = await request("combiners", { signal });
@@ -68,5 +68,5 @@ async function open(name, signal) {
   byId("model-changed").textContent = earlier
     ? `${name} changed on the server. This is now version ${model.version}.`
     : "";
-  bench = new Bench(model, summaries, refresh, earlier);
+  view = new ModelView(model, summaries, refresh, earlier);
 }

@@ -10,8 +10,8 @@ from votary.support.arrays import Floats, Integers
 
 # The search starts from leaving outputs nearly as they are, and a few rows cannot pull it far.
 _SLOPE, _LOG_SMOOTHING = 1.0, np.log(1e-3)
-_SMOOTHING_PULL = 0.05  # As against 1 for the rest: its logarithm has a long way to travel.
-_LEAST_SMOOTHING = 1e-12
+_SMOOTHING_PENALTY = 0.05  # As against 1 for the rest: its logarithm has a long way to travel.
+_MIN_SMOOTHING = 1e-12
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +36,7 @@ def calibrate(outputs: Floats, targets: Integers) -> Calibration:
     rows, classes = outputs.shape
     truth = np.arange(rows) * classes + targets  # Flat indices, which are several times quicker.
     prior = np.array([_SLOPE, _LOG_SMOOTHING, *np.zeros(classes)])
-    pull = np.array([1, _SMOOTHING_PULL, *np.ones(classes)])
+    pull = np.array([1, _SMOOTHING_PENALTY, *np.ones(classes)])
 
     def objective(parameters: Floats) -> tuple[float, Floats]:
         slope, smoothing = parameters[0], np.exp(parameters[1])
@@ -50,6 +50,6 @@ def calibrate(outputs: Floats, targets: Integers) -> Calibration:
         away = parameters - prior
         return (loss + pull @ away**2 / 2) / rows, (gradient + pull * away) / rows
 
-    bounds = [(0, None), (np.log(_LEAST_SMOOTHING), 0), *[(None, None)] * classes]
+    bounds = [(0, None), (np.log(_MIN_SMOOTHING), 0), *[(None, None)] * classes]
     best = minimize(objective, prior, jac=True, bounds=bounds, options={"gtol": 1e-7}).x
     return Calibration(float(best[0]), float(np.exp(best[1])), best[2:])

@@ -37,7 +37,7 @@ class Policy:
 
 
 @dataclass(frozen=True, eq=False)
-class Rule:
+class DecisionRule:
     """What one combiner learned from the validation rows in order to follow a policy."""
 
     calibration: Calibration | None = None
@@ -60,14 +60,14 @@ class Rule:
         return {"calibration": calibration, "threshold": self.threshold}
 
     @classmethod
-    def from_json(cls, stored: dict[str, Any]) -> "Rule":
+    def from_json(cls, stored: dict[str, Any]) -> "DecisionRule":
         fit = stored["calibration"]
         calibration = fit and Calibration(fit["slope"], fit["smoothing"], np.array(fit["biases"]))
         return cls(calibration, stored["threshold"])
 
 
-def fit_rule(policy: Policy, outputs: Floats, targets: Integers) -> Rule:
-    rule = Rule(None if policy.costs is None else calibrate(outputs, targets))
+def fit_rule(policy: Policy, outputs: Floats, targets: Integers) -> DecisionRule:
+    rule = DecisionRule(None if policy.costs is None else calibrate(outputs, targets))
     if policy.review is None:
         return rule
     tie = _ROUNDING * (1 if policy.costs is None else policy.costs.max())

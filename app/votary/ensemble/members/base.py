@@ -18,6 +18,6 @@ class Member(ABC):
     def check(self, features: int, outputs: int) -> None:
         """Raise ValueError unless every shape and index fits; kernels check no bounds."""
 
-    def unsettled(self, features: Floats) -> Booleans:
+    def ambiguous_rows(self, features: Floats) -> Booleans:
         """Mark rows whose answer turns on a tie or on rounding, where libraries may differ."""
         return np.zeros(len(features), dtype=np.bool_)

@@ -10,7 +10,7 @@ from votary.support.arrays import Floats, kernel
 
 Link: TypeAlias = Literal["identity", "softmax", "exp"]
 
-_LARGEST_EXPONENT = 300.0  # Keeps a wild row's value finite, even when squared.
+_MAX_EXPONENT = 300.0  # Keeps a wild row's value finite, even when squared.
 
 
 @kernel
@@ -30,5 +30,5 @@ def softmax(scores: Floats) -> Floats:
 LINKS: dict[Link, Callable[[Floats], Floats]] = {
     "identity": lambda scores: scores,
     "softmax": softmax,
-    "exp": lambda scores: np.exp(np.minimum(scores, _LARGEST_EXPONENT)),
+    "exp": lambda scores: np.exp(np.minimum(scores, _MAX_EXPONENT)),
 }

@@ -24,7 +24,7 @@ class NaiveBayes(Member):
         require_shape(self.offsets, outputs)
         require(np.all(self.variances > 0), "a variance is 0")
 
-    def unsettled(self, features: Floats) -> Booleans:
+    def ambiguous_rows(self, features: Floats) -> Booleans:
         # Scores this large have no digits left for the seventh decimal of their difference.
         scores = _log_likelihoods(features, self.means, self.variances, self.offsets)
         return np.asarray(scores.max(axis=1) < -1e8)

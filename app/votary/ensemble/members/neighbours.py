@@ -25,7 +25,7 @@ class Neighbours(Member):
         require_shape(self.answers, len(self.answers), outputs)
         require(0 < self.count <= len(self.answers), "there are fewer points than neighbours")
 
-    def unsettled(self, features: Floats) -> Booleans:
+    def ambiguous_rows(self, features: Floats) -> Booleans:
         _, distances = nearest(features, self.points, self.count + 1)
         # The error of a squared distance that is taken through dot products.
         rounding = 1e-12 * (1 + np.sum(features**2, axis=1))

@@ -18,8 +18,8 @@ from votary.support.arrays import Floats, Integers, kernel, require, require_ind
 NODE = np.dtype([("threshold", "<f8"), ("feature", "<u4"), ("child", "<u4")])
 
 _LANES = 8
-_NODES_A_CACHE_LINE = 4
-_NODES_WORTH_FETCHING = 64  # For each row of a batch.
+_NODES_PER_CACHE_LINE = 4
+_MAX_PREFETCH_NODES = 64  # For each row of a batch.
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,8 +123,8 @@ def _find_leaves(features: Floats, nodes: NDArray[Any], roots: Integers) -> NDAr
 def _fetch(nodes: NDArray[Any], start: int, stop: int, rows: int) -> int:
     """Read a tree into the cache in order, if that beats missing its nodes one by one."""
     total = 0
-    if stop - start <= _NODES_WORTH_FETCHING * rows:
-        for index in range(start, stop, _NODES_A_CACHE_LINE):
+    if stop - start <= _MAX_PREFETCH_NODES * rows:
+        for index in range(start, stop, _NODES_PER_CACHE_LINE):
             total += nodes[index]["child"]
     return total
 

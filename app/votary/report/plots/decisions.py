@@ -8,17 +8,17 @@ from itertools import combinations
 import numpy as np
 from matplotlib.axes import Axes
 
-from votary.impurity.conditions import figure, spelled
-from votary.report.plots.predictors import FINE, Voice, resolution, survey
-from votary.report.plots.scales import Bands, Scale, continuum_for, scale_for, steps
-from votary.report.plots.style import ACCENT, OTHER_MARK, Mark, shorten
-from votary.report.plots.surfaces import ClassPaint, Legend, Surface, ValuePaint, scatter
+from votary.report.plots.predictors import MAX_GRID_CELLS, Predictor, grid_resolution, predict_grid
+from votary.report.plots.scales import DiscreteScale, Scale, continuous_scale, scale_for, steps
+from votary.report.plots.style import ACCENT, OTHER_MARKER, Marker, shorten
+from votary.report.plots.surfaces import ClassSurface, Legend, PredictionGrid, ValueSurface, scatter
 from votary.schema import CategoricalColumn, Column, NumericColumn
 from votary.store import StoredModel
 from votary.support.arrays import Floats
+from votary.support.text import figure, spelled
 
-MOST_DOTS = 400
-MOST_HELD = 6  # Columns whose typical values a caption lists.
+MAX_DOTS = 400
+MAX_LISTED_COLUMNS = 6  # Columns whose typical values a caption lists.
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Panel:
 
 
 @dataclass(frozen=True)
-class Picture:
+class Plot:
     """Yet to be laid out, as one sheet or as part of a page."""
 
     title: str
@@ -38,90 +38,105 @@ class Picture:
     caption: str
 
 
-class Studio:
+class DecisionPlotter:
     """Makes a model's pictures. Columns are given by their places in its schema."""
 
     def __init__(self, model: StoredModel) -> None:
         self._model, self._schema = model, model.ensemble.schema
         target, targets = self._schema.target, model.ensemble.validation.targets
-        self._paint = ClassPaint(target, targets) if target.classes else ValuePaint(targets)
-        self._values = model.sample[:MOST_DOTS]
+        self._surface = ClassSurface(target, targets) if target.classes else ValueSurface(targets)
+        self._values = model.sample[:MAX_DOTS]
         self._targets = targets[: len(self._values)]
         self._target = shorten(target.name, 30)
 
-    def boundaries(self, voices: Sequence[Voice], x: int, y: int) -> Picture:
+    def boundaries(self, predictors: Sequence[Predictor], x: int, y: int) -> Plot:
         """A panel for each voice, over two columns."""
-        drawings = self._planes(voices, x, y, resolution(self._model, voices, planes=1))
-        return Picture(
+        drawings = self._draw_functions(
+            predictors, x, y, grid_resolution(self._model, predictors, planes=1)
+        )
+        return Plot(
             f"Predicted {self._target} by {self._name(x)} and {self._name(y)}",
-            self._titled(voices, drawings),
-            self._paint.legend(),
-            self._caption(self._paint.explanation, voices, [x, y], self._held(besides=[x, y])),
+            self._titled(predictors, drawings),
+            self._surface.legend(),
+            self._caption(
+                self._surface.explanation,
+                predictors,
+                [x, y],
+                self._describe_fixed_columns(besides=[x, y]),
+            ),
         )
 
-    def pairs(self, voice: Voice, columns: Sequence[int]) -> Picture:
+    def pairs(self, predictor: Predictor, columns: Sequence[int]) -> Plot:
         """One voice, with a panel for each pair of columns."""
         pairs = list(combinations(columns, 2))
-        count = resolution(self._model, [voice], planes=len(pairs))
-        held = self._held(besides=columns if len(pairs) == 1 else [])
+        count = grid_resolution(self._model, [predictor], planes=len(pairs))
+        held = self._describe_fixed_columns(besides=columns if len(pairs) == 1 else [])
         if len(columns) < (total := len(self._schema.columns)):
             held = f"These are {len(columns)} of the {total:,} columns. {held}"
-        return Picture(
-            f"Predicted {self._target} by pairs of columns: {voice.title(self._model)}, "
-            f"{voice.error(self._model)}",
-            [Panel(self._planes([voice], x, y, count)[0]) for x, y in pairs],
-            self._paint.legend(),
-            self._caption(self._paint.explanation, [voice], columns, held),
+        return Plot(
+            f"Predicted {self._target} by pairs of columns: {predictor.title(self._model)}, "
+            f"{predictor.error(self._model)}",
+            [Panel(self._draw_functions([predictor], x, y, count)[0]) for x, y in pairs],
+            self._surface.legend(),
+            self._caption(self._surface.explanation, [predictor], columns, held),
         )
 
-    def curves(self, voices: Sequence[Voice], x: int) -> Picture:
+    def curves(self, predictors: Sequence[Predictor], x: int) -> Plot:
         """A panel for each voice, along one column, with the target up the side."""
         across, up = self._scale(x), self._target_scale()
-        positions = steps(across, 4 * FINE)
-        answers = survey(self._model.ensemble, voices, {x: across.values_at(positions)})
+        positions = steps(across, 4 * MAX_GRID_CELLS)
+        answers = predict_grid(self._model.ensemble, predictors, {x: across.values_at(positions)})
         dots = across.positions_of(self._values[:, x]), up.positions_of(self._targets)
-        if isinstance(up, Bands):
-            stripes = np.repeat(answers[:, None], FINE, axis=1)
+        if isinstance(up, DiscreteScale):
+            stripes = np.repeat(answers[:, None], MAX_GRID_CELLS, axis=1)
             surfaces = [
-                _surface(positions, np.linspace(*up.limits, FINE), answer) for answer in stripes
+                _surface(positions, np.linspace(*up.limits, MAX_GRID_CELLS), answer)
+                for answer in stripes
             ]
             drawings = [partial(self._draw_plane, across, up, one, dots) for one in surfaces]
-            legend, explanation = self._paint.legend(), self._paint.explanation
+            legend, explanation = self._surface.legend(), self._surface.explanation
         else:
             curves = [(positions, answer[:, 0]) for answer in answers]
             drawings = [partial(_draw_curve, across, up, curve, dots) for curve in curves]
-            legend = [("actual", OTHER_MARK), ("predicted", Mark(ACCENT, "_"))]
+            legend = [("actual", OTHER_MARKER), ("predicted", Marker(ACCENT, "_"))]
             explanation = "The line is the prediction"
-        return Picture(
+        return Plot(
             f"Predicted {self._target} by {self._name(x)}",
-            self._titled(voices, drawings),
+            self._titled(predictors, drawings),
             legend,
-            self._caption(explanation, voices, [x], self._held(besides=[x])),
+            self._caption(explanation, predictors, [x], self._describe_fixed_columns(besides=[x])),
         )
 
-    def _planes(
-        self, voices: Sequence[Voice], x: int, y: int, count: int
+    def _draw_functions(
+        self, predictors: Sequence[Predictor], x: int, y: int, count: int
     ) -> list[Callable[[Axes], None]]:
         across, up = self._scale(x), self._scale(y)
         xs, ys = steps(across, count), steps(up, count)
         grid_x, grid_y = np.meshgrid(across.values_at(xs), up.values_at(ys))
-        answers = survey(self._model.ensemble, voices, {x: grid_x.ravel(), y: grid_y.ravel()})
+        answers = predict_grid(
+            self._model.ensemble, predictors, {x: grid_x.ravel(), y: grid_y.ravel()}
+        )
         dots = across.positions_of(self._values[:, x]), up.positions_of(self._values[:, y])
         return [partial(self._draw_plane, across, up, _surface(xs, ys, a), dots) for a in answers]
 
     def _draw_plane(
-        self, across: Scale, up: Scale, surface: Surface, dots: tuple[Floats, Floats], axes: Axes
+        self,
+        across: Scale,
+        up: Scale,
+        surface: PredictionGrid,
+        dots: tuple[Floats, Floats],
+        axes: Axes,
     ) -> None:
         _frame(axes, across, up)
-        self._paint.surface(axes, surface)
-        self._paint.dots(axes, *dots, self._targets)
+        self._surface.surface(axes, surface)
+        self._surface.dots(axes, *dots, self._targets)
 
     def _titled(
-        self, voices: Sequence[Voice], drawings: Sequence[Callable[[Axes], None]]
+        self, predictors: Sequence[Predictor], drawings: Sequence[Callable[[Axes], None]]
     ) -> list[Panel]:
         return [
-            Panel(draw, voice.title(self._model), voice.error(self._model))
-            for voice, draw in zip(voices, drawings, strict=True)
+            Panel(draw, predictor.title(self._model), predictor.error(self._model))
+            for predictor, draw in zip(predictors, drawings, strict=True)
         ]
 
     def _scale(self, place: int) -> Scale:
@@ -138,10 +153,10 @@ class Studio:
                 CategoricalColumn(name=target.name, categories=names, typical=0), values
             )
         column = NumericColumn(name=target.name, low=values.min(), high=values.max(), typical=0)
-        return continuum_for(column, values)
+        return continuous_scale(column, values)
 
     def _caption(
-        self, explanation: str, voices: Sequence[Voice], columns: Sequence[int], held: str
+        self, explanation: str, predictors: Sequence[Predictor], columns: Sequence[int], held: str
     ) -> str:
         shown, total = len(self._values), len(self._model.ensemble.validation)
         rows = f"the {total:,}" if shown == total else f"{shown:,} of the {total:,}"
@@ -155,14 +170,14 @@ class Studio:
                 f"{self._name(place)} shows the {len(scale.shown)} commonest of its "
                 f"{len(scale.shown) + scale.omitted:,} categories."
                 for place, scale in scales.items()
-                if isinstance(scale, Bands) and scale.omitted
+                if isinstance(scale, DiscreteScale) and scale.omitted
             ),
             held,
-            *self._small_print(voices),
+            *self._score_caveats(predictors),
         ]
         return " ".join(filter(None, sentences))
 
-    def _small_print(self, voices: Sequence[Voice]) -> Iterator[str]:
+    def _score_caveats(self, predictors: Sequence[Predictor]) -> Iterator[str]:
         """Why counting the dots on the wrong side may not give the error in a title."""
         ensemble = self._model.ensemble
         held_out = ensemble.validation.opinions[: len(self._values)]
@@ -174,19 +189,23 @@ class Studio:
                 "from when they were held out."
             )
         if ensemble.policy is not None and ensemble.policy.costs is not None:
-            kinds = {voice.kind for voice in voices}
+            kinds = {predictor.kind for predictor in predictors}
             if "combiner" in kinds:
                 yield "A combiner predicts the class of least expected cost."
             if "member" in kinds:
                 yield "A member is drawn by its own vote, but scored as if it decided by cost."
 
-    def _held(self, besides: Sequence[int]) -> str:
+    def _describe_fixed_columns(self, besides: Sequence[int]) -> str:
         """Say where the columns that are not on an axis stand, most telling first."""
         held = [self._schema.columns[p] for p in ranked_columns(self._model) if p not in besides]
         if not held:
             return ""
-        listing = [f"{shorten(c.name, 24)} = {_typical(c)}" for c in held[:MOST_HELD]]
-        more = f", and {len(held) - MOST_HELD:,} more" if len(held) > MOST_HELD else ""
+        listing = [f"{shorten(c.name, 24)} = {_typical(c)}" for c in held[:MAX_LISTED_COLUMNS]]
+        more = (
+            f", and {len(held) - MAX_LISTED_COLUMNS:,} more"
+            if len(held) > MAX_LISTED_COLUMNS
+            else ""
+        )
         return (
             f"Columns that are not on a panel's axes are held at typical values "
             f"({', '.join(listing)}{more}), while each dot has values of its own."
@@ -204,8 +223,8 @@ def _typical(column: Column) -> str:
     return shorten(shown, 24) if isinstance(shown, str) else figure(shown, 4)
 
 
-def _surface(x: Floats, y: Floats, answers: Floats) -> Surface:
-    return Surface(x, y, *answers.reshape(len(y), len(x), 2).transpose(2, 0, 1))
+def _surface(x: Floats, y: Floats, answers: Floats) -> PredictionGrid:
+    return PredictionGrid(x, y, *answers.reshape(len(y), len(x), 2).transpose(2, 0, 1))
 
 
 def _frame(axes: Axes, across: Scale, up: Scale) -> None:
@@ -218,6 +237,6 @@ def _draw_curve(
     across: Scale, up: Scale, curve: tuple[Floats, Floats], dots: tuple[Floats, Floats], axes: Axes
 ) -> None:
     _frame(axes, across, up)
-    scatter(axes, *dots, (OTHER_MARK.colour, 0.6))
+    scatter(axes, *dots, (OTHER_MARKER.colour, 0.6))
     axes.plot(*curve, color=ACCENT, linewidth=1.6, zorder=3)
     axes.set_ylim(min(up.limits[0], curve[1].min()), max(up.limits[1], curve[1].max()))

@@ -6,18 +6,18 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from votary.impurity.conditions import figure
-from votary.report.plots.decisions import MOST_DOTS, Panel, Picture
+from votary.report.plots.decisions import MAX_DOTS, Panel, Plot
 from votary.report.plots.scales import tick_numbers
 from votary.report.plots.style import ACCENT, FAINT, shorten
 from votary.report.plots.surfaces import scatter
-from votary.report.validation_tables import HeldOut
+from votary.report.validation_tables import ValidationResults
 from votary.support.arrays import Booleans, Floats
+from votary.support.text import figure
 
-_IDEAL: dict[str, Any] = {"color": FAINT, "linewidth": 0.8, "dashes": (4, 3), "zorder": 3}
+_REFERENCE_LINE: dict[str, Any] = {"color": FAINT, "linewidth": 0.8, "dashes": (4, 3), "zorder": 3}
 
 
-def calibration(held: HeldOut) -> Picture:
+def calibration(held: ValidationResults) -> Plot:
     if len(held.classes) == 2:
         stated, happened = held.outputs[:, 1], held.targets == 1
         name = shorten(held.classes[1], 16)
@@ -30,7 +30,7 @@ def calibration(held: HeldOut) -> Picture:
         "interval. On the dashed line, a probability means what it says."
     )
     draw = partial(_draw_calibration, reliability(stated, happened), labels)
-    return Picture("", [Panel(draw, "Calibration")], [], caption)
+    return Plot("", [Panel(draw, "Calibration")], [], caption)
 
 
 def reliability(stated: Floats, happened: Booleans) -> tuple[Floats, Floats, Floats]:
@@ -42,12 +42,12 @@ def reliability(stated: Floats, happened: Booleans) -> tuple[Floats, Floats, Flo
     return sizes[used].astype(float), said[used] / sizes[used], seen[used] / sizes[used]
 
 
-def residuals(held: HeldOut) -> Picture:
+def residuals(held: ValidationResults) -> Plot:
     misses = held.targets - held.predictions
-    predicted, actual = held.predictions[:MOST_DOTS], held.targets[:MOST_DOTS]
+    predicted, actual = held.predictions[:MAX_DOTS], held.targets[:MAX_DOTS]
     panels = [
         Panel(partial(_draw_fit, predicted, actual), "Actual against predicted"),
-        Panel(partial(_draw_residuals, predicted, misses[:MOST_DOTS]), "Residuals"),
+        Panel(partial(_draw_residuals, predicted, misses[:MAX_DOTS]), "Residuals"),
         Panel(partial(_draw_histogram, misses), "Spread of residuals"),
     ]
     low, high = np.quantile(misses, [0.05, 0.95])
@@ -57,7 +57,7 @@ def residuals(held: HeldOut) -> Picture:
     )
     if len(predicted) < len(misses):
         caption += f" Dots are a random {len(predicted):,} rows; the histogram counts them all."
-    return Picture("", panels, [], caption)
+    return Plot("", panels, [], caption)
 
 
 def _draw_calibration(
@@ -68,7 +68,7 @@ def _draw_calibration(
     pull = 1.96**2 / sizes
     middle = (seen + pull / 2) / (1 + pull)
     reach = np.sqrt(pull * seen * (1 - seen) + pull**2 / 4) / (1 + pull)
-    axes.plot([0, 1], [0, 1], **_IDEAL)
+    axes.plot([0, 1], [0, 1], **_REFERENCE_LINE)
     axes.vlines(said, middle - reach, middle + reach, color=ACCENT, alpha=0.3, linewidth=2)
     steady = sizes >= 10  # A curve through a row or two would show only noise.
     axes.plot(said[steady], seen[steady], color=ACCENT, linewidth=1.2)
@@ -78,20 +78,20 @@ def _draw_calibration(
 
 def _draw_fit(predicted: Floats, actual: Floats, axes: Axes) -> None:
     scatter(axes, predicted, actual, (ACCENT, 0.5))
-    axes.axline((actual.mean(), actual.mean()), slope=1, **_IDEAL)
+    axes.axline((actual.mean(), actual.mean()), slope=1, **_REFERENCE_LINE)
     _label(axes, "predicted", "actual")
 
 
 def _draw_residuals(predicted: Floats, misses: Floats, axes: Axes) -> None:
     scatter(axes, predicted, misses, (ACCENT, 0.5))
-    axes.axhline(0, **_IDEAL)
+    axes.axhline(0, **_REFERENCE_LINE)
     _label(axes, "predicted", "residual")
 
 
 def _draw_histogram(misses: Floats, axes: Axes) -> None:
     bins = int(np.clip(len(misses) ** 0.5 * 1.5, 5, 40))
     axes.hist(misses, bins, histtype="stepfilled", color=ACCENT, alpha=0.7)
-    axes.axvline(0, **_IDEAL)
+    axes.axvline(0, **_REFERENCE_LINE)
     _label(axes, "residual", "rows")
 
 

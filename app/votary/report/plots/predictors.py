@@ -13,12 +13,12 @@ from votary.evaluation.formatting import find_score, format_score
 from votary.store import Score, StoredModel
 from votary.support.arrays import Floats, Integers
 
-FINE, COARSE = 220, 40  # Cells along an axis.
-SECONDS = 8  # For the answers in one picture. A slow model gets a coarser grid.
+MAX_GRID_CELLS, MIN_GRID_CELLS = 220, 40  # Cells along an axis.
+SECONDS_PER_PLOT = 8  # For the answers in one picture. A slow model gets a coarser grid.
 
 
 @dataclass(frozen=True)
-class Voice:
+class Predictor:
     name: str
     kind: Literal["member", "combiner"]
 
@@ -46,7 +46,9 @@ def error_text(score: Score, prefix: str = "") -> str:
     return format_score(score, measure, prefix).split()[0] + unit
 
 
-def survey(ensemble: Ensemble, voices: Sequence[Voice], cells: Mapping[int, Floats]) -> Floats:
+def predict_grid(
+    ensemble: Ensemble, predictors: Sequence[Predictor], cells: Mapping[int, Floats]
+) -> Floats:
     """What voices answer where some columns take the given values, and the rest typical ones.
 
     `cells` maps a column's place to its values. The result is (voices, rows, 2): the predicted
@@ -59,18 +61,20 @@ def survey(ensemble: Ensemble, voices: Sequence[Voice], cells: Mapping[int, Floa
         chunk = points[start : start + 4 * CHUNK_ROWS]
         values = np.tile(typical, (len(chunk), 1))
         values[:, list(cells)] = chunk
-        parts.append([_summary(ensemble, said) for said in _ask(ensemble, voices, values)])
+        parts.append([_summary(ensemble, said) for said in _predict(ensemble, predictors, values)])
     return np.concatenate(parts, axis=1)[:, inverse]
 
 
-def resolution(model: StoredModel, voices: Sequence[Voice], planes: int) -> int:
+def grid_resolution(model: StoredModel, predictors: Sequence[Predictor], planes: int) -> int:
     """Cells along each axis, for so many planes."""
     rows = np.resize(model.sample, (128, model.sample.shape[1]))
-    _ask(model.ensemble, voices, rows[:1])  # Compiles whatever has not been.
+    _predict(model.ensemble, predictors, rows[:1])  # Compiles whatever has not been.
     started = time.thread_time()
-    _ask(model.ensemble, voices, rows)
+    _predict(model.ensemble, predictors, rows)
     seconds_a_row = max(time.thread_time() - started, 1e-6) / len(rows)
-    return int(np.clip((SECONDS / planes / seconds_a_row) ** 0.5, COARSE, FINE))
+    return int(
+        np.clip((SECONDS_PER_PLOT / planes / seconds_a_row) ** 0.5, MIN_GRID_CELLS, MAX_GRID_CELLS)
+    )
 
 
 def class_indices(ensemble: Ensemble, opinion: Opinion) -> Integers:
@@ -79,11 +83,11 @@ def class_indices(ensemble: Ensemble, opinion: Opinion) -> Integers:
     return np.array([places[label] for label in opinion.predictions.tolist()])
 
 
-def _ask(ensemble: Ensemble, voices: Sequence[Voice], values: Floats) -> list[Opinion]:
+def _predict(ensemble: Ensemble, predictors: Sequence[Predictor], values: Floats) -> list[Opinion]:
     """By the way that a request goes, so that a picture cannot differ from the service."""
-    answer = ensemble.predict(values, detail={f"{voice.kind}s" for voice in voices})
+    answer = ensemble.predict(values, detail={f"{predictor.kind}s" for predictor in predictors})
     opinions = {"member": answer.members or {}, "combiner": answer.combiners or {}}
-    return [opinions[voice.kind][voice.name] for voice in voices]
+    return [opinions[predictor.kind][predictor.name] for predictor in predictors]
 
 
 def _summary(ensemble: Ensemble, opinion: Opinion) -> Floats:

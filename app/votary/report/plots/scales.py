@@ -13,7 +13,7 @@ from votary.report.plots.style import shorten, shorten_apart, width
 from votary.schema import CategoricalColumn, Column, DateColumn, NumericColumn
 from votary.support.arrays import Floats
 
-MOST_CATEGORIES = 12
+MAX_CATEGORIES = 12
 MARGIN = 0.05  # Around the training range, as a share of it.
 LONG_TAIL = 4  # A range this many times that of its middle 98 % would squash the picture.
 
@@ -22,7 +22,7 @@ _CALENDAR = dates.date2num([datetime(1, 1, 2), datetime(9999, 12, 30)])  # What 
 
 
 @dataclass(frozen=True)
-class Continuum:
+class ContinuousScale:
     """Numbers or dates, which are their own positions."""
 
     column: Column
@@ -51,7 +51,7 @@ class Continuum:
 
 
 @dataclass(frozen=True)
-class Bands:
+class DiscreteScale:
     """Categories, or a few whole numbers, each in a band one unit wide."""
 
     column: Column
@@ -80,7 +80,7 @@ class Bands:
             axis.set_tick_params(labelrotation=50, labelrotation_mode="xtick")
 
 
-Scale = Continuum | Bands
+Scale = ContinuousScale | DiscreteScale
 
 
 def scale_for(column: Column, sample: Floats) -> Scale:
@@ -88,16 +88,18 @@ def scale_for(column: Column, sample: Floats) -> Scale:
     present = sample[~np.isnan(sample)]
     if isinstance(column, CategoricalColumn):
         counts = np.bincount(present.astype(int), minlength=len(column.categories))
-        commonest = np.argsort(-counts, kind="stable")[:MOST_CATEGORIES]
-        return Bands(column, np.sort(commonest).astype(float), len(counts) - len(commonest))
+        commonest = np.argsort(-counts, kind="stable")[:MAX_CATEGORIES]
+        return DiscreteScale(column, np.sort(commonest).astype(float), len(counts) - len(commonest))
     if isinstance(column, NumericColumn):
         levels = np.unique([*present, column.low, column.high])
-        if len(levels) <= min(MOST_CATEGORIES, len(present) / 5) and not (levels % 1).any():
-            return Bands(column, levels)  # No row lies between 0 and 1 in a column of flags.
-    return continuum_for(column, present)
+        if len(levels) <= min(MAX_CATEGORIES, len(present) / 5) and not (levels % 1).any():
+            return DiscreteScale(
+                column, levels
+            )  # No row lies between 0 and 1 in a column of flags.
+    return continuous_scale(column, present)
 
 
-def continuum_for(column: NumericColumn | DateColumn, present: Floats) -> Continuum:
+def continuous_scale(column: NumericColumn | DateColumn, present: Floats) -> ContinuousScale:
     low, high = present.min(initial=column.low), present.max(initial=column.high)
     if len(present):
         first, last = np.quantile(present, [0.01, 0.99], method="nearest")
@@ -107,9 +109,9 @@ def continuum_for(column: NumericColumn | DateColumn, present: Floats) -> Contin
     limits = float(low - margin), float(high + margin)
     whole = not (present % 1).any()
     if not isinstance(column, DateColumn):
-        return Continuum(column, limits, whole)
+        return ContinuousScale(column, limits, whole)
     limits = max(limits[0], _CALENDAR[0]), min(limits[1], _CALENDAR[1])
-    return Continuum(column, limits, whole and not column.time_only)
+    return ContinuousScale(column, limits, whole and not column.time_only)
 
 
 def tick_numbers(axis: Axis, low: float, high: float, *, whole: bool = False) -> None:
@@ -125,7 +127,7 @@ def tick_numbers(axis: Axis, low: float, high: float, *, whole: bool = False) ->
 
 def steps(scale: Scale, count: int) -> Floats:
     """The middles of about `count` equal cells along an axis. No cell straddles two bands."""
-    if isinstance(scale, Bands):
+    if isinstance(scale, DiscreteScale):
         count += -count % len(scale.shown)
     edges = np.linspace(*scale.limits, count + 1)
     return np.asarray((edges[:-1] + edges[1:]) / 2)

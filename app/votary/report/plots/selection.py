@@ -5,74 +5,78 @@ from collections.abc import Sequence
 import numpy as np
 
 from votary.errors import InputError, listed, quoted
-from votary.report.plots.decisions import Picture, Studio, ranked_columns
-from votary.report.plots.predictors import Voice
-from votary.report.plots.scales import Bands, scale_for
+from votary.report.plots.decisions import DecisionPlotter, Plot, ranked_columns
+from votary.report.plots.predictors import Predictor
+from votary.report.plots.scales import DiscreteScale, scale_for
 from votary.store import StoredModel
 from votary.support.arrays import Floats
 
 PAIRED_COLUMNS = 6  # Unless the user names them. Six make 15 panels.
-MOST_PAIRED_COLUMNS = 10
-SPARE_COLUMNS = 6  # Further down the ranking, a good axis would show nothing.
+MAX_PAIRED_COLUMNS = 10
+EXTRA_CANDIDATES = 6  # Further down the ranking, a good axis would show nothing.
 
 
-def choose_picture(
+def choose_plot(
     model: StoredModel,
     columns: Sequence[str] = (),
     combiners: Sequence[str] = (),
     members: Sequence[str] = (),
     *,
     pairs: bool = False,
-) -> Picture:
-    ensemble, studio = model.ensemble, Studio(model)
+) -> Plot:
+    ensemble, plotter = model.ensemble, DecisionPlotter(model)
     places = [ensemble.schema.index(name) for name in columns]
     if len(set(places)) < len(places):
         raise InputError(f"--column names a column twice: {listed(columns)}.")
     for name in combiners:
         ensemble.combiner(name)
-    if unknown := [name for name in members if name not in ensemble.seats]:
+    if unknown := [name for name in members if name not in ensemble.pipelines]:
         raise InputError(
-            f"There is no member {quoted(unknown[0])}. Choose from {listed(ensemble.seats)}."
+            f"There is no member {quoted(unknown[0])}. Choose from {listed(ensemble.pipelines)}."
         )
-    voices = [Voice(name, "member") for name in dict.fromkeys(members)]
-    voices += [Voice(name, "combiner") for name in dict.fromkeys(combiners)]
+    predictors = [Predictor(name, "member") for name in dict.fromkeys(members)]
+    predictors += [Predictor(name, "combiner") for name in dict.fromkeys(combiners)]
 
     if pairs:
-        places = places or telling_columns(model, PAIRED_COLUMNS)
-        if not 2 <= len(places) <= MOST_PAIRED_COLUMNS:
+        places = places or informative_columns(model, PAIRED_COLUMNS)
+        if not 2 <= len(places) <= MAX_PAIRED_COLUMNS:
             raise InputError(
-                f"--pairs needs 2 to {MOST_PAIRED_COLUMNS} columns, and has {len(places)}."
+                f"--pairs needs 2 to {MAX_PAIRED_COLUMNS} columns, and has {len(places)}."
             )
-        if len(voices) > 1:
+        if len(predictors) > 1:
             raise InputError("--pairs shows one member or one combiner. Name only one.")
-        default = Voice(ensemble.default_combiner, "combiner")
-        return studio.pairs(voices[0] if voices else default, places)
+        default = Predictor(ensemble.default_combiner, "combiner")
+        return plotter.pairs(predictors[0] if predictors else default, places)
 
-    places = places or telling_columns(model, 2)
+    places = places or informative_columns(model, 2)
     if len(places) > 2:
         raise InputError(
             f"A picture has one or two columns, not {len(places)}. --pairs draws each pair."
         )
     if len(places) == 1 and not ensemble.schema.target.classes:
-        return studio.curves(voices or members_and_default(model), *places)
-    voices = voices or [Voice(name, "combiner") for name in ensemble.combiners]
-    return studio.boundaries(voices, *places) if places[1:] else studio.curves(voices, *places)
+        return plotter.curves(predictors or members_and_default(model), *places)
+    predictors = predictors or [Predictor(name, "combiner") for name in ensemble.combiners]
+    return (
+        plotter.boundaries(predictors, *places)
+        if places[1:]
+        else plotter.curves(predictors, *places)
+    )
 
 
-def members_and_default(model: StoredModel) -> list[Voice]:
-    members = [Voice(name, "member") for name in model.ensemble.seats]
-    return [*members, Voice(model.ensemble.default_combiner, "combiner")]
+def members_and_default(model: StoredModel) -> list[Predictor]:
+    members = [Predictor(name, "member") for name in model.ensemble.pipelines]
+    return [*members, Predictor(model.ensemble.default_combiner, "combiner")]
 
 
-def telling_columns(model: StoredModel, count: int) -> list[int]:
+def informative_columns(model: StoredModel, count: int) -> list[int]:
     """Those of highest gain that make good axes.
 
     They keep the table's order, but bands come last: their names fit best up the side.
     """
     columns, sample = model.ensemble.schema.columns, model.sample
-    candidates, chosen = ranked_columns(model)[: count + SPARE_COLUMNS], list[int]()
+    candidates, chosen = ranked_columns(model)[: count + EXTRA_CANDIDATES], list[int]()
     scales = {place: scale_for(columns[place], sample[:, place]) for place in candidates}
-    bands = {place: scale for place, scale in scales.items() if isinstance(scale, Bands)}
+    bands = {place: scale for place, scale in scales.items() if isinstance(scale, DiscreteScale)}
 
     def drawbacks(place: int) -> tuple[bool, bool]:
         crowded = place in bands and bands[place].omitted > 0

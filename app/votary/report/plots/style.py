@@ -12,14 +12,14 @@ from unicodedata import east_asian_width
 from matplotlib import font_manager, style
 from matplotlib.figure import Figure
 
-from votary.impurity.conditions import printable
+from votary.support.text import printable
 
 INK, FAINT, RULE, ACCENT = "#1c2128", "#5b6572", "#c9cfd8", "#4f46e5"
 DOTS_PER_INCH = 130
 
 
 @dataclass(frozen=True)
-class Mark:
+class Marker:
     """The look of a class. Shapes differ as well as colours, for paper without any."""
 
     colour: str
@@ -28,8 +28,8 @@ class Mark:
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 _COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#F0E442")
-MARKS = tuple(map(Mark, _COLOURS, "o^sDvPX"))
-OTHER_MARK = Mark("#8c94a0", "o")
+MARKERS = tuple(map(Marker, _COLOURS, "o^sDvPX"))
+OTHER_MARKER = Marker("#8c94a0", "o")
 
 # The first of these that is installed draws Chinese, Japanese and Korean.
 _CJK_FONTS = (
@@ -57,7 +57,7 @@ _SETTINGS = {
 
 
 @contextmanager
-def house_style() -> Iterator[None]:
+def plot_style() -> Iterator[None]:
     """Figures are made and encoded inside this, whatever the user's matplotlibrc says."""
     installed = set(font_manager.get_font_names())
     fallback = [name for name in _CJK_FONTS if name in installed][:1]

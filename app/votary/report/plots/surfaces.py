@@ -10,16 +10,16 @@ from matplotlib.colors import Normalize, to_hex, to_rgb, to_rgba_array
 from numpy.typing import NDArray
 from scipy.ndimage import distance_transform_edt, gaussian_filter
 
-from votary.impurity.conditions import figure, spelled
-from votary.report.plots.style import INK, MARKS, OTHER_MARK, Mark, shorten
+from votary.report.plots.style import INK, MARKERS, OTHER_MARKER, Marker, shorten
 from votary.schema import Target
 from votary.support.arrays import Floats, Integers
+from votary.support.text import figure, spelled
 
-Legend = list[tuple[str, Mark]]
+Legend = list[tuple[str, Marker]]
 
 
 @dataclass(frozen=True)
-class Surface:
+class PredictionGrid:
     """A voice's answers over a grid, each (len(y), len(x))."""
 
     x: Floats
@@ -28,7 +28,7 @@ class Surface:
     probabilities: Floats
 
 
-class ClassPaint:
+class ClassSurface:
     """The commonest classes have a mark each. Any others are grey, and named where they win."""
 
     explanation = "Shading is the predicted class, deeper where it is more probable"
@@ -39,15 +39,15 @@ class ClassPaint:
             for label in target.classes
         ]
         counts = np.bincount(targets, minlength=target.outputs)
-        commonest = np.sort(np.argsort(-counts, kind="stable")[: len(MARKS)])
-        self._marks = dict(zip(commonest.tolist(), MARKS, strict=False))
+        commonest = np.sort(np.argsort(-counts, kind="stable")[: len(MARKERS)])
+        self._marks = dict(zip(commonest.tolist(), MARKERS, strict=False))
 
     def legend(self) -> Legend:
         entries = [(self._names[index], mark) for index, mark in self._marks.items()]
         others = len(self._names) - len(entries)
-        return [*entries, (f"{others} more", OTHER_MARK)] if others else entries
+        return [*entries, (f"{others} more", OTHER_MARKER)] if others else entries
 
-    def surface(self, axes: Axes, surface: Surface) -> None:
+    def surface(self, axes: Axes, surface: PredictionGrid) -> None:
         decided = surface.predictions.astype(int)
         colours = np.array([to_rgb(self._mark(index).colour) for index in range(len(self._names))])
         depth = 0.04 + 0.26 * surface.probabilities[:, :, None] ** 2
@@ -65,10 +65,10 @@ class ClassPaint:
             mark, rows = self._mark(index), targets == index
             scatter(axes, x[rows], y[rows], mark.colour, mark.shape, among=len(x))
 
-    def _mark(self, index: int) -> Mark:
-        return self._marks.get(index, OTHER_MARK)
+    def _mark(self, index: int) -> Marker:
+        return self._marks.get(index, OTHER_MARKER)
 
-    def _name(self, axes: Axes, surface: Surface, region: NDArray[Any], index: int) -> None:
+    def _name(self, axes: Axes, surface: PredictionGrid, region: NDArray[Any], index: int) -> None:
         room = distance_transform_edt(np.pad(region, 1))[1:-1, 1:-1]
         if room.max() >= len(region) / 25:
             row, column = np.unravel_index(room.argmax(), room.shape)
@@ -86,7 +86,7 @@ class ClassPaint:
             )
 
 
-class ValuePaint:
+class ValueSurface:
     explanation = "Shading is the predicted value, on the same scale as the dots"
 
     def __init__(self, targets: Floats) -> None:
@@ -97,9 +97,11 @@ class ValuePaint:
         self._scale = Normalize(self._levels[0], self._levels[-1])
 
     def legend(self) -> Legend:
-        return [(figure(level), Mark(to_hex(self._colours(level)), "s")) for level in self._levels]
+        return [
+            (figure(level), Marker(to_hex(self._colours(level)), "s")) for level in self._levels
+        ]
 
-    def surface(self, axes: Axes, surface: Surface) -> None:
+    def surface(self, axes: Axes, surface: PredictionGrid) -> None:
         _fill(axes, self._colours(surface.predictions))
         _outline(axes, surface, surface.predictions, self._levels, colour="white")
 
@@ -125,7 +127,9 @@ def _fill(axes: Axes, colours: Floats) -> None:
     axes.imshow(colours, extent=extent, origin="lower", aspect="auto", interpolation="none")
 
 
-def _outline(axes: Axes, surface: Surface, heights: Floats, levels: Any, colour: str = INK) -> None:
+def _outline(
+    axes: Axes, surface: PredictionGrid, heights: Floats, levels: Any, colour: str = INK
+) -> None:
     if crossed := [level for level in levels if heights.min() < level < heights.max()]:
         look: dict[str, Any] = {"colors": colour, "linewidths": 0.7, "linestyles": "solid"}
         axes.contour(surface.x, surface.y, heights, crossed, **look)

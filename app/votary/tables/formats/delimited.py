@@ -16,33 +16,33 @@ import polars as pl
 from votary.errors import counted, quoted
 from votary.tables.formats.header_detection import (
     SAMPLE_ROWS,
-    Heading,
-    find_heading,
+    DetectedHeader,
+    detect_header,
     text_table,
     usual_width,
 )
-from votary.tables.formats.lines import Lines
+from votary.tables.formats.lines import LineReader
 from votary.tables.formats.source import Source
 from votary.tables.table import Table
 
 # In order of preference on a tie: commas often lie within cells, and the others seldom do.
 _SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "pipes", ",": "commas"}
 _SEPARATOR_LINE = re.compile(r'"?sep=([^"])"?[,;\t]*', re.IGNORECASE)
-_MOST_LINES_IN_A_CELL = 1_000
+_MAX_LINES_PER_CELL = 1_000
 _CELLS_PER_BLOCK = 2_000_000
 
 
 def read_delimited(source: Source) -> Iterator[Table]:
     with source.open_text() as text:
-        lines = Lines(text, source.size)
+        lines = LineReader(text, source.size)
         separator = _find_separator(lines, source)
-        heading, widths = _read_heading(lines, separator, source)
+        detected, widths = _read_header(lines, separator, source)
         encoding = source.encoding.removesuffix("-sig")
         spelled = _SEPARATORS.get(separator, quoted(separator))
-        heading.notes.insert(0, f"Read as {encoding} text separated by {spelled}.")
-        if len(heading.cells) == 1:
-            heading.notes.append("There is only one column. If there are more, give --separator.")
-        width, blank_lines = len(heading.cells), 0
+        detected.notes.insert(0, f"Read as {encoding} text separated by {spelled}.")
+        if len(detected.cells) == 1:
+            detected.notes.append("There is only one column. If there are more, give --separator.")
+        width, blank_lines = len(detected.cells), 0
         while block := lines.take(min(source.chunk_rows, _CELLS_PER_BLOCK // width)):
             broken: dict[int, str] = {}
             frame = _parse_regular(block, separator, width)
@@ -50,13 +50,13 @@ def read_delimited(source: Source) -> Iterator[Table]:
                 blank_lines += sum(not line.strip() for line in block)
                 lines.put_back(block)
                 frame, broken = _parse_irregular(lines, len(block), separator, width, widths)
-            table = text_table(frame, heading, broken, separator)
+            table = text_table(frame, detected, broken, separator)
             blank_lines += table.skipped
             source.limits.check_blank_lines(blank_lines)
             yield replace(table, progress=lines.progress)
 
 
-def _find_separator(lines: Lines, source: Source) -> str:
+def _find_separator(lines: LineReader, source: Source) -> str:
     sample = lines.take(SAMPLE_ROWS)
     if sample and (declared := _SEPARATOR_LINE.fullmatch(sample[0])) and declared[1].isascii():
         lines.put_back(sample[1:])
@@ -76,7 +76,7 @@ def _find_separator(lines: Lines, source: Source) -> str:
     return best if regularity(best) else ","
 
 
-def _read_heading(lines: Lines, separator: str, source: Source) -> tuple[Heading, range]:
+def _read_header(lines: LineReader, separator: str, source: Source) -> tuple[DetectedHeader, range]:
     """Take the lines above the data. Also returns how many cells a sound line may have."""
     raw: list[list[str]] = []
     rows: list[list[str]] = []
@@ -84,19 +84,19 @@ def _read_heading(lines: Lines, separator: str, source: Source) -> tuple[Heading
         raw.append(record[0])
         rows.append(record[1])
         source.limits.check_shape(0, len(record[1]))
-    heading = find_heading(rows, source.options, source.schema)
-    lines.put_back([line for record_lines in raw[heading.skip :] for line in record_lines])
+    detected = detect_header(rows, source.options, source.schema)
+    lines.put_back([line for record_lines in raw[detected.skip :] for line in record_lines])
 
-    body = [row for row in rows[heading.skip :] if any(row)]
-    written, width = len(heading.cells), usual_width(body)
-    named = max((place + 1 for place, cell in enumerate(heading.cells) if cell.strip()), default=0)
-    if width == written + 1 and _has_row_names(body, raw[heading.skip :]):
-        heading.cells.insert(0, "")
-        return heading, range(width, width + 1)
+    body = [row for row in rows[detected.skip :] if any(row)]
+    written, width = len(detected.cells), usual_width(body)
+    named = max((place + 1 for place, cell in enumerate(detected.cells) if cell.strip()), default=0)
+    if width == written + 1 and _has_row_names(body, raw[detected.skip :]):
+        detected.cells.insert(0, "")
+        return detected, range(width, width + 1)
     spare = [any(cell.strip() for cell in row[written:]) for row in body]
     if named <= width < written or (width > written and 2 * sum(spare) < len(spare)):
-        heading.cells = (heading.cells + [""] * width)[:width]  # Separators trail on one side.
-    return heading, range(named or width, max(written, len(heading.cells)) + 1)
+        detected.cells = (detected.cells + [""] * width)[:width]  # Separators trail on one side.
+    return detected, range(named or width, max(written, len(detected.cells)) + 1)
 
 
 def _has_row_names(body: list[list[str]], raw: list[list[str]]) -> bool:
@@ -129,7 +129,7 @@ def _parse_regular(block: list[str], separator: str, width: int) -> pl.DataFrame
 
 
 def _parse_irregular(
-    lines: Lines, count: int, separator: str, width: int, widths: range
+    lines: LineReader, count: int, separator: str, width: int, widths: range
 ) -> tuple[pl.DataFrame, dict[int, str]]:
     rows: list[list[str]] = []
     broken = {}
@@ -150,7 +150,7 @@ def _parse_irregular(
 
 
 def _take_record(
-    lines: Lines, separator: str, widths: range | None = None
+    lines: LineReader, separator: str, widths: range | None = None
 ) -> tuple[list[str], list[str]] | None:
     """The next row's lines and cells. A quote that is never closed spoils only its own line."""
     if not (taken := lines.take(1)):
@@ -164,9 +164,7 @@ def _take_record(
         # Spaces after a closing quote are padding, which the csv module would refuse.
         yield re.sub(f'((?:^|{mark}) *"(?:[^"]|"")*+") +(?={mark}|$)', r"\1", taken[0]) + "\n"
         # Without the second bound, an open quote on every line would take quadratic time.
-        reach = min(
-            _MOST_LINES_IN_A_CELL, 10 * _MOST_LINES_IN_A_CELL + lines.number - lines.retried
-        )
+        reach = min(_MAX_LINES_PER_CELL, 10 * _MAX_LINES_PER_CELL + lines.number - lines.retried)
         while len(taken) < reach and (more := lines.take(1)):
             taken.extend(more)
             yield more[0] + "\n"

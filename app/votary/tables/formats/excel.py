@@ -11,7 +11,7 @@ import polars as pl
 
 from votary.errors import InputError, ParseError, UnsupportedFormatError, listed, quoted
 from votary.schema.spelling import Vocabulary
-from votary.tables.formats.header_detection import SAMPLE_ROWS, find_heading, text_table
+from votary.tables.formats.header_detection import SAMPLE_ROWS, detect_header, text_table
 from votary.tables.formats.source import Source
 from votary.tables.limits import MAX_BYTES, Limits
 from votary.tables.table import Table
@@ -21,7 +21,7 @@ _ADDRESS = re.compile(rb"""<(?:\w+:)?c\s[^>]*?\br=["']([A-Za-z]+)([0-9]{1,12})["
 _SHARED_TEXT = re.compile(rb"<(?:\w+:)?si\b")
 _SHARED_CELL = re.compile(rb"""\bt=["']s["'][^<>]*>\s*<(?:\w+:)?v>([0-9]{1,12})<""")
 _SHORT_TEXT = 200  # Bytes. No text this short can outweigh its cell's own XML by much.
-_BYTES_A_CELL = 16  # Less than any filled cell takes in a sheet's XML.
+_BYTES_PER_CELL = 16  # Less than any filled cell takes in a sheet's XML.
 
 
 def read_excel(source: Source) -> Iterator[Table]:
@@ -43,11 +43,11 @@ def read_excel(source: Source) -> Iterator[Table]:
         reason = str(error).partition("\n")[0]
         raise ParseError(f"The workbook is damaged or cut short: {reason}.") from None
     sample = frame.head(SAMPLE_ROWS).fill_null("").rows()
-    heading = find_heading(sample, source.options, source.schema)
+    detected = detect_header(sample, source.options, source.schema)
     others = [sheet for sheet in workbook.sheet_names if sheet != name]
     advice = f" Choose another with --sheet: {listed(others)}." if others else ""
-    heading.notes.insert(0, f"Read the sheet {quoted(name)} of a workbook.{advice}")
-    yield text_table(frame.slice(heading.skip), heading, {})
+    detected.notes.insert(0, f"Read the sheet {quoted(name)} of a workbook.{advice}")
+    yield text_table(frame.slice(detected.skip), detected, {})
 
 
 def _check_archive(book: zipfile.ZipFile, source: Source) -> None:
@@ -69,7 +69,7 @@ def _check_archive(book: zipfile.ZipFile, source: Source) -> None:
                     size += sum(long_texts.get(int(at), 0) for at in _SHARED_CELL.findall(block))
                 tail = block[-1000:]
         source.limits.check_size(size, source.stored_size)
-        most_cells = (source.limits.max_bytes or MAX_BYTES) // _BYTES_A_CELL
+        most_cells = (source.limits.max_bytes or MAX_BYTES) // _BYTES_PER_CELL
         Limits(most_cells).check_shape(rows, _column_number(letters))
 
 

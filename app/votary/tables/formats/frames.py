@@ -8,16 +8,16 @@ import numpy as np
 import polars as pl
 
 from votary.errors import InputError, Notice
-from votary.schema.spelling import CellError, as_text, fold
+from votary.schema.spelling import CellError, as_text, fold_text
 from votary.tables.cells import AMBIGUOUS_POINT
 from votary.tables.limits import Limits
-from votary.tables.table import Header, Table
+from votary.tables.table import ColumnNames, Table
 
 _SPANS = ("interval", "period")  # pandas types that are best read as their text.
 
 
 def from_polars(frame: pl.DataFrame) -> Table:
-    header = Header.from_cells(frame.columns)
+    header = ColumnNames.from_cells(frame.columns)
     return Table(frame.rename(dict(zip(frame.columns, header.names, strict=True))), header)
 
 
@@ -61,7 +61,7 @@ def _first_spellings(keys: Collection[Any], rows: Sequence[Mapping[Any, Any]]) -
     """Keys such as 'Price' and 'price' are one column, unless some record has both."""
     alike: dict[str, list[Any]] = {}
     for key in keys:
-        alike.setdefault(fold(str(key)), []).append(key)
+        alike.setdefault(fold_text(str(key)), []).append(key)
     spellings = {key: key for key in keys}
     for group in alike.values():
         if len(group) > 1 and all(sum(key in row for key in group) < 2 for row in rows):
@@ -70,7 +70,7 @@ def _first_spellings(keys: Collection[Any], rows: Sequence[Mapping[Any, Any]]) -
 
 
 def from_columns(keys: Iterable[object], columns: Sequence[pl.Series | Sequence[object]]) -> Table:
-    header = Header.from_cells([_name(key) for key in keys])
+    header = ColumnNames.from_cells([_name(key) for key in keys])
     faults: list[Notice] = []
     frame = pl.DataFrame(
         cells.alias(name) if isinstance(cells, pl.Series) else _series(name, cells, faults)

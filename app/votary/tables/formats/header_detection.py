@@ -11,26 +11,28 @@ from votary.errors import InputError, Notice, counted
 from votary.schema import Schema
 from votary.schema.dates import parse_date
 from votary.schema.numbers import parse_number
-from votary.schema.spelling import NUMBER_GAPS, Vocabulary, fold
+from votary.schema.spelling import MISSING_NUMBER_WORDS, Vocabulary, fold_text
 from votary.tables.limits import Limits
 from votary.tables.options import ReadOptions
-from votary.tables.table import Header, Table, made_up_name
+from votary.tables.table import ColumnNames, Table, made_up_name
 
 SAMPLE_ROWS = 100
-_MOST_TITLES = 30
+_MAX_TITLES = 30
 
 Row = Sequence[str]
 
 
 @dataclass
-class Heading:
+class DetectedHeader:
     cells: list[str]  # The header as written; blanks if there is none.
     skip: int  # How many rows come before the data.
     notes: list[str] = field(default_factory=list)
     warnings: list[Notice] = field(default_factory=list)
 
 
-def find_heading(rows: Sequence[Row], options: ReadOptions, schema: Schema | None) -> Heading:
+def detect_header(
+    rows: Sequence[Row], options: ReadOptions, schema: Schema | None
+) -> DetectedHeader:
     """Look for the header in the first rows of a table. Blank rows may be among them."""
     places = [place for place, row in enumerate(rows) if _filled(row)]
     if not places:
@@ -45,21 +47,21 @@ def find_heading(rows: Sequence[Row], options: ReadOptions, schema: Schema | Non
         expected = not (schema and _trained_without_header(schema))
         has_header = named is not None or (expected and _is_header(rows[start], rows[start + 1 :]))
     if has_header:
-        return Heading(list(rows[start]), places[start] + 1, notes)
+        return DetectedHeader(list(rows[start]), places[start] + 1, notes)
 
-    heading = Heading([""] * usual_width(rows[start:]), places[start], notes)
-    if schema and len(heading.cells) == len(schema.columns):
-        heading.cells = [column.name for column in schema.columns]
+    detected = DetectedHeader([""] * usual_width(rows[start:]), places[start], notes)
+    if schema and len(detected.cells) == len(schema.columns):
+        detected.cells = [column.name for column in schema.columns]
         message = "There is no header, so the columns are taken in the model's order."
         if options.header is None and not _trained_without_header(schema):
-            heading.warnings.append(Notice(None, None, message))
+            detected.warnings.append(Notice(None, None, message))
     else:
         message = (
             "There is no header, so the columns are named column_1, column_2 and so on. "
             "If the first row is one, give --header."
         )
-    heading.notes.append(message)
-    return heading
+    detected.notes.append(message)
+    return detected
 
 
 def usual_width(rows: Sequence[Row]) -> int:
@@ -68,14 +70,17 @@ def usual_width(rows: Sequence[Row]) -> int:
 
 
 def text_table(
-    frame: pl.DataFrame, heading: Heading, broken: dict[int, str], separator: str | None = None
+    frame: pl.DataFrame,
+    detected: DetectedHeader,
+    broken: dict[int, str],
+    separator: str | None = None,
 ) -> Table:
     """Name the columns of text cells, and drop the rows that are blank or repeat the header."""
-    header = Header.from_cells(heading.cells)
+    header = ColumnNames.from_cells(detected.cells)
     frame = frame.rename(dict(zip(frame.columns, header.names, strict=True)))
     faults = [Notice(row, None, message) for row, message in broken.items()]
-    warnings = list(heading.warnings)
-    if len(spare := _spare_rows(frame, heading.cells, list(broken))):
+    warnings = list(detected.warnings)
+    if len(spare := _spare_rows(frame, detected.cells, list(broken))):
         frame = frame.filter(~pl.int_range(pl.len()).is_in(spare.implode()))
         if spare[0] < frame.height:  # The predictions below it no longer line up with the file.
             warnings.append(Notice(None, None, "Empty rows and repeated headers are skipped."))
@@ -85,7 +90,14 @@ def text_table(
             for (row, message), shift in zip(broken.items(), shifts, strict=True)
         ]
     return Table(
-        frame, header, heading.notes, faults, warnings, len(spare), typed=False, separator=separator
+        frame,
+        header,
+        detected.notes,
+        faults,
+        warnings,
+        len(spare),
+        typed=False,
+        separator=separator,
     )
 
 
@@ -113,17 +125,17 @@ def _trained_without_header(schema: Schema) -> bool:
 def _row_of_names(rows: Sequence[Row], schema: Schema) -> int | None:
     """The row that names the most of a model's columns, if one names at least half."""
     names = Vocabulary([column.name for column in schema.columns])
-    scores = [len({names.find(cell) for cell in row} - {None}) for row in rows[:_MOST_TITLES]]
+    scores = [len({names.find(cell) for cell in row} - {None}) for row in rows[:_MAX_TITLES]]
     return scores.index(max(scores)) if 2 * max(scores) >= len(schema.columns) else None
 
 
 def _first_row(rows: Sequence[Row], places: Sequence[int]) -> int:
     """Where the table starts, below any titles. `places` shows where blank rows were."""
-    body = rows[min(len(rows) // 2, _MOST_TITLES) :]
+    body = rows[min(len(rows) // 2, _MAX_TITLES) :]
     used = sorted(_filled(row) for row in body)[len(body) * 3 // 4]
     width = min(usual_width(body), max(_extent(row) for row in body))
     start = None
-    for place, row in enumerate(rows[: min(_MOST_TITLES, len(rows) - 1)]):
+    for place, row in enumerate(rows[: min(_MAX_TITLES, len(rows) - 1)]):
         spans = _extent(row) >= width or (_extent(row) == width - 1 and _filled(row) > 1)
         if spans and _is_surely_header(row, rows[place + 1 :]):
             # Of two such rows, the second holds units, unless it is fuller or set apart.
@@ -144,7 +156,7 @@ def _first_row(rows: Sequence[Row], places: Sequence[int]) -> int:
         return start
     full = (
         place
-        for place, row in enumerate(rows[:_MOST_TITLES])
+        for place, row in enumerate(rows[:_MAX_TITLES])
         if 2 * (_filled(row) + (not row[0].strip())) > used or _is_like_data(row, body)
     )
     return next(full, 0) if len(rows) > 2 else 0
@@ -164,7 +176,7 @@ def _evidence(row: Row, body: Sequence[Row]) -> tuple[list[str], list[bool]]:
     """A row's cells above numbers or dates; and for each above categories, whether it is one."""
     above_values, recurs = [], []
     for cell, column in zip(row, _columns(body), strict=False):
-        if fold(cell) in NUMBER_GAPS:
+        if fold_text(cell) in MISSING_NUMBER_WORDS:
             continue
         if _holds_values(column):
             above_values.append(cell)
@@ -213,7 +225,7 @@ def _columns(rows: Sequence[Row]) -> list[tuple[str, ...]]:
 
 
 def _holds_values(column: Row) -> bool:
-    cells = [cell for cell in column[-12:] if fold(cell) not in NUMBER_GAPS]
+    cells = [cell for cell in column[-12:] if fold_text(cell) not in MISSING_NUMBER_WORDS]
     return 2 * sum(map(_is_value, cells)) > len(cells)
 
 

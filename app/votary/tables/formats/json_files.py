@@ -9,7 +9,7 @@ import orjson
 
 from votary.errors import InputError, Notice, ParseError
 from votary.tables.formats.frames import from_columns, from_records
-from votary.tables.formats.lines import Lines
+from votary.tables.formats.lines import LineReader
 from votary.tables.formats.source import Source
 from votary.tables.limits import Limits
 from votary.tables.table import Table
@@ -51,7 +51,7 @@ def _parse(text: str) -> Any:
 def _read_lines(source: Source) -> Iterator[Table]:
     keys: dict[str, None] = {}  # Writers leave out nulls, so a chunk may never mention a column.
     with source.open_text() as text:
-        lines, blank_lines = Lines(text, source.size), 0
+        lines, blank_lines = LineReader(text, source.size), 0
         while block := lines.take(source.chunk_rows):
             records: list[dict[str, Any]] = []
             broken = []

@@ -10,7 +10,7 @@ from votary.tables.limits import MAX_LINE_BYTES
 _BLOCK = 2**18
 
 
-class Lines:
+class LineReader:
     def __init__(self, text: TextIOWrapper, size: int) -> None:
         self.number = 0  # Of the last line taken, counting from 1.
         self.retried = 0  # Lines read in vain, in search of a closing quote.

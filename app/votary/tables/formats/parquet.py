@@ -48,7 +48,7 @@ def _declared_sizes(file: IO[bytes]) -> tuple[int, int]:
     length = int.from_bytes(file.read(4), "little")
     file.seek(-8 - length, io.SEEK_END)
     try:
-        footer = _Thrift(file).value(_STRUCT)
+        footer = _ThriftReader(file).value(_STRUCT)
         # FileMetaData.row_groups, RowGroup.columns, ColumnChunk.meta_data
         chunks = [chunk[3] for group in footer[4] for chunk in group[1]]
         # total_uncompressed_size, num_values
@@ -60,7 +60,7 @@ def _declared_sizes(file: IO[bytes]) -> tuple[int, int]:
 _TRUE, _FALSE, _BYTE, _I16, _I32, _I64, _DOUBLE, _BINARY, _LIST, _SET, _MAP, _STRUCT = range(1, 13)
 
 
-class _Thrift:
+class _ThriftReader:
     """As much of Thrift's compact protocol as a footer needs. A struct is keyed by field number."""
 
     def __init__(self, file: IO[bytes]) -> None:

@@ -8,8 +8,8 @@ from votary.errors import InputError, counted, listed, quoted
 from votary.schema import Schema, Task
 from votary.support.arrays import Floats, Integers
 from votary.tables.cells import refusal
-from votary.tables.inference.column_types import Inference, Inferred
-from votary.tables.inference.summary import ColumnReading, Reading
+from votary.tables.inference.column_types import ColumnTyper, TypedColumn
+from votary.tables.inference.summary import ColumnSummary, ReadSummary
 from votary.tables.inference.targets import known_targets, learn_target
 from votary.tables.options import DEFAULT_OPTIONS, ReadOptions
 from votary.tables.table import Table
@@ -21,25 +21,25 @@ class Dataset:
     values: Floats  # The kept rows by the schema's columns.
     targets: Floats | Integers  # Numbers, or indices into the classes.
     kept: Integers  # The rows of the table that have a target.
-    reading: Reading
+    reading: ReadSummary
 
 
 def learn(
     table: Table, target: str, options: ReadOptions = DEFAULT_OPTIONS, *, task: Task | None = None
 ) -> Dataset:
     """Type every column, and read the rows that have a target."""
-    inference = _start(table, options)
+    typer = _start(table, options)
     name = table.column(target).name
     if name in _ignored(table, options):
         raise InputError(f"{quoted(name)} is the target, so it cannot be ignored.")
-    learned, outcome, task_note = learn_target(table, inference, name, task)
+    learned, outcome, task_note = learn_target(table, typer, name, task)
     targets, kept = known_targets(outcome.values, learned)
     notes = [task_note]
     if dropped := len(table) - len(kept):
         notes.insert(0, f"Dropped {counted(dropped, 'row')} with no target.")
-        inference = inference.for_rows(kept)
+        typer = typer.for_rows(kept)
 
-    features = _infer_features(table, inference, options, target=name)
+    features = _infer_features(table, typer, options, target=name)
     used = [(found.column, found.values) for found in features.values() if found.column]
     if not used:
         reasons = listed(f"{other}: {found.type}" for other, found in features.items())
@@ -53,17 +53,17 @@ def learn(
 
 def inspect(
     table: Table, options: ReadOptions = DEFAULT_OPTIONS, target: str | None = None
-) -> Reading:
+) -> ReadSummary:
     """How training would read a table."""
     if target is not None:
         return learn(table, target, options).reading
     return _reading(table, len(table), _infer_features(table, _start(table, options), options), [])
 
 
-def _start(table: Table, options: ReadOptions) -> Inference:
+def _start(table: Table, options: ReadOptions) -> ColumnTyper:
     if broken := [fault for fault in table.faults if fault.column is None]:
         raise refusal(broken)
-    return Inference(table, options)
+    return ColumnTyper(table, options)
 
 
 def _ignored(table: Table, options: ReadOptions) -> set[str]:
@@ -71,26 +71,28 @@ def _ignored(table: Table, options: ReadOptions) -> set[str]:
 
 
 def _infer_features(
-    table: Table, inference: Inference, options: ReadOptions, target: str | None = None
-) -> dict[str, Inferred]:
+    table: Table, typer: ColumnTyper, options: ReadOptions, target: str | None = None
+) -> dict[str, TypedColumn]:
     ignored = _ignored(table, options)
     features = {}
     for name in table.frame.columns:
         if name in ignored:
-            features[name] = Inferred(*inference.glance(name), note="left out: ignored")
+            features[name] = TypedColumn(*typer.infer_ignored(name), note="left out: ignored")
         elif name != target:
-            found = inference.infer(name)
+            found = typer.infer(name)
             features[name] = (
                 found if found.column else replace(found, note=f"left out: {found.note}")
             )
     return features
 
 
-def _reading(table: Table, rows: int, inferred: dict[str, Inferred], notes: list[str]) -> Reading:
+def _reading(
+    table: Table, rows: int, inferred: dict[str, TypedColumn], notes: list[str]
+) -> ReadSummary:
     ordered = [(name, inferred[name]) for name in table.frame.columns]
     columns = [
-        ColumnReading(name, found.type, int(np.isnan(found.values).sum()), found.note)
+        ColumnSummary(name, found.type, int(np.isnan(found.values).sum()), found.note)
         for name, found in ordered
     ]
     strays = [found.strays for _, found in ordered if found.strays]
-    return Reading(rows, columns, [*table.notes, *strays, *notes])
+    return ReadSummary(rows, columns, [*table.notes, *strays, *notes])

@@ -7,7 +7,7 @@ import numpy as np
 from votary.errors import InputError, Notice, quoted
 from votary.support.arrays import Floats, Integers
 from votary.tables.cells import refusal
-from votary.tables.inference.column_types import Inference
+from votary.tables.inference.column_types import ColumnTyper
 from votary.tables.options import DEFAULT_OPTIONS, ReadOptions
 from votary.tables.table import Table
 
@@ -16,7 +16,7 @@ def read_groups(table: Table, name: str) -> Integers:
     """A code for each row's group. A row with a blank is a group of its own."""
     name = table.column(name).name
     alone = replace(table, frame=table.frame.select(table.frame[name]))
-    codes = Inference(alone, ReadOptions(categorical=(name,))).categories(name).values
+    codes = ColumnTyper(alone, ReadOptions(categorical=(name,))).categories(name).values
     blank = np.isnan(codes)
     codes[blank] = np.max(codes, initial=-1, where=~blank) + 1 + np.arange(blank.sum())
     return codes.astype(np.int64)
@@ -25,8 +25,8 @@ def read_groups(table: Table, name: str) -> Integers:
 def read_times(table: Table, name: str, options: ReadOptions = DEFAULT_OPTIONS) -> Floats:
     """Each row's number, or its date in days since 1970."""
     name = table.column(name).name
-    inference = Inference(table, options)
-    times = inference.dates(name) if inference.holds_dates(name) else inference.numbers(name)
+    typer = ColumnTyper(table, options)
+    times = typer.dates(name) if typer.holds_dates(name) else typer.numbers(name)
     if times.column is None:
         raise InputError(f"--time needs numbers or dates, but {quoted(name)} holds neither.")
     if len(rows := np.flatnonzero(np.isnan(times.values))):

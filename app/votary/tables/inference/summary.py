@@ -7,7 +7,7 @@ ColumnType: TypeAlias = Literal["numeric", "categorical", "date", "identifier", 
 
 
 @dataclass(frozen=True)
-class ColumnReading:
+class ColumnSummary:
     name: str
     type: ColumnType
     missing: int
@@ -15,9 +15,9 @@ class ColumnReading:
 
 
 @dataclass(frozen=True)
-class Reading:
+class ReadSummary:
     rows: int
-    columns: list[ColumnReading]  # Every column of the table, the target and those left out too.
+    columns: list[ColumnSummary]  # Every column of the table, the target and those left out too.
     notes: list[str]
 
     def to_json(self) -> dict[str, Any]:

@@ -10,23 +10,23 @@ from votary.schema import CategoricalColumn, Label, NumericColumn, Target, Task
 from votary.schema.spelling import Vocabulary, as_text
 from votary.support.arrays import FLOAT32_MAX, Floats, Integers
 from votary.tables.cells import read_cells, refusal, simplify
-from votary.tables.inference.column_types import Inference, Inferred
+from votary.tables.inference.column_types import ColumnTyper, TypedColumn
 from votary.tables.limits import MAX_CLASSES
 from votary.tables.table import Table
 
-MOST_INFERRED_CLASSES = 20
+MAX_INFERRED_CLASSES = 20
 
 
 def learn_target(
-    table: Table, inference: Inference, name: str, task: Task | None
-) -> tuple[Target, Inferred, str]:
+    table: Table, typer: ColumnTyper, name: str, task: Task | None
+) -> tuple[Target, TypedColumn, str]:
     """The target; its values, which are class indices or numbers; and a sentence on the task."""
     if task not in (None, "classification", "regression"):
         raise InputError(f"The task must be 'classification' or 'regression', not {quoted(task)}.")
     if faults := [fault for fault in table.faults if fault.column == name]:
         raise refusal(faults)
     cells = simplify(table.frame[name])  # Refuses a column of lists or bytes.
-    inferred = _read(table, inference, name, task)
+    inferred = _read(table, typer, name, task)
     column, known = inferred.column, inferred.values[~np.isnan(inferred.values)]
     if column is None:
         raise InputError(f"The target {quoted(name)} is missing in every row.")
@@ -47,7 +47,7 @@ def learn_target(
         )
     classes: list[Label] = [column.show(level) for level in levels.tolist()]
     # A format with no types spells its booleans, as it does its integers.
-    spelled = not table.typed and name not in inference.forced_categorical
+    spelled = not table.typed and name not in typer.forced_categorical
     words = [str(label).lower() for label in classes]
     if (spelled or cells.dtype == pl.Boolean) and set(words) <= {"false", "true"}:
         classes = [word == "true" for word in words]
@@ -78,12 +78,12 @@ def match_targets(table: Table, target: Target) -> tuple[Floats | Integers, Inte
         thousands="." if decimal == "," and table.separator != "," else ",",
         missing=target.missing,
     )
-    values = read_cells(series, column).sound_values(target.name)
+    values = read_cells(series, column).checked_values(target.name)
     if target.task == "classification":
         classes = np.array(target.classes, float)
-        if len(strangers := np.flatnonzero(~np.isin(values, classes) & ~np.isnan(values))):
+        if len(unknown_ones := np.flatnonzero(~np.isin(values, classes) & ~np.isnan(values))):
             raise _unknown_class(
-                target, int(strangers[0]), column.show(float(values[strangers[0]]))
+                target, int(unknown_ones[0]), column.show(float(values[unknown_ones[0]]))
             )
         values = np.where(np.isnan(values), np.nan, np.searchsorted(classes, values))
     return known_targets(values, target)
@@ -94,13 +94,13 @@ def known_targets(values: Floats, target: Target) -> tuple[Floats | Integers, In
     return values[kept].astype(np.int64) if target.classes else values[kept], kept
 
 
-def _read(table: Table, inference: Inference, name: str, task: Task | None) -> Inferred:
-    if name in inference.forced_categorical and task != "regression":
-        return inference.categories(name)
-    if name in inference.forced_numeric:
-        return inference.numbers(name)
-    if inference.holds_numbers(name):
-        numbers = inference.numbers(name)
+def _read(table: Table, typer: ColumnTyper, name: str, task: Task | None) -> TypedColumn:
+    if name in typer.forced_categorical and task != "regression":
+        return typer.categories(name)
+    if name in typer.forced_numeric:
+        return typer.numbers(name)
+    if typer.holds_numbers(name):
+        numbers = typer.numbers(name)
         levels = np.unique(numbers.values[~np.isnan(numbers.values)])
         task = task or _infer_task(True, levels, len(table))[0]
         # Among classes, a rare word is one more class, and a label that came as text stays text.
@@ -110,14 +110,14 @@ def _read(table: Table, inference: Inference, name: str, task: Task | None) -> I
             return numbers
     elif task == "regression":
         if table.frame[name].dtype == pl.String:  # Codes such as 007 are numbers here.
-            numbers = inference.numbers(name)
+            numbers = typer.numbers(name)
             if numbers.column and not numbers.strays:
                 return numbers
         examples = listed(table.frame[name].drop_nulls().unique(maintain_order=True), most=3)
         raise InputError(
             f"Regression needs numbers, but the target {quoted(name)} holds {examples}."
         )
-    return inference.categories(name)
+    return typer.categories(name)
 
 
 def _infer_task(numeric: bool, levels: Floats, rows: int) -> tuple[Task, str]:
@@ -125,7 +125,7 @@ def _infer_task(numeric: bool, levels: Floats, rows: int) -> tuple[Task, str]:
         return "classification", "since the target holds categories"
     whole = not np.any(levels % 1)
     held = f"since the target holds {len(levels):,} different {'whole ' * whole}numbers"
-    if len(levels) <= 2 or (whole and len(levels) <= min(MOST_INFERRED_CLASSES, rows / 2)):
+    if len(levels) <= 2 or (whole and len(levels) <= min(MAX_INFERRED_CLASSES, rows / 2)):
         return "classification", f"{held}; --task regression overrides that"
     return "regression", f"{held}; --task classification overrides that"
 
@@ -138,9 +138,9 @@ def _match_words(series: pl.Series, target: Target) -> Floats:
         missing=target.missing,
     )
     cells = read_cells(series, column)
-    if cells.doubts:
-        raise _unknown_class(target, cells.doubts[0].row, cells.doubts[0].text)
-    return cells.sound_values(target.name)
+    if cells.warnings:
+        raise _unknown_class(target, cells.warnings[0].row, cells.warnings[0].text)
+    return cells.checked_values(target.name)
 
 
 def _unknown_class(target: Target, row: int, label: object) -> InputError:

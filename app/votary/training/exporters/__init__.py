@@ -86,5 +86,5 @@ def check_parity(member: Member, estimator: Estimator, features: Floats, outputs
     member.check(features.shape[1], outputs)
     expected = outputs_of(estimator, features, outputs)
     gaps = np.abs(member.predict(features) - expected) / max(1.0, np.abs(expected).max())
-    gap = gaps[~member.unsettled(features)].max(initial=0.0)
+    gap = gaps[~member.ambiguous_rows(features)].max(initial=0.0)
     require(gap <= PARITY_TOLERANCE, f"its compiled form differs from scikit-learn by {gap:.2g}")

@@ -13,7 +13,7 @@ Estimator: TypeAlias = Any  # scikit-learn has no type annotations.
 
 
 @dataclass(frozen=True)
-class Rule:
+class SettingRule:
     """The values of one setting that can be compiled."""
 
     allows: Callable[[Any], bool]
@@ -23,11 +23,11 @@ class Rule:
 @dataclass(frozen=True)
 class Exporter:
     export: Callable[[Estimator], Member]
-    rules: Mapping[str, Rule] = field(default_factory=dict)  # By name in `get_params()`.
+    rules: Mapping[str, SettingRule] = field(default_factory=dict)  # By name in `get_params()`.
 
 
-def one_of(*choices: object) -> Rule:
-    return Rule(
+def one_of(*choices: object) -> SettingRule:
+    return SettingRule(
         lambda value: any(type(value) is type(c) and value == c for c in choices),
         " or ".join(repr(choice) for choice in choices if choice is not None) or "None",
     )

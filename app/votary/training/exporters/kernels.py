@@ -15,7 +15,7 @@ from votary.ensemble.members.gaussian_process import GaussianProcess
 from votary.ensemble.members.neighbours import Neighbours
 from votary.ensemble.members.support_vectors import SupportVectorClassifier, SupportVectorRegressor
 from votary.support.arrays import Floats
-from votary.training.exporters.base import Estimator, Exporter, Rule, floats, one_of
+from votary.training.exporters.base import Estimator, Exporter, SettingRule, floats, one_of
 
 
 def _calibrated_svc(calibrated: Estimator) -> SupportVectorClassifier:
@@ -90,7 +90,7 @@ def _is_plain_rbf(kernel: Any) -> bool:
 CALIBRATED_SVC = Exporter(
     _calibrated_svc,
     {
-        "estimator": Rule(lambda inner: type(inner) is SVC, "SVC"),
+        "estimator": SettingRule(lambda inner: type(inner) is SVC, "SVC"),
         "estimator__kernel": one_of("rbf"),
         "estimator__decision_function_shape": one_of("ovr"),
         "method": one_of("sigmoid"),
@@ -102,7 +102,7 @@ NEIGHBOURS = Exporter(
     _neighbours,
     {
         "metric": one_of("minkowski", "euclidean", "l2"),
-        "p": Rule(lambda power: power == 2, "2"),
+        "p": SettingRule(lambda power: power == 2, "2"),
         "metric_params": one_of(None),
         "weights": one_of("uniform", "distance"),
     },
@@ -110,7 +110,9 @@ NEIGHBOURS = Exporter(
 GAUSSIAN_PROCESS = Exporter(
     _gaussian_process,
     {
-        "kernel": Rule(_is_plain_rbf, "RBF with one length scale, alone or times a constant"),
+        "kernel": SettingRule(
+            _is_plain_rbf, "RBF with one length scale, alone or times a constant"
+        ),
         "multi_class": one_of("one_vs_rest"),
     },
 )

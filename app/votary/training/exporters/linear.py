@@ -14,7 +14,7 @@ from votary.ensemble.members.naive_bayes import NaiveBayes
 from votary.ensemble.members.network import Network
 from votary.ensemble.members.support_vectors import SupportVectorRegressor
 from votary.support.arrays import Floats
-from votary.training.exporters.base import Estimator, Exporter, Rule, floats, one_of
+from votary.training.exporters.base import Estimator, Exporter, SettingRule, floats, one_of
 
 
 def _network(
@@ -61,6 +61,8 @@ LINEAR = Exporter(_linear)
 MLP = Exporter(_mlp, {"loss": one_of("squared_error", None)})
 NAIVE_BAYES = Exporter(_naive_bayes)
 SCALED_TARGET = {
-    "regressor": Rule(lambda inner: type(inner) in (MLPRegressor, SVR), "MLPRegressor or SVR"),
-    "transformer": Rule(lambda scaler: type(scaler) is StandardScaler, "StandardScaler"),
+    "regressor": SettingRule(
+        lambda inner: type(inner) in (MLPRegressor, SVR), "MLPRegressor or SVR"
+    ),
+    "transformer": SettingRule(lambda scaler: type(scaler) is StandardScaler, "StandardScaler"),
 }

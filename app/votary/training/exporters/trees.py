@@ -12,7 +12,7 @@ from sklearn.base import is_classifier
 from votary.ensemble.members.links import Link
 from votary.ensemble.members.trees import NODE, MedianOfTrees, SumOfTrees
 from votary.support.arrays import Floats, Integers
-from votary.training.exporters.base import Estimator, Exporter, Rule, floats, one_of
+from votary.training.exporters.base import Estimator, Exporter, SettingRule, floats, one_of
 
 _TREE_TYPES = (
     tree.DecisionTreeClassifier,
@@ -20,8 +20,10 @@ _TREE_TYPES = (
     tree.ExtraTreeClassifier,
     tree.ExtraTreeRegressor,
 )
-_OF_TREES = {
-    "estimator": Rule(lambda base: base is None or type(base) in _TREE_TYPES, "a decision tree")
+_TREE_BASE_ONLY = {
+    "estimator": SettingRule(
+        lambda base: base is None or type(base) in _TREE_TYPES, "a decision tree"
+    )
 }
 _BOOSTING_LINKS: dict[str, Link] = {
     "log_loss": "softmax",
@@ -158,9 +160,9 @@ def _boosting(boosted: Estimator) -> SumOfTrees:
 
 SINGLE = Exporter(_single)
 FOREST = Exporter(_forest)
-BAGGING = Exporter(_bagging, _OF_TREES)
-ADABOOST_CLASSIFIER = Exporter(_adaboost_classifier, _OF_TREES)
-ADABOOST_REGRESSOR = Exporter(_adaboost_regressor, _OF_TREES)
+BAGGING = Exporter(_bagging, _TREE_BASE_ONLY)
+ADABOOST_CLASSIFIER = Exporter(_adaboost_classifier, _TREE_BASE_ONLY)
+ADABOOST_REGRESSOR = Exporter(_adaboost_regressor, _TREE_BASE_ONLY)
 BOOSTING = Exporter(
     _boosting,
     {"categorical_features": one_of("from_dtype", None), "loss": one_of(*_BOOSTING_LINKS)},

@@ -10,7 +10,7 @@ from sklearn import ensemble, linear_model, neighbors, neural_network, svm
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from votary.training.exporters import Estimator
-from votary.training.roster.specs import Recipe, Shape, calibrated, on_scaled_target
+from votary.training.roster.specs import MemberSpec, TableShape, calibrated, on_scaled_target
 
 SMALL_TABLE_ROWS = 2000  # The base settings were chosen on tables of up to this many rows.
 MEDIUM_TABLE_ROWS = 5000  # Beyond this, networks learn from mini-batches.
@@ -18,14 +18,14 @@ SVM_ROWS = 4000  # Fitting time grows with the square of the rows.
 NEIGHBOUR_ROWS = 50_000  # Each prediction reads them all.
 
 # Budgets for one fit, which turn into caps on rows.
-_CELLS = 40_000_000  # Rows x features, in memory.
+_MAX_CELLS = 40_000_000  # Rows x features, in memory.
 _BOOSTING_WORK = 30_000_000_000  # Trees x rows x features.
 _KERNEL_WORK = 2_000_000_000  # Rows x rows x features.
 _TREE_WORK = 400_000  # For one deep tree: rows x the features tried at a split.
 _TREE_NUMBERS = 16_000  # Roughly what one deep tree may store.
 
 
-def boosting(shape: Shape) -> Recipe:
+def boosting(shape: TableShape) -> MemberSpec:
     """Rounds are not stopped early: a combiner corrects too few or too many just as well."""
     most_rows = _rows_in_memory(shape)
     growth = max(min(shape.rows, most_rows) / SMALL_TABLE_ROWS, 1)
@@ -33,7 +33,7 @@ def boosting(shape: Shape) -> Recipe:
     trees_a_round = shape.classes if shape.classes > 2 else 1
     crowding = max(trees_a_round / 1.5, 1)
     rounds = max(round((140 if shape.classes else 200) * growth**0.25 / crowding**0.7), 20)
-    boosted = _for(
+    boosted = _by_task(
         shape, ensemble.HistGradientBoostingClassifier, ensemble.HistGradientBoostingRegressor
     )(
         max_iter=rounds,
@@ -47,72 +47,72 @@ def boosting(shape: Shape) -> Recipe:
     )
     # Tracking a row through a tree costs about as much as ten more features.
     affordable = _BOOSTING_WORK // (rounds * trees_a_round * (shape.features + 10))
-    return Recipe(boosted, "quantile", min(max(affordable, SMALL_TABLE_ROWS), most_rows))
+    return MemberSpec(boosted, "quantile", min(max(affordable, SMALL_TABLE_ROWS), most_rows))
 
 
-def extra_trees(shape: Shape) -> Recipe:
-    kind = _for(shape, ensemble.ExtraTreesClassifier, ensemble.ExtraTreesRegressor)
+def extra_trees(shape: TableShape) -> MemberSpec:
+    kind = _by_task(shape, ensemble.ExtraTreesClassifier, ensemble.ExtraTreesRegressor)
     count = 150 if shape.rows <= MEDIUM_TABLE_ROWS else 100
     settings = _deep_trees(shape, share=0.5, leaf=1)
     trees = kind(count, bootstrap=settings["max_samples"] is not None, **settings)
-    return Recipe(trees, "quantile", _rows_in_memory(shape))
+    return MemberSpec(trees, "quantile", _rows_in_memory(shape))
 
 
-def forest(shape: Shape) -> Recipe:
-    kind = _for(shape, ensemble.RandomForestClassifier, ensemble.RandomForestRegressor)
+def forest(shape: TableShape) -> MemberSpec:
+    kind = _by_task(shape, ensemble.RandomForestClassifier, ensemble.RandomForestRegressor)
     settings = _deep_trees(shape, share=0.3 if shape.classes else 0.5, leaf=3)
-    return Recipe(kind(100, **settings), "quantile", _rows_in_memory(shape))
+    return MemberSpec(kind(100, **settings), "quantile", _rows_in_memory(shape))
 
 
-def bagging(shape: Shape) -> Recipe:
+def bagging(shape: TableShape) -> MemberSpec:
     rows = _rows_for_exact_trees(shape)
     base = _tree(shape, min_samples_leaf=_leaf_size(shape, min(rows, shape.rows), 2))
-    kind = _for(shape, ensemble.BaggingClassifier, ensemble.BaggingRegressor)
-    return Recipe(kind(base, 50), max_rows=rows)
+    kind = _by_task(shape, ensemble.BaggingClassifier, ensemble.BaggingRegressor)
+    return MemberSpec(kind(base, 50), max_rows=rows)
 
 
-def adaboost(shape: Shape) -> Recipe:
+def adaboost(shape: TableShape) -> MemberSpec:
     # Stumps cannot tell many classes apart, nor follow a curve.
     depth = 1 + math.ceil(math.log2(shape.classes)) if shape.classes else 6
-    kind = _for(shape, ensemble.AdaBoostClassifier, ensemble.AdaBoostRegressor)
+    kind = _by_task(shape, ensemble.AdaBoostClassifier, ensemble.AdaBoostRegressor)
     boosted = kind(_tree(shape, max_depth=depth), n_estimators=100, learning_rate=0.5)
-    return Recipe(boosted, max_rows=_rows_for_exact_trees(shape))
+    return MemberSpec(boosted, max_rows=_rows_for_exact_trees(shape))
 
 
-def tree(shape: Shape) -> Recipe:
-    return Recipe(_tree(shape, max_depth=5), max_rows=_rows_in_memory(shape))
+def tree(shape: TableShape) -> MemberSpec:
+    return MemberSpec(_tree(shape, max_depth=5), max_rows=_rows_in_memory(shape))
 
 
-def linear(shape: Shape) -> Recipe:
+def linear(shape: TableShape) -> MemberSpec:
     if shape.classes:
         logistic = linear_model.LogisticRegression(max_iter=300)
-        return Recipe(logistic, "robust", _rows_in_memory(shape))
+        return MemberSpec(logistic, "robust", _rows_in_memory(shape))
     # A straight line stays straight, but an outlier cannot send it far.
-    return Recipe(linear_model.Ridge(), "clipped", _rows_in_memory(shape))
+    return MemberSpec(linear_model.Ridge(), "clipped", _rows_in_memory(shape))
 
 
-def mlp(shape: Shape) -> Recipe:
-    return Recipe(_network(shape, penalty=5.0), "quantile", _rows_in_memory(shape))
+def mlp(shape: TableShape) -> MemberSpec:
+    return MemberSpec(_network(shape, penalty=5.0), "quantile", _rows_in_memory(shape))
 
 
-def flexible_mlp(shape: Shape) -> Recipe:
+def flexible_mlp(shape: TableShape) -> MemberSpec:
     """It overfits a small table by itself, but finds sharp structure that others smooth over."""
-    return Recipe(_network(shape, penalty=1.0), "robust", _rows_in_memory(shape))
+    return MemberSpec(_network(shape, penalty=1.0), "robust", _rows_in_memory(shape))
 
 
-def svc(shape: Shape) -> Recipe:
-    machine = _for(shape, calibrated(svm.SVC(C=3.0)), on_scaled_target(svm.SVR(C=3.0)))
-    return Recipe(machine, "robust", min(SVM_ROWS, math.isqrt(_KERNEL_WORK // shape.features)))
+def svc(shape: TableShape) -> MemberSpec:
+    machine = _by_task(shape, calibrated(svm.SVC(C=3.0)), on_scaled_target(svm.SVR(C=3.0)))
+    return MemberSpec(machine, "robust", min(SVM_ROWS, math.isqrt(_KERNEL_WORK // shape.features)))
 
 
-def knn(shape: Shape) -> Recipe:
-    kind = _for(shape, neighbors.KNeighborsClassifier, neighbors.KNeighborsRegressor)
+def knn(shape: TableShape) -> MemberSpec:
+    kind = _by_task(shape, neighbors.KNeighborsClassifier, neighbors.KNeighborsRegressor)
     count = min(max(math.isqrt(shape.rows) // 2, 1), 25)
     rows = min(NEIGHBOUR_ROWS, _rows_in_memory(shape) // 10)
-    return Recipe(kind(count, weights="distance"), "robust", rows)
+    return MemberSpec(kind(count, weights="distance"), "robust", rows)
 
 
-def _network(shape: Shape, penalty: float) -> Estimator:
+def _network(shape: TableShape, penalty: float) -> Estimator:
     """`penalty` weighs the squared weights against the loss summed over all rows."""
     settings: dict[str, Any]
     if shape.rows <= MEDIUM_TABLE_ROWS:
@@ -132,18 +132,18 @@ def _network(shape: Shape, penalty: float) -> Estimator:
             "max_iter": round(20 * (30_000 / rows) ** 0.2),
         }
     regressor = on_scaled_target(neural_network.MLPRegressor(**settings))
-    return _for(shape, neural_network.MLPClassifier(**settings), regressor)
+    return _by_task(shape, neural_network.MLPClassifier(**settings), regressor)
 
 
-def _for(shape: Shape, classifier: Estimator, regressor: Estimator) -> Estimator:
+def _by_task(shape: TableShape, classifier: Estimator, regressor: Estimator) -> Estimator:
     return classifier if shape.task == "classification" else regressor
 
 
-def _tree(shape: Shape, **settings: int) -> Estimator:
-    return _for(shape, DecisionTreeClassifier, DecisionTreeRegressor)(**settings)
+def _tree(shape: TableShape, **settings: int) -> Estimator:
+    return _by_task(shape, DecisionTreeClassifier, DecisionTreeRegressor)(**settings)
 
 
-def _deep_trees(shape: Shape, share: float, leaf: int) -> dict[str, Any]:
+def _deep_trees(shape: TableShape, share: float, leaf: int) -> dict[str, Any]:
     """On a large table each tree draws a sample of its own, so the forest still sees every row."""
     share = round(share * min(10 / math.sqrt(shape.features), 1), 3)
     rows = min(shape.rows, _rows_in_memory(shape))
@@ -156,16 +156,16 @@ def _deep_trees(shape: Shape, share: float, leaf: int) -> dict[str, Any]:
     }
 
 
-def _leaf_size(shape: Shape, rows: int, preferred: int) -> int:
+def _leaf_size(shape: TableShape, rows: int, preferred: int) -> int:
     """Large enough to bound a tree, whose nodes hold a split and a number for each class."""
     bounding = rows * (2 + max(shape.classes, 1)) // _TREE_NUMBERS
     return max(min(preferred, rows // 20), bounding, 1)
 
 
-def _rows_for_exact_trees(shape: Shape) -> int:
+def _rows_for_exact_trees(shape: TableShape) -> int:
     """For many trees that each try every feature at every split."""
     return max(2 * _TREE_WORK // shape.features, SMALL_TABLE_ROWS)
 
 
-def _rows_in_memory(shape: Shape) -> int:
-    return max(_CELLS // max(shape.features, shape.classes), SMALL_TABLE_ROWS)
+def _rows_in_memory(shape: TableShape) -> int:
+    return max(_MAX_CELLS // max(shape.features, shape.classes), SMALL_TABLE_ROWS)

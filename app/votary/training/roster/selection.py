@@ -14,46 +14,46 @@ from votary.schema import Target
 from votary.training.exporters import Estimator, check_supported
 from votary.training.features import Scaling
 from votary.training.roster.rosters import CLASSIC, MEMBERS, default_roster
-from votary.training.roster.specs import Recipe, Shape, calibrated, core_of
-from votary.training.scoring.costs import EVERYONE, NO_ONE
+from votary.training.roster.specs import MemberSpec, TableShape, calibrated, core_of
+from votary.training.scoring.costs import FLAG_EVERYONE, FLAG_NO_ONE
 
 _NAME = re.compile(r"\w[\w .+-]{0,59}")  # Member names appear in URLs.
 
 
-def select_recipes(
-    members: str | Sequence[str] | Mapping[str, Any], shape: Shape, *, seed: int, scale: bool
-) -> dict[str, Recipe]:
+def select_members(
+    members: str | Sequence[str] | Mapping[str, Any], shape: TableShape, *, seed: int, scale: bool
+) -> dict[str, MemberSpec]:
     if isinstance(members, Mapping):
-        recipes = {name: _own(name, choice, shape) for name, choice in members.items()}
+        specs = {name: _own(name, choice, shape) for name, choice in members.items()}
     else:
-        recipes = {}
+        specs = {}
         names = members.split(",") if isinstance(members, str) else members
         for name in filter(None, map(str.strip, names)):
-            recipes |= _by_name(name, shape)
-    if not recipes:
+            specs |= _by_name(name, shape)
+    if not specs:
         raise InputError("There are no members to train. Name some, or use 'default'.")
-    for name, recipe in recipes.items():
-        _check(name, recipe.estimator, shape)
+    for name, spec in specs.items():
+        _check(name, spec.estimator, shape)
     return {
-        name: Recipe(_seeded(r.estimator, seed), r.scaling if scale else "none", r.max_rows)
-        for name, r in recipes.items()
+        name: MemberSpec(_seeded(r.estimator, seed), r.scaling if scale else "none", r.max_rows)
+        for name, r in specs.items()
     }
 
 
-def index_class_weights(recipes: Mapping[str, Recipe], target: Target) -> None:
+def index_class_weights(specs: Mapping[str, MemberSpec], target: Target) -> None:
     """Users weigh classes by label, but members are fitted on the classes' indices."""
-    for name, recipe in recipes.items():
-        for setting, by_label in recipe.estimator.get_params().items():
+    for name, spec in specs.items():
+        for setting, by_label in spec.estimator.get_params().items():
             if setting.endswith("class_weight") and isinstance(by_label, Mapping):
                 try:
                     given = {target.index(label): weight for label, weight in by_label.items()}
                 except InputError as error:
                     raise InputError(f"Member {name!r}, class_weight: {error}") from None
                 weights = dict.fromkeys(range(target.outputs), 1.0) | given
-                recipe.estimator.set_params(**{setting: weights})
+                spec.estimator.set_params(**{setting: weights})
 
 
-def _by_name(name: str, shape: Shape) -> dict[str, Recipe]:
+def _by_name(name: str, shape: TableShape) -> dict[str, MemberSpec]:
     if name == "default":
         return default_roster(shape)
     if name == "classic" and shape.task == "regression":
@@ -61,7 +61,7 @@ def _by_name(name: str, shape: Shape) -> dict[str, Recipe]:
     return {kind: _known(kind, shape) for kind in (CLASSIC if name == "classic" else [name])}
 
 
-def _known(kind: object, shape: Shape) -> Recipe:
+def _known(kind: object, shape: TableShape) -> MemberSpec:
     if not isinstance(kind, str) or kind not in MEMBERS:
         raise InputError(
             f"There is no member {quoted(kind)}. Choose from {listed(MEMBERS)}, "
@@ -70,11 +70,11 @@ def _known(kind: object, shape: Shape) -> Recipe:
     return MEMBERS[kind](shape)
 
 
-def _own(name: str, choice: Any, shape: Shape) -> Recipe:
+def _own(name: str, choice: Any, shape: TableShape) -> MemberSpec:
     """A member given as an estimator, a kind, or a table of its `kind` and hyperparameters."""
     if not _NAME.fullmatch(name):
         raise InputError(f"{quoted(name)} cannot name a member. Use letters, digits and _ . + -.")
-    if name in ("baseline", EVERYONE, NO_ONE, *combiners_for(shape.task)):
+    if name in ("baseline", FLAG_EVERYONE, FLAG_NO_ONE, *combiners_for(shape.task)):
         raise InputError(f"{name!r} cannot name a member: the leaderboard has such a line already.")
     if isinstance(choice, type):
         raise InputError(f"Member {name!r} is a class. Give an instance: {choice.__name__}().")
@@ -84,28 +84,28 @@ def _own(name: str, choice: Any, shape: Shape) -> Recipe:
         if type(choice) is SVC:  # The wrapper takes over from SVC's own deprecated probabilities.
             settings = {k: v for k, v in choice.get_params().items() if k != "probability"}
             choice = calibrated(SVC(**settings))
-        return Recipe(choice)
+        return MemberSpec(choice)
     settings = dict(choice)
-    recipe = _known(settings.pop("kind", name), shape)
+    spec = _known(settings.pop("kind", name), shape)
     scaling, max_rows = (
-        settings.pop("scaling", recipe.scaling),
-        settings.pop("max_rows", recipe.max_rows),
+        settings.pop("scaling", spec.scaling),
+        settings.pop("max_rows", spec.max_rows),
     )
     if scaling not in get_args(Scaling):
         raise InputError(f"Member {name!r}: scaling must be one of {listed(get_args(Scaling))}.")
     if max_rows is not None and (type(max_rows) is not int or max_rows < 1):
         raise InputError(f"Member {name!r}: max_rows must be a positive whole number.")
-    core = core_of(recipe.estimator)
+    core = core_of(spec.estimator)
     if unknown := settings.keys() - core.get_params():
         raise InputError(
             f"Member {name!r} ({type(core).__name__}) has no setting {quoted(min(unknown))}. "
             f"Choose from {listed(core.get_params())}."
         )
     core.set_params(**settings)
-    return replace(recipe, scaling=scaling, max_rows=max_rows)
+    return replace(spec, scaling=scaling, max_rows=max_rows)
 
 
-def _check(name: str, estimator: Estimator, shape: Shape) -> None:
+def _check(name: str, estimator: Estimator, shape: TableShape) -> None:
     check_supported(name, estimator)
     if is_classifier(estimator) != (shape.task == "classification"):
         kind = type(core_of(estimator)).__name__

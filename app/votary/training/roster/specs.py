@@ -12,7 +12,7 @@ from votary.training.features import Scaling
 
 
 @dataclass(frozen=True)
-class Shape:
+class TableShape:
     """What a roster knows about the table."""
 
     task: Task
@@ -22,7 +22,7 @@ class Shape:
 
 
 @dataclass(frozen=True)
-class Recipe:
+class MemberSpec:
     estimator: Estimator
     scaling: Scaling = "standard"
     max_rows: int | None = None  # Fit on a stratified subsample of larger tables.

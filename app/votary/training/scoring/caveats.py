@@ -11,7 +11,7 @@ from votary.support.arrays import Floats
 from votary.training.data import TrainingData
 from votary.training.folds import Fold
 
-_MANY_COPIES = 0.2  # As a share of the scored rows, beyond what chance would give.
+_MAX_COPIED_SHARE = 0.2  # As a share of the scored rows, beyond what chance would give.
 
 
 def score_caveats(data: TrainingData) -> Iterator[str]:
@@ -34,9 +34,9 @@ def score_caveats(data: TrainingData) -> Iterator[str]:
 def _copies(role: str, tables: list[Floats], fold: Fold) -> Iterator[str]:
     """Rows of a few coarse columns repeat by chance, as they still do with each column shuffled."""
     share = _share_seen(_fingerprints(tables, shuffle=False), fold)
-    if share < _MANY_COPIES:
+    if share < _MAX_COPIED_SHARE:
         return
-    if share - _share_seen(_fingerprints(tables, shuffle=True), fold) >= _MANY_COPIES:
+    if share - _share_seen(_fingerprints(tables, shuffle=True), fold) >= _MAX_COPIED_SHARE:
         yield (
             f"About {100 * share:.0f} % of the {role} rows are exact copies of rows that the model "
             "learned from. Unless new rows will be too, the scores are too good: remove the copies."

@@ -7,13 +7,13 @@ import numpy as np
 from votary.ensemble.decisions import Policy
 from votary.errors import quoted
 from votary.evaluation.measures import Estimate, balanced_accuracy, error, mean_among, mean_of
-from votary.impurity.conditions import figure
 from votary.schema import Target
 from votary.store import Score
 from votary.support.arrays import Booleans, Floats, Integers
-from votary.training.scoring.cross_fitting import Answers
+from votary.support.text import figure
+from votary.training.scoring.cross_fitting import HeldOutPredictions
 
-EVERYONE, NO_ONE = "flag everyone", "flag no one"
+FLAG_EVERYONE, FLAG_NO_ONE = "flag everyone", "flag no one"
 
 
 def flagged_classes(costs: Floats, shares: Floats) -> Booleans:
@@ -22,17 +22,17 @@ def flagged_classes(costs: Floats, shares: Floats) -> Booleans:
     return np.asarray(dearer if dearer.any() else np.arange(len(costs)) == shares.argmin())
 
 
-def blanket_choices(costs: Floats, shares: Floats) -> dict[str, int]:
+def constant_choices(costs: Floats, shares: Floats) -> dict[str, int]:
     """The cheapest one class to give every row, among those flagged and among the rest."""
     flagged = flagged_classes(costs, shares)
     return {
-        EVERYONE: int(np.where(flagged, costs * shares, -1).argmax()),
-        NO_ONE: int(np.where(flagged, -1, costs * shares).argmax()),
+        FLAG_EVERYONE: int(np.where(flagged, costs * shares, -1).argmax()),
+        FLAG_NO_ONE: int(np.where(flagged, -1, costs * shares).argmax()),
     }
 
 
 def measure_decisions(
-    answers: Answers, targets: Integers, policy: Policy, shares: Floats
+    answers: HeldOutPredictions, targets: Integers, policy: Policy, shares: Floats
 ) -> dict[str, Estimate | None]:
     """Error and balanced accuracy are here again, as costs change which class is predicted."""
     choices = policy.weigh(answers.outputs).argmax(axis=1)
@@ -68,8 +68,10 @@ def decision_verdict(
     lines = {(score["kind"], score["name"]): score for score in scores}
     chosen = lines["combiner", combiner]
     if policy.costs is not None:
-        flag = target.classes[blanket_choices(policy.costs, shares)[EVERYONE]]
-        everyone, no_one = (lines["baseline", name]["cost"] for name in (EVERYONE, NO_ONE))
+        flag = target.classes[constant_choices(policy.costs, shares)[FLAG_EVERYONE]]
+        everyone, no_one = (
+            lines["baseline", name]["cost"] for name in (FLAG_EVERYONE, FLAG_NO_ONE)
+        )
         saves = chosen["cost"] < min(everyone, no_one)
         yield (
             f"Its mistakes cost {figure(chosen['cost'], 3)} a row, against {figure(everyone, 3)} "

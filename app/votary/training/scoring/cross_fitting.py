@@ -11,7 +11,7 @@ from votary.support.arrays import Booleans, Floats, Integers
 
 
 @dataclass(frozen=True)
-class Answers:
+class HeldOutPredictions:
     outputs: Floats
     review: Booleans | None = None
     always: int | None = None  # A class that every row is given, whatever the outputs.
@@ -21,23 +21,27 @@ def one_member(index: int) -> Fit:
     return lambda _: FittedCombiner((index,), lambda opinions: opinions[:, 0])
 
 
-def fit_and_answer(fit: Fit, policy: Policy | None, seen: Validation, opinions: Floats) -> Answers:
+def fit_and_predict(
+    fit: Fit, policy: Policy | None, seen: Validation, opinions: Floats
+) -> HeldOutPredictions:
     combiner = fit(seen)
     if policy is None:
-        return Answers(combiner.combine(opinions))
+        return HeldOutPredictions(combiner.combine(opinions))
     rule = fit_rule(policy, combiner.combine(seen.opinions), seen.targets)
     outputs = rule.calibrated(combiner.combine(opinions))
-    return Answers(outputs, rule.review(policy, outputs))
+    return HeldOutPredictions(outputs, rule.review(policy, outputs))
 
 
-def cross_fit(fit: Fit, policy: Policy | None, validation: Validation, blocks: Integers) -> Answers:
+def cross_fit(
+    fit: Fit, policy: Policy | None, validation: Validation, blocks: Integers
+) -> HeldOutPredictions:
     """Answer each block with a combiner, calibration and threshold fitted on the others."""
     outputs = np.empty((len(validation), validation.opinions.shape[2]))
     review = np.empty(len(validation), dtype=np.bool_) if policy and policy.review else None
     for block in np.unique(blocks):
         scored = blocks == block
-        answers = fit_and_answer(fit, policy, validation[~scored], validation.opinions[scored])
+        answers = fit_and_predict(fit, policy, validation[~scored], validation.opinions[scored])
         outputs[scored] = answers.outputs
         if review is not None:
             review[scored] = answers.review
-    return Answers(outputs, review)
+    return HeldOutPredictions(outputs, review)

@@ -12,22 +12,27 @@ from votary.ensemble.combiners.base import Fit
 from votary.ensemble.decisions import Policy, sorted_residuals
 from votary.errors import listed
 from votary.evaluation.measures import LOSSES, MEASURES, Estimate, auc
-from votary.impurity.conditions import figure
 from votary.schema import Target
 from votary.store import Score
 from votary.support.arrays import Floats, Integers
-from votary.training.scoring.costs import blanket_choices, measure_decisions
-from votary.training.scoring.cross_fitting import Answers, cross_fit, fit_and_answer, one_member
+from votary.support.text import figure
+from votary.training.scoring.costs import constant_choices, measure_decisions
+from votary.training.scoring.cross_fitting import (
+    HeldOutPredictions,
+    cross_fit,
+    fit_and_predict,
+    one_member,
+)
 
-_LEAST_GAIN = 0.001  # The share of the baseline's loss that a member must save.
+_MIN_GAIN = 0.001  # The share of the baseline's loss that a member must save.
 
 
 @dataclass(frozen=True)
-class Entry:
+class LeaderboardEntry:
     name: str
     kind: Literal["baseline", "member", "combiner"]
     fit: Fit | None  # A baseline has nothing to learn from the validation rows.
-    answers: Answers  # On the validation rows.
+    answers: HeldOutPredictions  # On the validation rows.
     loss: Estimate
 
 
@@ -52,26 +57,30 @@ class Leaderboard:
         loss = LOSSES[validation.task]
         self._loss_name = "RMSE" if validation.task == "regression" else "log loss"
 
-        def entry(name: str, kind: Any, fit: Fit) -> Entry:
+        def entry(name: str, kind: Any, fit: Fit) -> LeaderboardEntry:
             answers = cross_fit(fit, policy, validation, blocks)
-            return Entry(name, kind, fit, answers, loss(answers.outputs, validation.targets))
+            return LeaderboardEntry(
+                name, kind, fit, answers, loss(answers.outputs, validation.targets)
+            )
 
         blind = np.tile(baseline, (len(validation), 1))
         blind_loss = loss(blind, validation.targets)
         baselines: dict[str, int | None] = {"baseline": None}
         if policy and policy.costs is not None:
-            baselines |= blanket_choices(policy.costs, baseline)
+            baselines |= constant_choices(policy.costs, baseline)
         entries = [
             *(entry(c, "combiner", COMBINERS[c].fit) for c in combiners_for(validation.task)),
             *(entry(name, "member", one_member(i)) for i, name in enumerate(members)),
             *(
-                Entry(name, "baseline", None, Answers(blind, always=always), blind_loss)
+                LeaderboardEntry(
+                    name, "baseline", None, HeldOutPredictions(blind, always=always), blind_loss
+                )
                 for name, always in baselines.items()
             ),
         ]
         self.entries = sorted(entries, key=lambda one: one.loss.value)
 
-    def best(self, kind: str) -> Entry:
+    def best(self, kind: str) -> LeaderboardEntry:
         return next(entry for entry in self.entries if entry.kind == kind)
 
     def scores(self, test: Validation | None) -> list[Score]:
@@ -126,26 +135,28 @@ class Leaderboard:
         )
         return [f"{subject} no better than the baseline."]
 
-    def _has_learned(self, entry: Entry) -> bool:
+    def _has_learned(self, entry: LeaderboardEntry) -> bool:
         """An overconfident member has a poor log loss, and is still of use if it ranks well."""
-        if entry.loss.value < (1 - _LEAST_GAIN) * self.best("baseline").loss.value:
+        if entry.loss.value < (1 - _MIN_GAIN) * self.best("baseline").loss.value:
             return True
         if self._validation.task == "regression":
             return False
         area = auc(entry.answers.outputs, self._validation.targets)
         return area is not None and area.value - 2 * area.standard_error(self._groups) > 0.5
 
-    def _clearly_beats(self, one: Entry, other: Entry) -> bool:
+    def _clearly_beats(self, one: LeaderboardEntry, other: LeaderboardEntry) -> bool:
         """By more than two standard errors of the paired difference."""
         lead = other.loss - one.loss
         return lead.value > 2 * lead.standard_error(self._groups) + 1e-9 * other.loss.value
 
-    def _on_test(self, entry: Entry, test: Validation) -> Answers:
+    def _on_test(self, entry: LeaderboardEntry, test: Validation) -> HeldOutPredictions:
         if entry.fit is None:
             return replace(entry.answers, outputs=np.tile(self._baseline, (len(test), 1)))
-        return fit_and_answer(entry.fit, self._policy, self._validation, test.opinions)
+        return fit_and_predict(entry.fit, self._policy, self._validation, test.opinions)
 
-    def _measure(self, answers: Answers, targets: NDArray[Any], groups: Integers | None) -> Score:
+    def _measure(
+        self, answers: HeldOutPredictions, targets: NDArray[Any], groups: Integers | None
+    ) -> Score:
         measures = MEASURES[self._validation.task]
         estimates = {name: measure(answers.outputs, targets) for name, measure in measures.items()}
         if self._policy is not None:
@@ -164,9 +175,9 @@ def baseline_for(target: Target, targets: NDArray[Any]) -> Floats:
     return np.bincount(targets, minlength=target.outputs) / len(targets)
 
 
-def _losses(one: Entry, other: Entry) -> str:
+def _losses(one: LeaderboardEntry, other: LeaderboardEntry) -> str:
     return f"{figure(one.loss.value, 4)} against {figure(other.loss.value, 4)}"
 
 
-def _lower(one: Entry, other: Entry) -> str:
+def _lower(one: LeaderboardEntry, other: LeaderboardEntry) -> str:
     return f"{100 * (1 - one.loss.value / other.loss.value):.3g} % lower"

@@ -12,15 +12,15 @@ from votary.errors import quoted
 from votary.schema import CategoricalColumn, Schema
 from votary.support.arrays import Floats
 
-_ROWS = 4000
-_FEWEST_ROWS = 40
-_SUSPICIOUS = 0.95  # The share of the target's variance that one column explains, out of sample.
+_SAMPLE_ROWS = 4000
+_MIN_ROWS = 40
+_LEAK_R2 = 0.95  # The share of the target's variance that one column explains, out of sample.
 
 
 def leak_warnings(schema: Schema, values: Floats, targets: NDArray[Any]) -> Iterator[str]:
-    if len(targets) < _FEWEST_ROWS or len(schema.columns) == 1:
+    if len(targets) < _MIN_ROWS or len(schema.columns) == 1:
         return
-    rows = np.random.default_rng(0).permutation(len(targets))[:_ROWS]
+    rows = np.random.default_rng(0).permutation(len(targets))[:_SAMPLE_ROWS]
     classes = schema.target.classes
     # Ranks, so that neither a long tail nor the target's units can hide a copy of it.
     truth = np.eye(len(classes))[targets[rows]] if classes else rankdata(targets[rows])[:, None]
@@ -35,7 +35,7 @@ def leak_warnings(schema: Schema, values: Floats, targets: NDArray[Any]) -> Iter
         if known.mean() < 0.5:
             continue
         errors = np.mean((guesses[known] - truth[scored][known]) ** 2, axis=0)
-        allowed = (1 - _SUSPICIOUS) * truth[scored][known].var(axis=0)
+        allowed = (1 - _LEAK_R2) * truth[scored][known].var(axis=0)
         if errors.sum() < allowed.sum() or any(errors[c] < allowed[c] for c in majority):
             yield (
                 f"Column {quoted(column.name)} gives the target away almost by itself, which "

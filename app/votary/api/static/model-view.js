@@ -1,4 +1,4 @@
-// One version of one model on the bench: its form, and everything that follows from the row.
+// The view of one version of one model: its form, and everything that follows from the row.
 
 import { clearAnswer, showAnswer } from "./answer.js";
 import { address, latestOnly, pause, request } from "./api.js";
@@ -20,13 +20,13 @@ const combinerSelect = byId("combiner");
 const coverageSelect = byId("coverage");
 const run = latestOnly(byId("answer-error"), byId("results"));
 
-export class Bench {
+export class ModelView {
   /**
-   * `summaries` maps combiners to their sentences. `onDoubt` is called when an answer suggests
-   * that the server no longer has this version. `earlier` is a bench whose row should be kept.
+   * `summaries` maps combiners to their sentences. `onStale` is called when an answer suggests
+   * that the server no longer has this version. `earlier` is a view whose row should be kept.
    */
-  constructor(model, summaries, onDoubt, earlier) {
-    Object.assign(this, { model, summaries, onDoubt });
+  constructor(model, summaries, onStale, earlier) {
+    Object.assign(this, { model, summaries, onStale });
     this.form = new RowForm(model.columns, () => this.ask(), earlier?.form.cellsByName);
     this.boundary = Boundary.open(model, (cells) => {
       this.form.cells = cells;
@@ -63,8 +63,8 @@ export class Bench {
       }
       if (!isFrom(model, answer)) {
         this.#clearResults();
-        this.onDoubt();
-        // A new bench ends this wait. If none comes, one worker was only slow to follow the store.
+        this.onStale();
+        // A new view ends this wait. If none comes, one worker was only slow to follow the store.
         await pause(CATCHING_UP_MS, signal);
         return this.ask();
       }
@@ -86,7 +86,7 @@ export class Bench {
     }
     this.form.annotate(problem.errors, "error");
     this.#clearResults();
-    if (problem.status === 404 || problem.status === 422) this.onDoubt();
+    if (problem.status === 404 || problem.status === 422) this.onStale();
   }
 
   #clearResults() {
