@@ -6,8 +6,8 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from tests.impurity.made_up import grown, leaves
 from votary.errors import InputError
+from votary.impurity import node as node_module
 from votary.impurity import sweep
-from votary.impurity import tree as tree_module
 from votary.impurity.options import MAX_DEPTH
 
 
@@ -170,7 +170,7 @@ def test_a_very_deep_tree_is_cut_short_and_says_so():
 
 
 def test_a_very_large_tree_keeps_its_upper_levels_and_says_so(monkeypatch):
-    monkeypatch.setattr(tree_module, "MAX_NODES", 15)
+    monkeypatch.setattr(node_module, "MAX_NODES", 15)
     tree = grown(np.arange(64), {"x": np.arange(64)}, criterion="variance")
     assert [leaf.n for leaf in leaves(tree)] == [8] * 8
     assert tree.warnings == ["The tree was cut short at depth 3 by the limit of 15 nodes."]

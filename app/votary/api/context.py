@@ -6,6 +6,7 @@ import orjson
 from fastapi import Depends, Request, Response
 from starlette.types import Scope
 
+from votary.errors import NotReadyError
 from votary.service.catalog import LoadedModel
 from votary.service.service import Query, Service
 
@@ -42,3 +43,13 @@ def json_response(document: Any) -> Response:
     """An answer from a document, or from the bytes that `to_json` made of one on a thread."""
     content = document if isinstance(document, bytes) else to_json(document)
     return Response(content, media_type="application/json")
+
+
+def check_ready(service: TheService) -> None:
+    """For probes, which need no key and so must not name models where keys are required."""
+    try:
+        service.catalog.check_ready()
+    except NotReadyError:
+        if service.settings.api_keys:
+            raise NotReadyError("No model is ready. The server's log says why.") from None
+        raise

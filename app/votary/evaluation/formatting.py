@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
+FLAG_EVERYONE, FLAG_NO_ONE = "flag everyone", "flag no one"  # The baselines of a model with costs.
 HEADINGS = {
     "error": "Error %",
     "log_loss": "Log loss",

@@ -11,7 +11,8 @@ from votary.impurity.measures import (
     split_information,
     variance,
 )
-from votary.impurity.tree import Node, Tree
+from votary.impurity.node import Node
+from votary.impurity.tree import Tree
 
 __all__ = [
     "Feature",

@@ -11,7 +11,7 @@ from itertools import accumulate
 from unicodedata import combining, east_asian_width
 
 from votary.errors import counted
-from votary.impurity.tree import Node, Tree
+from votary.impurity.node import Node, walk
 from votary.support.text import figure, printable
 
 MARGIN, PADDING, CARD_HEIGHT, ROW_GAP, COLUMN_GAP = 20, 12, 62, 10, 56
@@ -52,19 +52,19 @@ class _Card:
     width: float = 0
 
 
-def draw(tree: Tree) -> str:
-    palette = _Palette(tree)
-    cards = {id(node): _card(tree, node, depth) for node, depth in tree.walk()}
+def draw(root: Node, target: str, criterion: str, warnings: list[str]) -> str:
+    palette = _Palette(root)
+    cards = {id(node): _card(criterion, node, depth) for node, depth in walk(root)}
     tree_width, tree_height = _lay_out(cards)
-    header, header_width, top = _header(tree, palette, max(tree_width, 480))
+    header, header_width, top = _header(target, warnings, palette, max(tree_width, 480))
     width, height = max(tree_width, header_width) + 2 * MARGIN, top + tree_height + 2 * MARGIN
     ribbons = [
-        ribbon for card in cards.values() for ribbon in _ribbons(card, cards, tree.tree.n, palette)
+        ribbon for card in cards.values() for ribbon in _ribbons(card, cards, root.n, palette)
     ]
     parts = [
         f'<svg xmlns="http://www.w3.org/2000/svg" class="votary-tree" role="img" '
         f'width="{width:.0f}" height="{height:.0f}" viewBox="0 0 {width:.0f} {height:.0f}">',
-        f"<title>Decision tree for {_xml(tree.target)}</title>",
+        f"<title>Decision tree for {_xml(target)}</title>",
         f"<style>{STYLE}</style>",
         '<rect class="vt-paper" width="100%" height="100%" rx="10" fill="#fff"/>',
         f'<g transform="translate({MARGIN} {MARGIN})">',
@@ -80,11 +80,11 @@ def draw(tree: Tree) -> str:
 class _Palette:
     """A colour for each of the commonest classes, or a scale over the predicted values."""
 
-    def __init__(self, tree: Tree) -> None:
-        counts = tree.tree.distribution or {}
+    def __init__(self, root: Node) -> None:
+        counts = root.distribution or {}
         common = sorted(counts, key=lambda label: -counts[label])[: len(CLASS_COLOURS)]
         self.classes = dict(zip((c for c in counts if c in common), CLASS_COLOURS, strict=False))
-        means = [0.0] if counts else [float(node.prediction) for node, _ in tree.walk()]
+        means = [0.0] if counts else [float(node.prediction) for node, _ in walk(root)]
         self.low, self.high = min(means), max(means)
         self.legend = list(self.classes.items())
         if len(counts) > len(common):
@@ -115,10 +115,8 @@ class _Palette:
         return f"#{bytes(mix).hex()}"
 
 
-def _card(tree: Tree, node: Node, depth: int) -> _Card:
-    measure = {"gain_ratio": "entropy", "classification_error": "error"}.get(
-        tree.criterion, tree.criterion
-    )
+def _card(criterion: str, node: Node, depth: int) -> _Card:
+    measure = {"gain_ratio": "entropy", "classification_error": "error"}.get(criterion, criterion)
     facts = f"{counted(node.n, 'row')} · {measure} {figure(node.impurity, 3)}"
     verdict = node.outcome if node.gain is None else f"gain {figure(node.gain, 3)}"
     return _Card(node, depth, node.condition or "All rows", facts, verdict)
@@ -146,12 +144,12 @@ def _lay_out(cards: dict[int, _Card]) -> tuple[float, float]:
     return right, leaves[-1].y + CARD_HEIGHT
 
 
-def _header(tree: Tree, palette: _Palette, room: float) -> tuple[list[str], float, float]:
+def _header(
+    target: str, warnings: list[str], palette: _Palette, room: float
+) -> tuple[list[str], float, float]:
     """The target, its legend and any warnings, with the width and height that they fill."""
-    parts = [
-        _text(0, 13, _fitted(tree.target, TITLE_FONT + 2, MAX_CARD_WIDTH), "title", TITLE_FONT + 2)
-    ]
-    x = right = min(_width(tree.target, TITLE_FONT + 2), MAX_CARD_WIDTH) + 18
+    parts = [_text(0, 13, _fitted(target, TITLE_FONT + 2, MAX_CARD_WIDTH), "title", TITLE_FONT + 2)]
+    x = right = min(_width(target, TITLE_FONT + 2), MAX_CARD_WIDTH) + 18
     y = 13
     for label, colour in palette.legend:
         shown = _fitted(label, SMALL_FONT + 1, MIN_CARD_WIDTH)
@@ -162,7 +160,7 @@ def _header(tree: Tree, palette: _Palette, room: float) -> tuple[list[str], floa
         parts.append(_text(x + 15, y, shown, "faint", SMALL_FONT + 1))
         x += step
         right = max(right, x)
-    for warning in tree.warnings:
+    for warning in warnings:
         y += 20
         parts.append(_text(0, y, _fitted(warning, SMALL_FONT, 900), "faint", SMALL_FONT))
         right = max(right, min(_width(warning, SMALL_FONT), 900))

@@ -3,9 +3,10 @@
 import numpy as np
 
 from votary.impurity import conditions
+from votary.impurity.node import Node, NodeSplit, class_node, expand_tree
 from votary.impurity.options import SplitOptions, StoppingRules
 from votary.impurity.splits import Split, Splitter, beats, sorted_rows
-from votary.impurity.tree import Node, NodeSplit, Tree, class_node, expand_tree
+from votary.impurity.tree import Tree
 from votary.schema import CategoricalColumn, Schema
 from votary.support.arrays import Floats, Integers
 

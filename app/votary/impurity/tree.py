@@ -1,52 +1,15 @@
 """A decision tree as people read it: plain nodes, rules as text, and a picture."""
 
-from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from time import monotonic
-from typing import Generic, TypeVar
 
 from votary.errors import counted
+from votary.impurity.drawing import draw
 from votary.impurity.features import LeftOut
-from votary.impurity.options import MAX_DEPTH, MAX_NODES, Criterion, StoppingRules, Unit
-from votary.schema import Label, Target, Task
-from votary.support.arrays import Floats
-from votary.support.text import figure, printable, spelled
-
-_State = TypeVar("_State")
-
-
-@dataclass(kw_only=True)
-class Node:
-    """The rows that meet every condition on the way from the root."""
-
-    condition: str | None
-    n: int
-    impurity: float
-    prediction: Label
-    distribution: dict[str, int] | None  # Rows of each class that is present.
-    feature: str | None = None
-    gain: float | None = None
-    threshold: float | str | None = None  # Text for a date.
-    children: list["Node"] = field(default_factory=list)
-
-    @property
-    def outcome(self) -> str:
-        """The prediction as text."""
-        if self.distribution is None:
-            return figure(float(self.prediction))
-        return spelled(self.prediction)
-
-
-def class_node(condition: str | None, impurity: float, target: Target, counts: Floats) -> Node:
-    """A node with these counts of the target's classes. It predicts the first commonest."""
-    return Node(
-        condition=condition,
-        n=round(counts.sum()),
-        impurity=impurity,
-        prediction=target.classes[counts.argmax()],
-        distribution={spelled(target.classes[c]): round(counts[c]) for c in counts.nonzero()[0]},
-    )
+from votary.impurity.node import Node, walk
+from votary.impurity.options import Criterion, Unit
+from votary.schema import Task
+from votary.support.text import printable
 
 
 @dataclass(kw_only=True)
@@ -72,17 +35,11 @@ class Tree:
 
     def walk(self) -> Iterator[tuple[Node, int]]:
         """Each node and its depth, a parent before its children."""
-        stack = [(self.tree, 0)]
-        while stack:
-            node, depth = stack.pop()
-            yield node, depth
-            stack.extend((child, depth + 1) for child in reversed(node.children))
+        return walk(self.tree)
 
     def svg(self) -> str:
         """A picture that follows the reader's light or dark colour scheme."""
-        from votary.impurity.drawing import draw
-
-        return draw(self)
+        return draw(self.tree, self.target, self.criterion, self.warnings)
 
     def _repr_svg_(self) -> str:
         return self.svg()
@@ -94,44 +51,3 @@ class Tree:
         wrong = node.n - max(node.distribution.values()) if node.distribution else 0
         support = counted(node.n, "row") + (f", {wrong:,} wrong" if wrong else "")
         return f"{test}: {self.target} = {node.outcome} ({support})"
-
-
-@dataclass(frozen=True)
-class NodeSplit(Generic[_State]):
-    """How a node splits. Each child comes with whatever is needed to split it in turn."""
-
-    feature: str
-    gain: float
-    threshold: float | str | None
-    children: list[tuple[Node, _State]]
-
-
-def expand_tree(
-    root: Node,
-    state: _State,
-    fork_at: Callable[[Node, _State], NodeSplit[_State] | None],
-    stopping: StoppingRules,
-) -> list[str]:
-    """Give a root its descendants, level by level, and return a warning for a limit reached."""
-    queue = deque([(root, state, 0)])
-    nodes, deadline = 1, monotonic() + stopping.max_seconds
-    while queue:
-        node, state, depth = queue.popleft()
-        if depth == stopping.max_depth:
-            continue
-        if monotonic() > deadline:
-            return _cut_short(depth, f"{stopping.max_seconds:g} seconds")
-        if (fork := fork_at(node, state)) is None:
-            continue
-        nodes += len(fork.children)
-        if nodes > MAX_NODES or depth == MAX_DEPTH:
-            limit = f"{MAX_NODES:,} nodes" if nodes > MAX_NODES else f"{MAX_DEPTH} levels"
-            return _cut_short(depth, limit)
-        node.feature, node.gain, node.threshold = fork.feature, fork.gain, fork.threshold
-        node.children = [child for child, _ in fork.children]
-        queue.extend((child, below, depth + 1) for child, below in fork.children)
-    return []
-
-
-def _cut_short(depth: int, limit: str) -> list[str]:
-    return [f"The tree was cut short at depth {depth} by the limit of {limit}."]

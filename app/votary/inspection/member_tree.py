@@ -17,8 +17,9 @@ from votary.ensemble.members.trees import SumOfTrees
 from votary.ensemble.preprocessing import Operation, Preprocessor
 from votary.errors import InputError, NotFoundError, listed, quoted
 from votary.impurity import conditions, measures
+from votary.impurity.node import Node, NodeSplit, class_node, expand_tree
 from votary.impurity.options import Criterion, StoppingRules
-from votary.impurity.tree import Node, NodeSplit, Tree, class_node, expand_tree
+from votary.impurity.tree import Tree
 from votary.schema import CategoricalColumn, Column, NumericColumn, Schema
 from votary.support.arrays import Floats
 

@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 
 from votary.ensemble.combiners import COMBINERS
-from votary.evaluation.formatting import HEADINGS, format_score, score_tables
+from votary.evaluation.formatting import HEADINGS, find_score, format_score, score_tables
 from votary.store import Score, StoredModel
 from votary.support.text import figure
 
@@ -54,8 +54,9 @@ def best(model: StoredModel, kind: str) -> Score:
 
 
 def default_score(model: StoredModel) -> Score:
-    wanted = "combiner", model.ensemble.default_combiner
-    return next(s for s in model.record["leaderboard"] if (s["kind"], s["name"]) == wanted)
+    score = find_score(model.record["leaderboard"], "combiner", model.ensemble.default_combiner)
+    assert score is not None
+    return score
 
 
 def score_cell(score: Score, measure: str, prefix: str = "") -> TableCell:
@@ -129,3 +130,9 @@ def ranking(model: StoredModel) -> ReportTable:
 
 def _gain(gain: float, in_bits: bool) -> str:
     return f"{gain:.3f}" if in_bits else figure(gain, 3)
+
+
+def error_text(score: Score, prefix: str = "") -> str:
+    """A line's error or RMSE, rounded as the leaderboard rounds it."""
+    measure, unit = ("error", "\N{NO-BREAK SPACE}%") if "error" in score else ("rmse", "")
+    return format_score(score, measure, prefix).split()[0] + unit

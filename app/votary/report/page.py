@@ -14,6 +14,7 @@ from votary.report.plots.decisions import DecisionPlotter, Panel, Plot
 from votary.report.plots.predictors import Predictor
 from votary.report.plots.selection import choose_plot, informative_columns, members_and_default
 from votary.report.plots.style import encode, plot_style, shorten, width
+from votary.report.validation import ValidationResults
 from votary.store import StoredModel
 from votary.support.text import printable
 
@@ -34,7 +35,7 @@ _SHAPES = {
 
 
 def render_report(model: StoredModel) -> str:
-    ensemble, held = model.ensemble, validation_tables.ValidationResults.of(model)
+    ensemble, held = model.ensemble, ValidationResults.of(model)
     default, member = model_tables.default_score(model), model_tables.best(model, "member")
     loss = model_tables.loss_of(model)
     headline = [m for m in ("cost", "error", loss, "mae") if m in default][:2]

@@ -5,7 +5,7 @@ from typing import Any
 from fastapi import APIRouter, Request, Response
 
 from votary.api.bodies import Body, read_body
-from votary.api.context import TheService, find_model, json_response, to_json
+from votary.api.context import TheService, check_ready, find_model, json_response, to_json
 from votary.api.problems import BODY_FAULTS, MODEL_FAULTS
 from votary.api.protocols.adapter import field, read_columns, read_query
 from votary.api.protocols.openapi import (
@@ -19,7 +19,6 @@ from votary.api.protocols.openapi import (
     in_query,
     set_examples,
 )
-from votary.api.routes.health import check_ready
 from votary.errors import InputError, UnsupportedFormatError, listed, quoted
 from votary.schema import Rows, Schema
 from votary.store import StoredModel

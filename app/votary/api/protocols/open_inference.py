@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 from fastapi import APIRouter, Request, Response
 
 from votary.api.bodies import Body, parse_json, read_body
-from votary.api.context import TheService, find_model, json_response, to_json
+from votary.api.context import TheService, check_ready, find_model, json_response, to_json
 from votary.api.problems import BODY_FAULTS, MODEL_FAULTS
 from votary.api.protocols.adapter import field, read_query
 from votary.api.protocols.openapi import (
@@ -23,7 +23,6 @@ from votary.api.protocols.openapi import (
     set_examples,
 )
 from votary.api.protocols.tensors import DATATYPES, read_rows, read_tensors
-from votary.api.routes.health import check_ready
 from votary.ensemble.prediction import Prediction
 from votary.errors import (
     InputError,

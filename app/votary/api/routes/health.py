@@ -3,9 +3,8 @@
 from fastapi import APIRouter
 from fastapi.responses import PlainTextResponse
 
-from votary.api.context import TheService
+from votary.api.context import TheService, check_ready
 from votary.api.problems import problem_responses
-from votary.errors import NotReadyError
 
 router = APIRouter(tags=["Operations"])
 
@@ -23,16 +22,6 @@ async def ready(service: TheService) -> dict[str, bool]:
     """A model is loaded and warm."""
     check_ready(service)
     return {"ready": True}
-
-
-def check_ready(service: TheService) -> None:
-    """For probes, which need no key and so must not name models where keys are required."""
-    try:
-        service.catalog.check_ready()
-    except NotReadyError:
-        if service.settings.api_keys:
-            raise NotReadyError("No model is ready. The server's log says why.") from None
-        raise
 
 
 @router.get("/metrics", response_class=PlainTextResponse, responses=problem_responses())

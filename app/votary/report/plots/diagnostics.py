@@ -10,7 +10,7 @@ from votary.report.plots.decisions import MAX_DOTS, Panel, Plot
 from votary.report.plots.scales import tick_numbers
 from votary.report.plots.style import ACCENT, FAINT, shorten
 from votary.report.plots.surfaces import scatter
-from votary.report.validation_tables import ValidationResults
+from votary.report.validation import ValidationResults
 from votary.support.arrays import Booleans, Floats
 from votary.support.text import figure
 

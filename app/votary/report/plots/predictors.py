@@ -9,7 +9,8 @@ import numpy as np
 
 from votary.ensemble.ensemble import CHUNK_ROWS, Ensemble
 from votary.ensemble.prediction import Opinion
-from votary.evaluation.formatting import find_score, format_score
+from votary.evaluation.formatting import find_score
+from votary.report.model_tables import error_text
 from votary.store import Score, StoredModel
 from votary.support.arrays import Floats, Integers
 
@@ -38,12 +39,6 @@ class Predictor:
             return "not on the leaderboard"
         test = f", test {error_text(score, 'test_')}" if "test" in model.record["rows"] else ""
         return f"validation {'error' if 'error' in score else 'RMSE'} {error_text(score)}{test}"
-
-
-def error_text(score: Score, prefix: str = "") -> str:
-    """A line's error or RMSE, rounded as the leaderboard rounds it."""
-    measure, unit = ("error", "\N{NO-BREAK SPACE}%") if "error" in score else ("rmse", "")
-    return format_score(score, measure, prefix).split()[0] + unit
 
 
 def predict_grid(

@@ -10,12 +10,12 @@ from sklearn.svm import SVC
 
 from votary.ensemble.combiners import combiners_for
 from votary.errors import InputError, listed, quoted
+from votary.evaluation.formatting import FLAG_EVERYONE, FLAG_NO_ONE
 from votary.schema import Target
 from votary.training.exporters import Estimator, check_supported
 from votary.training.features import Scaling
 from votary.training.roster.rosters import CLASSIC, MEMBERS, default_roster
 from votary.training.roster.specs import MemberSpec, TableShape, calibrated, core_of
-from votary.training.scoring.costs import FLAG_EVERYONE, FLAG_NO_ONE
 
 _NAME = re.compile(r"\w[\w .+-]{0,59}")  # Member names appear in URLs.
 

@@ -6,14 +6,13 @@ import numpy as np
 
 from votary.ensemble.decisions import Policy
 from votary.errors import quoted
+from votary.evaluation.formatting import FLAG_EVERYONE, FLAG_NO_ONE
 from votary.evaluation.measures import Estimate, balanced_accuracy, error, mean_among, mean_of
 from votary.schema import Target
 from votary.store import Score
 from votary.support.arrays import Booleans, Floats, Integers
 from votary.support.text import figure
 from votary.training.scoring.cross_fitting import HeldOutPredictions
-
-FLAG_EVERYONE, FLAG_NO_ONE = "flag everyone", "flag no one"
 
 
 def flagged_classes(costs: Floats, shares: Floats) -> Booleans:
