@@ -178,6 +178,31 @@ def test_a_lone_worker_does_the_work(cluster):
     assert list(Workers(dask=cluster.address).run([os.getpid])) == [cluster.workers[0].pid]
 
 
+def test_results_come_in_order_and_a_slow_task_holds_no_other_up(cluster, tmp_path):
+    cluster.staff(2)
+    last = tmp_path / "last"
+
+    def slow():
+        deadline = time.monotonic() + 20
+        while not last.exists() and time.monotonic() < deadline:
+            time.sleep(0.05)
+        return last.exists()
+
+    tasks = [slow, *(partial(abs, -n) for n in range(12)), last.touch]
+    assert list(Workers(dask=cluster.address).run(tasks)) == [True, *range(12), None]
+
+
+def test_few_tasks_are_in_flight_and_closing_cancels_them(cluster):
+    cluster.staff(1)
+    tasks = iter([os.getpid, *[partial(time.sleep, 1)] * 50])
+    results = Workers(dask=cluster.address).run(tasks)
+    next(results)
+    results.close()
+    assert len(list(tasks)) >= 47
+    with distributed.Client(cluster.address, set_as_default=False) as client:
+        wait_until(lambda: not any(client.processing().values()))
+
+
 def test_a_task_that_kills_every_worker_ends_the_run(cluster):
     cluster.staff(2)
     with pytest.raises(VotaryError, match="killed several Dask workers"):

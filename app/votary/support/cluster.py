@@ -1,21 +1,20 @@
-"""Tasks on a Dask cluster, through joblib. Only this module imports Dask, which is an extra."""
+"""Tasks on a Dask cluster. Only this module imports Dask, which is an extra."""
 
 import logging
 import pickle
-import threading
 import time
 import warnings
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import CancelledError, Future
-from contextlib import ExitStack, contextmanager
-from functools import partial
+from concurrent.futures import CancelledError
+from contextlib import ExitStack, contextmanager, suppress
 from importlib.metadata import PackageNotFoundError, version
+from itertools import islice
 from typing import Any, TypeVar
 
 import dask
 import joblib
-from distributed import Client, KilledWorker
-from joblib._dask import DaskDistributedBackend
+from distributed import Client, KilledWorker, wait
 from threadpoolctl import threadpool_limits
 
 from votary.errors import VotaryError, quoted
@@ -24,17 +23,57 @@ _Result = TypeVar("_Result")
 
 TIMEOUT_SECONDS = 10.0  # Seconds to wait for a scheduler to answer, or for it to have a worker.
 
+_TASKS_PER_THREAD = 2
 _MUST_MATCH = ("votary", "scikit-learn")
 
 
 def run_on_cluster(tasks: Iterable[Callable[[], _Result]], address: str) -> Iterator[_Result]:
+    """Yield the results in order. Closing the iterator ends the client, and so its tasks."""
     with _connect(address) as client:
-        backend = _WatchedBackend(client, address)
-        parallel = joblib.Parallel(-1, backend=backend, return_as="generator", batch_size=1)
         # Each task carries its own data, as data scattered to a worker is lost with that worker.
-        sealed = (partial(_run_sealed, pickle.dumps(task)) for task in tasks)
-        with backend.watching():
-            yield from parallel(joblib.delayed(task)() for task in sealed)
+        futures = (client.submit(_run_sealed, pickle.dumps(task), pure=False) for task in tasks)
+        pending: deque[Any] = deque()
+        while True:
+            threads = _count_threads(client, address)
+            # Finished tasks make room, so that a slow one at the front leaves no worker idle.
+            running = [future for future in pending if not future.done()]
+            added = list(islice(futures, max(_TASKS_PER_THREAD * threads - len(running), 0)))
+            pending += added
+            if not pending:
+                return
+            if pending[0].done():
+                yield _result(pending.popleft(), address)
+            else:
+                with suppress(TimeoutError, CancelledError):  # The next turn finds the cause.
+                    wait(running + added, TIMEOUT_SECONDS / 10, "FIRST_COMPLETED")
+
+
+def _count_threads(client: Any, address: str) -> int:
+    """Dask itself would wait for ever on a task that has no worker."""
+    deadline = time.monotonic() + TIMEOUT_SECONDS
+    while time.monotonic() < deadline:
+        try:
+            if threads := client.nthreads(callback_timeout=TIMEOUT_SECONDS):
+                return int(sum(threads.values()))
+        except Exception:  # A closed client fails in many ways.
+            raise _lost(address) from None
+        time.sleep(0.1)
+    raise VotaryError(
+        f"The Dask scheduler at {quoted(address)} has had no workers for {TIMEOUT_SECONDS:g} s. "
+        f"Start some with `dask worker {address}`."
+    )
+
+
+def _result(future: Any, address: str) -> Any:
+    try:
+        return future.result()
+    except KilledWorker:
+        raise VotaryError(
+            "One task has killed several Dask workers, most likely for want of memory. "
+            "Raise their --memory-limit, or lower their --nthreads."
+        ) from None
+    except CancelledError:
+        raise _lost(address) from None
 
 
 def _run_sealed(sealed: bytes) -> Any:
@@ -64,10 +103,7 @@ def _connect(address: str) -> Iterator[Any]:
                 "that the address has the form tcp://HOST:8786."
             ) from error
         stack.enter_context(client)
-        try:
-            client.wait_for_workers(1, timeout=TIMEOUT_SECONDS)
-        except TimeoutError:
-            raise _no_workers(address) from None
+        _count_threads(client, address)
         _check_versions(client)
         yield client
 
@@ -93,71 +129,6 @@ def _check_versions(client: Any) -> None:
                 raise VotaryError(
                     f"The Dask worker at {worker} has {has}. Install {package} {wanted} there."
                 )
-
-
-class _WatchedBackend(DaskDistributedBackend):  # type: ignore[misc]
-    """joblib's back end waits for ever on a task that Dask gives up, or that has no worker."""
-
-    def __init__(self, client: Any, address: str) -> None:
-        super().__init__(client=client)
-        self._address = address
-        self._threads = sum(client.nthreads().values())
-        self._waiting: dict[Future[Any], Callable[[object], None]] = {}
-
-    def effective_n_jobs(self, n_jobs: int) -> int:
-        return int(max(self._threads, 2))  # Told 1, joblib would do the work in this process.
-
-    def submit(self, func: Any, callback: Callable[[object], None]) -> Future[Any]:
-        future: Future[Any] = super().submit(func, callback)
-        self._waiting[future] = callback
-        future.add_done_callback(self._settle)
-        return future
-
-    def retrieve_result_callback(self, out: object) -> Any:
-        if isinstance(out, KilledWorker):
-            raise VotaryError(
-                "One task has killed several Dask workers, most likely for want of memory. "
-                "Raise their --memory-limit, or lower their --nthreads."
-            )
-        if isinstance(out, CancelledError):
-            raise _lost(self._address)
-        if isinstance(out, BaseException):
-            raise out
-        return super().retrieve_result_callback(out)
-
-    @contextmanager
-    def watching(self) -> Iterator[None]:
-        finished = threading.Event()
-        threading.Thread(target=self._watch, args=(finished,), daemon=True).start()
-        try:
-            yield
-        finally:
-            finished.set()
-
-    def _settle(self, future: Future[Any]) -> None:
-        callback = self._waiting.pop(future)
-        if error := future.exception():
-            callback(error)
-
-    def _watch(self, finished: threading.Event) -> None:
-        staffed = time.monotonic()
-        while not finished.wait(TIMEOUT_SECONDS / 10):
-            try:
-                if self.client.sync(self.client.scheduler.ncores, callback_timeout=TIMEOUT_SECONDS):
-                    staffed = time.monotonic()
-                fault = _no_workers(self._address)
-            except Exception:  # A closed client fails in many ways.
-                fault = _lost(self._address)
-            if time.monotonic() - staffed > TIMEOUT_SECONDS:
-                for callback in list(self._waiting.values()):
-                    callback(fault)
-
-
-def _no_workers(address: str) -> VotaryError:
-    return VotaryError(
-        f"The Dask scheduler at {quoted(address)} has had no workers for {TIMEOUT_SECONDS:g} s. "
-        f"Start some with `dask worker {address}`."
-    )
 
 
 def _lost(address: str) -> VotaryError:
