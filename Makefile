@@ -5,13 +5,16 @@ PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-com
 # pip would compile on one core, and the libraries' own tests too. Some ship files that don't parse.
 COMPILE := $(BIN)/python -m compileall -qq -j0 -x /tests/ $(VENV)/lib || true
 
-.PHONY: run test check format lock
+.PHONY: run test test-fast check format lock
 
 run: $(VENV)/.runtime  ## Train the demo models if need be, and serve them
 	$(BIN)/votary demo $(ARGS)
 
 test: $(VENV)/.development  ## Run the tests
 	$(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile $(ARGS)
+
+test-fast: $(VENV)/.development  ## Run the tests that are not marked slow
+	$(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile -m "not slow" $(ARGS)
 
 check: $(VENV)/.development  ## Lint, and check formatting, types and import contracts
 	$(BIN)/ruff check .

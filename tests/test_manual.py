@@ -11,6 +11,8 @@ import pytest
 
 from tests.processes import run_votary, running_server
 
+pytestmark = pytest.mark.slow
+
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 

@@ -23,13 +23,12 @@ class Model:
 
     Wherever a method takes `rows`, they are a list of dicts or of lists, one dict or pandas Series,
     a 2-D array, a pandas or Polars DataFrame, or the path of a table.
+
+    The examples use the model that the example of `votary.train` makes.
     """
 
     def __init__(
-        self,
-        stored: StoredModel,
-        estimators: Mapping[str, Any] | Path,
-        store: Store | None = None,
+        self, stored: StoredModel, estimators: Mapping[str, Any] | Path, store: Store | None = None
     ) -> None:
         self._stored = stored
         self._estimators = estimators  # Or the folder to read them from when first wanted.
@@ -53,7 +52,11 @@ class Model:
         strict: bool = False,
         coverage: float | None = None,
     ) -> Prediction:
-        """Score rows, with the options of `POST /predict`."""
+        """Score rows, with the options of `POST /predict`.
+
+        >>> model.predict([{"hours": 3}, {"hours": 35}]).predictions.tolist()
+        [False, True]
+        """
         read = self._read(rows, strict)
         details = [detail] if isinstance(detail, str) else detail
         prediction = self._stored.ensemble.predict(read.values, combiner, details, coverage)
@@ -63,7 +66,11 @@ class Model:
     def explain(
         self, rows: Any, combiner: str | None = None, *, strict: bool = False
     ) -> Explanation:
-        """Each column's Shapley contribution to each row's output, as `POST /explain` gives it."""
+        """Each column's Shapley contribution to each row's output, as `POST /explain` gives it.
+
+        >>> model.explain({"hours": 35}).contributions.shape
+        (1, 1)
+        """
         read = self._read(rows, strict)
         explanation = explain(self._stored, read.values, combiner)
         explanation.warnings = read.warnings
@@ -76,7 +83,11 @@ class Model:
         *,
         promote: bool = True,
     ) -> int:
-        """Store the model as the next version of `name`, and return that version."""
+        """Store the model as the next version of `name`, and return that version.
+
+        >>> model.save("exam", models="store")
+        1
+        """
         store, name = Store(models), self._stored.name if name is None else name
         deleted = (
             isinstance(self._estimators, Path) and not (self._estimators / ESTIMATORS).exists()
@@ -87,19 +98,31 @@ class Model:
         return version
 
     def describe(self) -> dict[str, Any]:
-        """The columns, members, weights and leaderboard, as `GET /models/{name}` gives them."""
+        """The columns, members, weights and leaderboard, as `GET /models/{name}` gives them.
+
+        >>> model.describe()["classes"]
+        [False, True]
+        """
         versions = self._store.versions(self._stored.name) if self._store else []
         return describe(self._stored, versions)
 
     @property
     def estimators(self) -> dict[str, Any]:
-        """The fitted scikit-learn objects, by member. They take `features` and class indices."""
+        """The fitted scikit-learn objects, by member. They take `features` and class indices.
+
+        >>> list(model.estimators)
+        ['linear', 'tree']
+        """
         if isinstance(self._estimators, Path):
             self._estimators = read_estimators(self._estimators)
         return dict(self._estimators)
 
     def features(self, rows: Any, member: str) -> Floats:
-        """The preprocessed matrix that one member sees for these rows."""
+        """The preprocessed matrix that one member sees for these rows.
+
+        >>> model.features({"hours": 35}, "tree").shape
+        (1, 1)
+        """
         pipelines = self._stored.ensemble.pipelines
         if member not in pipelines:
             raise NotFoundError(
@@ -119,8 +142,8 @@ class Model:
             from votary import tables  # Polars is loaded only when a table arrives.
 
             read = tables.match(tables.read_table(rows, schema=schema), schema).rows()
-        if strict and read.warnings:
-            raise InputError.from_notices(read.warnings)
+        if strict:
+            read.check_strictly()
         return read
 
 
@@ -158,6 +181,10 @@ def load(
 
     `models` defaults to VOTARY_MODELS, then to ./models. Load only from a folder that you
     trust: joblib files can run code.
+
+    >>> version = model.save("exam")
+    >>> votary.load("exam").predict({"hours": 35}).predictions.tolist()
+    [True]
     """
     store = Store(models)
     stored = store.load(name, version)

@@ -7,6 +7,7 @@ import httpx2
 import pytest
 from starlette.testclient import TestClient
 
+import votary
 from votary.api.app import create_app
 from votary.ensemble.ensemble import Ensemble
 from votary.service.settings import Settings
@@ -171,3 +172,18 @@ def test_requests_of_one_turn_are_scored_together_and_a_bad_one_fails_alone(mode
         answers = [response.json().get("predictions") for response in client.portal.call(together)]
     assert answers == [[0], None, [1], [0]]
     assert batches == [3]
+
+
+def test_each_front_end_names_the_option_that_settles_a_fault(client, tmp_path):
+    table = "day,y\n01/02/2021,a\n03/04/2021,b\n"
+    post = {"content": table, "headers": {"content-type": "text/csv"}}
+    problem = client.post("/impurity/features?target=y", **post).json()
+    assert problem["detail"].endswith("Give `day_first=true` or `day_first=false`.")
+    assert (problem["code"], problem["option"]) == ("ambiguous_date", "day_first")
+    assert problem["choices"] == [True, False]
+    assert client.post("/impurity/features?target=y&day_first=true", **post).status_code == 200
+
+    (tmp_path / "days.csv").write_text(table)
+    with pytest.raises(votary.VotaryError, match=r"Give --day-first or --month-first\.$") as caught:
+        votary.train(tmp_path / "days.csv", "y")
+    assert (caught.value.cause.code, caught.value.cause.column) == ("ambiguous_date", "day")

@@ -1,6 +1,9 @@
+import json
+
 import pytest
 
 from votary.api.bodies import Body
+from votary.api.problems import problem_for
 from votary.errors import InputError
 from votary.schema import DateColumn, NumericColumn, Schema, Target
 from votary.service.settings import Settings
@@ -20,12 +23,13 @@ SCHEMA = Schema(
         (b'{"instances": [[1, "01/02/1970"]]}', "Write it like 2024-12-31."),
         (b'{"instances": [["1,234", null]]}', "Write it without a comma."),
         (b"x;day\n1.200;\n2,5;\n", "Write it as training did."),
-        (b"x,day\n\xc3\xa9,\xff\n", "as the Content-Type's charset."),
+        (b"x,day\n\xc3\xa9,1970-01-01\n1,\xff\n", "with the Content-Type's charset."),
     ],
 )
 def test_advice_names_no_flag_that_a_request_cannot_give(content, advice):
     body = Body(content, b"", not content.startswith(b"{"), Settings())
     with pytest.raises(InputError) as caught:
         body.rows(SCHEMA)
-    assert str(caught.value).endswith(advice)
-    assert not any("--" in fault.message for fault in caught.value.errors)
+    problem = problem_for("/predict", caught.value).body
+    assert json.loads(problem)["detail"].endswith(advice)
+    assert b"--" not in problem

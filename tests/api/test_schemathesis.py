@@ -4,7 +4,11 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from tests.processes import running_server
+
+pytestmark = pytest.mark.slow
 
 CHECKS = (
     "not_a_server_error",

@@ -30,6 +30,8 @@ distributed = pytest.importorskip("distributed")
 
 from votary.support import cluster as cluster_module  # noqa: E402
 
+pytestmark = pytest.mark.slow
+
 NO_WEB = ["--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0", "--no-dashboard"]
 
 
@@ -182,14 +184,13 @@ def test_results_come_in_order_and_a_slow_task_holds_no_other_up(cluster, tmp_pa
     cluster.staff(2)
     last = tmp_path / "last"
 
-    def slow():
-        deadline = time.monotonic() + 20
-        while not last.exists() and time.monotonic() < deadline:
-            time.sleep(0.05)
-        return last.exists()
-
-    tasks = [slow, *(partial(abs, -n) for n in range(12)), last.touch]
-    assert list(Workers(dask=cluster.address).run(tasks)) == [True, *range(12), None]
+    waiting = f"for i in $(seq 400); do [ -e {last} ] && exit 0; sleep 0.05; done; exit 1"
+    tasks = [
+        partial(subprocess.call, ["sh", "-c", waiting]),
+        *(partial(abs, -n) for n in range(12)),
+        last.touch,
+    ]
+    assert list(Workers(dask=cluster.address).run(tasks)) == [0, *range(12), None]
 
 
 def test_few_tasks_are_in_flight_and_closing_cancels_them(cluster):

@@ -11,6 +11,8 @@ from tests.processes import wait_until
 from votary.errors import VotaryError
 from votary.support.parallel import Workers
 
+pytestmark = pytest.mark.slow
+
 # Each task names its process, then never ends.
 BUSY_PARENT = """
 import os, signal, time

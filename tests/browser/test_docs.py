@@ -3,9 +3,12 @@
 import json
 import shutil
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.browser.serving import serving
+
+pytestmark = pytest.mark.slow
 
 
 def try_out(page, path):
@@ -43,6 +46,6 @@ def test_trying_out_one_model_with_a_key(page, models, tmp_path):
         page.get_by_role("button", name="Authorize", exact=True).click()
         page.locator(".auth-container input").first.fill("sesame")
         with page.expect_response("**/openapi.json"):
-            page.keyboard.renderer("Enter")
+            page.keyboard.press("Enter")
         page.locator(".close-modal").click()
         check_predict(page)

@@ -17,6 +17,8 @@ from tests.browser.serving import serving
 from tests.processes import wait_until
 from tests.samples import customers, houses
 
+pytestmark = pytest.mark.slow
+
 SCRIPT = "<script>alert(1)</script>"
 SHELL = "it's $HOME `id` \"\\"
 LABELS = ["</td>", "一"]
@@ -116,8 +118,8 @@ def test_trying_points_on_the_boundary(page, url):
     assert (click_boundary(page, 0.7, 0.15), headline(page)) == (ORANGE, "1")
 
     before, _ = replay(page)
-    page.keyboard.renderer("Shift+ArrowUp")
-    page.keyboard.renderer("ArrowLeft")
+    page.keyboard.press("Shift+ArrowUp")
+    page.keyboard.press("ArrowLeft")
     page.locator("#combiners tr", has_text="soft_vote").click()
     expect(field(page, "Combiner")).to_have_value("soft_vote")
     settle(page)
@@ -204,8 +206,8 @@ def test_awkward_names_on_a_dark_phone(page, url):
 def test_exploring_a_table(page, url, tmp_path):
     page.goto(url)
     settle(page)
-    page.keyboard.renderer("Tab")
-    page.keyboard.renderer("ArrowRight")
+    page.keyboard.press("Tab")
+    page.keyboard.press("ArrowRight")
     expect(page.get_by_role("tab", name="Explore a table")).to_be_focused()
     (tmp_path / "empty.csv").touch()
     page.set_input_files("#file", tmp_path / "empty.csv")
@@ -267,3 +269,12 @@ def test_a_guarded_server_whose_store_changes(page, models, tmp_path):
         expect(field(page, "months")).to_have_value("40")
         expect(page.locator("#answer")).to_contain_text("to a person for review")
         expect(page.locator("#boundary")).to_be_hidden()
+
+
+def test_an_ambiguous_file_is_settled_with_a_button(page, models):
+    with serving(models) as url:
+        page.goto(url)
+        drop(page, "days.csv", b"day,late\n01/02/2021,yes\n03/04/2021,no\n05/06/2021,no\n")
+        expect(page.locator("#file-error")).to_contain_text("the day or the month first")
+        page.get_by_role("button", name="The day comes first").click()
+        expect(page.locator("#rules")).to_contain_text("day <= 2021-03-03")

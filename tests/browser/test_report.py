@@ -10,6 +10,8 @@ from tests.report.odd_names import CHINESE, DAY, MATHS, SCRIPT, TARGET, odd_tabl
 from votary.report.page import render_report
 from votary.store import Store
 
+pytestmark = pytest.mark.slow
+
 A4_TEXT_WIDTH = 688  # In pixels, within the page's margins.
 
 

@@ -9,6 +9,8 @@ import pytest
 from tests.processes import run_votary, running_server
 from tests.samples import customers
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def table(tmp_path):

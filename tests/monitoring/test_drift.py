@@ -9,6 +9,8 @@ import votary
 from tests.samples import customers, houses
 from votary.monitoring.proportions import FALSE_ALARM_RATE, Proportions
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def drift(predict):

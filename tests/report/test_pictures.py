@@ -16,6 +16,8 @@ from votary.report.plots.scales import scale_for
 from votary.report.plots.selection import choose_plot, informative_columns
 from votary.schema import CategoricalColumn, NumericColumn
 
+pytestmark = pytest.mark.slow
+
 BOOK = ["majority_vote", "dempster_shafer", "accuracy_weighting", "entropy_weighting"]
 
 

@@ -16,6 +16,8 @@ from votary.errors import BusyError, StoreError
 from votary.report.renderer import MAX_PENDING_REPORTS, ReportRenderer
 from votary.store import Store
 
+pytestmark = pytest.mark.slow
+
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 
 

@@ -113,8 +113,8 @@ def test_warnings_stay_few_however_varied():
 
 
 def test_folding_chunks_adds_up_their_counts():
-    chunks = [Notice(0, "x", "Odd. (2 more like it.)"), Notice(9, "x", "Odd.")]
-    assert merge_warnings(chunks) == [Notice(0, "x", "Odd. (3 more like it.)")]
+    chunks = [Notice(0, "x", "Odd.", "odd", 3), Notice(9, "x", "Odd.", "odd")]
+    assert merge_warnings(chunks) == [Notice(0, "x", "Odd.", "odd", 4)]
 
 
 def test_columns_that_differ_only_in_case_stay_apart():

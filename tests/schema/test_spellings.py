@@ -25,7 +25,7 @@ def moment(cell, **fields):
 def category(cell, *categories):
     column = CategoricalColumn(name="x", categories=categories, typical=0)
     value, warning = column.read(cell)
-    return warning() if warning else None if isnan(value) else column.show(value)
+    return warning.describe() if warning else None if isnan(value) else column.show(value)
 
 
 @pytest.mark.parametrize(
@@ -76,14 +76,15 @@ def test_training_settles_an_ambiguous_number():
     assert number("1.234", decimal=",") == 1.234
     assert number("1,234", low=0, high=5) == 1.234
     assert number("1,234", low=900, high=5000) == 1234
-    with pytest.raises(CellError, match=r"could be 1234 or 1\.234.*--decimal"):
+    with pytest.raises(CellError, match=r"could be 1234 or 1\.234") as caught:
         number("1,234", low=0, high=5000)
+    assert caught.value.remedy.option == "decimal"
 
 
 def test_a_percent_sign_that_training_never_saw_draws_a_warning():
     value, warning = NumericColumn(name="x", low=0, high=1, typical=0).read("1.5%")
     assert value == 1.5
-    assert "did not see that sign" in warning()
+    assert "did not see that sign" in warning.describe()
 
 
 @given(st.floats(width=32, allow_nan=False, allow_infinity=False))

@@ -9,6 +9,8 @@ from votary.api.keys import ApiKeys
 from votary.errors import InputError
 from votary.service.settings import Settings
 
+pytestmark = pytest.mark.slow
+
 ROW = {"instances": [[0.5, 0.1]]}
 PROBES = {"/health/live", "/health/ready", "/ping", "/v2/health/live", "/v2/health/ready"}
 

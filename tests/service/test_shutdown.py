@@ -7,6 +7,8 @@ import pytest
 
 from tests.processes import running_server, wait_until
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("workers", [1, 2])
 def test_sigterm_finishes_the_request_in_flight_and_leaves_nothing(models, tmp_path, workers):

@@ -16,6 +16,8 @@ from tests.samples import customers
 from tests.service.scraping import scrape, total
 from votary.store import Store
 
+pytestmark = pytest.mark.slow
+
 ROWS = customers(3, seed=5).drop("churn").to_dicts()
 
 

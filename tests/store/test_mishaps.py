@@ -18,6 +18,8 @@ from votary.errors import InputError, StoreError
 from votary.store import Store
 from votary.store.staging import staging
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def interrupted(tmp_path_factory, model):

@@ -106,7 +106,7 @@ def test_a_file_reads_as_its_clean_twin(name):
     assert dataset.schema.example() == CLEAN.schema.example()
     matched = match(read_table(source, schema=dataset.schema), dataset.schema).rows()
     assert_array_equal(matched.values, CLEAN.values)
-    assert len(matched.warnings) == (name in ("blank rows", "repeated header"))
+    assert len(matched.warnings) == (name in ("blank rows", "repeated header", "cp1252"))
 
 
 def test_the_clean_table_reads_right():

@@ -89,7 +89,7 @@ def test_bad_rows_are_set_apart_and_the_rest_are_read():
         (100, "z"),
         (104, "code"),
     ]
-    assert result.unseen.tolist() == [0, 2]
+    assert [sum(len(c.rows) for c in cells) for cells in result.cell_warnings.values()] == [0, 2]
 
 
 def test_a_table_that_spells_numbers_otherwise_is_not_misread():

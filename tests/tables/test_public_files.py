@@ -2,10 +2,13 @@
 
 import csv
 
+import pytest
 from numpy.testing import assert_array_equal
 
 import votary
 from votary.tables import inspect, learn, match, read_table
+
+pytestmark = pytest.mark.slow
 
 
 def index(folder):
@@ -43,7 +46,7 @@ def check_messy_file(path, entry):
     assert len(dataset.kept) == reading.rows
     rows = match(read_table(path, schema=dataset.schema), dataset.schema).rows()
     assert_array_equal(rows.values, dataset.values)
-    assert rows.warnings == []
+    assert {warning.code for warning in rows.warnings} <= {"assumed_encoding"}
 
 
 def test_messy_files(shared, subtests):

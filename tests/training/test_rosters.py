@@ -12,6 +12,8 @@ from votary.training.roster.rosters import CLASSIC, MEMBERS, default_roster
 from votary.training.roster.selection import select_members
 from votary.training.roster.specs import TableShape
 
+pytestmark = pytest.mark.slow
+
 KINDS = [name for name in MEMBERS if name not in CLASSIC]
 SHAPES = [
     TableShape("classification" if classes else "regression", rows, features, classes)

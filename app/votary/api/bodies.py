@@ -2,7 +2,6 @@
 
 import json
 import math
-import re
 import zlib
 from codecs import BOM_UTF8
 from dataclasses import dataclass, replace
@@ -49,8 +48,6 @@ _GENERIC_TYPES = {
     b"application/octet-stream",
 }
 _TABLE_SIGNATURES = (b"PAR1", b"PK\x03\x04", b"\x1f\x8b")
-# The routes that score rows have no reading options, so advice to give a flag would mislead.
-_FLAG_ADVICE = re.compile(r", or give --(?:decimal(?: '.')?|day-first or --month-first)")
 
 
 @dataclass(slots=True)
@@ -104,15 +101,11 @@ class Body:
 
     def rows(self, schema: Schema) -> Rows:
         """The body as checked rows for a model."""
-        try:
-            if not self.is_table:
-                return schema.read_rows(self.instances())
-            from votary import tables
+        if not self.is_table:
+            return schema.read_rows(self.instances())
+        from votary import tables
 
-            return tables.match(self.table(schema=schema), schema).rows()
-        except InputError as error:
-            faults = [replace(fault, message=_for_http(fault.message)) for fault in error.errors]
-            raise type(error)(_for_http(str(error)), faults) from None
+        return tables.match(self.table(schema=schema), schema).rows()
 
     def check_rows(self, count: int) -> None:
         if count > self.settings.max_rows:
@@ -180,12 +173,8 @@ def _finite(instances: list[Any]) -> list[Any]:
         for column, cell in row.items() if type(row) is dict else ():
             if type(cell) is float and not math.isfinite(cell):
                 message = "NaN and Infinity are not allowed. Use null for a missing value."
-                raise InputError.from_notices([Notice(index, column, message)])
+                raise InputError.from_notices([Notice(index, column, message, "bad_cell")])
     return instances
-
-
-def _for_http(message: str) -> str:
-    return _FLAG_ADVICE.sub("", message).replace("with --encoding", "as the Content-Type's charset")
 
 
 def _is_table(content: bytes, content_type: bytes) -> bool:

@@ -6,6 +6,7 @@ import orjson
 from fastapi import Depends, Request, Response
 from starlette.types import Scope
 
+from votary.api.bodies import Body, read_body
 from votary.errors import NotReadyError
 from votary.service.catalog import LoadedModel
 from votary.service.service import Query, Service
@@ -22,16 +23,20 @@ async def _service(request: Request) -> Service:
 TheService: TypeAlias = Annotated[Service, Depends(_service)]
 
 
+async def _body(request: Request, service: TheService) -> Body:
+    return await read_body(request.scope, request.receive, service.settings)
+
+
+TheBody: TypeAlias = Annotated[Body, Depends(_body)]
+
+
 async def find_model(service: Service, query: Query, scope: Scope) -> LoadedModel:
     """Find the model and combiner that a query names, and note them for the metrics and log."""
     served = await service.find(query.model, query.version)
     model = served.model
     model.ensemble.combiner(query.combiner)  # Refuses an unknown one before it becomes a label.
-    scope[MODEL_LABELS] = (
-        model.name,
-        model.version,
-        query.combiner or model.ensemble.default_combiner,
-    )
+    combiner = query.combiner or model.ensemble.default_combiner
+    scope[MODEL_LABELS] = model.name, model.version, combiner
     return served
 
 

@@ -68,17 +68,8 @@ class Gateway:
         route = path if path == "/predict" else getattr(scope.get("route"), "path", "(other)")
         seconds, model_labels = time.perf_counter() - started, scope.get(MODEL_LABELS, _NO_MODEL)
         self._service.metrics.count_request(route, status, model_labels, seconds)
-        self._service.request_log.add(
-            RequestRecord(
-                time.time(),
-                request_id.decode(),
-                scope["method"],
-                route,
-                status,
-                seconds,
-                model_labels,
-            )
-        )
+        answered = scope["method"], route, status, seconds, model_labels
+        self._service.request_log.add(RequestRecord(time.time(), request_id.decode(), *answered))
         return None
 
 

@@ -8,9 +8,9 @@ from typing import Any
 
 from votary.api import protocols
 from votary.api.problems import Problem
+from votary.api.protocols.openapi import CELL
 from votary.ensemble.combiners import COMBINERS
 from votary.ensemble.ensemble import DETAILS
-from votary.schema import CategoricalColumn, Column, NumericColumn
 from votary.store import StoredModel
 
 _MARK = "x-takes-rows"
@@ -90,9 +90,8 @@ def _parameters(models: Sequence[StoredModel], needs_name: bool) -> list[dict[st
 
 
 def _request_body(models: Sequence[StoredModel]) -> dict[str, Any]:
-    cell = {"type": ["number", "string", "boolean", "null"]}
     objects = [_row_schema(model) for model in models] or [{"type": "object"}]
-    row = {"anyOf": [*objects, {"title": "Values in column order", "type": "array", "items": cell}]}
+    row = {"anyOf": [*objects, {"title": "Values in column order", "type": "array", "items": CELL}]}
     rows = {model.name: model.ensemble.schema.example() for model in models}
     return {
         "required": True,
@@ -120,16 +119,8 @@ def _row_schema(model: StoredModel) -> dict[str, Any]:
         "title": f"A row for {model.name}",
         "type": "object",
         "required": [column.name for column in columns],
-        "properties": {column.name: _cell_schema(column) for column in columns},
+        "properties": {column.name: column.json_schema() for column in columns},
     }
-
-
-def _cell_schema(column: Column) -> dict[str, Any]:
-    if isinstance(column, NumericColumn):
-        return {"type": ["number", "null"]}
-    if isinstance(column, CategoricalColumn):  # Not an enum: an unseen category only warns.
-        return {"type": ["string", "null"], "examples": list(column.categories[:30])}
-    return {"type": ["string", "null"], "description": "A date, such as 2024-01-31."}
 
 
 def _as_csv(row: dict[str, Any]) -> str:

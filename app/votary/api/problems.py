@@ -1,18 +1,18 @@
 """Errors as HTTP answers: RFC 9457 problem documents, or a protocol's own shape."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict
+from collections.abc import Mapping
 from http import HTTPStatus
 from typing import Any
 
 import orjson
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
-from pydantic import BaseModel
+from pydantic import BaseModel, ConfigDict, Field
 from starlette.exceptions import HTTPException
 
 from votary import errors
-from votary.errors import Notice, VotaryError
+from votary.errors import Remedy, VotaryError
+from votary.support.text import spelled
 
 MEDIA_TYPE = "application/problem+json"
 
@@ -26,7 +26,18 @@ _STATUSES: dict[type, int] = {
     errors.NotReadyError: 503,
     errors.StoreError: 409,
 }
+_READING_ROUTES = ("/impurity", "/playground")  # The others follow a model, and take no options.
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}}
+
+
+class NoticeAnswer(BaseModel):
+    """A warning or a fault, and where it is. Rows count from 0."""
+
+    model_config = ConfigDict(title="Notice")
+
+    row: int | None
+    column: str | None
+    message: str
 
 
 class Problem(BaseModel):
@@ -36,7 +47,10 @@ class Problem(BaseModel):
     title: str
     status: int
     detail: str
-    errors: list[Notice] = []
+    code: str = Field("", description="The kind of fault.")
+    option: str = Field("", description="The query parameter that settles it, if one does.")
+    choices: list[str | bool] = Field([], description="That parameter's values, if they are few.")
+    errors: list[NoticeAnswer] = []
 
 
 def problem_responses(*statuses: int) -> dict[int | str, dict[str, Any]]:
@@ -54,11 +68,7 @@ MODEL_FAULTS = (404, 409, 422, 429, 503)
 
 
 def problem(
-    path: str,
-    status: int,
-    detail: str,
-    faults: Sequence[Notice] = (),
-    headers: Mapping[str, str] | None = None,
+    path: str, status: int, detail: str, headers: Mapping[str, str] | None = None, **more: Any
 ) -> Response:
     media_type = "application/json"
     document: dict[str, Any]
@@ -70,8 +80,7 @@ def problem(
     else:
         media_type, title = MEDIA_TYPE, HTTPStatus(status).phrase
         document = {"type": "about:blank", "title": title, "status": status, "detail": detail}
-        if faults:
-            document["errors"] = [asdict(fault) for fault in faults]
+        document |= {key: value for key, value in more.items() if value}
     all_headers = {**_HEADERS.get(status, {}), **(headers or {})}
     return Response(orjson.dumps(document), status, all_headers, media_type)
 
@@ -79,7 +88,14 @@ def problem(
 def problem_for(path: str, error: Exception) -> Response:
     if isinstance(error, VotaryError):
         status = next((_STATUSES[kind] for kind in type(error).mro() if kind in _STATUSES), 422)
-        return problem(path, status, str(error), getattr(error, "errors", ()))
+        wording = _as_parameters if path.startswith(_READING_ROUTES) else _as_headers
+        more: dict[str, Any] = {
+            "code": error.cause.code,
+            "errors": [f.to_json(wording) for f in error.errors],
+        }
+        if (remedy := error.cause.remedy) and wording is _as_parameters:
+            more |= {"option": remedy.option, "choices": remedy.values}
+        return problem(path, status, error.worded(wording), None, **more)
     if isinstance(error, RequestValidationError):
         # FastAPI's own handler echoes the input, and fails on any that JSON cannot hold.
         fault = error.errors()[0]
@@ -89,6 +105,15 @@ def problem_for(path: str, error: Exception) -> Response:
         detail = f"{error.detail}: {errors.quoted(path)}. /docs lists the routes and their methods."
         return problem(path, error.status_code, detail, headers=error.headers)
     return problem(path, 500, "Votary met a fault of its own. The server's log has the details.")
+
+
+def _as_parameters(remedy: Remedy) -> str:
+    settings = (f"{remedy.option}={spelled(value)}" for value in remedy.values)
+    return " or ".join(f"`{setting}`" for setting in settings) or f"`{remedy.option}`"
+
+
+def _as_headers(remedy: Remedy) -> str | None:
+    return "the Content-Type's charset" if remedy.option == "encoding" else None
 
 
 def install_handlers(app: FastAPI) -> None:

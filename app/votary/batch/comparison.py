@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from votary.batch.scoring import MAX_FAULTS, Progress, read_tables, screen_chunks
+from votary.batch.scoring import MAX_SHOWN_FAULTS, Progress, read_tables, screen_chunks
 from votary.errors import InputError, Notice, quoted
 from votary.evaluation.measures import MEASURES, Estimate, mean_of
 from votary.schema import Label, Target, merge_warnings
@@ -95,7 +95,7 @@ def compare(
         scores=scores,
         judged_by=judged_by,
         better=better,
-        faults=faults[:MAX_FAULTS],
+        faults=faults[:MAX_SHOWN_FAULTS],
         warnings=list(dict.fromkeys(old.warnings + new.warnings)),
     )
 
@@ -155,7 +155,7 @@ def _answer(
             outputs[np.ix_(rows, places)], choices[rows] = said, places[ensemble.choose(said)]
             targets[rows] = _targets(chunk.table, rows, chunk.first_row, target)
         parts.append((chunk.sound, outputs, choices, targets))
-        faults = (faults + chunk.faults)[:MAX_FAULTS]
+        faults = (faults + chunk.faults)[:MAX_SHOWN_FAULTS]
         warnings = merge_warnings(warnings + chunk.warnings)
         progress(chunk.table.progress)
     sound, outputs, choices, targets = map(np.concatenate, zip(*parts, strict=True))

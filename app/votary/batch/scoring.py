@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -29,7 +29,7 @@ _Item = TypeVar("_Item")
 Progress: TypeAlias = Callable[[float], None]  # The share done.
 
 CHUNK_ROWS = 16_384
-MAX_FAULTS = 10
+MAX_SHOWN_FAULTS = 10
 
 # Threads share a chunk, so memory does not grow with their number. The pieces are the same for any
 # number, and so are the last digits of the answers.
@@ -62,8 +62,7 @@ class FileResult:
     drift: list[DriftFinding] = field(default_factory=list)
 
     def to_json(self) -> dict[str, Any]:
-        document = asdict(self)
-        del document["places"]
+        document = {name: value for name, value in vars(self).items() if name != "paths"}
         return {
             "file": str(self.paths.source),
             "output": None if self.error else str(self.paths.output),
@@ -165,5 +164,5 @@ def _threads(jobs: int | None) -> Iterator[ThreadPoolExecutor]:
 def _count(result: FileResult, chunk: ScreenedChunk) -> None:
     result.scored += len(chunk.values)
     result.rejected += len(chunk.table) - len(chunk.values)
-    result.faults = (result.faults + chunk.faults)[:MAX_FAULTS]
+    result.faults = (result.faults + chunk.faults)[:MAX_SHOWN_FAULTS]
     result.warnings = merge_warnings(result.warnings + chunk.warnings)

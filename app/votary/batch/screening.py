@@ -9,10 +9,10 @@ import polars as pl
 
 from votary.batch.columns import free_name
 from votary.errors import InputError, Notice
-from votary.schema import CategoricalColumn, NumericColumn, Schema
+from votary.schema import Schema
+from votary.schema.notices import refused_if_strict
 from votary.support.arrays import Booleans, Floats
-from votary.tables import Table, match
-from votary.tables.cells import read_cells, simplify
+from votary.tables import MatchedTable, Table, match
 
 
 @dataclass(frozen=True)
@@ -46,21 +46,18 @@ def screen(table: Table, schema: Schema, first_row: int, *, strict: bool = False
     matched = match(table, schema, first_row=first_row)
     faults, warnings = matched.faults, matched.warnings
     sound = _without(faults, first_row, len(table))
-    names = schema.reader.layout(table.frame.columns).keys
-    unseen: dict[str, Counter[str]] = {}
-    if strict and warnings:
-        doubts = [
-            replace(warning, row=first_row + (warning.row or 0))
-            for warning in _doubts(table, names, schema, matched.values, sound)
-        ]
-        faults, warnings = sorted(faults + doubts, key=lambda fault: fault.row or 0), []
+    if strict and (refused := refused_if_strict(warnings)):
+        faults = sorted(
+            [*faults, *_strict_faults(matched, sound, first_row)], key=lambda f: f.row or 0
+        )
+        warnings = [warning for warning in warnings if warning not in refused]
         sound = _without(faults, first_row, len(table))
         _refuse_other_warnings(table, schema, sound, first_row)
-    for index in np.flatnonzero(matched.unseen):
-        column = schema.columns[index]
-        gaps = table.frame[names[index]].filter(sound & np.isnan(matched.values[:, index]))
-        if found := read_cells(gaps, column).warnings:
-            unseen[column.name] = Counter({warning.text: warning.times for warning in found})
+    unseen: dict[str, Counter[str]] = defaultdict(Counter)
+    for name, cells in matched.cell_warnings.items():
+        for rows, text, warning in cells:
+            if warning.code == "unseen_category" and (count := int(sound[rows].sum())):
+                unseen[name][text] += count
     values = matched.values[sound] if faults else matched.values
     return ScreenedChunk(table, first_row, sound, values, faults, warnings, unseen)
 
@@ -71,24 +68,14 @@ def _without(faults: list[Notice], first_row: int, rows: int) -> Booleans:
     return sound
 
 
-def _doubts(
-    table: Table, names: list[str], schema: Schema, values: Floats, sound: Booleans
-) -> Iterator[Notice]:
+def _strict_faults(matched: MatchedTable, sound: Booleans, first_row: int) -> Iterator[Notice]:
     """Every unseen category and far number, where a table's warnings list only the first few."""
-    for name, column, numbers in zip(names, schema.columns, values.T, strict=True):
-        if isinstance(column, CategoricalColumn):
-            rows = np.flatnonzero(sound & np.isnan(numbers))
-            cells = simplify(table.frame[name].gather(rows)).to_list()
-        elif isinstance(column, NumericColumn):
-            low, high = column.plausible
-            rows = np.flatnonzero(sound & ((numbers < low) | (numbers > high)))
-            cells = numbers[rows].tolist()
-        else:
-            continue
-        messages = {cell: warning() for cell in set(cells) if (warning := column.read(cell)[1])}
-        for row, cell in zip(rows.tolist(), cells, strict=True):
-            if cell in messages:
-                yield Notice(row, column.name, messages[cell])
+    for name, cells in matched.cell_warnings.items():
+        for rows, _, (code, describe) in cells:
+            if code in ("unseen_category", "far_number"):
+                statement = describe()
+                for row in rows[sound[rows]].tolist():
+                    yield Notice(first_row + row, name, statement, code)
 
 
 def _refuse_other_warnings(table: Table, schema: Schema, sound: Booleans, first_row: int) -> None:
@@ -96,7 +83,7 @@ def _refuse_other_warnings(table: Table, schema: Schema, sound: Booleans, first_
     if not sound.any():
         return
     rest = replace(table, frame=table.frame.filter(sound), faults=[])
-    if warnings := match(rest, schema).warnings:
+    if warnings := refused_if_strict(match(rest, schema).warnings):
         first = warnings[0]
         row = None if first.row is None else first_row + int(np.flatnonzero(sound)[first.row])
         raise InputError(f"{replace(first, row=row)} --strict refuses the file for this.")

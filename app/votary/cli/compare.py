@@ -1,11 +1,10 @@
 """`votary compare`."""
 
-from dataclasses import asdict
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
-from votary.cli.options import File, GivenOptions, Json, Models, with_file_options
+from votary.cli.options import File, GivenOptions, Json, Models, Name, with_file_options
 from votary.cli.output import (
     progress_bar,
     show_error,
@@ -26,7 +25,7 @@ _MAX_CHANGES = 10
 
 @with_file_options
 def compare(
-    name: Annotated[str, Argument(metavar="NAME", help="The model.")],
+    name: Name,
     old: Annotated[int, Argument(metavar="A", help="One version.")],
     new: Annotated[int, Argument(metavar="B", help="The other.")],
     file: File,
@@ -52,7 +51,7 @@ def compare(
         result = comparison.compare(pair, file, combiner, options, lambda share: bar(share, 1))
     combiners = [combiner or model.ensemble.default_combiner for model in pair]
     if as_json:
-        show_json({"model": name, "versions": [old, new], "combiners": combiners} | asdict(result))
+        show_json({"model": name, "versions": [old, new], "combiners": combiners} | vars(result))
     else:
         show_text(
             f"From version {old} ({combiners[0]}) to version {new} ({combiners[1]}) of {name}:",

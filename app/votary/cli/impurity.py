@@ -2,11 +2,19 @@
 
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from votary.cli.options import File, GivenOptions, Json, Models, option_group, with_read_options
+from votary.cli.options import (
+    File,
+    GivenOptions,
+    Json,
+    Models,
+    option_group,
+    text_option,
+    with_read_options,
+)
 from votary.cli.output import show_json, show_table, show_text, show_warning
 from votary.errors import InputError, counted, quoted
 from votary.support.files import save
@@ -14,10 +22,6 @@ from votary.support.text import figure, printable
 
 if TYPE_CHECKING:
     from votary.impurity import Feature, Ranking, Tree
-
-
-def _choice(metavar: str, text: str) -> Any:
-    return Annotated[str | None, Option(metavar=metavar, help=text)]
 
 
 @with_read_options
@@ -29,13 +33,13 @@ def _choice(metavar: str, text: str) -> Any:
 )
 @option_group(
     "options",
-    task=_choice("classification|regression", "Otherwise inferred from the target."),
-    criterion=_choice(
+    task=text_option("classification|regression", "Otherwise inferred from the target."),
+    criterion=text_option(
         "NAME", "entropy (the default), gini, classification_error or gain_ratio; or variance."
     ),
-    splits=_choice("multiway|binary", "For categories.  [default: multiway]"),
-    missing=_choice("category|drop", "Give gaps a branch, or not.  [default: category]"),
-    base=_choice("2|e|10", "Of entropy.  [default: 2]"),
+    splits=text_option("multiway|binary", "For categories.  [default: multiway]"),
+    missing=text_option("category|drop", "Give gaps a branch, or not.  [default: category]"),
+    base=text_option("2|e|10", "Of entropy.  [default: 2]"),
 )
 def impurity(
     file: File,

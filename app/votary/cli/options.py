@@ -15,6 +15,8 @@ Models: TypeAlias = Annotated[
     Path | None,
     Option(metavar="DIR", help="The store of models.  [default: $VOTARY_MODELS, or ./models]"),
 ]
+Name: TypeAlias = Annotated[str, Argument(metavar="NAME", help="The model.")]
+Version: TypeAlias = Annotated[int | None, Option(help="[default: the current one]")]
 Json: TypeAlias = Annotated[bool, Option("--json", help="Print one JSON document.")]
 Jobs: TypeAlias = Annotated[int | None, Option(min=1, help="Cores to use.  [default: all]")]
 Dask: TypeAlias = Annotated[
@@ -50,31 +52,35 @@ def option_group(name: str, /, **options: Any) -> Callable[[_Command], _Command]
     return decorate
 
 
-def _columns(text: str) -> Any:
-    return Annotated[list[str] | None, Option(metavar="COL", help=f"{text} Repeatable.")]
+def text_option(metavar: str, text: str) -> Any:
+    return Annotated[str | None, Option(metavar=metavar, help=text)]
+
+
+def list_option(metavar: str, text: str) -> Any:
+    return Annotated[list[str] | None, Option(metavar=metavar, help=f"{text} Repeatable.")]
 
 
 # Both groups hold fields of `votary.tables.ReadOptions`.
 _FILE_OPTIONS: dict[str, Any] = {
-    "separator": Annotated[str | None, Option(metavar="CHAR", help="One character, or 'tab'.")],
-    "encoding": Annotated[str | None, Option(metavar="NAME", help="Such as utf-8 or cp1250.")],
+    "separator": text_option("CHAR", "One character, or 'tab'."),
+    "encoding": text_option("NAME", "Such as utf-8 or cp1250."),
     "header": Annotated[
         bool | None, Option("--header/--no-header", help="Whether a row names the columns.")
     ],
-    "decimal": Annotated[str | None, Option(metavar="CHAR", help="The decimal mark: '.' or ','.")],
+    "decimal": text_option("CHAR", "The decimal mark: '.' or ','."),
     "day_first": Annotated[
         bool | None, Option("--day-first/--month-first", help="How to read 01/02/2024.")
     ],
-    "sheet": Annotated[str | None, Option(metavar="NAME", help="The sheet of a workbook.")],
+    "sheet": text_option("NAME", "The sheet of a workbook."),
 }
 
 # For a file that a model reads, whose schema decides the columns' types.
 with_file_options = option_group("read", **_FILE_OPTIONS)
 with_read_options = option_group(
     "read",
-    ignore=_columns("Leave a column out."),
-    categorical=_columns("Read a column as categories."),
-    numeric=_columns("Read a column as numbers."),
+    ignore=list_option("COL", "Leave a column out."),
+    categorical=list_option("COL", "Read a column as categories."),
+    numeric=list_option("COL", "Read a column as numbers."),
     **_FILE_OPTIONS,
 )
 
@@ -85,9 +91,9 @@ with_server_options = option_group(
     host=Annotated[str | None, Option(help="[default: 127.0.0.1]")],
     port=Annotated[int | None, Option(help="[default: 8000]")],
     workers=Annotated[int | None, Option(help="Processes, one a core.  [default: 1]")],
-    model=Annotated[str | None, Option(metavar="NAME", help="The default model.")],
+    model=text_option("NAME", "The default model."),
     max_body_mb=Annotated[float | None, Option(help="The largest body.  [default: 32]")],
     max_rows=Annotated[int | None, Option(help="Rows in a request.  [default: 100000]")],
     max_queue=Annotated[int | None, Option(help="Heavy requests at once.  [default: 32]")],
-    log_format=Annotated[str | None, Option(metavar="text|json", help="[default: text]")],
+    log_format=text_option("text|json", "[default: text]"),
 )

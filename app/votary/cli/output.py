@@ -9,6 +9,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
+from votary.errors import Notice
+
 if TYPE_CHECKING:
     from rich.console import Console
 
@@ -24,7 +26,11 @@ def _console(*, stderr: bool) -> "Console":
 
 
 def show_json(document: object) -> None:
-    print(json.dumps(document, indent=2), flush=True)
+    print(json.dumps(document, indent=2, default=_as_json), flush=True)
+
+
+def _as_json(value: object) -> object:
+    return value.to_json() if isinstance(value, Notice) else vars(value)
 
 
 def show_text(text: str, *, stderr: bool = False, style: str | None = None) -> None:

@@ -3,9 +3,9 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Option
 
-from votary.cli.options import Json, Models
+from votary.cli.options import Json, Models, Name, Version
 from votary.cli.output import show_warning
 from votary.cli.report import show_written
 from votary.errors import InputError, quoted
@@ -17,7 +17,7 @@ def _names(metavar: str, text: str) -> Any:
 
 
 def plot(
-    name: Annotated[str, Argument(metavar="NAME", help="The model.")],
+    name: Name,
     *,
     output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="A .png or an .svg.")],
     column: Annotated[
@@ -28,7 +28,7 @@ def plot(
     pairs: Annotated[
         bool, Option("--pairs", help="Show one member or combiner over every pair of columns.")
     ] = False,
-    version: Annotated[int | None, Option(help="[default: the current one]")] = None,
+    version: Version = None,
     as_json: Json = False,
     models: Models = None,
 ) -> None:

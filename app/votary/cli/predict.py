@@ -9,7 +9,15 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
-from votary.cli.options import Dask, GivenOptions, Jobs, Json, Models, with_file_options
+from votary.cli.options import (
+    Dask,
+    GivenOptions,
+    Jobs,
+    Json,
+    Models,
+    Version,
+    with_file_options,
+)
 from votary.cli.output import progress_bar, show_error, show_json, show_text, show_warning
 from votary.errors import InputError, counted, quoted
 from votary.support.text import percent
@@ -37,7 +45,7 @@ def predict(
     model: Annotated[
         str | None, Option(metavar="NAME", help="Needed when the store has several.")
     ] = None,
-    version: Annotated[int | None, Option(help="[default: the current one]")] = None,
+    version: Version = None,
     combiner: Annotated[
         str | None, Option(metavar="NAME", help="[default: the model's own]")
     ] = None,

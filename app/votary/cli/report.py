@@ -3,18 +3,18 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Option
 
-from votary.cli.options import Json, Models
+from votary.cli.options import Json, Models, Name, Version
 from votary.cli.output import show_json, show_text
 from votary.support.files import save
 
 
 def report(
-    name: Annotated[str, Argument(metavar="NAME", help="The model.")],
+    name: Name,
     *,
     output: Annotated[Path, Option("--output", "-o", metavar="FILE.html", help="Where to write.")],
-    version: Annotated[int | None, Option(help="[default: the current one]")] = None,
+    version: Version = None,
     as_json: Json = False,
     models: Models = None,
 ) -> None:

@@ -13,15 +13,13 @@ from votary.cli.options import (
     Jobs,
     Json,
     Models,
+    list_option,
     option_group,
+    text_option,
     with_read_options,
 )
 from votary.cli.output import progress_bar, show_json, show_read_summary, show_text, show_warning
 from votary.errors import InputError
-
-
-def _text(metavar: str, text: str) -> Any:
-    return Annotated[str | None, Option(metavar=metavar, help=text)]
 
 
 def _file(text: str) -> Any:
@@ -31,21 +29,18 @@ def _file(text: str) -> Any:
 @with_read_options
 @option_group(
     "options",
-    target=_text("COL", "The column to predict."),
-    name=_text("TEXT", "The model's name.  [default: the file's stem]"),
-    members=_text("LIST", "'default', 'classic', or members separated by commas."),
+    target=text_option("COL", "The column to predict."),
+    name=text_option("TEXT", "The model's name.  [default: the file's stem]"),
+    members=text_option("LIST", "'default', 'classic', or members separated by commas."),
     config=_file("A TOML file with any of these options, and members' hyperparameters."),
-    task=_text("classification|regression", "Otherwise inferred from the target."),
+    task=text_option("classification|regression", "Otherwise inferred from the target."),
     seed=Annotated[int | None, Option(help="[default: 0]")],
     scale=Annotated[bool | None, Option("--scale/--no-scale", help="Scale numeric columns.")],
     validation=_file("Fit combiners on this table, not on out-of-fold predictions."),
     test=_file("Also score on this untouched table."),
-    group=_text("COL", "Keep the rows of each group in one fold."),
-    time=_text("COL", "Validate only on later rows."),
-    cost=Annotated[
-        list[str] | None,
-        Option(metavar="CLASS=N", help="Missing CLASS costs N; other mistakes, 1. Repeatable."),
-    ],
+    group=text_option("COL", "Keep the rows of each group in one fold."),
+    time=text_option("COL", "Validate only on later rows."),
+    cost=list_option("CLASS=N", "Missing CLASS costs N; other mistakes, 1."),
     review=Annotated[
         float | None, Option(metavar="SHARE", help="Mark this share of rows for a person.")
     ],

@@ -4,15 +4,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument
 
-from votary.cli.options import Json, Models
+from votary.cli.options import Json, Models, Name
 from votary.cli.output import show_json, show_table, show_text, show_warning
 from votary.errors import VotaryError
 from votary.evaluation.formatting import HEADINGS, find_score, format_score, measures_in
 
 if TYPE_CHECKING:
     from votary.store import Store
-
-Name = Annotated[str, Argument(metavar="NAME", help="The model.")]
 
 
 def models(

@@ -64,11 +64,11 @@ class Preprocessor:
 
     def unscale(self, feature: int, level: float) -> float:
         """The unscaled value at which a feature reaches a level."""
-        recipe = self.features[feature]
-        curve = self.knots[recipe["first_knot"] : recipe["last_knot"]]
+        definition = self.features[feature]
+        curve = self.knots[definition["first_knot"] : definition["last_knot"]]
         if len(curve):
             return float(np.interp(level, curve[:, 1], curve[:, 0]))
-        return float(level * recipe["spread"] + recipe["centre"])
+        return float(level * definition["spread"] + definition["centre"])
 
     def check(self, columns: int) -> None:
         require(len(self), "there are no features")

@@ -32,6 +32,10 @@ def rank_features(
     """Rank the columns of a path, a pandas or Polars frame or a list of dicts, best first.
 
     The criterion defaults to entropy for classification and to variance for regression.
+
+    >>> rows = [{"sky": "sun", "play": "yes"}, {"sky": "rain", "play": "no"}] * 5
+    >>> [(feature.name, feature.gain) for feature in rank_features(rows, "play").features]
+    [('sky', 1.0)]
     """
     search = SplitOptions(criterion=criterion, splits=splits, missing=missing, base=base)
     data = _read(table, target, task, categorical=categorical, numeric=numeric, ignore=ignore)
@@ -54,7 +58,12 @@ def grow_tree(
     numeric: Sequence[str] = (),
     ignore: Sequence[str] = (),
 ) -> Tree:
-    """Grow a decision tree, splitting each node on the column that ranks first there."""
+    """Grow a decision tree, splitting each node on the column that ranks first there.
+
+    >>> rows = [{"sky": "sun", "play": "yes"}, {"sky": "rain", "play": "no"}] * 5
+    >>> len(grow_tree(rows, "play").tree.children)
+    2
+    """
     search = SplitOptions(
         criterion=criterion,
         splits=splits,
@@ -101,8 +110,4 @@ def _read(table: object, target: str, task: Task | None, **overrides: Any) -> "D
 
 
 def _left_out(data: "Dataset") -> list[LeftOut]:
-    return [
-        LeftOut(column.name, column.type, column.note.removeprefix("left out: "))
-        for column in data.reading.columns
-        if column.name in data.schema.left_out
-    ]
+    return [LeftOut(name, found.type, found.note) for name, found in data.left_out.items()]

@@ -7,7 +7,7 @@ from votary.impurity.node import Node, NodeSplit, class_node, expand_tree
 from votary.impurity.options import SplitOptions, StoppingRules
 from votary.impurity.splits import Split, Splitter, beats, sorted_rows
 from votary.impurity.tree import Tree
-from votary.schema import CategoricalColumn, Schema
+from votary.schema import Schema
 from votary.support.arrays import Floats, Integers
 
 
@@ -97,7 +97,7 @@ class _Grower:
 def _conditions(split: Split) -> list[str]:
     column, branches = split.column, split.branches
     gaps = [conditions.is_missing(column)] if np.isnan(split.cells[-1]) else []
-    if isinstance(column, CategoricalColumn):
+    if column.levels:
         known = branches[: len(branches) - len(gaps)]
         return [conditions.one_of(column, np.unique(cells)) for cells in known] + gaps
     if split.threshold is None:

@@ -17,24 +17,40 @@ Counts: TypeAlias = ArrayLike | Mapping[Any, float]
 
 
 def gini(counts: Counts) -> float:
-    """The chance that two rows drawn with replacement differ in class: 1 - sum of p squared."""
+    """The chance that two rows drawn with replacement differ in class: 1 - sum of p squared.
+
+    >>> gini([5, 5])
+    0.5
+    """
     shares = _shares(counts)
     return float((shares * (1 - shares)).sum())
 
 
 def entropy(counts: Counts, base: Base | float = 2) -> float:
-    """Shannon's entropy, -sum of p log p, in base 2, "e" or 10."""
+    """Shannon's entropy, -sum of p log p, in base 2, "e" or 10.
+
+    >>> entropy({"yes": 5, "no": 5})
+    1.0
+    """
     shares = _shares(counts)
     return abs(float((shares * np.log(shares)).sum())) / unit_of(base)[1]
 
 
 def classification_error(counts: Counts) -> float:
-    """The share of rows outside the commonest class: 1 - max p."""
+    """The share of rows outside the commonest class: 1 - max p.
+
+    >>> classification_error([3, 1])
+    0.25
+    """
     return float(1 - _shares(counts).max())
 
 
 def variance(values: ArrayLike) -> float:
-    """The population variance, accurate however far from zero the values lie."""
+    """The population variance, accurate however far from zero the values lie.
+
+    >>> variance([1, 5])
+    4.0
+    """
     numbers = checked_numbers(values, "values")
     with np.errstate(over="ignore", invalid="ignore"):
         result = float((numbers - numbers[0]).var())
@@ -47,6 +63,9 @@ def gain(children: Sequence[Counts], measure: Measure = "entropy", base: Base | 
     """The parent's impurity less the size-weighted mean of its children's.
 
     Each child is its counts, or its values when the measure is "variance".
+
+    >>> gain([[4, 0], [0, 4]], "gini")
+    0.5
     """
     check_choice("measure", measure, Measure)
     if measure == "variance":
@@ -61,12 +80,20 @@ def gain(children: Sequence[Counts], measure: Measure = "entropy", base: Base | 
 
 
 def split_information(children: Sequence[Counts], base: Base | float = 2) -> float:
-    """The entropy of the children's sizes. Each child is its counts."""
+    """The entropy of the children's sizes. Each child is its counts.
+
+    >>> split_information([[3, 1], [2, 2]])
+    1.0
+    """
     return entropy([checked_counts(child).sum() for child in _some(children)], base)
 
 
 def gain_ratio(children: Sequence[Counts]) -> float:
-    """The entropy gain over the split information, or 0 where that is 0."""
+    """The entropy gain over the split information, or 0 where that is 0.
+
+    >>> gain_ratio([[2, 0], [2, 0], [0, 2], [0, 2]])
+    0.5
+    """
     return ratio(gain(children), split_information(children))
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from votary.impurity.features import Feature
 from votary.impurity.options import SplitOptions
 from votary.impurity.splits import Split, Splitter, beats, sorted_rows
-from votary.schema import CategoricalColumn, Column, Schema
+from votary.schema import Column, Schema
 from votary.support.arrays import Floats, Integers
 
 
@@ -43,7 +43,7 @@ def _feature(
         nothing = 0.0 if has_classes else None
         return Feature(column.name, 0.0, nothing, nothing, threshold=None, left=None)
     threshold, left = split.threshold, None
-    if isinstance(column, CategoricalColumn) and search.splits == "binary":
+    if column.levels and search.splits == "binary":
         left = [column.show(cell) for cell in np.unique(split.branches[0])]
     return Feature(
         name=column.name,

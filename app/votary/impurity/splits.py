@@ -9,7 +9,7 @@ from votary.impurity import sweep
 from votary.impurity.categories import best_side
 from votary.impurity.measures import impurity_decrease, ratio
 from votary.impurity.options import Measure, SplitOptions, Unit, unit_of
-from votary.schema import CategoricalColumn, Column, DateColumn, Target
+from votary.schema import Column, Target
 from votary.support.arrays import Floats, Integers
 
 
@@ -42,13 +42,8 @@ class Split:
     def threshold(self) -> float | None:
         """The midpoint where a number or a date is cut, unless only its gaps are split off."""
         below, above = map(float, self.cells[self.bounds[1] - 1 : self.bounds[1] + 1])
-        if isinstance(self.column, CategoricalColumn) or math.isnan(above):
-            return None
-        if isinstance(self.column, DateColumn) and above - below < 1.5 / 86_400:
-            return below  # Dates are shown to the second, and no second lies between.
-        middle = below / 2 + above / 2
-        tidy = float(f"{middle:.15g}")  # 0.15, where the arithmetic gives 0.15000000000000002.
-        return next((point for point in (tidy, middle) if below < point < above), below)
+        is_cut = not (self.column.levels or math.isnan(above))
+        return self.column.cut_between(below, above) if is_cut else None
 
 
 class Splitter:
@@ -76,7 +71,7 @@ class Splitter:
         targets = self.targets[rows]
 
         cuts: list[int] = []
-        if not isinstance(column, CategoricalColumn):
+        if not column.levels:
             cuts = self._cut_numbers(cells[:known], targets[:known])
         elif cells[0] < cells[known - 1]:
             cuts = (np.flatnonzero(cells[1:known] != cells[: known - 1]) + 1).tolist()

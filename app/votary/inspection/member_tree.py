@@ -20,7 +20,7 @@ from votary.impurity import conditions, measures
 from votary.impurity.node import Node, NodeSplit, class_node, expand_tree
 from votary.impurity.options import Criterion, StoppingRules
 from votary.impurity.tree import Tree
-from votary.schema import CategoricalColumn, Column, NumericColumn, Schema
+from votary.schema import Column, NumericColumn, Schema
 from votary.support.arrays import Floats
 
 GAP = -1  # Stands for a missing cell among the indices of categories.
@@ -47,9 +47,8 @@ def member_tree(ensemble: Ensemble, member: str, max_depth: int | None = None) -
         raise InputError(
             f"The member {quoted(member)} is not a single tree. Those that are: {listed(trees)}."
         )
-    return _TreeDescriber(ensemble.schema, ensemble.pipelines[member]).tree(
-        StoppingRules(max_depth=max_depth)
-    )
+    describer = _TreeDescriber(ensemble.schema, ensemble.pipelines[member])
+    return describer.tree(StoppingRules(max_depth=max_depth))
 
 
 def _is_single_tree(pipeline: MemberPipeline) -> bool:
@@ -65,12 +64,12 @@ class _SplitTest:
     level: float
 
     def goes_left(self, values: ArrayLike, operation: int | None = None) -> list[bool]:
-        recipe = self.preprocessor.features[[self.feature]]
-        recipe["column"] = 0
+        definition = self.preprocessor.features[[self.feature]]
+        definition["column"] = 0
         if operation is not None:
-            recipe["operation"] = operation
+            definition["operation"] = operation
         cells = np.array(values, dtype=np.float64).reshape(-1, 1)
-        levels = replace(self.preprocessor, features=recipe).transform(cells)
+        levels = replace(self.preprocessor, features=definition).transform(cells)
         return [bool(level <= self.level) for level in levels.ravel()]
 
     def threshold(self) -> float:
@@ -157,8 +156,7 @@ class _TreeDescriber:
         """A column's categories, and its gap if training saw any."""
         column, features = self._schema.columns[position], self._preprocessor.features
         operations = features["operation"][features["column"] == position]
-        categories = len(column.categories) if isinstance(column, CategoricalColumn) else 0
-        return frozenset(range(GAP if Operation.IS_MISSING in operations else 0, categories))
+        return frozenset(range(GAP if Operation.IS_MISSING in operations else 0, column.levels))
 
     def _conditions(
         self, column: Column, test: _SplitTest, sides: tuple[frozenset[int], frozenset[int]]
@@ -166,12 +164,12 @@ class _TreeDescriber:
         operation = Operation(self._preprocessor.features[test.feature]["operation"])
         if operation == Operation.IS_MISSING:
             return [conditions.is_present(column), conditions.is_missing(column)], None
-        if isinstance(column, CategoricalColumn):
+        if column.levels:
             left, right = sides
             return [_categories(column, left, right), _categories(column, right, left)], None
         if operation in _DATE_PARTS:
             name = _DATE_PARTS[operation].format(column.name)
-            column = NumericColumn(name=name, low=0, high=31, typical=0)
+            column = NumericColumn(name=name)
         threshold = test.threshold()
         # The threshold is rounded, so a cell that equals it may belong on either side.
         [tie_goes_left] = test.goes_left([threshold], Operation.VALUE)

@@ -1,11 +1,9 @@
 """A model as one JSON document, for `GET /models/{name}` and `votary train --json`."""
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
 from votary.ensemble.decisions import Policy
-from votary.schema import CategoricalColumn, Column
 from votary.store import StoredModel
 
 
@@ -22,7 +20,7 @@ def describe(model: StoredModel, versions: Sequence[int]) -> dict[str, Any]:
         "target": schema.target.name,
         "classes": list(schema.target.classes) or None,
         **policy.to_json(),
-        "columns": [_describe_column(column) for column in schema.columns],
+        "columns": [column.describe() for column in schema.columns],
         "left_out": list(schema.left_out),
         "members": members,
         "default_combiner": ensemble.default_combiner,
@@ -40,13 +38,3 @@ def describe(model: StoredModel, versions: Sequence[int]) -> dict[str, Any]:
         "notes": record["notes"],
         "warnings": record["warnings"],
     }
-
-
-def _describe_column(column: Column) -> dict[str, Any]:
-    def show(value: float) -> object:
-        return None if math.isnan(value) else column.show(value)
-
-    described = {"name": column.name, "type": column.type, "typical": show(column.typical)}
-    if isinstance(column, CategoricalColumn):
-        return described | {"categories": list(column.categories)}
-    return described | {"low": show(column.low), "high": show(column.high)}

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from votary.errors import listed, quoted
 from votary.monitoring.proportions import Distribution, Proportions
-from votary.schema import CategoricalColumn, Column
+from votary.schema import Column
 from votary.store import StoredModel
 from votary.support.arrays import Floats
 from votary.support.text import percent
@@ -38,7 +38,7 @@ class DriftDetector:
         self._checks = 3 * len(self._columns) + 1
         self._rows = 0
         self._distributions = [
-            Distribution([values], _levels(column), _CUTS)
+            Distribution([values], column.levels, _CUTS)
             for column, values in zip(self._columns, model.sample.T, strict=True)
         ]
         reading = model.record["reading"]
@@ -58,7 +58,7 @@ class DriftDetector:
                 np.asarray(ensemble.choose(said) if classes else said.ravel(), np.float64)
                 for said in references
             ],
-            classes or None,
+            classes,
             _PREDICTION_CUTS,
         )
 
@@ -121,8 +121,8 @@ class DriftDetector:
     def _shift_in(self, column: Column, spread: Distribution) -> Iterator[DriftFinding]:
         if (index := spread.widest_gap(self._checks)) is None:
             return
-        if isinstance(column, CategoricalColumn):
-            claim = f"values are {quoted(column.categories[index])}"
+        if column.levels:
+            claim = f"values are {quoted(column.show(index))}"
         else:
             side, cut = spread.side(index)
             claim = f"values are {side} {column.show(cut)}"
@@ -154,7 +154,3 @@ def _finding(
 
 def _one(hits: ArrayLike, rows: int) -> Proportions:
     return Proportions(np.array([hits]), rows)
-
-
-def _levels(column: Column) -> int | None:
-    return len(column.categories) if isinstance(column, CategoricalColumn) else None

@@ -49,12 +49,12 @@ class Proportions:
 class Distribution:
     """The spread of one column's values, in a file and in one or more references."""
 
-    def __init__(self, references: list[Floats], levels: int | None, quantiles: Floats) -> None:
-        """`levels` counts the categories, or is None for numbers."""
+    def __init__(self, references: list[Floats], levels: int, quantiles: Floats) -> None:
+        """`levels` counts the categories, or is 0 for numbers."""
         self._levels = levels
         known = references[0][~np.isnan(references[0])]
         self.cuts = np.empty(0)
-        if levels is None and len(known):
+        if not levels and len(known):
             self.cuts = np.unique(np.quantile(known, quantiles, method="lower"))
         self.usual = [self._count(values) for values in references]
         self.seen = self._count(np.empty(0))
@@ -72,7 +72,7 @@ class Distribution:
     def _count(self, values: Floats) -> Proportions:
         """The rows in each category; or those above each cut, then those below each."""
         known = values[~np.isnan(values)]
-        if self._levels is not None:
+        if self._levels:
             return Proportions(
                 np.bincount(known.astype(np.int64), minlength=self._levels), len(known)
             )

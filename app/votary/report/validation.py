@@ -6,10 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from votary.report.model_tables import (
-    default_score,
-    error_text,
-)
+from votary.report.model_tables import default_score, error_text
 from votary.store import StoredModel
 from votary.support.arrays import Booleans, Floats
 from votary.support.text import spelled

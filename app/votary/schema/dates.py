@@ -3,11 +3,12 @@
 import re
 from datetime import UTC, datetime, timedelta
 
-from votary.errors import quoted
+from votary.errors import Remedy, quoted
 from votary.schema.spelling import CellError, fold_text
 
 EPOCH = datetime(1970, 1, 1)
 _DAY = timedelta(days=1)
+_ORDER = Remedy("day_first", (True, False), "Or give {}.")
 
 # Spelled out because the calendar module's names follow the machine's locale.
 _MONTH_NAMES = (
@@ -89,12 +90,13 @@ def read_date(text: str, day_first: bool | None) -> float:
     if day_first is not None:
         raise CellError(
             f"{quoted(text)} does not have the {'day' if day_first else 'month'} first, as this "
-            "column does. Write it like 2024-12-31, or give --day-first or --month-first."
+            "column does. Write it like 2024-12-31.",
+            _ORDER,
         )
     if value not in (None, other):
         raise CellError(
-            f"{quoted(text)} could have the day or the month first. "
-            "Write it like 2024-12-31, or give --day-first or --month-first."
+            f"{quoted(text)} could have the day or the month first. Write it like 2024-12-31.",
+            _ORDER,
         )
     return other
 

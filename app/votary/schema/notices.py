@@ -1,16 +1,22 @@
 """Keeps a list of warnings short, however many cells deserve one."""
 
-import re
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from typing import NamedTuple
 
 from votary.errors import Notice
 
 MAX_PER_COLUMN = 3
 MAX_WARNINGS = 30
 
-_TALLY = re.compile(r" \((\d+) more like it\.\)$")
-_OVERFLOW = Notice(None, None, "Other columns have warnings too.")
+_OVERFLOW = Notice(None, None, "Other columns have warnings too.", "more_warnings")
+
+
+class LazyWarning(NamedTuple):
+    """Worded on demand: most warnings are only counted, and suggesting a category is slow."""
+
+    code: str
+    describe: Callable[[], str]
 
 
 class WarningCollector:
@@ -21,43 +27,33 @@ class WarningCollector:
         self._counts: dict[Notice, int] = {}
 
     def add(
-        self,
-        row: int | None,
-        column: str | None,
-        cause: object,
-        describe: Callable[[], str],
-        count: int = 1,
+        self, row: int | None, column: str | None, cell: str, warning: LazyWarning, count: int = 1
     ) -> None:
-        """Record `count` warnings with one cause. `describe` runs only if it will be shown."""
-        kept = self._kept.get(column, {})
-        if cause in kept:
-            notice = kept[cause]
+        """Record `count` warnings about one cell's text."""
+        kept, key = self._kept.get(column, {}), (warning.code, cell)
+        if key in kept:
+            notice = kept[key]
         elif len(kept) < MAX_PER_COLUMN and len(self._counts) < MAX_WARNINGS:
-            notice = kept[cause] = Notice(row, column, describe())
+            notice = kept[key] = Notice(row, column, warning.describe(), warning.code)
             self._kept[column] = kept
         else:
             notice = next(reversed(kept.values()), _OVERFLOW)
         self._counts[notice] = self._counts.get(notice, 0) + count
 
     def notices(self) -> list[Notice]:
-        return [
-            replace(notice, message=f"{notice.message} ({count - 1} more like it.)")
-            if count > 1
-            else notice
-            for notice, count in self._counts.items()
-        ]
-
-
-def unfold(notice: Notice) -> tuple[str, int]:
-    """A warning's own message, and the number of cells that it stands for."""
-    message, *tally = _TALLY.split(notice.message)
-    return message, 1 + int(tally[0]) if tally else 1
+        return [replace(notice, count=count) for notice, count in self._counts.items()]
 
 
 def merge_warnings(notices: Iterable[Notice]) -> list[Notice]:
-    """Merge warnings, folded already or not, into one short list."""
+    """Merge lists of warnings into one short one."""
     warnings = WarningCollector()
     for notice in notices:
-        message, count = unfold(notice)
-        warnings.add(notice.row, notice.column, message, message.__str__, count)
+        text = replace(notice, count=1).message
+        warning = LazyWarning(notice.code, text.__str__)
+        warnings.add(notice.row, notice.column, text, warning, notice.count)
     return warnings.notices()
+
+
+def refused_if_strict(warnings: Iterable[Notice]) -> list[Notice]:
+    """Excel saves Windows-1252, and a category that it garbles has a warning of its own."""
+    return [warning for warning in warnings if warning.code != "assumed_encoding"]

@@ -1,26 +1,32 @@
 """Reads rows decoded from JSON, or passed in Python, into values."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from math import inf, nan
+from dataclasses import dataclass, replace
+from math import nan
 from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from votary.errors import InputError, Notice, listed, quoted
-from votary.schema.columns import CategoricalColumn, Column, NumericColumn
-from votary.schema.notices import WarningCollector
+from votary.errors import MAX_FAULTS, InputError, Notice, listed, quoted
+from votary.schema.columns import Column
+from votary.schema.notices import LazyWarning, WarningCollector, refused_if_strict
 from votary.schema.spelling import CellError, Vocabulary
 from votary.support.arrays import Floats
 
-MAX_FAULTS = 20
+UNKNOWN_COLUMN = LazyWarning(
+    "unknown_column", lambda: "The model has no such column, so it is ignored."
+)
 
 
 @dataclass(slots=True)
 class Rows:
     values: Floats  # Rows by columns, C-ordered and writable.
     warnings: list[Notice]
+
+    def check_strictly(self) -> None:
+        if refused := refused_if_strict(self.warnings):
+            raise InputError.from_notices(refused)
 
 
 class ColumnMapping(NamedTuple):
@@ -31,10 +37,6 @@ class ColumnMapping(NamedTuple):
     faults: list[Notice]
 
 
-def describe_unknown() -> str:
-    return "The model has no such column, so it is ignored."
-
-
 class RowReader:
     """The tables that make reading quick, built once for a schema."""
 
@@ -43,7 +45,7 @@ class RowReader:
         self._names = [column.name for column in columns]
         self._vocabulary = Vocabulary([*self._names, *accepted])
         self._pick = _picker(self._names)
-        self._shortcuts = [_shortcut(column) for column in columns]
+        self._shortcuts = [(*column.shortcuts(), column) for column in columns]
 
     def read(self, rows: Sequence[object]) -> Rows:
         if len(rows) == 0:
@@ -89,17 +91,15 @@ class RowReader:
                 unknown.append(str(key)[:200].encode(errors="backslashreplace").decode())
             elif position in found and position < len(self._names):
                 message = f"It is given twice, as {quoted(found[position])} and {quoted(key)}."
-                faults.append(Notice(None, self._names[position], message))
+                faults.append(Notice(None, self._names[position], message, "repeated_column"))
             else:
                 found[position] = key
         absent = [name for position, name in enumerate(self._names) if position not in found]
         if absent:
             unknown_ones = f" It does not know {listed(unknown, most=5)}." if unknown else ""
             message = f"The column is absent. The model needs {listed(self._names)}.{unknown_ones}"
-            faults += [Notice(None, name, message) for name in absent[:MAX_FAULTS]]
-        return ColumnMapping(
-            [found.get(place) for place in range(len(self._names))], unknown, faults
-        )
+            faults += [Notice(None, name, message, "absent_column") for name in absent[:MAX_FAULTS]]
+        return ColumnMapping(list(map(found.get, range(self.width))), unknown, faults)
 
     def describe_width(self, width: int) -> str:
         return f"Expected {len(self._names)} values ({listed(self._names)}), but got {width}."
@@ -125,9 +125,9 @@ class _SlowPathReader:
             row = row.tolist()
         if not isinstance(row, list | tuple):
             message = "A row must be an object keyed by column name, or an array of values."
-            self._fault(index, None, message)
+            self._fault(Notice(index, None, message, "bad_row"))
         elif len(row) != self._reader.width:
-            self._fault(index, None, self._reader.describe_width(len(row)))
+            self._fault(Notice(index, None, self._reader.describe_width(len(row)), "bad_row"))
         else:
             return row
         return None
@@ -136,7 +136,7 @@ class _SlowPathReader:
         try:
             value, warning = column.read(cell)
         except CellError as error:
-            self._fault(index, column.name, str(error))
+            self._fault(error.at(index, column.name))
             return nan
         if warning:
             self._warnings.add(index, column.name, str(cell), warning)
@@ -153,27 +153,19 @@ class _SlowPathReader:
         if layout is None:
             layout = self._layouts[keys] = self._reader.layout(keys)
         for fault in layout.faults:
-            self._fault(index, fault.column, fault.message)
+            self._fault(replace(fault, row=index))
         for key in layout.unknown:
-            self._warnings.add(index, key, None, describe_unknown)
+            self._warnings.add(index, key, "", UNKNOWN_COLUMN)
         return None if layout.faults else [row[key] for key in layout.keys]
 
-    def _fault(self, index: int, column: str | None, message: str) -> None:
+    def _fault(self, fault: Notice) -> None:
         if len(self._faults) == MAX_FAULTS:
-            summary = f"{self._faults[0]} There are at least {MAX_FAULTS} more."
-            raise InputError(summary, self._faults)
-        self._faults.append(Notice(index, column, message))
+            rest = f" There are at least {MAX_FAULTS} more."
+            raise InputError(self._faults[0], self._faults, rest)
+        self._faults.append(fault)
 
 
 def _picker(names: Sequence[str]) -> Callable[[Any], Sequence[object]]:
     if len(names) > 1:
         return itemgetter(*names)
     return lambda row: [row[name] for name in names]
-
-
-def _shortcut(column: Column) -> tuple[float, float, dict[str, float], Column]:
-    """The numbers that stand for themselves, and the texts whose values are known."""
-    if isinstance(column, NumericColumn):
-        return *column.plausible, {}, column
-    categories = column.categories if isinstance(column, CategoricalColumn) else ()
-    return inf, -inf, {word: float(index) for index, word in enumerate(categories)}, column

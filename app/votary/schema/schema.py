@@ -5,16 +5,10 @@ from dataclasses import asdict, dataclass, fields
 from functools import cached_property
 from typing import Any
 
-from votary.schema.columns import CategoricalColumn, Column, DateColumn, NumericColumn
+from votary.schema.columns import KINDS, Column
 from votary.schema.rows import RowReader, Rows
 from votary.schema.spelling import find_column
 from votary.schema.target import Target
-
-_COLUMN_TYPES: dict[str, type[Column]] = {
-    "numeric": NumericColumn,
-    "categorical": CategoricalColumn,
-    "date": DateColumn,
-}
 
 
 @dataclass(frozen=True)
@@ -42,7 +36,9 @@ class Schema:
     def to_json(self) -> dict[str, Any]:
         """The stored form. Its keys are the fields' names, so a field is never renamed."""
         return {
-            "columns": [_with_lists(asdict(column)) for column in self.columns],
+            "columns": [
+                {"type": column.type} | _with_lists(asdict(column)) for column in self.columns
+            ],
             "target": _with_lists(asdict(self.target)),
             "left_out": list(self.left_out),
         }
@@ -50,9 +46,7 @@ class Schema:
     @classmethod
     def from_json(cls, document: Mapping[str, Any]) -> "Schema":
         return cls(
-            tuple(
-                _COLUMN_TYPES[entry["type"]](**_with_tuples(entry)) for entry in document["columns"]
-            ),
+            tuple(map(_read_column, document["columns"])),
             Target(**_with_tuples(document["target"])),
             tuple(document["left_out"]),
         )
@@ -60,6 +54,11 @@ class Schema:
     def __getstate__(self) -> dict[str, object]:
         """Leave the reader behind when a schema travels to a worker."""
         return {field.name: getattr(self, field.name) for field in fields(self)}
+
+
+def _read_column(entry: Mapping[str, Any]) -> Column:
+    stored = _with_tuples(entry)
+    return KINDS[stored.pop("type")](**stored)
 
 
 def _with_lists(entry: Mapping[str, Any]) -> dict[str, Any]:

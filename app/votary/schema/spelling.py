@@ -1,5 +1,6 @@
 """When two spellings are the same word, and which words stand for a gap."""
 
+import math
 import re
 import unicodedata
 from collections import Counter
@@ -9,22 +10,11 @@ from decimal import Decimal
 
 import numpy as np
 
-from votary.errors import InputError, listed, quoted
+from votary.errors import InputError, Notice, Remedy, listed, quoted
 
-# All folded. GAPS are missing in any column; among words, NUMBER_GAPS may be real categories.
+# All folded. The first are gaps in any column; among words, the others may be real categories.
 MISSING_WORDS = frozenset({"", "?", "#n/a", "n/a", "null", "<na>", "\\n"})
-MISSING_NUMBER_WORDS = MISSING_WORDS | {
-    "na",
-    "n.a.",
-    "none",
-    "nil",
-    "nat",
-    "-",
-    "--",
-    "\u2013",
-    "\u2014",
-    ".",
-}
+MISSING_NUMBER_WORDS = MISSING_WORDS | {"na", "n.a.", "none", "nil", "nat", "--", *"-\u2013\u2014."}
 
 FULL_WIDTH = {code + 0xFEE0: code for code in range(ord("!"), ord("~") + 1)}
 _INVISIBLE = dict.fromkeys(map(ord, "\u200b\u200e\u200f\u2060\ufeff"))
@@ -34,6 +24,20 @@ _PADDED_NUMBER = re.compile(r"0[0-9]")
 
 class CellError(Exception):
     """A cell cannot be read. Whoever catches this knows the row and the column."""
+
+    def __init__(self, statement: str, remedy: Remedy | None = None) -> None:
+        super().__init__(statement)
+        self.remedy = remedy
+
+    def at(self, row: int, column: str) -> Notice:
+        return Notice(row, column, str(self), "bad_cell", remedy=self.remedy)
+
+
+def finite(value: float) -> float:
+    if not math.isfinite(value):
+        name = "NaN" if value != value else "Infinity"
+        raise CellError(f"{name} is not allowed. Use null or a blank for a missing value.")
+    return value
 
 
 def tidy(text: str) -> str:

@@ -17,7 +17,6 @@ from prometheus_client.multiprocess import MultiProcessCollector
 
 from votary.ensemble.prediction import Prediction
 from votary.errors import Notice
-from votary.schema.notices import unfold
 from votary.store import StoredModel
 
 # A series lives as long as its process, so past this many versions they share one label.
@@ -68,8 +67,7 @@ class Metrics:
         known = {column.name for column in model.ensemble.schema.columns}
         for warning in warnings:
             column = warning.column if warning.column in known else "(unknown)"
-            _, cells = unfold(warning)
-            self._warnings(model.name, model.version, column).inc(cells)
+            self._warnings(model.name, model.version, column).inc(warning.count)
 
     def render(self) -> bytes:
         """The text format, summed over all workers."""

@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeVar
 from threadpoolctl import threadpool_limits
 
 from votary.ensemble.prediction import Prediction
-from votary.errors import InputError, NotReadyError, VotaryError
+from votary.errors import NotReadyError, VotaryError
 from votary.schema import Rows
 from votary.service.catalog import Catalog, LoadedModel
 from votary.service.logs import RequestLog
@@ -56,7 +56,7 @@ class Service:
         ]
         # Workers give the parallelism; threads of BLAS's own would fight them for the cores.
         with threadpool_limits(1, user_api="blas"):
-            with suppress(VotaryError):  # The chore reports it, and keeps trying.
+            with suppress(VotaryError):  # The task reports it, and keeps trying.
                 self.catalog.refresh()
             try:
                 self.catalog.check_ready()
@@ -84,35 +84,35 @@ class Service:
         served: LoadedModel,
         query: Query,
         decode: Callable[[], Rows],
-        encode: Callable[[Prediction], _Answer],
+        encode: Callable[[Rows, Prediction], _Answer],
         *,
         light: bool,
     ) -> _Answer:
-        """Decode, score and encode. `light` says that decoding is too quick to need a thread."""
+        """Decode, score and encode. `light` says that decoding and encoding need no thread."""
+
+        def admit() -> Rows:
+            rows = decode()
+            if rows.warnings:
+                self.metrics.count_warnings(served.model, rows.warnings)
+                if query.strict:
+                    rows.check_strictly()
+            return rows
 
         def finish(rows: Rows, prediction: Prediction) -> _Answer:
             prediction.warnings = rows.warnings
-            return encode(prediction)
+            return encode(rows, prediction)
 
         def score_alone(rows: Rows) -> _Answer:
             return finish(rows, self._score((served, query), rows.values))
 
         if not light:
-            return await self.heavy.run(lambda: score_alone(self.admit(served, query, decode())))
-        rows = self.admit(served, query, decode())
+            return await self.heavy.run(lambda: score_alone(admit()))
+        rows = admit()
         if len(rows.values) > served.inline_rows:
             return await self.heavy.run(lambda: score_alone(rows))
         if query.detail:
             return score_alone(rows)
         return finish(rows, await self._batcher.submit((served, query), rows.values))
-
-    def admit(self, served: LoadedModel, query: Query, rows: Rows) -> Rows:
-        """Count the rows' warnings, and refuse them if the query is strict."""
-        if rows.warnings:
-            self.metrics.count_warnings(served.model, rows.warnings)
-            if query.strict:
-                raise InputError.from_notices(rows.warnings)
-        return rows
 
     def _score(self, key: tuple[LoadedModel, Query], values: Floats) -> Prediction:
         served, query = key
@@ -129,7 +129,7 @@ def _repeat(task: Callable[[], None], stopping: threading.Event) -> None:
         try:
             task()
             last_fault = None
-        except Exception as error:  # A chore that died would leave the server stale for ever.
+        except Exception as error:  # A task that died would leave the server stale for ever.
             if str(error) != last_fault:
                 logger.error("%s", error)
             last_fault = str(error)

@@ -194,9 +194,8 @@ def _probe_opinions(ensemble: Ensemble, values: Floats) -> Floats:
     """The members' opinions, with NaN where another processor may round its way to others."""
     opinions = ensemble.opinions(values)
     for index, pipeline in enumerate(ensemble.pipelines.values()):
-        opinions[pipeline.member.ambiguous_rows(pipeline.preprocessor.transform(values)), index] = (
-            np.nan
-        )
+        features = pipeline.preprocessor.transform(values)
+        opinions[pipeline.member.ambiguous_rows(features), index] = np.nan
     return opinions
 
 

@@ -7,14 +7,14 @@ import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from importlib.metadata import PackageNotFoundError, version
 from itertools import islice
 from typing import Any, TypeVar
 
 import dask
 import joblib
-from distributed import Client, KilledWorker, wait
+from distributed import Client, KilledWorker
 from threadpoolctl import threadpool_limits
 
 from votary.errors import VotaryError, quoted
@@ -23,6 +23,7 @@ _Result = TypeVar("_Result")
 
 TIMEOUT_SECONDS = 10.0  # Seconds to wait for a scheduler to answer, or for it to have a worker.
 
+_POLL_SECONDS = 0.02
 _TASKS_PER_THREAD = 2
 _MUST_MATCH = ("votary", "scikit-learn")
 
@@ -31,7 +32,7 @@ def run_on_cluster(tasks: Iterable[Callable[[], _Result]], address: str) -> Iter
     """Yield the results in order. Closing the iterator ends the client, and so its tasks."""
     with _connect(address) as client:
         # Each task carries its own data, as data scattered to a worker is lost with that worker.
-        futures = (client.submit(_run_sealed, pickle.dumps(task), pure=False) for task in tasks)
+        futures = (client.submit(_run_pickled, pickle.dumps(task), pure=False) for task in tasks)
         pending: deque[Any] = deque()
         while True:
             threads = _count_threads(client, address)
@@ -44,8 +45,7 @@ def run_on_cluster(tasks: Iterable[Callable[[], _Result]], address: str) -> Iter
             if pending[0].done():
                 yield _result(pending.popleft(), address)
             else:
-                with suppress(TimeoutError, CancelledError):  # The next turn finds the cause.
-                    wait(running + added, TIMEOUT_SECONDS / 10, "FIRST_COMPLETED")
+                time.sleep(_POLL_SECONDS)
 
 
 def _count_threads(client: Any, address: str) -> int:
@@ -76,8 +76,8 @@ def _result(future: Any, address: str) -> Any:
         raise _lost(address) from None
 
 
-def _run_sealed(sealed: bytes) -> Any:
-    task = pickle.loads(sealed)
+def _run_pickled(pickled: bytes) -> Any:
+    task = pickle.loads(pickled)
     # Both keep the arithmetic that of a local run. The limit stays, as a worker's threads would
     # undo it for each other; and scikit-learn would hand its inner loops back to the cluster.
     threadpool_limits(1)
@@ -96,7 +96,7 @@ def _connect(address: str) -> Iterator[Any]:
         stack.enter_context(_quiet("distributed"))
         try:
             with warnings.catch_warnings(action="ignore"):  # Versions that matter are checked next.
-                client = Client(address, set_as_default=False)  # type: ignore[no-untyped-call]
+                client = Client(address, set_as_default=False)
         except (OSError, ValueError) as error:
             raise VotaryError(
                 f"No Dask scheduler answers at {quoted(address)}. Check that it is running, and "

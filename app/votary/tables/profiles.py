@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from votary.errors import InputError, quoted
+from votary.errors import InputError, Notice, Remedy, quoted
 from votary.schema.dates import parse_date, parse_time
 from votary.schema.numbers import DecimalMark, ParsedNumber, parse_number
 from votary.schema.spelling import MISSING_NUMBER_WORDS, fold_text
@@ -31,7 +31,7 @@ def sample_cells(texts: pl.Series, count: int) -> list[str]:
 
 
 class NumberProfile:
-    """A census of a column of text that may hold numbers."""
+    """What is in a column of text that may hold numbers."""
 
     def __init__(self, texts: pl.Series) -> None:
         self.texts = texts
@@ -137,7 +137,7 @@ class NumberProfile:
 
 @dataclass
 class DateProfile:
-    """A census of a column of text that holds dates, or times of day."""
+    """What is in a column of text that holds dates, or times of day."""
 
     name: str
     time_only: bool
@@ -186,18 +186,17 @@ def choose_decimal(
         all_pointed = column.texts.str.contains(".", literal=True).sum() >= column.numbers
         if "." in cell and separator != ";" and (all_pointed or separator is None):
             return "."
-    raise InputError(
-        f"In the column {quoted(column.texts.name)}, {quoted(cell)} could have a decimal mark or a "
-        "thousands separator. Give --decimal '.' or --decimal ','."
-    )
+    doubt = f"{quoted(cell)} could have a decimal mark or a thousands separator."
+    remedy = Remedy("decimal", (".", ","))
+    raise InputError(Notice(None, column.texts.name, doubt, "ambiguous_number", remedy=remedy))
 
 
 def choose_day_first(column: DateProfile, others: list[DateProfile]) -> bool | None:
     if len(column.orders) == 2:
-        raise InputError(
-            f"The column {quoted(column.name)} has dates with the day first, such as "
-            f"{quoted(column.orders[True])}, and with the month first, such as "
-            f"{quoted(column.orders[False])}. Write them one way, or --ignore the column."
+        raise inconsistent(
+            column.name,
+            f"It has dates with the day first, such as {quoted(column.orders[True])}, and with the "
+            f"month first, such as {quoted(column.orders[False])}. Write them one way.",
         )
     if column.orders or column.ambiguous is None:
         return next(iter(column.orders), None)
@@ -205,10 +204,14 @@ def choose_day_first(column: DateProfile, others: list[DateProfile]) -> bool | N
         return orders.pop()
     if "." in column.ambiguous:  # No country writes dotted dates with the month first.
         return True
-    raise InputError(
-        f"In the column {quoted(column.name)}, {quoted(column.ambiguous)} could have the day or "
-        "the month first. Give --day-first or --month-first."
-    )
+    doubt = f"{quoted(column.ambiguous)} could have the day or the month first."
+    remedy = Remedy("day_first", (True, False))
+    raise InputError(Notice(None, column.name, doubt, "ambiguous_date", remedy=remedy))
+
+
+def inconsistent(column: str, statement: str) -> InputError:
+    remedy = Remedy("ignore", (column,), "Or leave it out with {}.")
+    return InputError(Notice(None, column, statement, "inconsistent_column", remedy=remedy))
 
 
 def _is_date(cell: str) -> bool:

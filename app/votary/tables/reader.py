@@ -1,6 +1,7 @@
 """The way in: any supported source becomes a Table, whole or in chunks."""
 
-from collections.abc import Callable, Iterable, Iterator
+import re
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from os import PathLike, fspath
 from pathlib import Path
@@ -20,13 +21,9 @@ from votary.tables.options import DEFAULT_OPTIONS, ReadOptions
 from votary.tables.table import Table
 from votary.tables.trimming import drop_empty_columns, drop_footer
 
-# Formats are told by content, as names mislead. The first that fits reads the source.
-_FORMATS: list[tuple[Callable[[Source], bool], Callable[[Source], Iterator[Table]]]] = [
-    (lambda source: source.head.startswith(b"PAR1\x15"), read_parquet),
-    (lambda source: source.head.startswith(b"PK\x03\x04"), read_excel),
-    (is_json, read_json),
-    (lambda source: True, read_delimited),
-]
+# Formats are told by content, as names mislead.
+_BINARY_FORMATS = {b"PAR1\x15": read_parquet, b"PK\x03\x04": read_excel}
+_CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0e-\x19]")
 _CHUNK_ROWS = 110_000  # Few enough that a table past a limit is refused soon.
 _UNSUPPORTED = {
     b"\xd0\xcf\x11\xe0": "an old or password-protected Excel file. Save it as xlsx or CSV",
@@ -90,14 +87,24 @@ def _chunks(source: Source) -> Iterator[Table]:
     for magic, advice in _UNSUPPORTED.items():
         if source.head.startswith(magic):
             raise UnsupportedFormatError(f"The file is {advice}.")
-    read = next(read for recognises, read in _FORMATS if recognises(source))
+    readers = (read for magic, read in _BINARY_FORMATS.items() if source.head.startswith(magic))
     empty = True
-    for table in read(source):
-        if len(table):
-            empty = False
-            yield table
+    for table in filter(len, next(readers, _read_text)(source)):
+        empty = False
+        yield table
     if empty:
         raise InputError("The table has no rows.")
+
+
+def _read_text(source: Source) -> Iterator[Table]:
+    if 20 * len(_CONTROL_CHARACTER.findall(source.start)) > len(source.start):
+        raise UnsupportedFormatError(
+            "The format is not CSV, TSV, Parquet, xlsx, JSON or JSON Lines."
+        )
+    assumed = source.encoding_warnings
+    for table in read_json(source) if is_json(source) else read_delimited(source):
+        notes = [*table.notes, *(warning.message for warning in assumed)]
+        yield replace(table, notes=notes, warnings=table.warnings + assumed)
 
 
 def _join(chunks: Iterable[Table], limits: Limits) -> Table:

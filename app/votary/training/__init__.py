@@ -2,11 +2,14 @@
 
 import os
 import re
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from votary.errors import InputError
 from votary.model import Model
+from votary.schema import Task
+from votary.schema.numbers import DecimalMark
 from votary.store import check_name
 from votary.training.data import read_training_data
 from votary.training.options import TrainOptions, merge_options
@@ -15,14 +18,73 @@ from votary.training.pipeline import fit_model
 __all__ = ["train"]
 
 
-def train(table: Any, target: str | None = None, **options: Any) -> Model:
-    """Train an ensemble on a pandas or Polars DataFrame, or on the file at a path.
+def train(
+    table: Any,
+    target: str | None = None,
+    *,
+    name: str | None = None,
+    members: str | Sequence[str] | Mapping[str, Any] | None = None,
+    task: Task | None = None,
+    seed: int | None = None,
+    scale: bool | None = None,
+    validation: Any = None,
+    test: Any = None,
+    group: str | None = None,
+    time: str | None = None,
+    cost: Mapping[Any, float] | str | Sequence[str] | None = None,
+    review: float | None = None,
+    jobs: int | None = None,
+    dask: str | None = None,
+    ignore: Iterable[str | int] | None = None,
+    categorical: Iterable[str | int] | None = None,
+    numeric: Iterable[str | int] | None = None,
+    separator: str | None = None,
+    encoding: str | None = None,
+    header: bool | None = None,
+    decimal: DecimalMark | None = None,
+    day_first: bool | None = None,
+    sheet: str | None = None,
+    config: str | os.PathLike[str] | None = None,
+    **flags: Any,
+) -> Model:
+    """Train an ensemble. Nothing is stored until `Model.save`.
 
-    The keywords are the options of `votary train`, such as `members="classic"`, `seed=1` or
-    `ignore=["id"]`. `members` also takes a dict of unfitted scikit-learn estimators. Nothing is
-    stored until `Model.save`.
+    An option left at None comes from `config`, or else is inferred or takes its default.
+
+    Args:
+        table: A pandas or Polars DataFrame, a list of dicts, or the path of a file.
+        target: The column to predict.
+        name: The model's name. Default: the file's stem, or else the target.
+        members: "default", "classic", members' names, or a dict of unfitted estimators.
+        task: "classification" or "regression".
+        seed: The same table, options and seed give the same model. Default: 0.
+        scale: Whether to scale numeric columns. Default: True.
+        validation: A table to fit the combiners on, in place of out-of-fold predictions.
+        test: An untouched table to score on too.
+        group: A column whose groups each stay in one fold.
+        time: A column that orders the rows, so that only later ones validate.
+        cost: What missing a class costs, such as {"bad": 5}. Other mistakes cost 1.
+        review: The share of rows to mark for a person.
+        jobs: Local cores to use. Default: all.
+        dask: The address of a Dask scheduler whose workers do the fitting.
+        ignore: Columns to leave out.
+        categorical: Columns to read as categories.
+        numeric: Columns to read as numbers.
+        separator: One character, or "tab".
+        encoding: The file's encoding, such as "cp1250".
+        header: Whether a row names the columns.
+        decimal: The decimal mark.
+        day_first: Whether 01/02/2024 is in February.
+        sheet: The sheet of a workbook.
+        config: A TOML file with any of these options, and members' hyperparameters.
+        **flags: Options as the command spells them: `no_scale`, `no_header`, `month_first`.
+
+    >>> rows = [{"hours": hours, "passed": hours > 20} for hours in range(40)]
+    >>> votary.train(rows, "passed", members="linear,tree", jobs=1)
+    <votary.Model 'passed' (unsaved): classification of 'passed' by ... over 2 members>
     """
-    given = merge_options({"target": target, **options})
+    named = {key: value for key, value in locals().items() if key not in ("table", "flags")}
+    given = merge_options(named | flags)
     if of_saving := given.keys() & {"models", "promote"}:
         raise InputError(f"Training stores nothing. Give {min(of_saving)!r} to `Model.save`.")
     parsed = TrainOptions.parse(given)

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scipy.special import ndtri
 
 from votary.ensemble.preprocessing import FEATURE, Operation, Preprocessor
-from votary.schema import CategoricalColumn, Column, DateColumn, Schema
+from votary.schema import Column, DateColumn, Schema
 from votary.support.arrays import Floats
 
 Scaling: TypeAlias = Literal["none", "standard", "clipped", "robust", "quantile"]
@@ -52,7 +52,7 @@ def learn_preprocessor(schema: Schema, values: Floats, scaling: Scaling) -> Prep
 
 def _operations(column: Column, values: Floats) -> Iterator[tuple[Operation, int]]:
     missing = np.isnan(values)
-    if isinstance(column, CategoricalColumn):
+    if column.levels:
         counts = np.bincount(values[~missing].astype(np.int64), minlength=1)
         commonest = np.argsort(-counts, kind="stable")[:MAX_ONE_HOT]
         for category in sorted(commonest[: max(np.count_nonzero(counts), 1)]):

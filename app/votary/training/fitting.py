@@ -45,6 +45,7 @@ class FitJob:
 class FittedMember:
     estimator: Estimator
     pipeline: MemberPipeline
+    scaling: str
     rows: int
     opinions: Floats  # (held-out rows, outputs), fold after fold.
 
@@ -83,7 +84,7 @@ def fit_members(
     for index, (name, spec) in enumerate(specs.items()):
         own = results[index * len(folds) : (index + 1) * len(folds)]
         try:
-            fitted[name] = _compile(job, own, preprocessors[spec.scaling][-1])
+            fitted[name] = _compile(job, spec, own, preprocessors[spec.scaling][-1])
         except ValueError as error:
             failures[name] = str(error)
     return fitted, failures
@@ -135,7 +136,7 @@ def _repeat_rare_classes(rows: Integers, targets: Integers) -> Integers:
 
 
 def _compile(
-    job: FitJob, results: Sequence[_FitResult], preprocessor: Preprocessor
+    job: FitJob, spec: MemberSpec, results: Sequence[_FitResult], preprocessor: Preprocessor
 ) -> FittedMember:
     for result in results:
         if result.failure:
@@ -147,4 +148,6 @@ def _compile(
         member = export(final.estimator)
         check_parity(member, final.estimator, features, job.schema.target.outputs)
     opinions = np.concatenate([o.opinions for o in results if o.opinions is not None])
-    return FittedMember(final.estimator, MemberPipeline(member, preprocessor), final.rows, opinions)
+    return FittedMember(
+        final.estimator, MemberPipeline(member, preprocessor), spec.scaling, final.rows, opinions
+    )

@@ -1,35 +1,15 @@
 """Training from end to end: read, split, fit, compile, score."""
 
-import hashlib
-from collections.abc import Iterator, Mapping
-from datetime import UTC, datetime
-from importlib.metadata import version
-from typing import Any
-
-import numpy as np
-from threadpoolctl import threadpool_limits
-
-from votary.ensemble.combiners import Validation
-from votary.ensemble.ensemble import Ensemble
 from votary.errors import InputError
-from votary.impurity.ranking import rank_columns
 from votary.model import Model
-from votary.store import Record, StoredModel
-from votary.support.arrays import Integers
 from votary.support.parallel import Workers
+from votary.training.assembly import assemble_model
 from votary.training.data import TrainingData
 from votary.training.features import learn_preprocessor
-from votary.training.fitting import FittedMember, Progress, fit_members
-from votary.training.folds import FOLDS
+from votary.training.fitting import Progress, fit_members
 from votary.training.options import TrainOptions
 from votary.training.roster.selection import index_class_weights, select_members
-from votary.training.roster.specs import MemberSpec, TableShape
-from votary.training.scoring.caveats import score_caveats
-from votary.training.scoring.costs import decision_verdict
-from votary.training.scoring.leaderboard import Leaderboard, baseline_for
-from votary.training.scoring.leaks import leak_warnings
-
-SAMPLE_ROWS = 1000
+from votary.training.roster.specs import TableShape
 
 
 def fit_model(name: str, data: TrainingData, options: TrainOptions, progress: Progress) -> Model:
@@ -46,80 +26,4 @@ def fit_model(name: str, data: TrainingData, options: TrainOptions, progress: Pr
     ]
     if not fitted:
         raise InputError(f"No member could be trained. {' '.join(left_out)}")
-
-    # Shuffled, so that any first few rows are a fair sample.
-    held_out = np.concatenate([fold.held_out for fold in job.folds])
-    order = np.random.default_rng(options.seed).permutation(len(held_out))
-    rows = held_out[order]
-    opinions = np.stack([member.opinions[order] for member in fitted.values()], axis=1)
-    validation = Validation(opinions, job.targets[rows])
-    groups = None if data.groups is None else data.groups[rows]
-    baseline = baseline_for(target, training.targets)
-    blocks = _blocks(data, order, groups)
-
-    pipelines = {name: member.pipeline for name, member in fitted.items()}
-    with threadpool_limits(1):  # Threads only slow these many small fits, and vary their rounding.
-        board = Leaderboard(list(fitted), validation, baseline, blocks, groups, data.policy)
-        default = board.best("combiner").name
-        ensemble = Ensemble(
-            schema, pipelines, validation, default, policy=data.policy, residuals=board.residuals()
-        )
-        test = None
-        if data.test:
-            test = Validation(ensemble.opinions(data.test.values), data.test.targets)
-        scores = board.scores(test)
-    leaks = leak_warnings(schema, training.values, training.targets)
-    record = Record(
-        created=datetime.now(UTC).isoformat(timespec="seconds"),
-        options=options.to_json(),
-        data_hash=_hash(data),
-        libraries={name: version(name) for name in ("votary", "scikit-learn", "numpy", "numba")},
-        reading=data.reading.to_json(),
-        rows={"training": shape.rows, "validation": len(rows)}
-        | ({"test": len(test)} if test else {}),
-        members={name: _describe(member, specs[name]) for name, member in fitted.items()},
-        ranking=[
-            {"name": column.name, "gain": column.gain}
-            for column in rank_columns(schema, training.values, training.targets)
-        ],
-        leaderboard=scores,
-        verdict=[
-            *board.verdict(),
-            *decision_verdict(scores, default, data.policy, target, baseline),
-        ],
-        notes=list(_cap_notes(fitted, shape.rows)),
-        warnings=[*data.warnings, *left_out, *leaks, *score_caveats(data), *board.warnings()],
-    )
-    stored = StoredModel(ensemble, record, job.values[rows[:SAMPLE_ROWS]], name)
-    return Model(stored, {name: member.estimator for name, member in fitted.items()})
-
-
-def _blocks(data: TrainingData, order: Integers, groups: Integers | None) -> Integers:
-    """The parts of the validation set that combiners are scored on: the folds, if several."""
-    sizes = [len(fold.held_out) for fold in data.job.folds]
-    if len(sizes) > 1:
-        return np.repeat(np.arange(len(sizes)), sizes)[order]
-    units = np.arange(len(order)) if groups is None else np.unique_inverse(groups).inverse_indices
-    if not units.any():
-        raise InputError("Too few rows or groups are held out to validate on.")
-    return units % FOLDS
-
-
-def _cap_notes(fitted: Mapping[str, FittedMember], rows: int) -> Iterator[str]:
-    for name, member in fitted.items():
-        if member.rows < rows:
-            yield (
-                f"Member {name!r} was fitted on a subsample of {member.rows:,} of the {rows:,} "
-                "rows, to cap its time and memory."
-            )
-
-
-def _describe(member: FittedMember, spec: MemberSpec) -> dict[str, Any]:
-    estimator = " ".join(repr(member.estimator).split())
-    return {"estimator": estimator, "scaling": spec.scaling, "rows": member.rows}
-
-
-def _hash(data: TrainingData) -> str:
-    digest = hashlib.sha256(np.ascontiguousarray(data.job.values).data)
-    digest.update(np.ascontiguousarray(data.job.targets).data)
-    return digest.hexdigest()
+    return assemble_model(name, data, options, fitted, left_out)

@@ -7,6 +7,8 @@ from tritonclient.utils import InferenceServerException, np_to_triton_dtype
 
 from tests.processes import running_server
 
+pytestmark = pytest.mark.slow
+
 both_modes = pytest.mark.parametrize("binary", [True, False], ids=["binary", "json"])
 
 

@@ -16,6 +16,8 @@ from votary.ensemble.members.distances import UNDERFLOW, similarities
 from votary.training.exporters import EXPORTERS, check_parity, check_supported, export
 from votary.training.roster.specs import calibrated, on_scaled_target
 
+pytestmark = pytest.mark.slow
+
 CLASSIFIERS = [
     tree.DecisionTreeClassifier(max_depth=5),
     tree.DecisionTreeClassifier(max_leaf_nodes=20, class_weight="balanced"),

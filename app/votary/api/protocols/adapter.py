@@ -8,9 +8,9 @@ from starlette.types import Scope
 from votary.api.bodies import Body
 from votary.api.query import parse_query
 from votary.errors import InputError, quoted
-from votary.schema import CategoricalColumn, Column, Rows, Schema, merge_warnings
+from votary.schema import Column, Rows, Schema, merge_warnings
 from votary.schema.notices import WarningCollector
-from votary.schema.rows import describe_unknown
+from votary.schema.rows import UNKNOWN_COLUMN
 from votary.service.service import Query, Service
 
 _KINDS: dict[type, str] = {dict: "an object", list: "a list", str: "text"}
@@ -67,12 +67,12 @@ def read_columns(schema: Schema, names: Sequence[str], cells: Callable[[int], li
     if layout.unknown:
         unknown = WarningCollector()
         for name in layout.unknown:
-            unknown.add(0, name, None, describe_unknown, len(rows.values))
+            unknown.add(0, name, "", UNKNOWN_COLUMN, len(rows.values))
         rows.warnings = merge_warnings([*unknown.notices(), *rows.warnings])
     return rows
 
 
 def _with_gaps(cells: list[Any], column: Column) -> list[Any]:
     """These protocols' clients hold a gap as NaN, which a tensor of text spells out."""
-    spellings = () if isinstance(column, CategoricalColumn) else ("nan", "NaN")
+    spellings = () if column.levels else ("nan", "NaN")
     return [None if cell != cell or cell in spellings else cell for cell in cells]

@@ -4,8 +4,8 @@ from typing import Any
 
 from fastapi import APIRouter, Request, Response
 
-from votary.api.bodies import Body, read_body
-from votary.api.context import TheService, check_ready, find_model, json_response, to_json
+from votary.api.bodies import Body
+from votary.api.context import TheBody, TheService, check_ready, find_model, json_response, to_json
 from votary.api.problems import BODY_FAULTS, MODEL_FAULTS
 from votary.api.protocols.adapter import field, read_columns, read_query
 from votary.api.protocols.openapi import (
@@ -64,9 +64,8 @@ async def ping(service: TheService) -> Response:
         "requestBody": {"required": True, "content": {"application/json": {"schema": _REQUEST}}},
     },
 )
-async def invocations(request: Request, service: TheService) -> Response:
+async def invocations(request: Request, service: TheService, body: TheBody) -> Response:
     """Score rows with the default model. CSV with a header and Parquet work too."""
-    body = await read_body(request.scope, request.receive, service.settings)
     media_type = body.content_type.partition(b";")[0].strip().lower()
     if not body.is_table and media_type not in _JSON_TYPES:
         raise UnsupportedFormatError(
@@ -79,7 +78,7 @@ async def invocations(request: Request, service: TheService) -> Response:
         served,
         query,
         decode=lambda: _decode(body, served.model.ensemble.schema),
-        encode=lambda prediction: to_json({"predictions": prediction.predictions.tolist()}),
+        encode=lambda _, prediction: to_json({"predictions": prediction.predictions.tolist()}),
         light=body.is_light,
     )
     return json_response(answer)

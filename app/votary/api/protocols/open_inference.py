@@ -7,8 +7,8 @@ from typing import Any, TypeAlias
 
 from fastapi import APIRouter, Request, Response
 
-from votary.api.bodies import Body, parse_json, read_body
-from votary.api.context import TheService, check_ready, find_model, json_response, to_json
+from votary.api.bodies import Body, parse_json
+from votary.api.context import TheBody, TheService, check_ready, find_model, json_response, to_json
 from votary.api.problems import BODY_FAULTS, MODEL_FAULTS
 from votary.api.protocols.adapter import field, read_query
 from votary.api.protocols.openapi import (
@@ -32,7 +32,7 @@ from votary.errors import (
     listed,
     quoted,
 )
-from votary.schema import NumericColumn, Rows, Schema, Target
+from votary.schema import Rows, Schema, Target
 from votary.store import StoredModel
 
 router = APIRouter(tags=["Open Inference Protocol"])
@@ -152,9 +152,8 @@ async def model_ready(request: Request, service: TheService, name: str) -> Respo
     *in_query(strict=BOOLEAN),
     requestBody={"required": True, "content": {"application/json": {"schema": _REQUEST}}},
 )
-async def infer(request: Request, service: TheService, name: str) -> Response:
+async def infer(request: Request, service: TheService, body: TheBody, name: str) -> Response:
     """Score one `[rows, columns]` tensor, or a tensor for each column. Binary tensors work too."""
-    body = await read_body(request.scope, request.receive, service.settings)
     inference = _Inference(body, request.headers.get(_JSON_LENGTH))
     query = await read_query(
         service, request.scope, body, inference.combiner, model=name, version=_version(request)
@@ -164,7 +163,7 @@ async def infer(request: Request, service: TheService, name: str) -> Response:
         served,
         query,
         decode=lambda: inference.decode(served.model.ensemble.schema),
-        encode=lambda prediction: inference.encode(served.model, prediction),
+        encode=lambda _, prediction: inference.encode(served.model, prediction),
         light=body.is_light,
     )
     return json_response(answer)
@@ -242,7 +241,7 @@ def _version(request: Request) -> int | None:
 
 def _describe_inputs(schema: Schema, rows: int) -> list[dict[str, Any]]:
     return [
-        _tensor(column.name, "FP64" if isinstance(column, NumericColumn) else "BYTES", rows)
+        _tensor(column.name, "FP64" if column.json_type == "number" else "BYTES", rows)
         for column in schema.columns
     ]
 

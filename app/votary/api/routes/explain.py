@@ -5,14 +5,15 @@ from typing import Any
 from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel, Field
 
-from votary.api.bodies import read_body
-from votary.api.context import TheService, find_model, json_response, to_json
+from votary.api.context import TheBody, TheService, find_model, json_response, to_json
 from votary.api.openapi import TAKES_ROWS
 from votary.api.problems import BODY_FAULTS, MODEL_FAULTS, problem_responses
 from votary.api.query import parse_query
 from votary.api.routes.predict import PredictAnswer, encode
+from votary.ensemble.prediction import Prediction
 from votary.errors import TooLargeError
 from votary.inspection import contributions
+from votary.schema import Rows
 
 router = APIRouter(tags=["Prediction"])
 
@@ -37,33 +38,27 @@ class ExplainAnswer(PredictAnswer):
     responses=problem_responses(*BODY_FAULTS, *MODEL_FAULTS),
     openapi_extra=TAKES_ROWS,
 )
-async def explain(request: Request, service: TheService) -> Response:
+async def explain(request: Request, service: TheService, body: TheBody) -> Response:
     """Score a few rows as /predict does, and give each column's Shapley contribution."""
     query = parse_query(request.scope["query_string"])
-    body = await read_body(request.scope, request.receive, service.settings)
     served = await find_model(service, query, request.scope)
     model = served.model
 
-    def answer() -> bytes:
+    def decode() -> Rows:
         rows = body.rows(model.ensemble.schema)
-        _check_size(*rows.values.shape)
-        values = service.admit(served, query, rows).values
-        prediction = model.ensemble.predict(values, query.combiner, query.detail, query.coverage)
-        prediction.warnings = rows.warnings
-        reasons = contributions.explain(model, values, query.combiner)
-        service.metrics.count_rows(model, prediction)
+        most = min(MAX_ROWS, max(MAX_CELLS // len(model.ensemble.schema.columns), 1))
+        if len(rows.values) > most:
+            raise TooLargeError(
+                f"The request has {len(rows.values):,} rows; the limit for explaining this model "
+                f"is {most}. Split it, or use `votary predict --explain`."
+            )
+        return rows
+
+    def with_reasons(rows: Rows, prediction: Prediction) -> bytes:
+        reasons = contributions.explain(model, rows.values, query.combiner)
         return to_json(encode(model, prediction) | {"explanations": _encode_reasons(reasons)})
 
-    return json_response(await service.heavy.run(answer))
-
-
-def _check_size(rows: int, columns: int) -> None:
-    most = min(MAX_ROWS, max(MAX_CELLS // columns, 1))
-    if rows > most:
-        raise TooLargeError(
-            f"The request has {rows:,} rows; the limit for explaining this model is {most}. "
-            "Split it, or use `votary predict --explain`."
-        )
+    return json_response(await service.predict(served, query, decode, with_reasons, light=False))
 
 
 def _encode_reasons(reasons: contributions.Explanation) -> list[dict[str, Any]]:

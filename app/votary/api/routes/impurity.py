@@ -3,20 +3,21 @@
 from dataclasses import fields
 from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias
 
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import APIRouter, Query, Response
 from pydantic import BaseModel, ConfigDict, Field
 from pydantic.json_schema import SkipJsonSchema
 
-from votary.api.bodies import Body, read_body
-from votary.api.context import TheService, json_response
+from votary.api.bodies import Body
+from votary.api.context import TheBody, TheService, json_response
 from votary.api.problems import BODY_FAULTS, problem_responses
+from votary.api.protocols.openapi import CELL
 from votary.impurity import Ranking, Tree, node_measures
 from votary.impurity.from_table import ranking_of, tree_of
 from votary.impurity.options import Base, Criterion, Missing, SplitOptions, Splits, StoppingRules
 from votary.schema import Task
 
 if TYPE_CHECKING:
-    from votary.tables import Dataset
+    from votary.tables import Dataset, ReadOptions
 
 router = APIRouter(prefix="/impurity", tags=["Impurity"])
 
@@ -37,12 +38,9 @@ class NodeQuery(BaseModel):
     base: Base = Field("2", description="Of entropy: bits, nats or hartleys.")
 
 
-class TableQuery(NodeQuery):
-    target: str = Field(description="The column to explain.", json_schema_extra={"example": "late"})
-    task: Task | Absent = Field(None, description="Otherwise inferred from the target.")
-    criterion: Criterion | Absent = Field(None, description="Entropy, or variance for regression.")
-    splits: Splits = Field("multiway", description="For categories: a branch each, or two sides.")
-    missing: Missing = Field("category", description="Give gaps a branch, or score without them.")
+class FileQuery(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
     categorical: tuple[str, ...] = Field((), description="Columns to read as categories.")
     numeric: tuple[str, ...] = Field((), description="Columns to read as numbers.")
     ignore: tuple[str, ...] = Field((), description="Columns to leave out.")
@@ -53,17 +51,27 @@ class TableQuery(NodeQuery):
     day_first: bool | Absent = Field(None, description="How to read 01/02/2024.")
     sheet: str | Absent = Field(None, description="The sheet of a workbook.")
 
+    def read_options(self) -> "ReadOptions":
+        from votary.tables import ReadOptions
+
+        return ReadOptions(**self.model_dump(include=set(FileQuery.model_fields)))
+
+
+class TableQuery(FileQuery, NodeQuery):
+    target: str = Field(description="The column to explain.", json_schema_extra={"example": "late"})
+    task: Task | Absent = Field(None, description="Otherwise inferred from the target.")
+    criterion: Criterion | Absent = Field(None, description="Entropy, or variance for regression.")
+    splits: Splits = Field("multiway", description="For categories: a branch each, or two sides.")
+    missing: Missing = Field("category", description="Give gaps a branch, or score without them.")
+
     def search(self) -> SplitOptions:
-        return SplitOptions(**self._fields_of(SplitOptions))
+        return SplitOptions(**self.model_dump(include={f.name for f in fields(SplitOptions)}))
 
     def read(self, body: Body) -> "Dataset":
-        from votary.tables import ReadOptions, learn
+        from votary.tables import learn
 
-        options = ReadOptions(**self._fields_of(ReadOptions))
+        options = self.read_options()
         return learn(body.table(options), self.target, options, task=self.task)
-
-    def _fields_of(self, options: type) -> dict[str, Any]:
-        return self.model_dump(include={field.name for field in fields(options)})
 
 
 class TreeQuery(TableQuery):
@@ -113,9 +121,8 @@ _ROWS = [
     ("van", 16, "no"),
     ("post", 1, "yes"),
 ]
-_CELL = {"type": ["string", "number", "boolean", "null"]}
 _TAKES_TABLE = _takes(
-    _object_with("instances", {"type": "object", "additionalProperties": _CELL}),
+    _object_with("instances", {"type": "object", "additionalProperties": CELL}),
     {"instances": [dict(zip(_HEADER, row, strict=True)) for row in _ROWS]},
     csv="".join(",".join(map(str, row)) + "\n" for row in (_HEADER, *_ROWS)),
 )
@@ -129,10 +136,9 @@ _FAULTS = problem_responses(*BODY_FAULTS)
     openapi_extra=_TAKES_NODE,
 )
 async def measure_node(
-    request: Request, service: TheService, query: Annotated[NodeQuery, Query()]
+    service: TheService, body: TheBody, query: Annotated[NodeQuery, Query()]
 ) -> Response:
     """The Gini impurity, entropy and classification error of a node, or its variance."""
-    body = await read_body(request.scope, request.receive, service.settings)
 
     def measure() -> Response:
         form, items = node_measures.read_node(body.json())
@@ -149,10 +155,9 @@ async def measure_node(
     openapi_extra=_TAKES_SPLIT,
 )
 async def measure_split(
-    request: Request, service: TheService, query: Annotated[NodeQuery, Query()]
+    service: TheService, body: TheBody, query: Annotated[NodeQuery, Query()]
 ) -> Response:
     """What a split gains by each measure, with its split information and gain ratio."""
-    body = await read_body(request.scope, request.receive, service.settings)
 
     def measure() -> Response:
         children = node_measures.read_children(body.json())
@@ -164,10 +169,9 @@ async def measure_split(
 
 @router.post("/features", response_model=Ranking, responses=_FAULTS, openapi_extra=_TAKES_TABLE)
 async def rank_features(
-    request: Request, service: TheService, query: Annotated[TableQuery, Query()]
+    service: TheService, body: TheBody, query: Annotated[TableQuery, Query()]
 ) -> Response:
     """Every column's best split, best first."""
-    body = await read_body(request.scope, request.receive, service.settings)
     return await service.heavy.run(
         lambda: json_response(ranking_of(query.read(body), query.search()))
     )
@@ -177,10 +181,9 @@ async def rank_features(
     "/tree", response_model=Tree, responses=SVG_RESPONSE | _FAULTS, openapi_extra=_TAKES_TABLE
 )
 async def grow_tree(
-    request: Request, service: TheService, query: Annotated[TreeQuery, Query()]
+    service: TheService, body: TheBody, query: Annotated[TreeQuery, Query()]
 ) -> Response:
     """A decision tree of the table, as nodes and rules or as a picture."""
-    body = await read_body(request.scope, request.receive, service.settings)
     stopping = StoppingRules(
         max_depth=query.max_depth, min_gain=query.min_gain, max_seconds=TREE_SECONDS
     )

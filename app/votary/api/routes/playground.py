@@ -1,13 +1,14 @@
 """The playground at `/`: static files, which use the public routes as any client would."""
 
 from pathlib import Path
+from typing import Annotated
 
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, Query, Request, Response
 from fastapi.staticfiles import StaticFiles
 from starlette.types import Scope
 
-from votary.api.bodies import read_body
-from votary.api.context import TheService, json_response
+from votary.api.context import TheBody, TheService, json_response
+from votary.api.routes.impurity import FileQuery
 
 router = APIRouter(include_in_schema=False)
 
@@ -47,13 +48,15 @@ async def show_page(request: Request) -> Response:
 
 
 @router.post("/playground/columns")
-async def list_columns(request: Request, service: TheService) -> Response:
+async def list_columns(
+    service: TheService, body: TheBody, query: Annotated[FileQuery, Query()]
+) -> Response:
     """A file's columns, so that the page needs no reader of its own. Not a public route."""
-    body = await read_body(request.scope, request.receive, service.settings)
 
     def read() -> Response:
         from votary import tables
 
-        return json_response(tables.inspect(body.table()).to_json())
+        options = query.read_options()
+        return json_response(tables.inspect(body.table(options), options).to_json())
 
     return await service.heavy.run(read)

@@ -9,10 +9,9 @@ from starlette.types import Receive, Scope
 from votary.api.bodies import read_body
 from votary.api.context import TheService, find_model, json_response, to_json
 from votary.api.openapi import TAKES_ROWS
-from votary.api.problems import BODY_FAULTS, MODEL_FAULTS, problem_responses
+from votary.api.problems import BODY_FAULTS, MODEL_FAULTS, NoticeAnswer, problem_responses
 from votary.api.query import parse_query
 from votary.ensemble.prediction import Opinion, Prediction
-from votary.errors import Notice
 from votary.schema import Label
 from votary.service.service import Service
 from votary.store import StoredModel
@@ -31,7 +30,7 @@ class PredictAnswer(OpinionAnswer):
     version: int
     combiner: str
     classes: list[Label] = Field(default=[], description="Sorted. Absent for regression.")
-    warnings: list[Notice]
+    warnings: list[NoticeAnswer]
     review: list[bool] = Field(default=[], description="For a model trained with --review.")
     intervals: list[tuple[float, float]] = Field(default=[], description="With coverage.")
     members: dict[str, OpinionAnswer] = Field(default={}, description="With detail=members.")
@@ -60,7 +59,7 @@ async def answer(service: Service, scope: Scope, receive: Receive) -> bytes:
         served,
         query,
         decode=lambda: body.rows(model.ensemble.schema),
-        encode=lambda prediction: to_json(encode(model, prediction)),
+        encode=lambda _, prediction: to_json(encode(model, prediction)),
         light=body.is_light,
     )
 
@@ -70,7 +69,7 @@ def encode(model: StoredModel, prediction: Prediction) -> dict[str, Any]:
     if prediction.classes:
         document["classes"] = prediction.classes
     document |= _encode_opinion(prediction)
-    document["warnings"] = prediction.warnings
+    document["warnings"] = [warning.to_json() for warning in prediction.warnings]
     if prediction.review is not None:
         document["review"] = prediction.review
     if prediction.intervals is not None:

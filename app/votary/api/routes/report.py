@@ -23,9 +23,7 @@ router = APIRouter(tags=["Models"], lifespan=_renderer_lifespan)
 
 
 @router.get(
-    "/models/{name}/report",
-    response_class=HTMLResponse,
-    responses=problem_responses(*MODEL_FAULTS),
+    "/models/{name}/report", response_class=HTMLResponse, responses=problem_responses(*MODEL_FAULTS)
 )
 async def show_report(
     request: Request, service: TheService, name: str, query: Annotated[VersionQuery, Query()]

@@ -2,12 +2,11 @@
 
 import { askForKey, keyHeaders } from "./key.js";
 
-/** A refusal, with the server's own sentence and its list of faulty cells. */
+/** A refusal, with the server's own sentence, its faulty cells and the option that settles it. */
 export class Problem extends Error {
-  constructor(detail, status = 0, errors = []) {
+  constructor(detail, status = 0, { errors = [], option, choices = [] } = {}) {
     super(detail);
-    this.status = status;
-    this.errors = errors;
+    Object.assign(this, { status, errors, option, choices });
   }
 }
 
@@ -48,7 +47,7 @@ export async function request(path, { query, body, signal } = {}) {
     return request(path, { query, body, signal });
   }
   const detail = content.detail ?? `The server answered with status ${response.status}.`;
-  throw new Problem(detail, response.status, content.errors);
+  throw new Problem(detail, response.status, content);
 }
 
 /** An integer that a JavaScript number would round, such as a long label, stays as its digits. */

@@ -1,11 +1,16 @@
 // Ranking the columns of a dropped file, and growing its tree.
 
 import { latestOnly, request } from "./api.js";
-import { byId, fill } from "./dom.js";
+import { byId, el, fill } from "./dom.js";
 import { showRanking } from "./ranking.js";
 import { selectTab } from "./tabs.js";
 
 const LEARNABLE = ["numeric", "categorical"];
+const CHOICES = {
+  decimal: (mark) => (mark === "." ? "1,234.5 (decimal point)" : "1.234,5 (decimal comma)"),
+  day_first: (isFirst) => (isFirst ? "The day comes first" : "The month comes first"),
+  ignore: (column) => `Leave out ${column}`,
+};
 const SMALLEST_SCALE = 0.7;
 
 const read = latestOnly(byId("file-error"), byId("drop"));
@@ -29,29 +34,43 @@ export function startTableTab() {
   for (const type of ["dragover", "dragleave", "drop"]) addEventListener(type, onDrag);
 }
 
-function open(file) {
+/** `settled` holds the reading options that the user has chosen for this file. */
+function open(file, settled = {}) {
   byId("file-name").textContent = file.name;
   byId("table-options").hidden = true;
   study(() => showFindings(false));
   read(async (signal) => {
-    const { columns } = await request("playground/columns", { body: file, signal });
+    fill(byId("file-choices"));
+    const { columns } = await request("playground/columns", { query: settled, body: file, signal })
+      .catch((problem) => offerChoices(problem, file, settled));
     const likely = columns.findLast(({ type }) => LEARNABLE.includes(type)) ?? columns.at(-1);
     fill(byId("target"), columns.map(({ name }) => new Option(name, name)));
     byId("target").value = likely.name;
     byId("table-intro").hidden = true;
     byId("table-options").hidden = false;
-    byId("table-options").onchange = () => explore(file);
-    explore(file);
+    byId("table-options").onchange = () => explore(file, settled);
+    explore(file, settled);
   });
 }
 
-function explore(body) {
+function offerChoices(problem, file, settled) {
+  const { option, choices = [] } = problem;
+  const button = (value) => {
+    const chosen = option === "ignore" ? [settled.ignore ?? [], value].flat() : String(value);
+    const onclick = () => open(file, { ...settled, [option]: chosen });
+    return el("button", { type: "button", onclick }, CHOICES[option](value));
+  };
+  if (option in CHOICES) fill(byId("file-choices"), choices.map(button));
+  throw problem;
+}
+
+function explore(body, settled) {
   const [target, criterion, splits, max_depth] = ["target", "criterion", "splits", "depth"].map(
     (id) => byId(id).value,
   );
   study(async (signal) => {
     const post = (path, query) =>
-      request(path, { query: { target, criterion, splits, ...query }, body, signal });
+      request(path, { query: { target, criterion, splits, ...settled, ...query }, body, signal });
     try {
       // In turn, to take only one place in the server's queue.
       const ranking = await post("impurity/features");

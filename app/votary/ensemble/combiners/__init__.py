@@ -47,12 +47,10 @@ COMBINERS: dict[str, Combiner] = {
         classification=weighted(weightings.accuracy_to_the_fourth, poolings.mean),
     ),
     "mean": Combiner(
-        "The mean of the members' values.",
-        regression=weighted(weightings.equal, poolings.mean),
+        "The mean of the members' values.", regression=weighted(weightings.equal, poolings.mean)
     ),
     "median": Combiner(
-        "The median of the members' values.",
-        regression=unweighted(poolings.median),
+        "The median of the members' values.", regression=unweighted(poolings.median)
     ),
     "inverse_error": Combiner(
         "A mean of values, weighted by the inverse of validation mean squared error.",

@@ -50,7 +50,7 @@ class DecisionPlotter:
         self._target = shorten(target.name, 30)
 
     def boundaries(self, predictors: Sequence[Predictor], x: int, y: int) -> Plot:
-        """A panel for each voice, over two columns."""
+        """A panel for each predictor, over two columns."""
         drawings = self._draw_functions(
             predictors, x, y, grid_resolution(self._model, predictors, planes=1)
         )
@@ -67,7 +67,7 @@ class DecisionPlotter:
         )
 
     def pairs(self, predictor: Predictor, columns: Sequence[int]) -> Plot:
-        """One voice, with a panel for each pair of columns."""
+        """One predictor, with a panel for each pair of columns."""
         pairs = list(combinations(columns, 2))
         count = grid_resolution(self._model, [predictor], planes=len(pairs))
         held = self._describe_fixed_columns(besides=columns if len(pairs) == 1 else [])
@@ -82,7 +82,7 @@ class DecisionPlotter:
         )
 
     def curves(self, predictors: Sequence[Predictor], x: int) -> Plot:
-        """A panel for each voice, along one column, with the target up the side."""
+        """A panel for each predictor, along one column, with the target up the side."""
         across, up = self._scale(x), self._target_scale()
         positions = steps(across, 4 * MAX_GRID_CELLS)
         answers = predict_grid(self._model.ensemble, predictors, {x: across.values_at(positions)})

@@ -6,15 +6,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from votary.report.plots.decisions import Plot
-from votary.report.plots.style import (
-    FAINT,
-    encode,
-    plot_style,
-    shorten,
-    shorten_apart,
-    width,
-    wrap,
-)
+from votary.report.plots.style import FAINT, encode, plot_style, shorten, shorten_apart, width, wrap
 
 PANEL_WIDTH, PANEL_HEIGHT, MIN_WIDTH = 3.1, 2.9, 6  # In inches.
 CHARACTERS_PER_INCH = 15  # Of the caption.

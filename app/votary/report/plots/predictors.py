@@ -44,10 +44,10 @@ class Predictor:
 def predict_grid(
     ensemble: Ensemble, predictors: Sequence[Predictor], cells: Mapping[int, Floats]
 ) -> Floats:
-    """What voices answer where some columns take the given values, and the rest typical ones.
+    """The answers where some columns take the given values, and the rest typical ones.
 
-    `cells` maps a column's place to its values. The result is (voices, rows, 2): the predicted
-    value or class index, then the probability of that class.
+    `cells` maps a column's place to its values. The result is (predictors, rows, 2): the
+    predicted value or class index, then the probability of that class.
     """
     points, inverse = np.unique(np.column_stack(list(cells.values())), axis=0, return_inverse=True)
     typical = np.array([column.typical for column in ensemble.schema.columns], dtype=float)

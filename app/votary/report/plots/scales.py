@@ -10,7 +10,8 @@ from matplotlib import ticker
 from matplotlib.axis import Axis, XAxis
 
 from votary.report.plots.style import shorten, shorten_apart, width
-from votary.schema import CategoricalColumn, Column, DateColumn, NumericColumn
+from votary.schema import Column, DateColumn, NumericColumn
+from votary.schema.columns import OrderedColumn
 from votary.support.arrays import Floats
 
 MAX_CATEGORIES = 12
@@ -86,20 +87,18 @@ Scale = ContinuousScale | DiscreteScale
 def scale_for(column: Column, sample: Floats) -> Scale:
     """`sample` holds some of the column's values."""
     present = sample[~np.isnan(sample)]
-    if isinstance(column, CategoricalColumn):
-        counts = np.bincount(present.astype(int), minlength=len(column.categories))
+    if not isinstance(column, OrderedColumn):
+        counts = np.bincount(present.astype(int), minlength=column.levels)
         commonest = np.argsort(-counts, kind="stable")[:MAX_CATEGORIES]
         return DiscreteScale(column, np.sort(commonest).astype(float), len(counts) - len(commonest))
     if isinstance(column, NumericColumn):
         levels = np.unique([*present, column.low, column.high])
         if len(levels) <= min(MAX_CATEGORIES, len(present) / 5) and not (levels % 1).any():
-            return DiscreteScale(
-                column, levels
-            )  # No row lies between 0 and 1 in a column of flags.
+            return DiscreteScale(column, levels)  # In a column of flags, no row lies between.
     return continuous_scale(column, present)
 
 
-def continuous_scale(column: NumericColumn | DateColumn, present: Floats) -> ContinuousScale:
+def continuous_scale(column: OrderedColumn, present: Floats) -> ContinuousScale:
     low, high = present.min(initial=column.low), present.max(initial=column.high)
     if len(present):
         first, last = np.quantile(present, [0.01, 0.99], method="nearest")

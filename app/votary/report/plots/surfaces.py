@@ -20,7 +20,7 @@ Legend = list[tuple[str, Marker]]
 
 @dataclass(frozen=True)
 class PredictionGrid:
-    """A voice's answers over a grid, each (len(y), len(x))."""
+    """A predictor's answers over a grid, each (len(y), len(x))."""
 
     x: Floats
     y: Floats

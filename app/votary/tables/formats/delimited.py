@@ -37,9 +37,8 @@ def read_delimited(source: Source) -> Iterator[Table]:
         lines = LineReader(text, source.size)
         separator = _find_separator(lines, source)
         detected, widths = _read_header(lines, separator, source)
-        encoding = source.encoding.removesuffix("-sig")
         spelled = _SEPARATORS.get(separator, quoted(separator))
-        detected.notes.insert(0, f"Read as {encoding} text separated by {spelled}.")
+        detected.notes.insert(0, f"Read as {source.encoding} text separated by {spelled}.")
         if len(detected.cells) == 1:
             detected.notes.append("There is only one column. If there are more, give --separator.")
         width, blank_lines = len(detected.cells), 0

@@ -20,6 +20,7 @@ from votary.tables.table import Table
 _ADDRESS = re.compile(rb"""<(?:\w+:)?c\s[^>]*?\br=["']([A-Za-z]+)([0-9]{1,12})["'][^>]*(?<!/)>""")
 _SHARED_TEXT = re.compile(rb"<(?:\w+:)?si\b")
 _SHARED_CELL = re.compile(rb"""\bt=["']s["'][^<>]*>\s*<(?:\w+:)?v>([0-9]{1,12})<""")
+_DAMAGE = zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, fastexcel.FastExcelError
 _SHORT_TEXT = 200  # Bytes. No text this short can outweigh its cell's own XML by much.
 _BYTES_PER_CELL = 16  # Less than any filled cell takes in a sheet's XML.
 
@@ -33,13 +34,7 @@ def read_excel(source: Source) -> Iterator[Table]:
             _check_archive(book, source)
         workbook = fastexcel.read_excel(content)
         name, frame = _choose_sheet(workbook, source.options.sheet)
-    except (
-        zipfile.BadZipFile,
-        zlib.error,
-        EOFError,
-        RuntimeError,
-        fastexcel.FastExcelError,
-    ) as error:
+    except _DAMAGE as error:
         reason = str(error).partition("\n")[0]
         raise ParseError(f"The workbook is damaged or cut short: {reason}.") from None
     sample = frame.head(SAMPLE_ROWS).fill_null("").rows()

@@ -45,7 +45,7 @@ def from_records(records: Sequence[object], limits: Limits, keys: Iterable[Any] 
     for index, record in enumerate(records):
         if not isinstance(record, dict | Mapping):
             message = "A row must be an object keyed by column name."
-            raise InputError.from_notices([Notice(index, None, message)])
+            raise InputError.from_notices([Notice(index, None, message, "bad_row")])
         if not record.keys() <= names.keys():
             names |= dict.fromkeys(record)
             limits.check_shape(len(records), len(names))
@@ -109,7 +109,7 @@ def _series(name: str, cells: Sequence[Any], faults: list[Notice]) -> pl.Series:
             gap = cell is None or (isinstance(cell, float) and cell != cell)
             texts.append(None if gap else _unmistakable(cell))
         except CellError as error:
-            faults.append(Notice(row, name, str(error)))
+            faults.append(error.at(row, name))
             texts.append(None)
     return pl.Series(name, texts, pl.String)
 

@@ -18,6 +18,7 @@ from votary.tables.table import ColumnNames, Table, made_up_name
 
 SAMPLE_ROWS = 100
 _MAX_TITLES = 30
+_SKIPPED = Notice(None, None, "Empty rows and repeated headers are skipped.", "skipped_rows")
 
 Row = Sequence[str]
 
@@ -54,7 +55,7 @@ def detect_header(
         detected.cells = [column.name for column in schema.columns]
         message = "There is no header, so the columns are taken in the model's order."
         if options.header is None and not _trained_without_header(schema):
-            detected.warnings.append(Notice(None, None, message))
+            detected.warnings.append(Notice(None, None, message, "assumed_order"))
     else:
         message = (
             "There is no header, so the columns are named column_1, column_2 and so on. "
@@ -78,17 +79,14 @@ def text_table(
     """Name the columns of text cells, and drop the rows that are blank or repeat the header."""
     header = ColumnNames.from_cells(detected.cells)
     frame = frame.rename(dict(zip(frame.columns, header.names, strict=True)))
-    faults = [Notice(row, None, message) for row, message in broken.items()]
     warnings = list(detected.warnings)
     if len(spare := _spare_rows(frame, detected.cells, list(broken))):
         frame = frame.filter(~pl.int_range(pl.len()).is_in(spare.implode()))
         if spare[0] < frame.height:  # The predictions below it no longer line up with the file.
-            warnings.append(Notice(None, None, "Empty rows and repeated headers are skipped."))
+            warnings.append(_SKIPPED)
         shifts = spare.search_sorted(pl.Series(list(broken), dtype=spare.dtype))
-        faults = [
-            Notice(row - shift, None, message)
-            for (row, message), shift in zip(broken.items(), shifts, strict=True)
-        ]
+        broken = {row - shift: broken[row] for row, shift in zip(broken, shifts, strict=True)}
+    faults = [Notice(row, None, message, "bad_row") for row, message in broken.items()]
     return Table(
         frame,
         header,

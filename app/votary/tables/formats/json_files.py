@@ -21,11 +21,11 @@ _TEXT_OR_NAN = re.compile(r'("[^"\\]*(?:\\.[^"\\]*)*")|\bNaN\b')
 
 
 def is_json(source: Source) -> bool:
-    return bool(_JSON.match(_start(source)))
+    return bool(_JSON.match(source.start))
 
 
 def read_json(source: Source) -> Iterator[Table]:
-    if _JSON_LINES.match(_start(source)):
+    if _JSON_LINES.match(source.start):
         yield from _read_lines(source)
     else:
         with source.open_text() as text:
@@ -35,10 +35,6 @@ def read_json(source: Source) -> Iterator[Table]:
         except orjson.JSONDecodeError as error:
             raise ParseError(f"The JSON cannot be parsed: {error}.") from None
         yield replace(_from_document(document, source.limits), notes=["Read as JSON."])
-
-
-def _start(source: Source) -> str:
-    return source.head.decode(source.encoding, errors="ignore").lstrip("\ufeff")
 
 
 def _parse(text: str) -> Any:
@@ -63,9 +59,8 @@ def _read_lines(source: Source) -> Iterator[Table]:
                 except orjson.JSONDecodeError:
                     record = None
                 if not isinstance(record, dict):
-                    broken.append(
-                        Notice(len(records), None, f"Line {number} is not a JSON object.")
-                    )
+                    fault = f"Line {number} is not a JSON object."
+                    broken.append(Notice(len(records), None, fault, "bad_row"))
                     record = {}
                 records.append(record)
                 if not record.keys() <= keys.keys():
@@ -87,7 +82,9 @@ def _from_document(document: Any, limits: Limits) -> Table:
             limits.check_shape(len(rows), len(names))
             for index, row in enumerate(rows):
                 if not isinstance(row, list) or len(row) != len(names):
-                    fault = Notice(index, None, f"Expected an array of {len(names)} values.")
+                    fault = Notice(
+                        index, None, f"Expected an array of {len(names)} values.", "bad_row"
+                    )
                     raise InputError.from_notices([fault])
             if not isinstance(document, dict) and not all(isinstance(n, str) for n in names):
                 raise InputError("The JSON has no column names. Write each row as an object.")

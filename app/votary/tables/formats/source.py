@@ -1,32 +1,33 @@
 """The bytes of a table: in a file or in memory, gzipped or not, in some encoding."""
 
-import codecs
 import gzip
 import io
+import math
 import os
 import re
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import IO, cast
 
-from votary.errors import InputError, NotFoundError, ParseError, UnsupportedFormatError
+from charset_normalizer import CharsetMatch, from_bytes
+
+from votary.errors import InputError, NotFoundError, Notice, ParseError, Remedy
 from votary.schema import Schema
 from votary.tables.limits import Limits
 from votary.tables.options import ReadOptions
 
 _BLOCK = 2**20
-_CONTROL_BYTE = re.compile(rb"[\x00-\x08\x0e-\x19]")
-_BYTE_ORDER_MARKS = {  # UTF-32's begin like UTF-16's, so they come first.
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-    codecs.BOM_UTF8: "utf-8-sig",
-}
+# Left to choose among all encodings, a detector misreads most short Western texts.
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+_WIDE_ENCODINGS = ["utf_16", "utf_16_le", "utf_16_be", "utf_32"]
+# Four bytes at a time, so that no character of any of them is cut.
+_FIRST_ACCENT = re.compile(rb"(?s)(?:[\0-\x7f]{4})*+((?:.{4})*?(?:[\0-\x7f]{4}|.{0,3}\Z))")
+_NAME_IT = Remedy("encoding", advice="Name its encoding with {}.")
+_ASSUMED = "The text is not UTF-8, so Windows-1252 was assumed."
 
 
 @dataclass(frozen=True)
@@ -54,9 +55,10 @@ class Source:
         """The inflated size, found without holding the bytes, so that a bomb costs no memory."""
         size = 0
         if self.gzipped:
-            for block in self._blocks():
-                size += len(block)
-                self.limits.check_size(size, self.stored_size)
+            with self.open() as file:
+                while block := file.read(_BLOCK):
+                    size += len(block)
+                    self.limits.check_size(size, self.stored_size)
             return size
         self.limits.check_size(self.stored_size, self.stored_size)
         return self.stored_size
@@ -70,17 +72,24 @@ class Source:
     def encoding(self) -> str:
         if self.options.encoding:
             return self.options.encoding
-        for mark, encoding in _BYTE_ORDER_MARKS.items():
-            if self.head.startswith(mark):
-                return encoding
-        for encoding, high_bytes in ("utf-16-le", self.head[1::2]), ("utf-16-be", self.head[::2]):
-            if 2 * high_bytes.count(0) > len(high_bytes):
-                return encoding
-        if 20 * len(_CONTROL_BYTE.findall(self.head)) > len(self.head):
-            raise UnsupportedFormatError(
-                "The format is not CSV, TSV, Parquet, xlsx, JSON or JSON Lines."
-            )
-        return self._eight_bit_encoding()
+        among = _WIDE_ENCODINGS if 4 * self.head.count(0) > len(self.head) else _ENCODINGS
+        fits = from_bytes(
+            self._sample(), threshold=math.inf, preemptive_behaviour=False, cp_isolation=among
+        )
+        if not fits:
+            raise self._undecodable("UTF-8, UTF-16 or cp1252")
+        return max(fits, key=_likeness_to_a_table).encoding.replace("_", "-")
+
+    @cached_property
+    def start(self) -> str:
+        """The first part of the text."""
+        return self.head.decode(self.encoding, errors="ignore").lstrip("\ufeff")
+
+    @property
+    def encoding_warnings(self) -> list[Notice]:
+        """Nearly any bytes are valid Windows-1252, so text read as that may be misread."""
+        assumed = not self.options.encoding and self.encoding == "cp1252"
+        return [Notice(None, None, _ASSUMED, "assumed_encoding")] * assumed
 
     def whole(self) -> Path | bytes:
         """The content, for a library that needs to seek in it."""
@@ -105,32 +114,31 @@ class Source:
             try:
                 yield text
             except UnicodeError:
-                raise ParseError(
-                    f"The text is not valid {encoding}. Name its encoding with --encoding."
-                ) from None
+                raise self._undecodable(encoding) from None
 
-    def _eight_bit_encoding(self) -> str:
-        """UTF-8, unless that fails before it has explained a single accented character."""
-        decoder = codecs.getincrementaldecoder("utf-8")()
-        accented = False
-        try:
-            for block in self._blocks():
-                accented |= not decoder.decode(block).isascii()
-            decoder.decode(b"", final=True)
-        except UnicodeDecodeError as error:
-            if not accented and error.object[: error.start].isascii():
-                return "cp1252"
-        return "utf-8"
+    def _undecodable(self, encoding: str) -> ParseError:
+        fault = f"The text is not valid {encoding}."
+        return ParseError(Notice(None, None, fault, "bad_encoding", remedy=_NAME_IT))
 
-    def _blocks(self) -> Iterator[bytes]:
+    def _sample(self) -> bytes:
+        """The text around its first accent, however late. A bad byte after that is an error."""
         with self.open() as file:
-            while block := file.read(_BLOCK):
-                yield block
+            blocks = iter(partial(file.read, _BLOCK), b"")
+            block = next((block for block in blocks if not block.isascii()), self.head[:256])
+            block += file.readline(_BLOCK)
+        start, end = next(_FIRST_ACCENT.finditer(block)).span(1)
+        return block[max(start - 256, 0) : end]
 
     def _stored(self) -> IO[bytes]:
         return (
             io.BytesIO(self.content) if isinstance(self.content, bytes) else self.content.open("rb")
         )
+
+
+def _likeness_to_a_table(fit: CharsetMatch) -> tuple[bool, float]:
+    """Tables are mostly ASCII. By the library's own scores, short ones often pass for Chinese."""
+    text = str(fit)
+    return fit.bom, (len(text.encode("ascii", "ignore")) - text.count("\0")) / (len(text) or 1)
 
 
 def locate(path: str | Path) -> Path | bytes:

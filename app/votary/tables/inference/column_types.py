@@ -9,10 +9,12 @@ import polars as pl
 
 from votary.errors import InputError, TooLargeError, counted, listed, quoted
 from votary.schema import CategoricalColumn, Column, DateColumn, NumericColumn
+from votary.schema.columns import OrderedColumn
 from votary.schema.numbers import DecimalMark, parse_number
 from votary.schema.spelling import MISSING_NUMBER_WORDS, MISSING_WORDS, as_text, fold_text, tidy
-from votary.support.arrays import FLOAT32_MAX, Floats, Integers
-from votary.tables.cells import distinct, is_scalar, read_cells, simplify
+from votary.support.arrays import Floats, Integers
+from votary.tables.cells import distinct, is_scalar, simplify
+from votary.tables.column_readers import read_cells
 from votary.tables.inference.identifiers import numeric_identifier, unlearnable_text
 from votary.tables.inference.summary import ColumnType
 from votary.tables.limits import MAX_CATEGORIES
@@ -24,6 +26,7 @@ from votary.tables.profiles import (
     NumberProfile,
     choose_day_first,
     choose_decimal,
+    inconsistent,
     sample_cells,
 )
 from votary.tables.table import Table
@@ -102,28 +105,25 @@ class ColumnTyper:
 
     def numbers(self, name: str) -> TypedColumn:
         series = self._series[name]
-        column = NumericColumn(name=name, low=-FLOAT32_MAX, high=FLOAT32_MAX, typical=0)
+        column = NumericColumn(name=name)
         remarks: list[str] = []
         strays = Counter[str]()
         if series.dtype == pl.String:
             profile = self._number_profiles.get(name) or NumberProfile(series)
             column, remarks = self._spell(column, profile)
             strays = profile.strays
-            series = (
-                series.set(series.str.strip_chars().is_in(list(strays)), None) if strays else series
-            )
+            if strays:
+                series = series.set(series.str.strip_chars().is_in(list(strays)), None)
         elif series.dtype.is_float() and (endless := series.is_infinite().fill_null(False)).any():
             strays.update(str(cell) for cell in series.filter(endless))
             series = series.set(endless, None)
         column = replace(column, missing=self._missing_words(strays))
-        values = read_cells(series, column).checked_values(name)
+        values = read_cells(series, column).checked_values()
         if np.isnan(values).all() and name in self.forced_numeric:
             raise InputError(
                 f"The column {quoted(name)} holds no numbers, so it cannot be --numeric."
             )
-        if column.decimal == "." and not np.any(
-            values != np.trunc(values), where=~np.isnan(values)
-        ):
+        if column.decimal == "." and not np.any(values % 1 > 0):
             column = replace(column, thousands=",")  # Among whole numbers, a comma can only group.
         note, sentence = _describe_strays(name, strays, "numbers")
         return TypedColumn(
@@ -132,26 +132,18 @@ class ColumnTyper:
 
     def dates(self, name: str) -> TypedColumn:
         series, profile = self._series[name], self._date_profiles.get(name)
-        column = DateColumn(
-            name=name,
-            low=-np.inf,
-            high=np.inf,
-            typical=0,
-            missing=tuple(sorted(LEARNED_MISSING_WORDS)),
-        )
+        column = DateColumn(name=name, missing=tuple(sorted(LEARNED_MISSING_WORDS)))
         if profile:
             day_first = self._options.day_first
             if day_first is None:
                 day_first = choose_day_first(profile, list(self._date_profiles.values()))
             column = replace(column, day_first=day_first, time_only=profile.time_only)
         cells = read_cells(series, column)
-        if (
-            profile
-            and (column.day_first is False) in profile.orders
-            and column.day_first is not None
-        ):
-            cells.checked_values(name)  # The option contradicts the file.
-        strays = Counter(str(cell).strip() for cell in series.gather(list(cells.faults)))
+        if profile and column.day_first is not None and (not column.day_first) in profile.orders:
+            cells.checked_values()  # The option contradicts the file.
+        strays = Counter(
+            str(cell).strip() for cell in series.gather([f.row or 0 for f in cells.faults])
+        )
         column = replace(column, missing=self._missing_words(strays))
         orders = {True: ["day first"], False: ["month first"], None: []}
         remarks = ["time of day"] if column.time_only else orders[column.day_first]
@@ -230,16 +222,13 @@ class ColumnTyper:
             )
         grouped = profile.groups_with(OTHER_MARK[decimal])
         units = profile.units
+        fault = None
         if len(units) > 1:
-            raise InputError(
-                f"The column {quoted(column.name)} mixes {listed(units)}, so its numbers cannot be "
-                "compared. Convert them to one unit, or --ignore the column."
-            )
-        if units == ["%"] and (share := profile.bare_share):
-            raise InputError(
-                f"The column {quoted(column.name)} mixes percentages with shares such as "
-                f"{quoted(share)}. Write them one way, or --ignore the column."
-            )
+            fault = f"It mixes {listed(units)}, so its numbers cannot be compared. Use one unit."
+        elif units == ["%"] and (share := profile.bare_share):
+            fault = f"It mixes percentages with shares such as {quoted(share)}. Write them one way."
+        if fault:
+            raise inconsistent(column.name, fault)
         remarks = [
             *["decimal comma"] * (decimal == "," and bool(profile.texts.str.contains(",").any())),
             *[f"{quoted(OTHER_MARK[decimal])} separates thousands"] * grouped,
@@ -285,14 +274,9 @@ class ColumnTyper:
         return profiles
 
 
-def _fit(column: NumericColumn | DateColumn, values: Floats) -> Column | None:
+def _fit(column: OrderedColumn, values: Floats) -> Column | None:
     known = values[~np.isnan(values)]
-    if not len(known):
-        return None
-    typical = float(np.median(known))
-    if isinstance(column, DateColumn):  # A median can fall at noon between two dates.
-        typical = float(np.quantile(known, 0.5, method="lower"))
-    return replace(column, low=float(known.min()), high=float(known.max()), typical=typical)
+    return column.fitted(known) if len(known) else None
 
 
 def _unless_constant(inferred: TypedColumn) -> TypedColumn:

@@ -7,7 +7,6 @@ import numpy as np
 from votary.errors import InputError, counted, listed, quoted
 from votary.schema import Schema, Task
 from votary.support.arrays import Floats, Integers
-from votary.tables.cells import refusal
 from votary.tables.inference.column_types import ColumnTyper, TypedColumn
 from votary.tables.inference.summary import ColumnSummary, ReadSummary
 from votary.tables.inference.targets import known_targets, learn_target
@@ -22,6 +21,7 @@ class Dataset:
     targets: Floats | Integers  # Numbers, or indices into the classes.
     kept: Integers  # The rows of the table that have a target.
     reading: ReadSummary
+    left_out: dict[str, TypedColumn]
 
 
 def learn(
@@ -44,11 +44,12 @@ def learn(
     if not used:
         reasons = listed(f"{other}: {found.type}" for other, found in features.items())
         raise InputError(f"No column besides the target can be learned from. Left out: {reasons}.")
-    left_out = tuple(other for other, found in features.items() if not found.column)
-    schema = Schema(tuple(column for column, _ in used), learned, left_out)
+    left_out = {other: found for other, found in features.items() if not found.column}
+    schema = Schema(tuple(column for column, _ in used), learned, tuple(left_out))
     outcome = replace(outcome, note="; ".join(filter(None, ("the target", outcome.note))))
     reading = _reading(table, len(kept), features | {name: outcome}, notes)
-    return Dataset(schema, np.column_stack([values for _, values in used]), targets, kept, reading)
+    values = np.column_stack([values for _, values in used])
+    return Dataset(schema, values, targets, kept, reading, left_out)
 
 
 def inspect(
@@ -62,7 +63,7 @@ def inspect(
 
 def _start(table: Table, options: ReadOptions) -> ColumnTyper:
     if broken := [fault for fault in table.faults if fault.column is None]:
-        raise refusal(broken)
+        raise InputError.from_notices(broken)
     return ColumnTyper(table, options)
 
 
@@ -77,12 +78,9 @@ def _infer_features(
     features = {}
     for name in table.frame.columns:
         if name in ignored:
-            features[name] = TypedColumn(*typer.infer_ignored(name), note="left out: ignored")
+            features[name] = TypedColumn(*typer.infer_ignored(name), note="ignored")
         elif name != target:
-            found = typer.infer(name)
-            features[name] = (
-                found if found.column else replace(found, note=f"left out: {found.note}")
-            )
+            features[name] = typer.infer(name)
     return features
 
 
@@ -91,7 +89,12 @@ def _reading(
 ) -> ReadSummary:
     ordered = [(name, inferred[name]) for name in table.frame.columns]
     columns = [
-        ColumnSummary(name, found.type, int(np.isnan(found.values).sum()), found.note)
+        ColumnSummary(
+            name,
+            found.type,
+            int(np.isnan(found.values).sum()),
+            "left out: " * (not found.column) + found.note,
+        )
         for name, found in ordered
     ]
     strays = [found.strays for _, found in ordered if found.strays]

@@ -6,7 +6,6 @@ import numpy as np
 
 from votary.errors import InputError, Notice, quoted
 from votary.support.arrays import Floats, Integers
-from votary.tables.cells import refusal
 from votary.tables.inference.column_types import ColumnTyper
 from votary.tables.options import DEFAULT_OPTIONS, ReadOptions
 from votary.tables.table import Table
@@ -31,5 +30,7 @@ def read_times(table: Table, name: str, options: ReadOptions = DEFAULT_OPTIONS) 
         raise InputError(f"--time needs numbers or dates, but {quoted(name)} holds neither.")
     if len(rows := np.flatnonzero(np.isnan(times.values))):
         message = "--time needs a number or a date in every row."
-        raise refusal([Notice(row, name, message) for row in rows.tolist()])
+        raise InputError.from_notices(
+            [Notice(row, name, message, "bad_cell") for row in rows.tolist()]
+        )
     return times.values

@@ -5,16 +5,18 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from votary.errors import InputError, Notice, TooLargeError, listed, quoted
+from votary.errors import InputError, Notice, Remedy, TooLargeError, listed, quoted
 from votary.schema import CategoricalColumn, Label, NumericColumn, Target, Task
 from votary.schema.spelling import Vocabulary, as_text
-from votary.support.arrays import FLOAT32_MAX, Floats, Integers
-from votary.tables.cells import read_cells, refusal, simplify
+from votary.support.arrays import Floats, Integers
+from votary.tables.cells import simplify
+from votary.tables.column_readers import read_cells
 from votary.tables.inference.column_types import ColumnTyper, TypedColumn
 from votary.tables.limits import MAX_CLASSES
 from votary.tables.table import Table
 
 MAX_INFERRED_CLASSES = 20
+_AS_QUANTITY = Remedy("task", ("regression",), "To predict a quantity, give {}.")
 
 
 def learn_target(
@@ -24,7 +26,7 @@ def learn_target(
     if task not in (None, "classification", "regression"):
         raise InputError(f"The task must be 'classification' or 'regression', not {quoted(task)}.")
     if faults := [fault for fault in table.faults if fault.column == name]:
-        raise refusal(faults)
+        raise InputError.from_notices(faults)
     cells = simplify(table.frame[name])  # Refuses a column of lists or bytes.
     inferred = _read(table, typer, name, task)
     column, known = inferred.column, inferred.values[~np.isnan(inferred.values)]
@@ -33,18 +35,16 @@ def learn_target(
     levels = np.unique(known)
     reason = "as asked"
     if task is None:
-        task, reason = _infer_task(isinstance(column, NumericColumn), levels, len(known))
+        task, reason = _infer_task(not column.levels, levels, len(known))
     sentence = f"The task is {task}, {reason}."
     decimal = column.decimal if isinstance(column, NumericColumn) else "."
     if task == "regression":
         return Target(name, task, (), decimal, column.missing), inferred, sentence
 
     if len(levels) > MAX_CLASSES:
-        advice = " To predict a quantity, give --task regression." * (column.type == "numeric")
-        raise TooLargeError(
-            f"The target {quoted(name)} has {len(levels):,} classes; "
-            f"the limit is {MAX_CLASSES}.{advice}"
-        )
+        fault = f"The target has {len(levels):,} classes; the limit is {MAX_CLASSES}."
+        remedy = None if column.levels else _AS_QUANTITY
+        raise TooLargeError(Notice(None, name, fault, "too_many_classes", remedy=remedy))
     classes: list[Label] = [column.show(level) for level in levels.tolist()]
     # A format with no types spells its booleans, as it does its integers.
     spelled = not table.typed and name not in typer.forced_categorical
@@ -71,20 +71,15 @@ def match_targets(table: Table, target: Target) -> tuple[Floats | Integers, Inte
     decimal = table.options.decimal or target.decimal
     column = NumericColumn(
         name=target.name,
-        low=-FLOAT32_MAX,
-        high=FLOAT32_MAX,
-        typical=0,
         decimal=decimal,
         thousands="." if decimal == "," and table.separator != "," else ",",
         missing=target.missing,
     )
-    values = read_cells(series, column).checked_values(target.name)
+    values = read_cells(series, column).checked_values()
     if target.task == "classification":
         classes = np.array(target.classes, float)
-        if len(unknown_ones := np.flatnonzero(~np.isin(values, classes) & ~np.isnan(values))):
-            raise _unknown_class(
-                target, int(unknown_ones[0]), column.show(float(values[unknown_ones[0]]))
-            )
+        if rows := np.flatnonzero(~np.isin(values, classes) & ~np.isnan(values)).tolist():
+            raise _unknown_class(target, rows[0], column.show(float(values[rows[0]])))
         values = np.where(np.isnan(values), np.nan, np.searchsorted(classes, values))
     return known_targets(values, target)
 
@@ -139,10 +134,10 @@ def _match_words(series: pl.Series, target: Target) -> Floats:
     )
     cells = read_cells(series, column)
     if cells.warnings:
-        raise _unknown_class(target, cells.warnings[0].row, cells.warnings[0].text)
-    return cells.checked_values(target.name)
+        raise _unknown_class(target, int(cells.warnings[0].rows[0]), cells.warnings[0].text)
+    return cells.checked_values()
 
 
 def _unknown_class(target: Target, row: int, label: object) -> InputError:
     message = f"{quoted(label)} is not one of the model's classes: {listed(target.classes)}."
-    return InputError.from_notices([Notice(row, target.name, message)])
+    return InputError.from_notices([Notice(row, target.name, message, "unknown_class")])

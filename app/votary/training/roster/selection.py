@@ -1,4 +1,4 @@
-"""From the user's `members` option to checked recipes."""
+"""From the user's `members` option to checked specifications."""
 
 import re
 from collections.abc import Mapping, Sequence

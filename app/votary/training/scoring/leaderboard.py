@@ -63,8 +63,8 @@ class Leaderboard:
                 name, kind, fit, answers, loss(answers.outputs, validation.targets)
             )
 
-        blind = np.tile(baseline, (len(validation), 1))
-        blind_loss = loss(blind, validation.targets)
+        constant = np.tile(baseline, (len(validation), 1))
+        constant_loss = loss(constant, validation.targets)
         baselines: dict[str, int | None] = {"baseline": None}
         if policy and policy.costs is not None:
             baselines |= constant_choices(policy.costs, baseline)
@@ -73,7 +73,11 @@ class Leaderboard:
             *(entry(name, "member", one_member(i)) for i, name in enumerate(members)),
             *(
                 LeaderboardEntry(
-                    name, "baseline", None, HeldOutPredictions(blind, always=always), blind_loss
+                    name,
+                    "baseline",
+                    None,
+                    HeldOutPredictions(constant, always=always),
+                    constant_loss,
                 )
                 for name, always in baselines.items()
             ),
@@ -127,11 +131,13 @@ class Leaderboard:
 
     def warnings(self) -> list[str]:
         """Name the members that learned nothing: a Gaussian process, for one, fails quietly."""
-        idle = [e.name for e in self.entries if e.kind == "member" and not self._has_learned(e)]
-        if not idle:
+        useless = [e.name for e in self.entries if e.kind == "member" and not self._has_learned(e)]
+        if not useless:
             return []
         subject = (
-            f"Member {idle[0]!r} predicts" if len(idle) == 1 else f"Members {listed(idle)} predict"
+            f"Member {useless[0]!r} predicts"
+            if len(useless) == 1
+            else f"Members {listed(useless)} predict"
         )
         return [f"{subject} no better than the baseline."]
 

@@ -9,7 +9,7 @@ from scipy.stats import rankdata
 from sklearn.tree import DecisionTreeRegressor
 
 from votary.errors import quoted
-from votary.schema import CategoricalColumn, Schema
+from votary.schema import Schema
 from votary.support.arrays import Floats
 
 _SAMPLE_ROWS = 4000
@@ -28,7 +28,7 @@ def leak_warnings(schema: Schema, values: Floats, targets: NDArray[Any]) -> Iter
     # A column that settles whether a row is in the majority class leaks too, if not wholly.
     majority = [label for label in range(len(classes)) if truth[:, label].mean() > 0.5]
     for index, column in enumerate(schema.columns):
-        guess = _by_category if isinstance(column, CategoricalColumn) else _by_threshold
+        guess = _by_category if column.levels else _by_threshold
         cells = values[rows, index]
         guesses = guess(cells[fitted], truth[fitted], cells[scored])
         known = ~np.isnan(guesses[:, 0])

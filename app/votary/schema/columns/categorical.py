@@ -1,0 +1,63 @@
+"""A column of categories, whose values are their indices."""
+
+from dataclasses import dataclass
+from difflib import get_close_matches
+from functools import cached_property, partial
+from math import inf, nan
+from typing import Any
+
+import numpy as np
+
+from votary.errors import listed, quoted
+from votary.schema.columns.base import Column
+from votary.schema.notices import LazyWarning
+from votary.schema.spelling import MISSING_WORDS, Vocabulary, as_text, finite, fold_text
+
+
+@dataclass(frozen=True, kw_only=True)
+class CategoricalColumn(Column):
+    categories: tuple[str, ...]  # Sorted.
+
+    type = "categorical"
+
+    @cached_property
+    def vocabulary(self) -> Vocabulary:
+        return Vocabulary(self.categories)
+
+    def read(self, cell: object) -> tuple[float, LazyWarning | None]:
+        text = as_text(cell)
+        index = self.vocabulary.find_value(text)
+        if index is not None:
+            return float(index), None
+        if isinstance(cell, float | np.floating):
+            finite(float(cell))
+        if (word := fold_text(text)) in MISSING_WORDS or word in self.missing:
+            return nan, None
+        return nan, LazyWarning("unseen_category", partial(self._unseen, text))
+
+    def show(self, value: float) -> str:
+        return self.categories[int(value)]
+
+    @property
+    def levels(self) -> int:
+        return len(self.categories)
+
+    def shortcuts(self) -> tuple[float, float, dict[str, float]]:
+        return inf, -inf, {word: float(index) for index, word in enumerate(self.categories)}
+
+    def describe(self) -> dict[str, Any]:
+        return super().describe() | {"categories": list(self.categories)}
+
+    def json_schema(self) -> dict[str, Any]:
+        """Not an enum: an unseen category only warns."""
+        return super().json_schema() | {"examples": list(self.categories[:30])}
+
+    def _unseen(self, text: str) -> str:
+        known = {fold_text(category): category for category in self.categories}
+        nearest = get_close_matches(fold_text(text[:100]), known, n=1)
+        advice = (
+            f"Did you mean {quoted(known[nearest[0]])}?"
+            if nearest
+            else f"The categories are {listed(self.categories, most=8)}."
+        )
+        return f"{quoted(text)} was not seen in training and counts as missing. {advice}"

@@ -1,0 +1,72 @@
+"""What the package declares and documents about itself."""
+
+import ast
+import doctest
+import inspect
+import re
+import sys
+import tomllib
+from dataclasses import fields
+from importlib.metadata import packages_distributions
+from pathlib import Path
+
+import pytest
+
+import votary
+from votary.tables import ReadOptions
+from votary.training.options import TrainOptions
+
+ROOT = Path(__file__).parents[1]
+METHODS = inspect.getmembers(votary.Model)
+PUBLIC = {
+    "train": votary.train,
+    "load": votary.load,
+    **{f"Model.{name}": method for name, method in METHODS if not name.startswith("_")},
+    **dict(inspect.getmembers(votary.impurity, inspect.isfunction)),
+}
+
+
+def imported_modules():
+    for path in (ROOT / "app" / "votary").rglob("*.py"):
+        for node in ast.walk(ast.parse(path.read_bytes())):
+            if isinstance(node, ast.Import):
+                yield from (alias.name for alias in node.names)
+            elif isinstance(node, ast.ImportFrom) and not node.level:
+                yield node.module
+
+
+def package_name(requirement):
+    return re.match(r"[\w-]+", requirement)[0].lower().replace("_", "-")
+
+
+def test_every_imported_package_is_declared():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    requirements = project["dependencies"] + project["optional-dependencies"]["dask"]
+    modules = {module.partition(".")[0] for module in imported_modules()}
+    modules -= {"votary", *sys.stdlib_module_names}
+    providers = packages_distributions()
+    imported = {package_name(providers.get(module, [module])[0]) for module in modules}
+    assert imported - set(map(package_name, requirements)) == set()
+
+
+def test_train_names_and_documents_every_option():
+    options = {*TrainOptions.model_fields, *(field.name for field in fields(ReadOptions))}
+    parameters = inspect.signature(votary.train).parameters
+    assert set(parameters) == options - {"read"} | {"table", "config", "flags"}
+    assert re.findall(r"^ +\**(\w+): ", inspect.getdoc(votary.train), re.M) == list(parameters)
+    # Any other default would override the config file.
+    assert {parameters[name].default for name in options - {"read"}} == {None}
+
+
+@pytest.mark.parametrize("name", PUBLIC)
+def test_the_docstrings_example(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = {"votary": votary, **vars(votary.impurity)}
+    text = inspect.getdoc(PUBLIC[name])
+    if "model." in text:
+        rows = [{"hours": hours, "passed": hours > 20} for hours in range(40)]
+        names["model"] = votary.train(rows, "passed", members="linear,tree", jobs=1)
+    examples = doctest.DocTestParser().get_doctest(text, names, name, None, 0)
+    result = doctest.DocTestRunner(verbose=False, optionflags=doctest.ELLIPSIS).run(examples)
+    assert result.attempted
+    assert not result.failed
