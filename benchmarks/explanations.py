@@ -21,6 +21,7 @@ from threadpoolctl import threadpool_limits
 
 import votary
 from votary.inspection.contributions import BACKGROUND_ROWS, PERMUTATION_PAIRS, explain
+from votary.schema import Values
 from votary.support.arrays import Floats
 from votary.training.exporters import outputs_of
 
@@ -34,10 +35,10 @@ def through_scikit_learn(model: votary.Model) -> Callable[[Floats], Floats]:
     width = ensemble.schema.target.outputs
 
     def outputs(values: Floats) -> Floats:
-        values = np.ascontiguousarray(values)
+        rows = Values(np.ascontiguousarray(values))
         opinions = [
             outputs_of(
-                estimators[name], ensemble.pipelines[name].preprocessor.transform(values), width
+                estimators[name], ensemble.pipelines[name].preprocessor.transform(rows), width
             )
             for name in (names[index] for index in combiner.needs)
         ]
@@ -56,16 +57,16 @@ def timed(work: Callable[[Floats], Floats], values: Floats) -> tuple[Floats, flo
 def compare(split: Split, members: str, rows: int) -> None:
     model = votary.train(split.train, split.target, task=split.task, members=members, jobs=1)
     stored = model._stored
-    values = model._read(split.test_rows.head(rows), strict=False).values
-    explained = stored.ensemble.outputs(values).argmax(axis=1)
-    masker = shap.maskers.Independent(stored.sample[:BACKGROUND_ROWS])
+    values = model._read(split.test_rows.head(rows), strict=False).values.numbers
+    explained = stored.ensemble.outputs(Values(values)).argmax(axis=1)
+    masker = shap.maskers.Independent(stored.sample[:BACKGROUND_ROWS].numbers)
     peer = shap.PermutationExplainer(through_scikit_learn(model), masker, seed=0)
 
     def theirs(values: Floats, pairs: int) -> Floats:
         found = peer(values, max_evals=pairs * (2 * values.shape[1] + 1), silent=True).values
         return found.reshape(*values.shape, -1)[np.arange(len(values)), :, explained[: len(values)]]
 
-    reference = explain(stored, values, pairs=REFERENCE_PAIRS, seed=1).contributions
+    reference = explain(stored, Values(values), pairs=REFERENCE_PAIRS, seed=1).contributions
 
     def error(found: Floats) -> float:
         return float(100 * np.linalg.norm(found - reference) / np.linalg.norm(reference))
@@ -74,7 +75,7 @@ def compare(split: Split, members: str, rows: int) -> None:
         cells = f"{pairs} | {error(found):.1f} | {cost:,.0f} | {cost / our_cost:.1f}"
         print(f"| {split.table} | {values.shape[1]} | {explainer} | {cells} |", flush=True)
 
-    ours, our_cost = timed(lambda values: explain(stored, values).contributions, values)
+    ours, our_cost = timed(lambda values: explain(stored, Values(values)).contributions, values)
     show("Votary", PERMUTATION_PAIRS, ours, our_cost)
     theirs(values[:1], 1)  # Compiles its kernels.
     for pairs in SHAP_PAIRS:

@@ -15,7 +15,6 @@ from votary.inspection.summary import describe
 from votary.schema import Rows, Schema
 from votary.store import Store, StoredModel
 from votary.store.format import ESTIMATORS, read_estimators
-from votary.support.arrays import Floats
 
 
 class Model:
@@ -117,8 +116,8 @@ class Model:
             self._estimators = read_estimators(self._estimators)
         return dict(self._estimators)
 
-    def features(self, rows: Any, member: str) -> Floats:
-        """The preprocessed matrix that one member sees for these rows.
+    def features(self, rows: Any, member: str) -> Any:
+        """The preprocessed matrix that one member sees for these rows; sparse for a sparse member.
 
         >>> model.features({"hours": 35}, "tree").shape
         (1, 1)

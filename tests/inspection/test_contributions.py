@@ -10,6 +10,7 @@ import votary
 from tests.samples import houses
 from votary.errors import InputError
 from votary.inspection import contributions, shapley
+from votary.schema import Values
 
 
 def brute_force(worth, players):
@@ -57,13 +58,13 @@ def test_one_pair_of_orders_is_exact_when_players_interact_in_twos():
 def test_a_models_contributions_are_those_of_the_definition(costed, unseen, combiner):
     rows = pl.concat([unseen.head(2), unseen.filter(pl.col("spend").is_null()).head(1)])
     reasons, stored = costed.explain(rows, combiner), costed._stored
-    background = stored.sample[: contributions.BACKGROUND_ROWS]
+    background = stored.sample[: contributions.BACKGROUND_ROWS].numbers
     assert reasons.columns == ("months", "plan", "spend", "region")
-    for index, row in enumerate(costed._read(rows, strict=False).values):
+    for index, row in enumerate(costed._read(rows, strict=False).values.numbers):
         label = ["no", "yes"].index(reasons.predictions[index])
 
         def worth(coalitions, row=row, label=label):
-            mixed = (np.where(taken, row, background) for taken in coalitions)
+            mixed = (Values(np.where(taken, row, background)) for taken in coalitions)
             return [stored.ensemble.outputs(one, combiner)[:, label].mean() for one in mixed]
 
         np.testing.assert_allclose(reasons.contributions[index], brute_force(worth, 4), atol=1e-12)
@@ -98,7 +99,7 @@ def test_a_linear_models_contribution_is_its_slope_times_the_distance(train):
     model = train(table, "price", members={"line": LinearRegression()}, scale=False)
     rows = [[100, 40], [101, 40]]
     reasons, slope = model.explain(rows), np.diff(model.predict(rows).predictions)[0]
-    usual = model._stored.sample[: contributions.BACKGROUND_ROWS, 0].mean()
+    usual = model._stored.sample.numbers[: contributions.BACKGROUND_ROWS, 0].mean()
     np.testing.assert_allclose(reasons.contributions[:, 0], slope * (np.array([100, 101]) - usual))
 
 

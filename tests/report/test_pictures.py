@@ -14,7 +14,7 @@ from votary.report.plots import style
 from votary.report.plots.image import render_image
 from votary.report.plots.scales import scale_for
 from votary.report.plots.selection import choose_plot, informative_columns
-from votary.schema import CategoricalColumn, NumericColumn
+from votary.schema import CategoricalColumn, NumericColumn, Values
 
 pytestmark = pytest.mark.slow
 
@@ -53,14 +53,16 @@ def test_the_books_figure_has_each_combiners_boundary_points_and_errors(moons):
     for name, panel in zip(BOOK, picture.panels, strict=True):
         axes = drawn(panel)
         x, y, blue = shading(axes)
-        predictions = moons.ensemble.predict(np.column_stack([x, y]), name).predictions
+        predictions = moons.ensemble.predict(Values(np.column_stack([x, y])), name).predictions
         assert np.array_equal(blue, predictions == 0)
         score = next(line for line in moons.record["leaderboard"] if line["name"] == name)
         expected = f"validation error {score['error']:.1%}, test {score['test_error']:.1%}"
         assert panel.subtitle.replace("\xa0", "") == expected
         dots = {tuple(dot) for dot in axes.collections[-1].get_offsets()}
         targets = moons.ensemble.validation.targets
-        assert dots == set(map(tuple, moons.sample[targets == np.bincount(targets).argmin()]))
+        assert dots == set(
+            map(tuple, moons.sample.numbers[targets == np.bincount(targets).argmin()])
+        )
     assert "typical" not in picture.caption
     assert "refitted" not in picture.caption
 
@@ -70,7 +72,7 @@ def test_costs_move_the_boundary_and_other_columns_are_typical(costly):
     x, y, blue = shading(drawn(picture.panels[0]))
     values = typical_rows(costly, len(x))
     values[:, 2], values[:, 0] = x, y
-    answer = costly.ensemble.predict(values, "stacking")
+    answer = costly.ensemble.predict(Values(values), "stacking")
     assert np.array_equal(blue, answer.predictions == "no")
     assert not np.array_equal(blue, answer.probabilities[:, 0] >= 0.5)
     assert f"typical values (plan = {costly.ensemble.schema.example()['plan']}," in picture.caption
@@ -84,7 +86,7 @@ def test_a_band_shows_its_own_category(churn):
     x, y, blue = shading(axes)
     values = typical_rows(churn, len(x))
     values[:, 0], values[:, 1] = x, y.round()
-    said = churn.ensemble.predict(values, detail=["members"]).members["linear"]
+    said = churn.ensemble.predict(Values(values), detail=["members"]).members["linear"]
     assert np.array_equal(blue, said.predictions == "no")
 
 
@@ -97,7 +99,7 @@ def test_a_regression_curve_is_the_members_prediction(houses):
     x, y = drawn(picture.panels[0]).lines[0].get_data()
     values = typical_rows(houses, len(x))
     values[:, 0] = x
-    assert y == pytest.approx(houses.ensemble.opinions(values)[:, 0, 0])
+    assert y == pytest.approx(houses.ensemble.opinions(Values(values))[:, 0, 0])
 
 
 def test_pairs_has_a_panel_for_every_pair(churn):

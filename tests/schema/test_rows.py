@@ -45,15 +45,15 @@ ROW = {"Age": 30, "city": "Oslo", "joined": "1970-01-03"}
 )
 def test_every_form_of_a_row_reads_alike(row):
     rows = SCHEMA.read_rows([row])
-    assert rows.values.tolist() == [[30, 1, 2]]
-    assert rows.values.flags.writeable
-    assert rows.values.flags.c_contiguous
+    assert rows.values.numbers.tolist() == [[30, 1, 2]]
+    assert rows.values.numbers.flags.writeable
+    assert rows.values.numbers.flags.c_contiguous
     assert rows.warnings == []
 
 
 def test_null_and_the_words_of_training_are_missing():
     rows = SCHEMA.read_rows([[None, None, None], ["Unknown", "", "NA"]])
-    assert np.isnan(rows.values).all()
+    assert np.isnan(rows.values.numbers).all()
     assert rows.warnings == []
 
 
@@ -98,7 +98,7 @@ def test_the_list_of_faults_is_bounded():
 def test_warnings_are_folded():
     odd = ROW | {"Age": 5000, "city": "Olso", "pet": "cat"}
     rows = SCHEMA.read_rows([ROW | {"Age": 120}, *[odd] * 50])
-    assert_array_equal(rows.values[1], [5000, np.nan, 2])
+    assert_array_equal(rows.values.numbers[1], [5000, np.nan, 2])
     assert [(notice.row, notice.column) for notice in rows.warnings] == [
         (1, "pet"),
         (1, "Age"),
@@ -120,7 +120,7 @@ def test_folding_chunks_adds_up_their_counts():
 def test_columns_that_differ_only_in_case_stay_apart():
     columns = tuple(NumericColumn(name=name, low=0, high=9, typical=0) for name in "xX")
     schema = Schema(columns, SCHEMA.target)
-    assert schema.read_rows([{"X": 2, "x": 1, "churn": 0}]).values.tolist() == [[1, 2]]
+    assert schema.read_rows([{"X": 2, "x": 1, "churn": 0}]).values.numbers.tolist() == [[1, 2]]
 
 
 def test_the_stored_form_survives_json_and_the_schema_survives_pickle():
@@ -156,7 +156,7 @@ CELLS = (
 @given(st.lists(CELLS, min_size=3, max_size=3))
 def test_any_row_is_read_or_refused_with_a_place(row):
     try:
-        values = SCHEMA.read_rows([row]).values
+        values = SCHEMA.read_rows([row]).values.numbers
     except InputError as error:
         faults = error.errors
         assert faults

@@ -101,16 +101,16 @@ TWINS = {
 def test_a_file_reads_as_its_clean_twin(name):
     source = TWINS[name].encode() if isinstance(TWINS[name], str) else TWINS[name]
     dataset = learn(read_table(source), "label")
-    assert_array_equal(dataset.values, CLEAN.values)
+    assert_array_equal(dataset.values.numbers, CLEAN.values.numbers)
     assert_array_equal(dataset.targets, CLEAN.targets)
     assert dataset.schema.example() == CLEAN.schema.example()
     matched = match(read_table(source, schema=dataset.schema), dataset.schema).rows()
-    assert_array_equal(matched.values, CLEAN.values)
+    assert_array_equal(matched.values.numbers, CLEAN.values.numbers)
     assert len(matched.warnings) == (name in ("blank rows", "repeated header", "cp1252"))
 
 
 def test_the_clean_table_reads_right():
-    assert CLEAN.values[1].tolist() == [1200.25, 0, 19724]
+    assert CLEAN.values.numbers[1].tolist() == [1200.25, 0, 19724]
     assert CLEAN.schema.columns[1].categories == ("Oslo", "Zürich")
 
 

@@ -53,7 +53,7 @@ def learned(cells, name="x", separator=",", **options):
 def test_the_type_of_a_column(name, cells, kind):
     dataset = learned(cells, name)
     assert dataset.reading.columns[0].type == kind
-    assert (name in dataset.schema.left_out) == (kind in ("identifier", "text", "constant"))
+    assert (name in dataset.schema.left_out) == (kind in ("identifier", "constant"))
 
 
 @pytest.mark.parametrize(
@@ -70,7 +70,7 @@ def test_the_type_of_a_column(name, cells, kind):
     ],
 )
 def test_numbers_are_spelled_by_the_whole_column(cells, separator, values):
-    assert_array_equal(learned(cells, separator=separator).values[:, 0], values)
+    assert_array_equal(learned(cells, separator=separator).values.numbers[:, 0], values)
 
 
 def test_other_columns_settle_a_spelling():
@@ -81,7 +81,7 @@ def test_other_columns_settle_a_spelling():
         e=["13/01/2024", ""],
         y=["0,5", "1"],
     )
-    assert learn(source, "y").values.tolist() == [[1200, 19754], [950, 19756]]
+    assert learn(source, "y").values.numbers.tolist() == [[1200, 19754], [950, 19756]]
 
 
 @pytest.mark.parametrize(
@@ -96,7 +96,7 @@ def test_other_columns_settle_a_spelling():
 def test_an_ambiguous_column_names_the_option_that_settles_it(cells, flag, option, value):
     with pytest.raises(InputError, match=flag):
         learned(cells, separator=";")
-    assert learned(cells, separator=";", **option).values[0, 0] == value
+    assert learned(cells, separator=";", **option).values.numbers[0, 0] == value
     assert learned(cells, separator=";", ignore=["x"]).schema.left_out == ("x",)
 
 
@@ -123,11 +123,11 @@ def test_stray_words_among_numbers_are_reported_and_remembered():
     dataset = learned([*range(100, 140), "unknown", "inf"])
     assert (dataset.reading.columns[0].type, dataset.reading.columns[0].missing) == ("numeric", 2)
     assert any("'unknown'" in note for note in dataset.reading.notes)
-    assert np.isnan(dataset.schema.read_rows([["unknown", 0]]).values[0, 0])
+    assert np.isnan(dataset.schema.read_rows([["unknown", 0]]).values.numbers[0, 0])
 
 
 def test_options_overrule_a_type():
-    assert learned(["007", "010"], numeric=["X"]).values[:, 0].tolist() == [7, 10]
+    assert learned(["007", "010"], numeric=["X"]).values.numbers[:, 0].tolist() == [7, 10]
     assert learned([3, 1, "NA"], categorical=["x"]).schema.columns[0].categories == ("1", "3")
 
 
@@ -163,7 +163,7 @@ def test_the_rarer_types_of_a_frame():
             "y": [0, 1],
         }
     )
-    assert learn(read_table(frame), "y").values.tolist() == [[60, 0, 0], [120, 1, 31]]
+    assert learn(read_table(frame), "y").values.numbers.tolist() == [[60, 0, 0], [120, 1, 31]]
     with pytest.raises(InputError, match="beyond the years"):
         inspect(read_table(pl.DataFrame({"day": pl.Series([10**8]).cast(pl.Date)})))
 
@@ -253,7 +253,7 @@ def test_a_target_must_hold_single_values(cell):
 def test_percentages_mixed_with_shares_are_refused():
     with pytest.raises(InputError, match=r"shares such as '0\.45'"):
         learned(["45%", "0.45", "50%", "0.2"])
-    assert learned(["45%", "0", "50%", "20"]).values[:, 0].tolist() == [45, 0, 50, 20]
+    assert learned(["45%", "0", "50%", "20"]).values.numbers[:, 0].tolist() == [45, 0, 50, 20]
 
 
 def test_full_width_letters_are_the_same_category():
@@ -282,8 +282,8 @@ def test_a_stored_number_is_not_respelled_by_a_decimal_comma(decimal):
     pl.DataFrame(columns).write_excel(book)
     source = read_table(book.getvalue(), options)
     dataset = learn(source, "y", options)
-    assert dataset.values.tolist() == [[1.234, 1.5, 1200], [2.345, 2.5, 7]]
-    assert_array_equal(match(source, dataset.schema).rows().values, dataset.values)
+    assert dataset.values.numbers.tolist() == [[1.234, 1.5, 1200], [2.345, 2.5, 7]]
+    assert_array_equal(match(source, dataset.schema).rows().values.numbers, dataset.values.numbers)
 
     records = read_table([{"x": 1.234, "y": "a"}, {"x": "2,5", "y": "b"}])
-    assert learn(records, "y", options).values.tolist() == [[1.234], [2.5]]
+    assert learn(records, "y", options).values.numbers.tolist() == [[1.234], [2.5]]

@@ -76,7 +76,8 @@ def test_classes_and_categories():
     with pytest.raises(TooLargeError, match=r"10,001 classes.*--task regression"):
         learn(table, "y", task="classification")
     with pytest.raises(TooLargeError, match="10,001 categories"):
-        learn(table, "y", ReadOptions(categorical=("x",)))
+        learn(table, "y", ReadOptions(categorical=("x",)), for_trees=True)
+    assert learn(table, "y", ReadOptions(categorical=("x",))).schema.columns[0].levels == 10_001
 
 
 def test_what_a_file_stores_once_counts_each_time_it_is_used():

@@ -43,12 +43,12 @@ def matched(text, **options):
 )
 def test_one_row_alone(text):
     rows = matched(text).rows()
-    assert (rows.values.tolist(), rows.warnings) == ([[2.5, 0]], [])
+    assert (rows.values.numbers.tolist(), rows.warnings) == ([[2.5, 0]], [])
 
 
 def test_a_table_with_no_header_is_taken_in_order_with_a_warning():
     result = matched("2.5,007\n3,NA\n")
-    assert result.values.tolist() == [[2.5, 0], [3, 1]]
+    assert result.values.numbers.tolist() == [[2.5, 0], [3, 1]]
     assert "no header" in result.warnings[0].message
     assert matched("2.5,007\n", header=False).warnings == []
 
@@ -84,7 +84,7 @@ def test_bad_rows_are_set_apart_and_the_rest_are_read():
         (102, None),
         (103, None),
     ]
-    assert_array_equal(result.values[[0, 4, 5]], [[1, 0], [4, np.nan], [5, np.nan]])
+    assert_array_equal(result.values.numbers[[0, 4, 5]], [[1, 0], [4, np.nan], [5, np.nan]])
     assert [(notice.row, notice.column) for notice in result.warnings] == [
         (100, "z"),
         (104, "code"),
@@ -97,7 +97,7 @@ def test_a_table_that_spells_numbers_otherwise_is_not_misread():
     [fault] = matched(text).faults
     assert fault.row == 0
     assert "--decimal ','" in fault.message
-    assert matched(text, decimal=",").rows().values[:, 0].tolist() == [1234, 2500.5]
+    assert matched(text, decimal=",").rows().values.numbers[:, 0].tolist() == [1234, 2500.5]
 
 
 def test_skipping_an_empty_row_warns_only_if_rows_follow():
@@ -107,7 +107,9 @@ def test_skipping_an_empty_row_warns_only_if_rows_follow():
 
 def test_nan_in_a_frame_is_missing():
     frame = pl.DataFrame({"x": [np.nan, 1], "code": [7.0, np.nan]})
-    assert_array_equal(match(read_table(frame), SCHEMA).rows().values, [[np.nan, 0], [1, np.nan]])
+    assert_array_equal(
+        match(read_table(frame), SCHEMA).rows().values.numbers, [[np.nan, 0], [1, np.nan]]
+    )
 
 
 def test_targets():
@@ -138,7 +140,7 @@ def test_chunks_keep_every_row_in_order(name, tmp_path):
     chunks = list(read_chunks(tmp_path / "rows", schema=SCHEMA, rows=40))
     assert max(map(len, chunks)) <= 40
     assert [cell for chunk in chunks for cell in chunk.column("ID")] == ids
-    values = np.concatenate([match(chunk, SCHEMA).rows().values for chunk in chunks])
+    values = np.concatenate([match(chunk, SCHEMA).rows().values.numbers for chunk in chunks])
     assert values[:, 0].tolist() == list(range(250))
     progress = [chunk.progress for chunk in chunks]
     assert progress == sorted(progress)
@@ -150,7 +152,7 @@ def test_a_broken_json_line_spoils_only_its_row(tmp_path):
     path.write_text('{"x": 1, "code": "007"}\n{"x": 2, "co\n{"x": 3}\n')
     results = [match(chunk, SCHEMA) for chunk in read_chunks(path, schema=SCHEMA, rows=1)]
     assert [len(result.faults) for result in results] == [0, 1, 0]
-    assert_array_equal(results[2].values, [[3, np.nan]])
+    assert_array_equal(results[2].values.numbers, [[3, np.nan]])
 
 
 def test_formulas_are_neutralised_and_numbers_left_alone():
@@ -183,7 +185,7 @@ def test_shares_where_training_saw_percentages(cells, warns):
 def test_dates_for_a_model_that_saw_only_iso():
     schema = Schema((DateColumn(name="x", low=0, high=30, typical=0),), SCHEMA.target)
     rows = schema.read_rows([["01.02.1970"], ["1975-01-01"], ["0970-01-01"]])
-    assert rows.values[0, 0] == 31
+    assert rows.values.numbers[0, 0] == 31
     assert [str(warning) for warning in rows.warnings] == [
         "Row 2, column 'x': 0970-01-01 is far outside the training range, 1970-01-01 to 1970-01-31."
     ]

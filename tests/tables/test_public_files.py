@@ -45,7 +45,7 @@ def check_messy_file(path, entry):
     dataset = learn(table, *named(entry["target"]))
     assert len(dataset.kept) == reading.rows
     rows = match(read_table(path, schema=dataset.schema), dataset.schema).rows()
-    assert_array_equal(rows.values, dataset.values)
+    assert_array_equal(rows.values.numbers, dataset.values.numbers)
     assert {warning.code for warning in rows.warnings} <= {"assumed_encoding"}
 
 

@@ -73,8 +73,8 @@ def test_any_spelling_gives_the_same_values(records, style, marks, calendar, gap
         for cents, day in records
     ]
     dataset = learn(read_table(content), "y")
-    assert_array_equal(dataset.values, expected)
-    assert_array_equal(dataset.schema.read_rows([row[:2] for row in rows]).values, expected)
+    assert_array_equal(dataset.values.numbers, expected)
+    assert_array_equal(dataset.schema.read_rows([row[:2] for row in rows]).values.numbers, expected)
 
 
 NUMBER_LIKE = (
@@ -112,7 +112,7 @@ def test_a_table_reads_a_cell_as_json_rows_do(cell):
             assert caught.value.errors == result.faults
         else:
             rows = schema.read_rows([[cell]])
-            assert_array_equal(result.values[:1], rows.values)
+            assert_array_equal(result.values.numbers[:1], rows.values.numbers)
             assert result.warnings == rows.warnings
 
 

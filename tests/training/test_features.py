@@ -5,7 +5,7 @@ import pytest
 
 from votary.ensemble.preprocessing import Operation
 from votary.schema import CategoricalColumn, DateColumn, NumericColumn, Schema, Target
-from votary.training.features import learn_preprocessor
+from votary.training.encoding.features import learn_preprocessor
 
 NUMBER = NumericColumn(name="n", low=0, high=1, typical=0)
 DATE = DateColumn(name="d", low=0, high=1, typical=0)
@@ -15,7 +15,7 @@ CATEGORY = CategoricalColumn(name="c", categories=("a", "b"), typical=0)
 def features(column, training, fresh, scaling="none"):
     schema = Schema((column,), Target("y", "regression"))
     preprocessor = learn_preprocessor(schema, np.array(training, float)[:, None].copy(), scaling)
-    return preprocessor, preprocessor.transform(np.array(fresh, float)[:, None].copy())
+    return preprocessor, preprocessor.scale(np.array(fresh, float)[:, None].copy())
 
 
 def test_a_gap_is_filled_with_the_median_and_flagged():

@@ -118,7 +118,7 @@ def _row_schema(model: StoredModel) -> dict[str, Any]:
     return {
         "title": f"A row for {model.name}",
         "type": "object",
-        "required": [column.name for column in columns],
+        "required": model.ensemble.schema.reader.required,
         "properties": {column.name: column.json_schema() for column in columns},
     }
 

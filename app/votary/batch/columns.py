@@ -25,6 +25,7 @@ def kept_names(table: Table, model: StoredModel, asked: Sequence[str]) -> list[s
         return list(dict.fromkeys(table.column(name).name for name in asked))
     schema = model.ensemble.schema
     found = [c["name"] for c in model.record["reading"]["columns"] if c["type"] == "identifier"]
+    found += [column.name for column in schema.columns if column.optional and column.levels]
     identifiers = Vocabulary([*found, *filter(None, [model.record["options"].get("group")])])
     target = Vocabulary([schema.target.name])
     return [

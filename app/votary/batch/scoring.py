@@ -20,9 +20,8 @@ from votary.batch.writing import writers
 from votary.errors import InputError, Notice
 from votary.inspection.contributions import explain
 from votary.monitoring.drift import DriftDetector, DriftFinding
-from votary.schema import Schema, merge_warnings
+from votary.schema import Schema, Values, merge_warnings
 from votary.store import StoredModel
-from votary.support.arrays import Floats
 from votary.tables import ReadOptions, Table, read_chunks
 
 _Item = TypeVar("_Item")
@@ -131,13 +130,13 @@ def screen_chunks(
         first_row += len(table)
 
 
-def _answer(model: StoredModel, options: ScoreOptions, values: Floats) -> pl.DataFrame:
+def _answer(model: StoredModel, options: ScoreOptions, values: Values) -> pl.DataFrame:
     prediction = model.ensemble.predict(values, options.combiner, (), options.coverage)
     explanation = explain(model, values, options.combiner) if options.explain else None
     return answer_columns(prediction, explanation)
 
 
-def _pieces(values: Floats, options: ScoreOptions) -> list[Floats]:
+def _pieces(values: Values, options: ScoreOptions) -> list[Values]:
     rows = _EXPLAINED_ROWS if options.explain else _PIECE_ROWS
     return [values[start : start + rows] for start in range(0, len(values), rows)]
 

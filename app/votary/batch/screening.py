@@ -9,9 +9,9 @@ import polars as pl
 
 from votary.batch.columns import free_name
 from votary.errors import InputError, Notice
-from votary.schema import Schema
+from votary.schema import Schema, Values
 from votary.schema.notices import refused_if_strict
-from votary.support.arrays import Booleans, Floats
+from votary.support.arrays import Booleans
 from votary.tables import MatchedTable, Table, match
 
 
@@ -22,7 +22,7 @@ class ScreenedChunk:
     table: Table
     first_row: int
     sound: Booleans  # One for each of the table's rows.
-    values: Floats  # Of the sound rows.
+    values: Values  # Of the sound rows.
     faults: list[Notice]  # In row order.
     warnings: list[Notice]
     unseen: dict[str, Counter[str]]  # By column, the sound rows' categories that training lacked.
@@ -56,7 +56,9 @@ def screen(table: Table, schema: Schema, first_row: int, *, strict: bool = False
     unseen: dict[str, Counter[str]] = defaultdict(Counter)
     for name, cells in matched.cell_warnings.items():
         for rows, text, warning in cells:
-            if warning.code == "unseen_category" and (count := int(sound[rows].sum())):
+            if warning.code in ("unseen_category", "new_category") and (
+                count := int(sound[rows].sum())
+            ):
                 unseen[name][text] += count
     values = matched.values[sound] if faults else matched.values
     return ScreenedChunk(table, first_row, sound, values, faults, warnings, unseen)

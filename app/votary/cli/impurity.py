@@ -13,7 +13,7 @@ from votary.cli.options import (
     Models,
     option_group,
     text_option,
-    with_read_options,
+    with_tree_options,
 )
 from votary.cli.output import show_json, show_table, show_text, show_warning
 from votary.errors import InputError, counted, quoted
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from votary.impurity import Feature, Ranking, Tree
 
 
-@with_read_options
+@with_tree_options
 @option_group(
     "growth",
     max_depth=Annotated[int | None, Option(help="Splits on the way to a leaf, at most.")],
@@ -63,7 +63,7 @@ def impurity(
     task = options.pop("task", None)
     search = SplitOptions(**options, min_samples_leaf=growth.pop("min_samples_leaf", 1))
     stopping, read_options = StoppingRules(**growth), ReadOptions(**read)
-    data = learn(read_table(file, read_options), target, read_options, task=task)
+    data = learn(read_table(file, read_options), target, read_options, task=task, for_trees=True)
 
     answer: Ranking | Tree
     if tree or svg:

@@ -76,11 +76,16 @@ _FILE_OPTIONS: dict[str, Any] = {
 
 # For a file that a model reads, whose schema decides the columns' types.
 with_file_options = option_group("read", **_FILE_OPTIONS)
+_COLUMN_OPTIONS = {
+    "ignore": list_option("COL", "Leave a column out."),
+    "categorical": list_option("COL", "Read a column as categories."),
+    "numeric": list_option("COL", "Read a column as numbers."),
+}
+with_tree_options = option_group("read", **_COLUMN_OPTIONS, **_FILE_OPTIONS)
 with_read_options = option_group(
     "read",
-    ignore=list_option("COL", "Leave a column out."),
-    categorical=list_option("COL", "Read a column as categories."),
-    numeric=list_option("COL", "Read a column as numbers."),
+    **_COLUMN_OPTIONS,
+    text=list_option("COL", "Read a column as free text."),
     **_FILE_OPTIONS,
 )
 

@@ -7,11 +7,13 @@ import numpy as np
 
 from votary.ensemble.combiners import COMBINERS, FittedCombiner, Validation, combiners_for
 from votary.ensemble.decisions import DecisionRule, Policy, fit_rule, half_width
+from votary.ensemble.encoders.base import Cache
 from votary.ensemble.members import Member
 from votary.ensemble.prediction import Opinion, Prediction
 from votary.ensemble.preprocessing import Preprocessor
+from votary.ensemble.sparse import SparsePreprocessor
 from votary.errors import InputError, listed, quoted
-from votary.schema import Schema
+from votary.schema import Schema, Values
 from votary.support.arrays import Floats, Integers
 
 DETAILS = ("members", "combiners")
@@ -25,11 +27,11 @@ class MemberPipeline:
     """A member, and the preprocessor that makes its features. Members may share one."""
 
     member: Member
-    preprocessor: Preprocessor
+    preprocessor: Preprocessor | SparsePreprocessor
 
 
 class Ensemble:
-    """Immutable, and safe to call from several threads. `values` are (rows, columns).
+    """Immutable, and safe to call from several threads.
 
     `rules` and `residuals` are by combiner. A rule that the policy needs is fitted if not given.
     """
@@ -76,12 +78,12 @@ class Ensemble:
                 f"Choose from {listed(self.combiners)}."
             ) from None
 
-    def opinions(self, values: Floats) -> Floats:
+    def opinions(self, values: Values) -> Floats:
         """Every member's outputs: (rows, members, outputs)."""
         everyone = range(len(self._pipelines))
         return _in_chunks(values, lambda chunk: self._member_outputs(everyone, chunk))
 
-    def outputs(self, values: Floats, combiner: str | None = None) -> Floats:
+    def outputs(self, values: Values, combiner: str | None = None) -> Floats:
         """A combiner's final (rows, outputs), from only the members that it needs."""
         fitted = self.combiner(combiner)
         return _in_chunks(
@@ -96,7 +98,7 @@ class Ensemble:
 
     def predict(
         self,
-        values: Floats,
+        values: Values,
         combiner: str | None = None,
         detail: Collection[str] = (),
         coverage: float | None = None,
@@ -155,18 +157,19 @@ class Ensemble:
         choices = self.choose(outputs) if by_cost else outputs.argmax(axis=1)
         return Opinion(predictions=self.labels[choices], probabilities=outputs)
 
-    def _member_outputs(self, members: Sequence[int], values: Floats) -> Floats:
+    def _member_outputs(self, members: Sequence[int], values: Values) -> Floats:
         opinions = np.empty((len(values), len(members), self._outputs))
-        features: dict[Preprocessor, Floats] = {}
+        cache: Cache = {}
         for place, index in enumerate(members):
             pipeline = self._pipelines[index]
-            if pipeline.preprocessor not in features:
-                features[pipeline.preprocessor] = pipeline.preprocessor.transform(values)
-            opinions[:, place] = pipeline.member.predict(features[pipeline.preprocessor])
-        return opinions
+            if pipeline.preprocessor not in cache:
+                cache[pipeline.preprocessor] = pipeline.preprocessor.transform(values, cache)
+            opinions[:, place] = pipeline.member.predict(cache[pipeline.preprocessor])
+        floor = self.validation.floor
+        return opinions if floor is None else np.maximum(opinions, floor, out=opinions)
 
 
-def _in_chunks(values: Floats, score: Callable[[Floats], Floats]) -> Floats:
+def _in_chunks(values: Values, score: Callable[[Values], Floats]) -> Floats:
     if len(values) <= CHUNK_ROWS:
         return score(values)
     starts = range(0, len(values), CHUNK_ROWS)

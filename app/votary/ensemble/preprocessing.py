@@ -1,10 +1,12 @@
 """From values (the user's columns) to features (what members see).
 
-Every feature comes from one column: an operation, then a filler for gaps, then a piecewise
-linear curve that scales it. `votary.training.features` learns these from training rows.
+Every feature comes from one *input*, which is a column or an encoder's output: an operation, then
+a filler for gaps, then a piecewise linear curve that scales it. `votary.training.encoding` learns
+these from training rows.
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from typing import Any
@@ -12,11 +14,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from votary.ensemble.encoders.base import Cache, Encoder
+from votary.schema import Values
 from votary.support.arrays import (
     FLOAT32_MAX,
     Floats,
     kernel,
-    require,
     require_indices,
     require_shape,
 )
@@ -54,13 +57,17 @@ FEATURE = np.dtype(
 class Preprocessor:
     features: NDArray[Any]  # (features,) of FEATURE
     knots: Floats  # (knots, 2): a value and its level, both rising within a feature.
+    encoders: tuple[Encoder, ...] = ()  # Their outputs follow the columns, as further inputs.
 
     def __len__(self) -> int:
         return len(self.features)
 
-    def transform(self, values: Floats) -> Floats:
-        """Map (rows, columns) to (rows, features), all finite."""
-        return _transform(values, self.features, self.knots)
+    def transform(self, values: Values, cache: Cache | None = None) -> Floats:
+        """Map rows to (rows, features). They are finite, unless a filler is NaN."""
+        return self.scale(gather_inputs(values, self.encoders, {} if cache is None else cache))
+
+    def scale(self, inputs: Floats) -> Floats:
+        return _transform(inputs, self.features, self.knots)
 
     def unscale(self, feature: int, level: float) -> float:
         """The unscaled value at which a feature reaches a level."""
@@ -71,13 +78,24 @@ class Preprocessor:
         return float(level * definition["spread"] + definition["centre"])
 
     def check(self, columns: int) -> None:
-        require(len(self), "there are no features")
+        for encoder in self.encoders:
+            encoder.check(columns)
+        inputs = columns + sum(len(encoder.labels([""] * columns)) for encoder in self.encoders)
         require_shape(self.features, len(self), dtype=FEATURE)
         require_shape(self.knots, len(self.knots), 2)
-        require_indices(self.features["column"], columns)
+        require_indices(self.features["column"], inputs)
         require_indices(self.features["operation"], len(Operation))
         require_indices(self.features["first_knot"], len(self.knots) + 1)
         require_indices(self.features["last_knot"], len(self.knots) + 1)
+
+
+def gather_inputs(values: Values, encoders: Sequence[Encoder], cache: Cache) -> Floats:
+    if not encoders:
+        return values.numbers
+    for encoder in encoders:
+        if encoder not in cache:
+            cache[encoder] = encoder.encode(values, cache)
+    return np.concatenate([values.numbers, *map(cache.__getitem__, encoders)], axis=1)
 
 
 @kernel
@@ -99,7 +117,9 @@ def _transform(values: Floats, features: NDArray[Any], knots: Floats) -> Floats:
                 value = _interpolate(value, knots, feature["first_knot"], feature["last_knot"] - 1)
             else:
                 value = (value - feature["centre"]) / feature["spread"]
-            result[row, index] = min(max(value, -FLOAT32_MAX), FLOAT32_MAX)
+            if abs(value) > FLOAT32_MAX:
+                value = math.copysign(FLOAT32_MAX, value)
+            result[row, index] = value
     return result
 
 

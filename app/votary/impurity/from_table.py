@@ -89,7 +89,7 @@ def ranking_of(data: "Dataset", search: SplitOptions) -> Ranking:
         unit=splitter.unit,
         n=len(data.targets),
         impurity=splitter.impurity(splitter.targets),
-        features=rank_columns(data.schema, data.values, data.targets, search),
+        features=rank_columns(data.schema, data.values.numbers, data.targets, search),
         left_out=_left_out(data),
         notes=data.reading.notes,
     )
@@ -98,7 +98,7 @@ def ranking_of(data: "Dataset", search: SplitOptions) -> Ranking:
 def tree_of(data: "Dataset", search: SplitOptions, stopping: StoppingRules) -> Tree:
     from votary.impurity.growing import grow
 
-    tree = grow(data.schema, data.values, data.targets, search, stopping)
+    tree = grow(data.schema, data.values.numbers, data.targets, search, stopping)
     return replace(tree, left_out=_left_out(data), notes=data.reading.notes)
 
 
@@ -106,7 +106,7 @@ def _read(table: object, target: str, task: Task | None, **overrides: Any) -> "D
     from votary.tables import ReadOptions, learn, read_table
 
     options = ReadOptions(**overrides)
-    return learn(read_table(table, options), target, options, task=task)
+    return learn(read_table(table, options), target, options, task=task, for_trees=True)
 
 
 def _left_out(data: "Dataset") -> list[LeftOut]:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from votary.ensemble.ensemble import CHUNK_ROWS
 from votary.errors import Notice
 from votary.inspection import shapley
+from votary.schema import Values
 from votary.store import StoredModel
 from votary.support.arrays import Booleans, Floats, Integers
 
@@ -33,7 +34,7 @@ class Explanation:
 
 def explain(
     model: StoredModel,
-    values: Floats,
+    values: Values,
     combiner: str | None = None,
     *,
     pairs: int = PERMUTATION_PAIRS,
@@ -49,14 +50,17 @@ def explain(
     explained = ensemble.choose(outputs)  # For regression, the only output.
     output = outputs[np.arange(len(values)), explained]
 
-    contributions = np.zeros(values.shape)
-    for row, index, end, shares in zip(values, explained, output, contributions, strict=True):
+    contributions = np.zeros(values.numbers.shape)
+    texts = values.trimmed().texts | background.texts
+    for row, index, end, shares in zip(
+        values.numbers, explained, output, contributions, strict=True
+    ):
 
         def score(mixed: Floats, index: int = index) -> Floats:
-            return ensemble.outputs(mixed, combiner)[:, index]
+            return ensemble.outputs(Values(mixed, texts), combiner)[:, index]
 
         random = np.random.default_rng(seed)  # Anew for each row, so that its batch has no say.
-        for other, start in zip(background, usual[:, index], strict=True):
+        for other, start in zip(background.numbers, usual[:, index], strict=True):
             differing, game = _game(row, other, start, end, score)
             if game.players > EXACT_COLUMNS:
                 shares[differing] += shapley.sampled(game, pairs, random)

@@ -69,7 +69,7 @@ class _SplitTest:
         if operation is not None:
             definition["operation"] = operation
         cells = np.array(values, dtype=np.float64).reshape(-1, 1)
-        levels = replace(self.preprocessor, features=definition).transform(cells)
+        levels = replace(self.preprocessor, features=definition).scale(cells)
         return [bool(level <= self.level) for level in levels.ravel()]
 
     def threshold(self) -> float:
@@ -89,7 +89,11 @@ class _TreeDescriber:
         assert isinstance(member, SumOfTrees)
         assert member.sizes is not None
         assert member.impurities is not None
+        assert isinstance(pipeline.preprocessor, Preprocessor)
         self._schema, self._member, self._preprocessor = schema, member, pipeline.preprocessor
+        names = [column.name for column in schema.columns]
+        encoded = (label for one in self._preprocessor.encoders for label in one.labels(names))
+        self._inputs = [*schema.columns, *(NumericColumn(name=label) for label in encoded)]
         self._sizes: Floats = member.sizes
         self._impurities: Floats = np.maximum(member.impurities, 0)
 
@@ -135,7 +139,7 @@ class _TreeDescriber:
             return None
         test = _SplitTest(self._preprocessor, feature, level)
         position = int(self._preprocessor.features[feature]["column"])
-        column = self._schema.columns[position]
+        column = self._inputs[position]
 
         codes = sorted(reaching.get(position, self._codes(position)))
         lefts = test.goes_left([math.nan if code == GAP else code for code in codes])
@@ -154,7 +158,7 @@ class _TreeDescriber:
 
     def _codes(self, position: int) -> frozenset[int]:
         """A column's categories, and its gap if training saw any."""
-        column, features = self._schema.columns[position], self._preprocessor.features
+        column, features = self._inputs[position], self._preprocessor.features
         operations = features["operation"][features["column"] == position]
         return frozenset(range(GAP if Operation.IS_MISSING in operations else 0, column.levels))
 

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from votary.errors import listed, quoted
 from votary.monitoring.proportions import Distribution, Proportions
-from votary.schema import Column
+from votary.schema import Column, Values
 from votary.store import StoredModel
 from votary.support.arrays import Floats
 from votary.support.text import percent
@@ -38,8 +38,8 @@ class DriftDetector:
         self._checks = 3 * len(self._columns) + 1
         self._rows = 0
         self._distributions = [
-            Distribution([values], column.levels, _CUTS)
-            for column, values in zip(self._columns, model.sample.T, strict=True)
+            Distribution([column.measure(values, model.sample.texts)], column.levels, _CUTS)
+            for column, values in zip(self._columns, model.sample.numbers.T, strict=True)
         ]
         reading = model.record["reading"]
         blanks = {column["name"]: column["missing"] for column in reading["columns"]}
@@ -63,11 +63,11 @@ class DriftDetector:
         )
 
     def add(
-        self, values: Floats, unseen: Mapping[str, Counter[str]], predictions: NDArray[Any]
+        self, values: Values, unseen: Mapping[str, Counter[str]], predictions: NDArray[Any]
     ) -> None:
         self._rows += len(values)
-        for spread, column in zip(self._distributions, values.T, strict=True):
-            spread.add(column)
+        for index, column in enumerate(self._columns):
+            self._distributions[index].add(column.measure(values.numbers[:, index], values.texts))
         for name, counts in unseen.items():
             self._unseen[name] += counts.total()
             commonest = (self._examples[name] + counts).most_common(_MAX_EXAMPLES)
@@ -124,8 +124,7 @@ class DriftDetector:
         if column.levels:
             claim = f"values are {quoted(column.show(index))}"
         else:
-            side, cut = spread.side(index)
-            claim = f"values are {side} {column.show(cut)}"
+            claim = column.say_beyond(*spread.side(index))
         yield _finding("shift", column.name, claim, spread.seen, spread.usual[0], index)
 
     def _shift_in_predictions(self) -> Iterator[DriftFinding]:

@@ -12,7 +12,12 @@ from votary.report import model_tables, validation_tables
 from votary.report.plots import diagnostics
 from votary.report.plots.decisions import DecisionPlotter, Panel, Plot
 from votary.report.plots.predictors import Predictor
-from votary.report.plots.selection import choose_plot, informative_columns, members_and_default
+from votary.report.plots.selection import (
+    choose_plot,
+    informative_columns,
+    members_and_default,
+    plottable_columns,
+)
 from votary.report.plots.style import encode, plot_style, shorten, width
 from votary.report.validation import ValidationResults
 from votary.store import StoredModel
@@ -81,10 +86,11 @@ def render_report(model: StoredModel) -> str:
 
 def _decision_pictures(model: StoredModel, best_member: Predictor) -> Iterator[Plot]:
     schema, plotter = model.ensemble.schema, DecisionPlotter(model)
-    yield choose_plot(model)
-    if len(schema.columns) > 1 and not schema.target.classes:
+    if columns := len(plottable_columns(model)):
+        yield choose_plot(model)
+    if columns > 1 and not schema.target.classes:
         yield plotter.curves(members_and_default(model), *informative_columns(model, 1))
-    if len(schema.columns) > 2:
+    if columns > 2:
         yield plotter.pairs(best_member, informative_columns(model, PAIRED_COLUMNS))
 
 

@@ -1,15 +1,11 @@
-"""A model's columns and target, and the reading of cells as numbers.
+"""A model's columns and target, and the reading of cells as values."""
 
-Everything above this layer sees a table as *values*: a float64 matrix with one column for each
-of the user's columns. A value is a number, the index of a category, or a date in days since
-1970; NaN is a missing value.
-"""
-
-from votary.schema.columns import CategoricalColumn, Column, DateColumn, NumericColumn
+from votary.schema.columns import CategoricalColumn, Column, DateColumn, NumericColumn, TextColumn
 from votary.schema.notices import merge_warnings
 from votary.schema.rows import Rows
 from votary.schema.schema import Schema
 from votary.schema.target import Label, Target, Task
+from votary.schema.values import Values
 
 __all__ = [
     "CategoricalColumn",
@@ -21,5 +17,7 @@ __all__ = [
     "Schema",
     "Target",
     "Task",
+    "TextColumn",
+    "Values",
     "merge_warnings",
 ]

@@ -9,6 +9,9 @@ from votary.errors import Notice
 MAX_PER_COLUMN = 3
 MAX_WARNINGS = 30
 
+# Excel saves Windows-1252, and a category that it garbles has a warning of its own. Optional
+# columns were once left out, and must not stop a strict client that was written then.
+_PASS_STRICT = {"assumed_encoding", "absent_optional_column", "new_category"}
 _OVERFLOW = Notice(None, None, "Other columns have warnings too.", "more_warnings")
 
 
@@ -55,5 +58,4 @@ def merge_warnings(notices: Iterable[Notice]) -> list[Notice]:
 
 
 def refused_if_strict(warnings: Iterable[Notice]) -> list[Notice]:
-    """Excel saves Windows-1252, and a category that it garbles has a warning of its own."""
-    return [warning for warning in warnings if warning.code != "assumed_encoding"]
+    return [warning for warning in warnings if warning.code not in _PASS_STRICT]

@@ -10,18 +10,24 @@ import numpy as np
 
 from votary.errors import MAX_FAULTS, InputError, Notice, listed, quoted
 from votary.schema.columns import Column
+from votary.schema.columns.text import Fingerprint
 from votary.schema.notices import LazyWarning, WarningCollector, refused_if_strict
 from votary.schema.spelling import CellError, Vocabulary
-from votary.support.arrays import Floats
+from votary.schema.values import Values
 
-UNKNOWN_COLUMN = LazyWarning(
+ABSENT: Any = object()
+
+_ABSENT_COLUMN = LazyWarning(
+    "absent_optional_column", lambda: "The column is absent, so it counts as missing."
+)
+_UNKNOWN_COLUMN = LazyWarning(
     "unknown_column", lambda: "The model has no such column, so it is ignored."
 )
 
 
 @dataclass(slots=True)
 class Rows:
-    values: Floats  # Rows by columns, C-ordered and writable.
+    values: Values
     warnings: list[Notice]
 
     def check_strictly(self) -> None:
@@ -32,9 +38,16 @@ class Rows:
 class ColumnMapping(NamedTuple):
     """How the keys of a row, or the header of a table, line up with a model's columns."""
 
-    keys: list[Any]  # One for each of the model's columns; of use only if there are no faults.
+    keys: list[Any]  # One for each of the model's columns; ABSENT where there is none.
     unknown: list[str]
     faults: list[Notice]
+    absent: list[str]  # The optional columns that have no key.
+
+    def warn(self, warnings: WarningCollector, row: int, rows: int = 1) -> None:
+        for name in self.unknown:
+            warnings.add(row, name, "", _UNKNOWN_COLUMN, rows)
+        for name in self.absent:
+            warnings.add(row, name, "", _ABSENT_COLUMN, rows)
 
 
 class RowReader:
@@ -43,6 +56,7 @@ class RowReader:
     def __init__(self, columns: Sequence[Column], accepted: Sequence[str]) -> None:
         self._columns = columns
         self._names = [column.name for column in columns]
+        self.required = [column.name for column in columns if not column.optional]
         self._vocabulary = Vocabulary([*self._names, *accepted])
         self._pick = _picker(self._names)
         self._shortcuts = [(*column.shortcuts(), column) for column in columns]
@@ -79,8 +93,11 @@ class RowReader:
                 else:
                     slow_path = slow_path or _SlowPathReader(self)
                     append(slow_path.value(index, column, cell))
-        warnings = slow_path.finish() if slow_path else []
-        return Rows(np.fromiter(values, np.float64, len(values)).reshape(-1, width), warnings)
+        numbers = np.fromiter(values, np.float64, len(values))
+        if slow_path is None:
+            return Rows(Values(numbers.reshape(-1, width), {}), [])
+        warnings = slow_path.finish()
+        return Rows(Values(numbers.reshape(-1, width), slow_path.texts), warnings)
 
     def layout(self, keys: Iterable[Any]) -> ColumnMapping:
         found: dict[int, Any] = {}
@@ -95,11 +112,20 @@ class RowReader:
             else:
                 found[position] = key
         absent = [name for position, name in enumerate(self._names) if position not in found]
-        if absent:
+        if lacking := [name for name in absent if name in self.required]:
             unknown_ones = f" It does not know {listed(unknown, most=5)}." if unknown else ""
-            message = f"The column is absent. The model needs {listed(self._names)}.{unknown_ones}"
-            faults += [Notice(None, name, message, "absent_column") for name in absent[:MAX_FAULTS]]
-        return ColumnMapping(list(map(found.get, range(self.width))), unknown, faults)
+            message = (
+                f"The column is absent. The model needs {listed(self.required)}.{unknown_ones}"
+            )
+            faults += [
+                Notice(None, name, message, "absent_column") for name in lacking[:MAX_FAULTS]
+            ]
+        found_keys = [found.get(place, ABSENT) for place in range(self.width)]
+        return ColumnMapping(found_keys, unknown, faults, absent)
+
+    def names_for(self, width: int) -> list[str] | None:
+        """The columns of a row that has no names: all of them, or all but the optional ones."""
+        return self._names[:width] if width in (self.width, len(self.required)) else None
 
     def describe_width(self, width: int) -> str:
         return f"Expected {len(self._names)} values ({listed(self._names)}), but got {width}."
@@ -117,6 +143,7 @@ class _SlowPathReader:
         self._layouts: dict[tuple[object, ...], ColumnMapping] = {}
         self._warnings = WarningCollector()
         self._faults: list[Notice] = []
+        self.texts: dict[float, str] = {}
 
     def cells(self, index: int, row: object) -> Sequence[object] | None:
         if isinstance(row, Mapping):
@@ -126,10 +153,12 @@ class _SlowPathReader:
         if not isinstance(row, list | tuple):
             message = "A row must be an object keyed by column name, or an array of values."
             self._fault(Notice(index, None, message, "bad_row"))
-        elif len(row) != self._reader.width:
-            self._fault(Notice(index, None, self._reader.describe_width(len(row)), "bad_row"))
-        else:
+        elif len(row) == self._reader.width:
             return row
+        elif names := self._reader.names_for(len(row)):
+            return self._keyed_cells(index, dict(zip(names, row, strict=True)))
+        else:
+            self._fault(Notice(index, None, self._reader.describe_width(len(row)), "bad_row"))
         return None
 
     def value(self, index: int, column: Column, cell: object) -> float:
@@ -140,6 +169,8 @@ class _SlowPathReader:
             return nan
         if warning:
             self._warnings.add(index, column.name, str(cell), warning)
+        if type(value) is Fingerprint:
+            self.texts[float(value)] = value.text
         return value
 
     def finish(self) -> list[Notice]:
@@ -154,9 +185,8 @@ class _SlowPathReader:
             layout = self._layouts[keys] = self._reader.layout(keys)
         for fault in layout.faults:
             self._fault(replace(fault, row=index))
-        for key in layout.unknown:
-            self._warnings.add(index, key, "", UNKNOWN_COLUMN)
-        return None if layout.faults else [row[key] for key in layout.keys]
+        layout.warn(self._warnings, index)
+        return None if layout.faults else [None if k is ABSENT else row[k] for k in layout.keys]
 
     def _fault(self, fault: Notice) -> None:
         if len(self._faults) == MAX_FAULTS:

@@ -5,11 +5,9 @@ from collections.abc import Callable, Hashable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Generic, TypeVar
 
-import numpy as np
-
 from votary.ensemble.prediction import Prediction
 from votary.errors import BusyError
-from votary.support.arrays import Floats
+from votary.schema import Values
 
 _Key = TypeVar("_Key", bound=Hashable)
 _Result = TypeVar("_Result")
@@ -22,11 +20,11 @@ class Batcher(Generic[_Key]):
     that could be wrong. So one request cannot fail another.
     """
 
-    def __init__(self, score: Callable[[_Key, Floats], Prediction]) -> None:
+    def __init__(self, score: Callable[[_Key, Values], Prediction]) -> None:
         self._score = score
-        self._waiting: dict[_Key, list[tuple[Floats, asyncio.Future[Prediction]]]] = {}
+        self._waiting: dict[_Key, list[tuple[Values, asyncio.Future[Prediction]]]] = {}
 
-    def submit(self, key: _Key, values: Floats) -> "asyncio.Future[Prediction]":
+    def submit(self, key: _Key, values: Values) -> "asyncio.Future[Prediction]":
         loop = asyncio.get_running_loop()
         if (batch := self._waiting.get(key)) is None:
             batch = self._waiting[key] = []
@@ -41,7 +39,7 @@ class Batcher(Generic[_Key]):
             if len(batch) == 1:
                 batch[0][1].set_result(self._score(key, batch[0][0]))
             elif batch:
-                prediction = self._score(key, np.concatenate([values for values, _ in batch]))
+                prediction = self._score(key, Values.concatenate([values for values, _ in batch]))
                 start = 0
                 for values, future in batch:
                     future.set_result(prediction._part(slice(start, start := start + len(values))))

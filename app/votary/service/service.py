@@ -10,14 +10,13 @@ from threadpoolctl import threadpool_limits
 
 from votary.ensemble.prediction import Prediction
 from votary.errors import NotReadyError, VotaryError
-from votary.schema import Rows
+from votary.schema import Rows, Values
 from votary.service.catalog import Catalog, LoadedModel
 from votary.service.logs import RequestLog
 from votary.service.metrics import Metrics
 from votary.service.scheduling import Batcher, HeavyQueue
 from votary.service.settings import Settings
 from votary.store import Store
-from votary.support.arrays import Floats
 
 logger = logging.getLogger("votary")
 
@@ -114,7 +113,7 @@ class Service:
             return score_alone(rows)
         return finish(rows, await self._batcher.submit((served, query), rows.values))
 
-    def _score(self, key: tuple[LoadedModel, Query], values: Floats) -> Prediction:
+    def _score(self, key: tuple[LoadedModel, Query], values: Values) -> Prediction:
         served, query = key
         prediction = served.model.ensemble.predict(
             values, query.combiner, query.detail, query.coverage

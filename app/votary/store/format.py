@@ -10,22 +10,22 @@ from typing import Any, TypeAlias, TypedDict
 import joblib
 import numpy as np
 
-from votary.ensemble import members
 from votary.ensemble.combiners import Validation
 from votary.ensemble.decisions import DecisionRule, Policy
 from votary.ensemble.ensemble import Ensemble, MemberPipeline
-from votary.ensemble.preprocessing import Preprocessor
 from votary.errors import StoreError
-from votary.schema import Schema
+from votary.schema import Schema, Values
+from votary.store.arrays import from_arrays, to_arrays
 from votary.support.arrays import Floats, require, require_indices, require_shape
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST = "manifest.json"
 MEMBERS = "members.joblib"
 VALIDATION = "validation.joblib"
 ESTIMATORS = "estimators.joblib"  # Outside the promise, and safe to delete.
 
 _PROBE_ROWS = 8
+_COMPRESSION = ("zlib", 1)  # Only for what a server never loads.
 
 # A line of the leaderboard: `name`, `kind`, and each measure with its `_se` and `test_` twins.
 Score: TypeAlias = dict[str, Any]
@@ -52,7 +52,7 @@ class Record(TypedDict):
 class StoredModel:
     ensemble: Ensemble
     record: Record
-    sample: Floats  # The values of the first validation rows, which are in random order.
+    sample: Values  # The values of the first validation rows, which are in random order.
     name: str = ""
     version: int = 0  # 0 until it is saved.
 
@@ -62,14 +62,15 @@ def write(folder: Path, model: StoredModel, estimators: Mapping[str, Any] | None
     preprocessors = list(
         dict.fromkeys(pipeline.preprocessor for pipeline in ensemble.pipelines.values())
     )
+    done: dict[int, Any] = {}
     probes = model.sample[:_PROBE_ROWS]
     files: dict[str, object] = {
         MEMBERS: {
-            "preprocessors": [{"features": p.features, "knots": p.knots} for p in preprocessors],
+            "preprocessors": [to_arrays(part, done) for part in preprocessors],
             "members": {
                 name: {
                     "preprocessor": preprocessors.index(pipeline.preprocessor),
-                    "arrays": members.to_arrays(pipeline.member),
+                    "arrays": to_arrays(pipeline.member, done),
                 }
                 for name, pipeline in ensemble.pipelines.items()
             },
@@ -78,14 +79,16 @@ def write(folder: Path, model: StoredModel, estimators: Mapping[str, Any] | None
             "opinions": ensemble.validation.opinions,
             "targets": ensemble.validation.targets,
             "residuals": ensemble.residuals,
-            "sample": model.sample,
+            "floor": ensemble.validation.floor,
+            "sample": model.sample.numbers,
+            "sample_texts": model.sample.texts,
             "probe_opinions": _probe_opinions(ensemble, probes),
         },
     }
     if estimators is not None:
         files[ESTIMATORS] = dict(estimators)
     for name, content in files.items():
-        joblib.dump(content, folder / name)
+        joblib.dump(content, folder / name, compress=_COMPRESSION if name == ESTIMATORS else 0)
     manifest: dict[str, Any] = {
         "format": FORMAT,
         "schema": ensemble.schema.to_json(),
@@ -137,12 +140,11 @@ def read(folder: Path) -> StoredModel:
             rules=rules,
             residuals=stored.get("residuals"),
         )
-        _replay(ensemble, stored["sample"], stored["probe_opinions"])
+        sample = Values(stored["sample"], stored.get("sample_texts", {}))
+        _replay(ensemble, sample, stored["probe_opinions"])
     except Exception as error:  # Unpickling can raise anything at all.
         raise StoreError(f"{_title(folder)} is damaged: {error}.") from error
-    return StoredModel(
-        ensemble, manifest["record"], stored["sample"], folder.parent.name, int(folder.name)
-    )
+    return StoredModel(ensemble, manifest["record"], sample, folder.parent.name, int(folder.name))
 
 
 def read_estimators(folder: Path) -> dict[str, Any]:
@@ -156,11 +158,12 @@ def read_estimators(folder: Path) -> dict[str, Any]:
 
 
 def _read_pipelines(stored: dict[str, Any], schema: Schema) -> dict[str, MemberPipeline]:
-    preprocessors = [Preprocessor(**arrays) for arrays in stored["preprocessors"]]
+    done: dict[int, Any] = {}
+    preprocessors = [from_arrays(arrays, done) for arrays in stored["preprocessors"]]
     pipelines = {}
     for name, entry in stored["members"].items():
         pipeline = MemberPipeline(
-            members.from_arrays(entry["arrays"]), preprocessors[entry["preprocessor"]]
+            from_arrays(entry["arrays"], done), preprocessors[entry["preprocessor"]]
         )
         pipeline.preprocessor.check(len(schema.columns))
         pipeline.member.check(len(pipeline.preprocessor), schema.target.outputs)
@@ -169,7 +172,7 @@ def _read_pipelines(stored: dict[str, Any], schema: Schema) -> dict[str, MemberP
 
 
 def _read_validation(stored: dict[str, Any], schema: Schema, pipelines: int) -> Validation:
-    validation = Validation(stored["opinions"], stored["targets"])
+    validation = Validation(stored["opinions"], stored["targets"], stored.get("floor"))
     require_shape(validation.opinions, len(validation), pipelines, schema.target.outputs)
     require_shape(stored["sample"], len(stored["sample"]), len(schema.columns))
     if schema.target.classes:
@@ -190,7 +193,7 @@ def _read_decisions(
     return policy, {name: DecisionRule.from_json(rule) for name, rule in stored["rules"].items()}
 
 
-def _probe_opinions(ensemble: Ensemble, values: Floats) -> Floats:
+def _probe_opinions(ensemble: Ensemble, values: Values) -> Floats:
     """The members' opinions, with NaN where another processor may round its way to others."""
     opinions = ensemble.opinions(values)
     for index, pipeline in enumerate(ensemble.pipelines.values()):
@@ -199,7 +202,7 @@ def _probe_opinions(ensemble: Ensemble, values: Floats) -> Floats:
     return opinions
 
 
-def _replay(ensemble: Ensemble, sample: Floats, expected: Floats) -> None:
+def _replay(ensemble: Ensemble, sample: Values, expected: Floats) -> None:
     opinions = ensemble.opinions(sample[: len(expected)])
     agrees = np.isclose(opinions, expected, rtol=1e-6, atol=1e-6) | np.isnan(expected)
     for name, member_agrees in zip(ensemble.pipelines, agrees.all(axis=(0, 2)), strict=True):

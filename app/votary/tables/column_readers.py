@@ -13,6 +13,7 @@ import polars as pl
 
 from votary.errors import InputError, Notice, Remedy, quoted
 from votary.schema import CategoricalColumn, Column, DateColumn, NumericColumn
+from votary.schema.columns.text import Fingerprint
 from votary.schema.notices import LazyWarning
 from votary.schema.numbers import DecimalMark
 from votary.schema.spelling import CellError
@@ -38,6 +39,7 @@ class ParsedCells:
     values: Floats
     warnings: list[CellWarning] = field(default_factory=list)
     faults: list[Notice] = field(default_factory=list)
+    texts: dict[float, str] = field(default_factory=dict)
 
     def checked_values(self) -> Floats:
         """The values, provided that every cell could be read."""
@@ -62,11 +64,14 @@ class ColumnReader:
         grouped, ends = rows[np.argsort(codes, kind="stable")], [0, *np.bincount(codes).cumsum()]
         for code, cell in enumerate(others):
             try:
-                values[code], warning = self.column.read(cell)
+                value, warning = self.column.read(cell)
             except CellError as error:
                 holders = grouped[ends[code] : ends[code + 1]].tolist()
                 cells.faults += [error.at(row, self.column.name) for row in holders]
                 continue
+            values[code] = value
+            if type(value) is Fingerprint:
+                cells.texts[float(value)] = value.text
             if warning:
                 cells.warnings.append(
                     CellWarning(grouped[ends[code] : ends[code + 1]], str(cell), warning)
@@ -174,7 +179,7 @@ _READERS = {"numeric": NumberReader, "categorical": CategoryReader, "date": Date
 
 
 def reader_for(column: Column) -> ColumnReader:
-    return _READERS[column.type](column)
+    return _READERS.get(column.type, ColumnReader)(column)
 
 
 def read_cells(series: pl.Series, column: Column) -> ParsedCells:

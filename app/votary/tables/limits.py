@@ -9,7 +9,6 @@ MAX_CELLS = 100_000_000
 MAX_COLUMNS = 2_000
 MAX_LINE_BYTES = 2**22
 MAX_CLASSES = 100
-MAX_CATEGORIES = 1_000
 
 # Real tables inflate 5 to 30 times. Small files are let off, as they can do no harm.
 MAX_INFLATION = 200

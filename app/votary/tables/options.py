@@ -16,6 +16,7 @@ class ReadOptions:
     ignore: tuple[str, ...] = ()  # --ignore
     categorical: tuple[str, ...] = ()  # --categorical
     numeric: tuple[str, ...] = ()  # --numeric
+    text: tuple[str, ...] = ()  # --text
     separator: str | None = None  # --separator: one character, or "tab"
     encoding: str | None = None  # --encoding
     header: bool | None = None  # --header, --no-header
@@ -24,7 +25,7 @@ class ReadOptions:
     sheet: str | None = None  # --sheet
 
     def __post_init__(self) -> None:
-        for option in "ignore", "categorical", "numeric":  # Take a list, or one bare name.
+        for option in "ignore", "categorical", "numeric", "text":  # Take a list, or one bare name.
             names = getattr(self, option)
             object.__setattr__(self, option, (names,) if isinstance(names, str) else tuple(names))
         if self.separator in ("tab", "\\t"):

@@ -38,6 +38,7 @@ def train(
     ignore: Iterable[str | int] | None = None,
     categorical: Iterable[str | int] | None = None,
     numeric: Iterable[str | int] | None = None,
+    text: Iterable[str | int] | None = None,
     separator: str | None = None,
     encoding: str | None = None,
     header: bool | None = None,
@@ -70,6 +71,7 @@ def train(
         ignore: Columns to leave out.
         categorical: Columns to read as categories.
         numeric: Columns to read as numbers.
+        text: Columns to read as free text.
         separator: One character, or "tab".
         encoding: The file's encoding, such as "cp1250".
         header: Whether a row names the columns.

@@ -58,7 +58,7 @@ def assemble_model(
         if data.test:
             test = Validation(ensemble.opinions(data.test.values), data.test.targets)
         scores = board.scores(test)
-    leaks = leak_warnings(schema, training.values, training.targets)
+    leaks = leak_warnings(schema, training.values.numbers, training.targets)
     record = Record(
         created=datetime.now(UTC).isoformat(timespec="seconds"),
         options=options.to_json(),
@@ -70,7 +70,7 @@ def assemble_model(
         members={name: _describe(member) for name, member in fitted.items()},
         ranking=[
             {"name": column.name, "gain": column.gain}
-            for column in rank_columns(schema, training.values, training.targets)
+            for column in rank_columns(schema, training.values.numbers, training.targets)
         ],
         leaderboard=scores,
         verdict=[
@@ -80,7 +80,7 @@ def assemble_model(
         notes=list(_cap_notes(fitted, len(training.targets))),
         warnings=[*data.warnings, *warnings, *leaks, *score_caveats(data), *board.warnings()],
     )
-    stored = StoredModel(ensemble, record, job.values[rows[:SAMPLE_ROWS]], name)
+    stored = StoredModel(ensemble, record, job.values[rows[:SAMPLE_ROWS]].trimmed(), name)
     return Model(stored, {name: member.estimator for name, member in fitted.items()})
 
 
@@ -110,6 +110,6 @@ def _describe(member: FittedMember) -> dict[str, Any]:
 
 
 def _hash(data: TrainingData) -> str:
-    digest = hashlib.sha256(np.ascontiguousarray(data.job.values).data)
+    digest = hashlib.sha256(np.ascontiguousarray(data.job.values.numbers).data)
     digest.update(np.ascontiguousarray(data.job.targets).data)
     return digest.hexdigest()

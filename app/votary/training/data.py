@@ -9,16 +9,16 @@ from numpy.typing import NDArray
 from votary import tables
 from votary.ensemble.decisions import Policy
 from votary.errors import InputError, listed, quoted
-from votary.schema import Schema, Target
+from votary.schema import Schema, Target, Values
 from votary.support.arrays import Floats, Integers
-from votary.training.fitting import FitJob
 from votary.training.folds import FOLDS, VALIDATION_ROWS, Fold, make_folds
+from votary.training.job import FitJob
 from votary.training.options import TrainOptions
 
 
 @dataclass(frozen=True)
 class LabelledRows:
-    values: Floats
+    values: Values
     targets: NDArray[Any]
 
 
@@ -63,7 +63,7 @@ def read_training_data(source: Any, options: TrainOptions) -> TrainingData:
             raise InputError(f"The validation table needs at least {FOLDS} rows with a target.")
         chosen = np.random.default_rng(options.seed).permutation(len(held.targets))
         fold = Fold(everything, len(everything) + np.sort(chosen[:VALIDATION_ROWS]))
-        values = np.concatenate([training.values, held.values])
+        values = Values.concatenate([training.values, held.values])
         targets = np.concatenate([training.targets, held.targets])
         job = FitJob(schema, values, targets, [fold], None, options.seed)
     if policy and policy.costs is not None:

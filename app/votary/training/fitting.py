@@ -1,44 +1,28 @@
 """Fitting every member on every fold and on all rows, then compiling it."""
 
-import warnings
+import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
-from sklearn.base import clone
-from sklearn.calibration import CalibratedClassifierCV
-from threadpoolctl import threadpool_limits
 
 from votary.ensemble.ensemble import MemberPipeline
-from votary.ensemble.preprocessing import Preprocessor
-from votary.schema import Schema
-from votary.support.arrays import Floats, Integers
+from votary.support.arrays import Floats
 from votary.support.parallel import Workers
-from votary.training.exporters import Estimator, check_parity, export, outputs_of
-from votary.training.features import learn_preprocessor
-from votary.training.folds import FOLDS, Fold, cap_rows
+from votary.training.early_stopping import boost_folds
+from votary.training.encoding.folds import FoldEncoder, FoldFeatures
+from votary.training.exporters import Estimator, check_parity, export
+from votary.training.fits import FitResult, MemberFit, on_one_thread
+from votary.training.job import FitJob
 from votary.training.roster.specs import MemberSpec
 
 Progress: TypeAlias = Callable[[int, int], None]  # Fits done, and fits in all.
+# A task's results by fold, or why it failed.
+_Outcome: TypeAlias = tuple[str, dict[int, FitResult] | str]
 
 _PARITY_ROWS = 500
-_CHUNK_ROWS = 4096
-
-
-@dataclass(frozen=True)
-class FitJob:
-    """The rows to learn from, and how they are split."""
-
-    schema: Schema
-    values: Floats
-    targets: NDArray[Any]
-    folds: Sequence[Fold]
-    # The rows that the stored members are fitted on; None keeps those of the only fold.
-    final_rows: Integers | None
-    seed: int
 
 
 @dataclass(frozen=True)
@@ -50,104 +34,88 @@ class FittedMember:
     opinions: Floats  # (held-out rows, outputs), fold after fold.
 
 
-@dataclass(frozen=True)
-class _FitResult:
-    estimator: Estimator = None  # Sent back only when it is to be stored.
-    rows: int = 0
-    opinions: Floats | None = None
-    failure: str | None = None
+@dataclass
+class Fitting:
+    """What has become of a roster so far."""
 
+    job: FitJob
+    fitted: dict[str, FittedMember] = field(default_factory=dict)
+    failures: dict[str, str] = field(default_factory=dict)  # Why each other member does not work.
 
-def fit_members(
-    job: FitJob, specs: Mapping[str, MemberSpec], workers: Workers, progress: Progress
-) -> tuple[dict[str, FittedMember], dict[str, str]]:
-    """The members that work, and the reason why each of the others does not."""
-    folds = list(job.folds)
-    if job.final_rows is not None:
-        folds.append(Fold(job.final_rows, np.empty(0, dtype=np.int64)))
-    preprocessors = {
-        scaling: [learn_preprocessor(job.schema, job.values[f.fitted], scaling) for f in folds]
-        for scaling in {spec.scaling for spec in specs.values()}
-    }
-    tasks = [
-        partial(_fit, job, spec, fold, preprocessor, keep=fold is folds[-1])
-        for spec in specs.values()
-        for fold, preprocessor in zip(folds, preprocessors[spec.scaling], strict=True)
-    ]
-    progress(0, len(tasks))
-    results = []
-    for result in workers.run(tasks):
-        results.append(result)
-        progress(len(results), len(tasks))
+    def __post_init__(self) -> None:
+        self.encoders = [FoldEncoder(self.job, fold) for fold in self.job.all_folds]
 
-    fitted, failures = {}, {}
-    for index, (name, spec) in enumerate(specs.items()):
-        own = results[index * len(folds) : (index + 1) * len(folds)]
+    def run(
+        self,
+        specs: Mapping[str, MemberSpec],
+        workers: Workers,
+        progress: Progress,
+        booster_seconds: float = math.inf,
+    ) -> None:
+        """Fit members in their order, until all are done or the workers' time is up."""
+        results: dict[str, dict[int, FitResult]] = {name: {} for name in specs}
+        folds = len(self.encoders)
+        tasks = (task for name in specs for task in self._tasks(name, specs[name], booster_seconds))
+        progress(0, len(specs) * folds)
+        for name, outcome in workers.run(tasks):
+            if isinstance(outcome, str):
+                self.failures.setdefault(name, outcome)
+                continue
+            results[name] |= outcome
+            progress(sum(map(len, results.values())), len(specs) * folds)
+            if len(results[name]) == folds:
+                self._compile(name, specs[name], [results[name][index] for index in range(folds)])
+
+    def _features(self, spec: MemberSpec) -> list[FoldFeatures]:
+        with on_one_thread():
+            return [encoder.features(spec.encoding, spec.scaling) for encoder in self.encoders]
+
+    def _tasks(self, name: str, spec: MemberSpec, seconds: float) -> list[Callable[[], _Outcome]]:
+        job, folds = self.job, self._features(spec)
+        fit = MemberFit(spec, job.schema.target, job.targets, job.seed)
+        if spec.stops_early:
+            return [partial(_attempt, name, partial(_boost, fit, folds, seconds))]
+        return [
+            partial(_attempt, name, partial(_fit, fit, index, features, features is folds[-1]))
+            for index, features in enumerate(folds)
+        ]
+
+    def _compile(self, name: str, spec: MemberSpec, results: Sequence[FitResult]) -> None:
+        final, preprocessor = results[-1], self._features(spec)[-1].preprocessor
+        step = max(len(self.job.values) // _PARITY_ROWS, 1)
+        features = preprocessor.transform(self.job.values[::step])
         try:
-            fitted[name] = _compile(job, spec, own, preprocessors[spec.scaling][-1])
-        except ValueError as error:
-            failures[name] = str(error)
-    return fitted, failures
+            with on_one_thread():
+                member = export(final.estimator)
+                check_parity(member, final.estimator, features, self.job.schema.target.outputs)
+        except (ValueError, AttributeError, LookupError, TypeError) as error:
+            # Exporters read some private attributes, which a library may rename.
+            self.failures[name] = _reason(error)
+            return
+        opinions = np.concatenate([result.opinions for result in results])
+        pipeline = MemberPipeline(member, preprocessor)
+        self.fitted[name] = FittedMember(
+            final.estimator, pipeline, spec.scaling, final.rows, opinions
+        )
 
 
-def _fit(
-    job: FitJob, spec: MemberSpec, fold: Fold, preprocessor: Preprocessor, keep: bool
-) -> _FitResult:
-    target = job.schema.target
-    stratify = target.task == "classification"
-    capped = cap_rows(job.targets[fold.fitted], spec.max_rows, stratify=stratify, seed=job.seed)
-    rows = fold.fitted[capped]
-    if stratify and np.ptp(job.targets[rows]) == 0:
-        # A fold of --time or --group may hold one class, which most estimators refuse to learn.
-        certainty = np.arange(target.outputs) == job.targets[rows[0]]
-        return _FitResult(opinions=np.tile(certainty.astype(np.float64), (len(fold.held_out), 1)))
-    if isinstance(spec.estimator, CalibratedClassifierCV):
-        rows = _repeat_rare_classes(rows, job.targets[rows])
-
-    def features(chosen: Integers) -> Floats:
-        return preprocessor.transform(np.asarray(job.values[chosen]))
-
-    # One thread a fit gives the same model on any number of cores. Convergence warnings are
-    # dropped: the leaderboard shows what they cost.
-    with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
-        try:
-            estimator = clone(spec.estimator).fit(features(rows), np.asarray(job.targets[rows]))
-            opinions = np.empty((len(fold.held_out), target.outputs))
-            for start in range(0, len(opinions), _CHUNK_ROWS):
-                chunk = slice(start, start + _CHUNK_ROWS)
-                held_out = features(fold.held_out[chunk])
-                opinions[chunk] = outputs_of(estimator, held_out, target.outputs)
-        except MemoryError:  # Not the member's fault, so it must not decide the roster.
-            raise
-        except Exception as error:  # A user's odd setting can fail in any way.
-            return _FitResult(failure=str(error) or type(error).__name__)
-    return _FitResult(estimator if keep else None, len(capped), opinions)
+def _fit(fit: MemberFit, index: int, features: FoldFeatures, keep: bool) -> dict[int, FitResult]:
+    return {index: fit.on_fold(features, keep)}
 
 
-def _repeat_rare_classes(rows: Integers, targets: Integers) -> Integers:
-    """Calibration has folds of its own, and needs a row of every class in each."""
-    labels, counts = np.unique_counts(targets)
-    repeats = [
-        np.resize(rows[targets == label], FOLDS - count)
-        for label, count in zip(labels, counts, strict=True)
-        if count < FOLDS
-    ]
-    return np.concatenate([rows, *repeats])
+def _boost(fit: MemberFit, folds: list[FoldFeatures], seconds: float) -> dict[int, FitResult]:
+    return dict(enumerate(boost_folds(fit, folds, seconds)))
 
 
-def _compile(
-    job: FitJob, spec: MemberSpec, results: Sequence[_FitResult], preprocessor: Preprocessor
-) -> FittedMember:
-    for result in results:
-        if result.failure:
-            raise ValueError(result.failure)
-    final = results[-1]
-    step = max(len(job.values) // _PARITY_ROWS, 1)
-    features = preprocessor.transform(job.values[::step].copy())
-    with warnings.catch_warnings(action="ignore"):
-        member = export(final.estimator)
-        check_parity(member, final.estimator, features, job.schema.target.outputs)
-    opinions = np.concatenate([o.opinions for o in results if o.opinions is not None])
-    return FittedMember(
-        final.estimator, MemberPipeline(member, preprocessor), spec.scaling, final.rows, opinions
-    )
+def _attempt(name: str, work: Callable[[], dict[int, FitResult]]) -> _Outcome:
+    try:
+        with on_one_thread():
+            return name, work()
+    except MemoryError:  # Not the member's fault, so it must not decide the roster.
+        raise
+    except Exception as error:  # A user's odd setting can fail in any way.
+        return name, _reason(error)
+
+
+def _reason(error: Exception) -> str:
+    return str(error) or type(error).__name__

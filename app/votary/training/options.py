@@ -18,7 +18,7 @@ from votary.tables import ReadOptions
 _READ_OPTIONS = [field.name for field in fields(ReadOptions)]
 _NEGATED = {"no_scale": "scale", "no_promote": "promote", "no_header": "header"}
 _NEGATED |= {"month_first": "day_first"}
-_COLUMN_LISTS = ("ignore", "categorical", "numeric")
+_COLUMN_LISTS = ("ignore", "categorical", "numeric", "text")
 _MAX_COST = 1e9
 
 

@@ -159,7 +159,7 @@ def test_loading_fits_no_rule(costed, tmp_path, monkeypatch):
     ],
 )
 def test_a_bad_option_is_refused_before_fitting(train, options, message, monkeypatch):
-    monkeypatch.delattr("votary.training.pipeline.fit_members")
+    monkeypatch.delattr("votary.training.pipeline.Fitting")
     with pytest.raises(InputError, match=message):
         train(**options)
 

@@ -73,7 +73,7 @@ def test_a_version_without_residuals_predicts_and_asks_to_be_retrained(
     monkeypatch.setattr(
         joblib,
         "dump",
-        lambda content, path: dump({k: v for k, v in content.items() if k != "residuals"}, path),
+        lambda whole, path, **_: dump({k: v for k, v in whole.items() if k != "residuals"}, path),
     )
     model.save("houses", tmp_path)
     early, rows = votary.load("houses", tmp_path), houses(5)

@@ -5,16 +5,17 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from lightgbm import LGBMClassifier, LGBMRegressor
 from sklearn import datasets, ensemble, linear_model, neighbors, neural_network, svm, tree
 from sklearn.base import clone
 from sklearn.gaussian_process import GaussianProcessClassifier
 from sklearn.gaussian_process.kernels import RBF
 from sklearn.naive_bayes import GaussianNB
 
-from votary.ensemble import members
 from votary.ensemble.members.distances import UNDERFLOW, similarities
+from votary.store.arrays import from_arrays, to_arrays
 from votary.training.exporters import EXPORTERS, check_parity, check_supported, export
-from votary.training.roster.specs import calibrated, on_scaled_target
+from votary.training.roster.specs import calibrated, on_logged_target, on_scaled_target
 
 pytestmark = pytest.mark.slow
 
@@ -33,6 +34,7 @@ CLASSIFIERS = [
     neural_network.MLPClassifier((8, 5), max_iter=20),
     neural_network.MLPClassifier(6, activation="logistic", max_iter=20),
     GaussianNB(),
+    LGBMClassifier(n_estimators=12, n_jobs=1, verbose=-1),
     calibrated(svm.SVC(gamma=1.0)),
     calibrated(svm.SVC(C=10, class_weight="balanced")),
     GaussianProcessClassifier(RBF(1.0)),
@@ -57,6 +59,15 @@ REGRESSORS = [
     linear_model.ElasticNet(),
     neural_network.MLPRegressor(hidden_layer_sizes=(8, 5), activation="tanh", max_iter=20),
     on_scaled_target(neural_network.MLPRegressor(hidden_layer_sizes=8, max_iter=20)),
+    on_scaled_target(neural_network.MLPRegressor("poisson", 8, max_iter=20), centred=False),
+    on_logged_target(on_scaled_target(neural_network.MLPRegressor(max_iter=20))),
+    on_logged_target(linear_model.Ridge()),
+    on_scaled_target(tree.DecisionTreeRegressor()),
+    on_scaled_target(ensemble.ExtraTreesRegressor(9)),
+    on_scaled_target(ensemble.AdaBoostRegressor(n_estimators=9)),
+    LGBMRegressor(n_estimators=12, extra_trees=True, n_jobs=1, verbose=-1),
+    LGBMRegressor(n_estimators=3, min_child_samples=500, n_jobs=1, verbose=-1),  # No splits.
+    on_scaled_target(LGBMRegressor(objective="tweedie", n_jobs=1, verbose=-1), centred=False),
     svm.SVR(),
     on_scaled_target(svm.SVR(C=3)),
     neighbors.KNeighborsRegressor(4),
@@ -78,7 +89,7 @@ def classes_of(count):
 
 def through_the_store(estimator):
     check_supported("member", estimator)
-    return members.from_arrays(members.to_arrays(export(estimator)))
+    return from_arrays(to_arrays(export(estimator), {}), {})
 
 
 @pytest.mark.parametrize("classes", [2, 4])
@@ -138,6 +149,23 @@ def test_rows_at_and_around_thresholds_go_the_same_way(estimator):
             np.testing.assert_allclose(member.predict(rows), fitted.predict_proba(rows), atol=1e-12)
 
 
+@pytest.mark.parametrize("categorical", [[], [0, 1]])
+def test_lightgbm_routes_gaps_categories_and_thresholds_the_same_way(categorical):
+    random = np.random.default_rng(0)
+    features = np.column_stack([random.integers(0, 70, (900, 2)), random.normal(size=(900, 3))])
+    targets = np.sin(features).sum(axis=1)
+    features[random.random(900) < 0.2, 1:3] = np.nan  # The other columns meet a gap only later.
+    fitted = LGBMRegressor(n_estimators=20, min_data_per_group=5, n_jobs=1, verbose=-1)
+    member = through_the_store(fitted.fit(features, targets, categorical_feature=categorical))
+    member.check(5, 1)
+    assert len(member.sets) > 0 if categorical else len(member.sets) == 0
+
+    thresholds = member.nodes["threshold"][np.isfinite(member.nodes["threshold"])]
+    odd = [np.nan] * 100 + [-1, -0.5, 0, 69, 70, 1000, *thresholds, *np.nextafter(thresholds, 9e9)]
+    rows = np.where(random.random(features.shape) < 0.5, features, random.choice(odd, (900, 5)))
+    np.testing.assert_allclose(member.predict(rows)[:, 0], fitted.predict(rows), atol=1e-12)
+
+
 def test_of_equidistant_neighbours_the_earlier_row_counts():
     points = np.array([[1.0, 0], [0, 1], [-1, 0], [0, -1]])
     origin = np.zeros((1, 2))
@@ -165,7 +193,7 @@ def test_the_largest_accepted_numbers_give_probabilities(estimator):
 def test_an_export_that_disagrees_is_refused():
     features, targets = classes_of(2)
     fitted = fit(ensemble.RandomForestClassifier(5), features, targets)
-    with pytest.raises(ValueError, match="differs from scikit-learn"):
+    with pytest.raises(ValueError, match="differs from its estimator"):
         check_parity(replace(export(fitted), divisor=5.001), fitted, features, 2)
 
 

@@ -10,7 +10,7 @@ from votary.api.query import parse_query
 from votary.errors import InputError, quoted
 from votary.schema import Column, Rows, Schema, merge_warnings
 from votary.schema.notices import WarningCollector
-from votary.schema.rows import UNKNOWN_COLUMN
+from votary.schema.rows import ABSENT
 from votary.service.service import Query, Service
 
 _KINDS: dict[type, str] = {dict: "an object", list: "a list", str: "text"}
@@ -59,16 +59,16 @@ def read_columns(schema: Schema, names: Sequence[str], cells: Callable[[int], li
     layout = schema.reader.layout(names)
     if layout.faults:
         raise InputError.from_notices(layout.faults)
-    columns = [
-        _with_gaps(cells(names.index(name)), column)
-        for name, column in zip(layout.keys, schema.columns, strict=True)
-    ]
+    given = {
+        index: _with_gaps(cells(names.index(name)), schema.columns[index])
+        for index, name in enumerate(layout.keys)
+        if name is not ABSENT
+    }
+    columns = [given.get(index, [None] * len(given[0])) for index in range(len(layout.keys))]
     rows = schema.read_rows(list(map(list, zip(*columns, strict=True))))
-    if layout.unknown:
-        unknown = WarningCollector()
-        for name in layout.unknown:
-            unknown.add(0, name, "", UNKNOWN_COLUMN, len(rows.values))
-        rows.warnings = merge_warnings([*unknown.notices(), *rows.warnings])
+    if layout.unknown or layout.absent:
+        layout.warn(warnings := WarningCollector(), 0, len(rows.values))
+        rows.warnings = merge_warnings([*warnings.notices(), *rows.warnings])
     return rows
 
 

@@ -119,13 +119,13 @@ def read_rows(tensors: list[Tensor], schema: Schema, body: Body) -> Rows:
     first, names = tensors[0], [column.name for column in schema.columns]
     body.check_rows(first.shape[0])
     if len(tensors) == 1:
-        if first.width != len(names):
+        if (given := schema.reader.names_for(first.width)) is None:
             raise InputError(
                 f"The only input, {quoted(first.name)}, has shape {first.shape}. Send one of shape "
                 f"[rows, {len(names)}], or one for each of the columns {listed(names)}."
             )
         cells = first.cells()
-        return read_columns(schema, names, lambda index: cells[index :: len(names)])
+        return read_columns(schema, given, lambda index: cells[index :: first.width])
     for tensor in tensors:
         if (tensor.shape[0], tensor.width) != (rows := first.shape[0], 1):
             raise InputError(

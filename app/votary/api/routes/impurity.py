@@ -71,7 +71,7 @@ class TableQuery(FileQuery, NodeQuery):
         from votary.tables import learn
 
         options = self.read_options()
-        return learn(body.table(options), self.target, options, task=self.task)
+        return learn(body.table(options), self.target, options, task=self.task, for_trees=True)
 
 
 class TreeQuery(TableQuery):

@@ -34,12 +34,12 @@ class ModelList(BaseModel):
 
 
 class ColumnDescription(BaseModel):
-    """With `categories`, or with `low` and `high`."""
+    """Also `categories`, or `low` and `high`, by its type; and `optional` if a row may lack it."""
 
     model_config = ConfigDict(extra="allow")
 
     name: str
-    type: Literal["numeric", "categorical", "date"]
+    type: Literal["numeric", "categorical", "date", "text"]
     typical: int | float | str | None
 
 

@@ -20,7 +20,8 @@ const clamp = (fraction) => Math.min(Math.max(fraction, 0), 1);
 export class Boundary {
   /** Shows the card if the model suits it, and otherwise hides it and returns null. */
   static open(model, onPick) {
-    const suits = model.columns.length === 2 && model.columns.every(({ low }) => low !== null);
+    const suits = model.columns.length === 2
+      && model.columns.every(({ type, low }) => type !== "text" && low !== null);
     byId("boundary-card").hidden = !suits;
     run(clear);
     return suits ? new Boundary(model, onPick) : null;

@@ -4,6 +4,8 @@ import { axisOf } from "./axes.js";
 import { byId, el, fill } from "./dom.js";
 import { rounded } from "./format.js";
 
+const MAX_OPTIONS = 2000; // More categories than this are typed, not picked.
+
 export class RowForm {
   /** `kept` maps column names to cells that should outlive a change of version. */
   constructor(columns, onChange, kept = new Map()) {
@@ -39,14 +41,11 @@ export class RowForm {
 
 class Field {
   constructor(column, id, onChange) {
-    const isCategory = column.type === "categorical";
-    const hasRange = !isCategory && column.low !== null;
+    const hasRange = (column.low ?? null) !== null;
     this.name = column.name;
     this.typical = shown(column, column.typical);
     this.message = el("p", { id: `${id}-message` });
-    this.input = isCategory
-      ? el("select", [...column.categories.map((c) => new Option(c, c)), new Option("(blank)", "")])
-      : el("input", { placeholder: "blank", autocomplete: "off", spellcheck: false });
+    this.input = inputFor(column);
     this.input.id = id;
     this.input.setAttribute("aria-describedby", `${id}-range ${id}-message`);
     this.input.oninput = () => {
@@ -96,6 +95,14 @@ class Field {
     const place = this.axis?.placeOf(this.cell);
     if (Number.isFinite(place)) this.slider.value = place;
   }
+}
+
+function inputFor({ type, categories }) {
+  if (type === "text") return el("textarea", { placeholder: "blank", rows: 3 });
+  if (type === "categorical" && categories.length <= MAX_OPTIONS) {
+    return el("select", [...categories.map((c) => new Option(c, c)), new Option("(blank)", "")]);
+  }
+  return el("input", { placeholder: "blank", autocomplete: "off", spellcheck: false });
 }
 
 /** A value of the model's description as a cell, without a float's long tail. */

@@ -1,7 +1,7 @@
 """What a combiner is, before and after it has seen the validation set."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -19,12 +19,13 @@ class Validation:
 
     opinions: Floats  # (rows, members, outputs)
     targets: NDArray[Any]  # (rows,) Class indices, or values.
+    floor: float | None = None  # No value below this is ever predicted.
 
     def __len__(self) -> int:
         return len(self.targets)
 
     def __getitem__(self, rows: NDArray[Any]) -> "Validation":
-        return Validation(self.opinions[rows], self.targets[rows])
+        return Validation(self.opinions[rows], self.targets[rows], self.floor)
 
     @property
     def members(self) -> int:
@@ -64,7 +65,10 @@ class Combiner:
         return {task: fit for task, fit in fits.items() if fit}
 
     def fit(self, validation: Validation) -> FittedCombiner:
-        return self.tasks[validation.task](validation)
+        fitted, floor = self.tasks[validation.task](validation), validation.floor
+        if floor is None:
+            return fitted
+        return replace(fitted, pool=lambda opinions: np.maximum(fitted.pool(opinions), floor))
 
 
 def weighted(

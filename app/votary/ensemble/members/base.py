@@ -20,4 +20,4 @@ class Member(ABC):
 
     def ambiguous_rows(self, features: Floats) -> Booleans:
         """Mark rows whose answer turns on a tie or on rounding, where libraries may differ."""
-        return np.zeros(len(features), dtype=np.bool_)
+        return np.zeros(features.shape[0], dtype=np.bool_)

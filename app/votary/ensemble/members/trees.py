@@ -3,9 +3,14 @@
 All the trees of a member share one array of nodes. A row at a node moves to `child` if its
 `feature` is at most `threshold`, and to `child + 1` otherwise. A leaf is its own child, with an
 infinite threshold, so the walk needs no branch.
+
+A member with `routes` also takes gaps and categories. A gap goes right where the node's route is
+1, and left where it is 0. A node whose threshold is NaN tests a set of categories, whose row in
+`sets` is its route: those in the set go left, and all else goes right.
 """
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -13,7 +18,15 @@ from numpy.typing import NDArray
 
 from votary.ensemble.members.base import Member
 from votary.ensemble.members.links import LINKS, Link
-from votary.support.arrays import Floats, Integers, kernel, require, require_indices, require_shape
+from votary.support.arrays import (
+    Booleans,
+    Floats,
+    Integers,
+    kernel,
+    require,
+    require_indices,
+    require_shape,
+)
 
 NODE = np.dtype([("threshold", "<f8"), ("feature", "<u4"), ("child", "<u4")])
 
@@ -27,6 +40,8 @@ class Trees(Member):
     nodes: NDArray[Any]  # (nodes,) of NODE
     roots: Integers  # (trees,)
     values: Floats  # (nodes, width)
+    routes: NDArray[np.uint32] | None = field(default=None, kw_only=True)  # (nodes,)
+    sets: Booleans | None = field(default=None, kw_only=True)  # (sets, categories), with routes.
 
     def check(self, features: int, outputs: int) -> None:
         count = len(self.nodes)
@@ -38,6 +53,17 @@ class Trees(Member):
         child, own = self.nodes["child"], np.arange(count)
         is_leaf = (child == own) & (self.nodes["threshold"] == np.inf)
         require(np.all(is_leaf | ((child > own) & (child < count - 1))), "a tree has a loop")
+        tests_a_set = np.isnan(self.nodes["threshold"])
+        if self.routes is None or self.sets is None:
+            require(self.routes is None and not tests_a_set.any(), "a tree lacks its routes")
+            return
+        require_shape(self.routes, count, dtype=np.uint32)
+        require_shape(self.sets, len(self.sets), self.sets.shape[-1], dtype=np.bool_)
+        require_indices(self.routes[tests_a_set], len(self.sets))
+        require(np.all(self.routes[~tests_a_set] <= ~is_leaf[~tests_a_set]), "a route is wrong")
+
+    def leaves(self, features: Floats) -> NDArray[np.uint32]:
+        return _find_leaves(features, self.nodes, self.roots, self.routes, self.sets)
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +78,7 @@ class SumOfTrees(Trees):
     impurities: Floats | None = None  # (nodes,) Likewise.
 
     def predict(self, features: Floats) -> Floats:
-        leaves = _find_leaves(features, self.nodes, self.roots)
+        leaves = self.leaves(features)
         scores = _add_leaves(leaves, self.values, self.slots, self.baseline, self.divisor)
         return LINKS[self.link](scores)
 
@@ -70,7 +96,7 @@ class MedianOfTrees(Trees):
     weights: Floats  # (trees,)
 
     def predict(self, features: Floats) -> Floats:
-        values = self.values[_find_leaves(features, self.nodes, self.roots).T, 0]
+        values = self.values[self.leaves(features).T, 0]
         order = np.argsort(values, axis=1)
         running = np.cumsum(self.weights[order], axis=1)
         middle = np.argmax(running >= 0.5 * running[:, -1:], axis=1, keepdims=True)
@@ -83,7 +109,13 @@ class MedianOfTrees(Trees):
 
 
 @kernel
-def _find_leaves(features: Floats, nodes: NDArray[Any], roots: Integers) -> NDArray[np.uint32]:
+def _find_leaves(
+    features: Floats,
+    nodes: NDArray[Any],
+    roots: Integers,
+    routes: NDArray[np.uint32] | None,
+    sets: Any,
+) -> NDArray[np.uint32]:
     """The leaf that each row reaches in each tree: (trees, rows).
 
     One walk is a chain of dependent loads, so several advance together and hide each other's
@@ -111,7 +143,15 @@ def _find_leaves(features: Floats, nodes: NDArray[Any], roots: Integers) -> NDAr
             moving = False
             for lane in range(_LANES):
                 node = nodes[at[lane]]
-                goes_right = cells[starts[lane] + node["feature"]] > node["threshold"]
+                cell = cells[starts[lane] + node["feature"]]
+                goes_right = cell > node["threshold"]
+                # Without routes, Numba compiles this test away.
+                if routes is not None and math.isnan(cell - node["threshold"]):
+                    route = routes[at[lane]]
+                    if math.isnan(node["threshold"]):
+                        goes_right = not (-1 < cell < sets.shape[1] and sets[route, int(cell)])
+                    else:
+                        goes_right = route == 1
                 following = node["child"] + np.uint32(goes_right)
                 moving |= following != at[lane]
                 at[lane] = following

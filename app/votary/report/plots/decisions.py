@@ -45,7 +45,7 @@ class DecisionPlotter:
         self._model, self._schema = model, model.ensemble.schema
         target, targets = self._schema.target, model.ensemble.validation.targets
         self._surface = ClassSurface(target, targets) if target.classes else ValueSurface(targets)
-        self._values = model.sample[:MAX_DOTS]
+        self._values = model.sample.numbers[:MAX_DOTS]
         self._targets = targets[: len(self._values)]
         self._target = shorten(target.name, 30)
 
@@ -140,7 +140,7 @@ class DecisionPlotter:
         ]
 
     def _scale(self, place: int) -> Scale:
-        return scale_for(self._schema.columns[place], self._model.sample[:, place])
+        return scale_for(self._schema.columns[place], self._model.sample.numbers[:, place])
 
     def _name(self, place: int) -> str:
         return shorten(self._schema.columns[place].name, 30)
@@ -181,7 +181,7 @@ class DecisionPlotter:
         """Why counting the dots on the wrong side may not give the error in a title."""
         ensemble = self._model.ensemble
         held_out = ensemble.validation.opinions[: len(self._values)]
-        if np.allclose(ensemble.opinions(self._values), held_out, atol=1e-6):
+        if np.allclose(ensemble.opinions(self._model.sample[:MAX_DOTS]), held_out, atol=1e-6):
             yield "Errors are the leaderboard's, from rows that were held out."
         else:
             yield (

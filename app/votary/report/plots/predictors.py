@@ -11,6 +11,7 @@ from votary.ensemble.ensemble import CHUNK_ROWS, Ensemble
 from votary.ensemble.prediction import Opinion
 from votary.evaluation.formatting import find_score
 from votary.report.model_tables import error_text
+from votary.schema import Values
 from votary.store import Score, StoredModel
 from votary.support.arrays import Floats, Integers
 
@@ -50,19 +51,19 @@ def predict_grid(
     predicted value or class index, then the probability of that class.
     """
     points, inverse = np.unique(np.column_stack(list(cells.values())), axis=0, return_inverse=True)
-    typical = np.array([column.typical for column in ensemble.schema.columns], dtype=float)
+    typical = ensemble.schema.typical()
     parts = []
     for start in range(0, len(points), 4 * CHUNK_ROWS):  # All at once could take gigabytes.
         chunk = points[start : start + 4 * CHUNK_ROWS]
-        values = np.tile(typical, (len(chunk), 1))
-        values[:, list(cells)] = chunk
+        values = typical[np.zeros(len(chunk), np.int64)]
+        values.numbers[:, list(cells)] = chunk
         parts.append([_summary(ensemble, said) for said in _predict(ensemble, predictors, values)])
     return np.concatenate(parts, axis=1)[:, inverse]
 
 
 def grid_resolution(model: StoredModel, predictors: Sequence[Predictor], planes: int) -> int:
     """Cells along each axis, for so many planes."""
-    rows = np.resize(model.sample, (128, model.sample.shape[1]))
+    rows = model.sample[np.arange(128) % len(model.sample)]
     _predict(model.ensemble, predictors, rows[:1])  # Compiles whatever has not been.
     started = time.thread_time()
     _predict(model.ensemble, predictors, rows)
@@ -78,7 +79,7 @@ def class_indices(ensemble: Ensemble, opinion: Opinion) -> Integers:
     return np.array([places[label] for label in opinion.predictions.tolist()])
 
 
-def _predict(ensemble: Ensemble, predictors: Sequence[Predictor], values: Floats) -> list[Opinion]:
+def _predict(ensemble: Ensemble, predictors: Sequence[Predictor], values: Values) -> list[Opinion]:
     """By the way that a request goes, so that a picture cannot differ from the service."""
     answer = ensemble.predict(values, detail={f"{predictor.kind}s" for predictor in predictors})
     opinions = {"member": answer.members or {}, "combiner": answer.combiners or {}}

@@ -88,7 +88,7 @@ def scale_for(column: Column, sample: Floats) -> Scale:
     """`sample` holds some of the column's values."""
     present = sample[~np.isnan(sample)]
     if not isinstance(column, OrderedColumn):
-        counts = np.bincount(present.astype(int), minlength=column.levels)
+        counts = np.bincount(present[present >= 0].astype(int), minlength=column.levels)
         commonest = np.argsort(-counts, kind="stable")[:MAX_CATEGORIES]
         return DiscreteScale(column, np.sort(commonest).astype(float), len(counts) - len(commonest))
     if isinstance(column, NumericColumn):

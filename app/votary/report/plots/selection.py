@@ -8,6 +8,7 @@ from votary.errors import InputError, listed, quoted
 from votary.report.plots.decisions import DecisionPlotter, Plot, ranked_columns
 from votary.report.plots.predictors import Predictor
 from votary.report.plots.scales import DiscreteScale, scale_for
+from votary.schema import TextColumn
 from votary.store import StoredModel
 from votary.support.arrays import Floats
 
@@ -28,6 +29,8 @@ def choose_plot(
     places = [ensemble.schema.index(name) for name in columns]
     if len(set(places)) < len(places):
         raise InputError(f"--column names a column twice: {listed(columns)}.")
+    if not (plottable := plottable_columns(model)) or not set(places) <= set(plottable):
+        raise InputError("Free text has no order, so it cannot be an axis of a picture.")
     for name in combiners:
         ensemble.combiner(name)
     if unknown := [name for name in members if name not in ensemble.pipelines]:
@@ -68,13 +71,18 @@ def members_and_default(model: StoredModel) -> list[Predictor]:
     return [*members, Predictor(model.ensemble.default_combiner, "combiner")]
 
 
+def plottable_columns(model: StoredModel) -> list[int]:
+    columns = model.ensemble.schema.columns
+    return [place for place in ranked_columns(model) if not isinstance(columns[place], TextColumn)]
+
+
 def informative_columns(model: StoredModel, count: int) -> list[int]:
     """Those of highest gain that make good axes.
 
     They keep the table's order, but bands come last: their names fit best up the side.
     """
-    columns, sample = model.ensemble.schema.columns, model.sample
-    candidates, chosen = ranked_columns(model)[: count + EXTRA_CANDIDATES], list[int]()
+    columns, sample = model.ensemble.schema.columns, model.sample.numbers
+    candidates, chosen = plottable_columns(model)[: count + EXTRA_CANDIDATES], list[int]()
     scales = {place: scale_for(columns[place], sample[:, place]) for place in candidates}
     bands = {place: scale for place, scale in scales.items() if isinstance(scale, DiscreteScale)}
 

@@ -1,6 +1,7 @@
 """What every kind of column offers."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from math import inf
 from typing import Any, ClassVar, Self
@@ -18,6 +19,7 @@ class Column(ABC):
     name: str
     typical: float  # The median value, or the commonest category's.
     missing: tuple[str, ...] = ()  # Folded words that training took for gaps, besides the usual.
+    optional: bool = False  # A row may lack it. Such columns come after all others.
 
     type: ClassVar[str]
     json_type: ClassVar[str] = "string"
@@ -39,6 +41,14 @@ class Column(ABC):
         """The range of numbers that stand for themselves, and the texts whose values are known."""
         return inf, -inf, {}
 
+    def measure(self, values: Floats, texts: Mapping[float, str]) -> Floats:
+        """What is compared to tell whether the column has drifted; NaN where nothing is."""
+        return values
+
+    def say_beyond(self, side: str, measure: float) -> str:
+        """Words for the cells whose measure is "above" or "below" a number."""
+        return f"values are {side} {self.show(measure)}"
+
     def cut_between(self, below: float, above: float) -> float:
         """A threshold that parts two values, and reads well."""
         middle = below / 2 + above / 2
@@ -46,7 +56,9 @@ class Column(ABC):
         return next((point for point in (tidy, middle) if below < point < above), below)
 
     def describe(self) -> dict[str, Any]:
-        return {"name": self.name, "type": self.type, "typical": self.show(self.typical)}
+        return {"name": self.name, "type": self.type, "typical": self.show(self.typical)} | (
+            {"optional": True} if self.optional else {}
+        )
 
     def json_schema(self) -> dict[str, Any]:
         return {"type": [self.json_type, "null"]}

@@ -1,5 +1,6 @@
 """A column of categories, whose values are their indices."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import cached_property, partial
@@ -12,11 +13,16 @@ from votary.errors import listed, quoted
 from votary.schema.columns.base import Column
 from votary.schema.notices import LazyWarning
 from votary.schema.spelling import MISSING_WORDS, Vocabulary, as_text, finite, fold_text
+from votary.support.arrays import Floats
+
+UNSEEN = -1.0  # The value of a new category, in an open-ended column.
 
 
 @dataclass(frozen=True, kw_only=True)
 class CategoricalColumn(Column):
     categories: tuple[str, ...]  # Sorted.
+    # Among many categories a new one is routine, and is more like a rare one than like a gap.
+    open_ended: bool = False
 
     type = "categorical"
 
@@ -33,6 +39,9 @@ class CategoricalColumn(Column):
             finite(float(cell))
         if (word := fold_text(text)) in MISSING_WORDS or word in self.missing:
             return nan, None
+        if self.open_ended:
+            code = "new_category" if self.optional else "unseen_category"
+            return UNSEEN, LazyWarning(code, partial(self._rare, text))
         return nan, LazyWarning("unseen_category", partial(self._unseen, text))
 
     def show(self, value: float) -> str:
@@ -45,12 +54,18 @@ class CategoricalColumn(Column):
     def shortcuts(self) -> tuple[float, float, dict[str, float]]:
         return inf, -inf, {word: float(index) for index, word in enumerate(self.categories)}
 
+    def measure(self, values: Floats, texts: Mapping[float, str]) -> Floats:
+        return np.where(values == UNSEEN, nan, values)
+
     def describe(self) -> dict[str, Any]:
         return super().describe() | {"categories": list(self.categories)}
 
     def json_schema(self) -> dict[str, Any]:
         """Not an enum: an unseen category only warns."""
         return super().json_schema() | {"examples": list(self.categories[:30])}
+
+    def _rare(self, text: str) -> str:
+        return f"{quoted(text)} was not seen in training and counts as a rare category."
 
     def _unseen(self, text: str) -> str:
         known = {fold_text(category): category for category in self.categories}

@@ -23,6 +23,7 @@ from votary.tables.formats.header_detection import (
 )
 from votary.tables.formats.lines import LineReader
 from votary.tables.formats.source import Source
+from votary.tables.limits import MAX_LINE_BYTES
 from votary.tables.table import Table
 
 # In order of preference on a tie: commas often lie within cells, and the others seldom do.
@@ -30,6 +31,8 @@ _SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "pipes", ",": "commas"}
 _SEPARATOR_LINE = re.compile(r'"?sep=([^"])"?[,;\t]*', re.IGNORECASE)
 _MAX_LINES_PER_CELL = 1_000
 _CELLS_PER_BLOCK = 2_000_000
+
+csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_BYTES))  # A long text is one cell.
 
 
 def read_delimited(source: Source) -> Iterator[Table]:

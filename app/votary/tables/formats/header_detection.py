@@ -51,8 +51,8 @@ def detect_header(
         return DetectedHeader(list(rows[start]), places[start] + 1, notes)
 
     detected = DetectedHeader([""] * usual_width(rows[start:]), places[start], notes)
-    if schema and len(detected.cells) == len(schema.columns):
-        detected.cells = [column.name for column in schema.columns]
+    if schema and (names := schema.reader.names_for(len(detected.cells))):
+        detected.cells = names
         message = "There is no header, so the columns are taken in the model's order."
         if options.header is None and not _trained_without_header(schema):
             detected.warnings.append(Notice(None, None, message, "assumed_order"))
@@ -124,7 +124,7 @@ def _row_of_names(rows: Sequence[Row], schema: Schema) -> int | None:
     """The row that names the most of a model's columns, if one names at least half."""
     names = Vocabulary([column.name for column in schema.columns])
     scores = [len({names.find(cell) for cell in row} - {None}) for row in rows[:_MAX_TITLES]]
-    return scores.index(max(scores)) if 2 * max(scores) >= len(schema.columns) else None
+    return scores.index(max(scores)) if 2 * max(scores) >= len(schema.reader.required) else None
 
 
 def _first_row(rows: Sequence[Row], places: Sequence[int]) -> int:

@@ -1,8 +1,10 @@
 """Decides the type of each column of a table from all of its cells."""
 
 from collections import Counter, defaultdict
-from dataclasses import dataclass, replace
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import islice
 
 import numpy as np
 import polars as pl
@@ -10,14 +12,14 @@ import polars as pl
 from votary.errors import InputError, TooLargeError, counted, listed, quoted
 from votary.schema import CategoricalColumn, Column, DateColumn, NumericColumn
 from votary.schema.columns import OrderedColumn
+from votary.schema.columns.text import Fingerprint, TextColumn
 from votary.schema.numbers import DecimalMark, parse_number
 from votary.schema.spelling import MISSING_NUMBER_WORDS, MISSING_WORDS, as_text, fold_text, tidy
 from votary.support.arrays import Floats, Integers
 from votary.tables.cells import distinct, is_scalar, simplify
 from votary.tables.column_readers import read_cells
-from votary.tables.inference.identifiers import numeric_identifier, unlearnable_text
+from votary.tables.inference.identifiers import judge_words, numeric_identifier
 from votary.tables.inference.summary import ColumnType
-from votary.tables.limits import MAX_CATEGORIES
 from votary.tables.options import ReadOptions
 from votary.tables.profiles import (
     LEARNED_MISSING_WORDS,
@@ -31,6 +33,8 @@ from votary.tables.profiles import (
 )
 from votary.tables.table import Table
 
+FEW_CATEGORIES = 64
+_MAX_BRANCHES = 10_000
 _MAX_STORED_STRAY_WORDS = 100
 
 
@@ -41,12 +45,14 @@ class TypedColumn:
     column: Column | None = None  # None if there is nothing to learn from.
     note: str = ""
     strays: str = ""  # A sentence on the words found among numbers or dates.
+    texts: dict[float, str] = field(default_factory=dict)
 
 
 class ColumnTyper:
     """Types a table's columns. They share evidence, since a file spells things one way."""
 
-    def __init__(self, table: Table, options: ReadOptions) -> None:
+    def __init__(self, table: Table, options: ReadOptions, *, for_trees: bool = False) -> None:
+        self._for_trees = for_trees  # They have no use for text, nor for very many categories.
         self._table = table
         self._options = options
         self._series = {
@@ -54,12 +60,17 @@ class ColumnTyper:
         }
         self.forced_numeric = {table.column(name).name for name in options.numeric}
         self.forced_categorical = {table.column(name).name for name in options.categorical}
-        if both := self.forced_numeric & self.forced_categorical:
-            raise InputError(f"{listed(sorted(both))} cannot be both --numeric and --categorical.")
+        self.forced_text = {table.column(name).name for name in options.text}
+        forced = Counter([*self.forced_numeric, *self.forced_categorical, *self.forced_text])
+        if both := sorted(name for name, kinds in forced.items() if kinds > 1):
+            raise InputError(
+                f"{listed(both)} cannot be both: choose one of --numeric, --categorical and --text."
+            )
 
     def for_rows(self, rows: Integers) -> "ColumnTyper":
         """The same table, less the other rows."""
-        return ColumnTyper(replace(self._table, frame=self._table.frame[rows]), self._options)
+        table = replace(self._table, frame=self._table.frame[rows])
+        return ColumnTyper(table, self._options, for_trees=self._for_trees)
 
     def infer_ignored(self, name: str) -> tuple[ColumnType, Floats]:
         """The type and values of an ignored column, whose faults are no reason to stop."""
@@ -76,7 +87,9 @@ class ColumnTyper:
         if name in self.forced_numeric:
             return self.numbers(name)
         if name in self.forced_categorical:
-            return self.categories(name, most=10 * MAX_CATEGORIES)
+            return self._forced_categories(name)
+        if name in self.forced_text:
+            return _as_optional(self.texts(name))
         if self.holds_dates(name):
             return _unless_constant(self.dates(name))
         if not self.holds_numbers(name):
@@ -151,7 +164,7 @@ class ColumnTyper:
         fitted = _fit(column, cells.values)
         return TypedColumn("date", cells.values, fitted, "; ".join(remarks + note), sentence)
 
-    def categories(self, name: str, most: int | None = None) -> TypedColumn:
+    def categories(self, name: str) -> TypedColumn:
         """Spellings that fold alike are one category, shown in its commonest spelling."""
         cells, codes = distinct(self._series[name])
         gaps = self._gaps_among_words(name)
@@ -161,11 +174,6 @@ class ColumnTyper:
         for word, key, times in zip(words, folded, np.bincount(codes).tolist(), strict=True):
             if key not in gaps:
                 spellings[key][word] += times
-        if most is not None and len(spellings) > most:
-            raise TooLargeError(
-                f"The column {quoted(name)} has {len(spellings):,} categories; "
-                f"the limit is {most:,}."
-            )
         categories = sorted(
             min(seen, key=lambda word: (-seen[word], word)) for seen in spellings.values()
         )
@@ -189,19 +197,42 @@ class ColumnTyper:
             categories=tuple(categories),
             typical=typical,
             missing=tuple(sorted(gaps - MISSING_WORDS)),
+            open_ended=len(categories) > FEW_CATEGORIES,
         )
         return TypedColumn("categorical", values, column, "; ".join(remarks))
+
+    def texts(self, name: str) -> TypedColumn:
+        gaps = tuple(sorted(self._gaps_among_words(name) - MISSING_WORDS))
+        column = TextColumn(name=name, typical=0, example="", missing=gaps)
+        cells = read_cells(self._series[name], column)
+        values = cells.checked_values()
+        if len(cells.texts) < 2:
+            return TypedColumn("constant", values, note="it has fewer than two different texts")
+        example = _common_words(islice(cells.texts.values(), 1000))
+        column = replace(column, typical=float(Fingerprint(example)), example=example)
+        note = f"{len(cells.texts):,} different texts"
+        return TypedColumn("text", values, column, note, texts=cells.texts)
+
+    def _forced_categories(self, name: str) -> TypedColumn:
+        found = self.categories(name)
+        if self._for_trees and found.column and found.column.levels > _MAX_BRANCHES:
+            raise TooLargeError(
+                f"The column {quoted(name)} has {found.column.levels:,} categories; "
+                f"the limit for a tree is {_MAX_BRANCHES:,}."
+            )
+        return found
 
     def _words(self, name: str) -> TypedColumn:
         texts = self._series[name].cast(pl.String).str.strip_chars().str.to_lowercase()
         missing = texts.is_in(list(self._gaps_among_words(name))).fill_null(True)
         filled = texts.filter(~missing)
-        if len(filled) and (
-            verdict := unlearnable_text(filled.unique(maintain_order=True), len(filled))
-        ):
+        if len(filled) and (verdict := judge_words(filled)):
             kind, reason = verdict
-            values = np.where(missing.to_numpy(), np.nan, 0.0)
-            return TypedColumn(kind, values, note=f"{reason}; --categorical keeps it")
+            if kind == "identifier" or self._for_trees:
+                values = np.where(missing.to_numpy(), np.nan, 0.0)
+                kind = "text" if kind == "text" else "identifier"
+                return TypedColumn(kind, values, note=f"{reason}; --categorical keeps it")
+            return _as_optional(self.texts(name) if kind == "text" else self.categories(name))
         inferred = self.categories(name)
         if profile := self._number_profiles.get(name):
             note = (
@@ -277,6 +308,16 @@ class ColumnTyper:
 def _fit(column: OrderedColumn, values: Floats) -> Column | None:
     known = values[~np.isnan(values)]
     return column.fitted(known) if len(known) else None
+
+
+def _as_optional(found: TypedColumn) -> TypedColumn:
+    return replace(found, column=found.column and replace(found.column, optional=True))
+
+
+def _common_words(texts: Iterable[str]) -> str:
+    counts = Counter(word for text in texts for word in dict.fromkeys(text.split()[:100]))
+    common = (word for word, times in counts.most_common(100) if times > 2 and word.isalpha())
+    return " ".join(islice((word for word in common if 3 < len(word) < 20), 5)) or "some text"
 
 
 def _unless_constant(inferred: TypedColumn) -> TypedColumn:

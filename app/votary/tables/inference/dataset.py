@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from votary.errors import InputError, counted, listed, quoted
-from votary.schema import Schema, Task
+from votary.schema import Schema, Task, Values
 from votary.support.arrays import Floats, Integers
 from votary.tables.inference.column_types import ColumnTyper, TypedColumn
 from votary.tables.inference.summary import ColumnSummary, ReadSummary
@@ -17,7 +17,7 @@ from votary.tables.table import Table
 @dataclass(frozen=True)
 class Dataset:
     schema: Schema
-    values: Floats  # The kept rows by the schema's columns.
+    values: Values  # The kept rows by the schema's columns.
     targets: Floats | Integers  # Numbers, or indices into the classes.
     kept: Integers  # The rows of the table that have a target.
     reading: ReadSummary
@@ -25,13 +25,20 @@ class Dataset:
 
 
 def learn(
-    table: Table, target: str, options: ReadOptions = DEFAULT_OPTIONS, *, task: Task | None = None
+    table: Table,
+    target: str,
+    options: ReadOptions = DEFAULT_OPTIONS,
+    *,
+    task: Task | None = None,
+    for_trees: bool = False,
 ) -> Dataset:
     """Type every column, and read the rows that have a target."""
-    typer = _start(table, options)
+    typer = _start(table, options, for_trees)
     name = table.column(target).name
     if name in _ignored(table, options):
         raise InputError(f"{quoted(name)} is the target, so it cannot be ignored.")
+    if name in typer.forced_text:
+        raise InputError(f"{quoted(name)} is the target, so it cannot be free text.")
     learned, outcome, task_note = learn_target(table, typer, name, task)
     targets, kept = known_targets(outcome.values, learned)
     notes = [task_note]
@@ -40,7 +47,10 @@ def learn(
         typer = typer.for_rows(kept)
 
     features = _infer_features(table, typer, options, target=name)
-    used = [(found.column, found.values) for found in features.values() if found.column]
+    used = [(found.column, found) for found in features.values() if found.column]
+    if all(column.optional for column, _ in used):  # A row must have something.
+        used = [(replace(column, optional=False), found) for column, found in used]
+    used.sort(key=lambda pair: pair[0].optional)
     if not used:
         reasons = listed(f"{other}: {found.type}" for other, found in features.items())
         raise InputError(f"No column besides the target can be learned from. Left out: {reasons}.")
@@ -48,7 +58,8 @@ def learn(
     schema = Schema(tuple(column for column, _ in used), learned, tuple(left_out))
     outcome = replace(outcome, note="; ".join(filter(None, ("the target", outcome.note))))
     reading = _reading(table, len(kept), features | {name: outcome}, notes)
-    values = np.column_stack([values for _, values in used])
+    texts = {key: text for _, found in used for key, text in found.texts.items()}
+    values = Values(np.column_stack([found.values for _, found in used]), texts)
     return Dataset(schema, values, targets, kept, reading, left_out)
 
 
@@ -61,10 +72,10 @@ def inspect(
     return _reading(table, len(table), _infer_features(table, _start(table, options), options), [])
 
 
-def _start(table: Table, options: ReadOptions) -> ColumnTyper:
+def _start(table: Table, options: ReadOptions, for_trees: bool = False) -> ColumnTyper:
     if broken := [fault for fault in table.faults if fault.column is None]:
         raise InputError.from_notices(broken)
-    return ColumnTyper(table, options)
+    return ColumnTyper(table, options, for_trees=for_trees)
 
 
 def _ignored(table: Table, options: ReadOptions) -> set[str]:

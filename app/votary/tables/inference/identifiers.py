@@ -1,4 +1,4 @@
-"""Finds the columns that only name a row, or describe it in prose."""
+"""Finds the columns that only name a row, describe it in prose, or have very many categories."""
 
 import re
 from typing import Literal
@@ -7,9 +7,12 @@ import numpy as np
 import polars as pl
 
 from votary.support.arrays import Floats
-from votary.tables.limits import MAX_CATEGORIES
+
+MANY_CATEGORIES = 1_000  # A column with more is optional in a row, and no branch of a tree.
 
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+# About a word's worth of a script that is written without spaces.
+_UNSPACED_WORD = r"[\p{Han}\p{Hiragana}\p{Katakana}]{3}|[\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]{6}"
 _ID_WORDS = {"id", "uuid", "guid", "rowid", "userid"}
 _SERIAL_WORDS = {"number", "no", "nr", "num", "key", "index", "idx", "row", "rownames", "serial"}
 _EXPORTED_INDEX = re.compile(r"Unnamed: \d+(\.\d+)?|__index_level_\d+__|level_0|\.\.\.1|#")
@@ -40,19 +43,27 @@ def numeric_identifier(values: Floats, name: str, *, unnamed: bool, leading: boo
     return None
 
 
-def unlearnable_text(
-    words: pl.Series, filled: int
-) -> tuple[Literal["identifier", "text"], str] | None:
-    """What a column is, and why, if its distinct `words` are too many to be categories."""
-    count = len(words)
-    fewest = 3 if _is_called_id(words.name) else 6
-    mostly_distinct = (count == filled >= fewest) or (count > 30 and 2 * count > filled)
+def judge_words(
+    cells: pl.Series,
+) -> tuple[Literal["identifier", "text", "categorical"], str] | None:
+    """What a column's filled cells are, and why, if they are too varied for plain categories."""
+    words, filled = cells.unique(maintain_order=True), len(cells)
+    count, called_id = len(words), _is_called_id(cells.name)
+    mostly_distinct = (count == filled >= (3 if called_id else 6)) or 2 * count > max(filled, 60)
     sample = words.head(1000)
-    length = sample.str.count_matches(r"\S+").sum() / len(sample)
-    if not (mostly_distinct or count > MAX_CATEGORIES or (count > 50 and length >= 8)):
+    length = _mean_count(sample, r"\S+")
+    if not (mostly_distinct or count > MANY_CATEGORIES or (count > 50 and length >= 8)):
         return None
     reason = f"{count:,} different values in {filled:,} rows"
-    return "text" if length >= 2.5 else "identifier", reason
+    if length + _mean_count(sample, _UNSPACED_WORD) >= 2.5:
+        return "text", reason
+    # In a large table, values that often recur are worth learning even if most do not.
+    recurs = filled >= MANY_CATEGORIES and count <= 0.8 * filled and not called_id
+    return "categorical" if recurs or not mostly_distinct else "identifier", reason
+
+
+def _mean_count(texts: pl.Series, pattern: str) -> float:
+    return int(texts.str.count_matches(pattern).sum()) / len(texts)
 
 
 def _is_called_id(name: str) -> bool:

@@ -1,5 +1,7 @@
 """From fitted scikit-learn estimators to compiled members."""
 
+from typing import Any
+
 import numpy as np
 from sklearn import calibration, compose, ensemble, linear_model, neighbors, neural_network, svm
 from sklearn import tree as trees_module
@@ -8,17 +10,18 @@ from sklearn.naive_bayes import GaussianNB
 
 from votary.ensemble.members import Member
 from votary.errors import InputError, listed
-from votary.support.arrays import Floats, require
-from votary.training.exporters import kernels, linear, trees
+from votary.support.arrays import require
+from votary.training.exporters import kernels, lightgbm, linear, targets, trees
 from votary.training.exporters.base import Estimator, Exporter, outputs_of
+from votary.training.optional import load_lightgbm
 
 __all__ = ["Estimator", "check_parity", "check_supported", "export", "outputs_of"]
 
 PARITY_TOLERANCE = 1e-6
 
 
-def _export_scaled_target(wrapper: Estimator) -> Member:
-    return linear.unscale_target(export(wrapper.regressor_), wrapper.transformer_)
+def _export_transformed_target(wrapper: Estimator) -> Member:
+    return targets.undo_transformation(export(wrapper.regressor_), wrapper)
 
 
 # Exact types only: a subclass may predict in some other way.
@@ -52,8 +55,10 @@ EXPORTERS: dict[type, Exporter] = {
     GaussianProcessClassifier: kernels.GAUSSIAN_PROCESS,
     neighbors.KNeighborsClassifier: kernels.NEIGHBOURS,
     neighbors.KNeighborsRegressor: kernels.NEIGHBOURS,
-    compose.TransformedTargetRegressor: Exporter(_export_scaled_target, linear.SCALED_TARGET),
+    compose.TransformedTargetRegressor: Exporter(_export_transformed_target, targets.RULES),
 }
+if library := load_lightgbm():
+    EXPORTERS |= dict.fromkeys([library.LGBMClassifier, library.LGBMRegressor], lightgbm.BOOSTER)
 
 
 def check_supported(name: str, estimator: Estimator) -> None:
@@ -73,7 +78,7 @@ def check_supported(name: str, estimator: Estimator) -> None:
                 f"Member {name!r} ({kind}) has {setting.split('__')[-1]}={value!r}, "
                 f"which Votary cannot compile. Use {rule.wanted}."
             )
-    if inner := getattr(estimator, "regressor", None):
+    if (inner := getattr(estimator, "regressor", None)) is not None:
         check_supported(name, inner)
 
 
@@ -81,10 +86,10 @@ def export(estimator: Estimator) -> Member:
     return EXPORTERS[type(estimator)].export(estimator)
 
 
-def check_parity(member: Member, estimator: Estimator, features: Floats, outputs: int) -> None:
+def check_parity(member: Member, estimator: Estimator, features: Any, outputs: int) -> None:
     """Raise ValueError unless the compiled member answers as its estimator does."""
     member.check(features.shape[1], outputs)
     expected = outputs_of(estimator, features, outputs)
     gaps = np.abs(member.predict(features) - expected) / max(1.0, np.abs(expected).max())
     gap = gaps[~member.ambiguous_rows(features)].max(initial=0.0)
-    require(gap <= PARITY_TOLERANCE, f"its compiled form differs from scikit-learn by {gap:.2g}")
+    require(gap <= PARITY_TOLERANCE, f"its compiled form differs from its estimator by {gap:.2g}")

@@ -38,9 +38,9 @@ def floats(array: Any) -> Floats:
     return np.array(array, dtype=np.float64, order="C")
 
 
-def outputs_of(estimator: Estimator, features: Floats, outputs: int) -> Floats:
+def outputs_of(estimator: Estimator, features: Any, outputs: int) -> Floats:
     """An estimator's (rows, outputs), with 0 for any class that it never saw."""
-    result = np.zeros((len(features), outputs))
+    result = np.zeros((features.shape[0], outputs))
     if outputs == 1:
         result[:, 0] = estimator.predict(features)
     else:

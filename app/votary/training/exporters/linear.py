@@ -5,16 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 from sklearn.base import is_classifier
-from sklearn.neural_network import MLPRegressor
-from sklearn.preprocessing import StandardScaler
-from sklearn.svm import SVR
 
-from votary.ensemble.members import Member
 from votary.ensemble.members.naive_bayes import NaiveBayes
 from votary.ensemble.members.network import Network
-from votary.ensemble.members.support_vectors import SupportVectorRegressor
 from votary.support.arrays import Floats
-from votary.training.exporters.base import Estimator, Exporter, SettingRule, floats, one_of
+from votary.training.exporters.base import Estimator, Exporter, floats, one_of
 
 
 def _network(
@@ -34,7 +29,8 @@ def _linear(model: Estimator) -> Network:
 
 
 def _mlp(model: Estimator) -> Network:
-    return _network(model, model.coefs_, model.intercepts_, model.activation)
+    network = _network(model, model.coefs_, model.intercepts_, model.activation)
+    return replace(network, link="exp") if model.out_activation_ == "exp" else network
 
 
 def _naive_bayes(model: Estimator) -> NaiveBayes:
@@ -42,27 +38,6 @@ def _naive_bayes(model: Estimator) -> NaiveBayes:
     return NaiveBayes(floats(model.theta_), floats(model.var_), offsets)
 
 
-def unscale_target(member: Member, scaler: Estimator) -> Member:
-    """Fold the undoing of a target's scaling into the member's last layer."""
-    centre = float(scaler.mean_[0]) if scaler.with_mean else 0.0
-    spread = float(scaler.scale_[0]) if scaler.with_std else 1.0
-    if isinstance(member, SupportVectorRegressor):
-        coefficients, intercept = member.coefficients * spread, member.intercept * spread + centre
-        return replace(member, coefficients=coefficients, intercept=intercept)
-    assert isinstance(member, Network)  # SCALED_TARGET admits nothing else.
-    return replace(
-        member,
-        weights=[*member.weights[:-1], member.weights[-1] * spread],
-        biases=[*member.biases[:-1], member.biases[-1] * spread + centre],
-    )
-
-
 LINEAR = Exporter(_linear)
-MLP = Exporter(_mlp, {"loss": one_of("squared_error", None)})
+MLP = Exporter(_mlp, {"loss": one_of("squared_error", "poisson", None)})
 NAIVE_BAYES = Exporter(_naive_bayes)
-SCALED_TARGET = {
-    "regressor": SettingRule(
-        lambda inner: type(inner) in (MLPRegressor, SVR), "MLPRegressor or SVR"
-    ),
-    "transformer": SettingRule(lambda scaler: type(scaler) is StandardScaler, "StandardScaler"),
-}

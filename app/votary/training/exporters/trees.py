@@ -1,18 +1,17 @@
 """Exporters of everything that is made of trees."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
-from numpy.typing import NDArray
 from sklearn import tree
 from sklearn.base import is_classifier
 
 from votary.ensemble.members.links import Link
-from votary.ensemble.members.trees import NODE, MedianOfTrees, SumOfTrees
-from votary.support.arrays import Floats, Integers
+from votary.ensemble.members.trees import MedianOfTrees, SumOfTrees
+from votary.support.arrays import Floats
 from votary.training.exporters.base import Estimator, Exporter, SettingRule, floats, one_of
+from votary.training.exporters.tree_builder import SourceTree, boosted_sum, build_trees
 
 _TREE_TYPES = (
     tree.DecisionTreeClassifier,
@@ -35,40 +34,6 @@ _BOOSTING_LINKS: dict[str, Link] = {
 }
 
 
-@dataclass(frozen=True)
-class _Tree:
-    """A tree in scikit-learn's numbering, where a parent comes before its children."""
-
-    splits: Integers  # The nodes that are not leaves.
-    left: NDArray[Any]
-    right: NDArray[Any]
-    features: NDArray[Any]
-    thresholds: Floats
-    values: Floats  # (nodes, width)
-
-    @property
-    def order(self) -> Integers:
-        """The nodes in our numbering: the root, then the children of each split in turn."""
-        pairs = np.column_stack([self.left[self.splits], self.right[self.splits]])
-        return np.concatenate([[0], pairs.ravel()]).astype(np.int64)
-
-
-def _pack(trees: Sequence[_Tree]) -> tuple[NDArray[Any], Integers, Floats]:
-    """The `nodes`, `roots` and `values` of a member."""
-    bounds = np.cumsum([0, *(len(one.values) for one in trees)], dtype=np.int64)
-    nodes = np.zeros(bounds[-1], dtype=NODE)
-    nodes["threshold"], nodes["child"] = np.inf, np.arange(len(nodes))
-    values = np.empty((len(nodes), trees[0].values.shape[1]))
-    for one, root in zip(trees, bounds, strict=False):
-        renumbered = root + np.argsort(one.order)
-        values[renumbered] = one.values
-        splits = renumbered[one.splits]
-        nodes["threshold"][splits] = one.thresholds[one.splits]
-        nodes["feature"][splits] = one.features[one.splits]
-        nodes["child"][splits] = renumbered[one.left[one.splits]]
-    return nodes, bounds[:-1].copy(), values
-
-
 def _for_float64(thresholds: Floats) -> Floats:
     """The largest float64 that still goes left when rounded to float32, as scikit-learn does.
 
@@ -80,9 +45,9 @@ def _for_float64(thresholds: Floats) -> Floats:
     return np.where(midpoint.astype(np.float32) == below, midpoint, np.nextafter(midpoint, -np.inf))
 
 
-def _read(estimator: Estimator) -> _Tree:
+def _read(estimator: Estimator) -> SourceTree:
     source = estimator.tree_
-    return _Tree(
+    return SourceTree(
         np.flatnonzero(source.children_left >= 0),
         source.children_left,
         source.children_right,
@@ -92,9 +57,11 @@ def _read(estimator: Estimator) -> _Tree:
     )
 
 
-def _sum(trees: Sequence[_Tree], divisor: float, link: Link = "identity") -> SumOfTrees:
+def _sum(trees: Sequence[SourceTree], divisor: float, link: Link = "identity") -> SumOfTrees:
     slots, baseline = np.zeros(len(trees), dtype=np.int64), np.zeros(trees[0].values.shape[1])
-    return SumOfTrees(*_pack(trees), slots, baseline, float(divisor), link)
+    return SumOfTrees(
+        **build_trees(trees), slots=slots, baseline=baseline, divisor=float(divisor), link=link
+    )
 
 
 def _single(estimator: Estimator) -> SumOfTrees:
@@ -134,14 +101,16 @@ def _adaboost_classifier(boosted: Estimator) -> SumOfTrees:
 
 def _adaboost_regressor(boosted: Estimator) -> MedianOfTrees:
     trees = [_read(estimator) for estimator in boosted.estimators_]
-    return MedianOfTrees(*_pack(trees), floats(boosted.estimator_weights_[: len(trees)]))
+    return MedianOfTrees(
+        **build_trees(trees), weights=floats(boosted.estimator_weights_[: len(trees)])
+    )
 
 
 def _boosting(boosted: Estimator) -> SumOfTrees:
     # scikit-learn has no public view of these trees; the parity check guards the private one.
     records = [predictor.nodes for step in boosted._predictors for predictor in step]
     trees = [
-        _Tree(
+        SourceTree(
             np.flatnonzero(nodes["is_leaf"] == 0),
             nodes["left"],
             nodes["right"],
@@ -152,10 +121,7 @@ def _boosting(boosted: Estimator) -> SumOfTrees:
         for nodes in records
     ]
     baseline = floats(boosted._baseline_prediction).ravel()
-    slots = np.arange(len(trees), dtype=np.int64) % len(baseline)
-    if is_classifier(boosted) and len(baseline) == 1:  # The first class's score stays 0.
-        baseline, slots = np.append(0.0, baseline), slots + 1
-    return SumOfTrees(*_pack(trees), slots, baseline, 1.0, _BOOSTING_LINKS[boosted.loss])
+    return boosted_sum(trees, baseline, _BOOSTING_LINKS[boosted.loss])
 
 
 SINGLE = Exporter(_single)

@@ -10,7 +10,13 @@ from sklearn import ensemble, linear_model, neighbors, neural_network, svm
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from votary.training.exporters import Estimator
-from votary.training.roster.specs import MemberSpec, TableShape, calibrated, on_scaled_target
+from votary.training.roster.specs import (
+    MemberSpec,
+    TableShape,
+    calibrated,
+    on_logged_target,
+    on_scaled_target,
+)
 
 SMALL_TABLE_ROWS = 2000  # The base settings were chosen on tables of up to this many rows.
 MEDIUM_TABLE_ROWS = 5000  # Beyond this, networks learn from mini-batches.
@@ -22,12 +28,13 @@ _MAX_CELLS = 40_000_000  # Rows x features, in memory.
 _BOOSTING_WORK = 30_000_000_000  # Trees x rows x features.
 _KERNEL_WORK = 2_000_000_000  # Rows x rows x features.
 _TREE_WORK = 400_000  # For one deep tree: rows x the features tried at a split.
+_SPARSE_ROWS, _SPARSE_WORK = 100_000, 1_000_000  # The second is rows x classes.
 _TREE_NUMBERS = 16_000  # Roughly what one deep tree may store.
 
 
 def boosting(shape: TableShape) -> MemberSpec:
     """Rounds are not stopped early: a combiner corrects too few or too many just as well."""
-    most_rows = _rows_in_memory(shape)
+    most_rows = rows_in_memory(shape)
     growth = max(min(shape.rows, most_rows) / SMALL_TABLE_ROWS, 1)
     # With over two classes a round grows a tree for each, so take fewer and longer steps.
     trees_a_round = shape.classes if shape.classes > 2 else 1
@@ -55,13 +62,13 @@ def extra_trees(shape: TableShape) -> MemberSpec:
     count = 150 if shape.rows <= MEDIUM_TABLE_ROWS else 100
     settings = _deep_trees(shape, share=0.5, leaf=1)
     trees = kind(count, bootstrap=settings["max_samples"] is not None, **settings)
-    return MemberSpec(trees, "quantile", _rows_in_memory(shape))
+    return MemberSpec(trees, "quantile", rows_in_memory(shape))
 
 
 def forest(shape: TableShape) -> MemberSpec:
     kind = _by_task(shape, ensemble.RandomForestClassifier, ensemble.RandomForestRegressor)
     settings = _deep_trees(shape, share=0.3 if shape.classes else 0.5, leaf=3)
-    return MemberSpec(kind(100, **settings), "quantile", _rows_in_memory(shape))
+    return MemberSpec(kind(100, **settings), "quantile", rows_in_memory(shape))
 
 
 def bagging(shape: TableShape) -> MemberSpec:
@@ -80,24 +87,41 @@ def adaboost(shape: TableShape) -> MemberSpec:
 
 
 def tree(shape: TableShape) -> MemberSpec:
-    return MemberSpec(_tree(shape, max_depth=5), max_rows=_rows_in_memory(shape))
+    return MemberSpec(_tree(shape, max_depth=5), max_rows=rows_in_memory(shape))
 
 
 def linear(shape: TableShape) -> MemberSpec:
     if shape.classes:
         logistic = linear_model.LogisticRegression(max_iter=300)
-        return MemberSpec(logistic, "robust", _rows_in_memory(shape))
+        return MemberSpec(logistic, "robust", rows_in_memory(shape))
     # A straight line stays straight, but an outlier cannot send it far.
-    return MemberSpec(linear_model.Ridge(), "clipped", _rows_in_memory(shape))
+    return MemberSpec(linear_model.Ridge(), "clipped", rows_in_memory(shape))
+
+
+def sparse_linear(shape: TableShape) -> MemberSpec:
+    """It has a weight for every category and every term, where others get a summary of them."""
+    rows = max(min(_SPARSE_ROWS, _SPARSE_WORK // max(shape.classes, 1)), SMALL_TABLE_ROWS)
+    if shape.classes:
+        estimator = linear_model.LogisticRegression(C=10, max_iter=40 if shape.classes > 2 else 150)
+    else:
+        estimator = linear_model.Ridge(3.0, solver="lsqr")
+    if shape.skewed and shape.positive:
+        estimator = on_logged_target(estimator)
+    return MemberSpec(estimator, "robust" if shape.classes else "clipped", rows, "sparse")
+
+
+def log_mlp(shape: TableShape) -> MemberSpec:
+    """For a positive target with a long tail."""
+    return MemberSpec(on_logged_target(_network(shape, 2.0)), "quantile", rows_in_memory(shape))
 
 
 def mlp(shape: TableShape) -> MemberSpec:
-    return MemberSpec(_network(shape, penalty=5.0), "quantile", _rows_in_memory(shape))
+    return MemberSpec(_network(shape, penalty=5.0), "quantile", rows_in_memory(shape))
 
 
 def flexible_mlp(shape: TableShape) -> MemberSpec:
     """It overfits a small table by itself, but finds sharp structure that others smooth over."""
-    return MemberSpec(_network(shape, penalty=1.0), "robust", _rows_in_memory(shape))
+    return MemberSpec(_network(shape, penalty=1.0), "robust", rows_in_memory(shape))
 
 
 def svc(shape: TableShape) -> MemberSpec:
@@ -108,7 +132,7 @@ def svc(shape: TableShape) -> MemberSpec:
 def knn(shape: TableShape) -> MemberSpec:
     kind = _by_task(shape, neighbors.KNeighborsClassifier, neighbors.KNeighborsRegressor)
     count = min(max(math.isqrt(shape.rows) // 2, 1), 25)
-    rows = min(NEIGHBOUR_ROWS, _rows_in_memory(shape) // 10)
+    rows = min(NEIGHBOUR_ROWS, rows_in_memory(shape) // 10)
     return MemberSpec(kind(count, weights="distance"), "robust", rows)
 
 
@@ -123,7 +147,7 @@ def _network(shape: TableShape, penalty: float) -> Estimator:
             "max_iter": 100,
         }
     else:
-        rows = min(shape.rows, _rows_in_memory(shape))
+        rows = min(shape.rows, rows_in_memory(shape))
         batch = 256 if rows < 200_000 else 1024
         settings = {
             "hidden_layer_sizes": (128, 64),
@@ -146,7 +170,7 @@ def _tree(shape: TableShape, **settings: int) -> Estimator:
 def _deep_trees(shape: TableShape, share: float, leaf: int) -> dict[str, Any]:
     """On a large table each tree draws a sample of its own, so the forest still sees every row."""
     share = round(share * min(10 / math.sqrt(shape.features), 1), 3)
-    rows = min(shape.rows, _rows_in_memory(shape))
+    rows = min(shape.rows, rows_in_memory(shape))
     drawn = min(max(int(_TREE_WORK / max(share * shape.features, 5)), SMALL_TABLE_ROWS), rows)
     return {
         "criterion": "entropy" if shape.classes else "squared_error",
@@ -167,5 +191,5 @@ def _rows_for_exact_trees(shape: TableShape) -> int:
     return max(2 * _TREE_WORK // shape.features, SMALL_TABLE_ROWS)
 
 
-def _rows_in_memory(shape: TableShape) -> int:
+def rows_in_memory(shape: TableShape) -> int:
     return max(_MAX_CELLS // max(shape.features, shape.classes), SMALL_TABLE_ROWS)

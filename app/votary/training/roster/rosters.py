@@ -7,7 +7,7 @@ from sklearn.gaussian_process import GaussianProcessClassifier
 from sklearn.gaussian_process.kernels import RBF
 from sklearn.naive_bayes import GaussianNB
 
-from votary.training.roster import presets
+from votary.training.roster import boosters, presets
 from votary.training.roster.presets import NEIGHBOUR_ROWS, SVM_ROWS
 from votary.training.roster.specs import MemberSpec, TableShape, calibrated
 
@@ -31,6 +31,12 @@ CLASSIC: dict[str, Callable[[TableShape], MemberSpec]] = {
     "gnb": lambda _: MemberSpec(GaussianNB()),
 }
 
+BOOSTERS: dict[str, Callable[[TableShape], MemberSpec]] = {
+    "lightgbm": boosters.lightgbm,
+    "lightgbm_extra": boosters.lightgbm_extra,
+    "lightgbm_tweedie": boosters.lightgbm_tweedie,
+}
+
 MEMBERS: dict[str, Callable[[TableShape], MemberSpec]] = CLASSIC | {
     "extra_trees": presets.extra_trees,
     "forest": presets.forest,
@@ -43,6 +49,9 @@ MEMBERS: dict[str, Callable[[TableShape], MemberSpec]] = CLASSIC | {
     "flexible_mlp": presets.flexible_mlp,
     "svc": presets.svc,
     "knn": presets.knn,
+    "sparse_linear": presets.sparse_linear,
+    "log_mlp": presets.log_mlp,
+    **BOOSTERS,
 }
 
 

@@ -12,8 +12,9 @@ from votary.ensemble.combiners import combiners_for
 from votary.errors import InputError, listed, quoted
 from votary.evaluation.formatting import FLAG_EVERYONE, FLAG_NO_ONE
 from votary.schema import Target
+from votary.training.encoding.features import Scaling
+from votary.training.encoding.folds import Encoding
 from votary.training.exporters import Estimator, check_supported
-from votary.training.features import Scaling
 from votary.training.roster.rosters import CLASSIC, MEMBERS, default_roster
 from votary.training.roster.specs import MemberSpec, TableShape, calibrated, core_of
 
@@ -35,8 +36,10 @@ def select_members(
     for name, spec in specs.items():
         _check(name, spec.estimator, shape)
     return {
-        name: MemberSpec(_seeded(r.estimator, seed), r.scaling if scale else "none", r.max_rows)
-        for name, r in specs.items()
+        name: replace(
+            spec, estimator=_seeded(spec.estimator, seed), scaling=spec.scaling if scale else "none"
+        )
+        for name, spec in specs.items()
     }
 
 
@@ -67,7 +70,8 @@ def _known(kind: object, shape: TableShape) -> MemberSpec:
             f"There is no member {quoted(kind)}. Choose from {listed(MEMBERS)}, "
             "or the rosters 'default' and 'classic'."
         )
-    return MEMBERS[kind](shape)
+    spec = MEMBERS[kind](shape)
+    return replace(spec, encoding="basic") if kind in CLASSIC else spec
 
 
 def _own(name: str, choice: Any, shape: TableShape) -> MemberSpec:
@@ -93,6 +97,9 @@ def _own(name: str, choice: Any, shape: TableShape) -> MemberSpec:
     )
     if scaling not in get_args(Scaling):
         raise InputError(f"Member {name!r}: scaling must be one of {listed(get_args(Scaling))}.")
+    encoding = settings.pop("encoding", spec.encoding)
+    if encoding not in get_args(Encoding):
+        raise InputError(f"Member {name!r}: encoding must be one of {listed(get_args(Encoding))}.")
     if max_rows is not None and (type(max_rows) is not int or max_rows < 1):
         raise InputError(f"Member {name!r}: max_rows must be a positive whole number.")
     core = core_of(spec.estimator)
@@ -102,7 +109,8 @@ def _own(name: str, choice: Any, shape: TableShape) -> MemberSpec:
             f"Choose from {listed(core.get_params())}."
         )
     core.set_params(**settings)
-    return replace(spec, scaling=scaling, max_rows=max_rows)
+    stops_early = spec.stops_early and not settings.keys() & {"n_estimators", "class_weight"}
+    return MemberSpec(spec.estimator, scaling, max_rows, encoding, stops_early)
 
 
 def _check(name: str, estimator: Estimator, shape: TableShape) -> None:
@@ -111,7 +119,7 @@ def _check(name: str, estimator: Estimator, shape: TableShape) -> None:
         kind = type(core_of(estimator)).__name__
         raise InputError(f"Member {name!r} is a {kind}, but the task is {shape.task}.")
     for part in (estimator, *estimator.get_params().values()):
-        if isinstance(part, BaseEstimator):
+        if isinstance(part, BaseEstimator) and hasattr(part, "_parameter_constraints"):
             try:
                 part._validate_params()  # What `fit` does first.
             except ValueError as error:

@@ -2,13 +2,15 @@
 
 from dataclasses import dataclass
 
+import numpy as np
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.preprocessing import StandardScaler
 
 from votary.schema import Task
+from votary.training.encoding.features import Scaling
+from votary.training.encoding.folds import Encoding
 from votary.training.exporters import Estimator
-from votary.training.features import Scaling
 
 
 @dataclass(frozen=True)
@@ -19,6 +21,10 @@ class TableShape:
     rows: int
     features: int
     classes: int  # 0 for regression.
+    has_text: bool = False
+    has_many_categories: bool = False
+    skewed: bool = False  # The target is never negative, and has a long tail.
+    positive: bool = False  # The target is always above 0.
 
 
 @dataclass(frozen=True)
@@ -26,6 +32,8 @@ class MemberSpec:
     estimator: Estimator
     scaling: Scaling = "standard"
     max_rows: int | None = None  # Fit on a stratified subsample of larger tables.
+    encoding: Encoding = "columns"
+    stops_early: bool = False  # For LightGBM: the folds choose the number of rounds.
 
 
 def calibrated(machine: Estimator) -> Estimator:
@@ -33,12 +41,19 @@ def calibrated(machine: Estimator) -> Estimator:
     return CalibratedClassifierCV(machine, ensemble=False)
 
 
-def on_scaled_target(regressor: Estimator) -> Estimator:
-    return TransformedTargetRegressor(regressor, transformer=StandardScaler())
+def on_scaled_target(regressor: Estimator, *, centred: bool = True) -> Estimator:
+    return TransformedTargetRegressor(regressor, transformer=StandardScaler(with_mean=centred))
+
+
+def on_logged_target(regressor: Estimator) -> Estimator:
+    return TransformedTargetRegressor(
+        regressor, func=np.log, inverse_func=np.exp, check_inverse=False
+    )
 
 
 def core_of(estimator: Estimator) -> Estimator:
-    """The estimator whose hyperparameters a user means, inside either wrapper above."""
+    """The estimator whose hyperparameters a user means, inside the wrappers above."""
     if isinstance(estimator, CalibratedClassifierCV):
         return estimator.estimator
-    return estimator.regressor if isinstance(estimator, TransformedTargetRegressor) else estimator
+    is_wrapped = isinstance(estimator, TransformedTargetRegressor)
+    return core_of(estimator.regressor) if is_wrapped else estimator

@@ -24,11 +24,11 @@ def score_caveats(data: TrainingData) -> Iterator[str]:
                 f"No validation row is of class {listed((classes[i] for i in absent), most=10)}. "
                 "The scores say nothing about it, and a learned combiner may never predict it."
             )
-    yield from _copies("validation", [job.values], job.folds[0])
+    yield from _copies("validation", [job.values.numbers], job.folds[0])
     if data.test:
         seen, new = len(job.values), len(data.test.values)
         fold = Fold(np.arange(seen), seen + np.arange(new))
-        yield from _copies("test", [job.values, data.test.values], fold)
+        yield from _copies("test", [job.values.numbers, data.test.values.numbers], fold)
 
 
 def _copies(role: str, tables: list[Floats], fold: Fold) -> Iterator[str]:

@@ -1,41 +1,52 @@
 """Learning a preprocessor from training rows."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtri
 
+from votary.ensemble.encoders.base import Encoder
 from votary.ensemble.preprocessing import FEATURE, Operation, Preprocessor
-from votary.schema import Column, DateColumn, Schema
+from votary.schema import Column, Schema
 from votary.support.arrays import Floats
 
-Scaling: TypeAlias = Literal["none", "standard", "clipped", "robust", "quantile"]
+# "raw" leaves gaps unfilled too, for members that route them.
+Scaling: TypeAlias = Literal["raw", "none", "standard", "clipped", "robust", "quantile"]
 
 MAX_ONE_HOT = 64  # A column's commonest categories get a feature each; the rest share none.
 _KNOTS = 33
 _SOFT_LIMIT = 3.0  # In standard deviations.
-_SAMPLE_ROWS = 200_000  # For a median or a spread.
-_DATE_PARTS = (Operation.MONTH, Operation.DAY_OF_MONTH, Operation.WEEKDAY, Operation.HOUR)
+_DATE_PARTS = (Operation.MONTH, Operation.DAY_OF_MONTH, Operation.WEEKDAY)
 _NO_KNOTS = np.empty((0, 2))
 
 
-def learn_preprocessor(schema: Schema, values: Floats, scaling: Scaling) -> Preprocessor:
-    """Fill gaps with medians and flag them, spread categories and dates out, and scale."""
-    if len(values) > _SAMPLE_ROWS:
-        values = values[np.random.default_rng(0).choice(len(values), _SAMPLE_ROWS, replace=False)]
-    features = np.array(
-        [
-            (index, operation, category, np.nan, 0.0, 1.0, 0, 0)
-            for index, column in enumerate(schema.columns)
-            for operation, category in _operations(column, values[:, index])
-        ],
-        dtype=FEATURE,
-    )
+def learn_preprocessor(
+    schema: Schema,
+    values: Floats,
+    scaling: Scaling,
+    places: Iterable[int] | None = None,
+    encoders: tuple[Encoder, ...] = (),
+) -> Preprocessor:
+    """Fill gaps with medians and flag them, spread categories and dates out, and scale.
+
+    `values` holds the columns, of which those at `places` are used, then the encoders' outputs.
+    """
+    columns = schema.columns
+    wanted = [
+        (place, *operation)
+        for place in (range(len(columns)) if places is None else places)
+        for operation in _operations(columns[place], values[:, place])
+    ]
+    wanted += [(place, Operation.VALUE, 0) for place in range(len(columns), values.shape[1])]
+    features = np.array([(*one, np.nan, 0.0, 1.0, 0, 0) for one in wanted], dtype=FEATURE)
     knots = [_NO_KNOTS]
     for index, feature in enumerate(features):
-        if feature["operation"] in (Operation.IS_CATEGORY, Operation.IS_MISSING):
+        if scaling == "raw" or feature["operation"] in (
+            Operation.IS_CATEGORY,
+            Operation.IS_MISSING,
+        ):
             continue
         present = _unscaled(features[index : index + 1], values[:, feature["column"]])
         feature["filler"] = np.median(present) if len(present) else 0.0
@@ -47,32 +58,42 @@ def learn_preprocessor(schema: Schema, values: Floats, scaling: Scaling) -> Prep
             feature["first_knot"] = sum(map(len, knots))
             knots.append(_CURVES[scaling](present))
             feature["last_knot"] = feature["first_knot"] + len(knots[-1])
-    return Preprocessor(features, np.concatenate(knots))
+    return Preprocessor(features, np.concatenate(knots), encoders)
 
 
 def _operations(column: Column, values: Floats) -> Iterator[tuple[Operation, int]]:
     missing = np.isnan(values)
-    if column.levels:
-        counts = np.bincount(values[~missing].astype(np.int64), minlength=1)
-        commonest = np.argsort(-counts, kind="stable")[:MAX_ONE_HOT]
-        for category in sorted(commonest[: max(np.count_nonzero(counts), 1)]):
-            yield Operation.IS_CATEGORY, category
-    else:
-        yield Operation.VALUE, 0
-    if isinstance(column, DateColumn):
-        has_times = np.any(values[~missing] % 1)
-        yield from ((part, 0) for part in _DATE_PARTS if has_times or part != Operation.HOUR)
+    yield from _OPERATIONS[column.type](values[~missing])
     if missing.any():
         yield Operation.IS_MISSING, 0
+
+
+def _one_hot(known: Floats) -> list[tuple[Operation, int]]:
+    counts = np.bincount(known.astype(np.int64), minlength=1)
+    commonest = np.argsort(-counts, kind="stable")[
+        : min(max(np.count_nonzero(counts), 1), MAX_ONE_HOT)
+    ]
+    return [(Operation.IS_CATEGORY, category) for category in sorted(commonest)]
+
+
+def _date_parts(known: Floats) -> list[tuple[Operation, int]]:
+    hour = [Operation.HOUR] * bool(np.any(known % 1))
+    return [(part, 0) for part in (Operation.VALUE, *_DATE_PARTS, *hour)]
+
+
+_OPERATIONS: dict[str, Callable[[Floats], list[tuple[Operation, int]]]] = {
+    "numeric": lambda _: [(Operation.VALUE, 0)],
+    "categorical": _one_hot,
+    "date": _date_parts,
+    "text": lambda _: [],  # All its features come from an encoder.
+}
 
 
 def _unscaled(feature: NDArray[Any], column: Floats) -> Floats:
     """One feature's values, on the rows where its column has no gap."""
     alone = feature.copy()
     alone["column"] = 0
-    return (
-        Preprocessor(alone, _NO_KNOTS).transform(column[~np.isnan(column)].reshape(-1, 1)).ravel()
-    )
+    return Preprocessor(alone, _NO_KNOTS).scale(column[~np.isnan(column)].reshape(-1, 1)).ravel()
 
 
 def _standard_scores(values: Floats) -> Floats:

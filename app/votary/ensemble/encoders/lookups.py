@@ -1,0 +1,66 @@
+"""Tables of numbers by a column's value, or by two columns' values: target encodings, counts."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from votary.ensemble.encoders.base import Cache, Encoder
+from votary.schema import Values
+from votary.support.arrays import Floats, Integers, kernel, require_indices, require_shape
+
+
+@dataclass(frozen=True, eq=False)
+class Lookups(Encoder):
+    columns: Integers  # (tables, 2) A table of one column names it twice.
+    keys: Integers  # (entries,) Sorted, for all tables together.
+    entries: Floats  # (entries + 1, width) The last is for a key that is not there.
+    meanings: list[str]  # (width,)
+
+    def encode(self, values: Values, cache: Cache) -> Floats:
+        found = find_keys(make_keys(values.numbers, self.columns), self.keys)
+        return self.entries[found].reshape(len(values), -1)
+
+    def labels(self, names: Sequence[str]) -> list[str]:
+        tables = (" and ".join(dict.fromkeys([names[a], names[b]])) for a, b in self.columns)
+        return [f"{meaning} by {table}" for table in tables for meaning in self.meanings]
+
+    def check(self, columns: int) -> None:
+        require_shape(self.columns, len(self.columns), 2, dtype=np.int64)
+        require_indices(self.columns, columns)
+        require_shape(self.keys, len(self.keys), dtype=np.int64)
+        require_shape(self.entries, len(self.keys) + 1, len(self.meanings))
+
+
+@kernel
+def make_keys(numbers: Floats, columns: Integers) -> Integers:
+    """A 64-bit hash of each pair of columns and its two values: (rows, pairs)."""
+    keys = np.empty((len(numbers), len(columns)), dtype=np.int64)
+    for row in range(len(numbers)):
+        for pair in range(len(columns)):
+            key = np.uint64(0)
+            for column in columns[pair]:
+                value = numbers[row, column]
+                # Equal values must have equal bits, which NaN and the zeros do not.
+                bits = np.float64(np.inf if value != value else value + 0.0).view(np.uint64)
+                key = _scramble(_scramble(key + np.uint64(column + 1)) ^ bits)
+            keys[row, pair] = np.int64(key)
+    return keys
+
+
+@kernel
+def find_keys(keys: Integers, known: Integers) -> Integers:
+    """Each key's place among sorted ones, or -1."""
+    places = np.searchsorted(known, keys.ravel())
+    for index, key in enumerate(keys.ravel()):
+        if places[index] == len(known) or known[places[index]] != key:
+            places[index] = -1
+    return places.reshape(keys.shape)
+
+
+@kernel
+def _scramble(bits: np.uint64) -> np.uint64:
+    """SplitMix64's finaliser (Steele et al., 2014). Its output is part of the stored format."""
+    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return bits ^ (bits >> np.uint64(31))

@@ -1,0 +1,37 @@
+"""Rows as every layer above this one sees them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from votary.support.arrays import Floats
+
+
+@dataclass(slots=True, eq=False)
+class Values:
+    """A number for each cell: itself, a category's index, a date in days, or a text's fingerprint.
+
+    NaN is a gap. Texts lie beside the matrix, so rows are sliced and mixed as plain numbers.
+    """
+
+    numbers: Floats  # (rows, columns), C-ordered and writable.
+    texts: dict[float, str] = field(default_factory=dict)  # By fingerprint; may hold spare ones.
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    def __getitem__(self, rows: slice | NDArray[Any]) -> "Values":
+        return Values(np.ascontiguousarray(self.numbers[rows]), self.texts)
+
+    def trimmed(self) -> "Values":
+        """Without the texts of other rows."""
+        used = set(self.numbers.ravel().tolist()) & self.texts.keys() if self.texts else ()
+        return Values(self.numbers, {key: self.texts[key] for key in sorted(used)})
+
+    @staticmethod
+    def concatenate(parts: Sequence["Values"]) -> "Values":
+        texts = {key: text for part in parts for key, text in part.texts.items()}
+        return Values(np.concatenate([part.numbers for part in parts]), texts)

@@ -1,0 +1,138 @@
+"""The features of one fold, for each way in which members want them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+
+from votary.ensemble.encoders.base import Cache, Encoder
+from votary.ensemble.encoders.lookups import make_keys
+from votary.ensemble.encoders.text import TextProjection
+from votary.ensemble.preprocessing import Preprocessor, gather_inputs
+from votary.ensemble.sparse import SparsePreprocessor
+from votary.schema import CategoricalColumn, Schema, TextColumn, Values
+from votary.support.arrays import Floats, Integers
+from votary.training.encoding.base import EncodingRows, FittedEncoder
+from votary.training.encoding.crosses import fit_crosses
+from votary.training.encoding.features import Scaling, learn_preprocessor
+from votary.training.encoding.target_means import fit_target_means
+from votary.training.encoding.text import fit_text
+from votary.training.folds import Fold
+from votary.training.job import FitJob
+
+# Each of the first three adds to the one before; docs/training.md lists what.
+Encoding: TypeAlias = Literal["basic", "columns", "crosses", "sparse"]
+
+_CHUNK_ROWS = 4096
+_SAMPLE_ROWS = 200_000  # For a median or a spread.
+_MAX_INDICATORS = 2_000_000  # Keys x classes, which a sparse member stores.
+_INDICATOR_FOR_CLASSES = 0.3  # A category's log odds need a firmer penalty than a word's.
+
+
+@dataclass(frozen=True)
+class FoldFeatures:
+    """Gives a fold's training rows their cross-fitted features, and other rows their plain ones."""
+
+    fold: Fold
+    preprocessor: Preprocessor | SparsePreprocessor
+    values: Values
+    encoded: dict[Encoder, Floats]  # For every row of the job.
+
+    def __getitem__(self, rows: Integers) -> Any:
+        cache: Cache = {encoder: outputs[rows] for encoder, outputs in self.encoded.items()}
+        return self.preprocessor.transform(self.values[rows], cache)
+
+
+class FoldEncoder:
+    """Fits each encoder once, when a member first needs it."""
+
+    def __init__(self, job: FitJob, fold: Fold) -> None:
+        self._job, self._fold = job, fold
+        self._features: dict[tuple[Encoding, Scaling], FoldFeatures] = {}
+
+    def features(self, encoding: Encoding, scaling: Scaling) -> FoldFeatures:
+        if (encoding, scaling) not in self._features:
+            make = self._sparse if encoding == "sparse" else self._dense
+            self._features[encoding, scaling] = make(encoding, scaling)
+        return self._features[encoding, scaling]
+
+    @cached_property
+    def columns(self) -> dict[Encoder, Floats]:
+        """The encoders of texts and of many categories, with their outputs."""
+        schema = self._job.schema
+        fitted = [fit_text(self._rows, place, schema.target.outputs) for place in texts_in(schema)]
+        if places := open_ended_in(schema):
+            fitted.append(fit_target_means(self._rows, [(p, p) for p in places], with_counts=True))
+        return {one.encoder: self._outputs(one) for one in fitted}
+
+    @cached_property
+    def _crosses(self) -> dict[Encoder, Floats]:
+        return {
+            one.encoder: self._outputs(one) for one in fit_crosses(self._job.schema, self._rows)
+        }
+
+    @cached_property
+    def _rows(self) -> EncodingRows:
+        return EncodingRows.of(self._job, self._fold.fitted)
+
+    def _dense(self, encoding: Encoding, scaling: Scaling) -> FoldFeatures:
+        columns = self._job.schema.columns
+        basic = [p for p, c in enumerate(columns) if not (c.optional or isinstance(c, TextColumn))]
+        places, encoded = basic, {}
+        if encoding != "basic" or not basic:
+            places = list(range(len(columns)))
+            encoded = self.columns | (self._crosses if encoding == "crosses" else {})
+        preprocessor = self._preprocessor(places, encoded, scaling)
+        return FoldFeatures(self._fold, preprocessor, Values(self._job.values.numbers), encoded)
+
+    def _sparse(self, encoding: Encoding, scaling: Scaling) -> FoldFeatures:
+        schema, numbers = self._job.schema, self._rows.values.numbers
+        ordered = [place for place, column in enumerate(schema.columns) if not column.levels]
+        discrete = [
+            (place, place)
+            for place, column in enumerate(schema.columns)
+            if column.levels or 20 * len(np.unique(numbers[:, place])) <= len(numbers)
+        ]
+        columns = np.array(discrete, np.int64).reshape(-1, 2)
+        keys, counts = np.unique(make_keys(numbers, columns), return_counts=True)
+        commonest = np.argsort(-counts, kind="stable")[: _MAX_INDICATORS // schema.target.outputs]
+        preprocessor = SparsePreprocessor(
+            self._preprocessor(ordered, {}, scaling),
+            columns,
+            np.sort(keys[commonest]),
+            _INDICATOR_FOR_CLASSES if schema.target.classes else 1.0,
+            tuple(one.tf_idf for one in self.columns if isinstance(one, TextProjection)),
+        )
+        return FoldFeatures(self._fold, preprocessor, self._job.values, {})
+
+    def _preprocessor(
+        self, places: list[int], encoded: dict[Encoder, Floats], scaling: Scaling
+    ) -> Preprocessor:
+        rows = self._fold.fitted
+        if len(rows) > _SAMPLE_ROWS:
+            rows = rows[np.random.default_rng(0).choice(len(rows), _SAMPLE_ROWS, replace=False)]
+        cache: Cache = {encoder: outputs[rows] for encoder, outputs in encoded.items()}
+        inputs = gather_inputs(self._job.values[rows], list(encoded), cache)
+        return learn_preprocessor(self._job.schema, inputs, scaling, places, tuple(encoded))
+
+    def _outputs(self, fitted: FittedEncoder) -> Floats:
+        outputs = np.zeros((len(self._job.values), fitted.cross_fitted.shape[1]))
+        outputs[fitted.rows] = fitted.cross_fitted
+        rest = np.setdiff1d(np.append(self._fold.fitted, self._fold.held_out), fitted.rows, True)
+        for start in range(0, len(rest), _CHUNK_ROWS):
+            rows = rest[start : start + _CHUNK_ROWS]
+            outputs[rows] = fitted.encoder.encode(self._job.values[rows], {})
+        return outputs
+
+
+def texts_in(schema: Schema) -> list[int]:
+    return [place for place, column in enumerate(schema.columns) if isinstance(column, TextColumn)]
+
+
+def open_ended_in(schema: Schema) -> list[int]:
+    return [
+        place
+        for place, column in enumerate(schema.columns)
+        if isinstance(column, CategoricalColumn) and column.open_ended
+    ]

@@ -1,0 +1,82 @@
+"""The work of one task: a member on one fold, or a booster on all of them."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import clone
+from sklearn.calibration import CalibratedClassifierCV
+from threadpoolctl import threadpool_limits
+
+from votary.schema import Target
+from votary.support.arrays import Floats, Integers
+from votary.training.encoding.folds import FoldFeatures
+from votary.training.exporters import Estimator, outputs_of
+from votary.training.folds import FOLDS, cap_rows
+from votary.training.roster.specs import MemberSpec
+
+_CHUNK_ROWS = 4096
+
+
+@dataclass(frozen=True)
+class FitResult:
+    opinions: Floats  # (held-out rows, outputs)
+    estimator: Estimator = None  # Sent back only when it may be stored.
+    rows: int = 0
+
+
+@dataclass(frozen=True)
+class MemberFit:
+    spec: MemberSpec
+    target: Target
+    targets: NDArray[Any]
+    seed: int
+
+    def rows(self, features: FoldFeatures) -> Integers:
+        """The fold's training rows, within the member's cap."""
+        rows, stratify = features.fold.fitted, bool(self.target.classes)
+        return rows[
+            cap_rows(self.targets[rows], self.spec.max_rows, stratify=stratify, seed=self.seed)
+        ]
+
+    def on_fold(self, features: FoldFeatures, keep: bool) -> FitResult:
+        rows, held_out, outputs = self.rows(features), features.fold.held_out, self.target.outputs
+        if self.target.classes and np.ptp(self.targets[rows]) == 0:
+            # A fold of --time or --group may hold one class, which most estimators refuse to learn.
+            return FitResult(np.tile(np.eye(outputs)[self.targets[rows[0]]], (len(held_out), 1)))
+        fitted = rows
+        if isinstance(self.spec.estimator, CalibratedClassifierCV):
+            fitted = _repeat_rare_classes(rows, self.targets[rows])
+        estimator = clone(self.spec.estimator).fit(
+            features[fitted], np.asarray(self.targets[fitted])
+        )
+        opinions = np.empty((len(held_out), outputs))
+        for start in range(0, len(opinions), _CHUNK_ROWS):
+            chunk = slice(start, start + _CHUNK_ROWS)
+            opinions[chunk] = outputs_of(estimator, features[held_out[chunk]], outputs)
+        return FitResult(opinions, estimator if keep else None, len(rows))
+
+
+@contextmanager
+def on_one_thread() -> Iterator[None]:
+    """That gives the same model on any number of cores.
+
+    Convergence warnings are dropped: the leaderboard shows what they cost.
+    """
+    with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
+        yield
+
+
+def _repeat_rare_classes(rows: Integers, targets: Integers) -> Integers:
+    """Calibration has folds of its own, and needs a row of every class in each."""
+    labels, counts = np.unique_counts(targets)
+    repeats = [
+        np.resize(rows[targets == label], FOLDS - count)
+        for label, count in zip(labels, counts, strict=True)
+        if count < FOLDS
+    ]
+    return np.concatenate([rows, *repeats])
