@@ -1,7 +1,12 @@
 # Any Debian-like image with Python 3.11 or later and its venv module will do.
 ARG BASE=python:3.11-slim-bookworm
 
-FROM ${BASE} AS build
+FROM ${BASE} AS base
+# LightGBM needs OpenMP.
+RUN apt-get update && apt-get install --yes --no-install-recommends libgomp1 \
+    && rm -rf /var/lib/apt/lists/*
+
+FROM base AS build
 ENV PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1
 RUN python3 -m venv /opt/votary
 WORKDIR /source
@@ -16,7 +21,7 @@ COPY docker/compile_kernels.py ./
 RUN NUMBA_CACHE_DIR=/opt/votary/kernels /opt/votary/bin/python compile_kernels.py \
     && chmod -R a+rX /opt/votary/kernels
 
-FROM ${BASE}
+FROM base
 RUN useradd --uid 10001 --no-create-home --home-dir /tmp votary \
     && install --directory --owner votary --group votary /models
 COPY --from=build /opt/votary /opt/votary

@@ -9,13 +9,14 @@ kept in --results, so an interrupted run resumes.
 
 import argparse
 import json
+import os
 import subprocess
 import tempfile
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -79,6 +80,10 @@ def fit_votary(split: Split) -> pd.DataFrame:
     import votary
 
     model = votary.train(split.train, target=split.target, task=split.task)
+    return outputs_of(model, split)
+
+
+def outputs_of(model: Any, split: Split) -> pd.DataFrame:
     result = model.predict(split.test_rows)
     if split.task == "regression":
         return pd.DataFrame({"value": result.predictions})
@@ -99,14 +104,17 @@ def fit_forest(split: Split) -> pd.DataFrame:
     return pd.DataFrame(pipeline.predict_proba(split.test_rows), columns=labels)
 
 
-def fit_autogluon(python: Path, split: Split) -> pd.DataFrame:
+def run_autogluon(python: Path, split: Split, *flags: str) -> tuple[pd.DataFrame, dict[str, Any]]:
+    """Its outputs, and its timings."""
     script = Path(__file__).parent / "peers" / "autogluon_fit.py"
-    with tempfile.TemporaryDirectory() as folder:
-        train, test, output = (Path(folder, name) for name in ("train", "test", "output"))
-        split.train.to_parquet(train)
-        split.test.to_parquet(test)
-        subprocess.run([python, script, train, test, split.task, output], check=True)
-        return pd.read_parquet(output)
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        split.train.to_parquet(folder / "train.parquet")
+        split.test.to_parquet(folder / "test.parquet")
+        environment = os.environ | {"OMP_NUM_THREADS": "1"}
+        subprocess.run([python, script, folder, split.task, *flags], check=True, env=environment)
+        timing = json.loads((folder / "timing.json").read_text())
+        return pd.read_parquet(folder / "outputs.parquet"), timing
 
 
 def score(split: Split, outputs: pd.DataFrame) -> dict[str, float]:
@@ -159,7 +167,7 @@ def main() -> None:
     for split in sorted(splits(options.tables), key=lambda split: split.seed):
         contenders: dict[str, Contender] = {"forest": fit_forest}
         if options.autogluon and split.seed == 0:
-            contenders["autogluon"] = partial(fit_autogluon, options.autogluon)
+            contenders["autogluon"] = lambda one: run_autogluon(options.autogluon, one)[0]
         if not options.peers_only:
             contenders["votary"] = fit_votary
         records += [run(name, fit, split, options.results) for name, fit in contenders.items()]

@@ -10,8 +10,10 @@ random = np.random.default_rng(0)
 table = pl.DataFrame(
     {
         "number": random.normal(size=60),
-        "value": random.normal(size=60),
+        "value": random.lognormal(size=60),
         "category": random.choice(list("abcd"), 60),
+        "note": [" ".join(random.choice(list("pqrs"), 9)) for _ in range(60)],
+        "gaps": np.where(random.random(60) < 0.3, np.nan, random.normal(size=60)),
         "label": random.choice(list("xyz"), 60),
     }
 )

@@ -1,5 +1,6 @@
 """`votary train`."""
 
+import time
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -44,6 +45,9 @@ def _file(text: str) -> Any:
     review=Annotated[
         float | None, Option(metavar="SHARE", help="Mark this share of rows for a person.")
     ],
+    time_limit=Annotated[
+        float | None, Option(metavar="SECONDS", help="End within this, with what matters most.")
+    ],
     promote=Annotated[bool | None, Option("--promote/--no-promote", help="Make it current.")],
     jobs=Jobs,
     dask=Dask,
@@ -51,6 +55,7 @@ def _file(text: str) -> Any:
 )
 def train(file: File, *, as_json: Json = False, options: GivenOptions, read: GivenOptions) -> None:
     """Train an ensemble, store it as the next version, and print its leaderboard."""
+    started = time.time()  # Imports take seconds, which a time limit includes.
     from votary.store import Store
     from votary.training import model_name
     from votary.training.data import read_training_data
@@ -67,7 +72,7 @@ def train(file: File, *, as_json: Json = False, options: GivenOptions, read: Giv
     data = read_training_data(file, parsed)
     show_read_summary(data.reading, stderr=as_json)
     with progress_bar("Fitting") as progress:
-        model = fit_model(name, data, parsed, progress)
+        model = fit_model(name, data, parsed, progress, started)
     version = model.save(name, store.root, promote=promote)
 
     description = model.describe()

@@ -28,13 +28,15 @@ _TASKS_PER_THREAD = 2
 _MUST_MATCH = ("votary", "scikit-learn")
 
 
-def run_on_cluster(tasks: Iterable[Callable[[], _Result]], address: str) -> Iterator[_Result]:
-    """Yield the results in order. Closing the iterator ends the client, and so its tasks."""
+def run_on_cluster(
+    tasks: Iterable[Callable[[], _Result]], address: str, deadline: float
+) -> Iterator[_Result]:
+    """Yield the results in order; at the deadline, those that are ready. The rest are cancelled."""
     with _connect(address) as client:
         # Each task carries its own data, as data scattered to a worker is lost with that worker.
         futures = (client.submit(_run_pickled, pickle.dumps(task), pure=False) for task in tasks)
         pending: deque[Any] = deque()
-        while True:
+        while time.time() < deadline:
             threads = _count_threads(client, address)
             # Finished tasks make room, so that a slow one at the front leaves no worker idle.
             running = [future for future in pending if not future.done()]
@@ -46,6 +48,7 @@ def run_on_cluster(tasks: Iterable[Callable[[], _Result]], address: str) -> Iter
                 yield _result(pending.popleft(), address)
             else:
                 time.sleep(_POLL_SECONDS)
+        yield from [_result(future, address) for future in pending if future.done()]
 
 
 def _count_threads(client: Any, address: str) -> int:

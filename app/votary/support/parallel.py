@@ -1,20 +1,28 @@
 """Running independent tasks on several cores, or on a Dask cluster."""
 
+import math
 import os
 import signal
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import as_completed
 from concurrent.futures.process import BrokenProcessPool
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
+from importlib import import_module
 from importlib.util import find_spec
-from typing import TypeVar
+from itertools import takewhile
+from typing import Any, TypeAlias, TypeVar
 
 import joblib
+from joblib.externals.loky import ProcessPoolExecutor
 
 from votary.errors import VotaryError
 
 _Result = TypeVar("_Result")
+Run: TypeAlias = Callable[[Iterable[Callable[[], Any]]], Iterator[Any]]
 
 
 @dataclass(frozen=True)
@@ -26,11 +34,46 @@ class Workers:
         """Yield the tasks' results in order. A cluster may run a task more than once."""
         if self.dask is None:
             return _run_here(tasks, self.jobs)
-        if find_spec("distributed") is None:
-            raise VotaryError("--dask needs the dask extra: pip install 'votary[dask]'.")
-        from votary.support.cluster import run_on_cluster
+        return _run_on_cluster(tasks, self.dask, math.inf)
 
-        return run_on_cluster(tasks, self.dask)
+    @contextmanager
+    def until(self, deadline: float, preload: str) -> Iterator[Run]:
+        """Yield a `run` that gives results in any order, and stops at a time by `time.time`.
+
+        Local workers start at once, and import the module `preload` while the caller prepares.
+        """
+        if deadline == math.inf:
+            yield lambda tasks: self.run(list(tasks))
+        elif self.dask is not None:
+            yield partial(_run_on_cluster, address=self.dask, deadline=deadline)
+        else:
+            # joblib's own pool can neither be stopped at a time nor give one job a process.
+            jobs = self.jobs or joblib.cpu_count()
+            pool = ProcessPoolExecutor(jobs, initializer=_start, initargs=(os.getpid(), preload))
+            try:
+                pool.submit(int)
+                yield partial(_run_until, pool, deadline)
+            finally:
+                pool.shutdown(kill_workers=True)
+
+
+def _run_on_cluster(
+    tasks: Iterable[Callable[[], _Result]], address: str, deadline: float
+) -> Iterator[_Result]:
+    if find_spec("distributed") is None:
+        raise VotaryError("--dask needs the dask extra: pip install 'votary[dask]'.")
+    from votary.support.cluster import run_on_cluster
+
+    return run_on_cluster(tasks, address, deadline)
+
+
+def _run_until(
+    pool: Any, deadline: float, tasks: Iterable[Callable[[], _Result]]
+) -> Iterator[_Result]:
+    futures = [pool.submit(task) for task in takewhile(lambda _: time.time() < deadline, tasks)]
+    with _reporting_kills(), suppress(TimeoutError):
+        for future in as_completed(futures, max(deadline - time.time(), 0)):
+            yield future.result()
 
 
 def _run_here(tasks: Iterable[Callable[[], _Result]], jobs: int | None) -> Iterator[_Result]:
@@ -41,13 +84,24 @@ def _run_here(tasks: Iterable[Callable[[], _Result]], jobs: int | None) -> Itera
         initializer=_follow_parent,
         initargs=(os.getpid(),),
     )
-    try:
+    with _reporting_kills():
         yield from parallel(joblib.delayed(task)() for task in tasks)
+
+
+@contextmanager
+def _reporting_kills() -> Iterator[None]:
+    try:
+        yield
     except BrokenProcessPool:
         raise VotaryError(
             "A worker process was killed, most likely for want of memory. "
             "Each holds a fit of its own, so try fewer with --jobs."
         ) from None
+
+
+def _start(parent: int, module: str) -> None:
+    _follow_parent(parent)
+    import_module(module)
 
 
 def _follow_parent(parent: int) -> None:

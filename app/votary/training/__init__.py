@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
+from time import time as now
 from typing import Any
 
 from votary.errors import InputError
@@ -33,6 +34,7 @@ def train(
     time: str | None = None,
     cost: Mapping[Any, float] | str | Sequence[str] | None = None,
     review: float | None = None,
+    time_limit: float | None = None,
     jobs: int | None = None,
     dask: str | None = None,
     ignore: Iterable[str | int] | None = None,
@@ -66,6 +68,7 @@ def train(
         time: A column that orders the rows, so that only later ones validate.
         cost: What missing a class costs, such as {"bad": 5}. Other mistakes cost 1.
         review: The share of rows to mark for a person.
+        time_limit: Seconds for the whole call. It drops folds, rows and members to keep to it.
         jobs: Local cores to use. Default: all.
         dask: The address of a Dask scheduler whose workers do the fitting.
         ignore: Columns to leave out.
@@ -86,12 +89,12 @@ def train(
     <votary.Model 'passed' (unsaved): classification of 'passed' by ... over 2 members>
     """
     named = {key: value for key, value in locals().items() if key not in ("table", "flags")}
-    given = merge_options(named | flags)
+    started, given = now(), merge_options(named | flags)
     if of_saving := given.keys() & {"models", "promote"}:
         raise InputError(f"Training stores nothing. Give {min(of_saving)!r} to `Model.save`.")
     parsed = TrainOptions.parse(given)
     name, data = model_name(table, parsed), read_training_data(table, parsed)
-    return fit_model(name, data, parsed, progress=lambda done, total: None)
+    return fit_model(name, data, parsed, progress=lambda done, total: None, started=started)
 
 
 def model_name(table: Any, options: TrainOptions) -> str:

@@ -1,6 +1,5 @@
 """From fitted members to a model: its combiners, its scores and its record. Nothing is refitted."""
 
-import hashlib
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from importlib.metadata import version
@@ -12,18 +11,16 @@ from threadpoolctl import threadpool_limits
 from votary.ensemble.combiners import Validation
 from votary.ensemble.ensemble import Ensemble
 from votary.errors import InputError
-from votary.impurity.ranking import rank_columns
 from votary.model import Model
 from votary.store import Record, StoredModel
 from votary.support.arrays import Integers
 from votary.training.data import TrainingData
+from votary.training.findings import Findings
 from votary.training.fitting import FittedMember
 from votary.training.folds import FOLDS
 from votary.training.options import TrainOptions
-from votary.training.scoring.caveats import score_caveats
 from votary.training.scoring.costs import decision_verdict
 from votary.training.scoring.leaderboard import Leaderboard, baseline_for
-from votary.training.scoring.leaks import leak_warnings
 
 SAMPLE_ROWS = 1000
 
@@ -33,16 +30,20 @@ def assemble_model(
     data: TrainingData,
     options: TrainOptions,
     fitted: Mapping[str, FittedMember],
+    findings: Findings,
     warnings: Sequence[str] = (),
+    floor: float | None = None,
 ) -> Model:
     job, training = data.job, data.training
     schema, target = job.schema, job.schema.target
     # Shuffled, so that any first few rows are a fair sample.
-    held_out = np.concatenate([fold.held_out for fold in job.folds])
+    held_out = job.held_out
     order = np.random.default_rng(options.seed).permutation(len(held_out))
     rows = held_out[order]
     opinions = np.stack([member.opinions[order] for member in fitted.values()], axis=1)
-    validation = Validation(opinions, job.targets[rows])
+    if floor is not None:
+        np.maximum(opinions, floor, out=opinions)
+    validation = Validation(opinions, job.targets[rows], floor)
     groups = None if data.groups is None else data.groups[rows]
     baseline = baseline_for(target, training.targets)
     blocks = _blocks(data, order, groups)
@@ -58,27 +59,23 @@ def assemble_model(
         if data.test:
             test = Validation(ensemble.opinions(data.test.values), data.test.targets)
         scores = board.scores(test)
-    leaks = leak_warnings(schema, training.values.numbers, training.targets)
     record = Record(
         created=datetime.now(UTC).isoformat(timespec="seconds"),
         options=options.to_json(),
-        data_hash=_hash(data),
+        data_hash=findings.data_hash,
         libraries={name: version(name) for name in ("votary", "scikit-learn", "numpy", "numba")},
         reading=data.reading.to_json(),
         rows={"training": len(training.targets), "validation": len(rows)}
         | ({"test": len(test)} if test else {}),
         members={name: _describe(member) for name, member in fitted.items()},
-        ranking=[
-            {"name": column.name, "gain": column.gain}
-            for column in rank_columns(schema, training.values.numbers, training.targets)
-        ],
+        ranking=findings.ranking,
         leaderboard=scores,
         verdict=[
             *board.verdict(),
             *decision_verdict(scores, default, data.policy, target, baseline),
         ],
-        notes=list(_cap_notes(fitted, len(training.targets))),
-        warnings=[*data.warnings, *warnings, *leaks, *score_caveats(data), *board.warnings()],
+        notes=list(_cap_notes(fitted, len(job.all_folds[-1].fitted))),
+        warnings=[*data.warnings, *warnings, *findings.warnings, *board.warnings()],
     )
     stored = StoredModel(ensemble, record, job.values[rows[:SAMPLE_ROWS]].trimmed(), name)
     return Model(stored, {name: member.estimator for name, member in fitted.items()})
@@ -107,9 +104,3 @@ def _cap_notes(fitted: Mapping[str, FittedMember], rows: int) -> Iterator[str]:
 def _describe(member: FittedMember) -> dict[str, Any]:
     estimator = " ".join(repr(member.estimator).split())
     return {"estimator": estimator, "scaling": member.scaling, "rows": member.rows}
-
-
-def _hash(data: TrainingData) -> str:
-    digest = hashlib.sha256(np.ascontiguousarray(data.job.values.numbers).data)
-    digest.update(np.ascontiguousarray(data.job.targets).data)
-    return digest.hexdigest()

@@ -1,90 +1,153 @@
-"""Boosting all folds in step, until their mean loss on held-out rows stops falling.
+"""Training all folds in step, a round at a time, until their loss on held-out rows stops falling.
 
 Were each fold to stop at its own best round, its held-out rows would flatter it.
 """
 
 import time
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.base import clone
+from sklearn.neural_network import MLPClassifier, MLPRegressor
 
+from votary.evaluation.measures import log_loss
 from votary.support.arrays import Floats
 from votary.training.encoding.folds import FoldFeatures
 from votary.training.fits import FitResult, MemberFit
 from votary.training.optional import load_lightgbm
-from votary.training.roster.specs import core_of
+from votary.training.roster.specs import core_of, target_transformers
 
-_MIN_PATIENCE = 40  # Rounds with no gain; more, once many have been run.
-_PATIENCE_SHARE = 0.2
-_MIN_GAIN = 1e-4  # Of the loss. A smaller one is not worth its trees.
+_PATIENCE_SHARE = 0.2  # The rounds to go on for with no gain, as a share of those before.
+_TIME_SHARE = 0.7  # Of the time that is left, so that later members get some.
+_PACE_ROUNDS = 3  # Enough to tell how many there is time for.
+_LEARNING = 8.0  # Rounds x rate, by which a booster has learned most of what it will.
+_MAX_RATE = 0.3
+_MIN_GAIN = 1e-4  # Of the loss. A smaller one is not worth its rounds.
 
 
-def boost_folds(fit: MemberFit, folds: Sequence[FoldFeatures], seconds: float) -> list[FitResult]:
-    """A result for each fold. The last is fitted for the rounds found, within `seconds` in all."""
-    started, estimator = time.monotonic(), clone(fit.spec.estimator)
-    most = core_of(estimator).n_estimators
-    boosters = [_FoldBooster(fit, features) for features in folds if len(features.fold.held_out)]
-    sizes, final_size = [booster.rows for booster in boosters], len(fit.rows(folds[-1]))
-    growth = final_size / np.mean(sizes)
-    deadline = started + seconds * len(sizes) / (len(sizes) + 1.2 * growth**1.5)
+def fit_in_step(fit: MemberFit, folds: Sequence[FoldFeatures], deadline: float) -> list[FitResult]:
+    """A result for each fold. The last is fitted for the rounds found, well before the deadline."""
+    started, estimator = time.time(), clone(fit.spec.estimator)
+    core = core_of(estimator)
+    kind = _Network if isinstance(core, MLPClassifier | MLPRegressor) else _Booster
+    learners = [kind(fit, features) for features in folds if len(features.fold.held_out)]
+    most, count = core.get_params()[kind.rounds_setting], len(learners)
+    growth = len(fit.rows(folds[-1])) / np.mean([len(one.targets) for one in learners])
+    # The final fit costs about as much as one more fold, of more rows.
+    stop = started + _TIME_SHARE * (deadline - started) * count / (count + 1.2 * growth**1.5)
 
-    best_round, best_loss = 1, np.inf
+    best_round, best_loss, rounds_since = 1, np.inf, time.time()
     for done in range(1, most + 1):
-        if (loss := sum(booster.advance() for booster in boosters)) < best_loss * (1 - _MIN_GAIN):
+        if (loss := sum(one.advance() for one in learners)) < best_loss * (1 - _MIN_GAIN):
             best_round, best_loss = done, loss
-        patience = max(_MIN_PATIENCE, _PATIENCE_SHARE * best_round)
-        if done - best_round > patience or time.monotonic() > deadline:
+        stalled = done - best_round > max(kind.min_patience, _PATIENCE_SHARE * best_round)
+        if stalled or (hurried := time.time() > stop):
             break
-    results = [FitResult(booster.opinions(best_round)) for booster in boosters]
-    boosters.clear()
+        if done == _PACE_ROUNDS:
+            affordable = done * (stop - rounds_since) / (time.time() - rounds_since)
+            for one in learners:
+                core.set_params(**one.hasten(affordable))
+    results = [FitResult(one.opinions(best_round)) for one in learners]
+    learners.clear()
 
-    # More rows bear more rounds.
-    core_of(estimator).set_params(n_estimators=min(round(best_round * growth**0.5), most))
+    rounds = round(best_round * growth**kind.rounds_by_rows)
+    core.set_params(**{kind.rounds_setting: min(rounds, most)})
     final = replace(fit, spec=replace(fit.spec, estimator=estimator)).on_fold(folds[-1], keep=True)
-    return [*results[: len(folds) - 1], final]
+    return [*results[: len(folds) - 1], replace(final, hurried=hurried and not stalled)]
 
 
-class _FoldBooster:
-    """The scikit-learn wrapper cannot be paused between rounds, so this does what it would."""
+class _Learner(ABC):
+    """A member on one fold. It does what the member's wrappers and `fit` would, but can pause."""
+
+    rounds_setting: ClassVar[str]
+    min_patience: ClassVar[int]
+    rounds_by_rows: ClassVar[float]  # How the best number of rounds grows with the rows.
 
     def __init__(self, fit: MemberFit, features: FoldFeatures) -> None:
-        library, rows, held_out = load_lightgbm(), fit.rows(features), features.fold.held_out
-        self.rows, self._outputs = len(rows), fit.target.outputs
-        self._held_out, self._scaler = features[held_out], None
+        rows, held_out = fit.rows(features), features.fold.held_out
+        self._outputs, self._transformers = fit.target.outputs, []
         targets = fit.targets[:, None]
-        if scaler := getattr(fit.spec.estimator, "transformer", None):
-            self._scaler = clone(scaler).fit(targets[rows])
-            targets = self._scaler.transform(targets)
-        settings = _native_settings(core_of(fit.spec.estimator).get_params(), self._outputs)
-        training = library.Dataset(features[rows], targets[rows, 0], params=settings)
-        self._booster = library.Booster(settings, training)
-        self._booster.add_valid(training.create_valid(self._held_out, targets[held_out, 0]), "")
-
-    def advance(self) -> float:
-        """Add a round, and give the summed loss on the held-out rows."""
-        self._booster.update()
-        return float(self._booster.eval_valid()[0][2] * len(self._held_out))
+        for transformer in target_transformers(fit.spec.estimator):
+            self._transformers.append(clone(transformer).fit(targets[rows]))
+            targets = self._transformers[-1].transform(targets)
+        self.targets, self._truth = targets[rows, 0], targets[held_out, 0]
+        self._held_out = features[held_out]
+        self._start(clone(core_of(fit.spec.estimator)), features[rows])
 
     def opinions(self, rounds: int) -> Floats:
-        outputs = self._booster.predict(self._held_out, num_iteration=rounds, num_threads=1)
-        outputs = outputs.reshape(len(self._held_out), -1)
-        if self._outputs == 2:
-            return np.hstack([1 - outputs, outputs])
-        return np.asarray(self._scaler.inverse_transform(outputs) if self._scaler else outputs)
+        outputs = self._outputs_after(rounds)
+        for transformer in reversed(self._transformers):
+            outputs = transformer.inverse_transform(outputs)
+        return outputs
+
+    def hasten(self, rounds: float) -> dict[str, Any]:
+        """Change any settings that would leave it untrained after so many rounds, and give them."""
+        return {}
+
+    @abstractmethod
+    def advance(self) -> float:
+        """Run one more round, and give the summed loss on the held-out rows."""
+
+    @abstractmethod
+    def _start(self, estimator: Any, features: Floats) -> None: ...
+
+    @abstractmethod
+    def _outputs_after(self, rounds: int) -> Floats: ...
 
 
-def _native_settings(settings: dict[str, Any], outputs: int) -> dict[str, Any]:
-    """LightGBM knows its wrapper's names, but not how that sets the task."""
-    task: dict[str, Any] = {"objective": "regression", "metric": "l2"}
-    if outputs == 2:
-        task = {"objective": "binary", "metric": "binary_logloss"}
-    elif outputs > 2:
-        task = {"objective": "multiclass", "metric": "multi_logloss", "num_class": outputs}
-    return task | {
-        name: value
-        for name, value in settings.items()
-        if value is not None and name != "importance_type"
-    }
+class _Booster(_Learner):
+    rounds_setting, min_patience, rounds_by_rows = "n_estimators", 40, 0.5
+
+    def _start(self, estimator: Any, features: Floats) -> None:
+        library, settings = load_lightgbm(), {"objective": "regression", "metric": "l2"}
+        if self._outputs > 1:
+            task = "binary" if self._outputs == 2 else "multiclass"
+            classes = 1 if self._outputs == 2 else self._outputs
+            settings = {"objective": task, "metric": task, "num_class": str(classes)}
+        own = estimator.get_params().items()
+        settings |= {k: v for k, v in own if v is not None and k != "importance_type"}
+        training = library.Dataset(features, self.targets, params=settings)
+        self._booster = library.Booster(settings, training)
+        self._booster.add_valid(training.create_valid(self._held_out, self._truth), "")
+
+    def hasten(self, rounds: float) -> dict[str, Any]:
+        rate = min(round(_LEARNING / rounds, 3), _MAX_RATE)
+        if rate <= self._booster.params["learning_rate"]:
+            return {}
+        self._booster.reset_parameter({"learning_rate": rate})
+        return {"learning_rate": rate}
+
+    def advance(self) -> float:
+        self._booster.update()
+        return float(self._booster.eval_valid()[0][2] * len(self._truth))
+
+    def _outputs_after(self, rounds: int) -> Floats:
+        outputs: Floats = self._booster.predict(self._held_out, num_iteration=rounds, num_threads=1)
+        outputs = outputs.reshape(len(self._truth), -1)
+        return np.hstack([1 - outputs, outputs]) if self._outputs == 2 else outputs
+
+
+class _Network(_Learner):
+    rounds_setting, min_patience, rounds_by_rows = "max_iter", 6, 0.0
+
+    def _start(self, estimator: Any, features: Floats) -> None:
+        # With a plain seed, every round would shuffle the rows in the same way.
+        self._network = estimator.set_params(
+            random_state=np.random.RandomState(estimator.random_state)
+        )
+        self._features, self._history = features.astype(np.float32), list[Floats]()
+
+    def advance(self) -> float:
+        if self._outputs == 1:
+            self._network.partial_fit(self._features, self.targets.astype(np.float32))
+            self._history.append(self._network.predict(self._held_out)[:, None])
+            return float(np.sum((self._history[-1][:, 0] - self._truth) ** 2))
+        self._network.partial_fit(self._features, self.targets, classes=np.arange(self._outputs))
+        self._history.append(self._network.predict_proba(self._held_out))
+        return log_loss(self._history[-1], self._truth).value * len(self._truth)
+
+    def _outputs_after(self, rounds: int) -> Floats:
+        return self._history[rounds - 1]

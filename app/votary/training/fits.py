@@ -1,4 +1,4 @@
-"""The work of one task: a member on one fold, or a booster on all of them."""
+"""The work of one task: a member on one fold, or one that stops early on all of them."""
 
 import warnings
 from collections.abc import Iterator
@@ -27,6 +27,7 @@ class FitResult:
     opinions: Floats  # (held-out rows, outputs)
     estimator: Estimator = None  # Sent back only when it may be stored.
     rows: int = 0
+    hurried: bool = False  # A time limit ended its rounds while it was still learning.
 
 
 @dataclass(frozen=True)

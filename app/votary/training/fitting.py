@@ -10,8 +10,8 @@ import numpy as np
 
 from votary.ensemble.ensemble import MemberPipeline
 from votary.support.arrays import Floats
-from votary.support.parallel import Workers
-from votary.training.early_stopping import boost_folds
+from votary.support.parallel import Run
+from votary.training.early_stopping import fit_in_step
 from votary.training.encoding.folds import FoldEncoder, FoldFeatures
 from votary.training.exporters import Estimator, check_parity, export
 from votary.training.fits import FitResult, MemberFit, on_one_thread
@@ -32,6 +32,7 @@ class FittedMember:
     scaling: str
     rows: int
     opinions: Floats  # (held-out rows, outputs), fold after fold.
+    hurried: bool = False
 
 
 @dataclass
@@ -48,16 +49,16 @@ class Fitting:
     def run(
         self,
         specs: Mapping[str, MemberSpec],
-        workers: Workers,
+        run: Run,
         progress: Progress,
-        booster_seconds: float = math.inf,
+        deadline: float = math.inf,
     ) -> None:
-        """Fit members in their order, until all are done or the workers' time is up."""
+        """Fit members in their order. Those that `run` leaves unfinished are in neither dict."""
         results: dict[str, dict[int, FitResult]] = {name: {} for name in specs}
         folds = len(self.encoders)
-        tasks = (task for name in specs for task in self._tasks(name, specs[name], booster_seconds))
         progress(0, len(specs) * folds)
-        for name, outcome in workers.run(tasks):
+        tasks = (task for member in specs.items() for task in self._tasks(*member, deadline))
+        for name, outcome in run(tasks):
             if isinstance(outcome, str):
                 self.failures.setdefault(name, outcome)
                 continue
@@ -70,11 +71,11 @@ class Fitting:
         with on_one_thread():
             return [encoder.features(spec.encoding, spec.scaling) for encoder in self.encoders]
 
-    def _tasks(self, name: str, spec: MemberSpec, seconds: float) -> list[Callable[[], _Outcome]]:
+    def _tasks(self, name: str, spec: MemberSpec, deadline: float) -> list[Callable[[], _Outcome]]:
         job, folds = self.job, self._features(spec)
         fit = MemberFit(spec, job.schema.target, job.targets, job.seed)
         if spec.stops_early:
-            return [partial(_attempt, name, partial(_boost, fit, folds, seconds))]
+            return [partial(_attempt, name, partial(_fit_in_step, fit, folds, deadline))]
         return [
             partial(_attempt, name, partial(_fit, fit, index, features, features is folds[-1]))
             for index, features in enumerate(folds)
@@ -95,7 +96,7 @@ class Fitting:
         opinions = np.concatenate([result.opinions for result in results])
         pipeline = MemberPipeline(member, preprocessor)
         self.fitted[name] = FittedMember(
-            final.estimator, pipeline, spec.scaling, final.rows, opinions
+            final.estimator, pipeline, spec.scaling, final.rows, opinions, final.hurried
         )
 
 
@@ -103,8 +104,10 @@ def _fit(fit: MemberFit, index: int, features: FoldFeatures, keep: bool) -> dict
     return {index: fit.on_fold(features, keep)}
 
 
-def _boost(fit: MemberFit, folds: list[FoldFeatures], seconds: float) -> dict[int, FitResult]:
-    return dict(enumerate(boost_folds(fit, folds, seconds)))
+def _fit_in_step(
+    fit: MemberFit, folds: list[FoldFeatures], deadline: float
+) -> dict[int, FitResult]:
+    return dict(enumerate(fit_in_step(fit, folds, deadline)))
 
 
 def _attempt(name: str, work: Callable[[], dict[int, FitResult]]) -> _Outcome:

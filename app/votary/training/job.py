@@ -32,6 +32,11 @@ class FitJob:
             return list(self.folds)
         return [*self.folds, Fold(self.final_rows, np.empty(0, dtype=np.int64))]
 
+    @property
+    def held_out(self) -> Integers:
+        """The validation rows, fold after fold."""
+        return np.concatenate([fold.held_out for fold in self.folds])
+
     @cached_property
     def lowest_target(self) -> float:
         return float(self.targets.min())

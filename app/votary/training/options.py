@@ -73,6 +73,7 @@ class TrainOptions(BaseModel):
     time: str | None = None
     cost: Annotated[list[tuple[str, float]] | None, BeforeValidator(_parse_costs)] = None
     review: float | None = Field(default=None, gt=0, lt=1, allow_inf_nan=False)
+    time_limit: float | None = Field(default=None, gt=0, allow_inf_nan=False)
     jobs: int | None = Field(default=None, ge=1)
     dask: str | None = None
     read: ReadOptions = ReadOptions()

@@ -1,6 +1,11 @@
 """Training from end to end: read, split, fit, compile, score."""
 
-from votary.errors import InputError
+import math
+import time
+from dataclasses import replace
+from typing import Any
+
+from votary.errors import InputError, listed
 from votary.model import Model
 from votary.support.parallel import Workers
 from votary.training.assembly import assemble_model
@@ -8,25 +13,78 @@ from votary.training.data import TrainingData
 from votary.training.encoding.features import learn_preprocessor
 from votary.training.encoding.folds import open_ended_in, texts_in
 from votary.training.encoding.text import TOPICS
-from votary.training.fitting import Fitting, Progress
+from votary.training.findings import examine
+from votary.training.fitting import FittedMember, Fitting, Progress
 from votary.training.options import TrainOptions
-from votary.training.roster.selection import index_class_weights, select_members
-from votary.training.roster.specs import TableShape
+from votary.training.roster.selection import (
+    index_class_weights,
+    lightgbm_warnings,
+    named,
+    select_members,
+)
+from votary.training.roster.specs import MemberSpec, TableShape
+from votary.training.time_limit import Plan, plan_within
+
+_TINY_SPREAD = 1e-2
+_LAST_RESORT = {"linear": {"max_rows": 2000}}  # For when a time limit lets no member finish.
 
 
-def fit_model(name: str, data: TrainingData, options: TrainOptions, progress: Progress) -> Model:
-    specs = select_members(options.members, _shape(data), seed=options.seed, scale=options.scale)
-    index_class_weights(specs, data.job.schema.target)
-    fitting = Fitting(data.job)
-    fitting.run(specs, Workers(options.jobs, options.dask), progress)
-    left_out = [
-        f"Member {name!r} was left out: {why.rstrip('.')}."
-        for name, why in fitting.failures.items()
+def fit_model(
+    name: str,
+    data: TrainingData,
+    options: TrainOptions,
+    progress: Progress,
+    started: float | None = None,
+) -> Model:
+    """A time limit counts from `started`, by `time.time`."""
+    shape = _shape(data)
+    specs, warnings = (
+        _select(options.members, shape, options, data),
+        lightgbm_warnings(options.members),
+    )
+    plan = Plan(data, math.inf, [])
+    if options.time_limit is not None:
+        plan = plan_within((started or time.time()) + options.time_limit, data, shape, len(specs))
+        shape = replace(shape, rows=len(plan.data.job.all_folds[-1].fitted))
+        specs = _select(options.members, shape, options, data)
+
+    fitting = Fitting(plan.data.job)
+    with Workers(options.jobs, options.dask).until(plan.deadline, Fitting.__module__) as run:
+        findings = examine(plan.data)
+        fitting.run(specs, run, progress, plan.deadline)
+    unfinished = [one for one in specs if one not in fitting.fitted | fitting.failures]
+    if unfinished and not fitting.fitted:
+        specs = _select(_LAST_RESORT, shape, options, data)
+        fitting.run(specs, Workers(jobs=1).run, progress)
+    fitted = {one: fitting.fitted[one] for one in specs if one in fitting.fitted}
+    failures = [
+        f"Member {one!r} was left out: {why.rstrip('.')}." for one, why in fitting.failures.items()
     ]
-    if not fitting.fitted:
-        raise InputError(f"No member could be trained. {' '.join(left_out)}")
-    fitted = {name: fitting.fitted[name] for name in specs if name in fitting.fitted}
-    return assemble_model(name, data, options, fitted, left_out)
+    if not fitted:
+        raise InputError(f"No member could be trained. {' '.join(warnings + failures)}")
+    warnings += failures + _time_warnings(plan, unfinished, fitted)
+    never_negative = not shape.classes and data.job.lowest_target >= 0
+    floor = 0.0 if never_negative and "default" in named(options.members) else None
+    return assemble_model(name, plan.data, options, fitted, findings, warnings, floor)
+
+
+def _select(
+    members: Any, shape: TableShape, options: TrainOptions, data: TrainingData
+) -> dict[str, MemberSpec]:
+    specs = select_members(members, shape, seed=options.seed, scale=options.scale)
+    index_class_weights(specs, data.job.schema.target)
+    return specs
+
+
+def _time_warnings(plan: Plan, unfinished: list[str], fitted: dict[str, FittedMember]) -> list[str]:
+    cuts = list(plan.cuts)
+    if hurried := [name for name, member in fitted.items() if member.hurried]:
+        cuts.append(f"stopped {listed(hurried)} early")
+    if dropped := [name for name in unfinished if name not in fitted]:
+        cuts.append(f"dropped {listed(dropped)}")
+    if not (cuts or unfinished):
+        return []
+    return [f"To keep to the time limit, training {'; '.join(cuts) or 'used few rows'}."]
 
 
 def _shape(data: TrainingData) -> TableShape:
@@ -46,4 +104,5 @@ def _shape(data: TrainingData) -> TableShape:
         has_many_categories=open_ended > 0,
         skewed=job.is_skewed,
         positive=job.lowest_target > 0,
+        tiny_target=not target.classes and training.targets.std() < _TINY_SPREAD,
     )

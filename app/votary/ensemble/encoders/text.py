@@ -19,11 +19,21 @@ class TermWeights(NamedTuple):
 
     places: Integers
     weights: Floats
+    length: int  # In characters.
+
+
+def texts_of(values: Values, column: int, categories: Sequence[str]) -> list[str]:
+    """A gap is an empty text."""
+    return [
+        values.texts[key] if key < 0 else categories[int(key)] if key >= 0 else ""
+        for key in values.numbers[:, column].tolist()
+    ]
 
 
 @dataclass(frozen=True, eq=False)
 class TfIdf:
     column: int
+    categories: list[str]  # If the column holds categories, their names are its texts.
     vocabulary: Integers  # (terms,) Sorted hashes.
     idf: Floats  # (terms,)
 
@@ -33,15 +43,14 @@ class TfIdf:
     def weigh(self, values: Values, cache: Cache) -> list[TermWeights]:
         """For each row. A text that recurs is read once."""
         if self not in cache:
-            keys = [key if key == key else None for key in values.numbers[:, self.column].tolist()]
-            texts = {key: "" if key is None else values.texts[key] for key in keys}
-            weighed = {key: self.weigh_terms(terms_of(text)) for key, text in texts.items()}
-            cache[self] = [weighed[key] for key in keys]
+            texts = texts_of(values, self.column, self.categories)
+            weighed = {text: self.weigh_text(text, terms_of(text)) for text in set(texts)}
+            cache[self] = [weighed[text] for text in texts]
         rows: list[TermWeights] = cache[self]
         return rows
 
-    def weigh_terms(self, terms: Integers) -> TermWeights:
-        return TermWeights(*_weigh(terms, self.vocabulary, self.idf))
+    def weigh_text(self, text: str, terms: Integers) -> TermWeights:
+        return TermWeights(*_weigh(terms, self.vocabulary, self.idf), len(text))
 
     def check(self, columns: int) -> None:
         require(0 <= self.column < columns, "there is no such column of text")
@@ -59,10 +68,9 @@ class TextProjection(Encoder):
 
     def encode(self, values: Values, cache: Cache) -> Floats:
         result = np.zeros((len(values), len(self.meanings) + 1))
-        keys = values.numbers[:, self.tf_idf.column].tolist()
-        for row, (places, weights) in enumerate(self.tf_idf.weigh(values, cache)):
+        for row, (places, weights, length) in enumerate(self.tf_idf.weigh(values, cache)):
             _project(places, weights, self.projection, result[row])
-            result[row, -1] = len(values.texts.get(keys[row], ""))
+            result[row, -1] = length
         return result
 
     def labels(self, names: Sequence[str]) -> list[str]:

@@ -11,17 +11,19 @@ import numpy as np
 
 from votary.errors import listed, quoted
 from votary.schema.columns.base import Column
+from votary.schema.columns.text import Fingerprint
 from votary.schema.notices import LazyWarning
-from votary.schema.spelling import MISSING_WORDS, Vocabulary, as_text, finite, fold_text
+from votary.schema.spelling import MISSING_WORDS, Vocabulary, as_text, finite, fold_text, tidy
 from votary.support.arrays import Floats
 
-UNSEEN = -1.0  # The value of a new category, in an open-ended column.
+_MAX_NAME = 1000  # Characters of a new category that a model reads.
 
 
 @dataclass(frozen=True, kw_only=True)
 class CategoricalColumn(Column):
     categories: tuple[str, ...]  # Sorted.
     # Among many categories a new one is routine, and is more like a rare one than like a gap.
+    # Its value is its fingerprint, since the words in it may be known.
     open_ended: bool = False
 
     type = "categorical"
@@ -41,7 +43,7 @@ class CategoricalColumn(Column):
             return nan, None
         if self.open_ended:
             code = "new_category" if self.optional else "unseen_category"
-            return UNSEEN, LazyWarning(code, partial(self._rare, text))
+            return Fingerprint(tidy(text[:_MAX_NAME])), LazyWarning(code, partial(self._rare, text))
         return nan, LazyWarning("unseen_category", partial(self._unseen, text))
 
     def show(self, value: float) -> str:
@@ -55,7 +57,7 @@ class CategoricalColumn(Column):
         return inf, -inf, {word: float(index) for index, word in enumerate(self.categories)}
 
     def measure(self, values: Floats, texts: Mapping[float, str]) -> Floats:
-        return np.where(values == UNSEEN, nan, values)
+        return np.where(values < 0, nan, values)
 
     def describe(self) -> dict[str, Any]:
         return super().describe() | {"categories": list(self.categories)}

@@ -17,13 +17,13 @@ _LONGEST_MISSING_WORD = 10
 
 
 class Fingerprint(float):
-    """A hash of a text that a float holds exactly. Its reader moves `text` into `Values.texts`."""
+    """A text's hash, negative so as not to be an index. Its reader keeps `text` in `Values`."""
 
     text: str
 
     def __new__(cls, text: str) -> Self:
         digest = hashlib.blake2b(text.encode(), digest_size=7).digest()
-        self = super().__new__(cls, int.from_bytes(digest) >> 3)
+        self = super().__new__(cls, -(int.from_bytes(digest) >> 3))
         self.text = text
         return self
 

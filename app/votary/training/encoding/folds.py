@@ -17,7 +17,7 @@ from votary.training.encoding.base import EncodingRows, FittedEncoder
 from votary.training.encoding.crosses import fit_crosses
 from votary.training.encoding.features import Scaling, learn_preprocessor
 from votary.training.encoding.target_means import fit_target_means
-from votary.training.encoding.text import fit_text
+from votary.training.encoding.text import fit_text, has_words
 from votary.training.folds import Fold
 from votary.training.job import FitJob
 
@@ -61,7 +61,7 @@ class FoldEncoder:
     def columns(self) -> dict[Encoder, Floats]:
         """The encoders of texts and of many categories, with their outputs."""
         schema = self._job.schema
-        fitted = [fit_text(self._rows, place, schema.target.outputs) for place in texts_in(schema)]
+        fitted = [fit_text(schema, self._rows, place) for place in texts_in(schema)]
         if places := open_ended_in(schema):
             fitted.append(fit_target_means(self._rows, [(p, p) for p in places], with_counts=True))
         return {one.encoder: self._outputs(one) for one in fitted}
@@ -127,7 +127,7 @@ class FoldEncoder:
 
 
 def texts_in(schema: Schema) -> list[int]:
-    return [place for place, column in enumerate(schema.columns) if isinstance(column, TextColumn)]
+    return [place for place, column in enumerate(schema.columns) if has_words(column)]
 
 
 def open_ended_in(schema: Schema) -> list[int]:

@@ -1,35 +1,58 @@
 """Learning a text's vocabulary, its main topics, and a linear score for the target."""
 
+import re
+
 import numpy as np
 from scipy.sparse import csr_array
 from sklearn.linear_model import Ridge
 from sklearn.utils.extmath import randomized_svd
 
 from votary.ensemble.encoders.terms import terms_of
-from votary.ensemble.encoders.text import TextProjection, TfIdf
+from votary.ensemble.encoders.text import TextProjection, TfIdf, texts_of
+from votary.schema import CategoricalColumn, Column, Schema, TextColumn
 from votary.support.arrays import Floats, Integers
-from votary.training.encoding.base import PARITY_ROWS, EncodingRows, FittedEncoder, check_parity
+from votary.training.encoding.base import (
+    MAX_ENCODED_CLASSES,
+    PARITY_ROWS,
+    EncodingRows,
+    FittedEncoder,
+    check_parity,
+)
 
 MAX_TERMS = 40_000
-TOPICS = 16
+TOPICS, TOPICS_FOR_MANY_CLASSES = 16, 64  # Only a few classes have scores of their own.
 INNER_FOLDS = 5
 _MAX_WEIGHTS = 1_000_000  # Terms x classes, which a sparse member stores.
 _MAX_CHARACTERS = 3_000_000  # To learn from. Other rows are only encoded.
 _PENALTY = 3.0
+_TWO_WORDS = re.compile(r"\w[\W_]+[^\W\d_]{2}|[^\W\d_]{2}[\W_]+\w")
 
 
-def fit_text(rows: EncodingRows, column: int, outputs: int) -> FittedEncoder:
-    texts = [rows.values.texts.get(key, "") for key in rows.values.numbers[:, column].tolist()]
+def has_words(column: Column) -> bool:
+    """Free text, or many categories whose names share words, such as job titles."""
+    if not (isinstance(column, CategoricalColumn) and column.open_ended):
+        return isinstance(column, TextColumn)
+    names = column.categories[:: len(column.categories) // 1000 + 1]
+    return sum(bool(_TWO_WORDS.search(name)) for name in names) > len(names) / 4
+
+
+def fit_text(schema: Schema, rows: EncodingRows, column: int) -> FittedEncoder:
+    categories = list(getattr(schema.columns[column], "categories", ()))
+    texts = texts_of(rows.values, column, categories)
     lengths = np.array([len(text) for text in texts])
     rows = rows.head(max(int(np.searchsorted(lengths.cumsum(), _MAX_CHARACTERS)), INNER_FOLDS))
-    terms = [terms_of(text) for text in texts[: len(rows)]]
-    tf_idf = _learn_vocabulary(column, terms, min(MAX_TERMS, _MAX_WEIGHTS // outputs))
-    places, weights = zip(*map(tf_idf.weigh_terms, terms), strict=True)
+    texts = texts[: len(rows)]
+    terms = {text: terms_of(text) for text in dict.fromkeys(texts)}
+    most = min(MAX_TERMS, _MAX_WEIGHTS // schema.target.outputs)
+    tf_idf = TfIdf(column, categories, *_learn_vocabulary(list(terms.values()), most))
+    weighed = {text: tf_idf.weigh_text(text, own) for text, own in terms.items()}
+    places, weights, _ = zip(*map(weighed.__getitem__, texts), strict=True)
     ends = np.cumsum([0, *map(len, places)], dtype=np.int32)
     indices = np.concatenate(places, dtype=np.int32)
     matrix = csr_array((np.concatenate(weights), indices, ends), (len(rows), len(tf_idf)))
 
-    topics = randomized_svd(matrix.astype(np.float32), TOPICS, n_iter=2, random_state=0)[2].T
+    count = TOPICS if schema.target.outputs <= MAX_ENCODED_CLASSES else TOPICS_FOR_MANY_CLASSES
+    topics = randomized_svd(matrix.astype(np.float32), count, n_iter=2, random_state=0)[2].T
     centred = rows.responses - rows.responses.mean(axis=0)
     projection = np.hstack([_ridge(matrix, centred), topics])
     meanings = [f"score for {meaning}" for meaning in rows.meanings]
@@ -45,13 +68,13 @@ def fit_text(rows: EncodingRows, column: int, outputs: int) -> FittedEncoder:
     return FittedEncoder(encoder, rows.rows, encoded)
 
 
-def _learn_vocabulary(column: int, terms: list[Integers], most: int) -> TfIdf:
-    """The commonest terms among those of at least two rows."""
+def _learn_vocabulary(terms: list[Integers], most: int) -> tuple[Integers, Floats]:
+    """The commonest terms among those of at least two texts, and the weight of each."""
     once_each = [own[np.diff(own, prepend=0) != 0] for own in terms]
     # Hash 0 is no term's, and keeps the vocabulary from being empty.
     hashes, counts = np.unique(np.concatenate([[0, 0], *once_each]), return_counts=True)
     kept = np.sort(np.argsort(-counts, kind="stable")[: min(most, np.count_nonzero(counts > 1))])
-    return TfIdf(column, hashes[kept], 1 + np.log((1 + len(terms)) / (1 + counts[kept])))
+    return hashes[kept], 1 + np.log((1 + len(terms)) / (1 + counts[kept]))
 
 
 def _ridge(matrix: csr_array, centred: Floats) -> Floats:

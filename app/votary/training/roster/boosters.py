@@ -1,5 +1,6 @@
 """LightGBM's members. The folds choose how many of their rounds are used."""
 
+from dataclasses import replace
 from typing import Any
 
 from votary.training.optional import load_lightgbm
@@ -19,13 +20,21 @@ def lightgbm_extra(shape: TableShape) -> MemberSpec:
     return _booster(shape, rate=0.06, extra_trees=True, colsample_bytree=0.7, min_child_samples=5)
 
 
+def lightgbm_shallow(shape: TableShape) -> MemberSpec:
+    """For a weak signal, in which deep trees find mostly noise."""
+    spec = _booster(shape, rate=0.06, leaves=5, colsample_bytree=0.3, min_child_samples=10)
+    return replace(spec, encoding="columns")
+
+
 def lightgbm_tweedie(shape: TableShape) -> MemberSpec:
     """For amounts whose effects multiply, and whose noise grows with their size."""
-    settings = {"objective": "tweedie", "tweedie_variance_power": 1.5}
+    settings: dict[str, Any] = (
+        {} if shape.classes else {"objective": "tweedie", "tweedie_variance_power": 1.5}
+    )
     return _booster(shape, rate=0.05, colsample_bytree=0.4, min_child_samples=10, **settings)
 
 
-def _booster(shape: TableShape, rate: float, **settings: Any) -> MemberSpec:
+def _booster(shape: TableShape, rate: float, leaves: int = 24, **settings: Any) -> MemberSpec:
     library, most_rows = load_lightgbm(), rows_in_memory(shape)
     growth = max(min(shape.rows, most_rows) / (3 * SMALL_TABLE_ROWS), 1)
     trees_a_round = shape.classes if shape.classes > 2 else 1
@@ -33,7 +42,7 @@ def _booster(shape: TableShape, rate: float, **settings: Any) -> MemberSpec:
     settings |= {
         "n_estimators": rounds,
         "learning_rate": round(min(rate * growth**0.15 * trees_a_round**0.3, 0.2), 3),
-        "num_leaves": round(24 * growth**0.2),
+        "num_leaves": round(leaves * growth**0.2),
         "min_child_samples": min(
             round(settings["min_child_samples"] * growth**0.3), max(shape.rows // 20, 1)
         ),

@@ -59,9 +59,11 @@ def boosting(shape: TableShape) -> MemberSpec:
 
 def extra_trees(shape: TableShape) -> MemberSpec:
     kind = _by_task(shape, ensemble.ExtraTreesClassifier, ensemble.ExtraTreesRegressor)
-    count = 150 if shape.rows <= MEDIUM_TABLE_ROWS else 100
-    settings = _deep_trees(shape, share=0.5, leaf=1)
-    trees = kind(count, bootstrap=settings["max_samples"] is not None, **settings)
+    # Full trees are most of a model's size, and past a small table they earn little of it.
+    small = shape.rows <= SMALL_TABLE_ROWS
+    leaf = min(math.ceil(shape.rows / 2500), 3)
+    settings = _deep_trees(shape, share=0.5 if shape.features <= 50 or small else 0.3, leaf=leaf)
+    trees = kind(150 if small else 60, bootstrap=settings["max_samples"] is not None, **settings)
     return MemberSpec(trees, "quantile", rows_in_memory(shape))
 
 
@@ -110,9 +112,24 @@ def sparse_linear(shape: TableShape) -> MemberSpec:
     return MemberSpec(estimator, "robust" if shape.classes else "clipped", rows, "sparse")
 
 
-def log_mlp(shape: TableShape) -> MemberSpec:
-    """For a positive target with a long tail."""
-    return MemberSpec(on_logged_target(_network(shape, 2.0)), "quantile", rows_in_memory(shape))
+def stopped_mlp(shape: TableShape) -> MemberSpec:
+    """For tables too large for L-BFGS. A skewed target is learned through a log link."""
+    rows = min(shape.rows, rows_in_memory(shape))
+    batch = min(128 if rows < 50_000 else 512, rows // 2)
+    settings: dict[str, Any] = {
+        "hidden_layer_sizes": (128, 64),
+        "batch_size": batch,
+        "alpha": round(5 * batch / rows, 4),  # scikit-learn applies it to each batch.
+        "max_iter": max(round(60 * min(6000 / rows, 1) ** 0.35), 5),
+        "n_iter_no_change": 1000,
+    }
+    if shape.classes:
+        network = neural_network.MLPClassifier(**settings)
+    elif shape.skewed and shape.positive:
+        network = on_logged_target(on_scaled_target(neural_network.MLPRegressor(**settings)))
+    else:
+        network = on_scaled_target(neural_network.MLPRegressor(**settings))
+    return MemberSpec(network, "robust", rows_in_memory(shape), "crosses", stops_early=True)
 
 
 def mlp(shape: TableShape) -> MemberSpec:

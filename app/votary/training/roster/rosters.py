@@ -7,13 +7,15 @@ from sklearn.gaussian_process import GaussianProcessClassifier
 from sklearn.gaussian_process.kernels import RBF
 from sklearn.naive_bayes import GaussianNB
 
+from votary.training.optional import load_lightgbm
 from votary.training.roster import boosters, presets
-from votary.training.roster.presets import NEIGHBOUR_ROWS, SVM_ROWS
+from votary.training.roster.presets import NEIGHBOUR_ROWS, SMALL_TABLE_ROWS, SVM_ROWS
 from votary.training.roster.specs import MemberSpec, TableShape, calibrated
 
 GP_ROWS, GP_ROWS_FOR_MANY_CLASSES = 1000, 500  # Fitting time grows with the cube of the rows.
 LARGE_TABLE_ROWS = 20_000
 MAX_BOOSTED_CLASSES = 50  # Beyond this, too few rounds are affordable to be of use.
+FEW_CLASSES = 10  # A booster grows a tree for each, so beyond this one booster must do.
 
 
 def _gp(shape: TableShape) -> MemberSpec:
@@ -34,6 +36,7 @@ CLASSIC: dict[str, Callable[[TableShape], MemberSpec]] = {
 BOOSTERS: dict[str, Callable[[TableShape], MemberSpec]] = {
     "lightgbm": boosters.lightgbm,
     "lightgbm_extra": boosters.lightgbm_extra,
+    "lightgbm_shallow": boosters.lightgbm_shallow,
     "lightgbm_tweedie": boosters.lightgbm_tweedie,
 }
 
@@ -50,21 +53,31 @@ MEMBERS: dict[str, Callable[[TableShape], MemberSpec]] = CLASSIC | {
     "svc": presets.svc,
     "knn": presets.knn,
     "sparse_linear": presets.sparse_linear,
-    "log_mlp": presets.log_mlp,
+    "stopped_mlp": presets.stopped_mlp,
     **BOOSTERS,
 }
 
 
 def default_roster(shape: TableShape) -> dict[str, MemberSpec]:
-    """Members that err in different ways. The slowest come first, so cores finish together."""
-    modest = shape.rows <= LARGE_TABLE_ROWS
+    """Members that err in different ways, in the order in which a time limit should reach them."""
+    small, modest = shape.rows <= SMALL_TABLE_ROWS, shape.rows <= LARGE_TABLE_ROWS
+    boosts = shape.classes <= MAX_BOOSTED_CLASSES
+    light = boosts and load_lightgbm() is not None
+    several = light and shape.classes <= FEW_CLASSES
+    varied = shape.has_text or shape.has_many_categories
     wanted = {
-        "boosting": shape.classes <= MAX_BOOSTED_CLASSES,
-        "flexible_mlp": True,
-        "extra_trees": True,
-        "forest": modest and shape.task == "classification",
-        "mlp": modest,
-        "svc": modest,
         "linear": True,
+        "sparse_linear": varied or (modest and not small),
+        "lightgbm": several if small else light,
+        "lightgbm_tweedie": light and shape.skewed,
+        "lightgbm_extra": several and modest and not small,
+        "stopped_mlp": not small,
+        "boosting": boosts and (small or not light),
+        "extra_trees": True,
+        "lightgbm_shallow": several and modest and not small,
+        "flexible_mlp": small,
+        "forest": small and shape.task == "classification",
+        "mlp": small,
+        "svc": modest and (small or not varied),
     }
     return {name: MEMBERS[name](shape) for name in wanted if wanted[name]}

@@ -15,8 +15,15 @@ from votary.schema import Target
 from votary.training.encoding.features import Scaling
 from votary.training.encoding.folds import Encoding
 from votary.training.exporters import Estimator, check_supported
-from votary.training.roster.rosters import CLASSIC, MEMBERS, default_roster
-from votary.training.roster.specs import MemberSpec, TableShape, calibrated, core_of
+from votary.training.optional import load_lightgbm
+from votary.training.roster.rosters import BOOSTERS, CLASSIC, MEMBERS, default_roster
+from votary.training.roster.specs import (
+    MemberSpec,
+    TableShape,
+    calibrated,
+    core_of,
+    on_scaled_target,
+)
 
 _NAME = re.compile(r"\w[\w .+-]{0,59}")  # Member names appear in URLs.
 
@@ -25,22 +32,46 @@ def select_members(
     members: str | Sequence[str] | Mapping[str, Any], shape: TableShape, *, seed: int, scale: bool
 ) -> dict[str, MemberSpec]:
     if isinstance(members, Mapping):
-        specs = {name: _own(name, choice, shape) for name, choice in members.items()}
+        wanted = {
+            name: one for name, one in members.items() if not _is_unavailable(_kind(name, one))
+        }
+        specs = {name: _own(name, choice, shape) for name, choice in wanted.items()}
     else:
         specs = {}
-        names = members.split(",") if isinstance(members, str) else members
-        for name in filter(None, map(str.strip, names)):
-            specs |= _by_name(name, shape)
+        for name in named(members):
+            specs |= {} if _is_unavailable(name) else _by_name(name, shape)
+    if not specs and lightgbm_warnings(members):
+        specs = _by_name("boosting", shape)
     if not specs:
         raise InputError("There are no members to train. Name some, or use 'default'.")
     for name, spec in specs.items():
         _check(name, spec.estimator, shape)
     return {
         name: replace(
-            spec, estimator=_seeded(spec.estimator, seed), scaling=spec.scaling if scale else "none"
+            spec,
+            estimator=_seeded(_on_safe_scale(spec.estimator, shape), seed),
+            scaling=spec.scaling if scale else "none",
         )
         for name, spec in specs.items()
     }
+
+
+def named(members: str | Sequence[str] | Mapping[str, Any]) -> list[str]:
+    """The kinds and rosters that the option names."""
+    if isinstance(members, Mapping):
+        return [_kind(name, choice) for name, choice in members.items()]
+    return list(
+        filter(None, map(str.strip, members.split(",") if isinstance(members, str) else members))
+    )
+
+
+def lightgbm_warnings(members: str | Sequence[str] | Mapping[str, Any]) -> list[str]:
+    if load_lightgbm() or not {"default", *BOOSTERS} & set(named(members)):
+        return []
+    return [
+        "LightGBM cannot be loaded, so the model was trained without it. It needs an OpenMP "
+        "library: `apt install libgomp1`, or `brew install libomp`."
+    ]
 
 
 def index_class_weights(specs: Mapping[str, MemberSpec], target: Target) -> None:
@@ -54,6 +85,16 @@ def index_class_weights(specs: Mapping[str, MemberSpec], target: Target) -> None
                     raise InputError(f"Member {name!r}, class_weight: {error}") from None
                 weights = dict.fromkeys(range(target.outputs), 1.0) | given
                 spec.estimator.set_params(**{setting: weights})
+
+
+def _kind(name: str, choice: Any) -> str:
+    if isinstance(choice, Mapping):
+        return str(choice.get("kind", name))
+    return choice if isinstance(choice, str) else ""
+
+
+def _is_unavailable(kind: str) -> bool:
+    return kind in BOOSTERS and not load_lightgbm()
 
 
 def _by_name(name: str, shape: TableShape) -> dict[str, MemberSpec]:
@@ -109,7 +150,12 @@ def _own(name: str, choice: Any, shape: TableShape) -> MemberSpec:
             f"Choose from {listed(core.get_params())}."
         )
     core.set_params(**settings)
-    stops_early = spec.stops_early and not settings.keys() & {"n_estimators", "class_weight"}
+    stops_early = spec.stops_early and not settings.keys() & {
+        "n_estimators",
+        "max_iter",
+        "class_weight",
+        "solver",
+    }
     return MemberSpec(spec.estimator, scaling, max_rows, encoding, stops_early)
 
 
@@ -124,6 +170,14 @@ def _check(name: str, estimator: Estimator, shape: TableShape) -> None:
                 part._validate_params()  # What `fit` does first.
             except ValueError as error:
                 raise InputError(f"Member {name!r}: {error}") from error
+
+
+def _on_safe_scale(estimator: Estimator, shape: TableShape) -> Estimator:
+    """Trees do not split a node whose variance is tiny, whatever the target's unit."""
+    is_tree = type(estimator).__module__.startswith(("sklearn.tree", "sklearn.ensemble"))
+    if not (shape.tiny_target and is_tree):
+        return estimator
+    return on_scaled_target(estimator, centred=False)
 
 
 def _seeded(estimator: Estimator, seed: int) -> Estimator:

@@ -1,11 +1,12 @@
 """A member before it is fitted."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import TransformedTargetRegressor
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 from votary.schema import Task
 from votary.training.encoding.features import Scaling
@@ -25,6 +26,7 @@ class TableShape:
     has_many_categories: bool = False
     skewed: bool = False  # The target is never negative, and has a long tail.
     positive: bool = False  # The target is always above 0.
+    tiny_target: bool = False  # Its spread is near what scikit-learn's trees take for rounding.
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,7 @@ class MemberSpec:
     scaling: Scaling = "standard"
     max_rows: int | None = None  # Fit on a stratified subsample of larger tables.
     encoding: Encoding = "columns"
-    stops_early: bool = False  # For LightGBM: the folds choose the number of rounds.
+    stops_early: bool = False  # The folds choose the rounds of a booster, or a network's epochs.
 
 
 def calibrated(machine: Estimator) -> Estimator:
@@ -49,6 +51,13 @@ def on_logged_target(regressor: Estimator) -> Estimator:
     return TransformedTargetRegressor(
         regressor, func=np.log, inverse_func=np.exp, check_inverse=False
     )
+
+
+def target_transformers(estimator: Estimator) -> Iterator[Estimator]:
+    """The transformers of the target, outermost first."""
+    while isinstance(estimator, TransformedTargetRegressor):
+        yield estimator.transformer or FunctionTransformer(np.log, np.exp, check_inverse=False)
+        estimator = estimator.regressor
 
 
 def core_of(estimator: Estimator) -> Estimator:
