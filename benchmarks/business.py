@@ -41,7 +41,7 @@ def splits(folder: Path) -> Iterator[Split]:
             random_state=0,
             stratify=table[entry.target] if entry.task == "classification" else None,
         )
-        yield Split(Path(entry.file).stem, entry.task, 0, train, test)
+        yield Split(Path(entry.file).stem, entry.task, 0, train, test.reset_index(drop=True))
 
 
 def loss(split: Split, outputs: pd.DataFrame) -> float:

@@ -32,3 +32,26 @@ def houses(rows=200, seed=0):
     price = 2000 * area + 80_000 * (kind == "villa") + random.normal(0, 20_000, rows)
     age = random.integers(0, 90, rows)
     return pl.DataFrame({"area": area, "kind": kind, "age": age, "price": price.round(-1)})
+
+
+PRAISE = ["great", "lovely", "works well", "superb"]
+BLAME = ["broken", "awful", "fell apart", "refund"]
+FILLER = ["the", "kettle", "lamp", "came", "today", "and", "it", "was", "quite", "for", "my"]
+
+
+def reviews(rows=300, seed=0, praise=PRAISE, blame=BLAME, filler=FILLER, space=" "):
+    """Free text that gives `happy` away, with a number that helps a little and a shop of 90."""
+    random = np.random.default_rng(seed)
+    happy = random.random(rows) < 0.5
+    texts = [
+        space.join(random.permutation([*random.choice(filler, 8), random.choice(words)]))
+        for words in (praise if one else blame for one in happy)
+    ]
+    return pl.DataFrame(
+        {
+            "review": texts,
+            "days": (random.normal(6, 2, rows) - happy).round(1),
+            "shop": [f"Shop no. {number}" for number in random.integers(0, 90, rows)],
+            "happy": np.where(happy, "yes", "no"),
+        }
+    )

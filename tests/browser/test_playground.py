@@ -15,7 +15,7 @@ from playwright.sync_api import expect
 import votary
 from tests.browser.serving import serving
 from tests.processes import wait_until
-from tests.samples import customers, houses
+from tests.samples import customers, houses, reviews
 
 pytestmark = pytest.mark.slow
 
@@ -278,3 +278,14 @@ def test_an_ambiguous_file_is_settled_with_a_button(page, models):
         expect(page.locator("#file-error")).to_contain_text("the day or the month first")
         page.get_by_role("button", name="The day comes first").click()
         expect(page.locator("#rules")).to_contain_text("day <= 2021-03-03")
+
+
+def test_typing_a_text_changes_the_answer(page, tmp_path):
+    train(reviews().drop("shop"), "happy").save("reviews", tmp_path)
+    with serving(tmp_path) as url:
+        page.goto(url)
+        for text, answer in ("a lovely kettle,\nit works well", "yes"), ("broken and awful", "no"):
+            field(page, "review").fill(text)
+            settle(page)
+            assert headline(page) == answer
+        expect(page.locator("#boundary")).to_be_hidden()

@@ -1,13 +1,19 @@
 """The named members and the default roster, on tables of awkward shapes."""
 
+import sys
+
 import numpy as np
 import polars as pl
 import pytest
+from sklearn.tree import DecisionTreeRegressor
 
 import votary
 from tests.samples import houses
 from votary.schema import NumericColumn, Schema, Target
 from votary.training.encoding.features import learn_preprocessor
+from votary.training.exporters import EXPORTERS
+from votary.training.exporters.base import Exporter
+from votary.training.optional import load_lightgbm
 from votary.training.roster.rosters import CLASSIC, MEMBERS, default_roster
 from votary.training.roster.selection import select_members
 from votary.training.roster.specs import TableShape
@@ -50,8 +56,9 @@ def test_the_default_roster_shrinks_as_rows_and_classes_grow():
     def names(rows, classes):
         return set(default_roster(TableShape("classification", rows, 20, classes)))
 
-    assert names(1000, 2) - names(10**6, 2) == {"forest", "mlp", "svc"}
-    assert names(1000, 2) - names(1000, 100) == {"boosting"}
+    assert names(10**6, 2) == {"linear", "lightgbm", "stopped_mlp", "extra_trees"}
+    assert names(10**6, 2) < names(6000, 2)
+    assert names(1000, 2) - names(1000, 100) == {"boosting", "lightgbm"}
 
 
 @pytest.mark.parametrize(
@@ -97,3 +104,23 @@ def test_robust_scaling_keeps_the_bulk_of_a_column_apart_despite_an_outlier():
     assert np.all(np.diff(scaled) >= 0)
     assert scaled[150] - scaled[50] == pytest.approx(1.7, abs=0.1)
     assert scaled[-1] == pytest.approx(3)
+
+
+def test_without_lightgbm_training_goes_on_and_says_so(monkeypatch):
+    monkeypatch.setitem(sys.modules, "lightgbm", None)
+    load_lightgbm.cache_clear()
+    try:
+        described = votary.train(houses(40), "price", members="lightgbm,linear", jobs=1).describe()
+        large = default_roster(TableShape("regression", 10**5, 20, 0, skewed=True))
+    finally:
+        load_lightgbm.cache_clear()
+    assert described["members"] == ["linear"]
+    assert "OpenMP" in described["warnings"][0]
+    assert list(large) == ["linear", "stopped_mlp", "boosting", "extra_trees"]
+
+
+def test_a_member_whose_exporter_meets_a_renamed_attribute_is_left_out(monkeypatch):
+    monkeypatch.setitem(EXPORTERS, DecisionTreeRegressor, Exporter(lambda tree: tree._renamed))
+    described = votary.train(houses(40), "price", members="tree,linear", jobs=1).describe()
+    assert described["members"] == ["linear"]
+    assert "'tree' was left out" in described["warnings"][0]

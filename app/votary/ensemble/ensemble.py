@@ -149,6 +149,8 @@ class Ensemble:
             prediction.review = self.rules[prediction.combiner].review(self.policy, outputs)
         if margin is not None:
             prediction.intervals = outputs + np.array([-margin, margin])
+            if self.validation.floor is not None:
+                prediction.intervals.clip(self.validation.floor, out=prediction.intervals)
         return prediction
 
     def _opinion(self, outputs: Floats, *, by_cost: bool = True) -> Opinion:

@@ -10,7 +10,7 @@ from votary.impurity.ranking import rank_columns
 from votary.schema import NumericColumn, Schema
 from votary.support.arrays import Floats
 from votary.training.data import TrainingData
-from votary.training.encoding.base import EncodingRows
+from votary.training.encoding.base import EncodingRows, FittedEncoder
 from votary.training.encoding.folds import open_ended_in
 from votary.training.encoding.target_means import fit_target_means
 from votary.training.encoding.text import fit_text
@@ -31,31 +31,28 @@ class Findings:
 def examine(data: TrainingData) -> Findings:
     job = data.job
     rows = EncodingRows.of(job, job.all_folds[-1].fitted)
-    if any(column.type == "text" for column in job.schema.columns):
-        rows = rows.head(_SCORED_ROWS)
+    texts = [place for place, column in enumerate(job.schema.columns) if column.type == "text"]
+    rows = rows.head(_SCORED_ROWS) if texts else rows
+    schema, numbers, targets = job.schema, rows.values.numbers.copy(), job.targets[rows.rows]
+    # A text cannot be split, so it stands as its score for the target, learned from other rows.
     with on_one_thread():
-        schema, numbers = _with_scores(job.schema, rows)
-    targets = job.targets[rows.rows]
+        for place in texts:
+            schema = _stand_in(schema, numbers, place, fit_text(job.schema, rows, place))
+    leaks = list(leak_warnings(schema, numbers, targets))
+    # So does a column of many categories, where a branch for each would explain anything.
+    for place in open_ended_in(schema):
+        means = fit_target_means(rows, [(place, place)], with_counts=False)
+        schema = _stand_in(schema, numbers, place, means)
     ranking = [{"name": c.name, "gain": c.gain} for c in rank_columns(schema, numbers, targets)]
     digest = hashlib.sha256(np.ascontiguousarray(job.values.numbers).data)
     digest.update(np.ascontiguousarray(job.targets).data)
-    warnings = [*leak_warnings(schema, numbers, targets), *score_caveats(data)]
-    return Findings(ranking, warnings, digest.hexdigest())
+    return Findings(ranking, [*leaks, *score_caveats(data)], digest.hexdigest())
 
 
-def _with_scores(schema: Schema, rows: EncodingRows) -> tuple[Schema, Floats]:
-    """A text cannot be split, and a branch for each of many categories would explain anything.
-
-    So such a column stands as its score for the target, learned from other rows.
-    """
-    columns, numbers = list(schema.columns), rows.values.numbers.copy()
-    for place, column in enumerate(schema.columns):
-        if column.type == "text":
-            scores = fit_text(schema, rows, place).cross_fitted
-        elif place in open_ended_in(schema):
-            scores = fit_target_means(rows, [(place, place)], with_counts=False).cross_fitted
-        else:
-            continue
-        columns[place], numbers[:, place] = NumericColumn(name=column.name), np.nan
-        numbers[: len(scores), place] = scores[:, 0]
-    return replace(schema, columns=tuple(columns)), numbers
+def _stand_in(schema: Schema, numbers: Floats, place: int, fitted: FittedEncoder) -> Schema:
+    """Write an encoder's first output over a column, and give the schema that says so."""
+    numbers[:, place] = np.nan
+    numbers[: len(fitted.rows), place] = fitted.cross_fitted[:, 0]
+    columns = list(schema.columns)
+    columns[place] = NumericColumn(name=columns[place].name)
+    return replace(schema, columns=tuple(columns))

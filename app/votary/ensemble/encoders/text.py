@@ -74,7 +74,8 @@ class TextProjection(Encoder):
         return result
 
     def labels(self, names: Sequence[str]) -> list[str]:
-        return [f"{what} of {names[self.tf_idf.column]}" for what in (*self.meanings, "length")]
+        name = names[self.tf_idf.column]
+        return [*(f"{meaning} by {name}" for meaning in self.meanings), f"length of {name}"]
 
     def check(self, columns: int) -> None:
         self.tf_idf.check(columns)

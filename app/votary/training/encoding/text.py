@@ -55,7 +55,7 @@ def fit_text(schema: Schema, rows: EncodingRows, column: int) -> FittedEncoder:
     topics = randomized_svd(matrix.astype(np.float32), count, n_iter=2, random_state=0)[2].T
     centred = rows.responses - rows.responses.mean(axis=0)
     projection = np.hstack([_ridge(matrix, centred), topics])
-    meanings = [f"score for {meaning}" for meaning in rows.meanings]
+    meanings = [f"predicted {meaning}" for meaning in rows.meanings]
     meanings += [f"topic {index + 1}" for index in range(topics.shape[1])]
     encoder = TextProjection(tf_idf, np.ascontiguousarray(projection, np.float32), meanings)
     encoded = np.column_stack([matrix @ projection, lengths[: len(rows)]])

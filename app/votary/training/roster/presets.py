@@ -102,7 +102,7 @@ def linear(shape: TableShape) -> MemberSpec:
 
 def sparse_linear(shape: TableShape) -> MemberSpec:
     """It has a weight for every category and every term, where others get a summary of them."""
-    rows = max(min(_SPARSE_ROWS, _SPARSE_WORK // max(shape.classes, 1)), SMALL_TABLE_ROWS)
+    rows = min(_SPARSE_ROWS, _SPARSE_WORK // max(shape.classes, 1), rows_in_memory(shape))
     if shape.classes:
         estimator = linear_model.LogisticRegression(C=10, max_iter=40 if shape.classes > 2 else 150)
     else:
