@@ -116,7 +116,7 @@ def test_without_lightgbm_training_goes_on_and_says_so(monkeypatch):
         load_lightgbm.cache_clear()
     assert described["members"] == ["linear"]
     assert "OpenMP" in described["warnings"][0]
-    assert list(large) == ["linear", "stopped_mlp", "boosting", "extra_trees"]
+    assert list(large) == ["linear", "stopped_mlp", "extra_trees", "boosting"]
 
 
 def test_a_member_whose_exporter_meets_a_renamed_attribute_is_left_out(monkeypatch):

@@ -59,11 +59,14 @@ def boosting(shape: TableShape) -> MemberSpec:
 
 def extra_trees(shape: TableShape) -> MemberSpec:
     kind = _by_task(shape, ensemble.ExtraTreesClassifier, ensemble.ExtraTreesRegressor)
-    # Full trees are most of a model's size, and past a small table they earn little of it.
     small = shape.rows <= SMALL_TABLE_ROWS
-    leaf = min(math.ceil(shape.rows / 2500), 3)
-    settings = _deep_trees(shape, share=0.5 if shape.features <= 50 or small else 0.3, leaf=leaf)
-    trees = kind(150 if small else 60, bootstrap=settings["max_samples"] is not None, **settings)
+    settings = _deep_trees(shape, share=0.5 if small or shape.features <= 100 else 0.3, leaf=1)
+    if not (
+        small or shape.classes
+    ):  # Full trees have a leaf a row, and are most of a model's size.
+        settings["min_samples_split"] = min(math.ceil(shape.rows / 1800), 4)
+    count = 150 if small else 100 if shape.classes else 70
+    trees = kind(count, bootstrap=settings["max_samples"] is not None, **settings)
     return MemberSpec(trees, "quantile", rows_in_memory(shape))
 
 
