@@ -17,7 +17,7 @@ from votary.training.job import FitJob
 from votary.training.roster.specs import TableShape
 
 _CELL_SECONDS = 1.5e-6  # To give a booster one feature of one row, for enough rounds to be of use.
-_CHARACTER_SECONDS = 1e-6  # To encode text.
+_CHARACTER_SECONDS = 1e-6  # To encode text, and again for every few classes to learn from it.
 _OPINION_SECONDS = 3e-6  # To fit and score the combiners, for one member, row and output.
 _TEST_ROW_SECONDS = 1.5e-4
 _SAVE_SECONDS = 1.0
@@ -37,7 +37,7 @@ def plan_within(end: float, data: TrainingData, shape: TableShape, members: int)
     job, seconds = data.job, max(end - time.time(), 0)
     scoring = _OPINION_SECONDS * members * max(job.schema.target.outputs, 4)  # A held-out row's.
     characters = sum(map(len, job.values.texts.values())) / len(job.values)
-    row_seconds = _CHARACTER_SECONDS * characters
+    row_seconds = _CHARACTER_SECONDS * characters * (1 + shape.classes / 10)
     row_seconds += _CELL_SECONDS * (shape.features + _CROSSES) * max(shape.classes / 2, 1) ** 0.5
 
     rows, folds = max(int(seconds / row_seconds), 2 * _MIN_ROWS), list(job.folds)

@@ -20,6 +20,7 @@ from votary.training.roster.specs import (
 
 SMALL_TABLE_ROWS = 2000  # The base settings were chosen on tables of up to this many rows.
 MEDIUM_TABLE_ROWS = 5000  # Beyond this, networks learn from mini-batches.
+FEW_CLASSES = 10  # Beyond this, work that is done for each class dominates.
 SVM_ROWS = 4000  # Fitting time grows with the square of the rows.
 NEIGHBOUR_ROWS = 50_000  # Each prediction reads them all.
 
@@ -106,7 +107,9 @@ def linear(shape: TableShape) -> MemberSpec:
 def sparse_linear(shape: TableShape) -> MemberSpec:
     """It has a weight for every category and every term, where others get a summary of them."""
     rows = min(_SPARSE_ROWS, _SPARSE_WORK // max(shape.classes, 1), rows_in_memory(shape))
-    if shape.classes:
+    if shape.classes > FEW_CLASSES:  # With so many weights, SAGA is several times quicker.
+        estimator = linear_model.LogisticRegression(C=10, solver="saga", max_iter=20)
+    elif shape.classes:
         estimator = linear_model.LogisticRegression(C=10, max_iter=40 if shape.classes > 2 else 150)
     else:
         estimator = linear_model.Ridge(3.0, solver="lsqr")

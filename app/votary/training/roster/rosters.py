@@ -9,13 +9,12 @@ from sklearn.naive_bayes import GaussianNB
 
 from votary.training.optional import load_lightgbm
 from votary.training.roster import boosters, presets
-from votary.training.roster.presets import NEIGHBOUR_ROWS, SMALL_TABLE_ROWS, SVM_ROWS
+from votary.training.roster.presets import FEW_CLASSES, NEIGHBOUR_ROWS, SMALL_TABLE_ROWS, SVM_ROWS
 from votary.training.roster.specs import MemberSpec, TableShape, calibrated
 
 GP_ROWS, GP_ROWS_FOR_MANY_CLASSES = 1000, 500  # Fitting time grows with the cube of the rows.
 LARGE_TABLE_ROWS = 20_000
 MAX_BOOSTED_CLASSES = 50  # Beyond this, too few rounds are affordable to be of use.
-FEW_CLASSES = 10  # A booster grows a tree for each, so beyond this one booster must do.
 
 
 def _gp(shape: TableShape) -> MemberSpec:
@@ -66,8 +65,8 @@ def default_roster(shape: TableShape) -> dict[str, MemberSpec]:
     several = light and shape.classes <= FEW_CLASSES
     varied = shape.has_text or shape.has_many_categories
     wanted = {
-        "linear": True,
         "sparse_linear": varied or (modest and not small),
+        "linear": True,
         "lightgbm": several if small else light,
         "lightgbm_tweedie": light and shape.skewed,
         "lightgbm_extra": several and modest and not small,
