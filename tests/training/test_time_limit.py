@@ -11,7 +11,9 @@ from tests.samples import customers
 from votary.errors import InputError
 from votary.support.parallel import Workers
 from votary.training.data import read_training_data
-from votary.training.fitting import Fitting
+from votary.training.early_stopping import fit_in_step
+from votary.training.encoding.folds import FoldEncoder
+from votary.training.fits import MemberFit
 from votary.training.options import TrainOptions
 from votary.training.roster.selection import select_members
 from votary.training.roster.specs import TableShape
@@ -35,11 +37,11 @@ def test_a_plan_gives_up_folds_before_rows(data):
 
 def test_a_booster_with_no_time_left_stops_and_says_so(data):
     shape = TableShape("classification", 20_000, 10, 2)
-    fitting = Fitting(plan_within(0, data, shape, 1).data.job)
-    specs = select_members("lightgbm", shape, seed=0, scale=True)
-    fitting.run(specs, Workers(1).run, lambda *_: None, deadline=time.time())
-    assert fitting.fitted["lightgbm"].hurried
-    assert fitting.fitted["lightgbm"].estimator.n_estimators == 1
+    job = plan_within(0, data, shape, 1).data.job
+    spec = select_members("lightgbm", shape, seed=0, scale=True)["lightgbm"]
+    folds = [FoldEncoder(job, fold).features("columns", "raw") for fold in job.all_folds]
+    *_, final = fit_in_step(MemberFit(spec, job.schema.target, job.targets, 0), folds, deadline=0)
+    assert (final.hurried, final.estimator.n_estimators) == (True, 1)
 
 
 def test_a_limit_that_has_passed_still_leaves_a_model():

@@ -6,23 +6,24 @@ import signal
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import as_completed
 from concurrent.futures.process import BrokenProcessPool
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from importlib import import_module
 from importlib.util import find_spec
-from itertools import takewhile
+from multiprocessing.pool import Pool
 from typing import Any, TypeAlias, TypeVar
 
 import joblib
-from joblib.externals.loky import ProcessPoolExecutor
+from joblib.externals.loky.backend import get_context
 
 from votary.errors import VotaryError
 
 _Result = TypeVar("_Result")
 Run: TypeAlias = Callable[[Iterable[Callable[[], Any]]], Iterator[Any]]
+
+_POLL_SECONDS = 0.02
 
 
 @dataclass(frozen=True)
@@ -47,14 +48,11 @@ class Workers:
         elif self.dask is not None:
             yield partial(_run_on_cluster, address=self.dask, deadline=deadline)
         else:
-            # joblib's own pool can neither be stopped at a time nor give one job a process.
-            jobs = self.jobs or joblib.cpu_count()
-            pool = ProcessPoolExecutor(jobs, initializer=_start, initargs=(os.getpid(), preload))
-            try:
-                pool.submit(int)
+            # joblib's own pool cannot be stopped at a time. Its way to start a process is kept,
+            # as the standard one would run the user's script again.
+            jobs, arguments = self.jobs or joblib.cpu_count(), (os.getpid(), preload)
+            with Pool(jobs, _start, arguments, context=get_context("loky")) as pool:
                 yield partial(_run_until, pool, deadline)
-            finally:
-                pool.shutdown(kill_workers=True)
 
 
 def _run_on_cluster(
@@ -68,12 +66,14 @@ def _run_on_cluster(
 
 
 def _run_until(
-    pool: Any, deadline: float, tasks: Iterable[Callable[[], _Result]]
+    pool: Pool, deadline: float, tasks: Iterable[Callable[[], _Result]]
 ) -> Iterator[_Result]:
-    futures = [pool.submit(task) for task in takewhile(lambda _: time.time() < deadline, tasks)]
-    with _reporting_kills(), suppress(TimeoutError):
-        for future in as_completed(futures, max(deadline - time.time(), 0)):
-            yield future.result()
+    pending = [pool.apply_async(task) for task in tasks]
+    while pending:
+        is_late, ready = time.time() > deadline, [one for one in pending if one.ready()]
+        yield from (one.get() for one in ready)
+        pending = [] if is_late else [one for one in pending if one not in ready]
+        time.sleep(_POLL_SECONDS)
 
 
 def _run_here(tasks: Iterable[Callable[[], _Result]], jobs: int | None) -> Iterator[_Result]:
@@ -84,14 +84,8 @@ def _run_here(tasks: Iterable[Callable[[], _Result]], jobs: int | None) -> Itera
         initializer=_follow_parent,
         initargs=(os.getpid(),),
     )
-    with _reporting_kills():
-        yield from parallel(joblib.delayed(task)() for task in tasks)
-
-
-@contextmanager
-def _reporting_kills() -> Iterator[None]:
     try:
-        yield
+        yield from parallel(joblib.delayed(task)() for task in tasks)
     except BrokenProcessPool:
         raise VotaryError(
             "A worker process was killed, most likely for want of memory. "

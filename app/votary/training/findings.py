@@ -10,15 +10,15 @@ from votary.impurity.ranking import rank_columns
 from votary.schema import NumericColumn, Schema
 from votary.support.arrays import Floats
 from votary.training.data import TrainingData
-from votary.training.encoding.base import EncodingRows, FittedEncoder
+from votary.training.encoding.base import EncodingRows
 from votary.training.encoding.folds import open_ended_in
 from votary.training.encoding.target_means import fit_target_means
-from votary.training.encoding.text import fit_text
+from votary.training.encoding.text import out_of_fold_scores, read_corpus
 from votary.training.fits import on_one_thread
 from votary.training.scoring.caveats import score_caveats
 from votary.training.scoring.leaks import leak_warnings
 
-_SCORED_ROWS = 10_000
+_SCORED_ROWS = 5000
 
 
 @dataclass(frozen=True)
@@ -35,24 +35,27 @@ def examine(data: TrainingData) -> Findings:
     rows = rows.head(_SCORED_ROWS) if texts else rows
     schema, numbers, targets = job.schema, rows.values.numbers.copy(), job.targets[rows.rows]
     # A text cannot be split, so it stands as its score for the target, learned from other rows.
-    with on_one_thread():
-        for place in texts:
-            schema = _stand_in(schema, numbers, place, fit_text(job.schema, rows, place))
+    for place in texts:
+        corpus = read_corpus(job.schema, rows, place)
+        response = corpus.rows.responses[:, :1]
+        with on_one_thread():
+            scores = out_of_fold_scores(corpus.weights, response - response.mean())
+        schema = _stand_in(schema, numbers, place, scores)
     leaks = list(leak_warnings(schema, numbers, targets))
     # So does a column of many categories, where a branch for each would explain anything.
     for place in open_ended_in(schema):
         means = fit_target_means(rows, [(place, place)], with_counts=False)
-        schema = _stand_in(schema, numbers, place, means)
+        schema = _stand_in(schema, numbers, place, means.cross_fitted)
     ranking = [{"name": c.name, "gain": c.gain} for c in rank_columns(schema, numbers, targets)]
     digest = hashlib.sha256(np.ascontiguousarray(job.values.numbers).data)
     digest.update(np.ascontiguousarray(job.targets).data)
     return Findings(ranking, [*leaks, *score_caveats(data)], digest.hexdigest())
 
 
-def _stand_in(schema: Schema, numbers: Floats, place: int, fitted: FittedEncoder) -> Schema:
-    """Write an encoder's first output over a column, and give the schema that says so."""
+def _stand_in(schema: Schema, numbers: Floats, place: int, scores: Floats) -> Schema:
+    """Write the first rows' scores over a column, and give the schema that says so."""
     numbers[:, place] = np.nan
-    numbers[: len(fitted.rows), place] = fitted.cross_fitted[:, 0]
+    numbers[: len(scores), place] = scores[:, 0]
     columns = list(schema.columns)
     columns[place] = NumericColumn(name=columns[place].name)
     return replace(schema, columns=tuple(columns))

@@ -1,9 +1,11 @@
 """Fitting every member on every fold and on all rows, then compiling it."""
 
 import math
+import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import takewhile
 from typing import TypeAlias
 
 import numpy as np
@@ -57,7 +59,9 @@ class Fitting:
         results: dict[str, dict[int, FitResult]] = {name: {} for name in specs}
         folds = len(self.encoders)
         progress(0, len(specs) * folds)
-        tasks = (task for member in specs.items() for task in self._tasks(*member, deadline))
+        # Encoding takes time too, so it is done only as each member's turn comes.
+        members = takewhile(lambda _: time.time() < deadline, specs.items())
+        tasks = (task for member in members for task in self._tasks(*member, deadline))
         for name, outcome in run(tasks):
             if isinstance(outcome, str):
                 self.failures.setdefault(name, outcome)

@@ -18,7 +18,7 @@ from votary.training.roster.specs import TableShape
 
 _CELL_SECONDS = 1.5e-6  # To give a booster one feature of one row, for enough rounds to be of use.
 _CHARACTER_SECONDS = 1e-6  # To encode text, and again for every few classes to learn from it.
-_OPINION_SECONDS = 3e-6  # To fit and score the combiners, for one member, row and output.
+_OPINION_SECONDS = 2e-6  # To fit and score the combiners, for one member, row and output.
 _TEST_ROW_SECONDS = 1.5e-4
 _SAVE_SECONDS = 1.0
 _CROSSES = 25  # Features, at most.

@@ -11,7 +11,7 @@ from votary.support.arrays import Floats, Integers, require
 from votary.training.job import FitJob
 
 MAX_ENCODED_CLASSES = 8  # Each adds a feature for every encoded column.
-PARITY_ROWS = 100
+_PARITY_ROWS = 100
 _MAX_ROWS = 200_000
 _PARITY_TOLERANCE = 1e-5  # Projections are stored as float32.
 
@@ -61,6 +61,6 @@ class FittedEncoder:
 def check_parity(encoder: Encoder, values: Values, expected: Floats) -> None:
     """Raise ValueError unless the stored arrays give the first rows what fitting gave them."""
     encoder.check(values.numbers.shape[1])
-    found, expected = encoder.encode(values[:PARITY_ROWS], {}), expected[:PARITY_ROWS]
+    found, expected = encoder.encode(values[:_PARITY_ROWS], {}), expected[:_PARITY_ROWS]
     gap = np.max(np.abs(found - expected) / np.abs(expected).max(axis=0, initial=1.0))
     require(gap <= _PARITY_TOLERANCE, f"a stored encoder differs from the fitted one by {gap:.2g}")

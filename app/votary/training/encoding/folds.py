@@ -8,7 +8,6 @@ import numpy as np
 
 from votary.ensemble.encoders.base import Cache, Encoder
 from votary.ensemble.encoders.lookups import make_keys
-from votary.ensemble.encoders.text import TextProjection
 from votary.ensemble.preprocessing import Preprocessor, gather_inputs
 from votary.ensemble.sparse import SparsePreprocessor
 from votary.schema import CategoricalColumn, Schema, TextColumn, Values
@@ -17,7 +16,7 @@ from votary.training.encoding.base import EncodingRows, FittedEncoder
 from votary.training.encoding.crosses import fit_crosses
 from votary.training.encoding.features import Scaling, learn_preprocessor
 from votary.training.encoding.target_means import fit_target_means
-from votary.training.encoding.text import fit_text, has_words
+from votary.training.encoding.text import Corpus, fit_projection, has_words, read_corpus
 from votary.training.folds import Fold
 from votary.training.job import FitJob
 
@@ -58,10 +57,10 @@ class FoldEncoder:
         return self._features[encoding, scaling]
 
     @cached_property
-    def columns(self) -> dict[Encoder, Floats]:
+    def _columns(self) -> dict[Encoder, Floats]:
         """The encoders of texts and of many categories, with their outputs."""
         schema = self._job.schema
-        fitted = [fit_text(schema, self._rows, place) for place in texts_in(schema)]
+        fitted = [fit_projection(corpus, schema.target.outputs) for corpus in self._corpora]
         if places := open_ended_in(schema):
             fitted.append(fit_target_means(self._rows, [(p, p) for p in places], with_counts=True))
         return {one.encoder: self._outputs(one) for one in fitted}
@@ -73,6 +72,11 @@ class FoldEncoder:
         }
 
     @cached_property
+    def _corpora(self) -> list[Corpus]:
+        schema = self._job.schema
+        return [read_corpus(schema, self._rows, place) for place in texts_in(schema)]
+
+    @cached_property
     def _rows(self) -> EncodingRows:
         return EncodingRows.of(self._job, self._fold.fitted)
 
@@ -82,7 +86,7 @@ class FoldEncoder:
         places, encoded = basic, {}
         if encoding != "basic" or not basic:
             places = list(range(len(columns)))
-            encoded = self.columns | (self._crosses if encoding == "crosses" else {})
+            encoded = self._columns | (self._crosses if encoding == "crosses" else {})
         preprocessor = self._preprocessor(places, encoded, scaling)
         return FoldFeatures(self._fold, preprocessor, Values(self._job.values.numbers), encoded)
 
@@ -102,7 +106,7 @@ class FoldEncoder:
             columns,
             np.sort(keys[commonest]),
             _INDICATOR_FOR_CLASSES if schema.target.classes else 1.0,
-            tuple(one.tf_idf for one in self.columns if isinstance(one, TextProjection)),
+            tuple(corpus.tf_idf for corpus in self._corpora),
         )
         return FoldFeatures(self._fold, preprocessor, self._job.values, {})
 

@@ -1,6 +1,7 @@
 """Learning a text's vocabulary, its main topics, and a linear score for the target."""
 
 import re
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -13,7 +14,6 @@ from votary.schema import CategoricalColumn, Column, Schema, TextColumn
 from votary.support.arrays import Floats, Integers
 from votary.training.encoding.base import (
     MAX_ENCODED_CLASSES,
-    PARITY_ROWS,
     EncodingRows,
     FittedEncoder,
     check_parity,
@@ -36,7 +36,17 @@ def has_words(column: Column) -> bool:
     return sum(bool(_TWO_WORDS.search(name)) for name in names) > len(names) / 4
 
 
-def fit_text(schema: Schema, rows: EncodingRows, column: int) -> FittedEncoder:
+@dataclass(frozen=True)
+class Corpus:
+    """A column's vocabulary, and the rows that it was learned from."""
+
+    tf_idf: TfIdf
+    rows: EncodingRows
+    weights: csr_array  # (rows, terms)
+    lengths: Integers
+
+
+def read_corpus(schema: Schema, rows: EncodingRows, column: int) -> Corpus:
     categories = list(getattr(schema.columns[column], "categories", ()))
     texts = texts_of(rows.values, column, categories)
     lengths = np.array([len(text) for text in texts])
@@ -50,22 +60,30 @@ def fit_text(schema: Schema, rows: EncodingRows, column: int) -> FittedEncoder:
     ends = np.cumsum([0, *map(len, places)], dtype=np.int32)
     indices = np.concatenate(places, dtype=np.int32)
     matrix = csr_array((np.concatenate(weights), indices, ends), (len(rows), len(tf_idf)))
+    return Corpus(tf_idf, rows, matrix, lengths[: len(rows)])
 
-    count = TOPICS if schema.target.outputs <= MAX_ENCODED_CLASSES else TOPICS_FOR_MANY_CLASSES
-    topics = randomized_svd(matrix.astype(np.float32), count, n_iter=2, random_state=0)[2].T
+
+def fit_projection(corpus: Corpus, outputs: int) -> FittedEncoder:
+    rows, weights = corpus.rows, corpus.weights
+    count = TOPICS if outputs <= MAX_ENCODED_CLASSES else TOPICS_FOR_MANY_CLASSES
+    topics = randomized_svd(weights.astype(np.float32), count, n_iter=2, random_state=0)[2].T
     centred = rows.responses - rows.responses.mean(axis=0)
-    projection = np.hstack([_ridge(matrix, centred), topics])
+    projection = np.hstack([_ridge(weights, centred), topics])
     meanings = [f"predicted {meaning}" for meaning in rows.meanings]
     meanings += [f"topic {index + 1}" for index in range(topics.shape[1])]
-    encoder = TextProjection(tf_idf, np.ascontiguousarray(projection, np.float32), meanings)
-    encoded = np.column_stack([matrix @ projection, lengths[: len(rows)]])
-    check_parity(encoder, rows.values, encoded[:PARITY_ROWS])
-
-    for fold in range(min(INNER_FOLDS, len(rows))):
-        others = np.arange(len(rows)) % INNER_FOLDS != fold
-        scores = matrix[~others] @ _ridge(matrix[others], centred[others])
-        encoded[~others, : centred.shape[1]] = scores
+    encoder = TextProjection(corpus.tf_idf, np.ascontiguousarray(projection, np.float32), meanings)
+    encoded = np.column_stack([weights @ projection, corpus.lengths])
+    check_parity(encoder, rows.values, encoded)
+    encoded[:, : centred.shape[1]] = out_of_fold_scores(weights, centred)
     return FittedEncoder(encoder, rows.rows, encoded)
+
+
+def out_of_fold_scores(weights: csr_array, centred: Floats) -> Floats:
+    scores = np.empty(centred.shape)
+    for fold in range(min(INNER_FOLDS, len(scores))):
+        others = np.arange(len(scores)) % INNER_FOLDS != fold
+        scores[~others] = weights[~others] @ _ridge(weights[others], centred[others])
+    return scores
 
 
 def _learn_vocabulary(terms: list[Integers], most: int) -> tuple[Integers, Floats]:
