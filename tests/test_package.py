@@ -20,6 +20,7 @@ ROOT = Path(__file__).parents[1]
 METHODS = inspect.getmembers(votary.Model)
 PUBLIC = {
     "train": votary.train,
+    "from_fitted": votary.from_fitted,
     "load": votary.load,
     **{f"Model.{name}": method for name, method in METHODS if not name.startswith("_")},
     **dict(inspect.getmembers(votary.impurity, inspect.isfunction)),
@@ -41,7 +42,7 @@ def package_name(requirement):
 
 def test_every_imported_package_is_declared():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
-    requirements = project["dependencies"] + project["optional-dependencies"]["dask"]
+    requirements = sum(project["optional-dependencies"].values(), project["dependencies"])
     modules = {module.partition(".")[0] for module in imported_modules()}
     modules -= {"votary", *sys.stdlib_module_names}
     providers = packages_distributions()

@@ -13,15 +13,25 @@ if TYPE_CHECKING:
     from votary.ensemble.prediction import Prediction
     from votary.inspection.contributions import Explanation
     from votary.model import Model, load
-    from votary.training import train
+    from votary.training import from_fitted, train
 
-__all__ = ["Explanation", "Model", "Prediction", "VotaryError", "impurity", "load", "train"]
+__all__ = [
+    "Explanation",
+    "Model",
+    "Prediction",
+    "VotaryError",
+    "from_fitted",
+    "impurity",
+    "load",
+    "train",
+]
 
 # Imported on first use, so that the command starts quickly and a server never loads scikit-learn.
 _MODULES = {
     "Explanation": "inspection.contributions",
     "Model": "model",
     "Prediction": "ensemble.prediction",
+    "from_fitted": "training",
     "load": "model",
     "train": "training",
 }

@@ -110,6 +110,12 @@ class UnsupportedFormatError(InputError):
     code = "unsupported_format"
 
 
+class MemberError(VotaryError):
+    """A model that runs as it is has failed on some rows."""
+
+    code = "member_failed"
+
+
 class NotFoundError(VotaryError):
     """There is no such file, model, version or member."""
 

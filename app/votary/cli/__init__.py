@@ -31,6 +31,7 @@ app = typer.Typer(
 app.command()(demo.demo)
 app.command()(inspect.inspect)
 app.command()(train.train)
+app.command("import")(train.import_)
 app.command()(serve.serve)
 app.command()(predict.predict)
 app.command()(versions.models)

@@ -5,9 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from votary.ensemble.column_map import ColumnMap
 from votary.ensemble.combiners import COMBINERS, FittedCombiner, Validation, combiners_for
 from votary.ensemble.decisions import DecisionRule, Policy, fit_rule, half_width
 from votary.ensemble.encoders.base import Cache
+from votary.ensemble.frames import FrameBuilder
 from votary.ensemble.members import Member
 from votary.ensemble.prediction import Opinion, Prediction
 from votary.ensemble.preprocessing import Preprocessor
@@ -27,7 +29,7 @@ class MemberPipeline:
     """A member, and the preprocessor that makes its features. Members may share one."""
 
     member: Member
-    preprocessor: Preprocessor | SparsePreprocessor
+    preprocessor: Preprocessor | SparsePreprocessor | ColumnMap | FrameBuilder
 
 
 class Ensemble:

@@ -52,7 +52,9 @@ def member_tree(ensemble: Ensemble, member: str, max_depth: int | None = None) -
 
 
 def _is_single_tree(pipeline: MemberPipeline) -> bool:
-    return isinstance(pipeline.member, SumOfTrees) and pipeline.member.sizes is not None
+    """An imported one is left out, as its features cannot be told in the user's units."""
+    is_single = isinstance(pipeline.member, SumOfTrees) and pipeline.member.sizes is not None
+    return is_single and isinstance(pipeline.preprocessor, Preprocessor)
 
 
 @dataclass(frozen=True)

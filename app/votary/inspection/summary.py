@@ -23,6 +23,7 @@ def describe(model: StoredModel, versions: Sequence[int]) -> dict[str, Any]:
         "columns": [column.describe() for column in schema.columns],
         "left_out": list(schema.left_out),
         "members": members,
+        "compiled": {name: one.member.is_compiled for name, one in ensemble.pipelines.items()},
         "default_combiner": ensemble.default_combiner,
         "combiners": {
             name: {

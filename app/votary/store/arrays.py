@@ -4,9 +4,11 @@ from dataclasses import fields
 from typing import Any
 
 from votary.ensemble import members
+from votary.ensemble.column_map import ColumnMap
 from votary.ensemble.encoders.arithmetic import Arithmetic
 from votary.ensemble.encoders.lookups import Lookups
 from votary.ensemble.encoders.text import TextProjection, TfIdf
+from votary.ensemble.frames import FrameBuilder
 from votary.ensemble.preprocessing import Preprocessor
 from votary.ensemble.sparse import SparsePreprocessor
 
@@ -14,6 +16,8 @@ from votary.ensemble.sparse import SparsePreprocessor
 KINDS: dict[str, type] = members.KINDS | {
     "preprocessor": Preprocessor,
     "sparse_preprocessor": SparsePreprocessor,
+    "column_map": ColumnMap,
+    "frame_builder": FrameBuilder,
     "lookups": Lookups,
     "arithmetic": Arithmetic,
     "tf_idf": TfIdf,
@@ -33,9 +37,11 @@ def to_arrays(part: Any, done: dict[int, Any]) -> Any:
 
 
 def from_arrays(stored: Any, done: dict[int, Any]) -> Any:
+    if isinstance(stored, dict) and stored.keys() == {"features", "knots"}:  # As in format 1.
+        return Preprocessor(**stored)
     if isinstance(stored, tuple):
         return tuple(from_arrays(item, done) for item in stored)
-    if isinstance(stored, dict) and id(stored) not in done:
+    if isinstance(stored, dict) and "kind" in stored and id(stored) not in done:
         arrays = {name: from_arrays(value, done) for name, value in stored.items()}
-        done[id(stored)] = KINDS[arrays.pop("kind", "preprocessor")](**arrays)  # Format 1's.
+        done[id(stored)] = KINDS[arrays.pop("kind")](**arrays)
     return done.get(id(stored), stored)

@@ -12,11 +12,11 @@ from votary.model import Model
 from votary.schema import Task
 from votary.schema.numbers import DecimalMark
 from votary.store import check_name
-from votary.training.data import read_training_data
+from votary.training.importing.pipeline import import_models, read_with_fitted
 from votary.training.options import TrainOptions, merge_options
 from votary.training.pipeline import fit_model
 
-__all__ = ["train"]
+__all__ = ["from_fitted", "train"]
 
 
 def train(
@@ -30,6 +30,7 @@ def train(
     scale: bool | None = None,
     validation: Any = None,
     test: Any = None,
+    fitted: Any = None,
     group: str | None = None,
     time: str | None = None,
     cost: Mapping[Any, float] | str | Sequence[str] | None = None,
@@ -64,6 +65,7 @@ def train(
         scale: Whether to scale numeric columns. Default: True.
         validation: A table to fit the combiners on, in place of out-of-fold predictions.
         test: An untouched table to score on too.
+        fitted: Models to add as `from_fitted` would, by name or by file. It needs `validation`.
         group: A column whose groups each stay in one fold.
         time: A column that orders the rows, so that only later ones validate.
         cost: What missing a class costs, such as {"bad": 5}. Other mistakes cost 1.
@@ -90,11 +92,51 @@ def train(
     """
     named = {key: value for key, value in locals().items() if key not in ("table", "flags")}
     started, given = now(), merge_options(named | flags)
+    parsed = _parse(given)
+    name, (data, imported) = model_name(table, parsed), read_with_fitted(table, parsed)
+    return fit_model(name, data, parsed, lambda done, total: None, started, imported)
+
+
+def from_fitted(
+    models: Any,
+    validation: Any,
+    target: str,
+    *,
+    name: str | None = None,
+    test: Any = None,
+    cost: Mapping[Any, float] | str | Sequence[str] | None = None,
+    review: float | None = None,
+    seed: int | None = None,
+    **reading: Any,
+) -> Model:
+    """Make an ensemble of models that are already fitted. Nothing is stored until `Model.save`.
+
+    Args:
+        models: A dict of models by name, a list of models or of their files, or just one.
+        validation: A table that no model was fitted on. The combiners are fitted on it.
+        target: The column that the models predict.
+        name: The ensemble's name. Default: the target.
+        test: An untouched table to score on too.
+        cost: What missing a class costs, such as {"bad": 5}. Other mistakes cost 1.
+        review: The share of rows to mark for a person.
+        seed: It decides which validation rows are kept as a sample. Default: 0.
+        **reading: The options of `train` that say how a table is read, such as `ignore`.
+
+    >>> from sklearn.linear_model import LinearRegression
+    >>> line = LinearRegression().fit([[0], [1]], [1, 3])
+    >>> rows = [{"x": x / 4, "y": x / 2 + 1} for x in range(20)]
+    >>> votary.from_fitted({"line": line}, rows, "y").describe()["compiled"]
+    {'line': True}
+    """
+    given = {"name": name, "test": test, "cost": cost, "review": review, "seed": seed, **reading}
+    parsed = _parse(merge_options({"target": target, **given}))
+    return import_models(model_name(None, parsed), models, validation, parsed)
+
+
+def _parse(given: dict[str, Any]) -> TrainOptions:
     if of_saving := given.keys() & {"models", "promote"}:
         raise InputError(f"Training stores nothing. Give {min(of_saving)!r} to `Model.save`.")
-    parsed = TrainOptions.parse(given)
-    name, data = model_name(table, parsed), read_training_data(table, parsed)
-    return fit_model(name, data, parsed, progress=lambda done, total: None, started=started)
+    return TrainOptions.parse(given)
 
 
 def model_name(table: Any, options: TrainOptions) -> str:

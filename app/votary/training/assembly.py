@@ -32,10 +32,12 @@ def assemble_model(
     fitted: Mapping[str, FittedMember],
     findings: Findings,
     warnings: Sequence[str] = (),
+    notes: Sequence[str] = (),
     floor: float | None = None,
 ) -> Model:
     job, training = data.job, data.training
     schema, target = job.schema, job.schema.target
+    learned = len(job.all_folds[-1].fitted)  # No rows, if every member is imported.
     # Shuffled, so that any first few rows are a fair sample.
     held_out = job.held_out
     order = np.random.default_rng(options.seed).permutation(len(held_out))
@@ -65,7 +67,7 @@ def assemble_model(
         data_hash=findings.data_hash,
         libraries={name: version(name) for name in ("votary", "scikit-learn", "numpy", "numba")},
         reading=data.reading.to_json(),
-        rows={"training": len(training.targets), "validation": len(rows)}
+        rows={"training": learned and len(training.targets), "validation": len(rows)}
         | ({"test": len(test)} if test else {}),
         members={name: _describe(member) for name, member in fitted.items()},
         ranking=findings.ranking,
@@ -74,7 +76,7 @@ def assemble_model(
             *board.verdict(),
             *decision_verdict(scores, default, data.policy, target, baseline),
         ],
-        notes=list(_cap_notes(fitted, len(job.all_folds[-1].fitted))),
+        notes=[*notes, *_cap_notes(fitted, learned)],
         warnings=[*data.warnings, *warnings, *findings.warnings, *board.warnings()],
     )
     stored = StoredModel(ensemble, record, job.values[rows[:SAMPLE_ROWS]].trimmed(), name)
@@ -94,7 +96,7 @@ def _blocks(data: TrainingData, order: Integers, groups: Integers | None) -> Int
 
 def _cap_notes(fitted: Mapping[str, FittedMember], rows: int) -> Iterator[str]:
     for name, member in fitted.items():
-        if member.rows < rows:
+        if member.rows is not None and member.rows < rows:
             yield (
                 f"Member {name!r} was fitted on a subsample of {member.rows:,} of the {rows:,} "
                 "rows, to cap its time and memory."
@@ -102,5 +104,5 @@ def _cap_notes(fitted: Mapping[str, FittedMember], rows: int) -> Iterator[str]:
 
 
 def _describe(member: FittedMember) -> dict[str, Any]:
-    estimator = " ".join(repr(member.estimator).split())
+    estimator = " ".join(repr(member.estimator).split())[:2000]
     return {"estimator": estimator, "scaling": member.scaling, "rows": member.rows}

@@ -1,5 +1,6 @@
 """Reading the user's tables into a checked training job."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -33,7 +34,9 @@ class TrainingData:
     policy: Policy | None
 
 
-def read_training_data(source: Any, options: TrainOptions) -> TrainingData:
+def read_training_data(
+    source: Any, options: TrainOptions, learn: Callable[..., tables.Dataset] = tables.learn
+) -> TrainingData:
     if options.validation is not None and (options.group or options.time):
         raise InputError(
             "--group and --time choose the validation rows; drop --validation or them."
@@ -42,7 +45,7 @@ def read_training_data(source: Any, options: TrainOptions) -> TrainingData:
     read = options.read
     if options.group:  # Later rows come from new groups, so the group's name is no evidence.
         read = replace(read, ignore=(*read.ignore, options.group))
-    dataset = tables.learn(table, options.target, read, task=options.task)
+    dataset = learn(table, options.target, read, task=options.task)
     schema, training = dataset.schema, LabelledRows(dataset.values, dataset.targets)
     _check_learnable(schema, training.targets)
     policy = _read_policy(schema.target, options)

@@ -30,7 +30,8 @@ class Findings:
 
 def examine(data: TrainingData) -> Findings:
     job = data.job
-    rows = EncodingRows.of(job, job.all_folds[-1].fitted)
+    learned = job.all_folds[-1].fitted
+    rows = EncodingRows.of(job, learned if len(learned) else job.held_out)
     texts = [place for place, column in enumerate(job.schema.columns) if column.type == "text"]
     rows = rows.head(_SCORED_ROWS) if texts else rows
     schema, numbers, targets = job.schema, rows.values.numbers.copy(), job.targets[rows.rows]

@@ -16,6 +16,7 @@ from votary.support.parallel import Run
 from votary.training.early_stopping import fit_in_step
 from votary.training.encoding.folds import FoldEncoder, FoldFeatures
 from votary.training.exporters import Estimator, check_parity, export
+from votary.training.exporters.tree_builder import without_routes
 from votary.training.fits import FitResult, MemberFit, on_one_thread
 from votary.training.job import FitJob
 from votary.training.roster.specs import MemberSpec
@@ -32,7 +33,7 @@ class FittedMember:
     estimator: Estimator
     pipeline: MemberPipeline
     scaling: str
-    rows: int
+    rows: int | None  # None if it was fitted elsewhere.
     opinions: Floats  # (held-out rows, outputs), fold after fold.
     hurried: bool = False
 
@@ -92,6 +93,7 @@ class Fitting:
         try:
             with on_one_thread():
                 member = export(final.estimator)
+                member = member if spec.scaling == "raw" else without_routes(member)
                 check_parity(member, final.estimator, features, self.job.schema.target.outputs)
         except (ValueError, AttributeError, LookupError, TypeError) as error:
             # Exporters read some private attributes, which a library may rename.

@@ -69,6 +69,7 @@ class TrainOptions(BaseModel):
     scale: bool = True
     validation: Any = None  # A path or a table.
     test: Any = None
+    fitted: Any = None  # Models, or their files, to add as they are.
     group: str | None = None
     time: str | None = None
     cost: Annotated[list[tuple[str, float]] | None, BeforeValidator(_parse_costs)] = None
@@ -101,7 +102,7 @@ class TrainOptions(BaseModel):
     def to_json(self) -> dict[str, Any]:
         """The options that shape the model. The record lists its members and rows itself."""
         shaping = self.model_dump(
-            mode="json", exclude={"members", "validation", "test", "jobs", "dask"}
+            mode="json", exclude={"members", "fitted", "validation", "test", "jobs", "dask"}
         )
         shaping["cost"] = dict(self.cost) if self.cost else None
         return {name: value for name, value in shaping.items() if value is not None}
@@ -136,4 +137,8 @@ def _read_config(file: str | os.PathLike[str]) -> dict[str, Any]:
     for name in ("validation", "test", "models"):  # A path is relative to the file that holds it.
         if name in options:
             options[name] = path.parent / str(options[name])
+    if files := options.get("fitted"):
+        options["fitted"] = [
+            path.parent / str(f) for f in (files if isinstance(files, list) else [files])
+        ]
     return options

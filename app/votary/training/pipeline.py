@@ -5,6 +5,8 @@ import time
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from votary.errors import InputError, listed
 from votary.model import Model
 from votary.support.parallel import Workers
@@ -15,6 +17,7 @@ from votary.training.encoding.folds import open_ended_in, texts_in
 from votary.training.encoding.text import TOPICS
 from votary.training.findings import examine
 from votary.training.fitting import FittedMember, Fitting, Progress
+from votary.training.importing.members import ImportedMembers
 from votary.training.options import TrainOptions
 from votary.training.roster.selection import (
     index_class_weights,
@@ -35,6 +38,7 @@ def fit_model(
     options: TrainOptions,
     progress: Progress,
     started: float | None = None,
+    imported: ImportedMembers | None = None,
 ) -> Model:
     """A time limit counts from `started`, by `time.time`."""
     shape = _shape(data)
@@ -42,6 +46,9 @@ def fit_model(
         _select(options.members, shape, options, data),
         lightgbm_warnings(options.members),
     )
+    imported = imported or ImportedMembers()
+    if both := sorted(specs.keys() & imported.members.keys()):
+        raise InputError(f"{listed(both)} would name a trained member and a fitted one. Rename it.")
     plan = Plan(data, math.inf, [])
     if options.time_limit is not None:
         plan = plan_within((started or time.time()) + options.time_limit, data, shape, len(specs))
@@ -60,12 +67,16 @@ def fit_model(
     failures = [
         f"Member {one!r} was left out: {why.rstrip('.')}." for one, why in fitting.failures.items()
     ]
+    kept = np.isin(data.job.held_out, plan.data.job.held_out)  # A time limit may validate on fewer.
+    fitted |= {one: replace(m, opinions=m.opinions[kept]) for one, m in imported.members.items()}
     if not fitted:
         raise InputError(f"No member could be trained. {' '.join(warnings + failures)}")
-    warnings += failures + _time_warnings(plan, unfinished, fitted)
+    warnings += imported.warnings + failures + _time_warnings(plan, unfinished, fitted)
     never_negative = not shape.classes and data.job.lowest_target >= 0
     floor = 0.0 if never_negative and "default" in named(options.members) else None
-    return assemble_model(name, plan.data, options, fitted, findings, warnings, floor)
+    return assemble_model(
+        name, plan.data, options, fitted, findings, warnings, imported.notes, floor
+    )
 
 
 def _select(

@@ -34,6 +34,7 @@ CLASSIFIERS = [
     neural_network.MLPClassifier((8, 5), max_iter=20),
     neural_network.MLPClassifier(6, activation="logistic", max_iter=20),
     GaussianNB(),
+    ensemble.GradientBoostingClassifier(n_estimators=6),
     LGBMClassifier(n_estimators=12, n_jobs=1, verbose=-1),
     calibrated(svm.SVC(gamma=1.0)),
     calibrated(svm.SVC(C=10, class_weight="balanced")),
@@ -68,6 +69,7 @@ REGRESSORS = [
     LGBMRegressor(n_estimators=12, extra_trees=True, n_jobs=1, verbose=-1),
     LGBMRegressor(n_estimators=3, min_child_samples=500, n_jobs=1, verbose=-1),  # No splits.
     on_scaled_target(LGBMRegressor(objective="tweedie", n_jobs=1, verbose=-1), centred=False),
+    ensemble.GradientBoostingRegressor(loss="huber", n_estimators=6),
     svm.SVR(),
     on_scaled_target(svm.SVR(C=3)),
     neighbors.KNeighborsRegressor(4),

@@ -4,10 +4,12 @@ Nothing here knows scikit-learn. `votary.training.exporters` makes these from it
 """
 
 from votary.ensemble.members.base import Member
+from votary.ensemble.members.external import ExternalModel
 from votary.ensemble.members.gaussian_process import GaussianProcess
 from votary.ensemble.members.naive_bayes import NaiveBayes
 from votary.ensemble.members.neighbours import Neighbours
 from votary.ensemble.members.network import Network
+from votary.ensemble.members.relabelled import Relabelled
 from votary.ensemble.members.support_vectors import SupportVectorClassifier, SupportVectorRegressor
 from votary.ensemble.members.trees import MedianOfTrees, SumOfTrees
 
@@ -23,4 +25,6 @@ KINDS: dict[str, type[Member]] = {
     "gaussian_process": GaussianProcess,
     "neighbours": Neighbours,
     "naive_bayes": NaiveBayes,
+    "relabelled": Relabelled,
+    "external": ExternalModel,
 }

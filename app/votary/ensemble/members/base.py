@@ -18,6 +18,10 @@ class Member(ABC):
     def check(self, features: int, outputs: int) -> None:
         """Raise ValueError unless every shape and index fits; kernels check no bounds."""
 
+    @property
+    def is_compiled(self) -> bool:
+        return True
+
     def ambiguous_rows(self, features: Floats) -> Booleans:
         """Mark rows whose answer turns on a tie or on rounding, where libraries may differ."""
         return np.zeros(features.shape[0], dtype=np.bool_)

@@ -6,7 +6,8 @@ infinite threshold, so the walk needs no branch.
 
 A member with `routes` also takes gaps and categories. A gap goes right where the node's route is
 1, and left where it is 0. A node whose threshold is NaN tests a set of categories, whose row in
-`sets` is its route: those in the set go left, and all else goes right.
+`sets` is its route: those in the set go left, and all else goes right. The row's last place stands
+for a gap.
 """
 
 import math
@@ -58,7 +59,7 @@ class Trees(Member):
             require(self.routes is None and not tests_a_set.any(), "a tree lacks its routes")
             return
         require_shape(self.routes, count, dtype=np.uint32)
-        require_shape(self.sets, len(self.sets), self.sets.shape[-1], dtype=np.bool_)
+        require_shape(self.sets, len(self.sets), max(self.sets.shape[-1], 1), dtype=np.bool_)
         require_indices(self.routes[tests_a_set], len(self.sets))
         require(np.all(self.routes[~tests_a_set] <= ~is_leaf[~tests_a_set]), "a route is wrong")
 
@@ -149,7 +150,9 @@ def _find_leaves(
                 if routes is not None and math.isnan(cell - node["threshold"]):
                     route = routes[at[lane]]
                     if math.isnan(node["threshold"]):
-                        goes_right = not (-1 < cell < sets.shape[1] and sets[route, int(cell)])
+                        gap = sets.shape[1] - 1
+                        place = gap if math.isnan(cell) else int(cell) if -1 < cell < gap else -1
+                        goes_right = place < 0 or not sets[route, place]
                     else:
                         goes_right = route == 1
                 following = node["child"] + np.uint32(goes_right)

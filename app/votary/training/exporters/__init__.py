@@ -1,6 +1,6 @@
 """From fitted scikit-learn estimators to compiled members."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn import calibration, compose, ensemble, linear_model, neighbors, neural_network, svm
@@ -15,7 +15,15 @@ from votary.training.exporters import kernels, lightgbm, linear, targets, trees
 from votary.training.exporters.base import Estimator, Exporter, outputs_of
 from votary.training.optional import load_lightgbm
 
-__all__ = ["Estimator", "check_parity", "check_supported", "export", "outputs_of"]
+__all__ = [
+    "PARITY_TOLERANCE",
+    "Estimator",
+    "check_parity",
+    "check_supported",
+    "export",
+    "find_obstacle",
+    "outputs_of",
+]
 
 PARITY_TOLERANCE = 1e-6
 
@@ -38,6 +46,8 @@ EXPORTERS: dict[type, Exporter] = {
     ensemble.BaggingRegressor: trees.BAGGING,
     ensemble.AdaBoostClassifier: trees.ADABOOST_CLASSIFIER,
     ensemble.AdaBoostRegressor: trees.ADABOOST_REGRESSOR,
+    ensemble.GradientBoostingClassifier: trees.GRADIENT_BOOSTING,
+    ensemble.GradientBoostingRegressor: trees.GRADIENT_BOOSTING,
     ensemble.HistGradientBoostingClassifier: trees.BOOSTING,
     ensemble.HistGradientBoostingRegressor: trees.BOOSTING,
     linear_model.LogisticRegression: linear.LINEAR,
@@ -61,25 +71,33 @@ if library := load_lightgbm():
     EXPORTERS |= dict.fromkeys([library.LGBMClassifier, library.LGBMRegressor], lightgbm.BOOSTER)
 
 
-def check_supported(name: str, estimator: Estimator) -> None:
-    """Refuse, before any fitting, an estimator or a setting that cannot be compiled."""
+class Obstacle(NamedTuple):
+    kind: str
+    setting: str  # Empty if the kind itself cannot be compiled.
+    advice: str
+
+    def __str__(self) -> str:
+        return f"{self.kind} with {self.setting}" if self.setting else self.kind
+
+
+def find_obstacle(estimator: Estimator) -> Obstacle | None:
     kind = type(estimator).__name__
     exporter = EXPORTERS.get(type(estimator))
     if exporter is None:
         supported = sorted(["SVC", *(known.__name__ for known in EXPORTERS)])
-        raise InputError(
-            f"Member {name!r} is a {kind}, which Votary cannot compile. "
-            f"Choose from {listed(supported, most=len(supported))}."
-        )
+        return Obstacle(kind, "", f"Choose from {listed(supported, most=len(supported))}.")
     for setting, rule in exporter.rules.items():
-        value = estimator.get_params().get(setting)
-        if not rule.allows(value):
-            raise InputError(
-                f"Member {name!r} ({kind}) has {setting.split('__')[-1]}={value!r}, "
-                f"which Votary cannot compile. Use {rule.wanted}."
-            )
-    if (inner := getattr(estimator, "regressor", None)) is not None:
-        check_supported(name, inner)
+        if not rule.allows(value := estimator.get_params().get(setting)):
+            return Obstacle(kind, f"{setting.split('__')[-1]}={value!r}", f"Use {rule.wanted}.")
+    inner = getattr(estimator, "regressor", None)
+    return None if inner is None else find_obstacle(inner)
+
+
+def check_supported(name: str, estimator: Estimator) -> None:
+    """Refuse, before any fitting, an estimator or a setting that cannot be compiled."""
+    if found := find_obstacle(estimator):
+        what = f"({found.kind}) has {found.setting}" if found.setting else f"is a {found.kind}"
+        raise InputError(f"Member {name!r} {what}, which Votary cannot compile. {found.advice}")
 
 
 def export(estimator: Estimator) -> Member:

@@ -19,10 +19,18 @@ _TESTS_A_SET, _GAPS_GO_LEFT, _TRAINED_WITH_GAPS = 1, 2, 8
 
 def read_model(text: str) -> SumOfTrees:
     header, *trees = map(_settings, text.partition("\nend of trees")[0].split("\nTree="))
-    objective = header["objective"].split()[0]
+    objective = objective_of(text)
     require(objective in _LINKS, f"the objective {objective!r} cannot be compiled")
     baseline = np.zeros(int(header["num_tree_per_iteration"]))  # It is in the first trees.
     return boosted_sum([_tree(tree) for tree in trees], baseline, _LINKS[objective])
+
+
+def header_of(text: str) -> dict[str, str]:
+    return _settings(text.partition("\nTree=")[0])
+
+
+def objective_of(text: str) -> str:
+    return header_of(text).get("objective", "custom").split()[0]
 
 
 def _settings(block: str) -> dict[str, str]:
@@ -44,6 +52,7 @@ def _tree(tree: dict[str, str]) -> SourceTree:
     )
     # A split that met no gap in training reads one as 0.
     gaps_go_right = np.where(kinds & _TRAINED_WITH_GAPS, kinds & _GAPS_GO_LEFT == 0, thresholds < 0)
+    gaps_go_right |= kinds & _TESTS_A_SET > 0
     bitsets = np.split(integers("cat_threshold").astype("<u4"), integers("cat_boundaries")[1:-1])
     left_sets = {
         node: np.flatnonzero(

@@ -9,9 +9,8 @@ from sklearn.base import is_classifier
 
 from votary.ensemble.members.links import Link
 from votary.ensemble.members.trees import MedianOfTrees, SumOfTrees
-from votary.support.arrays import Floats
 from votary.training.exporters.base import Estimator, Exporter, SettingRule, floats, one_of
-from votary.training.exporters.tree_builder import SourceTree, boosted_sum, build_trees
+from votary.training.exporters.tree_builder import SourceTree, boosted_sum, build_trees, for_float64
 
 _TREE_TYPES = (
     tree.DecisionTreeClassifier,
@@ -34,17 +33,6 @@ _BOOSTING_LINKS: dict[str, Link] = {
 }
 
 
-def _for_float64(thresholds: Floats) -> Floats:
-    """The largest float64 that still goes left when rounded to float32, as scikit-learn does.
-
-    With that rounding moved into the threshold, one kernel serves every kind of tree.
-    """
-    nearest = thresholds.astype(np.float32)
-    below = np.where(nearest > thresholds, np.nextafter(nearest, np.float32(-np.inf)), nearest)
-    midpoint = (below.astype(np.float64) + np.nextafter(below, np.float32(np.inf))) / 2
-    return np.where(midpoint.astype(np.float32) == below, midpoint, np.nextafter(midpoint, -np.inf))
-
-
 def _read(estimator: Estimator) -> SourceTree:
     source = estimator.tree_
     return SourceTree(
@@ -52,8 +40,9 @@ def _read(estimator: Estimator) -> SourceTree:
         source.children_left,
         source.children_right,
         source.feature,
-        _for_float64(source.threshold),
+        for_float64(source.threshold),
         source.value[:, 0, :],
+        source.missing_go_to_left == 0,
     )
 
 
@@ -117,6 +106,7 @@ def _boosting(boosted: Estimator) -> SumOfTrees:
             nodes["feature_idx"],
             nodes["num_threshold"],
             nodes["value"][:, None],
+            nodes["missing_go_to_left"] == 0,
         )
         for nodes in records
     ]
@@ -124,11 +114,21 @@ def _boosting(boosted: Estimator) -> SumOfTrees:
     return boosted_sum(trees, baseline, _BOOSTING_LINKS[boosted.loss])
 
 
+def _gradient_boosting(boosted: Estimator) -> SumOfTrees:
+    # The exponential loss's score is half the log odds.
+    scale = 2.0 if boosted.loss == "exponential" else 1.0
+    trees = [_read(estimator) for estimator in boosted.estimators_.ravel()]
+    trees = [replace(one, values=scale * boosted.learning_rate * one.values) for one in trees]
+    baseline = scale * floats(boosted._raw_predict_init(np.zeros((1, boosted.n_features_in_)))[0])
+    return boosted_sum(trees, baseline, "softmax" if is_classifier(boosted) else "identity")
+
+
 SINGLE = Exporter(_single)
 FOREST = Exporter(_forest)
 BAGGING = Exporter(_bagging, _TREE_BASE_ONLY)
 ADABOOST_CLASSIFIER = Exporter(_adaboost_classifier, _TREE_BASE_ONLY)
 ADABOOST_REGRESSOR = Exporter(_adaboost_regressor, _TREE_BASE_ONLY)
+GRADIENT_BOOSTING = Exporter(_gradient_boosting, {"init": one_of("zero", None)})
 BOOSTING = Exporter(
     _boosting,
     {"categorical_features": one_of("from_dtype", None), "loss": one_of(*_BOOSTING_LINKS)},

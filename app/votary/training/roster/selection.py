@@ -11,7 +11,7 @@ from sklearn.svm import SVC
 from votary.ensemble.combiners import combiners_for
 from votary.errors import InputError, listed, quoted
 from votary.evaluation.formatting import FLAG_EVERYONE, FLAG_NO_ONE
-from votary.schema import Target
+from votary.schema import Target, Task
 from votary.training.encoding.features import Scaling
 from votary.training.encoding.folds import Encoding
 from votary.training.exporters import Estimator, check_supported
@@ -97,6 +97,13 @@ def _is_unavailable(kind: str) -> bool:
     return kind in BOOSTERS and not load_lightgbm()
 
 
+def check_member_name(name: str, task: Task) -> None:
+    if not (isinstance(name, str) and _NAME.fullmatch(name)):
+        raise InputError(f"{quoted(name)} cannot name a member. Use letters, digits and _ . + -.")
+    if name in ("baseline", FLAG_EVERYONE, FLAG_NO_ONE, *combiners_for(task)):
+        raise InputError(f"{name!r} cannot name a member: the leaderboard has such a line already.")
+
+
 def _by_name(name: str, shape: TableShape) -> dict[str, MemberSpec]:
     if name == "default":
         return default_roster(shape)
@@ -117,10 +124,7 @@ def _known(kind: object, shape: TableShape) -> MemberSpec:
 
 def _own(name: str, choice: Any, shape: TableShape) -> MemberSpec:
     """A member given as an estimator, a kind, or a table of its `kind` and hyperparameters."""
-    if not _NAME.fullmatch(name):
-        raise InputError(f"{quoted(name)} cannot name a member. Use letters, digits and _ . + -.")
-    if name in ("baseline", FLAG_EVERYONE, FLAG_NO_ONE, *combiners_for(shape.task)):
-        raise InputError(f"{name!r} cannot name a member: the leaderboard has such a line already.")
+    check_member_name(name, shape.task)
     if isinstance(choice, type):
         raise InputError(f"Member {name!r} is a class. Give an instance: {choice.__name__}().")
     if isinstance(choice, str):

@@ -25,7 +25,7 @@ def score_caveats(data: TrainingData) -> Iterator[str]:
                 "The scores say nothing about it, and a learned combiner may never predict it."
             )
     yield from _copies("validation", [job.values.numbers], job.folds[0])
-    if data.test:
+    if data.test and len(job.folds[0].fitted):
         seen, new = len(job.values), len(data.test.values)
         fold = Fold(np.arange(seen), seen + np.arange(new))
         yield from _copies("test", [job.values.numbers, data.test.values.numbers], fold)

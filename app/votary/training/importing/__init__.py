@@ -1,0 +1,1 @@
+"""Models that were fitted elsewhere, as members. Nothing here refits them."""

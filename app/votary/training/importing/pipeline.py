@@ -1,0 +1,65 @@
+"""Importing from end to end: open, read the table, compile, and assemble."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from votary.errors import InputError, listed
+from votary.model import Model
+from votary.training.assembly import assemble_model
+from votary.training.data import TrainingData, read_training_data
+from votary.training.findings import examine
+from votary.training.folds import VALIDATION_ROWS, Fold
+from votary.training.importing.files import open_models
+from votary.training.importing.members import ImportedMembers
+from votary.training.importing.memorising import memorising_warnings
+from votary.training.importing.reading import ImportReader
+from votary.training.importing.sources import read_source
+from votary.training.options import TrainOptions
+from votary.training.roster.selection import check_member_name
+
+_OF_FITTING = {"members", "fitted", "validation", "scale", "group", "time", "time_limit", "dask"}
+
+
+def import_models(name: str, models: Any, validation: Any, options: TrainOptions) -> Model:
+    if unused := sorted(options.model_fields_set & _OF_FITTING):
+        raise InputError(f"Importing fits no member, so it has no option {listed(unused)}.")
+    data, reader = _read(models, validation, options, only_theirs=True)
+    rows = np.random.default_rng(options.seed).permutation(len(data.job.targets))
+    fold = Fold(rows[:0], np.sort(rows[:VALIDATION_ROWS]))
+    data = replace(data, job=replace(data.job, folds=[fold], final_rows=None))
+    imported = _import(data, reader)
+    return assemble_model(
+        name, data, options, imported.members, examine(data), imported.warnings, imported.notes
+    )
+
+
+def read_with_fitted(table: Any, options: TrainOptions) -> tuple[TrainingData, ImportedMembers]:
+    """The job of `train`, and the members that `--fitted` adds to those that it trains."""
+    if options.fitted is None:
+        return read_training_data(table, options), ImportedMembers()
+    if options.validation is None:
+        raise InputError(
+            "--fitted needs --validation: a table of rows that no member was fitted on."
+        )
+    data, reader = _read(options.fitted, table, options, only_theirs=False)
+    return data, _import(data, reader)
+
+
+def _read(
+    models: Any, table: Any, options: TrainOptions, *, only_theirs: bool
+) -> tuple[TrainingData, ImportReader]:
+    sources = [read_source(name, model) for name, model in open_models(models).items()]
+    for source in sources:
+        check_member_name(source.name, "regression" if source.classes == [] else "classification")
+    reader = ImportReader(sources, only_theirs=only_theirs)
+    return read_training_data(table, options, reader), reader
+
+
+def _import(data: TrainingData, reader: ImportReader) -> ImportedMembers:
+    imported = ImportedMembers()
+    for inputs in reader.inputs:
+        imported.add(inputs, data.job)
+    imported.warnings += memorising_warnings(data.job, imported.members)
+    return imported

@@ -1,0 +1,19 @@
+import pytest
+
+from tests.samples import customers, houses
+
+
+@pytest.fixture(scope="session")
+def frames():
+    """Customers to fit on, to validate on and to predict, as pandas reads them."""
+    return [
+        customers(rows, seed)
+        .to_pandas()
+        .assign(doors=lambda f: f["months"] % 4, vip=lambda f: f["months"] > 50)
+        for seed, rows in enumerate((600, 200, 60))
+    ]
+
+
+@pytest.fixture(scope="session")
+def house_frames():
+    return [houses(rows, seed).to_pandas() for seed, rows in enumerate((400, 25, 60))]

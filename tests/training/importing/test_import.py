@@ -1,0 +1,195 @@
+"""Importing as a user does: files, mistakes, and models that run as they are."""
+
+import json
+import pickle
+import subprocess
+import sys
+from importlib import metadata
+from pathlib import Path
+
+import joblib
+import lightgbm
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn import ensemble, linear_model
+from sklearn.compose import make_column_transformer
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.impute import SimpleImputer
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
+from starlette.testclient import TestClient
+
+import votary
+from tests.samples import reviews
+from tests.training.importing import own_code
+from votary.api.app import create_app
+from votary.errors import InputError, StoreError
+from votary.report.page import render_report
+from votary.service.settings import Settings
+
+ROW = {"months": 3, "plan": "basic", "spend": 80.5}
+
+
+def forest(frame, *first):
+    columns = make_column_transformer(
+        (SimpleImputer(), ["months", "spend"]), (OneHotEncoder(), ["plan"])
+    )
+    pipeline = make_pipeline(*first, columns, ensemble.RandomForestClassifier(20, random_state=0))
+    return pipeline.fit(frame.drop(columns="churn"), frame["churn"])
+
+
+@pytest.fixture
+def files(command, frames):
+    """In the command's folder. The booster's 1 is "no", against the order of the names."""
+    old, validation, _ = frames
+    joblib.dump(forest(old), "forest.joblib")
+    stays = lightgbm.Dataset(old[["spend", "months"]], old["churn"] == "no")
+    lightgbm.train({"objective": "binary", "verbose": -1, "num_threads": 1}, stays, 20).save_model(
+        "booster.txt"
+    )
+    old.to_csv("old.csv", index=False)
+    validation.to_csv("valid.csv", index=False)
+    return ["--validation", "valid.csv", "--target", "churn", "--models", "store"]
+
+
+def test_files_become_an_ensemble_that_serves_without_their_libraries(command, files):
+    result = command(
+        "import",
+        "forest.joblib",
+        "booster.txt",
+        *files,
+        "--name",
+        "churn",
+        "--cost",
+        "yes=3",
+        "--json",
+    )
+    described = json.loads(result.out)
+    assert described["compiled"] == {"forest": True, "booster": True}
+    assert [column["name"] for column in described["columns"]] == ["months", "plan", "spend"]
+    assert "0 is 'yes', 1 is 'no'" in described["notes"][-1]
+    assert (described["costs"], described["warnings"]) == ([1, 3], [])
+    assert "forest" in render_report(votary.load("churn", "store")._stored)
+    script = (
+        "import sys, votary; sys.modules.update(sklearn=None, lightgbm=None, pandas=None); "
+        f"print(votary.load('churn', 'store').explain({ROW}).predictions)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "['yes']\n"
+
+
+def test_train_adds_fitted_members(command, files, frames):
+    flags = ["--members", "linear", "--jobs", "1", "--fitted", "forest.joblib"]
+    assert "needs --validation" in command("train", "old.csv", *files[2:], *flags).err
+    assert command("train", "old.csv", *files, *flags).status == 0
+    rows = frames[2].drop(columns="churn")
+    members = votary.load("old", "store").predict(rows, detail="members").members
+    assert list(members) == ["linear", "forest"]
+    np.testing.assert_allclose(
+        members["forest"].probabilities, joblib.load("forest.joblib").predict_proba(rows)
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [
+        ("m.joblib", b"a,b\n1,2\n", "is not a model"),
+        ("m.txt", b"Dear all,", "is not a model"),
+        ("m.json", b"{}", "is not a model"),
+        ("m.pkl", pickle.dumps({"a": 1}), "is a dict, not a fitted model"),
+        ("m.pkl", pickle.dumps(make_pipeline(linear_model.Ridge())), "is not fitted"),
+        ("m.pkl", b"cno_such_library\nModel\n.", "needs the module 'no_such_library'"),
+        ("m.pkl", b"c__main__\nMyStep\n.", "Move it into a module"),
+        (
+            "m.pkl",
+            pickle.dumps(linear_model.Ridge().fit(pd.DataFrame({"age": [1, 2]}), [1, 2])),
+            "needs the column 'age'",
+        ),
+        ("m.pkl", pickle.dumps(linear_model.Ridge().fit([[1], [2]], [1, 2])), "takes 1 columns"),
+    ],
+    ids=range(9),
+)
+def test_a_mistake_is_named_and_nothing_is_stored(command, files, name, content, cause):
+    Path(name).write_bytes(content)
+    result = command("import", name, *files)
+    assert (result.status, cause in result.err) == (2, True), result.err
+    assert not Path("store").exists()
+
+
+def test_classes_that_cannot_be_matched_are_refused(frames):
+    old, validation, _ = frames
+    noise = np.random.default_rng(0).integers(0, 2, len(old))
+    for labels, cause in (
+        (noise, "do not show which"),
+        (np.array(["y", "n"])[noise], "Spell them alike"),
+    ):
+        model = ensemble.RandomForestClassifier(5, random_state=0).fit(old[["doors"]], labels)
+        with pytest.raises(InputError, match=cause):
+            votary.from_fitted(model, validation, "churn")
+
+
+def test_a_class_that_the_table_lacks_is_kept(frames):
+    old, validation, _ = frames
+    labels = old["churn"].mask(old["months"] > 69, "paused")
+    model = votary.from_fitted(
+        linear_model.LogisticRegression(max_iter=999).fit(old[["months"]], labels),
+        validation,
+        "churn",
+    )
+    assert model.describe()["classes"] == ["no", "paused", "yes"]
+    assert model.predict({"months": 2}).predictions.tolist() == ["yes"]
+
+
+def test_a_model_that_saw_the_validation_rows_draws_a_warning(frames):
+    [warning] = votary.from_fitted(forest(frames[1]), frames[1], "churn").describe()["warnings"]
+    assert "probably fitted on them" in warning
+
+
+def test_a_custom_step_runs_as_it_is_and_its_libraries_are_checked(frames, tmp_path, monkeypatch):
+    pipeline = forest(frames[0], FunctionTransformer(own_code.add_ratio))
+    votary.from_fitted({"mine": pipeline}, frames[1].head(29), "churn").save("own", tmp_path)
+    model, rows = votary.load("own", tmp_path), frames[2].drop(columns="churn")
+    assert model.describe()["compiled"] == {"mine": False}
+    [warning] = model.describe()["warnings"]
+    assert "FunctionTransformer(add_ratio)" in warning
+    assert f"scikit-learn {metadata.version('scikit-learn')}" in warning
+    np.testing.assert_array_equal(
+        model.predict(rows, "soft_vote").probabilities, pipeline.predict_proba(rows)
+    )
+
+    monkeypatch.setattr(metadata.PathDistribution, "version", "0.1.0")
+    with pytest.raises(StoreError, match=r"needs \S+ \S+ but 0\.1\.0 is installed"):
+        votary.load("own", tmp_path)
+
+
+def test_text_and_dates_reach_a_model_as_it_knew_them(tmp_path):
+    old, new = (reviews(29 + 99 * s, s).to_pandas() for s in (1, 0))
+    for frame in old, new:
+        frame["day"] = pd.Timestamp("2024-01-01") + pd.to_timedelta(frame.index * 9, "D")
+    parts = (TfidfVectorizer(), "review"), (FunctionTransformer(own_code.month_of), ["day"])
+    pipeline = make_pipeline(
+        make_column_transformer(*parts), linear_model.LogisticRegression(max_iter=999)
+    )
+    pipeline.fit(old.drop(columns="happy"), old["happy"])
+    new.to_csv(tmp_path / "new.csv", index=False)
+    model = votary.from_fitted(pipeline, tmp_path / "new.csv", "happy")
+    found = model.predict(old, "soft_vote").probabilities
+    np.testing.assert_allclose(found, pipeline.predict_proba(old))
+
+
+def test_code_that_a_server_could_not_import_is_refused(frames, monkeypatch):
+    monkeypatch.setattr(own_code.Rule, "__module__", "__main__")
+    monkeypatch.setattr(sys.modules["__main__"], "Rule", own_code.Rule, raising=False)
+    for model in own_code.Rule(), forest(frames[0], FunctionTransformer(lambda frame: frame)):
+        with pytest.raises(InputError, match="Move it into a module"):
+            votary.from_fitted(model, frames[1], "churn")
+
+
+def test_a_failure_fails_only_its_request(frames, tmp_path):
+    table = frames[1][["months", "churn"]]
+    votary.from_fitted({"rule": own_code.Rule()}, table, "churn").save("rule", tmp_path)
+    with TestClient(app := create_app(Settings(models=tmp_path))) as client:
+        bad, good = (client.post("/predict", json={"instances": [[m]]}) for m in (13.5, 3))
+        assert app._service.catalog.find(None).inline_rows == 0
+    assert (bad.status_code, "an unlucky row" in bad.json()["detail"]) == (422, True)
+    assert good.json()["predictions"] == ["yes"]
