@@ -55,3 +55,23 @@ def reviews(rows=300, seed=0, praise=PRAISE, blame=BLAME, filler=FILLER, space="
             "happy": np.where(happy, "yes", "no"),
         }
     )
+
+
+def tickets(rows=200, seed=0):
+    """A number, a date, a category and free text, which a row may lack."""
+    random = np.random.default_rng(seed)
+    words = [f"{stem}{ending}" for stem in ("print", "mail", "load", "pay") for ending in "aeiouy"]
+    broken = random.random(rows) < 0.4
+    notes = [
+        " ".join([*random.choice(words, 8), "broken" if fault else "fine"]) for fault in broken
+    ]
+    hours, days = random.uniform(0, 40, rows).round(1), random.integers(0, 700, rows)
+    return pl.DataFrame(
+        {
+            "hours": hours,
+            "opened": np.datetime64("2023-01-01") + days,
+            "team": random.choice(["desk", "field", "cloud"], rows),
+            "note": notes,
+            "urgent": np.where(broken + hours / 40 + days / 700 > 1.4, "yes", "no"),
+        }
+    )

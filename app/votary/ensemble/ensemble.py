@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -70,6 +71,11 @@ class Ensemble:
         self._classes = schema.target.classes or None
         has_text = any(isinstance(label, str) for label in schema.target.classes)
         self.labels = np.array(schema.target.classes, dtype=object if has_text else None)
+
+    def __reduce__(self) -> tuple[Callable[..., "Ensemble"], tuple[object, ...]]:
+        """Fitted combiners are closures, so a copy fits its own, as a loaded model does."""
+        build = partial(Ensemble, policy=self.policy, rules=self.rules, residuals=self.residuals)
+        return build, (self.schema, self.pipelines, self.validation, self.default_combiner)
 
     def combiner(self, name: str | None) -> FittedCombiner:
         try:
