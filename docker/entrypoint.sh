@@ -2,6 +2,6 @@
 # Numba reads compiled kernels only from a folder that it can also write to, and the root file
 # system is read-only. On a processor unlike the builder's, it compiles them again into the copy.
 set -eu
-mkdir -p "$NUMBA_CACHE_DIR"
-cp -R /opt/votary/kernels/. "$NUMBA_CACHE_DIR"
+mkdir -p "$NUMBA_CACHE_DIR" && cp -R /opt/votary/kernels/. "$NUMBA_CACHE_DIR" ||
+  echo "The compiled kernels could not be copied, so they will be compiled again." >&2
 exec "$@"

@@ -1,6 +1,7 @@
 """The arrays that pass between layers: their types, their checks, and compiled loops over them."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeAlias, TypeVar, cast
 
 import numpy as np
@@ -30,13 +31,15 @@ def vector_kernel(function: _Function) -> _Function:
 
 
 def _compile(function: _Function, fastmath: bool | set[str]) -> _Function:
-    import numba  # Costs a third of a second, which modules that need only the types don't pay.
+    # Numba costs a third of a second, which modules that need only the types don't pay.
+    import numba
 
-    options = {"nogil": True, "error_model": "numpy", "fastmath": fastmath}
-    try:
-        return cast(_Function, numba.njit(cache=True, **options)(function))
-    except RuntimeError:  # No writable folder for the cache.
-        return cast(_Function, numba.njit(**options)(function))
+    from votary.support.kernel_cache import KernelCache
+
+    compiled = numba.njit(nogil=True, error_model="numpy", fastmath=fastmath)(function)
+    with suppress(RuntimeError):  # No writable folder for the cache.
+        compiled._cache = KernelCache(function)  # What `cache=True` does, with another class.
+    return cast(_Function, compiled)
 
 
 def require(holds: object, rule: str) -> None:
