@@ -1,7 +1,6 @@
 name: votary
 
 x-votary: &votary
-  build: .
   image: votary
   pull_policy: never
   read_only: true
@@ -14,6 +13,7 @@ services:
   #   docker compose run --rm -v "$PWD:/data:ro" trainer train /data/churn.csv --target churn
   trainer:
     <<: *votary
+    build: . # Here alone: services that build one tag at once can fail with "already exists".
     command: [demo, --no-serve]
     volumes: ["models:/models"]
     healthcheck: { disable: true }
