@@ -65,6 +65,7 @@ if __name__ == "__main__":
         "first": lambda store: store.publish("new", model, {}),
         "promote": lambda store: store.promote("m", 1),
         "rollback": lambda store: store.rollback("m"),
+        "delete": lambda store: store.delete("m", 1),
     }
     outcomes = {
         f"{fault.__name__}/{name}": list(

@@ -56,6 +56,13 @@ def test_promote_and_rollback(votary, store):
     assert store.current("m") == 3
 
 
+def test_delete_removes_even_a_damaged_version(votary, store):
+    truncate("members.joblib", store.root / "m" / "2")
+    assert votary("delete", "m", "2") == (0, "Deleted version 2 of m.\n", "")
+    assert json.loads(votary("delete", "m", "1", "--json")[1]) == {"name": "m", "version": 1}
+    assert (store.versions("m"), [path.name for path in store.root.iterdir()]) == ([3], ["m"])
+
+
 @pytest.mark.parametrize(
     ("command", "reason"),
     [
@@ -64,6 +71,9 @@ def test_promote_and_rollback(votary, store):
         ("rollback m", "members.joblib"),
         ("promote x 1", "no model 'x'"),
         ("rollback x", "no model 'x'"),
+        ("delete m 3", "is current"),
+        ("delete m 9", "Choose from 1, 2, 3"),
+        ("delete .. 1", "no model '..'"),
         ("models x", "no model 'x'"),
     ],
 )

@@ -16,7 +16,6 @@ from tests.samples import customers
 from tests.store import interrupt
 from votary.errors import InputError, StoreError
 from votary.store import Store
-from votary.store.staging import staging
 
 pytestmark = pytest.mark.slow
 
@@ -55,6 +54,7 @@ def trail(store, name):
         ("first", "new", [None], [1]),
         ("promote", "m", [2, 1], [1, 2, 1]),
         ("rollback", "m", [2, 1], [1]),
+        ("delete", "m", [2, 1], [2]),
     ],
 )
 def test_an_interrupted_change_is_whole_or_absent(
@@ -66,7 +66,7 @@ def test_an_interrupted_change_is_whole_or_absent(
     assert len(statuses) >= 6
     for step, status in enumerate([*statuses, last]):
         store = Store(folder / fault / operation / str(step))
-        assert store.versions("m")[:2] == [1, 2]
+        assert set(store.versions("m")) >= ({2} if operation == "delete" else {1, 2})
         for version in store.versions(name):
             assert store.load(name, version).version == version
         succeeded = status in (interrupt.DONE, interrupt.UNTOUCHED)
@@ -88,7 +88,7 @@ def test_a_file_that_cannot_be_finished_leaves_no_trace(store, model):
 
 
 def test_a_writer_leaves_a_living_rival_alone(store, model):
-    with staging(store.root) as rival:
+    with store._staging() as rival:
         store.publish("m", model, None)
         assert rival.is_dir()
 

@@ -1,4 +1,7 @@
+import fcntl
+import os
 import shutil
+import stat
 from pathlib import Path
 
 import pytest
@@ -87,3 +90,44 @@ def test_strays_and_unreadable_folders_hide_no_model(store, monkeypatch):
     assert store.names() == ["m", "private"]
     with pytest.raises(StoreError, match="private: Permission denied"):
         store.load("private")
+
+
+@pytest.mark.parametrize("by_hand", [True, False])
+@pytest.mark.parametrize("older_release", [True, False])
+def test_a_number_is_never_used_twice(store, model, by_hand, older_release):
+    home = store.root / "m"
+    if older_release:
+        (home / "HIGHEST").unlink()
+        (home / "LOCK").unlink()
+    store.rollback("m")
+    shutil.rmtree(home / "3") if by_hand else store.delete("m", 3)
+    assert store.publish("m", model, None, promote=False) == 4
+    shutil.rmtree(home / "4") if by_hand else store.delete("m", 4)
+    assert store.publish("m", model, None) == 5
+
+
+def test_the_count_outlasts_a_models_only_version(store, model):
+    store.publish("new", model, None, promote=False)
+    store.delete("new", 1)
+    assert store.names() == ["m"]
+    assert store.publish("new", model, None) == store.current("new") == 2
+
+
+def test_rollback_passes_over_a_deleted_version(store):
+    store.promote("m", 2)
+    store.delete("m", 3)
+    assert (store.versions("m"), store.rollback("m")) == ([1, 2], 1)
+
+
+def test_writers_lock_only_what_nfs_shares(store, model, monkeypatch):
+    locks, flock = [], fcntl.flock
+
+    def record(file, operation):
+        mode = fcntl.fcntl(file, fcntl.F_GETFL) & os.O_ACCMODE
+        locks.append((stat.S_ISREG(os.fstat(file.fileno()).st_mode), mode != os.O_RDONLY))
+        flock(file, operation)
+
+    monkeypatch.setattr(fcntl, "flock", record)
+    store.publish("m", model, None)
+    store.rollback("m")
+    assert locks == [(True, True)] * 4

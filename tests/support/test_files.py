@@ -1,3 +1,4 @@
+import fcntl
 import os
 from pathlib import Path
 
@@ -51,7 +52,20 @@ def test_a_killed_runs_draft_is_cleared_and_a_live_ones_is_not():
     with atomic_replace(Path("a")) as live:
         live.write_bytes(b"later")
         (abandoned := Path(".votary-draft-a-old")).mkdir()
-        (abandoned / "held").touch()
+        (abandoned / "draft").touch()
         save(b"sooner", Path("a"))
         assert files() == [live.parent.name, "a"]
     assert (files(), Path("a").read_bytes()) == (["a"], b"later")
+
+
+def test_a_draft_that_is_cleared_before_it_is_locked_is_made_again(monkeypatch):
+    flock = fcntl.flock
+
+    def let_a_rival_in(file, operation):
+        monkeypatch.setattr(fcntl, "flock", flock)
+        save(b"rival", Path("a"))
+        flock(file, operation)
+
+    monkeypatch.setattr(fcntl, "flock", let_a_rival_in)
+    save(b"mine", Path("a"))
+    assert (files(), Path("a").read_bytes()) == (["a"], b"mine")

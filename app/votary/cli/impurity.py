@@ -11,14 +11,15 @@ from votary.cli.options import (
     GivenOptions,
     Json,
     Models,
+    expand_home,
     option_group,
     text_option,
     with_tree_options,
 )
 from votary.cli.output import show_json, show_table, show_text, show_warning
 from votary.errors import InputError, counted, quoted
-from votary.support.files import save
-from votary.support.text import figure, printable
+from votary.support.files import check_not_input, save
+from votary.support.text import figure
 
 if TYPE_CHECKING:
     from votary.impurity import Feature, Ranking, Tree
@@ -60,6 +61,8 @@ def impurity(
 
     if growth and not (tree or svg):
         raise InputError(f"--{next(iter(growth)).replace('_', '-')} needs --tree.")
+    if svg:
+        check_not_input(svg, [expand_home(file)])
     task = options.pop("task", None)
     search = SplitOptions(**options, min_samples_leaf=growth.pop("min_samples_leaf", 1))
     stopping, read_options = StoppingRules(**growth), ReadOptions(**read)
@@ -88,7 +91,7 @@ def _show_ranking(ranking: "Ranking") -> None:
 
     measure = "entropy" if ranking.unit else ranking.criterion.replace("_", " ")
     amount = f"{figure(ranking.impurity, 4)} {ranking.unit or ''}".strip()
-    show_text(printable(f"{ranking.target}: {counted(ranking.n, 'row')}, {measure} {amount}"))
+    show_text(f"{ranking.target}: {counted(ranking.n, 'row')}, {measure} {amount}")
     classes = ranking.task == "classification"
     headings = (
         ["Column", "Gain", "Gain ratio", "Sym. uncertainty"] if classes else ["Column", "Gain"]
@@ -97,7 +100,7 @@ def _show_ranking(ranking: "Ranking") -> None:
     for feature in ranking.features:
         scores = (feature.gain, feature.gain_ratio, feature.symmetrical_uncertainty)
         figures = [f"{score:.4f}" for score in scores] if classes else [figure(feature.gain, 4)]
-        rows.append([printable(feature.name), *figures, printable(_split(feature))])
+        rows.append([feature.name, *figures, _split(feature)])
     show_table([*headings, "Split"], rows, right=range(1, len(headings)))
 
 

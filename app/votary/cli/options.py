@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, TypeAlias
@@ -50,6 +51,10 @@ def option_group(name: str, /, **options: Any) -> Callable[[_Command], _Command]
         return run
 
     return decorate
+
+
+def expand_home(path: str | Path) -> Path:
+    return Path(os.path.expanduser(path))  # noqa: PTH111 - Path's fails on a name like ~draft.csv.
 
 
 def text_option(metavar: str, text: str) -> Any:

@@ -1,6 +1,6 @@
 """What commands print: results on standard output, and all else on standard error.
 
-Users' text is never read as Rich markup.
+Users' text is never read as Rich markup, nor by the terminal as a control code.
 """
 
 import json
@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from votary.errors import Notice
+from votary.support.text import printable
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -34,7 +35,8 @@ def _as_json(value: object) -> object:
 
 
 def show_text(text: str, *, stderr: bool = False, style: str | None = None) -> None:
-    _console(stderr=stderr).print(text, style=style, soft_wrap=True)
+    lines = map(printable, text.split("\n"))
+    _console(stderr=stderr).print("\n".join(lines), style=style, soft_wrap=True)
 
 
 def show_warning(text: str) -> None:
@@ -58,10 +60,10 @@ def show_table(
 
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
     numeric = set(right)
-    for index, heading in enumerate(headings):
+    for index, heading in enumerate(map(printable, headings)):
         table.add_column(heading, justify="right" if index in numeric else "left", overflow="fold")
     for row in rows:
-        table.add_row(*row)
+        table.add_row(*map(printable, row))
     _console(stderr=stderr).print(table)
 
 

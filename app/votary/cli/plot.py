@@ -9,7 +9,7 @@ from votary.cli.options import Json, Models, Name, Version
 from votary.cli.output import show_warning
 from votary.cli.report import show_written
 from votary.errors import InputError, quoted
-from votary.support.files import save
+from votary.support.files import check_not_input, save
 
 
 def _names(metavar: str, text: str) -> Any:
@@ -41,7 +41,9 @@ def plot(
     from votary.report.plots.selection import choose_plot
     from votary.store import Store
 
-    model = Store(models).load(name, version)
+    store = Store(models)
+    model = store.load(name, version)
+    check_not_input(output, store.files(name))
     picture = choose_plot(model, column or (), combiner or (), member or (), pairs=pairs)
     image, lacking = render_image(picture, format)
     save(image, output)

@@ -16,10 +16,12 @@ from votary.cli.options import (
     Json,
     Models,
     Version,
+    expand_home,
     with_file_options,
 )
 from votary.cli.output import progress_bar, show_error, show_json, show_text, show_warning
 from votary.errors import InputError, counted, quoted
+from votary.support.files import check_not_input, check_not_url
 from votary.support.text import percent
 
 if TYPE_CHECKING:
@@ -70,9 +72,11 @@ def predict(
 
     Exits 1 if any row, or any file of a folder, could not be scored.
     """
-    file, output = _expand(file), None if out == "-" else _expand(out)
+    file, output = expand_home(file), None if out == "-" else expand_home(out)
     if output is None and (as_json or dask):
         raise InputError(f"{'--json' if as_json else '--dask'} needs -o, for the predictions.")
+    if output:
+        check_not_url(output, "An output")
     if jobs:  # Polars reads this as it is imported.
         os.environ.setdefault("POLARS_MAX_THREADS", str(jobs))
     from votary import batch
@@ -95,6 +99,8 @@ def predict(
         plan = [batch.BatchPaths.for_file(file, output, into_folder=out.endswith("/"))]
     store = Store(models)
     stored = store.load(store.choose(model), version)
+    if output:
+        check_not_input(output, store.files(stored.name))
     with progress_bar("Scoring") as bar:
 
         def progress(share: float) -> None:
@@ -123,10 +129,6 @@ def predict(
         show_json(used | totals | {"files": [result.to_json() for result in results]})
     if totals["rejected"] or totals["failed"]:
         raise Exit(1)
-
-
-def _expand(path: str | Path) -> Path:
-    return Path(os.path.expanduser(path))  # noqa: PTH111 - Path's fails on a name like ~draft.csv.
 
 
 def _totals(results: Sequence["FileResult"]) -> dict[str, int]:

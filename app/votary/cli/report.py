@@ -7,7 +7,7 @@ from typer import Option
 
 from votary.cli.options import Json, Models, Name, Version
 from votary.cli.output import show_json, show_text
-from votary.support.files import save
+from votary.support.files import check_not_input, save
 
 
 def report(
@@ -22,7 +22,9 @@ def report(
     from votary.report.page import render_report
     from votary.store import Store
 
-    model = Store(models).load(name, version)
+    store = Store(models)
+    model = store.load(name, version)
+    check_not_input(output, store.files(name))
     save(render_report(model).encode(), output)
     show_written(model.name, model.version, output, as_json)
 

@@ -1,6 +1,6 @@
-"""`votary models`, `votary promote` and `votary rollback`."""
+"""`votary models`, `votary promote`, `votary rollback` and `votary delete`."""
 
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
 
 from typer import Argument
 
@@ -11,6 +11,10 @@ from votary.evaluation.formatting import HEADINGS, find_score, format_score, mea
 
 if TYPE_CHECKING:
     from votary.store import Store
+
+_Number: TypeAlias = Annotated[
+    int, Argument(metavar="VERSION", help="As `votary models` lists it.")
+]
 
 
 def models(
@@ -32,12 +36,7 @@ def models(
         show_text(f"There is no model in {store.root}. `votary train` makes one.")
 
 
-def promote(
-    name: Name,
-    version: Annotated[int, Argument(metavar="VERSION", help="As `votary models` lists it.")],
-    as_json: Json = False,
-    models: Models = None,
-) -> None:
+def promote(name: Name, version: _Number, as_json: Json = False, models: Models = None) -> None:
     """Check a version, and make it the one that servers use."""
     from votary.store import Store
 
@@ -50,6 +49,17 @@ def rollback(name: Name, as_json: Json = False, models: Models = None) -> None:
     from votary.store import Store
 
     _show_current(name, Store(models).rollback(name), as_json)
+
+
+def delete(name: Name, version: _Number, as_json: Json = False, models: Models = None) -> None:
+    """Remove a version that is not current. Its number is never used again."""
+    from votary.store import Store
+
+    Store(models).delete(name, version)
+    if as_json:
+        show_json({"name": name, "version": version})
+    else:
+        show_text(f"Deleted version {version} of {name}.")
 
 
 def _show_current(name: str, version: int, as_json: bool) -> None:

@@ -1,19 +1,23 @@
 """Which models and versions there are, and which version is current."""
 
+import errno
 import os
 import re
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterator, Mapping
+from contextlib import contextmanager
+from itertools import chain, groupby
 from pathlib import Path
 from typing import Any
 
 from votary.errors import InputError, NotFoundError, StoreError, listed, quoted
 from votary.store import format
 from votary.store.format import StoredModel
-from votary.store.staging import locked, staging
-from votary.support.files import move
+from votary.support.files import check_not_url, move
+from votary.support.locks import LOCK, locked, scratch_folder
 
 CURRENT = "CURRENT"
 HISTORY = "HISTORY"  # The versions that have been current, oldest first.
+HIGHEST = "HIGHEST"  # The highest number ever given, which outlasts that version's folder.
 
 _NAME = re.compile(r"\w[\w .+()-]{0,79}")
 _VERSION = re.compile(r"[1-9][0-9]{0,17}")
@@ -31,6 +35,7 @@ def check_name(name: str) -> str:
 class Store:
     def __init__(self, root: str | os.PathLike[str] | None = None) -> None:
         self.root = Path(root or os.environ.get("VOTARY_MODELS") or "models")
+        check_not_url(self.root, "The store of models is a folder, which")
 
     def names(self) -> list[str]:
         return sorted(name for name in _entries(self.root) if self._is_model(name))
@@ -91,6 +96,12 @@ class Store:
             raise StoreError(f"Cannot read {error.filename}: {error.strerror}.") from error
         return version, *((file, stat.st_size, stat.st_ctime_ns) for file, stat in files)
 
+    def files(self, name: str) -> list[Path]:
+        """Every file that the store keeps for a model."""
+        home = self.root / name
+        stored = (path for one in self.versions(name) for path in (home / str(one)).glob("*"))
+        return [home / CURRENT, home / HISTORY, home / HIGHEST, *stored]
+
     def check_writable(self) -> None:
         """Fail now, not after minutes of training."""
         nearest = next(path for path in (self.root, *self.root.absolute().parents) if path.exists())
@@ -107,28 +118,28 @@ class Store:
     ) -> int:
         """Store a model as the next version of `name`, and return that number."""
         home = self.root / check_name(name)
-        with staging(self.root) as stage:
+        with self._staging() as stage:
             draft = stage / "draft"
             (draft / "1").mkdir(parents=True)
             format.write(draft / "1", model, estimators)
-            with locked(self.root):
-                history = self._history(name)
-                # A pointer to a deleted version must not come to mean the new one.
-                version = max([0, *self.versions(name), *history]) + 1
+            if not home.exists() and _create_model(draft, home, promote=promote):
+                return 1
+            with locked(home):
+                version = self._highest(name) + 1
                 # All that needs disk space is written before anything is renamed.
+                _write_numbers(stage / HIGHEST, [version])
                 if promote:
-                    _write_pointers(draft, [*history, version])
-                if not home.exists():
-                    move(draft, home)
-                    return version
+                    _write_pointers(stage, [*self._history(name), version])
+                _move_pointers(stage, home, HIGHEST)
                 move(draft / "1", home / str(version))
                 if promote:
-                    _move_pointers(draft, home, HISTORY, CURRENT)
+                    _move_pointers(stage, home, HISTORY, CURRENT)
                 return version
 
     def promote(self, name: str, version: int) -> None:
         self.load(name, version)  # Refuses a version that a server would refuse.
-        with staging(self.root) as stage, locked(self.root):
+        with self._changing(name) as stage:
+            self.folder(name, version)  # It may have been deleted meanwhile.
             history = self._history(name)
             _write_pointers(stage, history if history[-1:] == [version] else [*history, version])
             _move_pointers(stage, self.root / name, HISTORY, CURRENT)
@@ -136,7 +147,7 @@ class Store:
     def rollback(self, name: str) -> int:
         """Undo the last promotion that still stands, and return the version now current."""
         self.current(self.choose(name))  # Without a sound CURRENT there is no "before".
-        with staging(self.root) as stage, locked(self.root):
+        with self._changing(name) as stage:
             history = self._history(name)[:-1]
             if not history:
                 raise InputError(f"Model {name!r} has no earlier current version to return to.")
@@ -151,6 +162,44 @@ class Store:
             _move_pointers(stage, self.root / name, CURRENT, HISTORY)
             return history[-1]
 
+    def delete(self, name: str, version: int) -> None:
+        """Remove a version that is not current. Rollbacks then pass over it."""
+        self.folder(name, version)
+        with self._changing(name) as stage:
+            folder = self.folder(name, version)
+            if version == self.current(name):
+                raise InputError(
+                    f"Version {version} of model {name!r} is current. "
+                    "Run `votary promote` or `votary rollback` first."
+                )
+            others = (entry for entry in self._history(name) if entry != version)
+            _write_numbers(stage / HISTORY, [entry for entry, _ in groupby(others)])
+            _move_pointers(stage, self.root / name, HISTORY)
+            folder.rename(stage / "deleted")  # At once, so that no server sees half of it.
+
+    @contextmanager
+    def _staging(self) -> Iterator[Path]:
+        """A hidden folder on the store's file system, so that a crash loses nothing."""
+        try:
+            self.root.mkdir(parents=True, exist_ok=True)
+            with scratch_folder(self.root, ".staging-") as stage:
+                yield stage
+        except OSError as error:
+            raise StoreError(f"Cannot write to {self.root}: {error.strerror or error}.") from error
+
+    @contextmanager
+    def _changing(self, name: str) -> Iterator[Path]:
+        """Lock a model, and yield a staging folder."""
+        with self._staging() as stage, locked(self.root / name):
+            # An older release kept no such file, and a version may have been copied in.
+            _write_numbers(stage / HIGHEST, [self._highest(name)])
+            _move_pointers(stage, self.root / name, HIGHEST)
+            yield stage
+
+    def _highest(self, name: str) -> int:
+        recorded = (_read_numbers(self.root / name / file) for file in (HIGHEST, HISTORY, CURRENT))
+        return max(chain([0], self.versions(name), *recorded))
+
     def _is_model(self, name: str) -> bool:
         try:
             return bool(self.versions(name))
@@ -163,9 +212,7 @@ class Store:
         CURRENT alone decides. The two files are replaced in the order that leaves, after a
         crash between them, only a spare entry at the end of HISTORY, which is dropped here.
         """
-        path = self.root / name / HISTORY
-        entries = path.read_text(errors="replace").split() if path.exists() else []
-        history = [int(entry) for entry in entries if _VERSION.fullmatch(entry)]
+        history = _read_numbers(self.root / name / HISTORY)
         try:
             current = self.current(name)
         except StoreError:
@@ -186,9 +233,33 @@ def _entries(folder: Path) -> list[str]:
         raise StoreError(f"Cannot read {folder}: {error.strerror}.") from error
 
 
+def _create_model(draft: Path, home: Path, *, promote: bool) -> bool:
+    """Make a draft the model's whole folder in one rename, unless a rival gets there first."""
+    (draft / LOCK).touch()
+    _write_numbers(draft / HIGHEST, [1])
+    if promote:
+        _write_pointers(draft, [1])
+    try:
+        move(draft, home)
+    except OSError as error:
+        if error.errno not in (errno.ENOTEMPTY, errno.EEXIST):
+            raise
+        return False
+    return True
+
+
+def _read_numbers(path: Path) -> list[int]:
+    entries = path.read_text(errors="replace").split() if path.exists() else []
+    return [int(entry) for entry in entries if _VERSION.fullmatch(entry)]
+
+
+def _write_numbers(path: Path, numbers: list[int]) -> None:
+    path.write_text("".join(f"{number}\n" for number in numbers))
+
+
 def _write_pointers(folder: Path, history: list[int]) -> None:
-    (folder / HISTORY).write_text("".join(f"{version}\n" for version in history))
-    (folder / CURRENT).write_text(f"{history[-1]}\n")
+    _write_numbers(folder / HISTORY, history)
+    _write_numbers(folder / CURRENT, history[-1:])
 
 
 def _move_pointers(source: Path, home: Path, *order: str) -> None:

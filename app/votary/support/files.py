@@ -1,17 +1,36 @@
 """Writing a file so that it appears whole or not at all."""
 
-import fcntl
-import glob
 import os
+import re
 import shutil
-import tempfile
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from votary.errors import InputError
+from votary.errors import InputError, quoted
+from votary.support.locks import scratch_folder
 
 _DRAFT = ".votary-draft-"
+_URL = re.compile(r"([A-Za-z][A-Za-z0-9+.-]+):(/|$)")  # A Path keeps only one of the two slashes.
+
+
+def check_not_url(path: Path, role: str) -> None:
+    """Or `s3://bucket` would become a local folder named `s3:`."""
+    if url := _URL.match(str(path)):
+        raise InputError(
+            f"{role} must be on a local or mounted file system, not at a URL "
+            f"({url[1]}://...). Give a path there, and copy the files to or from it."
+        )
+
+
+def check_not_input(output: Path, inputs: Iterable[Path]) -> None:
+    """Refuse an output that is one of the inputs, under whatever name."""
+    for path in inputs:
+        with suppress(OSError):
+            if output.is_file() and output.samefile(path):
+                raise InputError(
+                    f"{quoted(str(output), 200)} is an input, and would be lost. Name another file."
+                )
 
 
 def save(content: bytes, path: Path) -> None:
@@ -26,8 +45,11 @@ def save(content: bytes, path: Path) -> None:
 @contextmanager
 def atomic_replace(path: Path) -> Iterator[Path]:
     """Yield a draft, in a folder of its own, that replaces `path` if the block ends well."""
+    check_not_url(path, "An output")
     path = Path(os.path.realpath(path))  # Through a link, not over it.
-    with _scratch_folder(path) as folder:
+    with suppress(FileExistsError):  # If that is a file, what follows says so more clearly.
+        path.parent.mkdir(parents=True)
+    with scratch_folder(path.parent, f"{_DRAFT}{path.name[:50]}-") as folder:
         yield (draft := folder / "draft")
         with suppress(FileNotFoundError):
             shutil.copymode(path, draft)
@@ -53,24 +75,6 @@ def reporting_write_errors(place: str, *others: type[Exception]) -> Iterator[Non
     except faults as error:
         reason = getattr(error, "strerror", None) or str(error).partition("\n")[0]
         raise InputError(f"Cannot write {place}: {reason}.") from error
-
-
-@contextmanager
-def _scratch_folder(path: Path) -> Iterator[Path]:
-    """A hidden folder beside `path`. It also clears those that killed runs left."""
-    with suppress(FileExistsError):  # If that is a file, what follows says so more clearly.
-        path.parent.mkdir(parents=True)
-    prefix = f"{_DRAFT}{path.name[:50]}-"
-    for lock in path.parent.glob(f"{glob.escape(prefix)}*/held"):
-        with suppress(OSError), lock.open("r+") as file:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            shutil.rmtree(lock.parent)
-    with ExitStack() as stack:
-        folder = Path(tempfile.mkdtemp(prefix=prefix, dir=path.parent))
-        stack.callback(shutil.rmtree, folder, ignore_errors=True)
-        fcntl.flock(stack.enter_context((folder / "free").open("w")), fcntl.LOCK_EX)
-        (folder / "free").rename(folder / "held")  # Only now may another run test the lock.
-        yield folder
 
 
 def _flush(path: Path) -> None:
