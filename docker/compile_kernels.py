@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 
 import votary
+from votary.api.json_reading import PIECE_BYTES, check_containers
 from votary.training.roster.rosters import CLASSIC, MEMBERS
 
 random = np.random.default_rng(0)
@@ -23,3 +24,4 @@ for target, members in (("label", MEMBERS), ("value", MEMBERS.keys() - CLASSIC.k
     model.explain(table.head(1))
     for splits in ("multiway", "binary"):
         votary.impurity.grow_tree(table, target, splits=splits)
+check_containers(b" " * (PIECE_BYTES + 1), max_rows=1)

@@ -5,6 +5,8 @@ from contextlib import asynccontextmanager
 from importlib.metadata import version
 
 from fastapi import FastAPI
+from starlette.middleware.cors import CORSMiddleware
+from starlette.types import ASGIApp
 
 from votary.api import protocols
 from votary.api.gateway import Gateway
@@ -39,7 +41,7 @@ ROUTERS = (
 
 def create_app(
     settings: Settings | None = None, on_start: Callable[[], None] = lambda: None
-) -> Gateway:
+) -> ASGIApp:
     service = Service(settings or Settings.parse({}))
 
     @asynccontextmanager
@@ -54,6 +56,7 @@ def create_app(
         version=version("votary"),
         lifespan=lifespan,
         openapi_url=None,  # `docs` serves one that follows the loaded models.
+        redirect_slashes=False,  # The gateway ignores them.
     )
     app.state.service = service
     install_handlers(app)
@@ -61,4 +64,13 @@ def create_app(
         app.include_router(router)
     app.mount("/static/swagger", docs.SWAGGER_FILES)
     app.mount("/static", playground.FILES)
-    return Gateway(app, service)
+    gateway = Gateway(app, service)
+    if not service.settings.cors_origins:
+        return gateway
+    return CORSMiddleware(  # Outermost, since a preflight has no key and errors need it too.
+        gateway,
+        allow_origins=service.settings.cors_origins,
+        allow_methods=("GET", "HEAD", "POST"),
+        allow_headers=("*",),
+        expose_headers=("Retry-After", "X-Request-ID"),
+    )

@@ -2,11 +2,11 @@
 
 from typing import Annotated, Any, TypeAlias
 
-import orjson
 from fastapi import Depends, Request, Response
 from starlette.types import Scope
 
 from votary.api.bodies import Body, read_body
+from votary.api.json_writing import to_json
 from votary.errors import NotReadyError
 from votary.service.catalog import LoadedModel
 from votary.service.service import Query, Service
@@ -38,10 +38,6 @@ async def find_model(service: Service, query: Query, scope: Scope) -> LoadedMode
     combiner = query.combiner or model.ensemble.default_combiner
     scope[MODEL_LABELS] = model.name, model.version, combiner
     return served
-
-
-def to_json(document: Any) -> bytes:
-    return orjson.dumps(document, option=orjson.OPT_SERIALIZE_NUMPY)
 
 
 def json_response(document: Any) -> Response:

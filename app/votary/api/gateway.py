@@ -9,15 +9,21 @@ import logging
 import re
 import secrets
 import time
+from functools import cached_property
 
-from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from opentelemetry import trace
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from votary.api.context import AUTHORISED, MODEL_LABELS
+from votary.api.exchange import Exchange
 from votary.api.keys import ApiKeys, is_open
-from votary.api.problems import problem, problem_for
+from votary.api.problems import problem
 from votary.api.routes import predict
+from votary.api.uploads import CLAIM
 from votary.errors import VotaryError
+from votary.service.budget import Claim
 from votary.service.logs import RequestRecord
+from votary.service.scheduling import CALLER_LEFT
 from votary.service.service import Service
 
 logger = logging.getLogger("votary")
@@ -25,6 +31,7 @@ logger = logging.getLogger("votary")
 _CLIENT_ID = re.compile(rb"[\w.:=-]{1,128}")
 _NO_KEY = "A valid API key is needed, as `Authorization: Bearer KEY` or `X-API-Key: KEY`."
 _NO_MODEL = ("", "", "")
+_PAGES = ("/", "/docs/")  # Their links are relative, so a last slash matters.
 
 
 class Gateway:
@@ -32,48 +39,61 @@ class Gateway:
         self._routes = routes
         self._service = service
         self._keys = ApiKeys(service.settings.api_keys)
+        self._root_path = service.settings.root_path
         prefix = secrets.token_hex(6).encode()
         self._ids = (b"%s-%x" % (prefix, number) for number in itertools.count(1))
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self._routes(scope, receive, send)
-        started, headers, status = time.perf_counter(), dict(scope["headers"]), 0
+        started, headers, method = time.perf_counter(), dict(scope["headers"]), scope["method"]
         path = scope["path"].removeprefix(scope.setdefault("root_path", ""))
+        if path != "/predict" or self._is_traced:
+            scope, path = self._for_router(scope, path)
         request_id = headers.get(b"x-request-id")
         if not (request_id and _CLIENT_ID.fullmatch(request_id)):
             request_id = next(self._ids)
-
-        async def send_with_id(message: Message) -> None:
-            nonlocal status
-            if message["type"] == "http.response.start":
-                status = message["status"]
-                message["headers"] = [*message["headers"], (b"x-request-id", request_id)]
-            await send(message)
+        claim = scope[CLAIM] = Claim(self._service.budget)
+        exchange = Exchange(scope, receive, send, path, request_id, claim)
+        caller = CALLER_LEFT.set(exchange.client_left)
 
         try:
             scope[AUTHORISED] = self._keys.admit(headers)
             if not (scope[AUTHORISED] or is_open(path)):
-                await problem(path, 401, _NO_KEY)(scope, receive, send_with_id)
-            elif path == "/predict" and scope["method"] == "POST":
-                await _send_json(await predict.answer(self._service, scope, receive), send_with_id)
+                await problem(path, 401, _NO_KEY)(scope, receive, exchange.send)
+            elif path == "/predict" and method == "POST" and not self._is_traced:
+                await exchange.send_json(await predict.answer(self._service, scope, receive))
             else:
-                await self._routes(scope, receive, send_with_id)
+                await self._routes(scope, receive, exchange.send)
         except Exception as error:
             if not isinstance(error, VotaryError):
                 logger.exception("Request %s failed.", request_id.decode())
-            if not status:
-                await problem_for(path, error)(scope, receive, send_with_id)
+            if not exchange.status:
+                await exchange.send_problem(error)
+        finally:
+            claim.release()
+            CALLER_LEFT.reset(caller)
 
         route = path if path == "/predict" else getattr(scope.get("route"), "path", "(other)")
         seconds, model_labels = time.perf_counter() - started, scope.get(MODEL_LABELS, _NO_MODEL)
-        self._service.metrics.count_request(route, status, model_labels, seconds)
-        answered = scope["method"], route, status, seconds, model_labels
+        self._service.metrics.count_request(route, exchange.status, model_labels, seconds)
+        answered = method, route, exchange.status, seconds, model_labels
         self._service.request_log.add(RequestRecord(time.time(), request_id.decode(), *answered))
         return None
 
+    @cached_property
+    def _is_traced(self) -> bool:
+        """FastAPI makes the spans, so then /predict must go through it too."""
+        untraced = trace.ProxyTracerProvider | trace.NoOpTracerProvider
+        return not isinstance(trace.get_tracer_provider(), untraced)
 
-async def _send_json(body: bytes, send: Send) -> None:
-    headers = [(b"content-type", b"application/json"), (b"content-length", b"%d" % len(body))]
-    await send({"type": "http.response.start", "status": 200, "headers": headers})
-    await send({"type": "http.response.body", "body": body})
+    def _for_router(self, scope: Scope, path: str) -> tuple[Scope, str]:
+        """The request as its route expects it, and its path below the root.
+
+        HEAD is a GET, whose body the server leaves out. A last slash is ignored: only the proxy
+        knows the scheme and the host that a redirect would need.
+        """
+        path = (path if path in _PAGES else path.rstrip("/")) or "/"
+        root = self._root_path or scope["root_path"]
+        method = "GET" if scope["method"] == "HEAD" else scope["method"]
+        return {**scope, "method": method, "root_path": root, "path": root + path}, path

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from votary.errors import InputError
 
 # Probes, and pages that hold no data. Every other path needs a key, even one that doesn't exist.
-_OPEN_PATHS = {"/", "/docs", "/openapi.json", "/ping", "/favicon.ico"}
+_OPEN_PATHS = {"/", "/docs", "/docs/", "/openapi.json", "/ping", "/health", "/favicon.ico"}
 _OPEN_PREFIXES = ("/health/", "/v2/health/", "/static/")
 
 

@@ -11,7 +11,9 @@ from pydantic import BaseModel, ConfigDict, Field
 from starlette.exceptions import HTTPException
 
 from votary import errors
+from votary.api.uploads import ReadTimeoutError
 from votary.errors import Remedy, VotaryError
+from votary.service.scheduling import AbandonedError
 from votary.support.text import spelled
 
 MEDIA_TYPE = "application/problem+json"
@@ -19,6 +21,7 @@ MEDIA_TYPE = "application/problem+json"
 _STATUSES: dict[type, int] = {
     errors.ParseError: 400,
     errors.NotFoundError: 404,
+    ReadTimeoutError: 408,
     errors.TooLargeError: 413,
     errors.UnsupportedFormatError: 415,
     errors.InputError: 422,
@@ -63,7 +66,7 @@ def problem_responses(*statuses: int) -> dict[int | str, dict[str, Any]]:
 
 
 # What a route that reads a body, or one that names a model, may answer.
-BODY_FAULTS = (400, 413, 415, 422, 429)
+BODY_FAULTS = (400, 408, 413, 415, 422, 429)
 MODEL_FAULTS = (404, 409, 422, 429, 503)
 
 
@@ -74,7 +77,7 @@ def problem(
     document: dict[str, Any]
     if path == "/v2" or path.startswith("/v2/"):
         document = {"error": detail}
-    elif path in ("/invocations", "/ping"):
+    elif path in ("/invocations", "/ping", "/health", "/version"):
         code = "BAD_REQUEST" if status in (400, 413, 415, 422) else HTTPStatus(status).name
         document = {"error_code": code, "message": detail}
     else:
@@ -86,6 +89,8 @@ def problem(
 
 
 def problem_for(path: str, error: Exception) -> Response:
+    if isinstance(error, AbandonedError):
+        return Response(status_code=499)  # As nginx logs it. Nobody is there to read it.
     if isinstance(error, VotaryError):
         status = next((_STATUSES[kind] for kind in type(error).mro() if kind in _STATUSES), 422)
         wording = _as_parameters if path.startswith(_READING_ROUTES) else _as_headers
@@ -103,7 +108,10 @@ def problem_for(path: str, error: Exception) -> Response:
         return problem(path, 422, f"The {fault['loc'][0]} parameter {place}: {fault['msg']}.")
     if isinstance(error, HTTPException):
         detail = f"{error.detail}: {errors.quoted(path)}. /docs lists the routes and their methods."
-        return problem(path, error.status_code, detail, headers=error.headers)
+        headers = dict(error.headers or {})
+        if headers.get("Allow") == "GET":  # The gateway serves HEAD wherever there is GET.
+            headers["Allow"] = "GET, HEAD"
+        return problem(path, error.status_code, detail, headers)
     return problem(path, 500, "Votary met a fault of its own. The server's log has the details.")
 
 

@@ -6,12 +6,16 @@ import signal
 import socket
 import sys
 import tempfile
-from contextlib import ExitStack
+from contextlib import suppress
+from functools import partial
+from typing import cast
 
 import uvicorn
 from starlette.types import ASGIApp
 
+from votary.api.connection import Connection
 from votary.api.keys import ApiKeys
+from votary.api.workers import Supervisor, follow_parent
 from votary.errors import InputError
 from votary.service.logs import configure_logging
 from votary.service.settings import Settings
@@ -19,33 +23,44 @@ from votary.service.settings import Settings
 GRACE_SECONDS = 25  # For requests in flight. Kubernetes and SageMaker kill at 30.
 
 
+class _Config(uvicorn.Config):
+    def configure_logging(self) -> None:
+        """uvicorn's one hook that comes first in every process, the parent included."""
+        super().configure_logging()
+        configure_logging(Settings.parse({}).log_format)
+        # uvicorn raises the signal again once it has drained; a clean stop should exit with 0.
+        signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+        follow_parent()
+
+
 def run(settings: Settings) -> None:
     ApiKeys(settings.api_keys)  # Mistakes are reported here once, not by every worker.
     _check_address(settings.host, settings.port)
     os.environ.update(settings.to_environment())
-    configure_logging(settings.log_format)
-    # uvicorn raises the signal again once it has drained; a clean stop should exit with 0.
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
-    with ExitStack() as cleanup:
-        if settings.workers > 1:
-            shared = cleanup.enter_context(tempfile.TemporaryDirectory(prefix="votary-metrics-"))
-            os.environ["PROMETHEUS_MULTIPROC_DIR"] = shared
-        uvicorn.run(
-            f"{__name__}:create_worker",
-            factory=True,
-            host=settings.host,
-            port=settings.port,
-            workers=settings.workers,
-            ws="none",
-            log_config=None,
-            access_log=False,
-            proxy_headers=False,
-            server_header=False,
-            timeout_graceful_shutdown=GRACE_SECONDS,
-            timeout_worker_healthcheck=60,
-        )
-        if settings.workers > 1:
-            _stop_resource_tracker()
+    config = _Config(
+        f"{__name__}:create_worker",
+        factory=True,
+        host=settings.host,
+        port=settings.port,
+        workers=settings.workers,
+        http=cast(type[Connection], partial(Connection, read_timeout=settings.read_timeout)),
+        ws="none",
+        log_config=None,
+        access_log=False,
+        proxy_headers=False,
+        server_header=False,
+        timeout_keep_alive=cast(int, settings.keep_alive),
+        timeout_graceful_shutdown=GRACE_SECONDS,
+        timeout_worker_healthcheck=60,
+    )
+    if settings.workers == 1:
+        with suppress(KeyboardInterrupt):
+            uvicorn.Server(config).run()
+        return
+    with tempfile.TemporaryDirectory(prefix="votary-metrics-") as shared:
+        os.environ["PROMETHEUS_MULTIPROC_DIR"] = shared
+        Supervisor(config, [config.bind_socket()]).run()
+        _stop_resource_tracker()
 
 
 def create_worker() -> ASGIApp:
@@ -53,11 +68,9 @@ def create_worker() -> ASGIApp:
     gc.disable()  # Start-up makes many objects and little garbage.
     from votary.api.app import create_app
 
-    settings = Settings.parse({})
-    configure_logging(settings.log_format)
     # Kernels give up the GIL often, and the event loop waits this long each time to get it back.
     sys.setswitchinterval(0.0005)
-    return create_app(settings, on_start=_enable_gc)
+    return create_app(on_start=_enable_gc)
 
 
 def _enable_gc() -> None:

@@ -65,6 +65,10 @@ def list_option(metavar: str, text: str) -> Any:
     return Annotated[list[str] | None, Option(metavar=metavar, help=f"{text} Repeatable.")]
 
 
+def _seconds(text: str) -> Any:
+    return Annotated[float | None, Option(metavar="SECONDS", help=text)]
+
+
 # Both groups hold fields of `votary.tables.ReadOptions`.
 _FILE_OPTIONS: dict[str, Any] = {
     "separator": text_option("CHAR", "One character, or 'tab'."),
@@ -105,5 +109,12 @@ with_server_options = option_group(
     max_body_mb=Annotated[float | None, Option(help="The largest body.  [default: 32]")],
     max_rows=Annotated[int | None, Option(help="Rows in a request.  [default: 100000]")],
     max_queue=Annotated[int | None, Option(help="Heavy requests at once.  [default: 32]")],
+    read_timeout=_seconds("How long a request may stall.  [default: 30]"),
+    keep_alive=_seconds("How long an idle connection stays open.  [default: 75]"),
+    root_path=text_option("PREFIX", "The prefix that a proxy strips."),
+    cors_origins=Annotated[
+        list[str] | None,
+        Option("--cors-origin", metavar="URL", help="Let this origin's pages call. Repeatable."),
+    ],
     log_format=text_option("text|json", "[default: text]"),
 )

@@ -1,16 +1,25 @@
 """Logs, as text or as JSON lines, on standard error. They never hold a feature's value."""
 
+import atexit
 import logging
-import sys
+import os
 import threading
 import time
 import traceback
 from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
 from functools import lru_cache
 from select import PIPE_BUF
-from typing import NamedTuple
+from typing import Generic, NamedTuple, TypeVar
 
 import orjson
+
+FLUSH_SECONDS = 0.25
+LAST_FLUSH_SECONDS = 1  # How long a stream that takes nothing may hold up the exit.
+_STDERR = 2
+
+_Entry = TypeVar("_Entry")
 
 
 class RequestRecord(NamedTuple):
@@ -23,45 +32,74 @@ class RequestRecord(NamedTuple):
     model_labels: tuple[str, int | str, str]  # The model, version and combiner, or blanks.
 
 
-class RequestLog:
-    """One line a request, written in bulk by `flush`, away from the event loop.
+class LogQueue(Generic[_Entry]):
+    """Entries that a thread of their own writes in bulk, so that `add` never waits.
 
-    `logging` would cost as much as the prediction itself, and stall the loop on a full pipe.
-    If nothing reads the log, the oldest lines are dropped.
+    If nothing reads the log, the oldest are dropped.
     """
 
-    def __init__(self, log_format: str) -> None:
-        self._format = _request_as_json if log_format == "json" else _request_as_text
-        self._requests: deque[RequestRecord] = deque(maxlen=100_000)
-        self._flushing = threading.Lock()
-        self.add = self._requests.append
+    def __init__(self, as_line: Callable[[_Entry], bytes], capacity: int) -> None:
+        self._as_line = as_line
+        self._entries: deque[_Entry] = deque(maxlen=capacity)
+        self.add = self._entries.append
+
+    def start(self) -> None:
+        self._stopping = threading.Event()
+        self._writer = threading.Thread(target=self._keep_flushing, daemon=True)
+        self._writer.start()
+
+    def stop(self) -> None:
+        self._stopping.set()
+        self._writer.join(LAST_FLUSH_SECONDS)
 
     def flush(self) -> None:
         # Workers share the stream, and a pipe keeps a write whole only up to PIPE_BUF bytes.
-        with self._flushing:
-            block = b""
-            for _ in range(len(self._requests)):
-                line = self._format(self._requests.popleft())
-                if len(block) + len(line) > PIPE_BUF:
-                    _write(block)
-                    block = b""
-                block += line
-            if block:
+        block = b""
+        for _ in range(len(self._entries)):
+            line = self._as_line(self._entries.popleft())
+            if len(block) + len(line) > PIPE_BUF:
                 _write(block)
+                block = b""
+            block += line
+        _write(block)
+
+    def _keep_flushing(self) -> None:
+        while not self._stopping.wait(FLUSH_SECONDS):
+            self.flush()
+        self.flush()
 
 
 def _write(block: bytes) -> None:
-    sys.stderr.write(block.decode())
-    sys.stderr.flush()
+    """Not through `sys.stderr`: a thread that is stuck there holds a lock that the exit needs."""
+    with suppress(OSError):
+        while block:
+            block = block[os.write(_STDERR, block) :]
+
+
+def open_request_log(log_format: str) -> LogQueue[RequestRecord]:
+    """One line a request. `logging` would cost as much as the prediction itself."""
+    return LogQueue(_request_as_json if log_format == "json" else _request_as_text, 100_000)
 
 
 def configure_logging(log_format: str) -> None:
-    handler = logging.StreamHandler()
+    """Queue all of this process's messages, those of libraries and their warnings included."""
+    handler = _QueueHandler()
     handler.setFormatter(_Formatter(log_format))
+    logging.getLogger().addHandler(handler)
+    logging.captureWarnings(True)
     for name in ("votary", "uvicorn"):
-        logger = logging.getLogger(name)
-        logger.handlers, logger.propagate = [handler], False
-        logger.setLevel(logging.INFO)
+        logging.getLogger(name).setLevel(logging.INFO)
+
+
+class _QueueHandler(logging.Handler):
+    def __init__(self) -> None:
+        super().__init__()
+        self._queue: LogQueue[str] = LogQueue(_message_as_line, 10_000)
+        self._queue.start()
+        atexit.register(self._queue.stop)
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self._queue.add(self.format(record))
 
 
 class _Formatter(logging.Formatter):
@@ -80,6 +118,10 @@ class _Formatter(logging.Formatter):
         return orjson.dumps(
             {"time": moment, "level": record.levelname, "message": message}
         ).decode()
+
+
+def _message_as_line(message: str) -> bytes:
+    return f"{message}\n".encode(errors="backslashreplace")
 
 
 def _request_as_text(request: RequestRecord) -> bytes:

@@ -1,16 +1,26 @@
 """Where work runs: small requests together on the event loop, heavy ones on threads."""
 
 import asyncio
-from collections.abc import Callable, Hashable
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Awaitable, Callable, Hashable
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextvars import ContextVar
 from typing import Generic, TypeVar
 
 from votary.ensemble.prediction import Prediction
-from votary.errors import BusyError
+from votary.errors import BusyError, VotaryError
 from votary.schema import Values
 
 _Key = TypeVar("_Key", bound=Hashable)
 _Result = TypeVar("_Result")
+
+# Set by the transport for each request: waits until whoever asked has gone away.
+CALLER_LEFT: ContextVar[Callable[[], Awaitable[None]]] = ContextVar("caller_left")
+
+
+class AbandonedError(VotaryError):
+    """The caller left before the work began."""
+
+    code = "abandoned"
 
 
 class Batcher(Generic[_Key]):
@@ -65,10 +75,31 @@ class HeavyQueue:
                 f"The queue of heavy requests is full, at {self._capacity}. Try again shortly."
             )
         self._admitted += 1
+        # The pool keeps a dropped job until its turn comes, and must not keep its body too.
+        waiting = [work]
+        job = self._threads.submit(lambda: waiting.pop()())
+        watcher = asyncio.create_task(_drop_if_abandoned(job)) if self._is_backed_up else None
         try:
-            return await asyncio.get_running_loop().run_in_executor(self._threads, work)
+            return await asyncio.wrap_future(job)
+        except asyncio.CancelledError:
+            if watcher and watcher.done():
+                raise AbandonedError("The client left while its request waited.") from None
+            raise
         finally:
             self._admitted -= 1
+            waiting.clear()
+            if watcher:
+                watcher.cancel()
+            del job  # Its error leads back here, and such a cycle would keep the body in memory.
 
     def close(self) -> None:
         self._threads.shutdown(cancel_futures=True)
+
+    @property
+    def _is_backed_up(self) -> bool:
+        return self._admitted > self.THREADS
+
+
+async def _drop_if_abandoned(job: Future[_Result]) -> None:
+    await CALLER_LEFT.get(asyncio.Event().wait)()
+    job.cancel()  # One that has begun runs on, and keeps its place.

@@ -11,8 +11,10 @@ from threadpoolctl import threadpool_limits
 from votary.ensemble.prediction import Prediction
 from votary.errors import NotReadyError, VotaryError
 from votary.schema import Rows, Values
+from votary.service.answer_size import check_answer_size
+from votary.service.budget import Budget
 from votary.service.catalog import Catalog, LoadedModel
-from votary.service.logs import RequestLog
+from votary.service.logs import open_request_log
 from votary.service.metrics import Metrics
 from votary.service.scheduling import Batcher, HeavyQueue
 from votary.service.settings import Settings
@@ -41,34 +43,34 @@ class Service:
         self.settings = settings
         self.catalog = Catalog(Store(settings.models), settings.model)
         self.heavy = HeavyQueue(settings.max_queue)
+        self.budget = Budget(settings.budget_bytes)
         self.metrics = Metrics()
-        self.request_log = RequestLog(settings.log_format)
+        self.request_log = open_request_log(settings.log_format)
         self._batcher: Batcher[tuple[LoadedModel, Query]] = Batcher(self._score)
 
     @contextmanager
     def running(self) -> Iterator[None]:
         """Load the store's models, then follow it until the block ends."""
         stopping = threading.Event()
-        tasks = [
-            threading.Thread(target=_repeat, args=(task, stopping), daemon=True)
-            for task in (self.catalog.refresh, self.request_log.flush)
-        ]
+        follower = threading.Thread(
+            target=_repeat, args=(self.catalog.refresh, stopping), daemon=True
+        )
         # Workers give the parallelism; threads of BLAS's own would fight them for the cores.
         with threadpool_limits(1, user_api="blas"):
-            with suppress(VotaryError):  # The task reports it, and keeps trying.
+            with suppress(VotaryError):  # The follower reports it, and keeps trying.
                 self.catalog.refresh()
             try:
                 self.catalog.check_ready()
             except NotReadyError as error:
                 logger.warning("Not ready. %s", error)
-            for task in tasks:
-                task.start()
+            follower.start()
+            self.request_log.start()
             try:
                 yield
             finally:
                 stopping.set()
                 self.heavy.close()
-                self.request_log.flush()
+                self.request_log.stop()
 
     async def find(self, name: str | None, version: int | None = None) -> LoadedModel:
         """A request holds on to what this returns, so it never mixes versions."""
@@ -102,6 +104,8 @@ class Service:
             return encode(rows, prediction)
 
         def score_alone(rows: Rows) -> _Answer:
+            limit = self.settings.max_answer_bytes
+            check_answer_size(served.model.ensemble, len(rows.values), query.detail, limit)
             return finish(rows, self._score((served, query), rows.values))
 
         if not light:

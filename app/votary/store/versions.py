@@ -35,7 +35,7 @@ def check_name(name: str) -> str:
 class Store:
     def __init__(self, root: str | os.PathLike[str] | None = None) -> None:
         self.root = Path(root or os.environ.get("VOTARY_MODELS") or "models")
-        check_not_url(self.root, "The store of models is a folder, which")
+        check_not_url(self.root, "The store, a folder of models,")
 
     def names(self) -> list[str]:
         return sorted(name for name in _entries(self.root) if self._is_model(name))

@@ -5,7 +5,8 @@ from typing import Any
 from fastapi import APIRouter, Request, Response
 
 from votary.api.bodies import Body
-from votary.api.context import TheBody, TheService, check_ready, find_model, json_response, to_json
+from votary.api.context import TheBody, TheService, check_ready, find_model, json_response
+from votary.api.json_writing import to_json
 from votary.api.problems import BODY_FAULTS, MODEL_FAULTS
 from votary.api.protocols.adapter import field, read_columns, read_query
 from votary.api.protocols.openapi import (
@@ -45,7 +46,6 @@ _ERROR = an_object({"error_code": TEXT, "message": TEXT})
 
 
 @router.get("/ping", responses=answers(an_object({"ready": BOOLEAN}), _ERROR, 503))
-@router.head("/ping", include_in_schema=False)
 async def ping(service: TheService) -> Response:
     """A model is loaded and warm."""
     check_ready(service)

@@ -7,8 +7,10 @@ from typing import Any, TypeAlias
 
 from fastapi import APIRouter, Request, Response
 
-from votary.api.bodies import Body, parse_json
-from votary.api.context import TheBody, TheService, check_ready, find_model, json_response, to_json
+from votary.api.bodies import Body
+from votary.api.context import TheBody, TheService, check_ready, find_model, json_response
+from votary.api.json_reading import parse_json
+from votary.api.json_writing import to_json
 from votary.api.problems import BODY_FAULTS, MODEL_FAULTS
 from votary.api.protocols.adapter import field, read_query
 from votary.api.protocols.openapi import (
@@ -76,7 +78,6 @@ _ANSWER = an_object(
 
 
 @router.get("/v2", responses=answers(_SERVER, _ERROR, 401))
-@router.get("/v2/", include_in_schema=False)
 def server_metadata() -> Response:
     """The server's name, version and extensions."""
     version = metadata.version("votary")
@@ -86,14 +87,12 @@ def server_metadata() -> Response:
 
 
 @router.get("/v2/health/live")
-@router.head("/v2/health/live", include_in_schema=False)
 async def server_live() -> dict[str, bool]:
     """The process is answering."""
     return {"live": True}
 
 
 @router.get("/v2/health/ready", responses=answers(an_object({"ready": BOOLEAN}), _ERROR, 503))
-@router.head("/v2/health/ready", include_in_schema=False)
 async def server_ready(service: TheService) -> Response:
     """A model is loaded and warm."""
     check_ready(service)
@@ -225,11 +224,12 @@ class _Inference:
                 **({} if self._id is None else {"id": self._id}),
                 "parameters": parameters,
                 "outputs": [output | {"data": data[output["name"]]} for output in self._outputs],
-            }
+            },
+            len(prediction.predictions),
         )
 
     def _parse(self) -> Any:
-        return parse_json(self._body.content[: self._json_end])
+        return parse_json(self._body.content[: self._json_end], self._body.settings.max_rows)
 
 
 def _version(request: Request) -> int | None:

@@ -117,7 +117,7 @@ def read_rows(tensors: list[Tensor], schema: Schema, body: Body) -> Rows:
     if not tensors:
         raise InputError("'inputs' is empty. Send one tensor of rows, or one for each column.")
     first, names = tensors[0], [column.name for column in schema.columns]
-    body.check_rows(first.shape[0])
+    body.check_rows(first.shape[0], len(names))
     if len(tensors) == 1:
         if (given := schema.reader.names_for(first.width)) is None:
             raise InputError(

@@ -3,7 +3,7 @@
 from importlib.resources import files
 
 from fastapi import APIRouter, Request, Response
-from fastapi.responses import HTMLResponse
+from fastapi.responses import HTMLResponse, RedirectResponse
 from fastapi.staticfiles import StaticFiles
 
 from votary.api.context import AUTHORISED, TheService, json_response
@@ -39,3 +39,8 @@ def openapi(request: Request, service: TheService) -> Response:
 @router.get("/docs")
 async def docs() -> Response:
     return HTMLResponse(_PAGE)
+
+
+@router.get("/docs/")
+async def redirect_to_docs() -> Response:
+    return RedirectResponse("../docs")  # Relative, and so right behind any proxy.

@@ -5,7 +5,8 @@ from typing import Any
 from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel, Field
 
-from votary.api.context import TheBody, TheService, find_model, json_response, to_json
+from votary.api.context import TheBody, TheService, find_model, json_response
+from votary.api.json_writing import to_json
 from votary.api.openapi import TAKES_ROWS
 from votary.api.problems import BODY_FAULTS, MODEL_FAULTS, problem_responses
 from votary.api.query import parse_query

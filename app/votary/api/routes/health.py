@@ -10,14 +10,12 @@ router = APIRouter(tags=["Operations"])
 
 
 @router.get("/health/live")
-@router.head("/health/live", include_in_schema=False)  # As many monitors ask.
 async def live() -> dict[str, bool]:
     """The process is answering."""
     return {"live": True}
 
 
 @router.get("/health/ready", responses=problem_responses(503))
-@router.head("/health/ready", include_in_schema=False)
 async def ready(service: TheService) -> dict[str, bool]:
     """A model is loaded and warm."""
     check_ready(service)

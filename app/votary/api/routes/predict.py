@@ -7,7 +7,8 @@ from pydantic import BaseModel, Field
 from starlette.types import Receive, Scope
 
 from votary.api.bodies import read_body
-from votary.api.context import TheService, find_model, json_response, to_json
+from votary.api.context import TheService, find_model, json_response
+from votary.api.json_writing import to_json
 from votary.api.openapi import TAKES_ROWS
 from votary.api.problems import BODY_FAULTS, MODEL_FAULTS, NoticeAnswer, problem_responses
 from votary.api.query import parse_query
@@ -46,7 +47,7 @@ class PredictAnswer(OpinionAnswer):
 )
 async def predict(request: Request, service: TheService) -> Response:
     """Score rows. A row is an object keyed by column, or an array in the model's column order."""
-    # The gateway calls `answer` itself, unless the application is mounted under a prefix.
+    # The gateway calls `answer` itself, unless requests are being traced.
     return json_response(await answer(service, request.scope, request.receive))
 
 
@@ -59,7 +60,7 @@ async def answer(service: Service, scope: Scope, receive: Receive) -> bytes:
         served,
         query,
         decode=lambda: body.rows(model.ensemble.schema),
-        encode=lambda _, prediction: to_json(encode(model, prediction)),
+        encode=lambda rows, prediction: to_json(encode(model, prediction), len(rows.values)),
         light=body.is_light,
     )
 

@@ -17,13 +17,25 @@ const reloadWithKey = {
   },
 };
 
+/** Only the browser knows the prefix that a proxy strips, so send requests beside this page. */
+const postBesidePage = {
+  statePlugins: {
+    spec: {
+      wrapActions: {
+        updateJsonSpec: (update) => (spec) =>
+          update({ ...spec, servers: [{ url: new URL(".", location).href.slice(0, -1) }] }),
+      },
+    },
+  },
+};
+
 SwaggerUIBundle({
   url: "openapi.json",
   dom_id: "#swagger-ui",
   deepLinking: true,
   defaultModelsExpandDepth: 0,
   validatorUrl: null,
-  plugins: [reloadWithKey],
+  plugins: [reloadWithKey, postBesidePage],
   requestInterceptor(request) {
     if (request.loadSpec && key) request.headers["X-API-Key"] = key;
     return request;
