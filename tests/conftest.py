@@ -2,12 +2,13 @@ import os
 import shutil
 from pathlib import Path
 
+import polars as pl
 import pytest
 from hypothesis import settings
 from starlette.testclient import TestClient
 
 import votary
-from tests.samples import customers, houses
+from tests.samples import customers, houses, tickets
 from votary.api.app import create_app
 from votary.service.settings import Settings
 
@@ -51,4 +52,28 @@ def own_models(models, tmp_path):
 def client(models):
     """The application over that store, in process, with `moons` as the default."""
     with TestClient(create_app(Settings(models=models, model="moons"))) as client:
+        yield client
+
+
+@pytest.fixture(scope="session")
+def odd_models(tmp_path_factory):
+    """Models with dates and text (`tickets`), only categories (`plans`), one column (`area`) and
+    columns named by number (`numbered`).
+    """
+    folder = tmp_path_factory.mktemp("odd-models")
+    numbered = customers().select(**{"0": pl.col("months") % 2, "1": "spend", "y": "months"})
+    tables = {
+        "tickets": (tickets(), "urgent"),
+        "plans": (customers().select("plan", "region", "months"), "months"),
+        "area": (houses().select("area", "price"), "price"),
+        "numbered": (numbered, "y"),
+    }
+    for name, (table, target) in tables.items():
+        votary.train(table, target, members="linear,tree", jobs=1).save(name, folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def odd_client(odd_models):
+    with TestClient(create_app(Settings(models=odd_models))) as client:
         yield client

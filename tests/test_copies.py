@@ -18,11 +18,11 @@ def through_joblib(model):
 
 
 @pytest.fixture(scope="module", params=["costs", "regression", "text"])
-def case(request, models):
+def case(request, models, odd_models):
     if request.param == "regression":
         return votary.load("houses", models), houses(20), {"coverage": 0.9}
     if request.param == "text":
-        return votary.train(tickets(), "urgent", members="linear,tree", jobs=1), tickets(20), {}
+        return votary.load("tickets", odd_models), tickets(20), {}
     options = {"cost": {"yes": 4}, "review": 0.2, "members": "linear,tree", "jobs": 1}
     return votary.train(customers(), "churn", **options), customers(20), {}
 

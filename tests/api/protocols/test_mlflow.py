@@ -1,7 +1,10 @@
+import gzip
 import io
 import json
 import tarfile
+from importlib.metadata import version
 
+import numpy as np
 import pytest
 from starlette.testclient import TestClient
 
@@ -39,6 +42,110 @@ def test_csv_and_parquet(client, table, native):
     assert invoke(client, parquet.getvalue(), "application/vnd.apache.parquet").json() == expected
 
 
+def test_the_other_routes_and_keys_of_mlflows_server(client):
+    assert client.get("/health").status_code == 200
+    assert client.get("/version").text == version("votary")
+    body = {"inputs": [[0, 1]], "client_request_id": "7"}
+    assert client.post("/invocations", json=body).json() == {"predictions": [0]}
+
+
+@pytest.mark.parametrize(
+    ("accept", "media_type", "read"),
+    [
+        ("*/*", "application/json", lambda text: json.loads(text)["predictions"]),
+        ("text/csv;q=0, text/html", "application/json", lambda t: json.loads(t)["predictions"]),
+        (
+            "application/json;q=0.5, text/csv; charset=utf-8",
+            "text/csv",
+            lambda text: np.genfromtxt(text.splitlines(), None, delimiter=",").tolist(),
+        ),
+        (
+            "application/jsonlines",
+            "application/jsonlines",
+            lambda text: [json.loads(line)["prediction"] for line in text.splitlines()],
+        ),
+    ],
+)
+@pytest.mark.parametrize(
+    ("method", "field"), [("predict", "predictions"), ("predict_proba", "probabilities")]
+)
+def test_each_form_of_answer(client, table, native, accept, media_type, read, method, field):
+    body = {"inputs": table.to_dicts(), "params": {"predict_method": method}}
+    response = client.post("/invocations?model=churn", json=body, headers={"Accept": accept})
+    assert response.headers["content-type"].startswith(media_type)
+    assert read(response.text) == native()[field]
+
+
+def test_regression_has_no_probabilities(client):
+    body = {"inputs": [[80, "flat", 3]], "params": {"predict_method": "predict_proba"}}
+    assert "predicts a number" in invoke(client, json.dumps(body), query="model=houses").text
+
+
+@pytest.mark.parametrize(
+    ("opened", "same_as"),
+    [
+        (1706659200000, "2024-01-31"),
+        (1706702400000.0, "2024-01-31T12:00:00"),
+        (20240131, "2024-01-31"),
+        (1706659200, None),
+        (19753, None),
+        (1706659200000000000, None),
+    ],
+)
+def test_a_date_may_be_milliseconds_but_no_other_count(odd_client, opened, same_as):
+    def ask(path, opened, **more):
+        body = {"instances": [[5, opened, "desk", "mail broken"]], **more}
+        return odd_client.post(f"{path}?model=tickets", json=body)
+
+    answer = ask("/invocations", opened, params={"predict_method": "predict_proba"}).json()
+    if same_as:
+        assert answer["predictions"] == ask("/predict", same_as).json()["probabilities"]
+    else:
+        assert "is not a date" in answer["message"]
+    assert ask("/predict", opened).status_code == (200 if opened == 20240131 else 422)
+
+
+@pytest.mark.parametrize(
+    ("model", "text", "rows"),
+    [
+        ("plans", "basic,north\nplus,south\n", [["basic", "north"], ["plus", "south"]]),
+        ("plans", "Region,months,plan\nnorth,7,basic\n,,\n\n", [["basic", "north"], [None, None]]),
+        ("plans", "\ufeffplan;region\r\nnan;south", [[None, "south"]]),
+        ("numbered", "0,55\n0,1\n", [[0, 55], [0, 1]]),
+        ("numbered", "0,1\n1,nan\n", [[1, None]]),
+        ("area", "\n80\n\n", [[None], [80], [None]]),
+    ],
+)
+def test_line_1_is_a_header_only_if_it_names_the_columns(odd_client, model, text, rows):
+    expected = odd_client.post(f"/predict?model={model}", json={"instances": rows}).json()
+    for content in (text.encode(), gzip.compress(text.encode())):
+        answer = invoke(odd_client, content, "text/csv", f"model={model}&strict=true").json()
+        assert answer == {"predictions": pytest.approx(expected["predictions"])}
+
+
+def test_a_first_row_that_looks_like_pandas_names_is_a_row(client):
+    assert invoke(client, "0,1\n2,0\n", "text/csv", "").json() == {"predictions": [0, 1]}
+
+
+@pytest.mark.parametrize(
+    ("media_type", "text", "reason"),
+    [
+        ("text/csv", "plan,regoin\nbasic,north\n", "'region': The column is absent"),
+        ("text/csv", "plan,plan,region\nbasic,plus,north\n", "twice"),
+        ("text/csv", "Customers\nplan,region\nbasic,north\n", "Line 1 does not name"),
+        ("text/csv", "basic,north\n\nplus,south\n", "empty line above line 3"),
+        ("text/csv", "basic,north\nplus\n", "Line 2 has 1 cell where 2"),
+        ("text/csv", 'basic,"north\nplus,south"\n', "spans lines"),
+        ("text/csv", 'basic,"north\nplus,south\n', "not valid CSV"),
+        ("text/csv", "plan,region\n", "no rows"),
+        ("application/jsonlines", '["basic", null]\n\n["plus", null]', "Line 2 is not one row"),
+        ("application/jsonlines", '["basic", null], ["plus", null]', "Line 1 is not one row"),
+    ],
+)
+def test_lines_that_are_not_one_row_each_are_refused(odd_client, media_type, text, reason):
+    assert reason in invoke(odd_client, text, media_type, "model=plans").json()["message"]
+
+
 def test_params_choose_the_combiner(client):
     row = {"area": 80, "kind": "flat", "age": 3}
     native = client.post("/predict?model=houses&detail=combiners", json={"instances": [row]}).json()
@@ -58,6 +165,9 @@ def test_params_choose_the_combiner(client):
         ({"inputs": [[0, 1]], "combiner": "stacking"}, 422, "It has 'inputs', 'combiner'"),
         ({"inputs": [[0, 1]], "params": {"combinr": "stacking"}}, 422, "not 'combinr'"),
         ({"inputs": [[0, 1]], "params": {"combiner": "magic"}}, 422, "no combiner 'magic'"),
+        ({"inputs": [[0, 1]], "params": {"predict_method": "x"}}, 422, "no predict_method 'x'"),
+        ({"dataframe_records": [{"x1": 0, "x22": 1}]}, 422, "does not know 'x22'"),
+        ({"dataframe_records": [{"height": 0}]}, 422, "does not know 'height'"),
         ({"inputs": 7}, 422, "a list as 'inputs'"),
         ({"inputs": []}, 422, "no rows"),
         ({"inputs": [0, 1]}, 422, "Row 0"),

@@ -7,7 +7,7 @@ from starlette.types import Scope
 
 from votary.api.bodies import Body
 from votary.api.query import parse_query
-from votary.errors import InputError, quoted
+from votary.errors import InputError, listed, quoted
 from votary.schema import Column, Rows, Schema, merge_warnings
 from votary.schema.notices import WarningCollector
 from votary.schema.rows import ABSENT
@@ -54,25 +54,38 @@ async def read_query(
     return query._replace(**given)
 
 
-def read_columns(schema: Schema, names: Sequence[str], cells: Callable[[int], list[Any]]) -> Rows:
+def read_columns(
+    schema: Schema,
+    names: Sequence[str],
+    cells: Callable[[int], list[Any]],
+    convert: Callable[[list[Any], Column], list[Any]] = lambda cells, _: cells,
+) -> Rows:
     """Read named columns of one length. `cells` is asked, by position, only for those in use."""
     layout = schema.reader.layout(names)
     if layout.faults:
         raise InputError.from_notices(layout.faults)
     given = {
-        index: _with_gaps(cells(names.index(name)), schema.columns[index])
-        for index, name in enumerate(layout.keys)
+        index: convert(_with_gaps(cells(names.index(name)), column), column)
+        for index, (name, column) in enumerate(zip(layout.keys, schema.columns, strict=True))
         if name is not ABSENT
     }
-    columns = [given.get(index, [None] * len(given[0])) for index in range(len(layout.keys))]
-    rows = schema.read_rows(list(map(list, zip(*columns, strict=True))))
+    if not given:
+        raise InputError(f"None of {listed(names, 5)} is a column of the model.")
+    gaps = [None] * len(next(iter(given.values())))
+    columns = [given.get(index, gaps) for index in range(len(layout.keys))]
+    rows = schema.read_rows([list(row) for row in zip(*columns, strict=True)])
     if layout.unknown or layout.absent:
         layout.warn(warnings := WarningCollector(), 0, len(rows.values))
         rows.warnings = merge_warnings([*warnings.notices(), *rows.warnings])
     return rows
 
 
+def nan_spellings(column: Column) -> list[str]:
+    """These protocols' clients hold a gap as NaN, which text spells out. It may be a category."""
+    _, _, known = column.shortcuts()
+    return [word for word in ("nan", "NaN") if word not in known]
+
+
 def _with_gaps(cells: list[Any], column: Column) -> list[Any]:
-    """These protocols' clients hold a gap as NaN, which a tensor of text spells out."""
-    spellings = () if column.levels else ("nan", "NaN")
+    spellings = nan_spellings(column)
     return [None if cell != cell or cell in spellings else cell for cell in cells]

@@ -1,14 +1,17 @@
-"""MLflow's scoring protocol, whose two routes are also the ones that SageMaker calls."""
+"""MLflow's scoring protocol, whose /ping and /invocations are also what SageMaker calls."""
 
+from importlib import metadata
 from typing import Any
 
 from fastapi import APIRouter, Request, Response
+from fastapi.responses import PlainTextResponse
 
 from votary.api.bodies import Body
 from votary.api.context import TheBody, TheService, check_ready, find_model, json_response
-from votary.api.json_writing import to_json
 from votary.api.problems import BODY_FAULTS, MODEL_FAULTS
-from votary.api.protocols.adapter import field, read_columns, read_query
+from votary.api.protocols.accept import WRITERS, choose_media_type
+from votary.api.protocols.adapter import field, read_query
+from votary.api.protocols.dataframes import read_document
 from votary.api.protocols.openapi import (
     BOOLEAN,
     CELL,
@@ -20,6 +23,7 @@ from votary.api.protocols.openapi import (
     in_query,
     set_examples,
 )
+from votary.ensemble.prediction import Prediction
 from votary.errors import InputError, UnsupportedFormatError, listed, quoted
 from votary.schema import Rows, Schema
 from votary.store import StoredModel
@@ -40,23 +44,42 @@ _FORMS = {
     "instances": _ROWS_OR_COLUMNS,
     "inputs": _ROWS_OR_COLUMNS,
 }
-_PARAMS = {"type": ["object", "null"], "properties": {"combiner": OPTIONAL_TEXT}}
+_METHODS = ("predict", "predict_proba")
+_OPTIONS = {"combiner": OPTIONAL_TEXT, "predict_method": {"enum": [*_METHODS, None]}}
+_PARAMS = {"type": ["object", "null"], "properties": _OPTIONS}
 _REQUEST = {"oneOf": [an_object({key: form}, params=_PARAMS) for key, form in _FORMS.items()]}
 _ERROR = an_object({"error_code": TEXT, "message": TEXT})
+_ANSWERS = answers(
+    an_object({"predictions": a_list({"anyOf": [CELL, a_list({"type": "number"})]})}),
+    _ERROR,
+    401,
+    *BODY_FAULTS,
+    *MODEL_FAULTS,
+)
+_ANSWERS[200]["content"] |= {"text/csv": {"schema": TEXT}, "application/jsonlines": {}}
 
 
 @router.get("/ping", responses=answers(an_object({"ready": BOOLEAN}), _ERROR, 503))
+@router.get("/health", include_in_schema=False)
 async def ping(service: TheService) -> Response:
     """A model is loaded and warm."""
     check_ready(service)
     return json_response({"ready": True})
 
 
+@router.get(
+    "/version",
+    response_class=PlainTextResponse,
+    responses={401: answers({}, _ERROR, 401)[401]},
+)
+def version() -> str:
+    """Votary's version, where MLflow's server gives its own."""
+    return metadata.version("votary")
+
+
 @router.post(
     "/invocations",
-    responses=answers(
-        an_object({"predictions": a_list(CELL)}), _ERROR, 401, *BODY_FAULTS, *MODEL_FAULTS
-    ),
+    responses=_ANSWERS,
     openapi_extra={
         "parameters": in_query(
             model=TEXT, version={"type": "integer"}, combiner=TEXT, strict=BOOLEAN
@@ -65,23 +88,18 @@ async def ping(service: TheService) -> Response:
     },
 )
 async def invocations(request: Request, service: TheService, body: TheBody) -> Response:
-    """Score rows with the default model. CSV with a header and Parquet work too."""
-    media_type = body.content_type.partition(b";")[0].strip().lower()
-    if not body.is_table and media_type not in _JSON_TYPES:
-        raise UnsupportedFormatError(
-            f"The Content-Type {quoted(media_type.decode('latin-1'))} is not supported. "
-            "Send application/json, text/csv or application/vnd.apache.parquet."
-        )
-    query = await read_query(service, request.scope, body, lambda: _read_combiner(body))
+    """Score rows with the default model. CSV, JSON Lines and Parquet work too."""
+    invocation = _Invocation(body, choose_media_type(request.headers.get("accept", "")))
+    query = await read_query(service, request.scope, body, invocation.read_params)
     served = await find_model(service, query, request.scope)
     answer = await service.predict(
         served,
         query,
-        decode=lambda: _decode(body, served.model.ensemble.schema),
-        encode=lambda _, prediction: to_json({"predictions": prediction.predictions.tolist()}),
+        decode=lambda: invocation.decode(served.model.ensemble.schema),
+        encode=lambda _, prediction: invocation.encode(prediction),
         light=body.is_light,
     )
-    return json_response(answer)
+    return Response(answer, media_type=invocation.answer_type)
 
 
 def add_examples(paths: dict[str, Any], model: StoredModel) -> None:
@@ -89,61 +107,51 @@ def add_examples(paths: dict[str, Any], model: StoredModel) -> None:
     set_examples(paths["/invocations"], body, model=model.name)
 
 
-def _read_combiner(body: Body) -> str | None:
-    if body.is_table:
-        return None
-    params = field(body.json(), "params", dict, "the body", required=False) or {}
-    if unknown := [name for name in params if name != "combiner"]:
-        raise InputError(f"'params' takes only 'combiner', not {listed(unknown, 5)}.")
-    combiner: str | None = field(params, "combiner", str, "'params'", required=False)
-    return combiner
+class _Invocation:
+    """One request. `read_params` notes what `encode` needs to answer it."""
 
+    def __init__(self, body: Body, answer_type: str) -> None:
+        if not body.is_table and body.media_type not in _JSON_TYPES:
+            raise UnsupportedFormatError(
+                f"The Content-Type {quoted(body.media_type.decode('latin-1'))} is not supported. "
+                "Send application/json, text/csv, application/jsonlines or "
+                "application/vnd.apache.parquet."
+            )
+        self._body, self.answer_type = body, answer_type
+        self._wants_probabilities = False
 
-def _decode(body: Body, schema: Schema) -> Rows:
-    if body.is_table:
-        return body.rows(schema)
-    document = body.json()
-    keys = [key for key in document if key != "params"]
-    if len(keys) != 1 or keys[0] not in _FORMS:
-        raise InputError(
-            f"The body needs exactly one of {listed(_FORMS)}, and may have 'params'. "
-            f"It has {listed(keys, 5)}."
-        )
-    [form] = keys
-    if form == "dataframe_split":
-        return _read_split(document[form], schema, body)
-    if form != "dataframe_records" and type(document[form]) is dict:
-        return _read_lists(document[form], schema, body)
-    return _read_rows(field(document, form, list, "the body"), schema, body)
+    def read_params(self) -> str | None:
+        """Check the body's options, and return its combiner."""
+        if self._body.is_table:
+            return None
+        document = self._body.json()
+        params = field(document, "params", dict, "the body", required=False) or {}
+        # Other keys are ignored, as MLflow does. Ignoring these would be a silent wrong answer.
+        if any(name in document for name in _OPTIONS):
+            raise InputError(
+                f"The body's options go in 'params'. It has {listed(document, 5)} at its top."
+            )
+        if unknown := [name for name in params if name not in _OPTIONS]:
+            raise InputError(f"'params' takes {listed(_OPTIONS)}, not {listed(unknown, 5)}.")
+        if (method := params.get("predict_method")) not in (*_METHODS, None):
+            raise InputError(
+                f"There is no predict_method {quoted(method)}. Choose from {listed(_METHODS)}."
+            )
+        self._wants_probabilities = method == "predict_proba"
+        combiner: str | None = field(params, "combiner", str, "'params'", required=False)
+        return combiner
 
+    def decode(self, schema: Schema) -> Rows:
+        if self._wants_probabilities and not schema.target.classes:
+            raise InputError("This model predicts a number, so it has no 'predict_proba'.")
+        if not self._body.is_table:
+            return read_document(self._body.json(), schema, self._body)
+        from votary.api.protocols.lines import read_table  # Polars loads only when a table arrives.
 
-def _read_rows(rows: list[Any], schema: Schema, body: Body) -> Rows:
-    body.check_rows(len(rows))
-    for row in rows:  # pandas writes a gap as NaN.
-        if type(row) in (dict, list):
-            for key, cell in row.items() if type(row) is dict else enumerate(row):
-                if cell != cell:
-                    row[key] = None
-    return schema.read_rows(rows)
+        return read_table(self._body, schema)
 
-
-def _read_split(frame: Any, schema: Schema, body: Body) -> Rows:
-    rows = field(frame, "data", list, "'dataframe_split'")
-    names = field(frame, "columns", list, "'dataframe_split'", required=False)
-    if names is None:
-        return _read_rows(rows, schema, body)
-    body.check_rows(len(rows))
-    for index, row in enumerate(rows):
-        if type(row) is not list or len(row) != len(names):
-            raise InputError(f"Row {index} must be a list of {len(names)} values, as 'columns' is.")
-    return read_columns(schema, list(map(str, names)), lambda index: [row[index] for row in rows])
-
-
-def _read_lists(lists: dict[str, Any], schema: Schema, body: Body) -> Rows:
-    """A list for each column or, for one row, a single value."""
-    columns = [cells if type(cells) is list else [cells] for cells in lists.values()]
-    lengths = sorted({len(cells) for cells in columns})
-    if len(lengths) > 1:
-        raise InputError(f"The columns must have one length, but have {listed(lengths, 5)}.")
-    body.check_rows(max(lengths, default=0))
-    return read_columns(schema, list(lists), columns.__getitem__)
+    def encode(self, prediction: Prediction) -> bytes:
+        write = WRITERS[self.answer_type]
+        if self._wants_probabilities and prediction.probabilities is not None:
+            return write(prediction.probabilities)
+        return write(prediction.predictions)

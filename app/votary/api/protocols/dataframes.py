@@ -1,0 +1,124 @@
+"""The JSON forms of MLflow's protocol, as pandas and R write them."""
+
+from contextlib import suppress
+from datetime import timedelta
+from difflib import get_close_matches
+from functools import cache
+from typing import Any, TypeGuard
+
+from votary.api.bodies import Body
+from votary.api.protocols.adapter import field, read_columns
+from votary.errors import InputError, Notice, listed
+from votary.schema import Column, DateColumn, Rows, Schema
+from votary.schema.dates import EPOCH
+from votary.schema.rows import ABSENT
+
+FORMS = ("dataframe_split", "dataframe_records", "instances", "inputs")
+
+_MS_PER_DAY = 86_400_000
+_SURELY_MILLISECONDS = 1e11  # In seconds that would be the year 5138.
+_COMPACT_DATES = range(19_000_101, 21_000_101)  # Such as 20240131.
+_MAX_SPELLINGS = 100  # Of unknown keys, that are compared with the columns' names.
+
+
+def read_document(document: dict[str, Any], schema: Schema, body: Body) -> Rows:
+    forms = [key for key in document if key in FORMS]
+    if len(forms) != 1:
+        raise InputError(
+            f"The body needs exactly one of {listed(FORMS)}, and may have 'params'. "
+            f"It has {listed(document, 5)}."
+        )
+    [form] = forms
+    if form == "dataframe_split":
+        return _read_split(document[form], schema, body)
+    if form != "dataframe_records" and type(document[form]) is dict:
+        return _read_lists(document[form], schema, body)
+    return read_records(field(document, form, list, "the body"), schema, body)
+
+
+def read_records(rows: list[Any], schema: Schema, body: Body) -> Rows:
+    """Rows as objects or arrays. pandas writes a gap as NaN, and R leaves its key out."""
+    body.check_rows(len(rows), len(schema.columns))
+    dates = [(place, one) for place, one in enumerate(schema.columns) if _holds_dates(one)]
+    lacking_in_all, unknown = set(schema.reader.required), dict[str, None]()
+
+    @cache
+    def line_up(keys: tuple[str, ...]) -> tuple[list[Any], dict[str, None]]:
+        layout = schema.reader.layout(keys)
+        lacking = [
+            column.name
+            for column, key in zip(schema.columns, layout.keys, strict=True)
+            if key is ABSENT and not column.optional and column.name.partition(".")[0] not in keys
+        ]
+        lacking_in_all.intersection_update(lacking)
+        unknown.update(dict.fromkeys(layout.unknown))
+        return layout.keys, dict.fromkeys(lacking)
+
+    for row in rows:
+        if type(row) is dict:
+            keys, gaps = line_up(tuple(row))
+            row |= {key: None for key, cell in row.items() if cell != cell} | gaps
+            for place, column in dates:
+                if keys[place] is not ABSENT:
+                    row[keys[place]] = _as_date(row[keys[place]], column)
+        elif type(row) is list:
+            row[:] = [None if cell != cell else cell for cell in row]
+            for place, column in dates:
+                if place < len(row):
+                    row[place] = _as_date(row[place], column)
+    _check_spelling([n for n in schema.reader.required if n in lacking_in_all], [*unknown], schema)
+    return schema.read_rows(rows)
+
+
+def _check_spelling(lacking: list[str], unknown: list[str], schema: Schema) -> None:
+    """A key that no record has may be misspelt rather than missing, and no warning is shown."""
+    for name in lacking if unknown else ():
+        near = get_close_matches(name, unknown[:_MAX_SPELLINGS], n=1, cutoff=0.75)
+        if near or len(lacking) == len(schema.reader.required):
+            message = f"The column is absent. The model does not know {listed(near or unknown, 5)}."
+            raise InputError.from_notices([Notice(None, name, message, "absent_column")])
+
+
+def _read_split(frame: Any, schema: Schema, body: Body) -> Rows:
+    rows = field(frame, "data", list, "'dataframe_split'")
+    names = field(frame, "columns", list, "'dataframe_split'", required=False)
+    if names is None:
+        return read_records(rows, schema, body)
+    body.check_rows(len(rows), len(schema.columns))
+    for index, row in enumerate(rows):
+        if type(row) is not list or len(row) != len(names):
+            raise InputError(f"Row {index} must be a list of {len(names)} values, as 'columns' is.")
+    names = list(map(str, names))
+    return read_columns(schema, names, lambda index: [row[index] for row in rows], _with_dates)
+
+
+def _read_lists(lists: dict[str, Any], schema: Schema, body: Body) -> Rows:
+    """A list for each column or, for one row, a single value."""
+    columns = [cells if type(cells) is list else [cells] for cells in lists.values()]
+    lengths = sorted({len(cells) for cells in columns})
+    if len(lengths) > 1:
+        raise InputError(f"The columns must have one length, but have {listed(lengths, 5)}.")
+    body.check_rows(max(lengths, default=0), len(schema.columns))
+    return read_columns(schema, list(lists), columns.__getitem__, _with_dates)
+
+
+def _holds_dates(column: Column) -> TypeGuard[DateColumn]:
+    return isinstance(column, DateColumn) and not column.time_only
+
+
+def _with_dates(cells: list[Any], column: Column) -> list[Any]:
+    return [_as_date(cell, column) for cell in cells] if _holds_dates(column) else cells
+
+
+def _as_date(cell: Any, column: DateColumn) -> Any:
+    """Read milliseconds since 1970, which is how pandas writes a date.
+
+    Seconds or days, read so, would all fall near 1970. Such a number is left to be refused,
+    unless training saw dates of that time.
+    """
+    if type(cell) not in (int, float) or _COMPACT_DATES.start <= cell < _COMPACT_DATES.stop:
+        return cell
+    if abs(cell) >= _SURELY_MILLISECONDS or column.low <= cell / _MS_PER_DAY <= column.high:
+        with suppress(OverflowError):
+            return (EPOCH + timedelta(milliseconds=cell)).isoformat()
+    return cell
