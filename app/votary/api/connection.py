@@ -7,7 +7,7 @@ from typing import Any
 import httptools
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
-TIMED_OUT = "votary.timed_out"  # In the ASGI scope of a request whose body stopped coming.
+TIMED_OUT = "votary.timed_out"  # In the ASGI state of a request whose body stopped coming.
 
 MAX_HEAD_BYTES = 2**16
 MAX_PIPELINED = 128
@@ -126,7 +126,7 @@ class Connection(HttpToolsProtocol):
         elif self.flow.read_paused or not cycle.more_body:  # It is the server that is behind.
             self._await_bytes()
         else:  # The route answers, in its own protocol's shape.
-            cycle.scope[TIMED_OUT] = True  # type: ignore[literal-required]
+            cycle.scope["state"][TIMED_OUT] = True
             cycle.keep_alive = False
             cycle.message_event.set()
 

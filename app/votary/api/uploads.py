@@ -38,7 +38,7 @@ async def receive_content(
         message = await receive()
         if message["type"] != "http.request":
             raise ParseError("The client left before the end of the body.")
-        if TIMED_OUT in scope:
+        if TIMED_OUT in scope.get("state", ()):
             raise ReadTimeoutError(
                 f"The body stopped for {settings.read_timeout:g} s, or came at under "
                 f"{MIN_BYTES_PER_SECOND:,} bytes a second."
