@@ -45,7 +45,7 @@ spec:
               sleep: {seconds: 5}
           resources:
             requests: {cpu: "1", memory: 512Mi}
-            limits: {memory: 2Gi}
+            limits: {memory: 4Gi}
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true

@@ -11,6 +11,7 @@ from importlib.metadata import packages_distributions
 from pathlib import Path
 
 import pytest
+import yaml
 
 import votary
 from votary.tables import ReadOptions
@@ -71,3 +72,8 @@ def test_the_docstrings_example(name, tmp_path, monkeypatch):
     result = doctest.DocTestRunner(verbose=False, optionflags=doctest.ELLIPSIS).run(examples)
     assert result.attempted
     assert not result.failed
+
+
+def test_one_compose_service_builds_the_image():
+    services = yaml.safe_load((ROOT / "docker-compose.yml").read_text())["services"]
+    assert [name for name, service in services.items() if "build" in service] == ["trainer"]

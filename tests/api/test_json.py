@@ -1,5 +1,6 @@
 """Long JSON is read and written in pieces, with the same result as in one."""
 
+import gzip
 import json
 
 import numpy as np
@@ -52,6 +53,8 @@ def test_too_many_rows_are_refused_before_any_is_parsed(client, monkeypatch):
     for path in ("/predict", "/invocations", "/v2/models/moons/infer", "/impurity"):
         response = client.post(path, content=b'{"instances": [%s[1,2]]}' % rows)
         assert (response.status_code, "100,000 rows" in response.text) == (413, True)
+    packed = gzip.compress(b"[%s[1,2]]" % rows)
+    assert "arrays and objects" in client.post("/predict", content=packed).text
 
 
 def test_brackets_in_a_text_are_not_rows():
@@ -67,3 +70,8 @@ def test_an_answer_in_pieces_has_the_same_bytes():
     }
     whole = orjson.dumps(document, option=orjson.OPT_SERIALIZE_NUMPY)
     assert json_writing.to_json(document, rows=2500) == whole
+
+
+def test_an_object_has_only_so_many_keys(client):
+    response = client.post("/predict", json={"instances": [dict.fromkeys(range(150_000))]})
+    assert (response.status_code, "100,000 keys" in response.text) == (413, True)

@@ -11,6 +11,7 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 import votary
+from votary.api import blocks
 
 NOTES = ["mail broken", 'paya, "fine"', "printo\nbroken", "note", "hours,opened,team,note"]
 CELLS = {
@@ -128,6 +129,12 @@ ROUTES = {
 }
 
 
+def predictions(response):
+    assert response.status_code == 200, response.text
+    answer = response.json()
+    return answer["outputs"][0]["data"] if "outputs" in answer else answer["predictions"]
+
+
 @pytest.fixture(scope="module")
 def loaded(odd_models):
     models = {name: votary.load(name, odd_models) for name in CELLS}
@@ -147,7 +154,30 @@ def test_each_row_gets_its_own_answer(odd_client, loaded, route, form, table):
     response = odd_client.post(
         route.format(name), content=write(rows), headers={"Content-Type": media_type}
     )
-    assert response.status_code == 200, response.text
-    answer = response.json()
-    found = answer["outputs"][0]["data"] if "outputs" in answer else answer["predictions"]
-    assert found == pytest.approx([loaded[name].predict([row]).predictions[0] for row in rows])
+    expected = [loaded[name].predict([row]).predictions[0] for row in rows]
+    assert predictions(response) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("route", [route for route in ROUTES if "explain" not in route])
+def test_rows_keep_their_order_and_numbers_across_blocks(odd_client, loaded, monkeypatch, route):
+    monkeypatch.setattr(blocks, "BLOCK_CELLS", 700)
+    rows = [{"area": row % 200 + 0.25} for row in range(3000)]
+    expected = loaded["area"].predict(rows).predictions.tolist()
+    url = f"{route.format('area')}{'&' if '?' in route else '?'}strict=true"
+    for media_type, write in ROUTES[route].values():
+        if media_type == "application/json":
+            assert predictions(odd_client.post(url, content=write(rows))) == pytest.approx(expected)
+            for cell in ("bad", 1e9):  # A fault, and a warning.
+                content = write([*rows[:2500], {"area": cell}, *rows[2500:]])
+                assert "Row 2500, column 'area'" in odd_client.post(url, content=content).text
+
+
+@settings(max_examples=200)
+@given(st.lists(st.sampled_from(["basic,", "plan,", ",", "north\n", "region\n", *'\n\r;"\0 '])))
+def test_any_csv_gets_an_answer_a_line_or_a_refusal(odd_client, pieces):
+    text, headers = "".join(pieces), {"Content-Type": "text/csv", "Accept": "text/csv"}
+    response = odd_client.post("/invocations?model=plans", content=text, headers=headers)
+    assert response.status_code in (200, 400, 422)
+    if response.is_success:
+        first, *others = text.rstrip("\r\n").splitlines()
+        assert len(response.text.splitlines()) == len(others) + (first.strip() != "plan,region")

@@ -1,15 +1,16 @@
 """Bodies in flight, answers and waiting work are all bounded."""
 
 import asyncio
-import contextlib
 import gc
 import gzip
 import json
 import threading
-import weakref
 
+import httpx2
 import pytest
 
+from tests.processes import wait_until
+from votary.api.bodies import Body
 from votary.errors import InputError
 from votary.service import settings
 from votary.service.scheduling import CALLER_LEFT, AbandonedError, HeavyQueue
@@ -133,19 +134,28 @@ def test_work_is_dropped_when_its_caller_leaves():
     asyncio.run(scenario())
 
 
-def test_failed_work_is_freed_without_the_garbage_collector():
-    async def scenario():
-        queue, work = HeavyQueue(1), Work()
-        reference, run = weakref.ref(work), queue.run(work)
-        del work
-        with contextlib.suppress(InputError):
-            await run
-        queue.close()
-        await asyncio.sleep(0)
-        return reference()
+@pytest.mark.parametrize("path", ["/predict", "/invocations", "/v2/models/moons/infer"])
+def test_a_refused_body_is_freed_without_the_garbage_collector(client, path):
+    async def post_several():
+        transport = httpx2.ASGITransport(client.app)
+        async with httpx2.AsyncClient(transport=transport, base_url="http://test") as http:
+            bodies = [MANY.replace(b"0.1", b'"bad"'), MANY[:-1]] * 3
+            return await asyncio.gather(*(http.post(path, content=body) for body in bodies))
 
+    def bodies_in_memory():
+        return sum(type(one) is Body for one in gc.get_objects())
+
+    gc.collect()
     gc.disable()
     try:
-        assert asyncio.run(scenario()) is None
+        before = bodies_in_memory()
+        assert {answer.status_code for answer in client.portal.call(post_several)} == {400, 422}
+        wait_until(lambda: bodies_in_memory() <= before, seconds=10)
     finally:
         gc.enable()
+
+
+def test_a_failed_allocation_asks_the_client_to_retry(client, monkeypatch):
+    monkeypatch.setattr(Body, "rows", lambda *_: bytearray(2**60))
+    refused = client.post("/predict", content=MANY)
+    assert (refused.status_code, "short of memory" in refused.text) == (429, True)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from starlette.types import Receive, Scope
 
+from votary.api.blocks import read_in_blocks
 from votary.api.json_reading import parse_json
 from votary.api.uploads import LIGHT_BYTES, receive_content
 from votary.errors import (
@@ -92,9 +93,12 @@ class Body:
     def table(self, options: "ReadOptions | None" = None, schema: Schema | None = None) -> "Table":
         """The body as a table, whether it is a file or JSON objects."""
         from votary import tables  # Polars is loaded only when a table arrives.
+        from votary.api.table_files import open_text_file
 
         options = options or tables.ReadOptions()
         options = replace(options, encoding=options.encoding or self.encoding)
+        if self.is_table:
+            open_text_file(self.content, options, schema, self.settings)  # For its checks.
         return tables.read_table(
             self.content if self.is_table else _finite(self.instances()),
             options,
@@ -105,8 +109,12 @@ class Body:
 
     def rows(self, schema: Schema) -> Rows:
         """The body as checked rows for a model."""
-        if not self.is_table:
+        if self.is_light:
             return schema.read_rows(self.instances())
+        if not self.is_table:
+            instances = self.instances()
+            self.check_rows(len(instances), len(schema.columns))
+            return read_in_blocks(schema, len(instances), instances.__getitem__)
         from votary import tables
 
         return tables.match(self.table(schema=schema), schema).rows()
@@ -118,7 +126,7 @@ class Body:
                 f"The request has {count:,} rows; the limit is {self.settings.max_rows:,}. "
                 "Split it, or give the file to the `votary` command."
             )
-        if count * width > (most := self.settings.max_body_bytes // 2):
+        if width > 1 and count * width > (most := self.settings.max_body_bytes // 2):
             raise TooLargeError(
                 f"The request stands for {count * width:,} cells; the limit is {most:,}. Split it."
             )

@@ -1,6 +1,7 @@
 """One client's connection: uvicorn's, with bounds on how long it waits and how much it holds."""
 
 import asyncio
+import math
 from http import HTTPStatus
 from typing import Any
 
@@ -15,30 +16,31 @@ MIN_BYTES_PER_SECOND = 1000  # Or a byte now and then would hold an upload's mem
 
 
 class Connection(HttpToolsProtocol):
-    """A request that arrives in one piece, as most do, starts no timer."""
+    """A timer costs as much as parsing a request. So one timer serves many requests: they move
+    a deadline, and it looks at that when it fires.
+    """
 
     def __init__(self, *, read_timeout: float, **options: Any) -> None:
         super().__init__(**options)
         self._timeout = read_timeout
         self._in_request = True  # The client owes more bytes.
         self._head_bytes = 0
-        self._deadline = 0.0
+        self._deadline = math.inf  # For the client's next bytes.
+        self._period = min(read_timeout, self.timeout_keep_alive)
         self._read_timer: asyncio.TimerHandle | None = None
         self._write_timer: asyncio.TimerHandle | None = None
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
         self._await_bytes()
+        self._watch()
 
     def connection_lost(self, exc: Exception | None) -> None:
         super().connection_lost(exc)
-        self._unset_keepalive_if_required()
         for timer in filter(None, (self._read_timer, self._write_timer)):
             timer.cancel()
 
     def data_received(self, data: bytes) -> None:
-        self._unset_keepalive_if_required()
-        self._in_request = True
         self._head_bytes += len(data)
         try:
             self._parse(data)
@@ -53,7 +55,7 @@ class Connection(HttpToolsProtocol):
             self._await_bytes(len(data))
 
     def on_message_begin(self) -> None:
-        self._in_request = True
+        self._in_request, self._deadline = True, math.inf
         super().on_message_begin()
 
     def on_headers_complete(self) -> None:
@@ -68,13 +70,18 @@ class Connection(HttpToolsProtocol):
     def on_message_complete(self) -> None:
         if self.parser.should_upgrade():
             return
-        self._in_request = False
-        if self._read_timer:
-            self._read_timer.cancel()
-            self._read_timer = None
+        self._in_request, self._deadline = False, math.inf
         super().on_message_complete()
         if self.cycle.response_complete:  # It was refused early, and is idle only now.
             self.on_response_complete()
+
+    def on_response_complete(self) -> None:
+        if self.pipeline or self.transport.is_closing():
+            return super().on_response_complete()
+        self.flow.resume_reading()
+        if not self._in_request:
+            self._deadline = self.loop.time() + self.timeout_keep_alive
+        return None
 
     def pause_writing(self) -> None:
         super().pause_writing()
@@ -108,19 +115,20 @@ class Connection(HttpToolsProtocol):
 
     def _await_bytes(self, received: int = 0) -> None:
         """Bytes earn the client more time, but never more than the timeout from now."""
-        latest = self.loop.time() + self._timeout
-        if self._read_timer is None:
-            self._deadline = latest
-            self._read_timer = self.loop.call_later(self._timeout, self._check_deadline)
-        else:
-            self._deadline = min(self._deadline + received / MIN_BYTES_PER_SECOND, latest)
+        earned = self._deadline + received / MIN_BYTES_PER_SECOND
+        self._deadline = min(earned, self.loop.time() + self._timeout)
 
-    def _check_deadline(self) -> None:
-        self._read_timer, cycle = None, self.cycle
-        if (left := self._deadline - self.loop.time()) > 0:
-            self._read_timer = self.loop.call_later(left, self._check_deadline)
-        elif cycle is None or cycle.response_complete:
-            if self._head_bytes:
+    def _watch(self) -> None:
+        if self._deadline <= self.loop.time():
+            self._deadline = math.inf
+            self._time_out()
+        wait = min(self._deadline - self.loop.time(), self._period)  # No new deadline is nearer.
+        self._read_timer = self.loop.call_later(wait, self._watch)
+
+    def _time_out(self) -> None:
+        cycle = self.cycle
+        if cycle is None or cycle.response_complete:
+            if self._in_request and self._head_bytes:
                 self._refuse(408, f"The headers did not arrive within {self._timeout:g} s.")
             self.transport.close()
         elif self.flow.read_paused or not cycle.more_body:  # It is the server that is behind.

@@ -48,7 +48,8 @@ class Gateway:
             return await self._routes(scope, receive, send)
         started, headers, method = time.perf_counter(), dict(scope["headers"]), scope["method"]
         path = scope["path"].removeprefix(scope.setdefault("root_path", ""))
-        if path != "/predict" or self._is_traced:
+        direct = path == "/predict" and method == "POST" and not self._is_traced
+        if not direct:
             scope, path = self._for_router(scope, path)
         request_id = headers.get(b"x-request-id")
         if not (request_id and _CLIENT_ID.fullmatch(request_id)):
@@ -61,7 +62,7 @@ class Gateway:
             scope[AUTHORISED] = self._keys.admit(headers)
             if not (scope[AUTHORISED] or is_open(path)):
                 await problem(path, 401, _NO_KEY)(scope, receive, exchange.send)
-            elif path == "/predict" and method == "POST" and not self._is_traced:
+            elif direct:
                 await exchange.send_json(await predict.answer(self._service, scope, receive))
             else:
                 await self._routes(scope, receive, exchange.send)

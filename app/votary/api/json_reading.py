@@ -20,6 +20,7 @@ from votary.support.arrays import kernel
 PIECE_BYTES = 2**20  # Parsed in some hundredths of a second, whatever it holds.
 # Arrays and objects, besides one a row. Each takes a hundred bytes once parsed, from two or three.
 MAX_NESTED = 1_000_000
+MAX_KEYS = 100_000  # Of one object.
 _MAX_DEPTH = 8  # Of containers longer than a piece. Each level is scanned again.
 
 _SPACE = re.compile(rb"[ \t\r\n]*")
@@ -77,6 +78,8 @@ def _parse_value(content: bytes, start: int, end: int, depth: int) -> Any:
             whole[_parse_piece(key[1], first)] = _parse_value(content, key.end(), after, depth - 1)
         else:
             raise _invalid("a key is missing", first)
+        if opener == b"{" and len(whole) > MAX_KEYS:
+            raise TooLargeError(f"The body has an object of over {MAX_KEYS:,} keys, the limit.")
     return whole
 
 

@@ -1,5 +1,6 @@
 """Running the application under uvicorn."""
 
+import ctypes
 import gc
 import os
 import signal
@@ -21,6 +22,7 @@ from votary.service.logs import configure_logging
 from votary.service.settings import Settings
 
 GRACE_SECONDS = 25  # For requests in flight. Kubernetes and SageMaker kill at 30.
+_M_ARENA_MAX = -8
 
 
 class _Config(uvicorn.Config):
@@ -66,11 +68,19 @@ def run(settings: Settings) -> None:
 def create_worker() -> ASGIApp:
     """The application, in a process that is Votary's to tune."""
     gc.disable()  # Start-up makes many objects and little garbage.
+    _limit_allocators()
     from votary.api.app import create_app
 
     # Kernels give up the GIL often, and the event loop waits this long each time to get it back.
     sys.setswitchinterval(0.0005)
     return create_app(on_start=_enable_gc)
+
+
+def _limit_allocators() -> None:
+    """Left alone, they reserve gigabytes that they never use, which count against `ulimit -v`."""
+    os.environ.setdefault("_RJEM_MALLOC_CONF", "retain:false")  # Polars' jemalloc.
+    with suppress(AttributeError):  # Only glibc has this, and gives each thread an arena.
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
 
 
 def _enable_gc() -> None:

@@ -5,11 +5,10 @@ import zlib
 from collections.abc import Iterator
 from io import BytesIO
 
-from starlette.types import Receive, Scope
+from starlette.types import Message, Receive, Scope
 
 from votary.api.connection import MIN_BYTES_PER_SECOND, TIMED_OUT
 from votary.errors import ParseError, TooLargeError, UnsupportedFormatError, VotaryError, quoted
-from votary.service.budget import Claim
 from votary.service.settings import Settings
 
 CLAIM = "votary.claim"  # The request's part of the budget, in its ASGI scope.
@@ -29,47 +28,54 @@ class ReadTimeoutError(VotaryError):
 async def receive_content(
     scope: Scope, receive: Receive, headers: dict[bytes, bytes], settings: Settings
 ) -> bytes:
-    if (declared := int(headers.get(b"content-length", 0))) > LIGHT_BYTES:
-        _check_size(declared, settings)
+    limit = settings.max_body_bytes
+    if (declared := int(headers.get(b"content-length", 0))) > limit:
+        raise _too_large(settings)
+    if declared > LIGHT_BYTES:
         scope[CLAIM].check_upload(declared)
     inflater = _inflater(headers[b"content-encoding"]) if b"content-encoding" in headers else None
-    content, received, more = BytesIO(), 0, True
-    while more:
-        message = await receive()
-        if message["type"] != "http.request":
-            raise ParseError("The client left before the end of the body.")
-        if TIMED_OUT in scope.get("state", ()):
-            raise ReadTimeoutError(
-                f"The body stopped for {settings.read_timeout:g} s, or came at under "
-                f"{MIN_BYTES_PER_SECOND:,} bytes a second."
-            )
-        chunk, more = message.get("body", b""), message.get("more_body", False)
-        _check_size(received := received + len(chunk), settings)
-        if inflater is None:
-            _append(content, chunk, scope[CLAIM])
-            continue
-        for piece in _inflate(inflater, chunk, last=not more):
-            _check_size(content.tell() + len(piece), settings)
-            _append(content, piece, scope[CLAIM])
+    message = await receive()
+    chunk: bytes = message.get("body", b"")
+    if 0 < len(chunk) == declared <= LIGHT_BYTES and not (inflater or message.get("more_body")):
+        return chunk  # As most do, it came whole.
+
+    content, received = BytesIO(), 0
+    while True:
+        _check_message(message, scope, settings)
+        chunk, last = message.get("body", b""), not message.get("more_body")
+        if (received := received + len(chunk)) > limit:
+            raise _too_large(settings)
+        for piece in _inflate(inflater, chunk, last=last) if inflater else [chunk]:
+            content.write(piece)
+            if content.tell() > limit:
+                raise _too_large(settings)
+            if content.tell() > LIGHT_BYTES:
+                scope[CLAIM].add_upload(len(piece))
             if len(piece) == _INFLATED_BYTES:
                 await asyncio.sleep(0)
+        if last:
+            break
+        message = await receive()
     if not content.tell():
         raise ParseError("The body is empty.")
     return content.getvalue()
 
 
-def _append(content: BytesIO, piece: bytes, claim: Claim) -> None:
-    content.write(piece)
-    if content.tell() > LIGHT_BYTES:
-        claim.add_upload(len(piece))
-
-
-def _check_size(size: int, settings: Settings) -> None:
-    if size > settings.max_body_bytes:
-        raise TooLargeError(
-            f"The body is larger than the limit of {settings.max_body_mb:g} MB. "
-            "Split it, or give the file to the `votary` command."
+def _check_message(message: Message, scope: Scope, settings: Settings) -> None:
+    if message["type"] != "http.request":
+        raise ParseError("The client left before the end of the body.")
+    if TIMED_OUT in scope.get("state", ()):
+        raise ReadTimeoutError(
+            f"The body stopped for {settings.read_timeout:g} s, or came at under "
+            f"{MIN_BYTES_PER_SECOND:,} bytes a second."
         )
+
+
+def _too_large(settings: Settings) -> TooLargeError:
+    return TooLargeError(
+        f"The body is larger than the limit of {settings.max_body_mb:g} MB. "
+        "Split it, or give the file to the `votary` command."
+    )
 
 
 def _inflater(encoding: bytes) -> "zlib._Decompress | None":

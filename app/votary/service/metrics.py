@@ -49,18 +49,21 @@ class Metrics:
             registry=registry,
         )
         self._seconds = self._series_of(seconds)
+        self._request_series = lru_cache(maxsize=4096)(self._find_request_series)
 
     def count_request(
         self, route: str, status: int, model_labels: tuple[str, int | str, str], seconds: float
     ) -> None:
-        self._requests(*model_labels, route, status).inc()
-        self._seconds(*model_labels, route).observe(seconds)
+        requests, durations = self._request_series(model_labels, route, status)
+        requests.inc()
+        durations.observe(seconds)
 
     def count_rows(self, model: StoredModel, prediction: Prediction) -> None:
         predictions = prediction.predictions
         self._rows(model.name, model.version, prediction.combiner).inc(len(predictions))
         if prediction.classes:
-            for label, count in Tally(predictions.tolist()).items():
+            labels = predictions.tolist()
+            for label, count in Tally(labels).items() if len(labels) > 1 else [(labels[0], 1)]:
                 self._classes(model.name, model.version, label).inc(count)
 
     def count_warnings(self, model: StoredModel, warnings: Iterable[Notice]) -> None:
@@ -76,6 +79,11 @@ class Metrics:
             registry = CollectorRegistry()
             MultiProcessCollector(registry)  # type: ignore[no-untyped-call]
         return generate_latest(registry)
+
+    def _find_request_series(
+        self, model_labels: tuple[str, int | str, str], route: str, status: int
+    ) -> tuple[Counter, Histogram]:
+        return self._requests(*model_labels, route, status), self._seconds(*model_labels, route)
 
     def _series_of(self, metric: _Metric) -> Callable[..., _Metric]:
         @lru_cache(maxsize=4096, typed=True)  # Finding a series costs more than counting in it.

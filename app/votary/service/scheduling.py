@@ -85,12 +85,14 @@ class HeavyQueue:
             if watcher and watcher.done():
                 raise AbandonedError("The client left while its request waited.") from None
             raise
+        except MemoryError:
+            raise BusyError("The server is short of memory. Try again, or send less.") from None
         finally:
             self._admitted -= 1
             waiting.clear()
             if watcher:
                 watcher.cancel()
-            del job  # Its error leads back here, and such a cycle would keep the body in memory.
+            del job, watcher  # Errors lead back here, and such a cycle would keep the body.
 
     def close(self) -> None:
         self._threads.shutdown(cancel_futures=True)

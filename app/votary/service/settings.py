@@ -29,7 +29,7 @@ class Settings(BaseSettings):
     max_rows: int = Field(default=100_000, ge=1)
     max_queue: int = Field(default=32, ge=1)
     read_timeout: float = Field(default=30, gt=0, le=86_400)
-    keep_alive: float = Field(default=75, ge=0, le=86_400)
+    keep_alive: float = Field(default=75, gt=0, le=86_400)
     root_path: str = ""
     cors_origins: Annotated[tuple[str, ...], NoDecode] = ()
     log_format: Literal["text", "json"] = "text"

@@ -5,9 +5,10 @@ from typing import Any
 
 from starlette.types import Scope
 
+from votary.api.blocks import read_in_blocks
 from votary.api.bodies import Body
 from votary.api.query import parse_query
-from votary.errors import InputError, listed, quoted
+from votary.errors import InputError, quoted
 from votary.schema import Column, Rows, Schema, merge_warnings
 from votary.schema.notices import WarningCollector
 from votary.schema.rows import ABSENT
@@ -57,23 +58,25 @@ async def read_query(
 def read_columns(
     schema: Schema,
     names: Sequence[str],
-    cells: Callable[[int], list[Any]],
+    count: int,
+    cells: Callable[[int, slice], list[Any]],
     convert: Callable[[list[Any], Column], list[Any]] = lambda cells, _: cells,
 ) -> Rows:
-    """Read named columns of one length. `cells` is asked, by position, only for those in use."""
+    """Read named columns of `count` rows. `cells` is asked, by position, only for those in use."""
     layout = schema.reader.layout(names)
     if layout.faults:
         raise InputError.from_notices(layout.faults)
-    given = {
-        index: convert(_with_gaps(cells(names.index(name)), column), column)
-        for index, (name, column) in enumerate(zip(layout.keys, schema.columns, strict=True))
-        if name is not ABSENT
-    }
-    if not given:
-        raise InputError(f"None of {listed(names, 5)} is a column of the model.")
-    gaps = [None] * len(next(iter(given.values())))
-    columns = [given.get(index, gaps) for index in range(len(layout.keys))]
-    rows = schema.read_rows([list(row) for row in zip(*columns, strict=True)])
+    places = [None if key is ABSENT else names.index(key) for key in layout.keys]
+
+    def take(part: slice) -> list[list[Any]]:
+        gaps = [None] * len(range(count)[part])
+        columns = [
+            gaps if place is None else convert(_with_gaps(cells(place, part), column), column)
+            for place, column in zip(places, schema.columns, strict=True)
+        ]
+        return list(map(list, zip(*columns, strict=True)))
+
+    rows = read_in_blocks(schema, count, take)
     if layout.unknown or layout.absent:
         layout.warn(warnings := WarningCollector(), 0, len(rows.values))
         rows.warnings = merge_warnings([*warnings.notices(), *rows.warnings])

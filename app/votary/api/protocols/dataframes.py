@@ -3,9 +3,10 @@
 from contextlib import suppress
 from datetime import timedelta
 from difflib import get_close_matches
-from functools import cache
+from functools import lru_cache
 from typing import Any, TypeGuard
 
+from votary.api.blocks import read_in_blocks
 from votary.api.bodies import Body
 from votary.api.protocols.adapter import field, read_columns
 from votary.errors import InputError, Notice, listed
@@ -42,7 +43,7 @@ def read_records(rows: list[Any], schema: Schema, body: Body) -> Rows:
     dates = [(place, one) for place, one in enumerate(schema.columns) if _holds_dates(one)]
     lacking_in_all, unknown = set(schema.reader.required), dict[str, None]()
 
-    @cache
+    @lru_cache(maxsize=1024)
     def line_up(keys: tuple[str, ...]) -> tuple[list[Any], dict[str, None]]:
         layout = schema.reader.layout(keys)
         lacking = [
@@ -54,20 +55,23 @@ def read_records(rows: list[Any], schema: Schema, body: Body) -> Rows:
         unknown.update(dict.fromkeys(layout.unknown))
         return layout.keys, dict.fromkeys(lacking)
 
-    for row in rows:
+    def mend(row: Any) -> Any:
         if type(row) is dict:
             keys, gaps = line_up(tuple(row))
-            row |= {key: None for key, cell in row.items() if cell != cell} | gaps
+            row = {key: None if cell != cell else cell for key, cell in row.items()} | gaps
             for place, column in dates:
                 if keys[place] is not ABSENT:
                     row[keys[place]] = _as_date(row[keys[place]], column)
         elif type(row) is list:
-            row[:] = [None if cell != cell else cell for cell in row]
+            row = [None if cell != cell else cell for cell in row]
             for place, column in dates:
                 if place < len(row):
                     row[place] = _as_date(row[place], column)
+        return row
+
+    read = read_in_blocks(schema, len(rows), lambda part: [mend(row) for row in rows[part]])
     _check_spelling([n for n in schema.reader.required if n in lacking_in_all], [*unknown], schema)
-    return schema.read_rows(rows)
+    return read
 
 
 def _check_spelling(lacking: list[str], unknown: list[str], schema: Schema) -> None:
@@ -89,7 +93,13 @@ def _read_split(frame: Any, schema: Schema, body: Body) -> Rows:
         if type(row) is not list or len(row) != len(names):
             raise InputError(f"Row {index} must be a list of {len(names)} values, as 'columns' is.")
     names = list(map(str, names))
-    return read_columns(schema, names, lambda index: [row[index] for row in rows], _with_dates)
+    return read_columns(
+        schema,
+        names,
+        len(rows),
+        lambda place, part: [row[place] for row in rows[part]],
+        _with_dates,
+    )
 
 
 def _read_lists(lists: dict[str, Any], schema: Schema, body: Body) -> Rows:
@@ -98,8 +108,10 @@ def _read_lists(lists: dict[str, Any], schema: Schema, body: Body) -> Rows:
     lengths = sorted({len(cells) for cells in columns})
     if len(lengths) > 1:
         raise InputError(f"The columns must have one length, but have {listed(lengths, 5)}.")
-    body.check_rows(max(lengths, default=0), len(schema.columns))
-    return read_columns(schema, list(lists), columns.__getitem__, _with_dates)
+    body.check_rows(count := max(lengths, default=0), len(schema.columns))
+    return read_columns(
+        schema, list(lists), count, lambda place, part: columns[place][part], _with_dates
+    )
 
 
 def _holds_dates(column: Column) -> TypeGuard[DateColumn]:

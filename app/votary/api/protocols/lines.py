@@ -16,6 +16,7 @@ from votary.api.bodies import JSON_LINES_TYPES, Body
 from votary.api.json_reading import check_containers, parse_json
 from votary.api.protocols.adapter import nan_spellings
 from votary.api.protocols.dataframes import read_records
+from votary.api.table_files import open_text_file
 from votary.errors import InputError, ParseError, counted, quoted
 from votary.schema import Rows, Schema
 from votary.schema.rows import ABSENT
@@ -26,17 +27,13 @@ from votary.tables.limits import Limits
 from votary.tables.table import ColumnNames, made_up_name
 
 _SEPARATORS = ",\t;|"
-_BINARY_SIGNATURES = (b"PAR1", b"PK\x03\x04")
 _LINES_AT_ONCE = 500
+_SAMPLE_CHARACTERS = 2**20
 
 
 def read_table(body: Body, schema: Schema) -> Rows:
-    limits = Limits(body.settings.max_body_bytes, body.settings.max_rows)
     options = tables.ReadOptions(encoding=body.encoding)
-    source = Source(body.content, options, schema, limits, _LINES_AT_ONCE)
-    if not source.size:  # Which also refuses one that inflates past the limit.
-        raise InputError("The table is empty.")
-    if not source.head.startswith(_BINARY_SIGNATURES):
+    if source := open_text_file(body.content, options, schema, body.settings):
         if body.media_type in JSON_LINES_TYPES:
             return _read_json_lines(source, schema, body)
         if not is_json(source):
@@ -76,10 +73,11 @@ def _read_json_lines(source: Source, schema: Schema, body: Body) -> Rows:
 def _read_csv(source: Source, schema: Schema) -> tables.Table:
     lines = _lines(source)
     first_line = next(lines, "")
-    separator = _find_separator(first_line, schema, source.limits)
+    separator = _find_separator(first_line[:_SAMPLE_CHARACTERS], schema, source.limits)
     records = _records(chain([first_line], lines), separator, source.limits)
     if (cells := next(records, None)) is None:
         raise InputError("The table is empty.")
+    source.limits.check_shape(0, len(cells))
     if _is_header(cells, schema):
         header = ColumnNames.from_cells(cells)
     else:

@@ -2,14 +2,18 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from functools import cache
+from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from votary.api.bodies import Body
 from votary.api.protocols.adapter import field, read_columns
 from votary.errors import InputError, ParseError, listed, quoted
 from votary.schema import Rows, Schema
+
+Cells: TypeAlias = list[Any] | NDArray[Any]
 
 # Each datatype's form in a binary block. An element of BYTES is its length and then its text.
 DATATYPES = {
@@ -32,8 +36,9 @@ class Tensor:
     def width(self) -> int:
         return math.prod(self.shape[1:])
 
-    def cells(self) -> list[Any]:
+    def cells(self) -> Cells:
         """The elements, in row-major order."""
+        cells: Cells
         if isinstance(self.data, list):
             cells = self._flatten(self.data)
         elif dtype := DATATYPES[self.datatype]:
@@ -53,11 +58,10 @@ class Tensor:
             raise self._misfit("rows of another length")
         return [cell for row in data for cell in row]
 
-    def _unpack_numbers(self, block: memoryview, dtype: np.dtype[Any]) -> list[Any]:
+    def _unpack_numbers(self, block: memoryview, dtype: np.dtype[Any]) -> NDArray[Any]:
         if len(block) != math.prod(self.shape) * dtype.itemsize:
             raise self._misfit(f"{len(block):,} bytes of {self.datatype}")
-        cells: list[Any] = np.frombuffer(block, dtype).tolist()
-        return cells
+        return np.frombuffer(block, dtype)
 
     def _unpack_texts(self, block: memoryview) -> list[str]:
         texts, end = [], 0
@@ -117,23 +121,35 @@ def read_rows(tensors: list[Tensor], schema: Schema, body: Body) -> Rows:
     if not tensors:
         raise InputError("'inputs' is empty. Send one tensor of rows, or one for each column.")
     first, names = tensors[0], [column.name for column in schema.columns]
-    body.check_rows(first.shape[0], len(names))
+    body.check_rows(count := first.shape[0], len(names))
     if len(tensors) == 1:
         if (given := schema.reader.names_for(first.width)) is None:
             raise InputError(
                 f"The only input, {quoted(first.name)}, has shape {first.shape}. Send one of shape "
                 f"[rows, {len(names)}], or one for each of the columns {listed(names)}."
             )
-        cells = first.cells()
-        return read_columns(schema, given, lambda index: cells[index :: first.width])
+        cells, width = first.cells(), first.width
+        return read_columns(
+            schema, given, count, lambda place, part: _column(cells, width, place, part)
+        )
     for tensor in tensors:
-        if (tensor.shape[0], tensor.width) != (rows := first.shape[0], 1):
+        if (tensor.shape[0], tensor.width) != (count, 1):
             raise InputError(
                 f"Input {quoted(tensor.name)} has shape {tensor.shape}. Where there are several, "
-                f"each is one column, and needs the shape [{rows}] or [{rows}, 1]."
+                f"each is one column, and needs the shape [{count}] or [{count}, 1]."
             )
     given = [tensor.name for tensor in tensors]
-    return read_columns(schema, given, lambda index: tensors[index].cells())
+    column = cache(lambda place: tensors[place].cells())
+    return read_columns(
+        schema, given, count, lambda place, part: _column(column(place), 1, 0, part)
+    )
+
+
+def _column(cells: Cells, width: int, place: int, part: slice) -> list[Any]:
+    """Some rows of one column."""
+    rows = range(place, len(cells), width)[part]
+    found = cells[rows.start : rows.stop : width]
+    return found if isinstance(found, list) else found.tolist()
 
 
 def _is_count(value: object) -> bool:
