@@ -105,8 +105,9 @@ def test_a_file_reads_as_its_clean_twin(name):
     assert_array_equal(dataset.targets, CLEAN.targets)
     assert dataset.schema.example() == CLEAN.schema.example()
     matched = match(read_table(source, schema=dataset.schema), dataset.schema).rows()
-    assert_array_equal(matched.values.numbers, CLEAN.values.numbers)
-    assert len(matched.warnings) == (name in ("blank rows", "repeated header", "cp1252"))
+    filled = slice(1, None, 2) if name == "blank rows" else slice(None)  # Those get answers too.
+    assert_array_equal(matched.values.numbers[filled], CLEAN.values.numbers)
+    assert len(matched.warnings) == (name in ("repeated header", "cp1252"))
 
 
 def test_the_clean_table_reads_right():

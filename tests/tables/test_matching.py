@@ -100,11 +100,6 @@ def test_a_table_that_spells_numbers_otherwise_is_not_misread():
     assert matched(text, decimal=",").rows().values.numbers[:, 0].tolist() == [1234, 2500.5]
 
 
-def test_skipping_an_empty_row_warns_only_if_rows_follow():
-    assert matched("x,code\n1,NA\n\n2,NA\n,\n,\n").warnings == []
-    assert "skipped" in matched("x,code\n1,NA\n,\n2,NA\n").warnings[0].message
-
-
 def test_nan_in_a_frame_is_missing():
     frame = pl.DataFrame({"x": [np.nan, 1], "code": [7.0, np.nan]})
     assert_array_equal(

@@ -22,10 +22,10 @@ def kept_names(table: Table, model: StoredModel, asked: Sequence[str]) -> list[s
     The choice rests on names alone, so that every night's output has the same columns.
     """
     if asked:
-        return list(dict.fromkeys(table.column(name).name for name in asked))
+        return list(dict.fromkeys(column for name in asked for column in table.names_under(name)))
     schema = model.ensemble.schema
     found = [c["name"] for c in model.record["reading"]["columns"] if c["type"] == "identifier"]
-    found += [column.name for column in schema.columns if column.optional and column.levels]
+    found += [column.name for column in schema.columns if column.optional and column.levels > 1]
     identifiers = Vocabulary([*found, *filter(None, [model.record["options"].get("group")])])
     target = Vocabulary([schema.target.name])
     return [

@@ -71,10 +71,10 @@ def _without(faults: list[Notice], first_row: int, rows: int) -> Booleans:
 
 
 def _strict_faults(matched: MatchedTable, sound: Booleans, first_row: int) -> Iterator[Notice]:
-    """Every unseen category and far number, where a table's warnings list only the first few."""
+    """Every unseen category, far number and total: a table's warnings list only a few."""
     for name, cells in matched.cell_warnings.items():
         for rows, _, (code, describe) in cells:
-            if code in ("unseen_category", "far_number"):
+            if code in ("unseen_category", "far_number", "total_row"):
                 statement = describe()
                 for row in rows[sound[rows]].tolist():
                     yield Notice(first_row + row, name, statement, code)

@@ -106,7 +106,9 @@ def _read(table: object, target: str, task: Task | None, **overrides: Any) -> "D
     from votary.tables import ReadOptions, learn, read_table
 
     options = ReadOptions(**overrides)
-    return learn(read_table(table, options), target, options, task=task, for_trees=True)
+    return learn(
+        read_table(table, options, target=target), target, options, task=task, for_trees=True
+    )
 
 
 def _left_out(data: "Dataset") -> list[LeftOut]:

@@ -27,6 +27,9 @@ _CLOCK = (
     r" ?(?P<half>[ap]m)?"
 )
 _ZONE = r" ?(?:z|utc|gmt)?(?:(?P<east>[-+])(?P<hours>\d\d):?(?P<minutes>\d\d)?)?"
+# Polars reads this pattern too.
+ZONED = r"(?i)(?:[ t]\d\d?[:.]\d\d|t\d{6}).*(?:z|utc|gmt|[-+]\d\d:?(?:\d\d)?)\s*$"
+_ZONED = re.compile(ZONED)
 _TIME = re.compile(_CLOCK)
 _MOMENT = re.compile(
     rf"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?(?P<date>.+?)(?:(?:t|,? | at ){_CLOCK}{_ZONE})?"
@@ -75,6 +78,11 @@ def parse_time(text: str) -> float | None:
         return _since_midnight(parts) / _DAY if parts else None
     except ValueError:
         return None
+
+
+def has_zone(text: str) -> bool:
+    """Whether a text, known to be a date, names its time zone."""
+    return len(text) > len("2024-12-31") and _ZONED.search(text) is not None
 
 
 def read_date(text: str, day_first: bool | None) -> float:

@@ -11,6 +11,7 @@ import numpy as np
 from votary.errors import MAX_FAULTS, InputError, Notice, listed, quoted
 from votary.schema.columns import Column
 from votary.schema.columns.text import Fingerprint
+from votary.schema.nesting import Nesting
 from votary.schema.notices import LazyWarning, WarningCollector, refused_if_strict
 from votary.schema.spelling import CellError, Vocabulary
 from votary.schema.values import Values
@@ -58,6 +59,7 @@ class RowReader:
         self._names = [column.name for column in columns]
         self.required = [column.name for column in columns if not column.optional]
         self._vocabulary = Vocabulary([*self._names, *accepted])
+        self.nesting = Nesting([*self._names, *accepted])
         self._pick = _picker(self._names)
         self._shortcuts = [(*column.shortcuts(), column) for column in columns]
 
@@ -179,14 +181,20 @@ class _SlowPathReader:
         return self._warnings.notices()
 
     def _keyed_cells(self, index: int, row: Mapping[object, object]) -> list[object] | None:
-        keys = tuple(row)
-        layout = self._layouts.get(keys)
-        if layout is None:
-            layout = self._layouts[keys] = self._reader.layout(keys)
+        layout = self._layout(row)
+        if (layout.absent or layout.unknown) and self._reader.nesting:
+            layout = self._layout(row := self._reader.nesting.flatten(row))
         for fault in layout.faults:
             self._fault(replace(fault, row=index))
         layout.warn(self._warnings, index)
         return None if layout.faults else [None if k is ABSENT else row[k] for k in layout.keys]
+
+    def _layout(self, row: Mapping[object, object]) -> ColumnMapping:
+        keys = tuple(row)
+        layout = self._layouts.get(keys)
+        if layout is None:
+            layout = self._layouts[keys] = self._reader.layout(keys)
+        return layout
 
     def _fault(self, fault: Notice) -> None:
         if len(self._faults) == MAX_FAULTS:

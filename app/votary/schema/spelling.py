@@ -5,7 +5,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
-from datetime import date, time
+from datetime import date, time, timedelta
 from decimal import Decimal
 
 import numpy as np
@@ -52,6 +52,16 @@ def fold_text(text: str) -> str:
     return tidy(text if text.isascii() else text.translate(FULL_WIDTH)).casefold()
 
 
+def is_punctuation(text: str) -> bool:
+    """Whether a cell is a lone mark, as statistical offices put for a number: .. or : or *."""
+    marks = text.strip()
+    return 0 < len(marks) <= 3 and all(unicodedata.category(mark)[0] == "P" for mark in marks)
+
+
+def is_number_gap(text: str) -> bool:
+    return fold_text(text) in MISSING_NUMBER_WORDS or is_punctuation(text)
+
+
 def as_text(cell: object) -> str:
     """A single value as a CSV file would hold it."""
     if isinstance(cell, str):
@@ -63,6 +73,8 @@ def as_text(cell: object) -> str:
     if isinstance(cell, bool | np.bool_):
         return "true" if cell else "false"
     if isinstance(cell, int | np.integer):
+        if isinstance(cell, np.timedelta64):
+            return "" if np.isnat(cell) else as_text(cell.astype("timedelta64[us]").item())
         if int(cell).bit_length() > 1024:
             raise CellError("The integer is too large: it has over 300 digits.")
         return str(cell)
@@ -70,6 +82,9 @@ def as_text(cell: object) -> str:
         return str(cell).removesuffix(".0")
     if isinstance(cell, date | time):
         return cell.isoformat()
+    if isinstance(cell, timedelta):
+        seconds = cell.total_seconds()
+        return f"{'-' * (seconds < 0)}PT{np.format_float_positional(abs(seconds), trim='-')}S"
     if isinstance(cell, Decimal | np.datetime64):
         return str(cell)
     kind = "an object" if isinstance(cell, dict) else f"a value of type {type(cell).__name__}"

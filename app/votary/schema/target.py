@@ -6,6 +6,7 @@ from typing import Literal, TypeAlias
 
 from votary.errors import InputError, listed, quoted
 from votary.schema.numbers import DecimalMark
+from votary.schema.quantities import DurationNotation
 from votary.schema.spelling import Vocabulary, as_text
 
 Task: TypeAlias = Literal["classification", "regression"]
@@ -19,6 +20,8 @@ class Target:
     classes: tuple[Label, ...] = ()  # Sorted; empty for regression.
     decimal: DecimalMark = "."
     missing: tuple[str, ...] = ()  # Folded words that training took for gaps, besides the usual.
+    suffix: str = ""  # These two are as in a numeric column.
+    duration: DurationNotation | None = None
 
     @property
     def outputs(self) -> int:

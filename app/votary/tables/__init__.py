@@ -13,6 +13,7 @@ from votary.tables.matching import MatchedTable, match
 from votary.tables.options import ReadOptions
 from votary.tables.reader import read_chunks, read_table
 from votary.tables.table import Table
+from votary.tables.trimming import drop_totals_and_footnotes
 
 __all__ = [
     "ColumnSummary",
@@ -21,6 +22,7 @@ __all__ = [
     "ReadOptions",
     "ReadSummary",
     "Table",
+    "drop_totals_and_footnotes",
     "escape_formulas",
     "inspect",
     "learn",

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from votary.errors import InputError, quoted
+from votary.schema.quantities import WITH_UNIT
 from votary.support.arrays import Integers
 
 AMBIGUOUS_POINT = r"^\s*[-+]?[1-9][0-9]{0,2}\.[0-9]{3}\s*$"
@@ -49,6 +50,10 @@ def distinct(series: pl.Series) -> tuple[list[Any], Integers]:
     indices = pl.int_range(len(cells), eager=True)
     codes = series.replace_strict(cells, indices, return_dtype=pl.Int64)
     return cells.to_list(), codes.to_numpy()
+
+
+def without_units(texts: pl.Series) -> pl.Series:
+    return texts.str.replace(WITH_UNIT, "${number}")
 
 
 def plain_numbers(texts: pl.Series) -> pl.Series:

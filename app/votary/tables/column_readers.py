@@ -13,13 +13,21 @@ import polars as pl
 
 from votary.errors import InputError, Notice, Remedy, quoted
 from votary.schema import CategoricalColumn, Column, DateColumn, NumericColumn
+from votary.schema.columns.numeric import ASSUMED_SECONDS
 from votary.schema.columns.text import Fingerprint
 from votary.schema.notices import LazyWarning
 from votary.schema.numbers import DecimalMark
 from votary.schema.spelling import CellError
 from votary.support.arrays import Floats, Integers
-from votary.tables.cells import AMBIGUOUS_POINT, FEW_ROWS, distinct, plain_numbers, simplify
-from votary.tables.profiles import OTHER_MARK, NumberProfile
+from votary.tables.cells import (
+    AMBIGUOUS_POINT,
+    FEW_ROWS,
+    distinct,
+    plain_numbers,
+    simplify,
+    without_units,
+)
+from votary.tables.profiles import OTHER_MARK, NumberProfile, count_orders
 from votary.tables.table import Table
 
 _MICROSECONDS_PER_DAY = 86_400e6
@@ -40,6 +48,12 @@ class ParsedCells:
     warnings: list[CellWarning] = field(default_factory=list)
     faults: list[Notice] = field(default_factory=list)
     texts: dict[float, str] = field(default_factory=dict)
+
+    def warn_of_all(self, warning: LazyWarning | None) -> "ParsedCells":
+        """Add what the column's type deserves, which is the same for each cell."""
+        if warning and len(rows := np.flatnonzero(~np.isnan(self.values))):
+            self.warnings.append(CellWarning(rows, "", warning))
+        return self
 
     def checked_values(self) -> Floats:
         """The values, provided that every cell could be read."""
@@ -107,12 +121,20 @@ class DateReader(ColumnReader):
     column: DateColumn
 
     def match(self, series: pl.Series, table: Table, marks: set[DecimalMark]) -> ParsedCells:
-        if table.options.day_first is None:
-            return self.read(series)
-        return read_cells(series, replace(self.column, day_first=table.options.day_first))
+        column = self.column
+        if series.dtype in (pl.Date, pl.Datetime):
+            zoned = getattr(series.dtype, "time_zone", None) is not None
+            cells = read_cells(series, replace(column, zoned=None))
+            return cells.warn_of_all(column.zone_warning(zoned))
+        if table.options.day_first is not None:
+            column = replace(column, day_first=table.options.day_first)
+        cells = read_cells(series, column)
+        if cells.faults and column.day_first is not None:
+            _check_order(simplify(series).cast(pl.String), column.name, column.day_first)
+        return cells
 
     def _bulk(self, series: pl.Series) -> Floats | None:
-        if self.column.time_only or not series.dtype.is_temporal():
+        if self.column.time_only or self.column.zoned is not None or not series.dtype.is_temporal():
             return None
         microseconds: Floats = series.dt.epoch("us").cast(pl.Float64).to_numpy()
         return _within(microseconds / _MICROSECONDS_PER_DAY, *self.column.plausible)
@@ -122,8 +144,13 @@ class NumberReader(ColumnReader):
     column: NumericColumn
 
     def match(self, series: pl.Series, table: Table, marks: set[DecimalMark]) -> ParsedCells:
+        if series.dtype == pl.Duration and self.column.suffix:  # Its unit may be another.
+            series = simplify(series).cast(pl.String) + " s"
+        if self.column.duration and (series.dtype == pl.Duration or series.dtype.is_numeric()):
+            cells = read_cells(series, replace(self.column, duration=None))
+            return cells.warn_of_all(ASSUMED_SECONDS if series.dtype.is_numeric() else None)
         is_text = series.dtype == pl.String
-        if is_text and table.is_workbook and NumberProfile(series).could_be_stored:
+        if is_text and table.is_workbook and self._profile(series).could_be_stored:
             cells = self._read_with(".", series)
         elif is_text and table.options.decimal:
             cells = self._read_with(table.options.decimal, series)
@@ -138,7 +165,10 @@ class NumberReader(ColumnReader):
     def foreign_marks(self, series: pl.Series) -> set[DecimalMark]:
         other = OTHER_MARK[self.column.decimal]
         occurs = series.dtype == pl.String and series.str.contains(other, literal=True).any()
-        return {other} if occurs and NumberProfile(series).required_marks == {other} else set()
+        return {other} if occurs and self._profile(series).required_marks == {other} else set()
+
+    def _profile(self, series: pl.Series) -> NumberProfile:
+        return NumberProfile(without_units(series) if self.column.suffix else series)
 
     def _read_with(self, decimal: DecimalMark, series: pl.Series) -> ParsedCells:
         respelled = replace(self.column, decimal=decimal, thousands=OTHER_MARK[decimal])
@@ -146,7 +176,7 @@ class NumberReader(ColumnReader):
 
     def _contradictions(self, series: pl.Series, values: Floats) -> list[Notice]:
         """A cell reads the same alone as in a table, unless the table proves that reading wrong."""
-        other, profile = OTHER_MARK[self.column.decimal], NumberProfile(series)
+        other, profile = OTHER_MARK[self.column.decimal], self._profile(series)
         if not (profile.ambiguous and profile.required_marks <= {other}):
             return []
         proven = self._read_with(other, series).values
@@ -169,7 +199,7 @@ class NumberReader(ColumnReader):
         )
 
     def _bulk(self, series: pl.Series) -> Floats | None:
-        if not (series.dtype.is_numeric() or series.dtype == pl.String):
+        if self.column.duration or not (series.dtype.is_numeric() or series.dtype == pl.String):
             return None
         numbers = _bulk_numbers(series, self.column) if series.dtype == pl.String else series
         return _within(numbers.cast(pl.Float64).to_numpy(), *self.column.plausible)
@@ -186,11 +216,29 @@ def read_cells(series: pl.Series, column: Column) -> ParsedCells:
     return reader_for(column).read(series)
 
 
+def _check_order(texts: pl.Series, name: str, day_first: bool) -> None:
+    """Refuse a table that shows the other order of day and month: 05/01 would pass unnoticed."""
+    orders = count_orders(texts)
+    wrong = orders[not day_first]
+    if wrong.total() < max(orders[day_first].total(), 1):
+        return  # A slip, which spoils only its row.
+    if orders[None] or 2 * wrong.total() > texts.count() > 1:
+        expected, found = ("day", "month") if day_first else ("month", "day")
+        fault = (
+            f"The dates should have the {expected} first, but {quoted(next(iter(wrong)))} shows "
+            f"that this table has the {found} first. Write them like 2024-12-31."
+        )
+        remedy = Remedy("day_first", (True, False), "Or give {}.")
+        raise InputError.from_notices([Notice(None, name, fault, "other_order", remedy=remedy)])
+
+
 def _within(values: Floats, low: float, high: float) -> Floats:
     return np.where((values < low) | (values > high), np.nan, values)
 
 
 def _bulk_numbers(texts: pl.Series, column: NumericColumn) -> pl.Series:
+    if column.suffix:
+        texts = texts.str.strip_suffix(column.suffix).str.strip_chars()
     numbers = plain_numbers(texts)
     if column.decimal == ",":
         numbers = numbers.set(texts.str.contains(AMBIGUOUS_POINT).fill_null(False), None)

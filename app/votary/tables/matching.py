@@ -1,15 +1,21 @@
 """Reads a table for a model that is already trained: the schema decides each column's type."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from votary.errors import InputError, Notice
-from votary.schema import Rows, Schema, Values
-from votary.schema.notices import WarningCollector
+from votary.schema import CategoricalColumn, Rows, Schema, Values
+from votary.schema.notices import LazyWarning, WarningCollector
 from votary.schema.rows import ABSENT, ColumnMapping
 from votary.tables.column_readers import CellWarning, reader_for
 from votary.tables.table import Table
+from votary.tables.totals import find_totals
+
+_TOTAL = LazyWarning(
+    "total_row", lambda: "The row is a total of others, so its answer means nothing."
+)
 
 
 @dataclass(frozen=True)
@@ -47,11 +53,23 @@ def match(table: Table, schema: Schema, *, first_row: int = 0) -> MatchedTable:
         values.numbers[:, index], by_column[name] = cells.values, cells.warnings
         values.texts |= cells.texts
         faults += cells.faults
-        for rows, text, warning in cells.warnings:
+    for name, total in _totals(table, schema, names):
+        by_column.setdefault(name, []).append(total)
+    for name, cell_warnings in by_column.items():
+        for rows, text, warning in cell_warnings:
             warnings.add(first_row + int(rows[0]), name, text, warning, len(rows))
     faults = [replace(fault, row=first_row + (fault.row or 0)) for fault in faults]
     faults.sort(key=lambda fault: fault.row or 0)
     return MatchedTable(values, table.warnings + warnings.notices(), faults, by_column)
+
+
+def _totals(table: Table, schema: Schema, names: list[str]) -> Iterator[tuple[str, CellWarning]]:
+    """A label that training kept as a category marks a record."""
+    columns = dict(zip(names, schema.columns, strict=True))
+    for row, (name, label) in find_totals(table).items():
+        column = columns.get(name)
+        if not isinstance(column, CategoricalColumn) or column.vocabulary.find(label) is None:
+            yield column.name if column else name, CellWarning(np.array([row]), label, _TOTAL)
 
 
 def _line_up(table: Table, schema: Schema) -> ColumnMapping:

@@ -11,12 +11,13 @@ import polars as pl
 from votary.errors import InputError, Notice, Remedy, quoted
 from votary.schema.dates import parse_date, parse_time
 from votary.schema.numbers import DecimalMark, ParsedNumber, parse_number
-from votary.schema.spelling import MISSING_NUMBER_WORDS, fold_text
+from votary.schema.spelling import MISSING_NUMBER_WORDS, fold_text, is_punctuation
 from votary.tables.cells import AMBIGUOUS_POINT, plain_numbers
 
 # Gaps in a training file, but faults in a request to a model whose training file had none.
 LEARNED_MISSING_WORDS = frozenset({"nan", "-nan", "missing"})
 _ALL_MISSING_WORDS = MISSING_NUMBER_WORDS | LEARNED_MISSING_WORDS
+_ERROR = re.compile(r"#(?:DIV/0!|VALUE!|REF!|NUM!|NULL!|NAME\?)")  # A formula that failed.
 _LONG_CODE = re.compile(r"\s*[0-9]{17,}\s*")
 OTHER_MARK: dict[DecimalMark, DecimalMark] = {".": ",", ",": "."}
 
@@ -30,12 +31,21 @@ def sample_cells(texts: pl.Series, count: int) -> list[str]:
     return [cell for cell in cells if fold_text(cell) not in _ALL_MISSING_WORDS]
 
 
+def outweigh(values: int, different: int, strays: Counter[str]) -> bool:
+    """Whether so many cells, with so many different values, make the other words mere strays."""
+    share = values / (values + strays.total())
+    if different > 10:
+        return share >= 0.8 or (share >= 0.5 and len(strays) <= 5)
+    return share >= 0.98 or (strays.total() == 1 and share >= 0.8)
+
+
 class NumberProfile:
     """What is in a column of text that may hold numbers."""
 
     def __init__(self, texts: pl.Series) -> None:
         self.texts = texts
         self.gaps: set[str] = set()
+        self.marks: Counter[str] = Counter()  # Lone punctuation, which stands for a gap too.
         self.strays: Counter[str] = Counter()
         self._formatted: dict[str, ParsedNumber] = {}
         is_plain = pl.Series(np.isfinite(plain_numbers(texts).to_numpy()))
@@ -61,19 +71,25 @@ class NumberProfile:
             if fold_text(word) in _ALL_MISSING_WORDS:
                 self.gaps.add(fold_text(word))
             else:
-                self.strays[word.strip()] += times
+                (self.marks if is_punctuation(word) else self.strays)[word.strip()] += times
 
     @property
     def mostly_numbers(self) -> bool:
         """Numbers with a few strays, as opposed to categories such as 1, 2, 3 and 'more'."""
-        strays = self.strays.total()
+        # Several marks beside a few numbers are grades, such as 0, *, ** and ***.
+        return self._outweigh(self.strays if len(self.marks) < 3 else self.strays + self.marks)
+
+    @property
+    def plainly_numbers(self) -> bool:
+        """Whether that holds even if lone marks count as strays."""
+        return self._outweigh(self.strays + self.marks)
+
+    def _outweigh(self, strays: Counter[str]) -> bool:
+        strays = Counter({word: n for word, n in strays.items() if not _ERROR.fullmatch(word)})
         if not strays or not self.numbers:
             return self.numbers > 0
-        share = self.numbers / (self.numbers + strays)
-        varied = self.texts.n_unique() - len(self.strays) - len(self.gaps) > 10
-        if varied:
-            return share >= 0.8 or (share >= 0.5 and len(self.strays) <= 5)
-        return share >= 0.98 or (strays == 1 and share >= 0.8)
+        others = len(self.strays) + len(self.marks) + len(self.gaps)
+        return outweigh(self.numbers, self.texts.n_unique() - others, strays)
 
     @property
     def code(self) -> str | None:
@@ -156,14 +172,25 @@ class DateProfile:
             return None
         profile = cls(texts.name, times > dates or _is_clock(texts, times, dates), {}, None)
         if not profile.time_only:
-            days = texts.str.extract(r"(?:^|\s)([0-9]{1,2}[-/.][0-9]{1,2}[-/.][0-9]{2,4})")
-            for cell in days.drop_nulls().unique(maintain_order=True):
-                day_first, month_first = parse_date(cell, True), parse_date(cell, False)
-                if (day_first is None) != (month_first is None):
-                    profile.orders.setdefault(month_first is None, cell)
-                elif day_first != month_first:
-                    profile.ambiguous = profile.ambiguous or cell
+            firsts = {
+                order: next(iter(cells), None) for order, cells in count_orders(texts).items()
+            }
+            profile.ambiguous = firsts.pop(None)
+            profile.orders = {bool(order): cell for order, cell in firsts.items() if cell}
         return profile
+
+
+def count_orders(texts: pl.Series) -> dict[bool | None, Counter[str]]:
+    """The dates that need the day first (True), the month first (False), or to be told (None)."""
+    orders: dict[bool | None, Counter[str]] = {True: Counter(), False: Counter(), None: Counter()}
+    days = texts.str.extract(r"(?:^|\s)([0-9]{1,2}[-/.][0-9]{1,2}[-/.][0-9]{2,4})").drop_nulls()
+    for cell, times in zip(days.unique(maintain_order=True), days.unique_counts(), strict=True):
+        day_first, month_first = parse_date(cell, True), parse_date(cell, False)
+        if (day_first is None) != (month_first is None):
+            orders[month_first is None][cell] = times
+        elif day_first != month_first:
+            orders[None][cell] = times
+    return orders
 
 
 def choose_decimal(

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import cached_property, partial
-from math import inf, nan
+from math import inf, isinf, nan
 from typing import Any
 
 import numpy as np
@@ -37,7 +37,7 @@ class CategoricalColumn(Column):
         index = self.vocabulary.find_value(text)
         if index is not None:
             return float(index), None
-        if isinstance(cell, float | np.floating):
+        if isinstance(cell, float | np.floating) and not (isinf(cell) and text in self.missing):
             finite(float(cell))
         if (word := fold_text(text)) in MISSING_WORDS or word in self.missing:
             return nan, None

@@ -13,15 +13,20 @@ from dataclasses import replace
 
 import polars as pl
 
-from votary.errors import counted, quoted
+from votary.errors import InputError, Notice, Remedy, counted, quoted
+from votary.schema.notices import MAX_PER_COLUMN
+from votary.schema.numbers import parse_number
 from votary.tables.formats.header_detection import (
     SAMPLE_ROWS,
     DetectedHeader,
+    Row,
+    above_footnotes,
     detect_header,
     text_table,
     usual_width,
 )
 from votary.tables.formats.lines import LineReader
+from votary.tables.formats.prose import is_prose
 from votary.tables.formats.source import Source
 from votary.tables.limits import MAX_LINE_BYTES
 from votary.tables.table import Table
@@ -39,23 +44,39 @@ def read_delimited(source: Source) -> Iterator[Table]:
     with source.open_text() as text:
         lines = LineReader(text, source.size)
         separator = _find_separator(lines, source)
+        if not (source.schema or source.options.separator):
+            _refuse_prose(lines, separator)
         detected, widths = _read_header(lines, separator, source)
         spelled = _SEPARATORS.get(separator, quoted(separator))
         detected.notes.insert(0, f"Read as {source.encoding} text separated by {spelled}.")
         if len(detected.cells) == 1:
-            detected.notes.append("There is only one column. If there are more, give --separator.")
+            detected.notes.append(
+                "There is only one column, which is not a table to learn from. "
+                "If there are more, give --separator."
+            )
         width, blank_lines = len(detected.cells), 0
         while block := lines.take(min(source.chunk_rows, _CELLS_PER_BLOCK // width)):
             broken: dict[int, str] = {}
+            warnings: list[Notice] = []
             frame = _parse_regular(block, separator, width)
             if frame is None:
                 blank_lines += sum(not line.strip() for line in block)
                 lines.put_back(block)
-                frame, broken = _parse_irregular(lines, len(block), separator, width, widths)
+                frame, broken, warnings = _parse_irregular(
+                    lines, len(block), separator, width, widths
+                )
             table = text_table(frame, detected, broken, separator)
             blank_lines += table.skipped
             source.limits.check_blank_lines(blank_lines)
-            yield replace(table, progress=lines.progress)
+            yield replace(table, warnings=table.warnings + warnings, progress=lines.progress)
+
+
+def _refuse_prose(lines: LineReader, separator: str) -> None:
+    lines.put_back(sample := lines.take(SAMPLE_ROWS))
+    if is_prose(sample, separator):
+        remedy = Remedy("separator", advice="If it is one, give {}.")
+        fault = "This is not a table: its lines are running text, with no columns."
+        raise InputError(Notice(None, None, fault, "not_a_table", remedy=remedy))
 
 
 def _find_separator(lines: LineReader, source: Source) -> str:
@@ -89,7 +110,7 @@ def _read_header(lines: LineReader, separator: str, source: Source) -> tuple[Det
     detected = detect_header(rows, source.options, source.schema)
     lines.put_back([line for record_lines in raw[detected.skip :] for line in record_lines])
 
-    body = [row for row in rows[detected.skip :] if any(row)]
+    body = [row for row in above_footnotes(rows[detected.skip :]) if any(row)]
     written, width = len(detected.cells), usual_width(body)
     named = max((place + 1 for place, cell in enumerate(detected.cells) if cell.strip()), default=0)
     if width == written + 1 and _has_row_names(body, raw[detected.skip :]):
@@ -101,7 +122,7 @@ def _read_header(lines: LineReader, separator: str, source: Source) -> tuple[Det
     return detected, range(named or width, max(written, len(detected.cells)) + 1)
 
 
-def _has_row_names(body: list[list[str]], raw: list[list[str]]) -> bool:
+def _has_row_names(body: list[Row], raw: list[list[str]]) -> bool:
     """R's write.table gives its row names no heading. They are distinct, and quoted or counted."""
     names = [row[0].strip() for row in body]
     if len(set(names)) < len(names) or not any(row[-1].strip() for row in body):
@@ -132,14 +153,20 @@ def _parse_regular(block: list[str], separator: str, width: int) -> pl.DataFrame
 
 def _parse_irregular(
     lines: LineReader, count: int, separator: str, width: int, widths: range
-) -> tuple[pl.DataFrame, dict[int, str]]:
+) -> tuple[pl.DataFrame, dict[int, str], list[Notice]]:
     rows: list[list[str]] = []
-    broken = {}
+    broken, warnings = {}, []
     end = lines.number + count
     while lines.number < end and (record := _take_record(lines, separator, widths)):
         taken, cells = record
         if width > 1 and not taken[0].strip(" "):
             continue
+        if len(taken) > 1 and _are_rows(taken, separator, width):
+            doubt = (
+                f"Lines {lines.number - len(taken) + 1} to {lines.number} look like {len(taken)} "
+                "rows, but a pair of quotes makes them one. If those quotes are stray, remove them."
+            )
+            warnings.append(Notice(None, None, doubt, "stray_quotes"))
         if "".join(cells if len(cells) not in widths else cells[width:]).strip():
             broken[len(rows)] = (
                 f"Line {lines.number - len(taken) + 1} has {counted(len(cells), 'cell')} where "
@@ -148,7 +175,19 @@ def _parse_irregular(
             cells[width - 1 :] = [separator.join(cells[width - 1 :])]  # So that none is lost.
         rows.append(cells if len(cells) == width else (cells + [""] * width)[:width])
     schema = {str(place): pl.String for place in range(width)}
-    return pl.DataFrame(rows, schema, orient="row").select(pl.all().replace("", None)), broken
+    frame = pl.DataFrame(rows, schema, orient="row").select(pl.all().replace("", None))
+    return frame, broken, warnings[:MAX_PER_COLUMN]
+
+
+def _are_rows(lines: list[str], separator: str, width: int) -> bool:
+    """Whether the lines of one record would each be a whole row, were it not for the quotes."""
+    filled = [line.split(separator) for line in lines if line.strip()]
+    whole = [cells for cells in filled if len(cells) == width]
+    if width == 1 or len(whole) < 0.9 * len(filled):
+        return False
+    # A few lines of an address may have as many commas by chance, but not their numbers alike.
+    shapes = {tuple(bool(parse_number(cell.strip('"'))) for cell in cells) for cells in whole}
+    return len(whole) > 8 or (len(shapes) == 1 and (any(*shapes) or len(whole) > 3))
 
 
 def _take_record(

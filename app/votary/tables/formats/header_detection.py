@@ -11,14 +11,15 @@ from votary.errors import InputError, Notice, counted
 from votary.schema import Schema
 from votary.schema.dates import parse_date
 from votary.schema.numbers import parse_number
-from votary.schema.spelling import MISSING_NUMBER_WORDS, Vocabulary, fold_text
+from votary.schema.spelling import Vocabulary, is_number_gap
 from votary.tables.limits import Limits
 from votary.tables.options import ReadOptions
 from votary.tables.table import ColumnNames, Table, made_up_name
 
 SAMPLE_ROWS = 100
 _MAX_TITLES = 30
-_SKIPPED = Notice(None, None, "Empty rows and repeated headers are skipped.", "skipped_rows")
+PADDING = " \t\ufeff\u00a0\x1a"
+_SKIPPED = Notice(None, None, "Repeated headers are skipped.", "skipped_rows")
 
 Row = Sequence[str]
 
@@ -29,13 +30,14 @@ class DetectedHeader:
     skip: int  # How many rows come before the data.
     notes: list[str] = field(default_factory=list)
     warnings: list[Notice] = field(default_factory=list)
+    keeps_blanks: bool = False  # For a model, a blank row is a row of gaps with its own answer.
 
 
 def detect_header(
     rows: Sequence[Row], options: ReadOptions, schema: Schema | None
 ) -> DetectedHeader:
     """Look for the header in the first rows of a table. Blank rows may be among them."""
-    places = [place for place, row in enumerate(rows) if _filled(row)]
+    places = [place for place, row in enumerate(above_footnotes(rows)) if _filled(row)]
     if not places:
         raise InputError("The table is empty.")
     rows = [rows[place] for place in places]
@@ -48,9 +50,14 @@ def detect_header(
         expected = not (schema and _trained_without_header(schema))
         has_header = named is not None or (expected and _is_header(rows[start], rows[start + 1 :]))
     if has_header:
-        return DetectedHeader(list(rows[start]), places[start] + 1, notes)
+        return DetectedHeader(
+            list(rows[start]), places[start] + 1, notes, keeps_blanks=bool(schema)
+        )
 
-    detected = DetectedHeader([""] * usual_width(rows[start:]), places[start], notes)
+    skip = 0 if schema and not start else places[start]
+    detected = DetectedHeader(
+        [""] * usual_width(rows[start:]), skip, notes, keeps_blanks=bool(schema)
+    )
     if schema and (names := schema.reader.names_for(len(detected.cells))):
         detected.cells = names
         message = "There is no header, so the columns are taken in the model's order."
@@ -65,6 +72,13 @@ def detect_header(
     return detected
 
 
+def above_footnotes(rows: Sequence[Row]) -> Sequence[Row]:
+    """Without the closing lines that hold one cell, which may outnumber a short table's rows."""
+    wide = [place for place, row in enumerate(rows) if _filled(row) > 1]
+    is_table = len(wide) > 3 and wide[-1] - wide[-4] == 3
+    return rows[: wide[-1] + 1] if is_table else rows
+
+
 def usual_width(rows: Sequence[Row]) -> int:
     widths = Counter(len(row) for row in rows if _filled(row))
     return max(widths, key=widths.__getitem__, default=0)
@@ -76,11 +90,11 @@ def text_table(
     broken: dict[int, str],
     separator: str | None = None,
 ) -> Table:
-    """Name the columns of text cells, and drop the rows that are blank or repeat the header."""
+    """Name the columns of text cells, and drop the rows that repeat the header or are blank."""
     header = ColumnNames.from_cells(detected.cells)
     frame = frame.rename(dict(zip(frame.columns, header.names, strict=True)))
     warnings = list(detected.warnings)
-    if len(spare := _spare_rows(frame, detected.cells, list(broken))):
+    if len(spare := _spare_rows(frame, detected, list(broken))):
         frame = frame.filter(~pl.int_range(pl.len()).is_in(spare.implode()))
         if spare[0] < frame.height:  # The predictions below it no longer line up with the file.
             warnings.append(_SKIPPED)
@@ -99,21 +113,32 @@ def text_table(
     )
 
 
-def _spare_rows(frame: pl.DataFrame, header: Row, broken: list[int]) -> pl.Series:
-    blank = repeated = pl.Series([True]).new_from_index(0, frame.height)
-    rows = pl.int_range(frame.height, eager=True)
-    for column, name in zip(frame, header, strict=True):
-        cells = column.gather(rows).fill_null("").str.strip_chars(" \t\ufeff\u00a0\x1a")
-        blank, repeated = blank & (cells == ""), repeated & (cells == name.strip())
-        suspect = blank | repeated
-        rows, blank, repeated = (
-            rows.filter(suspect),
-            blank.filter(suspect),
-            repeated.filter(suspect),
-        )
-        if rows.is_empty():
-            return rows
-    return rows.filter(~rows.is_in(broken))
+def blank_rows(frame: pl.DataFrame) -> pl.Series:
+    return _rows_like(frame, [[""] * frame.width])
+
+
+def _spare_rows(frame: pl.DataFrame, detected: DetectedHeader, broken: list[int]) -> pl.Series:
+    patterns: list[Row] = [detected.cells] if _filled(detected.cells) else []
+    patterns += [] if detected.keeps_blanks else [[""] * frame.width]
+    rows = _rows_like(frame, patterns)
+    return rows.filter(~rows.is_in(broken)) if len(rows) else rows
+
+
+def _rows_like(frame: pl.DataFrame, patterns: list[Row]) -> pl.Series:
+    """The rows that equal a pattern. The first column rules out nearly all others."""
+    found, leading = [pl.Series(dtype=pl.Int64)], _stripped(frame.to_series())
+    for first, *others in patterns:
+        rows = (leading == first.strip()).arg_true().cast(pl.Int64)
+        for place, wanted in enumerate(others, start=1):
+            if rows.is_empty():
+                break
+            rows = rows.filter(_stripped(frame.to_series(place).gather(rows)) == wanted.strip())
+        found.append(rows)
+    return pl.concat(found).sort()
+
+
+def _stripped(cells: pl.Series) -> pl.Series:
+    return cells.fill_null("").str.strip_chars(PADDING)
 
 
 def _trained_without_header(schema: Schema) -> bool:
@@ -146,7 +171,7 @@ def _first_row(rows: Sequence[Row], places: Sequence[int]) -> int:
                 )
             ):
                 start = place
-        elif _is_like_data(row, body) or (spans and _is_value(row[0])):
+        elif _is_like_data(row, body) or (spans and is_value(row[0])):
             break
         elif 2 * _filled(row) > used and spans and start is None and len(row) >= width:
             return place
@@ -164,7 +189,7 @@ def _is_like_data(row: Row, body: Sequence[Row]) -> bool:
     """Whether a sparse row is a record with gaps rather than a title."""
     pairs = zip(row, _columns(body), strict=False)
     return len(row) == usual_width(body) and all(
-        (_is_value(cell) and _holds_values(column)) or cell in column
+        (is_value(cell) and holds_values(column)) or cell in column
         for cell, column in pairs
         if cell.strip()
     )
@@ -174,9 +199,9 @@ def _evidence(row: Row, body: Sequence[Row]) -> tuple[list[str], list[bool]]:
     """A row's cells above numbers or dates; and for each above categories, whether it is one."""
     above_values, recurs = [], []
     for cell, column in zip(row, _columns(body), strict=False):
-        if fold_text(cell) in MISSING_NUMBER_WORDS:
+        if is_number_gap(cell):
             continue
-        if _holds_values(column):
+        if holds_values(column):
             above_values.append(cell)
         elif 2 * len(set(column)) <= len(column):
             recurs.append(cell in column)
@@ -188,16 +213,16 @@ def _evidence(row: Row, body: Sequence[Row]) -> tuple[list[str], list[bool]]:
 def _is_surely_header(row: Row, body: Sequence[Row]) -> bool:
     """A header has words above numbers, and words that the categories below do not repeat."""
     above_values, recurs = _evidence(row, body)
-    words = sum(not _is_value(cell) for cell in above_values)
+    words = sum(not is_value(cell) for cell in above_values)
     return not any(recurs) and (2 * words > len(above_values) if above_values else len(recurs) > 1)
 
 
 def _is_header(row: Row, body: Sequence[Row]) -> bool:
     """Whether the first row of a table is likelier its header than its first record."""
     if not body:
-        return not any(_is_value(cell) for cell in row)
+        return not any(is_value(cell) for cell in row)
     above_values, recurs = _evidence(row, body)
-    if words := sum(not _is_value(cell) for cell in above_values):
+    if words := sum(not is_value(cell) for cell in above_values):
         return 2 * words >= len(above_values) or not any(recurs)
     if not above_values:
         return 2 * sum(recurs) <= len(recurs)
@@ -222,12 +247,12 @@ def _columns(rows: Sequence[Row]) -> list[tuple[str, ...]]:
     return list(zip_longest(*rows, fillvalue=""))
 
 
-def _holds_values(column: Row) -> bool:
-    cells = [cell for cell in column[-12:] if fold_text(cell) not in MISSING_NUMBER_WORDS]
-    return 2 * sum(map(_is_value, cells)) > len(cells)
+def holds_values(column: Row) -> bool:
+    cells = [cell for cell in column[-12:] if not is_number_gap(cell)]
+    return 2 * sum(map(is_value, cells)) > len(cells)
 
 
-def _is_value(cell: str) -> bool:
+def is_value(cell: str) -> bool:
     return bool(parse_number(cell)) or any(parse_date(cell, first) for first in (True, False))
 
 

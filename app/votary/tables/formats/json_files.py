@@ -11,7 +11,6 @@ from votary.errors import InputError, Notice, ParseError
 from votary.tables.formats.frames import from_columns, from_records
 from votary.tables.formats.lines import LineReader
 from votary.tables.formats.source import Source
-from votary.tables.limits import Limits
 from votary.tables.table import Table
 
 # A CSV header may well begin "[id]" or "{name}", so look a little further.
@@ -34,7 +33,7 @@ def read_json(source: Source) -> Iterator[Table]:
             document = _parse(content)
         except orjson.JSONDecodeError as error:
             raise ParseError(f"The JSON cannot be parsed: {error}.") from None
-        yield replace(_from_document(document, source.limits), notes=["Read as JSON."])
+        yield replace(_from_document(document, source), notes=["Read as JSON."])
 
 
 def _parse(text: str) -> Any:
@@ -68,15 +67,16 @@ def _read_lines(source: Source) -> Iterator[Table]:
             blank_lines += len(block) - len(records)
             source.limits.check_blank_lines(blank_lines)
             source.limits.check_shape(len(records), len(keys))
-            table = from_records(records, source.limits, keys)
+            table = from_records(records, source.limits, source.schema, keys)
             faults = broken + table.faults
             yield replace(
                 table, notes=["Read as JSON Lines."], faults=faults, progress=lines.progress
             )
 
 
-def _from_document(document: Any, limits: Limits) -> Table:
+def _from_document(document: Any, source: Source) -> Table:
     """Find the table in the shapes that pandas, Polars and web services write."""
+    limits, schema = source.limits, source.schema
     match document:
         case [list() as names, *rows] | {"columns": list() as names, "data": list() as rows}:
             limits.check_shape(len(rows), len(names))
@@ -88,24 +88,28 @@ def _from_document(document: Any, limits: Limits) -> Table:
                     raise InputError.from_notices([fault])
             if not isinstance(document, dict) and not all(isinstance(n, str) for n in names):
                 raise InputError("The JSON has no column names. Write each row as an object.")
-            return from_columns(names, [[row[at] for row in rows] for at in range(len(names))])
+            return from_columns(
+                names, [[row[at] for row in rows] for at in range(len(names))], limits, schema
+            )
         case list():
-            return from_records(document, limits)
+            return from_records(document, limits, schema)
     parts = list(document.values())
     tables = [
         part for part in parts if isinstance(part, list) and part and isinstance(part[0], dict)
     ]
     if len(tables) == 1:
-        return from_records(tables[0], limits)
+        return from_records(tables[0], limits, schema)
     if parts and all(isinstance(part, list) for part in parts):
         if len({len(part) for part in parts}) > 1:
             raise InputError("The JSON's columns are not all of one length.")
         limits.check_shape(len(parts[0]), len(parts))
-        return from_columns(document, parts)
+        return from_columns(document, parts, limits, schema)
     if parts and all(isinstance(part, dict) for part in parts):
         if all(key.isdecimal() for key in document):  # Keyed by row, not by column.
-            return from_records(parts, limits)
+            return from_records(parts, limits, schema)
         labels = dict.fromkeys(key for part in parts for key in part)
         limits.check_shape(len(labels), len(parts))
-        return from_columns(document, [[part.get(key) for key in labels] for part in parts])
-    return from_records([document], limits)
+        return from_columns(
+            document, [[part.get(key) for key in labels] for part in parts], limits, schema
+        )
+    return from_records([document], limits, schema)

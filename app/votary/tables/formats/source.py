@@ -1,4 +1,4 @@
-"""The bytes of a table: in a file or in memory, gzipped or not, in some encoding."""
+"""The bytes of a table: in a file or in memory, packed or not, in some encoding."""
 
 import gzip
 import io
@@ -17,6 +17,7 @@ from charset_normalizer import CharsetMatch, from_bytes
 
 from votary.errors import InputError, NotFoundError, Notice, ParseError, Remedy
 from votary.schema import Schema
+from votary.tables.formats.archives import ZIP, open_archive, table_in
 from votary.tables.limits import Limits
 from votary.tables.options import ReadOptions
 
@@ -39,6 +40,7 @@ class Source:
     schema: Schema | None
     limits: Limits
     chunk_rows: int
+    target: str | None = None
 
     @cached_property
     def gzipped(self) -> bool:
@@ -46,22 +48,26 @@ class Source:
             return file.read(2) == b"\x1f\x8b"
 
     @cached_property
-    def stored_size(self) -> int:
+    def member(self) -> str | None:
+        """The table's name within a zip archive."""
         with self._stored() as file:
-            return file.seek(0, io.SEEK_END)
+            if file.read(len(ZIP)) != ZIP:
+                return None
+            with open_archive(file) as archive:
+                return table_in(archive)
 
     @cached_property
     def size(self) -> int:
         """The inflated size, found without holding the bytes, so that a bomb costs no memory."""
         size = 0
-        if self.gzipped:
+        if self.gzipped or self.member:
             with self.open() as file:
                 while block := file.read(_BLOCK):
                     size += len(block)
-                    self.limits.check_size(size, self.stored_size)
+                    self.limits.check_size(size)
             return size
-        self.limits.check_size(self.stored_size, self.stored_size)
-        return self.stored_size
+        self.limits.check_size(size := stored_size(self.content))
+        return size
 
     @cached_property
     def head(self) -> bytes:
@@ -93,14 +99,19 @@ class Source:
 
     def whole(self) -> Path | bytes:
         """The content, for a library that needs to seek in it."""
-        if not self.gzipped:
-            return self.content
+        return self.read() if self.gzipped or self.member else self.content
+
+    def read(self) -> bytes:
         with self.open() as file:
-            return file.read()
+            return file.read(self.size)
 
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
         with self._stored() as file:
+            if self.member:
+                with open_archive(file) as archive, archive.open(self.member) as member:
+                    yield member
+                return
             try:
                 yield cast(IO[bytes], gzip.GzipFile(fileobj=file)) if self.gzipped else file
             except (gzip.BadGzipFile, EOFError, zlib.error) as error:
@@ -139,6 +150,10 @@ def _likeness_to_a_table(fit: CharsetMatch) -> tuple[bool, float]:
     """Tables are mostly ASCII. By the library's own scores, short ones often pass for Chinese."""
     text = str(fit)
     return fit.bom, (len(text.encode("ascii", "ignore")) - text.count("\0")) / (len(text) or 1)
+
+
+def stored_size(content: Path | bytes) -> int:
+    return len(content) if isinstance(content, bytes) else content.stat().st_size
 
 
 def locate(path: str | Path) -> Path | bytes:

@@ -1,51 +1,43 @@
-"""Decides the type of each column of a table from all of its cells."""
+"""Decides the type of each column of a table from all of its cells.
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+A column is optional if version 1.0 left it out, since a script written then may not send it.
+"""
+
+from collections import Counter
+from dataclasses import replace
 from functools import cached_property
-from itertools import islice
 
 import numpy as np
 import polars as pl
 
-from votary.errors import InputError, TooLargeError, counted, listed, quoted
-from votary.schema import CategoricalColumn, Column, DateColumn, NumericColumn
-from votary.schema.columns import OrderedColumn
-from votary.schema.columns.text import Fingerprint, TextColumn
+from votary.errors import InputError, TooLargeError, listed, quoted
 from votary.schema.numbers import DecimalMark, parse_number
-from votary.schema.spelling import MISSING_NUMBER_WORDS, MISSING_WORDS, as_text, fold_text, tidy
+from votary.schema.spelling import MISSING_NUMBER_WORDS, MISSING_WORDS, is_punctuation
 from votary.support.arrays import Floats, Integers
-from votary.tables.cells import distinct, is_scalar, simplify
-from votary.tables.column_readers import read_cells
-from votary.tables.inference.identifiers import judge_words, numeric_identifier
+from votary.tables.cells import is_scalar, simplify
+from votary.tables.inference.dates import learn_dates
+from votary.tables.inference.identifiers import MANY_CATEGORIES, judge_words, numeric_identifier
+from votary.tables.inference.numbers import (
+    as_tick_box,
+    learn_stored_numbers,
+    learn_written_numbers,
+    respelling_warning,
+)
+from votary.tables.inference.quantities import DurationProfile, UnitProfile, as_durations
 from votary.tables.inference.summary import ColumnType
+from votary.tables.inference.typed_column import TypedColumn
+from votary.tables.inference.words import learn_categories, learn_texts
 from votary.tables.options import ReadOptions
 from votary.tables.profiles import (
-    LEARNED_MISSING_WORDS,
-    OTHER_MARK,
     DateProfile,
     NumberProfile,
     choose_day_first,
     choose_decimal,
-    inconsistent,
     sample_cells,
 )
 from votary.tables.table import Table
 
-FEW_CATEGORIES = 64
 _MAX_BRANCHES = 10_000
-_MAX_STORED_STRAY_WORDS = 100
-
-
-@dataclass(frozen=True)
-class TypedColumn:
-    type: ColumnType
-    values: Floats  # NaN where a cell is missing.
-    column: Column | None = None  # None if there is nothing to learn from.
-    note: str = ""
-    strays: str = ""  # A sentence on the words found among numbers or dates.
-    texts: dict[float, str] = field(default_factory=dict)
 
 
 class ColumnTyper:
@@ -85,133 +77,108 @@ class ColumnTyper:
         if name not in self._series or any(fault.column == name for fault in self._table.faults):
             return TypedColumn("text", np.zeros(len(self._table)), note="holds lists or objects")
         if name in self.forced_numeric:
-            return self.numbers(name)
-        if name in self.forced_categorical:
-            return self._forced_categories(name)
-        if name in self.forced_text:
-            return _as_optional(self.texts(name))
-        if self.holds_dates(name):
-            return _unless_constant(self.dates(name))
-        if not self.holds_numbers(name):
-            return self._words(name)
-        inferred = self.numbers(name)
-        first = name == self._table.frame.columns[0]
-        has_header = len(self._table.header.unnamed) < len(self._table.header.names)
-        if reason := numeric_identifier(
-            inferred.values,
-            name,
-            unnamed=first and has_header and name in self._table.header.unnamed,
-            leading=first and len(self._series) > 3,
-        ):
-            return TypedColumn("identifier", inferred.values, note=f"{reason}; --numeric keeps it")
-        return _unless_constant(inferred)
+            found = self.numbers(name)
+        elif name in self.forced_categorical:
+            found = self._forced_categories(name)
+        elif name in self.forced_text:
+            found = learn_texts(self._series[name], self._gaps_among_words(name)).as_optional()
+        elif self.is_declared_categorical(name):
+            found = self._declared_categories(name)
+        else:
+            found = self._from_cells(name)
+        return found.as_optional(name in self._table.derived)
+
+    def is_declared_categorical(self, name: str) -> bool:
+        return self._table.declared.get(name) == "categorical" and name not in self.forced_numeric
 
     def holds_numbers(self, name: str) -> bool:
         series = self._series[name]
         if series.dtype.is_integer():  # Integers too long for a float to tell apart are codes.
             return not (series.cast(pl.Float64).abs() >= 1e16).all()
         profile = self._number_profiles.get(name)
-        return not profile.code if profile else series.dtype.is_float()
+        return not profile.code if profile else series.dtype.is_float() or self.has_units(name)
+
+    def has_units(self, name: str) -> bool:
+        units = self._unit_profiles.get(name)
+        return name in self._duration_profiles or bool(units and units.suffix and units.varies)
 
     def holds_dates(self, name: str) -> bool:
-        return name in self._date_profiles or self._series[name].dtype.is_temporal()
+        written = name in self._date_profiles and name not in self._duration_profiles
+        return written or self._series[name].dtype.is_temporal()
 
     def numbers(self, name: str) -> TypedColumn:
-        series = self._series[name]
-        column = NumericColumn(name=name)
-        remarks: list[str] = []
-        strays = Counter[str]()
-        if series.dtype == pl.String:
+        series, gaps = self._series[name], self._learned_gaps
+        if durations := self._duration_profiles.get(name):
+            found = durations.learn(gaps)
+        elif (units := self._unit_profiles.get(name)) and units.suffix:
+            decimal = self._decimal(units.numbers)
+            found = learn_written_numbers(series, units.numbers, decimal, gaps, units.suffix)
+            found = found.with_warning(units.warning())
+        elif series.dtype == pl.String:
             profile = self._number_profiles.get(name) or NumberProfile(series)
-            column, remarks = self._spell(column, profile)
-            strays = profile.strays
-            if strays:
-                series = series.set(series.str.strip_chars().is_in(list(strays)), None)
-        elif series.dtype.is_float() and (endless := series.is_infinite().fill_null(False)).any():
-            strays.update(str(cell) for cell in series.filter(endless))
-            series = series.set(endless, None)
-        column = replace(column, missing=self._missing_words(strays))
-        values = read_cells(series, column).checked_values()
-        if np.isnan(values).all() and name in self.forced_numeric:
+            stored = self._table.is_workbook and profile.could_be_stored
+            found = learn_written_numbers(
+                series, profile, "." if stored else self._decimal(profile), gaps
+            )
+        else:
+            found = learn_stored_numbers(series, gaps)
+        if found.column is None and name in self.forced_numeric:
             raise InputError(
                 f"The column {quoted(name)} holds no numbers, so it cannot be --numeric."
             )
-        if column.decimal == "." and not np.any(values % 1 > 0):
-            column = replace(column, thousands=",")  # Among whole numbers, a comma can only group.
-        note, sentence = _describe_strays(name, strays, "numbers")
-        return TypedColumn(
-            "numeric", values, _fit(column, values), "; ".join(remarks + note), sentence
-        )
+        return as_durations(found) if self._table.frame[name].dtype == pl.Duration else found
 
     def dates(self, name: str) -> TypedColumn:
-        series, profile = self._series[name], self._date_profiles.get(name)
-        column = DateColumn(name=name, missing=tuple(sorted(LEARNED_MISSING_WORDS)))
-        if profile:
-            day_first = self._options.day_first
-            if day_first is None:
-                day_first = choose_day_first(profile, list(self._date_profiles.values()))
-            column = replace(column, day_first=day_first, time_only=profile.time_only)
-        cells = read_cells(series, column)
-        if profile and column.day_first is not None and (not column.day_first) in profile.orders:
-            cells.checked_values()  # The option contradicts the file.
-        strays = Counter(
-            str(cell).strip() for cell in series.gather([f.row or 0 for f in cells.faults])
-        )
-        column = replace(column, missing=self._missing_words(strays))
-        orders = {True: ["day first"], False: ["month first"], None: []}
-        remarks = ["time of day"] if column.time_only else orders[column.day_first]
-        note, sentence = _describe_strays(name, strays, "dates")
-        fitted = _fit(column, cells.values)
-        return TypedColumn("date", cells.values, fitted, "; ".join(remarks + note), sentence)
+        profile, day_first = self._date_profiles.get(name), self._options.day_first
+        if profile and day_first is None:
+            day_first = choose_day_first(profile, list(self._date_profiles.values()))
+        return learn_dates(self._series[name], profile, day_first, self._learned_gaps)
 
     def categories(self, name: str) -> TypedColumn:
-        """Spellings that fold alike are one category, shown in its commonest spelling."""
-        cells, codes = distinct(self._series[name])
-        gaps = self._gaps_among_words(name)
-        words = [tidy(as_text(cell)) for cell in cells]
-        folded = [fold_text(word) for word in words]
-        spellings: dict[str, Counter[str]] = defaultdict(Counter)
-        for word, key, times in zip(words, folded, np.bincount(codes).tolist(), strict=True):
-            if key not in gaps:
-                spellings[key][word] += times
-        categories = sorted(
-            min(seen, key=lambda word: (-seen[word], word)) for seen in spellings.values()
+        as_written = name in self.forced_categorical or self.is_declared_categorical(name)
+        return learn_categories(
+            self._series[name], self._gaps_among_words(name), merge=not as_written
         )
-        indices = {fold_text(category): index for index, category in enumerate(categories)}
-        values = np.array([indices.get(key, np.nan) for key in folded], float)[codes]
-        if not categories:
-            return TypedColumn("constant", values, note="every cell is missing")
 
-        remarks = [f"{len(categories):,} {'category' if len(categories) == 1 else 'categories'}"]
-        if merged := next((seen for seen in spellings.values() if len(seen) > 1), None):
-            remarks.append(f"spellings such as {listed(sorted(merged), most=3)} are merged")
-        if doubtful := sorted(
-            {word for word in words if word.casefold() in gaps - MISSING_WORDS - {"nan"}}
-        ):
-            remarks.append(
-                f"{listed(doubtful)} is missing, as among numbers; --categorical keeps it"
+    def groups(self, name: str) -> Floats:
+        """Always merged: a group that is split in two would leak across folds."""
+        return learn_categories(self._series[name], self._gaps_among_words(name), merge=True).values
+
+    def _from_cells(self, name: str) -> TypedColumn:
+        if self.holds_dates(name):
+            return self.dates(name).unless_constant()
+        if not self.holds_numbers(name):
+            units = self._unit_profiles.get(name)
+            return self._words(name).with_warning(
+                units.warning() if units and units.varies else None
             )
-        typical = float(np.bincount(values[~np.isnan(values)].astype(int)).argmax())
-        column = CategoricalColumn(
-            name=name,
-            categories=tuple(categories),
-            typical=typical,
-            missing=tuple(sorted(gaps - MISSING_WORDS)),
-            open_ended=len(categories) > FEW_CATEGORIES,
+        series, found = self._series[name], self.numbers(name)
+        if not self.has_units(name) and (reason := self._why_identifier(name, found.values)):
+            return TypedColumn("identifier", found.values, note=f"{reason}; --numeric keeps it")
+        if tick_box := as_tick_box(found, series):
+            return tick_box.as_optional(self._is_plain(name))
+        found = found.unless_constant().with_warning(respelling_warning(series))
+        return found.as_optional(
+            not self._is_plain(name) and bool(judge_words(self._filled(name)[0]))
         )
-        return TypedColumn("categorical", values, column, "; ".join(remarks))
 
-    def texts(self, name: str) -> TypedColumn:
-        gaps = tuple(sorted(self._gaps_among_words(name) - MISSING_WORDS))
-        column = TextColumn(name=name, typical=0, example="", missing=gaps)
-        cells = read_cells(self._series[name], column)
-        values = cells.checked_values()
-        if len(cells.texts) < 2:
-            return TypedColumn("constant", values, note="it has fewer than two different texts")
-        example = _common_words(islice(cells.texts.values(), 1000))
-        column = replace(column, typical=float(Fingerprint(example)), example=example)
-        note = f"{len(cells.texts):,} different texts"
-        return TypedColumn("text", values, column, note, texts=cells.texts)
+    def _is_plain(self, name: str) -> bool:
+        """Whether a column holds values even if units, durations and lone marks count as words."""
+        if profile := self._number_profiles.get(name):
+            return not profile.marks or profile.plainly_numbers
+        typed = self._series[name].dtype != pl.String or name in self._table.declared
+        return typed or name in self._date_profiles
+
+    def _why_identifier(self, name: str, values: Floats) -> str | None:
+        header, derived = self._table.header, self._table.derived
+        first = name == self._table.frame.columns[0]
+        has_header = len(header.unnamed) < len(header.names)
+        return numeric_identifier(
+            values,
+            name,
+            unnamed=first and has_header and name in header.unnamed,
+            leading=name in derived or (first and len(self._series.keys() - derived) > 3),
+        )
 
     def _forced_categories(self, name: str) -> TypedColumn:
         found = self.categories(name)
@@ -222,55 +189,48 @@ class ColumnTyper:
             )
         return found
 
+    def _declared_categories(self, name: str) -> TypedColumn:
+        """Believed, unless the cells are prose or never recur."""
+        cells = self._series[name].drop_nulls()
+        different = cells.n_unique()
+        if different in (1, len(cells)) or (self._for_trees and different > MANY_CATEGORIES):
+            return self._words(name)
+        if self.holds_numbers(name) and not self.has_units(name):
+            numbers = cells.cast(pl.Float64, strict=False).to_numpy()
+            return self.categories(name).as_optional(bool(self._why_identifier(name, numbers)))
+        verdict = None if self.holds_dates(name) else judge_words(self._filled(name)[0])
+        if verdict and verdict[0] == "text":
+            return self._words(name)
+        return self.categories(name).as_optional(bool(verdict))
+
     def _words(self, name: str) -> TypedColumn:
-        texts = self._series[name].cast(pl.String).str.strip_chars().str.to_lowercase()
-        missing = texts.is_in(list(self._gaps_among_words(name))).fill_null(True)
-        filled = texts.filter(~missing)
-        if len(filled) and (verdict := judge_words(filled)):
+        filled, values = self._filled(name)
+        if verdict := judge_words(filled):
             kind, reason = verdict
             if kind == "identifier" or self._for_trees:
-                values = np.where(missing.to_numpy(), np.nan, 0.0)
                 kind = "text" if kind == "text" else "identifier"
                 return TypedColumn(kind, values, note=f"{reason}; --categorical keeps it")
-            return _as_optional(self.texts(name) if kind == "text" else self.categories(name))
+            if kind == "text":
+                return learn_texts(self._series[name], self._gaps_among_words(name)).as_optional()
+            return self.categories(name).as_optional()
         inferred = self.categories(name)
-        if profile := self._number_profiles.get(name):
+        if (profile := self._number_profiles.get(name)) and profile.code:
             note = (
                 f"codes such as {quoted(profile.code)} stay text; --numeric reads them as numbers"
             )
             inferred = replace(inferred, note=f"{inferred.note}; {note}")
         # One word against blanks is a tick box, and tells as much as yes and no.
-        return inferred if missing.any() else _unless_constant(inferred)
+        return inferred if len(filled) < len(values) else inferred.unless_constant()
 
-    def _spell(
-        self, column: NumericColumn, profile: NumberProfile
-    ) -> tuple[NumericColumn, list[str]]:
+    def _filled(self, name: str) -> tuple[pl.Series, Floats]:
+        """The cells that are not gaps, in lower case; and values that are NaN for the others."""
+        texts = self._series[name].cast(pl.String).str.strip_chars().str.to_lowercase()
+        missing = texts.is_in(list(self._gaps_among_words(name))).fill_null(True)
+        return texts.filter(~missing), np.where(missing.to_numpy(), np.nan, 0.0)
+
+    def _decimal(self, profile: NumberProfile) -> DecimalMark:
         others = list(self._number_profiles.values())
-        decimal: DecimalMark = "."
-        if not (self._table.is_workbook and profile.could_be_stored):
-            decimal = self._options.decimal or choose_decimal(
-                profile, others, self._table.separator
-            )
-        grouped = profile.groups_with(OTHER_MARK[decimal])
-        units = profile.units
-        fault = None
-        if len(units) > 1:
-            fault = f"It mixes {listed(units)}, so its numbers cannot be compared. Use one unit."
-        elif units == ["%"] and (share := profile.bare_share):
-            fault = f"It mixes percentages with shares such as {quoted(share)}. Write them one way."
-        if fault:
-            raise inconsistent(column.name, fault)
-        remarks = [
-            *["decimal comma"] * (decimal == "," and bool(profile.texts.str.contains(",").any())),
-            *[f"{quoted(OTHER_MARK[decimal])} separates thousands"] * grouped,
-            *(f"the sign {unit} is dropped" for unit in units),
-        ]
-        thousands = OTHER_MARK[decimal] if grouped else None
-        return replace(column, decimal=decimal, thousands=thousands, unit="".join(units)), remarks
-
-    def _missing_words(self, strays: Counter[str]) -> tuple[str, ...]:
-        words = {fold_text(word) for word, _ in strays.most_common(_MAX_STORED_STRAY_WORDS)}
-        return tuple(sorted(words | (self._number_gaps - MISSING_NUMBER_WORDS)))
+        return self._options.decimal or choose_decimal(profile, others, self._table.separator)
 
     def _gaps_among_words(self, name: str) -> frozenset[str]:
         """NA and None are categories, unless the file's numbers use the same word for gaps."""
@@ -283,15 +243,51 @@ class ColumnTyper:
     def _number_gaps(self) -> set[str]:
         return set[str]().union(*(profile.gaps for profile in self._number_profiles.values()))
 
+    @property
+    def _learned_gaps(self) -> set[str]:
+        return self._number_gaps - MISSING_NUMBER_WORDS
+
+    @cached_property
+    def _samples(self) -> dict[str, list[str]]:
+        """A few cells of each column of text, to rule out most kinds cheaply."""
+        return {
+            name: [cell for cell in sample_cells(series, 50) if not is_punctuation(cell)]
+            for name, series in self._series.items()
+            if series.dtype == pl.String
+        }
+
     @cached_property
     def _number_profiles(self) -> dict[str, NumberProfile]:
         profiles = {}
-        for name, series in self._series.items():
-            if series.dtype == pl.String:
-                sample = sample_cells(series, 50)
-                likely = sum(parse_number(cell) is not None for cell in sample) >= 0.3 * len(sample)
-                if likely and (profile := NumberProfile(series)).mostly_numbers:
-                    profiles[name] = profile
+        for name, sample in self._samples.items():
+            likely = sum(parse_number(cell) is not None for cell in sample) >= 0.3 * len(sample)
+            if likely and (profile := NumberProfile(self._series[name])).mostly_numbers:
+                profiles[name] = profile
+        return profiles
+
+    @cached_property
+    def _unit_profiles(self) -> dict[str, UnitProfile]:
+        return {
+            name: profile
+            for name, sample in self._samples.items()
+            if name not in self._number_profiles
+            and (profile := UnitProfile.of(self._series[name], sample))
+        }
+
+    @cached_property
+    def _duration_profiles(self) -> dict[str, DurationProfile]:
+        profiles = {}
+        for name, sample in self._samples.items():
+            units, declared = self._unit_profiles.get(name), self._table.declared.get(name)
+            # One unit is kept as it is: 5 m may be metres.
+            if name in self._number_profiles or (
+                units and units.suffix and not units.has_durations
+            ):
+                continue
+            if found := DurationProfile.of(
+                self._series[name], sample, declared=declared == "duration"
+            ):
+                profiles[name] = found
         return profiles
 
     @cached_property
@@ -303,39 +299,3 @@ class ColumnTyper:
             if series.dtype == pl.String and (profile := DateProfile.of(series)):
                 profiles[name] = profile
         return profiles
-
-
-def _fit(column: OrderedColumn, values: Floats) -> Column | None:
-    known = values[~np.isnan(values)]
-    return column.fitted(known) if len(known) else None
-
-
-def _as_optional(found: TypedColumn) -> TypedColumn:
-    return replace(found, column=found.column and replace(found.column, optional=True))
-
-
-def _common_words(texts: Iterable[str]) -> str:
-    counts = Counter(word for text in texts for word in dict.fromkeys(text.split()[:100]))
-    common = (word for word, times in counts.most_common(100) if times > 2 and word.isalpha())
-    return " ".join(islice((word for word in common if 3 < len(word) < 20), 5)) or "some text"
-
-
-def _unless_constant(inferred: TypedColumn) -> TypedColumn:
-    known = inferred.values[~np.isnan(inferred.values)]
-    if inferred.column is None:
-        return TypedColumn("constant", inferred.values, note="every cell is missing")
-    if known.min() == known.max():
-        note = f"always {quoted(inferred.column.show(float(known[0])))}"
-        return TypedColumn("constant", inferred.values, note=note, strays=inferred.strays)
-    return inferred
-
-
-def _describe_strays(name: str, strays: Counter[str], kind: str) -> tuple[list[str], str]:
-    if not strays:
-        return [], ""
-    words = listed((word for word, _ in strays.most_common(6)), most=5)
-    cells = counted(strays.total(), "cell")
-    return [f"{cells} of stray text read as missing: {words}"], (
-        f"The column {quoted(name)} holds {kind}, but for {cells} read as missing: {words}. "
-        "If it holds categories, give --categorical."
-    )

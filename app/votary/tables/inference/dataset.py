@@ -4,12 +4,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from votary.errors import InputError, counted, listed, quoted
-from votary.schema import Schema, Task, Values
+from votary.errors import InputError, Notice, Remedy, counted, listed, quoted
+from votary.schema import Schema, Task, Values, merge_warnings
 from votary.support.arrays import Floats, Integers
-from votary.tables.inference.column_types import ColumnTyper, TypedColumn
+from votary.tables.inference.column_types import ColumnTyper
 from votary.tables.inference.summary import ColumnSummary, ReadSummary
 from votary.tables.inference.targets import known_targets, learn_target
+from votary.tables.inference.typed_column import TypedColumn
 from votary.tables.options import DEFAULT_OPTIONS, ReadOptions
 from votary.tables.table import Table
 
@@ -22,6 +23,7 @@ class Dataset:
     kept: Integers  # The rows of the table that have a target.
     reading: ReadSummary
     left_out: dict[str, TypedColumn]
+    warnings: list[Notice]  # Where the table may be misread. The reading's notes say so too.
 
 
 def learn(
@@ -34,6 +36,10 @@ def learn(
 ) -> Dataset:
     """Type every column, and read the rows that have a target."""
     typer = _start(table, options, for_trees)
+    if table.frame.width == 1:
+        fault = "This is not a table to learn from: it has only one column."
+        remedy = Remedy("separator", advice="If it has more, give {}.") if table.separator else None
+        raise InputError(Notice(None, None, fault, "not_a_table", remedy=remedy))
     name = table.column(target).name
     if name in _ignored(table, options):
         raise InputError(f"{quoted(name)} is the target, so it cannot be ignored.")
@@ -48,7 +54,7 @@ def learn(
 
     features = _infer_features(table, typer, options, target=name)
     used = [(found.column, found) for found in features.values() if found.column]
-    if all(column.optional for column, _ in used):  # A row must have something.
+    if for_trees or all(column.optional for column, _ in used):  # A row must have something.
         used = [(replace(column, optional=False), found) for column, found in used]
     used.sort(key=lambda pair: pair[0].optional)
     if not used:
@@ -57,10 +63,11 @@ def learn(
     left_out = {other: found for other, found in features.items() if not found.column}
     schema = Schema(tuple(column for column, _ in used), learned, tuple(left_out))
     outcome = replace(outcome, note="; ".join(filter(None, ("the target", outcome.note))))
-    reading = _reading(table, len(kept), features | {name: outcome}, notes)
+    inferred = features | {name: outcome}
+    reading = _reading(table, len(kept), inferred, notes)
     texts = {key: text for _, found in used for key, text in found.texts.items()}
     values = Values(np.column_stack([found.values for _, found in used]), texts)
-    return Dataset(schema, values, targets, kept, reading, left_out)
+    return Dataset(schema, values, targets, kept, reading, left_out, _warnings(table, inferred))
 
 
 def inspect(
@@ -79,7 +86,7 @@ def _start(table: Table, options: ReadOptions, for_trees: bool = False) -> Colum
 
 
 def _ignored(table: Table, options: ReadOptions) -> set[str]:
-    return {table.column(name).name for name in options.ignore}
+    return {column for name in options.ignore for column in table.names_under(name)}
 
 
 def _infer_features(
@@ -109,4 +116,11 @@ def _reading(
         for name, found in ordered
     ]
     strays = [found.strays for _, found in ordered if found.strays]
-    return ReadSummary(rows, columns, [*table.notes, *strays, *notes])
+    warnings = map(str, _warnings(table, inferred))
+    return ReadSummary(rows, columns, [*table.notes, *strays, *warnings, *notes])
+
+
+def _warnings(table: Table, inferred: dict[str, TypedColumn]) -> list[Notice]:
+    """The table's other warnings are for predictions, and its notes say as much."""
+    quotes = [warning for warning in table.warnings if warning.code == "stray_quotes"]
+    return merge_warnings(quotes) + [w for found in inferred.values() for w in found.warnings]

@@ -15,7 +15,7 @@ def read_groups(table: Table, name: str) -> Integers:
     """A code for each row's group. A row with a blank is a group of its own."""
     name = table.column(name).name
     alone = replace(table, frame=table.frame.select(table.frame[name]))
-    codes = ColumnTyper(alone, ReadOptions(categorical=(name,))).categories(name).values
+    codes = ColumnTyper(alone, ReadOptions(categorical=(name,))).groups(name)
     blank = np.isnan(codes)
     codes[blank] = np.max(codes, initial=-1, where=~blank) + 1 + np.arange(blank.sum())
     return codes.astype(np.int64)

@@ -47,6 +47,8 @@ def judge_words(
     cells: pl.Series,
 ) -> tuple[Literal["identifier", "text", "categorical"], str] | None:
     """What a column's filled cells are, and why, if they are too varied for plain categories."""
+    if cells.is_empty():
+        return None
     words, filled = cells.unique(maintain_order=True), len(cells)
     count, called_id = len(words), _is_called_id(cells.name)
     mostly_distinct = (count == filled >= (3 if called_id else 6)) or 2 * count > max(filled, 60)

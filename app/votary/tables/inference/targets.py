@@ -10,8 +10,10 @@ from votary.schema import CategoricalColumn, Label, NumericColumn, Target, Task
 from votary.schema.spelling import Vocabulary, as_text
 from votary.support.arrays import Floats, Integers
 from votary.tables.cells import simplify
-from votary.tables.column_readers import read_cells
-from votary.tables.inference.column_types import ColumnTyper, TypedColumn
+from votary.tables.column_readers import ParsedCells, read_cells
+from votary.tables.inference.column_types import ColumnTyper
+from votary.tables.inference.numbers import respelled_numbers
+from votary.tables.inference.typed_column import TypedColumn
 from votary.tables.limits import MAX_CLASSES
 from votary.tables.table import Table
 
@@ -28,18 +30,22 @@ def learn_target(
     if faults := [fault for fault in table.faults if fault.column == name]:
         raise InputError.from_notices(faults)
     cells = simplify(table.frame[name])  # Refuses a column of lists or bytes.
+    reason = "as asked"
+    if task is None and typer.is_declared_categorical(name):
+        task, reason = "classification", "since the target is declared to hold categories"
     inferred = _read(table, typer, name, task)
     column, known = inferred.column, inferred.values[~np.isnan(inferred.values)]
     if column is None:
         raise InputError(f"The target {quoted(name)} is missing in every row.")
     levels = np.unique(known)
-    reason = "as asked"
     if task is None:
         task, reason = _infer_task(not column.levels, levels, len(known))
     sentence = f"The task is {task}, {reason}."
     decimal = column.decimal if isinstance(column, NumericColumn) else "."
     if task == "regression":
-        return Target(name, task, (), decimal, column.missing), inferred, sentence
+        assert isinstance(column, NumericColumn)
+        target = Target(name, task, (), decimal, column.missing, column.suffix, column.duration)
+        return target, inferred, sentence
 
     if len(levels) > MAX_CLASSES:
         fault = f"The target has {len(levels):,} classes; the limit is {MAX_CLASSES}."
@@ -60,28 +66,29 @@ def learn_target(
     return target, replace(inferred, values=indices), sentence
 
 
-def match_targets(table: Table, target: Target) -> tuple[Floats | Integers, Integers] | None:
-    """A table's targets as a model knows them, and the rows that have one; None if it has none."""
+def match_targets(
+    table: Table, target: Target, *, new_classes: bool = False
+) -> tuple[Floats | Integers, Integers] | None:
+    """A table's targets as a model knows them, and the rows that have one; None if it has none.
+
+    With `new_classes`, a class that the model lacks gets the index after its last.
+    """
     position = Vocabulary(table.frame.columns).find(target.name)
     if position is None:
         return None
     series = table.frame.to_series(position)
-    if target.task == "classification" and isinstance(target.classes[0], str | bool):
-        return known_targets(_match_words(series, target), target)
-    decimal = table.options.decimal or target.decimal
-    column = NumericColumn(
-        name=target.name,
-        decimal=decimal,
-        thousands="." if decimal == "," and table.separator != "," else ",",
-        missing=target.missing,
-    )
-    values = read_cells(series, column).checked_values()
-    if target.task == "classification":
-        classes = np.array(target.classes, float)
-        if rows := np.flatnonzero(~np.isin(values, classes) & ~np.isnan(values)).tolist():
-            raise _unknown_class(target, rows[0], column.show(float(values[rows[0]])))
-        values = np.where(np.isnan(values), np.nan, np.searchsorted(classes, values))
-    return known_targets(values, target)
+    if target.task == "regression":
+        return known_targets(_read_numbers(series, table, target).checked_values(), target)
+    if isinstance(target.classes[0], str | bool):
+        indices = _match_words(series, target)
+    else:
+        indices = _match_numbers(_read_numbers(series, table, target), target)
+    if not new_classes and (rows := np.flatnonzero(indices == target.outputs).tolist()):
+        cell = as_text(simplify(series)[rows[0]])
+        label = quoted(cell) if isinstance(target.classes[0], str | bool) else cell[:60]
+        message = f"{label} is not one of the model's classes: {listed(target.classes)}."
+        raise InputError.from_notices([Notice(rows[0], target.name, message, "unknown_class")])
+    return known_targets(indices, target)
 
 
 def known_targets(values: Floats, target: Target) -> tuple[Floats | Integers, Integers]:
@@ -97,9 +104,15 @@ def _read(table: Table, typer: ColumnTyper, name: str, task: Task | None) -> Typ
     if typer.holds_numbers(name):
         numbers = typer.numbers(name)
         levels = np.unique(numbers.values[~np.isnan(numbers.values)])
+        cells = table.frame[name]
+        if typer.has_units(name) or (cells.dtype == pl.String and respelled_numbers(cells)):
+            # Such as '3 stars', or 1.1 beside 1.10. A few of them are labels.
+            few = len(levels) <= max(min(MAX_INFERRED_CLASSES, len(table) / 2), 2)
+            if task == "classification" or (task is None and few):
+                return typer.categories(name)
         task = task or _infer_task(True, levels, len(table))[0]
         # Among classes, a rare word is one more class, and a label that came as text stays text.
-        as_written = table.typed and not table.frame[name].dtype.is_numeric()
+        as_written = table.typed and not cells.dtype.is_numeric()
         rounded = np.any(np.abs(levels) >= 2**53)  # As floats, such labels would lose digits.
         if task == "regression" or not (numbers.strays or as_written or rounded):
             return numbers
@@ -133,11 +146,27 @@ def _match_words(series: pl.Series, target: Target) -> Floats:
         missing=target.missing,
     )
     cells = read_cells(series, column)
-    if cells.warnings:
-        raise _unknown_class(target, int(cells.warnings[0].rows[0]), cells.warnings[0].text)
+    for warning in cells.warnings:
+        cells.values[warning.rows] = target.outputs
     return cells.checked_values()
 
 
-def _unknown_class(target: Target, row: int, label: object) -> InputError:
-    message = f"{quoted(label)} is not one of the model's classes: {listed(target.classes)}."
-    return InputError.from_notices([Notice(row, target.name, message, "unknown_class")])
+def _read_numbers(series: pl.Series, table: Table, target: Target) -> ParsedCells:
+    decimal = table.options.decimal or target.decimal
+    column = NumericColumn(
+        name=target.name,
+        decimal=decimal,
+        thousands="." if decimal == "," and table.separator != "," else ",",
+        missing=target.missing,
+        suffix=target.suffix,
+        duration=target.duration,
+    )
+    return read_cells(series, column)
+
+
+def _match_numbers(cells: ParsedCells, target: Target) -> Floats:
+    classes, values = np.array(target.classes, float), cells.values
+    indices = np.where(np.isin(values, classes), np.searchsorted(classes, values), len(classes))
+    matched = np.where(np.isnan(values), np.nan, indices)
+    matched[[fault.row or 0 for fault in cells.faults]] = len(classes)  # A word among numbers.
+    return matched

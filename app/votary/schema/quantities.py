@@ -1,0 +1,72 @@
+"""Numbers with a unit, such as 47.3 bhp, and durations, such as 1h 25m or 26:40:00."""
+
+import re
+from typing import Literal, NamedTuple, TypeAlias
+
+from votary.schema.spelling import fold_text
+
+# "m:ss" if training saw the likes of 24:30, which could as well be hours and minutes.
+DurationNotation: TypeAlias = Literal["explicit", "m:ss"]
+
+# Polars reads this pattern too.
+WITH_UNIT = (
+    r"^\s*(?P<number>[-+\u2212]?[$€£₹]?[.,]?[0-9](?:[0-9.,' \u00a0\u202f]*[0-9])?"
+    r"(?:[eE][-+]?[0-9]+)?)\s*"
+    r'(?P<unit>(?:[^\W\d_]|[°/"\u2030\u2103\u2109])(?:[^\s\d]|100){0,15}'
+    r"(?: [^\s\d]{1,10})?[23]?)\s*$"
+)
+_WITH_UNIT = re.compile(WITH_UNIT)
+
+_AMOUNT = r"([0-9]{1,15}(?:\.[0-9]{1,15})?)"
+_UNITS = {
+    "w(?:ks?|eeks?)?": 604_800,
+    "d(?:ays?)?": 86_400,
+    "h(?:rs?|ours?)?": 3_600,
+    "m(?:ins?|inutes?)?": 60,
+    "s(?:ecs?|econds?)?": 1,
+    "ms": 0.001,
+}
+_WORDS = re.compile("".join(f"(?:{_AMOUNT} ?{unit}[, ]*)?" for unit in _UNITS))
+_ISO = re.compile(
+    rf"p(?=.*\d)(?:{_AMOUNT}w)?(?:{_AMOUNT}d)?(?:t(?:{_AMOUNT}h)?(?:{_AMOUNT}m)?(?:{_AMOUNT}s)?)?"
+)
+_CLOCK = re.compile(
+    r"(?:(?P<days>[0-9]{1,9}) ?d(?:ays?)?,? \+?)?"
+    r"(?:(?P<hours>[0-9]{1,9}):(?=[0-5][0-9]:))?(?P<minutes>[0-9]{1,9}):"
+    r"(?P<seconds>[0-5][0-9](?:\.[0-9]{1,9})?)"
+)
+_MAX_LENGTH = 80
+
+
+class Duration(NamedTuple):
+    seconds: float
+    notation: DurationNotation = "explicit"
+
+
+def split_unit(text: str) -> tuple[str, str]:
+    """The number and the unit after it; or the whole text and no unit."""
+    parts = len(text) <= _MAX_LENGTH and _WITH_UNIT.match(text)
+    return (parts["number"], parts["unit"]) if parts else (text, "")
+
+
+def fold_unit(unit: str) -> str:
+    """The form in which units are compared: 'Lbs.' is 'lb', but 'ms' is not 'm'."""
+    unit = fold_text(unit).replace(".", "").replace(" ", "")
+    return unit.removesuffix("s") if len(unit) > 2 else unit
+
+
+def parse_duration(text: str) -> Duration | None:
+    if len(text) > _MAX_LENGTH:
+        return None
+    text = fold_text(text)
+    sign, text = -1 if text.startswith("-") else 1, text.removeprefix("-")
+    if clock := _CLOCK.fullmatch(text):
+        days, hours, minutes, seconds = map(float, clock.groups("0"))
+        time = 3_600 * hours + 60 * minutes + seconds
+        if clock["days"]:  # Python and pandas write minus an hour as -1 day, 23:00:00.
+            return Duration(sign * 86_400 * days + (time if clock["hours"] else 60 * time))
+        return Duration(sign * time, "explicit" if clock["hours"] else "m:ss")
+    if text and (parts := _WORDS.fullmatch(text) or _ISO.fullmatch(text)):
+        amounts = zip(parts.groups("0"), _UNITS.values(), strict=False)
+        return Duration(sign * sum(float(amount) * seconds for amount, seconds in amounts))
+    return None

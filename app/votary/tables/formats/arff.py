@@ -1,0 +1,70 @@
+"""Weka's ARFF, which SciPy reads."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from votary.errors import ParseError, quoted
+from votary.tables.formats.frames import from_columns
+from votary.tables.formats.source import Source
+from votary.tables.table import DeclaredType, Table
+
+_ARFF = re.compile(r"(?i)(?:\s|%.*+)*+@relation\s")
+_DATA = re.compile(r"(?im)^\s*?@data.*\n?")
+_ATTRIBUTE = re.compile(r"(?im)^[ \t]*@attribute\s(.*)")
+_QUOTED_OR_REMARK = re.compile(r"""'[^'\n]*'|"[^"\n]*"|%.*""")
+_FAULTS = OSError, ValueError, LookupError, NotImplementedError, StopIteration, csv.Error
+
+
+def is_arff(source: Source) -> bool:
+    return bool(_ARFF.match(source.start))
+
+
+def read_arff(source: Source) -> Iterator[Table]:
+    from scipy.io.arff import loadarff  # Slow to import, and seldom needed.
+
+    with source.open_text() as file:
+        header, *rest = _DATA.split(file.read().lstrip("\ufeff"), maxsplit=1)
+    attributes, data = _ATTRIBUTE.findall(header), "".join(rest)
+    rows = data.count("\n")
+    source.limits.check_shape(rows - data.count("\n%") - 1, len(attributes))
+    # SciPy pads every cell of a column to the length of its longest category.
+    source.limits.check_size(rows * sum(max(map(len, a.split(","))) for a in attributes))
+    for line in _QUOTED_OR_REMARK.sub("", data).splitlines():  # It drops any surplus values.
+        if line.rstrip(", \t").count(",") >= len(attributes):
+            raise ParseError(f"The ARFF file has a row with too many values: {quoted(line)}.")
+    # It also takes its quoting from the first row, where Weka quotes only what needs it.
+    quote = "'" if header.count("'") >= header.count('"') else '"'
+    first = (", " if "," in data else "\t").join([f"{quote}?{quote}"] * len(attributes))
+    header = re.sub(r"(?m)^[ \t]+", "", header)
+    try:
+        records, meta = loadarff(io.StringIO(f"{header}@data\n{first}\n{data}"))
+    except _FAULTS as error:
+        reason = "A row has too few values" if isinstance(error, IndexError) else str(error)
+        raise ParseError(
+            f"The ARFF file cannot be read: {reason[:200].rstrip('.')}. Votary reads dense rows of "
+            "numbers, dates and ASCII categories; save any other as CSV."
+        ) from None
+    columns = [_series(records[name][1:]) for name in meta.names()]
+    table = from_columns((name.strip("'\"") for name in meta.names()), columns, source.limits)
+    declared: dict[str, DeclaredType] = {
+        column.name: "categorical" for column in table.frame if column.dtype == pl.String
+    }
+    yield replace(table, notes=["Read as ARFF."], declared=declared)
+
+
+def _series(cells: NDArray[Any]) -> pl.Series:
+    if cells.dtype.kind == "S":
+        return (
+            pl.Series(np.char.decode(cells), dtype=pl.String)
+            .str.strip_chars("'\"")
+            .replace("?", None)
+        )
+    return pl.Series(cells.astype("datetime64[us]" if cells.dtype.kind == "M" else float))

@@ -1,0 +1,44 @@
+"""A later table is held to training's order of day and month, and to its zones."""
+
+from datetime import UTC, datetime
+
+import polars as pl
+import pytest
+
+from tests.tables.made_up import as_csv, codes, scored, trained, trained_on, values_of
+from votary.errors import InputError
+
+DAY_FIRST = trained(as_csv(x=["13/01/1970", "05/02/1970"], y=[0, 1]))
+
+
+def test_a_table_in_the_other_order_is_refused():
+    source = as_csv(x=["01/05/1970", "01/19/1970", "02/03/1970"])
+    with pytest.raises(InputError, match=r"'01/19/1970' shows.*month first") as refusal:
+        scored(source, DAY_FIRST)
+    assert refusal.value.cause.remedy.option == "day_first"
+    assert values_of("x", DAY_FIRST, scored(source, DAY_FIRST, day_first=False)) == [4, 18, 33]
+
+
+@pytest.mark.parametrize("others", [["14/01/1970", "15/01/1970", "02/03/1970"], ["1970-01-05"] * 3])
+def test_one_slip_spoils_only_its_row(others):
+    assert [fault.row for fault in scored(as_csv(x=["01/19/1970", *others]), DAY_FIRST).faults] == [
+        0
+    ]
+
+
+@pytest.mark.parametrize("trained_zone", ["", "+09:00", "Z"])
+@pytest.mark.parametrize("zone", ["", "-03:30", " UTC"])
+def test_a_zone_that_comes_or_goes_warns(trained_zone, zone):
+    dataset = trained(as_csv(x=[f"2024-05-01T0{h}:00:00{trained_zone}" for h in (1, 2)], y=[0, 1]))
+    expected = ["other_zone"] * (bool(zone) != bool(trained_zone))
+    cell, moment = f"2024-05-02 12:00{zone}", datetime(2024, 5, 2, tzinfo=UTC if zone else None)
+    assert codes(dataset.schema.read_rows([[cell]]).warnings) == expected
+    assert codes(scored(as_csv(x=[cell]), dataset).warnings) == expected
+    assert codes(scored(pl.DataFrame({"x": [moment] * 40}), dataset).warnings) == expected
+    assert dataset.schema.read_rows([dataset.schema.example()]).warnings == []
+
+
+def test_training_on_both_warns_once():
+    dataset = trained_on(["2024-05-01T01:00Z", "2024-05-01T02:00"])
+    assert codes(dataset.warnings) == ["other_zone"]
+    assert dataset.schema.read_rows([["2024-05-01T01:00Z", 0], ["2024-05-01", 0]]).warnings == []

@@ -1,0 +1,124 @@
+"""Rows that are no records: totals, footnotes, blanks, and those that a stray quote swallows."""
+
+import numpy as np
+import pytest
+
+from tests.tables.made_up import codes, scored, trained, xlsx
+from votary.errors import InputError
+from votary.tables import inspect, match, read_chunks, read_table
+
+HEADER = "shop,kind,sales,y\n"
+ROWS = [f"s{index % 4},{'ab'[index % 2]},{10.5 + index},{index % 3}\n" for index in range(12)]
+BODY = HEADER + "".join(ROWS)
+DATASET = trained(BODY.encode())
+
+
+def blocks(total, *, above=False):
+    parts = ((ROWS[at : at + 4], total.format(48 + 4 * at)) for at in (0, 4, 8))
+    return HEADER + "".join(t + "".join(r) if above else "".join(r) + t for r, t in parts)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        blocks("Total,a,{},1\n"),
+        blocks("Subtotal,,{},\n") + "Grand Total,,192,\n",
+        blocks("North Total,,{},\n") + "Grand Total,,192,\nSource: tills\n",
+        blocks("s1,Total,{},1\n", above=True),
+        blocks('TOTAL:,,"${}.00",\n'),
+        HEADER + "Total,,192,\n" + "".join(ROWS),
+        BODY + "Source:,Own survey,,\nLast updated:,,2024,\n",
+        BODY + "Figures are net, before tax, and may change, see page 3\n",
+        BODY + "Figures are net, before tax\nAsk us, or not, at any time, by post, or by phone\n",
+        BODY + "1,Estimated,from the tills,\n,* Provisional,,\n",
+        BODY + ",,,\n" + '"---"\n"A note, long."\n' * 40,
+    ],
+)
+def test_totals_and_footnotes_are_skipped_with_a_note(text):
+    table = read_table(text.encode())
+    assert table.frame.equals(read_table(BODY.encode()).frame)
+    assert (table.faults, "footer row" in table.notes[-1]) == ([], True)
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        "Total Recall,a,3.5,1\ns1,b,4,0\n",
+        "total,a,3.5,1\ns1,b,4,0\ns2,a,5,1\ntotal,b,7,2\n",
+        "s9,c,..,..\n",
+        "s9,a,not known,\n",
+        "s1,,,\n",
+        "Note: odd,c,3.5,1\n",
+    ],
+)
+def test_records_that_look_like_them_are_kept(rows):
+    assert len(read_table((BODY + rows).encode())) == 12 + rows.count("\n")
+
+
+def test_a_file_that_was_cut_short_is_not_taken_for_a_footnote():
+    with pytest.raises(InputError, match="Line 14 has 2 cells"):
+        inspect(read_table((BODY + "s9,c").encode()))
+
+
+def test_a_total_is_scored_with_a_warning():
+    result = scored((BODY + "Total,,192,\n").encode(), DATASET)
+    assert len(result.values) == 13
+    assert [w.row for w in result.warnings if w.code == "total_row"] == [12]
+    losses = trained(b"loss,x,y\n" + b"total,1,a\npart,2,b\n" * 3)
+    assert scored(b"loss,x\npart,1\ntotal,2\n", losses).warnings == []
+
+
+@pytest.mark.parametrize("gap", [1, 7])
+def test_stray_quotes_warn(gap):
+    rows = [
+        row.replace(",a,", ',",').replace(",b,", ',",') if at in (2, 2 + gap) else row
+        for at, row in enumerate(ROWS)
+    ]
+    source = (HEADER + "".join(rows)).encode()
+    for warnings in trained(source).warnings, scored(source, DATASET).warnings:
+        assert warnings[0].code == "stray_quotes"
+        assert f"Lines 4 to {4 + gap}" in warnings[0].message
+
+
+def test_a_cell_of_several_lines_does_not():
+    assert (
+        read_table(
+            (BODY + 's1,"1 High St, Ayr, UK\nor, if out, next door",3,1\n').encode()
+        ).warnings
+        == []
+    )
+
+
+@pytest.mark.parametrize("rows", [1, 2, 100])
+@pytest.mark.parametrize(
+    "content",
+    [
+        b"shop,kind,sales\n,,\ns1,a,11\n\n,,\n , ,\n,,\ns2,b,12\n,,\n,,\n,,\n",
+        b",,\ns1,a,11\n,,\n,,\n,,\ns2,b,12\n,,\n",
+        xlsx(
+            s=[["shop", "kind", "sales"], [], ["s1", "a", 11], [], [], [], ["s2", "b", 12], [" "]]
+        ),
+    ],
+    ids=["csv", "no header", "xlsx"],
+)
+def test_a_blank_row_above_a_filled_one_has_its_own_answer(content, rows, tmp_path):
+    (path := tmp_path / "rows").write_bytes(content)
+    chunks = read_chunks(path, schema=DATASET.schema, rows=rows)
+    values = np.concatenate(
+        [match(chunk, DATASET.schema).rows().values.numbers for chunk in chunks]
+    )
+    np.testing.assert_array_equal(values[:, 2], [np.nan, 11, np.nan, np.nan, np.nan, 12])
+    assert set(codes(scored(content, DATASET).warnings)) <= {"assumed_order"}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Dear Ann\nThank you for the figures\nWe will read them soon\nYours\nBob\n",
+        "Dear Ann,\n\nThanks, once more, for these.\nWe owe you 1,200 pounds.\n\nYours,\nBob\n",
+        "Hello\nHere are the figures\n",
+    ],
+)
+def test_a_letter_is_not_a_table(text):
+    with pytest.raises(InputError, match="This is not a table"):
+        trained(text.encode())
