@@ -188,10 +188,10 @@ def test_members_without_weight_are_computed_only_for_detail(monkeypatch):
         ({"validation": customers().drop("plan")}, "validation table.*'plan'"),
         ({"table": customers().with_columns(churn=pl.lit("no"))}, "only one class, 'no'"),
         (
-            {"table": customers().head(30).vstack(customers(1).with_columns(churn=pl.lit("odd")))},
-            "too rare.*'odd'",
+            {"table": customers(8).with_columns(churn=pl.Series([*"aabcdefg"]))},
+            "only one of their class",
         ),
-        ({"table": customers().select("churn")}, "No column"),
+        ({"table": customers().select("churn")}, "only one column"),
         ({"table": "absent.csv"}, "absent.csv"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

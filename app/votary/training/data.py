@@ -1,6 +1,6 @@
 """Reading the user's tables into a checked training job."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from votary import tables
 from votary.ensemble.decisions import Policy
-from votary.errors import InputError, listed, quoted
-from votary.schema import Schema, Target, Values
+from votary.errors import InputError, counted, listed, quoted
+from votary.schema import Label, Schema, Target, Values
 from votary.support.arrays import Floats, Integers
 from votary.training.folds import FOLDS, VALIDATION_ROWS, Fold, make_folds
 from votary.training.job import FitJob
@@ -20,7 +20,7 @@ from votary.training.options import TrainOptions
 @dataclass(frozen=True)
 class LabelledRows:
     values: Values
-    targets: NDArray[Any]
+    targets: NDArray[Any]  # Among test rows, a new class has the index after the model's last.
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ def read_training_data(
         raise InputError(
             "--group and --time choose the validation rows; drop --validation or them."
         )
-    table = tables.read_table(source, options.read)
+    table = tables.read_table(source, options.read, target=options.target)
     read = options.read
     if options.group:  # Later rows come from new groups, so the group's name is no evidence.
         read = replace(read, ignore=(*read.ignore, options.group))
@@ -50,7 +50,8 @@ def read_training_data(
     _check_learnable(schema, training.targets)
     policy = _read_policy(schema.target, options)
 
-    warnings: list[str] = []
+    warnings = [*map(str, dataset.warnings), *_lone_class_warnings(schema.target, training.targets)]
+    notes = [note for note in dataset.reading.notes if note not in warnings]  # Each is said once.
     groups = tables.read_groups(table, options.group)[dataset.kept] if options.group else None
     times = tables.read_times(table, options.time, read)[dataset.kept] if options.time else None
     everything = np.arange(len(training.targets))
@@ -74,7 +75,9 @@ def read_training_data(
     test = None
     if options.test is not None:
         test = _read_labelled("test", options.test, schema, options, warnings)
-    return TrainingData(job, training, test, dataset.reading, groups, warnings, policy)
+    return TrainingData(
+        job, training, test, replace(dataset.reading, notes=notes), groups, warnings, policy
+    )
 
 
 def _check_learnable(schema: Schema, targets: NDArray[Any]) -> None:
@@ -84,17 +87,28 @@ def _check_learnable(schema: Schema, targets: NDArray[Any]) -> None:
         raise InputError(
             f"The target {quoted(target.name)} has only {only}. It needs at least two."
         )
-    if target.classes and len(lone := np.flatnonzero(np.bincount(targets) < 2)):
-        rare = listed((target.classes[index] for index in lone), most=10)
+    if 2 * len(lone := _lone_classes(target, targets)) > len(targets):
         raise InputError(
-            f"A class with only one row is too rare to validate, and the target "
-            f"{quoted(target.name)} has {len(lone)} of them: {rare}. Add rows, merge it with "
-            "another class or remove it; if the target is a quantity, use --task regression."
+            f"Most rows are the only one of their class in the target {quoted(target.name)}: "
+            f"{listed(lone, most=10)}. If the target is a quantity, use --task regression."
         )
     if len(targets) < FOLDS:
         raise InputError(f"The table has {len(targets)} rows with a target; it needs {FOLDS}.")
     if not schema.columns:
         raise InputError("No column is left to learn from. `votary inspect` shows why.")
+
+
+def _lone_classes(target: Target, targets: NDArray[Any]) -> list[Label]:
+    sizes = np.bincount(targets) if target.classes else ()
+    return [label for label, size in zip(target.classes, sizes, strict=True) if size == 1]
+
+
+def _lone_class_warnings(target: Target, targets: NDArray[Any]) -> Iterator[str]:
+    if lone := _lone_classes(target, targets):
+        yield (
+            f"Only one row is of class {listed(lone, most=10)}. The model can hardly learn such a "
+            "class, and its row counts as an error when it is held out. Add rows, or merge classes."
+        )
 
 
 def _read_policy(target: Target, options: TrainOptions) -> Policy | None:
@@ -131,14 +145,30 @@ def _read_labelled(
 ) -> LabelledRows:
     try:
         table = tables.read_table(source, options.read, schema=schema)
-        found = tables.match_targets(table, schema.target)
+        size = len(table)
+        table = tables.drop_totals_and_footnotes(table)
+        found = tables.match_targets(table, schema.target, new_classes=True)
         if found is None or not len(found[0]):
             raise InputError(f"There are no values of the target {quoted(schema.target.name)}.")
+        if schema.target.classes and np.all(found[0] == schema.target.outputs):
+            tables.match_targets(table, schema.target)  # They are spelled otherwise. This says so.
         rows = tables.match(table, schema).rows()
     except InputError as error:
         raise InputError(f"In the {role} table: {error}", error.errors) from None
     targets, kept = found
-    warnings += [f"In the {role} table: {warning}" for warning in rows.warnings]
+    remarks = [str(warning) for warning in rows.warnings]
+    if size > len(table):
+        remarks.append(table.notes[-1])
     if dropped := len(table) - len(kept):
-        warnings.append(f"In the {role} table: {dropped:,} rows with no target were dropped.")
+        remarks.append(f"{dropped:,} rows with no target were dropped.")
+    if schema.target.classes and (new := targets == schema.target.outputs).any():
+        labels = table.column(schema.target.name).gather(kept[new]).unique(maintain_order=True)
+        fate = "Each such row counts as an error" if role == "test" else "Such rows are left out"
+        remarks.append(
+            f"Training saw no class {listed(labels, most=10)}, found in "
+            f"{counted(int(new.sum()), 'row')}. {fate}."
+        )
+        if role != "test":  # Combiners are fitted on these rows, and know only the model's classes.
+            targets, kept = targets[~new], kept[~new]
+    warnings += [f"In the {role} table: {remark}" for remark in remarks]
     return LabelledRows(rows.values[kept], targets)

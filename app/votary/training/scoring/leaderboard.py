@@ -163,10 +163,16 @@ class Leaderboard:
     def _measure(
         self, answers: HeldOutPredictions, targets: NDArray[Any], groups: Integers | None
     ) -> Score:
-        measures = MEASURES[self._validation.task]
+        measures, policy, shares = MEASURES[self._validation.task], self._policy, self._baseline
+        if self._validation.task == "classification" and targets.max() == len(shares):
+            # Test rows of a new class, to which the model gives no chance.
+            answers = replace(answers, outputs=np.pad(answers.outputs, [(0, 0), (0, 1)]))
+            shares = np.append(shares, 1)  # Never the rarest, which would be the one to flag.
+            if policy and policy.costs is not None:
+                policy = replace(policy, costs=np.append(policy.costs, policy.costs.min()))
         estimates = {name: measure(answers.outputs, targets) for name, measure in measures.items()}
-        if self._policy is not None:
-            estimates |= measure_decisions(answers, targets, self._policy, self._baseline)
+        if policy is not None:
+            estimates |= measure_decisions(answers, targets, policy, shares)
         line: Score = {}
         for name, estimate in estimates.items():
             line[name] = estimate and float(estimate.value)
