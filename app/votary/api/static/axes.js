@@ -63,13 +63,15 @@ function roundNumbers(low, span) {
 function dateAxis(column) {
   const isTime = /^\d\d:/.test(column.low);
   const isDay = !isTime && !`${column.low}${column.high}`.includes("T");
-  const read = (cell) => {
+  const zone = column.low.endsWith("Z") ? "Z" : "";
+  const read = (text) => {
+    const cell = String(text).replace(/Z$/, "");
     if (!/^(\d{4}-|\d\d:)/.test(cell)) return NaN; // Other spellings are the server's to judge.
     return Date.parse(isTime ? `1970-01-01T${cell}Z` : cell.includes("T") ? `${cell}Z` : cell);
   };
   const write = (time) => {
     const written = new Date(isDay ? time + DAY / 2 : time).toISOString();
-    return written.slice(isTime ? 11 : 0, isDay ? 10 : 19);
+    return written.slice(isTime ? 11 : 0, isDay ? 10 : 19) + zone;
   };
   const [low, high] = [column.low, column.high].map(read);
   const axis = continuousAxis({ low, high, read, write, grain: isDay ? DAY : 1000 });
