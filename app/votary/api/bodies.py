@@ -28,12 +28,14 @@ if TYPE_CHECKING:
 _BINARY_TABLE_TYPES = {
     b"application/vnd.apache.parquet",
     b"application/x-parquet",
+    b"application/zip",
     b"application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
 }
 JSON_LINES_TYPES = {b"application/x-ndjson", b"application/jsonl", b"application/jsonlines"}
 _TEXT_TABLE_TYPES = {
     b"text/csv",
     b"application/csv",
+    b"application/vnd.ms-excel",  # Windows calls a CSV file this too.
     b"text/tab-separated-values",
     *JSON_LINES_TYPES,
 }
@@ -44,7 +46,7 @@ _GENERIC_TYPES = {
     b"text/plain",
     b"application/octet-stream",
 }
-_TABLE_SIGNATURES = (b"PAR1", b"PK\x03\x04", b"\x1f\x8b")
+_TABLE_SIGNATURES = (b"PAR1", b"PK\x03\x04", b"\x1f\x8b", b"\xd0\xcf\x11\xe0")
 
 
 @dataclass(slots=True)
@@ -90,7 +92,12 @@ class Body:
         self.check_rows(len(instances))
         return instances
 
-    def table(self, options: "ReadOptions | None" = None, schema: Schema | None = None) -> "Table":
+    def table(
+        self,
+        options: "ReadOptions | None" = None,
+        schema: Schema | None = None,
+        target: str | None = None,
+    ) -> "Table":
         """The body as a table, whether it is a file or JSON objects."""
         from votary import tables  # Polars is loaded only when a table arrives.
         from votary.api.table_files import open_text_file
@@ -103,6 +110,7 @@ class Body:
             self.content if self.is_table else _finite(self.instances()),
             options,
             schema=schema,
+            target=target,
             max_bytes=self.settings.max_body_bytes,
             max_rows=self.settings.max_rows,
         )

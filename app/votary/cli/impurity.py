@@ -66,7 +66,8 @@ def impurity(
     task = options.pop("task", None)
     search = SplitOptions(**options, min_samples_leaf=growth.pop("min_samples_leaf", 1))
     stopping, read_options = StoppingRules(**growth), ReadOptions(**read)
-    data = learn(read_table(file, read_options), target, read_options, task=task, for_trees=True)
+    table = read_table(file, read_options, target=target)
+    data = learn(table, target, read_options, task=task, for_trees=True)
 
     answer: Ranking | Tree
     if tree or svg:

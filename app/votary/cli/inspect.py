@@ -22,7 +22,7 @@ def inspect(
     from votary import tables
 
     options = tables.ReadOptions(**read)
-    reading = tables.inspect(tables.read_table(file, options), options, target)
+    reading = tables.inspect(tables.read_table(file, options, target=target), options, target)
     if as_json:
         show_json(reading.to_json())
     else:

@@ -71,7 +71,8 @@ class TableQuery(FileQuery, NodeQuery):
         from votary.tables import learn
 
         options = self.read_options()
-        return learn(body.table(options), self.target, options, task=self.task, for_trees=True)
+        table = body.table(options, target=self.target)
+        return learn(table, self.target, options, task=self.task, for_trees=True)
 
 
 class TreeQuery(TableQuery):
