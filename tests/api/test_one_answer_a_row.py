@@ -181,3 +181,9 @@ def test_any_csv_gets_an_answer_a_line_or_a_refusal(odd_client, pieces):
     if response.is_success:
         first, *others = text.rstrip("\r\n").splitlines()
         assert len(response.text.splitlines()) == len(others) + (first.strip() != "plan,region")
+
+
+def test_a_mostly_blank_first_row_is_no_title(client):
+    text = "23,basic,,\n3,plus,50,north\n4,plus,51,north\n5,plus,52,south\n"
+    answer = client.post("/predict?model=churn", content=text, headers={"Content-Type": "text/csv"})
+    assert len(predictions(answer)) == 4

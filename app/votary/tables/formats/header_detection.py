@@ -54,6 +54,10 @@ def detect_header(
             list(rows[start]), places[start] + 1, notes, keeps_blanks=bool(schema)
         )
 
+    if schema:  # A line as wide as the table is a row, however few of its cells are filled.
+        width = usual_width(rows[start:])
+        start = next((place for place in range(start) if len(rows[place]) == width), start)
+        notes = [f"Skipped {counted(start, 'title row')} at the top."] if start else []
     skip = 0 if schema and not start else places[start]
     detected = DetectedHeader(
         [""] * usual_width(rows[start:]), skip, notes, keeps_blanks=bool(schema)
