@@ -169,6 +169,8 @@ class Catalog:
 
 
 def _inline_rows(model: StoredModel) -> int:
+    if not all(one.member.is_compiled for one in model.ensemble.pipelines.values()):
+        return 0  # A user's own code may take any time at all.
     rows = model.sample[:32]
     started = time.thread_time()
     model.ensemble.opinions(rows)

@@ -99,7 +99,7 @@ def _check_learnable(schema: Schema, targets: NDArray[Any]) -> None:
 
 
 def _lone_classes(target: Target, targets: NDArray[Any]) -> list[Label]:
-    sizes = np.bincount(targets) if target.classes else ()
+    sizes = np.bincount(targets, minlength=target.outputs) if target.classes else ()
     return [label for label, size in zip(target.classes, sizes, strict=True) if size == 1]
 
 
