@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+import votary
 from tests.processes import run_votary, running_server
 
 pytestmark = pytest.mark.slow
@@ -57,3 +58,11 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
+
+
+def test_the_way_from_a_notebook_to_an_endpoint(command, tmp_path):
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    exec(blocks("docs/importing.md", "python")[0], {})
+    importing = shlex.split(blocks("docs/importing.md", "sh")[0].splitlines()[0])
+    assert command(*importing[1:], "--models", "models").status == 0
+    assert votary.load("churn", "models").describe()["compiled"] == {"forest": True}
