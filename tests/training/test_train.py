@@ -165,7 +165,7 @@ def test_members_without_weight_are_computed_only_for_detail(monkeypatch):
     [
         ({"target": "chrun"}, "'chrun'.*'churn'"),
         ({"members": "forrest"}, "'forrest'.*'forest'"),
-        ({"members": {"m": ensemble.GradientBoostingClassifier()}}, "'m' is a GradientBoosting"),
+        ({"members": {"m": ensemble.VotingClassifier([])}}, "'m' is a VotingClassifier"),
         ({"members": {"m": make_pipeline(svm.SVC())}}, "'m' is a Pipeline"),
         ({"members": {"m": svm.SVC(kernel="poly")}}, "'m'.*kernel='poly'"),
         ({"members": {"m": ensemble.BaggingClassifier(svm.SVC())}}, "'m'.*estimator=SVC"),

@@ -5,7 +5,7 @@ import pickle
 import time
 import warnings
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager
 from importlib.metadata import PackageNotFoundError, version
@@ -37,7 +37,7 @@ def run_on_cluster(
         futures = (client.submit(_run_pickled, pickle.dumps(task), pure=False) for task in tasks)
         pending: deque[Any] = deque()
         while time.time() < deadline:
-            threads = _count_threads(client, address)
+            threads = _count_threads(client, address, pending)
             # Finished tasks make room, so that a slow one at the front leaves no worker idle.
             running = [future for future in pending if not future.done()]
             added = list(islice(futures, max(_TASKS_PER_THREAD * threads - len(running), 0)))
@@ -51,7 +51,7 @@ def run_on_cluster(
         yield from [_result(future, address) for future in pending if future.done()]
 
 
-def _count_threads(client: Any, address: str) -> int:
+def _count_threads(client: Any, address: str, pending: Sequence[Any] = ()) -> int:
     """Dask itself would wait for ever on a task that has no worker."""
     deadline = time.monotonic() + TIMEOUT_SECONDS
     while time.monotonic() < deadline:
@@ -60,6 +60,8 @@ def _count_threads(client: Any, address: str) -> int:
                 return int(sum(threads.values()))
         except Exception:  # A closed client fails in many ways.
             raise _lost(address) from None
+        if pending and pending[0].done():  # Perhaps it is what killed the workers.
+            return 0
         time.sleep(0.1)
     raise VotaryError(
         f"The Dask scheduler at {quoted(address)} has had no workers for {TIMEOUT_SECONDS:g} s. "

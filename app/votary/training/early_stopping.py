@@ -111,7 +111,9 @@ class _Booster(_Learner):
         settings |= {k: v for k, v in own if v is not None and k != "importance_type"}
         training = library.Dataset(features, self.targets, params=settings)
         self._booster = library.Booster(settings, training)
-        self._booster.add_valid(training.create_valid(self._held_out, self._truth), "")
+        self._booster.add_valid(
+            training.create_valid(self._held_out, self._truth, params=settings), ""
+        )
 
     def hasten(self, rounds: float) -> dict[str, Any]:
         rate = min(round(_LEARNING / rounds, 3), _MAX_RATE)

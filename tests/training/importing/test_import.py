@@ -157,7 +157,7 @@ def test_a_custom_step_runs_as_it_is_and_its_libraries_are_checked(frames, tmp_p
         model.predict(rows, "soft_vote").probabilities, pipeline.predict_proba(rows)
     )
 
-    monkeypatch.setattr(metadata.PathDistribution, "version", "0.1.0")
+    monkeypatch.setattr(metadata, "version", lambda library: "0.1.0")
     with pytest.raises(StoreError, match=r"needs \S+ \S+ but 0\.1\.0 is installed"):
         votary.load("own", tmp_path)
 

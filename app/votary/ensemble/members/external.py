@@ -40,11 +40,14 @@ class ExternalModel(Member):
 
     def check(self, features: int, outputs: int) -> None:
         for library, wanted in self.libraries.items():
-            found = next((one.version for one in metadata.distributions(name=library)), None)
-            if found is None or found.split(".")[:2] != wanted.split(".")[:2]:
+            try:
+                found = metadata.version(library)
+            except metadata.PackageNotFoundError:
+                found = "none"
+            if found.split(".")[:2] != wanted.split(".")[:2]:
                 raise StoreError(
                     f"member {self.name!r} needs {library} {wanted}, but "
-                    f"{found or 'none'} is installed. Install that, or import the model again"
+                    f"{found} is installed. Install that, or import the model again"
                 )
         try:
             self._model  # noqa: B018 (loads it now, not in a request)
