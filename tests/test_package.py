@@ -23,6 +23,7 @@ PUBLIC = {
     "train": votary.train,
     "from_fitted": votary.from_fitted,
     "load": votary.load,
+    "combine": votary.combine,
     **{f"Model.{name}": method for name, method in METHODS if not name.startswith("_")},
     **dict(inspect.getmembers(votary.impurity, inspect.isfunction)),
 }

@@ -10,6 +10,7 @@ from votary.errors import VotaryError
 
 if TYPE_CHECKING:
     from votary import impurity
+    from votary.ensemble.combining import combine
     from votary.ensemble.prediction import Prediction
     from votary.inspection.contributions import Explanation
     from votary.model import Model, load
@@ -20,6 +21,7 @@ __all__ = [
     "Model",
     "Prediction",
     "VotaryError",
+    "combine",
     "from_fitted",
     "impurity",
     "load",
@@ -31,6 +33,7 @@ _MODULES = {
     "Explanation": "inspection.contributions",
     "Model": "model",
     "Prediction": "ensemble.prediction",
+    "combine": "ensemble.combining",
     "from_fitted": "training",
     "load": "model",
     "train": "training",

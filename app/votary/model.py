@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from votary.ensemble.combiners.own_weights import parse_weights
 from votary.ensemble.prediction import Prediction
 from votary.errors import InputError, NotFoundError, listed, quoted
 from votary.inspection.contributions import Explanation, explain
@@ -50,20 +51,30 @@ class Model:
         detail: str | Collection[str] = (),
         strict: bool = False,
         coverage: float | None = None,
+        weights: Mapping[str, float] | str | None = None,
     ) -> Prediction:
         """Score rows, with the options of `POST /predict`.
 
+        `weights` replaces those of a weighted combiner. A member that it leaves out gets none.
+
         >>> model.predict([{"hours": 3}, {"hours": 35}]).predictions.tolist()
         [False, True]
+        >>> model.predict({"hours": 35}, "majority_vote", weights={"tree": 2}).probabilities
+        array([[0., 1.]])
         """
-        read = self._read(rows, strict)
+        ensemble, read = self._weighted(weights, combiner).ensemble, self._read(rows, strict)
         details = [detail] if isinstance(detail, str) else detail
-        prediction = self._stored.ensemble.predict(read.values, combiner, details, coverage)
+        prediction = ensemble.predict(read.values, combiner, details, coverage)
         prediction.warnings = read.warnings
         return prediction
 
     def explain(
-        self, rows: Any, combiner: str | None = None, *, strict: bool = False
+        self,
+        rows: Any,
+        combiner: str | None = None,
+        *,
+        strict: bool = False,
+        weights: Mapping[str, float] | str | None = None,
     ) -> Explanation:
         """Each column's Shapley contribution to each row's output, as `POST /explain` gives it.
 
@@ -71,7 +82,7 @@ class Model:
         (1, 1)
         """
         read = self._read(rows, strict)
-        explanation = explain(self._stored, read.values, combiner)
+        explanation = explain(self._weighted(weights, combiner), read.values, combiner)
         explanation.warnings = read.warnings
         return explanation
 
@@ -129,6 +140,13 @@ class Model:
             )
         return pipelines[member].preprocessor.transform(self._read(rows, strict=False).values)
 
+    def _weighted(
+        self, weights: Mapping[str, float] | str | None, combiner: str | None
+    ) -> StoredModel:
+        return self._stored.with_weights(
+            () if weights is None else parse_weights(weights), combiner
+        )
+
     def _read(self, rows: Any, strict: bool) -> Rows:
         schema = self._stored.ensemble.schema
         if isinstance(rows, np.ndarray):
@@ -161,13 +179,13 @@ def _read_rows(schema: Schema, rows: Sequence[object]) -> Rows:
 def _with_none_in_gaps(row: object) -> object:
     """Unlike a request, NumPy and pandas mark a gap with NaN, NA or NaT."""
     if isinstance(row, Mapping):
-        return {key: None if _is_gap(cell) else cell for key, cell in row.items()}
+        return {key: None if is_gap(cell) else cell for key, cell in row.items()}
     if isinstance(row, list | tuple | np.ndarray):
-        return [None if _is_gap(cell) else cell for cell in row]
+        return [None if is_gap(cell) else cell for cell in row]
     return row
 
 
-def _is_gap(cell: object) -> bool:
+def is_gap(cell: object) -> bool:
     if isinstance(cell, float | np.floating):
         return bool(cell != cell)
     return type(cell).__name__ in ("NAType", "NaTType")  # By name, as pandas may be absent.

@@ -76,7 +76,7 @@ def test_a_bad_number_is_named_by_row_and_column(client, cell):
     ("query", "status", "word"),
     [
         ("combiner=best", 422, "'dempster_shafer'"),
-        ("combiner=median", 422, "classification"),
+        ("combiner=mean", 422, "classification"),
         ("combinr=cawpe", 422, "'combiner'"),
         ("combiner=cawpe&combiner=greedy", 422, "more than one"),
         ("model=moon", 404, "'moons'"),

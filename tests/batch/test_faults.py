@@ -205,7 +205,7 @@ def test_a_folder_is_scored_file_by_file_past_a_broken_one(predict):
     [
         (["a.csv"], [], "-o must name a folder"),
         (["a.csv"], ["-o", "in/../in"], "would mix with the inputs"),
-        (["a.csv"], ["-o", "out", "--combiner", "median"], "There is no combiner"),
+        (["a.csv"], ["-o", "out", "--combiner", "mean"], "There is no combiner"),
         (["a.csv", "a.txt"], ["-o", "out"], "Both 'a.csv' and 'a.txt'"),
         (["a.csv", "a.rejects.csv"], ["-o", "out"], "would be written to 'out/a.rejects.csv'"),
         ([], ["-o", "out"], "There are no files"),

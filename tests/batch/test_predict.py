@@ -127,7 +127,7 @@ def test_file_options_apply(predict):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["--combiner", "median"], "There is no combiner 'median'"),
+        (["--combiner", "mean"], "There is no combiner 'mean'"),
         (["--version", 9], "has no version 9"),
         (["--coverage", 0.9], "Only regression has intervals"),
         (["--json"], "--json needs -o"),

@@ -7,6 +7,7 @@ from playwright.sync_api import expect
 
 import votary
 from tests.report.odd_names import CHINESE, DAY, MATHS, SCRIPT, TARGET, odd_table
+from votary.ensemble.combiners import candidates_for
 from votary.report.page import render_report
 from votary.store import Store
 
@@ -43,7 +44,9 @@ def test_it_opens_with_the_verdict_and_needs_no_other_file(page, model, file):
     )
     expect(page.locator(".verdict li")).to_have_text(model.record["verdict"])
     expect(page.locator(".scores tbody tr")).to_have_count(len(model.record["leaderboard"]))
-    expect(page.locator("#decisions .panel > svg")).to_have_count(len(model.ensemble.combiners) + 3)
+    expect(page.locator("#decisions .panel > svg")).to_have_count(
+        len(candidates_for("classification")) + 3
+    )
 
 
 def test_names_stay_text(page, file):

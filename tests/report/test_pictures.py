@@ -192,7 +192,7 @@ def test_long_names_stay_apart():
         ({"columns": ["plan", "months", "spend"]}, "not 3.*--pairs"),
         ({"columns": ["plan"], "pairs": True}, "needs 2 to 10 columns"),
         ({"members": ["oak"]}, "no member 'oak'.*'tree'"),
-        ({"combiners": ["median"]}, "no combiner 'median'.*'greedy'"),
+        ({"combiners": ["mean"]}, "no combiner 'mean'.*'greedy'"),
         ({"members": ["tree", "rf"], "pairs": True}, "only one"),
     ],
 )

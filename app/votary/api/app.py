@@ -12,6 +12,7 @@ from votary.api import protocols
 from votary.api.gateway import Gateway
 from votary.api.problems import install_handlers
 from votary.api.routes import (
+    combine,
     docs,
     explain,
     health,
@@ -28,6 +29,7 @@ from votary.service.settings import Settings
 ROUTERS = (
     predict.router,
     explain.router,
+    combine.router,
     models.router,
     member_tree.router,
     report.router,

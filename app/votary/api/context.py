@@ -34,8 +34,8 @@ async def find_model(service: Service, query: Query, scope: Scope) -> LoadedMode
     """Find the model and combiner that a query names, and note them for the metrics and log."""
     served = await service.find(query.model, query.version)
     model = served.model
-    model.ensemble.combiner(query.combiner)  # Refuses an unknown one before it becomes a label.
-    combiner = query.combiner or model.ensemble.default_combiner
+    # This refuses an unknown one before it becomes a label.
+    combiner = model.ensemble.combiner_name(query.combiner, weighted=bool(query.weights))
     scope[MODEL_LABELS] = model.name, model.version, combiner
     return served
 

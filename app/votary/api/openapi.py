@@ -16,6 +16,10 @@ from votary.store import StoredModel
 _MARK = "x-takes-rows"
 # A route's `openapi_extra`, if it takes the body and query of /predict.
 TAKES_ROWS = {_MARK: True}
+WEIGHTS = (
+    {"type": "string"},
+    "Your own weights for a weighted combiner, such as `dt:2,svm:1`. Other members get none.",
+)
 
 
 def build_document(
@@ -70,6 +74,7 @@ def _parameters(models: Sequence[StoredModel], needs_name: bool) -> list[dict[st
             {"type": "string", "enum": offered or list(COMBINERS)},
             "Defaults to the model's own.",
         ),
+        "weights": WEIGHTS,
         "model": ({"type": "string", **names}, "Needed if there are several and no default."),
         "version": ({"type": "integer", "minimum": 1}, "Defaults to the current one."),
         "detail": (

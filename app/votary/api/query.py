@@ -5,6 +5,7 @@ from functools import lru_cache
 from typing import Any
 from urllib.parse import parse_qs
 
+from votary.ensemble.combiners.own_weights import parse_weights
 from votary.ensemble.ensemble import DETAILS
 from votary.errors import InputError, listed, quoted
 from votary.service.service import Query
@@ -19,16 +20,17 @@ _PARAMETERS: dict[str, tuple[Callable[[str], Any], str]] = {
     "detail": (lambda text: DETAILS[DETAILS.index(text)], f"one of {listed(DETAILS)}"),
     "strict": (lambda text: _BOOLEANS[text.lower()], "true or false"),
     "coverage": (float, "a number between 0 and 1"),
+    "weights": (parse_weights, "members and their weights"),
 }
 
 
 @lru_cache(maxsize=256)
-def parse_query(query_string: bytes) -> Query:
+def parse_query(query_string: bytes, known: tuple[str, ...] = tuple(_PARAMETERS)) -> Query:
     fields: dict[str, Any] = {}
     for name, texts in parse_qs(query_string.decode("latin-1")).items():
-        if name not in _PARAMETERS:
+        if name not in known:
             raise InputError(
-                f"There is no query parameter {quoted(name)}. Choose from {listed(_PARAMETERS)}."
+                f"There is no query parameter {quoted(name)}. Choose from {listed(known)}."
             )
         values = tuple(dict.fromkeys(_parse(name, text) for text in texts))
         if name != "detail" and len(values) > 1:

@@ -17,6 +17,7 @@ from votary.batch.columns import answer_columns, beside, kept_names
 from votary.batch.paths import BatchPaths
 from votary.batch.screening import ScreenedChunk, screen
 from votary.batch.writing import writers
+from votary.ensemble.combiners.own_weights import Weights
 from votary.errors import InputError, Notice
 from votary.inspection.contributions import explain
 from votary.monitoring.drift import DriftDetector, DriftFinding
@@ -39,6 +40,7 @@ _EXPLAINED_ROWS = 8  # A row costs thousands of predictions.
 @dataclass(frozen=True, kw_only=True)
 class ScoreOptions:
     combiner: str | None = None
+    weights: Weights = ()
     keep: tuple[str, ...] = ()
     strict: bool = False
     coverage: float | None = None
@@ -89,7 +91,9 @@ def score_file(
 
     result, done = FileResult(paths), 0.0
     with writers(paths) as (output, rejects), _threads(options.jobs) as pool:
-        drift = DriftDetector(model, options.combiner)
+        drift = DriftDetector(
+            model.with_weights(options.weights, options.combiner), options.combiner
+        )
         started = ((chunk, pool.map(answer, _pieces(chunk.values, options))) for chunk in chunks)
         for chunk, pieces in _one_ahead(started):
             frames, step = [no_answers], (chunk.table.progress - done) / len(chunk.table)
@@ -131,6 +135,7 @@ def screen_chunks(
 
 
 def _answer(model: StoredModel, options: ScoreOptions, values: Values) -> pl.DataFrame:
+    model = model.with_weights(options.weights, options.combiner)
     prediction = model.ensemble.predict(values, options.combiner, (), options.coverage)
     explanation = explain(model, values, options.combiner) if options.explain else None
     return answer_columns(prediction, explanation)

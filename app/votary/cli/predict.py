@@ -51,6 +51,10 @@ def predict(
     combiner: Annotated[
         str | None, Option(metavar="NAME", help="[default: the model's own]")
     ] = None,
+    weights: Annotated[
+        str | None,
+        Option(metavar="MEMBER:N,...", help="Your own weights for a weighted combiner."),
+    ] = None,
     keep: Annotated[
         list[str] | None,
         Option(metavar="COL", help="Copy a column. Repeatable.  [default: the identifiers]"),
@@ -80,11 +84,13 @@ def predict(
     if jobs:  # Polars reads this as it is imported.
         os.environ.setdefault("POLARS_MAX_THREADS", str(jobs))
     from votary import batch
+    from votary.ensemble.combiners.own_weights import parse_weights
     from votary.store import Store
     from votary.tables import ReadOptions
 
     options = batch.ScoreOptions(
         combiner=combiner,
+        weights=() if weights is None else parse_weights(weights),
         keep=tuple(keep or ()),
         strict=strict,
         coverage=coverage,
@@ -116,7 +122,7 @@ def predict(
     if results[0].error and not many:
         raise InputError(results[0].error)
 
-    combiner = combiner or stored.ensemble.default_combiner
+    combiner = stored.ensemble.combiner_name(combiner, weighted=bool(options.weights))
     _say(f"Model {stored.name}, version {stored.version}, by {combiner}.")
     for result in results:
         _show_result(result)

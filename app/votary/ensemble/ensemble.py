@@ -1,18 +1,21 @@
 """A schema, its members and their fitted combiners: everything that scores a row."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
 from votary.ensemble.column_map import ColumnMap
-from votary.ensemble.combiners import COMBINERS, FittedCombiner, Validation, combiners_for
-from votary.ensemble.decisions import DecisionRule, Policy, fit_rule, half_width
+from votary.ensemble.combiner_set import CombinerSet
+from votary.ensemble.combiners import FittedCombiner, Parameters, Validation, check_has_weights
+from votary.ensemble.combiners.own_weights import Weights, align_weights
+from votary.ensemble.decisions import DecisionRule, Policy, half_width, sorted_residuals
 from votary.ensemble.encoders.base import Cache
 from votary.ensemble.frames import FrameBuilder
 from votary.ensemble.members import Member
-from votary.ensemble.prediction import Opinion, Prediction
+from votary.ensemble.prediction import Opinion, Prediction, label_array
 from votary.ensemble.preprocessing import Preprocessor
 from votary.ensemble.sparse import SparsePreprocessor
 from votary.errors import InputError, listed, quoted
@@ -23,6 +26,9 @@ DETAILS = ("members", "combiners")
 
 # Bounds the memory of a call, and keeps a chunk's features and similarities in cache.
 CHUNK_ROWS = 512
+
+_KEPT_VARIANTS = 32  # Sets of callers' weights whose calibration and residuals are remembered.
+_QUICK_WORK = 2_000_000  # Multiplications that take about a millisecond.
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +42,7 @@ class MemberPipeline:
 class Ensemble:
     """Immutable, and safe to call from several threads.
 
-    `rules` and `residuals` are by combiner. A rule that the policy needs is fitted if not given.
+    `parameters`, `rules` and `residuals` are by combiner. The first two are fitted if not given.
     """
 
     def __init__(
@@ -47,6 +53,7 @@ class Ensemble:
         default_combiner: str,
         *,
         policy: Policy | None = None,
+        parameters: Mapping[str, Parameters] | None = None,
         rules: Mapping[str, DecisionRule] | None = None,
         residuals: Mapping[str, Floats] | None = None,
     ) -> None:
@@ -54,37 +61,85 @@ class Ensemble:
         self.pipelines = dict(pipelines)
         self.validation = validation
         self.default_combiner = default_combiner
-        self.combiners = {
-            name: COMBINERS[name].fit(validation) for name in combiners_for(schema.target.task)
-        }
+        self.combiners = CombinerSet(validation, policy, rules or {}, parameters)
         self.policy = policy
-        self.rules = dict(rules or {})
         self.residuals = dict(residuals or {})
-        if policy is not None:
-            for name, fitted in self.combiners.items():
-                if name not in self.rules:
-                    outputs = fitted.combine(validation.opinions)
-                    self.rules[name] = fit_rule(policy, outputs, validation.targets)
-                self.combiners[name] = self.rules[name].wrap(fitted)
+        self._variants: dict[tuple[Weights, str | None], Ensemble] = {}
         self._pipelines = list(pipelines.values())
         self._outputs = schema.target.outputs
         self._classes = schema.target.classes or None
-        has_text = any(isinstance(label, str) for label in schema.target.classes)
-        self.labels = np.array(schema.target.classes, dtype=object if has_text else None)
+        self.labels = label_array(schema.target.classes)
 
     def __reduce__(self) -> tuple[Callable[..., "Ensemble"], tuple[object, ...]]:
-        """Fitted combiners are closures, so a copy fits its own, as a loaded model does."""
-        build = partial(Ensemble, policy=self.policy, rules=self.rules, residuals=self.residuals)
+        """Fitted combiners are closures, so a copy builds its own, as a loaded model does."""
+        build = partial(
+            Ensemble,
+            policy=self.policy,
+            parameters={name: one.parameters for name, one in self.combiners.ready.copy().items()},
+            rules=self.combiners.rules.copy(),
+            residuals=self.residuals,
+        )
         return build, (self.schema, self.pipelines, self.validation, self.default_combiner)
 
+    def __copy__(self) -> "Ensemble":
+        """Shares every part, where `__reduce__` would build them again."""
+        other = object.__new__(Ensemble)
+        vars(other).update(vars(self))
+        return other
+
     def combiner(self, name: str | None) -> FittedCombiner:
-        try:
-            return self.combiners[self.default_combiner if name is None else name]
-        except KeyError:
+        ready = self.combiners.ready.get(self.default_combiner if name is None else name)
+        return ready or self.combiners[self.combiner_name(name)]
+
+    def combiner_name(self, name: str | None, *, weighted: bool = False) -> str:
+        """The combiner that a request means. `weighted` says that it brings its own weights."""
+        task = self.schema.target.task
+        if name is None:
+            if weighted and self.combiners[self.default_combiner].weights is None:
+                return "soft_vote" if task == "classification" else "mean"
+            return self.default_combiner
+        if name not in self.combiners:
             raise InputError(
-                f"There is no combiner {quoted(name)} for this {self.schema.target.task} model. "
+                f"There is no combiner {quoted(name)} for this {task} model. "
                 f"Choose from {listed(self.combiners)}."
-            ) from None
+            )
+        if weighted:
+            check_has_weights(name, task)
+        return name
+
+    def with_weights(self, weights: Weights, combiner: str | None) -> "Ensemble":
+        """This ensemble, but with these weights in that combiner, which is its default.
+
+        Its calibration, review threshold and residuals are those of the new weights.
+        """
+        if known := self._variants.get((weights, combiner)):
+            return known
+        name = self.combiner_name(combiner, weighted=True)
+        aligned = align_weights(weights, list(self.pipelines))
+        variant = copy(self)
+        variant.default_combiner, variant._variants = name, {}
+        variant.combiners = self.combiners.rebuilt(name, {"weights": aligned})
+        if self._classes is None:  # The weights were not fitted, so every row is held out.
+            outputs = variant.combiners[name].combine(self.validation.opinions)
+            misses = sorted_residuals(outputs, self.validation.targets)
+            variant.residuals = self.residuals | {name: misses}
+        if len(self._variants) >= _KEPT_VARIANTS:
+            self._variants.clear()
+        self._variants[weights, combiner] = variant
+        return variant
+
+    def combines_quickly(
+        self, rows: int, combiner: str | None, detail: Collection[str], weights: Weights
+    ) -> bool:
+        """False if a combiner has yet to be fitted, or must search many validation rows."""
+        ensemble = self._variants.get((weights, combiner)) if weights else self
+        if ensemble is None:
+            return False
+        names = self.combiners if "combiners" in detail else [combiner or ensemble.default_combiner]
+        ready = ensemble.combiners.ready
+        if not all(name in ready for name in names):
+            return False
+        return rows * sum(ready[name].work for name in names) <= _QUICK_WORK
 
     def opinions(self, values: Values) -> Floats:
         """Every member's outputs: (rows, members, outputs)."""
@@ -121,16 +176,19 @@ class Ensemble:
         fitted, opinions = self.combiner(combiner), self.opinions(values)
         prediction = self._prediction(fitted.combine(opinions), combiner, margin)
         if "members" in detail:
-            by_member = np.ascontiguousarray(opinions.transpose(1, 0, 2))
-            votes = (self._opinion(outputs, by_cost=False) for outputs in by_member)
-            prediction.members = dict(zip(self.pipelines, votes, strict=True))
+            prediction.members = self.by_member(opinions)
             prediction.disagreement = _disagreement(opinions)
         if "combiners" in detail:
-            prediction.combiners = {
-                name: self._opinion(other.combine(opinions))
-                for name, other in self.combiners.items()
-            }
+            prediction.combiners = {name: self.combine(opinions, name) for name in self.combiners}
         return prediction
+
+    def by_member(self, opinions: Floats) -> dict[str, Opinion]:
+        outputs = np.ascontiguousarray(opinions.transpose(1, 0, 2))
+        votes = (self._opinion(said, by_cost=False) for said in outputs)
+        return dict(zip(self.pipelines, votes, strict=True))
+
+    def combine(self, opinions: Floats, combiner: str) -> Opinion:
+        return self._opinion(self.combiner(combiner).combine(opinions))
 
     def _margin(self, combiner: str | None, coverage: float) -> float:
         if self._classes is not None:
@@ -154,7 +212,8 @@ class Ensemble:
             classes=self._classes,
         )
         if self.policy is not None:
-            prediction.review = self.rules[prediction.combiner].review(self.policy, outputs)
+            rule = self.combiners.rules[prediction.combiner]
+            prediction.review = rule.review(self.policy, outputs)
         if margin is not None:
             prediction.intervals = outputs + np.array([-margin, margin])
             if self.validation.floor is not None:

@@ -3,11 +3,18 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from votary.errors import Notice
 from votary.schema import Label
 from votary.support.arrays import Booleans, Floats
+
+
+def label_array(classes: tuple[Label, ...]) -> NDArray[Any]:
+    """Text, or labels of several types, stay Python's own objects."""
+    is_uniform = len(set(map(type, classes))) < 2 and not any(isinstance(c, str) for c in classes)
+    return np.array(classes, dtype=None if is_uniform else object)
 
 
 @dataclass(slots=True, eq=False, kw_only=True)

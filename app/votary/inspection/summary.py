@@ -26,12 +26,8 @@ def describe(model: StoredModel, versions: Sequence[int]) -> dict[str, Any]:
         "compiled": {name: one.member.is_compiled for name, one in ensemble.pipelines.items()},
         "default_combiner": ensemble.default_combiner,
         "combiners": {
-            name: {
-                "weights": None
-                if combiner.weights is None
-                else dict(zip(members, combiner.weights.tolist(), strict=True))
-            }
-            for name, combiner in ensemble.combiners.items()
+            name: {"weights": None if weights is None else dict(zip(members, weights, strict=True))}
+            for name, weights in ensemble.combiners.weights().items()
         },
         "rows": record["rows"],
         "leaderboard": record["leaderboard"],

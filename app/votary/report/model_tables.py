@@ -101,12 +101,12 @@ def weights(model: StoredModel) -> ReportTable:
         TableRow(
             name,
             [TableCell("-")] * len(ensemble.pipelines)
-            if fitted.weights is None
-            else [TableCell(percent(weight), shade=weight) for weight in fitted.weights],
+            if shares is None
+            else [TableCell(percent(weight), shade=weight) for weight in shares],
             note=COMBINERS[name].description,
             marked=name == ensemble.default_combiner,
         )
-        for name, fitted in ensemble.combiners.items()
+        for name, shares in ensemble.combiners.weights().items()
     ]
     return ReportTable(["", *ensemble.pipelines], rows)
 

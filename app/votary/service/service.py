@@ -8,6 +8,7 @@ from typing import NamedTuple, TypeVar
 
 from threadpoolctl import threadpool_limits
 
+from votary.ensemble.combiners.own_weights import Weights
 from votary.ensemble.prediction import Prediction
 from votary.errors import NotReadyError, VotaryError
 from votary.schema import Rows, Values
@@ -36,6 +37,7 @@ class Query(NamedTuple):
     detail: tuple[str, ...] = ()
     strict: bool = False
     coverage: float | None = None
+    weights: Weights = ()
 
 
 class Service:
@@ -111,7 +113,7 @@ class Service:
         if not light:
             return await self.heavy.run(lambda: score_alone(admit()))
         rows = admit()
-        if len(rows.values) > served.inline_rows:
+        if not _fits_inline(served, query, len(rows.values)):
             return await self.heavy.run(lambda: score_alone(rows))
         if query.detail:
             return score_alone(rows)
@@ -119,11 +121,18 @@ class Service:
 
     def _score(self, key: tuple[LoadedModel, Query], values: Values) -> Prediction:
         served, query = key
-        prediction = served.model.ensemble.predict(
-            values, query.combiner, query.detail, query.coverage
-        )
+        ensemble = served.model.with_weights(query.weights, query.combiner).ensemble
+        prediction = ensemble.predict(values, query.combiner, query.detail, query.coverage)
         self.metrics.count_rows(served.model, prediction)
         return prediction
+
+
+def _fits_inline(served: LoadedModel, query: Query, rows: int) -> bool:
+    if rows > served.inline_rows:
+        return False
+    is_usual = not (query.combiner or query.detail or query.weights)
+    ensemble = served.model.ensemble
+    return is_usual or ensemble.combines_quickly(rows, query.combiner, query.detail, query.weights)
 
 
 def _repeat(task: Callable[[], None], stopping: threading.Event) -> None:

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeAlias, TypedDict
 
@@ -11,6 +11,7 @@ import joblib
 import numpy as np
 
 from votary.ensemble.combiners import Validation
+from votary.ensemble.combiners.own_weights import Weights
 from votary.ensemble.decisions import DecisionRule, Policy
 from votary.ensemble.ensemble import Ensemble, MemberPipeline
 from votary.errors import StoreError
@@ -56,6 +57,12 @@ class StoredModel:
     name: str = ""
     version: int = 0  # 0 until it is saved.
 
+    def with_weights(self, weights: Weights, combiner: str | None) -> "StoredModel":
+        """The model as a caller's weights make it; with none, itself."""
+        if not weights:
+            return self
+        return replace(self, ensemble=self.ensemble.with_weights(weights, combiner))
+
 
 def write(folder: Path, model: StoredModel, estimators: Mapping[str, Any] | None) -> None:
     ensemble = model.ensemble
@@ -83,6 +90,8 @@ def write(folder: Path, model: StoredModel, estimators: Mapping[str, Any] | None
             "sample": model.sample.numbers,
             "sample_texts": model.sample.texts,
             "probe_opinions": _probe_opinions(ensemble, probes),
+            "combiners": {name: one.parameters for name, one in ensemble.combiners.items()},
+            "probe_outputs": {name: _probe_outputs(ensemble, name) for name in ensemble.combiners},
         },
     }
     if estimators is not None:
@@ -96,7 +105,7 @@ def write(folder: Path, model: StoredModel, estimators: Mapping[str, Any] | None
         "record": model.record,
     }
     if ensemble.policy is not None:
-        rules = {name: rule.to_json() for name, rule in ensemble.rules.items()}
+        rules = {name: rule.to_json() for name, rule in ensemble.combiners.rules.items()}
         manifest["decisions"] = ensemble.policy.to_json() | {"rules": rules}
     checksums = {name: _file_checksum(folder / name) for name in files}
     manifest["checksums"] = checksums | {MANIFEST: _manifest_checksum(manifest)}
@@ -137,11 +146,13 @@ def read(folder: Path) -> StoredModel:
             validation,
             manifest["default_combiner"],
             policy=policy,
+            parameters=stored.get("combiners", {}),
             rules=rules,
             residuals=stored.get("residuals"),
         )
         sample = Values(stored["sample"], stored.get("sample_texts", {}))
-        _replay(ensemble, sample, stored["probe_opinions"])
+        _replay_members(ensemble, sample, stored["probe_opinions"])
+        _replay_combiners(ensemble, stored.get("probe_outputs", {}))
     except Exception as error:  # Unpickling can raise anything at all.
         raise StoreError(f"{_title(folder)} is damaged: {error}.") from error
     return StoredModel(ensemble, manifest["record"], sample, folder.parent.name, int(folder.name))
@@ -202,13 +213,24 @@ def _probe_opinions(ensemble: Ensemble, values: Values) -> Floats:
     return opinions
 
 
-def _replay(ensemble: Ensemble, sample: Values, expected: Floats) -> None:
+def _probe_outputs(ensemble: Ensemble, combiner: str) -> Floats:
+    """From stored opinions, so that a member's rounding cannot turn a vote."""
+    return ensemble.combiners[combiner].combine(ensemble.validation.opinions[:_PROBE_ROWS])
+
+
+def _replay_members(ensemble: Ensemble, sample: Values, expected: Floats) -> None:
     opinions = ensemble.opinions(sample[: len(expected)])
     agrees = np.isclose(opinions, expected, rtol=1e-6, atol=1e-6) | np.isnan(expected)
     for name, member_agrees in zip(ensemble.pipelines, agrees.all(axis=(0, 2)), strict=True):
         require(member_agrees, f"member {name!r} no longer gives its stored answers")
-    for combiner in ensemble.combiners.values():
-        combiner.combine(opinions)
+
+
+def _replay_combiners(ensemble: Ensemble, expected: Mapping[str, Floats]) -> None:
+    """A version that stored no answers of theirs still has their kernels warmed."""
+    for name in ensemble.combiners.ready:
+        outputs = _probe_outputs(ensemble, name)
+        agrees = np.allclose(outputs, expected.get(name, outputs), rtol=1e-6, atol=1e-6)
+        require(agrees, f"combiner {name!r} no longer gives its stored answers")
 
 
 def _file_checksum(path: Path) -> str:

@@ -74,6 +74,34 @@ def by_belief(row, _):
     return normalised([(1 - warning) / warning for warning in doubts])
 
 
+def by_rule(rule):
+    return lambda row, _: normalised([rule([p[c] for p in row]) for c in range(len(row[0]))])
+
+
+def by_ranks(row, _):
+    def rank(p, c):
+        return sum(other < p[c] for other in p) + (sum(other == p[c] for other in p) - 1) / 2
+
+    return normalised([sum(rank(p, c) for p in row) for c in range(len(row[0]))])
+
+
+def by_templates(row, validation):
+    scores = []
+    for c in range(len(row[0])):
+        alike = validation.opinions[validation.targets == c]
+        scores.append(1 - np.mean((row - alike.mean(axis=0)) ** 2) if len(alike) else 0)
+    return normalised(scores)
+
+
+def by_neighbours(row, validation):
+    def distance(pair):
+        return sum((a - b) ** 2 for a, b in zip(row.flat, pair[0].flat, strict=True))
+
+    nearest = sorted(zip(validation.opinions, validation.targets, strict=True), key=distance)[:7]
+    right = [sum(vote_of(said[t]) == y for said, y in nearest) for t in range(MEMBERS)]
+    return normalised(by_votes(row, right if any(right) else equal(validation)))
+
+
 def loss(validation, pooling, weights):
     pairs = zip(validation.opinions, validation.targets, strict=True)
     if validation.task == "regression":
@@ -110,7 +138,13 @@ CLASS_FORMULAS = {
     "cawpe": (lambda validation: [a**4 for a in accuracies(validation)], by_mean),
     "greedy": (forward_selection, by_mean),
     "best_member": (only_the_best, by_mean),
+    "product_rule": (None, by_rule(math.prod)),
+    "min_rule": (None, by_rule(min)),
+    "max_rule": (None, by_rule(max)),
+    "median": (None, by_rule(statistics.median)),
+    "borda_count": (None, by_ranks),
 }
+LOCAL_FORMULAS = {"decision_templates": by_templates, "dynamic_selection": by_neighbours}
 VALUE_FORMULAS = {
     "mean": (equal, by_mean),
     "median": (None, lambda row, _: [statistics.median(p[0] for p in row)]),
@@ -138,6 +172,67 @@ def test_classes(name, classes):
 @pytest.mark.parametrize("name", VALUE_FORMULAS)
 def test_values(name):
     assert_follows(name, VALUE_FORMULAS[name], regression(), regression(1))
+
+
+def coarse(validation):
+    """Opinions in quarters, as small trees give them: full of zeros, ties and repeated rows."""
+    counts = np.random.default_rng(0).multinomial(4, validation.opinions)
+    return Validation(counts / 4, validation.targets)
+
+
+@pytest.mark.parametrize("name", LOCAL_FORMULAS)
+@pytest.mark.parametrize(
+    "validation",
+    [
+        classification(2),
+        classification(5),
+        classification(5, rows=3),
+        coarse(classification(2, rows=150)),
+    ],
+    ids=["two classes", "five", "absent classes and too few neighbours", "ties"],
+)
+def test_rules_that_look_at_validation_rows(name, validation):
+    fresh = coarse(classification(validation.outputs, 1, rows=30)).opinions
+    expected = [LOCAL_FORMULAS[name](row, validation) for row in fresh]
+    np.testing.assert_allclose(COMBINERS[name].fit(validation).combine(fresh), expected, atol=1e-12)
+
+
+def test_neighbours_are_exact_where_single_precision_cannot_tell_them_apart():
+    known, fresh = classification(2), classification(2, 1, rows=30)
+    known = Validation(0.5 + 1e-6 * (known.opinions - 0.5), known.targets)
+    rows = 0.5 + 1e-6 * (fresh.opinions - 0.5)
+    found = COMBINERS["dynamic_selection"].fit(known).combine(rows)
+    np.testing.assert_allclose(found, [by_neighbours(row, known) for row in rows])
+
+
+def test_a_validation_row_is_not_its_own_neighbour_when_calibrating():
+    validation, rows = classification(3), np.arange(0, 80, 3)
+    expected = [by_neighbours(validation.opinions[i], validation[np.arange(80) != i]) for i in rows]
+    found = COMBINERS["dynamic_selection"].fit(validation).leave_one_out(rows)
+    np.testing.assert_allclose(found, expected)
+
+
+def test_dynamic_selection_keeps_5000_rows_from_all_over_the_table():
+    kept = COMBINERS["dynamic_selection"].fit(classification(2, rows=12_000)).parameters["rows"]
+    assert (len(set(kept)), kept[0], kept[-1]) == (5000, 0, 11_999)
+
+
+def test_tied_classes_share_their_ranks():
+    validation = coarse(classification(5))
+    assert_follows("borda_count", CLASS_FORMULAS["borda_count"], validation, validation)
+
+
+@pytest.mark.parametrize("name", ["product_rule", "min_rule", "median"])
+def test_all_zeros_give_equal_shares(name):
+    opinions = np.eye(3)[None]
+    fitted = COMBINERS[name].fit(Validation(opinions, np.array([0])))
+    assert fitted.combine(opinions)[0] == pytest.approx([1 / 3] * 3)
+
+
+def test_a_product_that_would_underflow_keeps_its_odds():
+    opinions = np.array([[[1e-200, 1], [1, 1e-200]] * 3 + [[0.2, 0.8]]])
+    fitted = COMBINERS["product_rule"].fit(Validation(opinions, np.array([0])))
+    assert fitted.combine(opinions)[0] == pytest.approx([0.2, 0.8])
 
 
 def test_no_weights_on_a_grid_beat_the_log_pools():

@@ -131,7 +131,7 @@ def test_a_rollback_restores_the_decisions(costed, plain, unseen, tmp_path):
 
 def test_loading_fits_no_rule(costed, tmp_path, monkeypatch):
     costed.save("churn", tmp_path)
-    monkeypatch.delattr("votary.ensemble.ensemble.fit_rule")
+    monkeypatch.delattr("votary.ensemble.decisions.rules.fit_rule")
     assert votary.load("churn", tmp_path).describe()["review"] == 0.2
 
 

@@ -56,7 +56,8 @@ async def explain(request: Request, service: TheService, body: TheBody) -> Respo
         return rows
 
     def with_reasons(rows: Rows, prediction: Prediction) -> bytes:
-        reasons = contributions.explain(model, rows.values, query.combiner)
+        weighted = model.with_weights(query.weights, query.combiner)
+        reasons = contributions.explain(weighted, rows.values, query.combiner)
         return to_json(encode(model, prediction) | {"explanations": _encode_reasons(reasons)})
 
     return json_response(await service.predict(served, query, decode, with_reasons, light=False))

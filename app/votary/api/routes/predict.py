@@ -69,21 +69,21 @@ def encode(model: StoredModel, prediction: Prediction) -> dict[str, Any]:
     document = {"model": model.name, "version": model.version, "combiner": prediction.combiner}
     if prediction.classes:
         document["classes"] = prediction.classes
-    document |= _encode_opinion(prediction)
+    document |= encode_opinion(prediction)
     document["warnings"] = [warning.to_json() for warning in prediction.warnings]
     if prediction.review is not None:
         document["review"] = prediction.review
     if prediction.intervals is not None:
         document["intervals"] = prediction.intervals
     if prediction.members:
-        document["members"] = {name: _encode_opinion(o) for name, o in prediction.members.items()}
+        document["members"] = {name: encode_opinion(o) for name, o in prediction.members.items()}
         document["disagreement"] = prediction.disagreement
     if prediction.combiners:
-        document["combiners"] = {n: _encode_opinion(o) for n, o in prediction.combiners.items()}
+        document["combiners"] = {n: encode_opinion(o) for n, o in prediction.combiners.items()}
     return document
 
 
-def _encode_opinion(opinion: Opinion) -> dict[str, Any]:
+def encode_opinion(opinion: Opinion) -> dict[str, Any]:
     if opinion.probabilities is None:
         return {"predictions": opinion.predictions}
     return {"predictions": opinion.predictions.tolist(), "probabilities": opinion.probabilities}

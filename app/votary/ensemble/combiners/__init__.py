@@ -4,23 +4,37 @@
 the opinions on validation rows, crossed with a pooling.
 """
 
-from votary.ensemble.combiners import poolings, weightings
+from votary.ensemble.combiners import fixed_rules, poolings, weightings
 from votary.ensemble.combiners.base import (
     Combiner,
     FittedCombiner,
+    Parameters,
     Validation,
+    on_request,
     unweighted,
     weighted,
 )
-from votary.ensemble.combiners.stacking import stack_classes, stack_values
+from votary.ensemble.combiners.dynamic_selection import DYNAMIC_SELECTION
+from votary.ensemble.combiners.stacking import STACK_CLASSES, STACK_VALUES
+from votary.ensemble.combiners.templates import DECISION_TEMPLATES
+from votary.errors import InputError, listed, quoted
 from votary.schema import Task
 
-__all__ = ["COMBINERS", "Combiner", "FittedCombiner", "Validation", "combiners_for"]
+__all__ = [
+    "COMBINERS",
+    "Combiner",
+    "FittedCombiner",
+    "Parameters",
+    "Validation",
+    "candidates_for",
+    "check_has_weights",
+    "combiners_for",
+]
 
 COMBINERS: dict[str, Combiner] = {
     "majority_vote": Combiner(
         "Each member casts one vote for its most probable class.",
-        classification=weighted(weightings.equal, poolings.vote),
+        classification=weighted(None, poolings.vote),
     ),
     "accuracy_weighting": Combiner(
         "Each member's vote counts in proportion to its validation accuracy.",
@@ -40,17 +54,17 @@ COMBINERS: dict[str, Combiner] = {
     ),
     "soft_vote": Combiner(
         "The mean of the members' probabilities.",
-        classification=weighted(weightings.equal, poolings.mean),
+        classification=weighted(None, poolings.mean),
     ),
     "cawpe": Combiner(
         "A mean of probabilities, weighted by validation accuracy to the fourth power.",
         classification=weighted(weightings.accuracy_to_the_fourth, poolings.mean),
     ),
-    "mean": Combiner(
-        "The mean of the members' values.", regression=weighted(weightings.equal, poolings.mean)
-    ),
+    "mean": Combiner("The mean of the members' values.", regression=weighted(None, poolings.mean)),
     "median": Combiner(
-        "The median of the members' values.", regression=unweighted(poolings.median)
+        "The median of the members' values, or of their probabilities for each class.",
+        classification=on_request(unweighted(fixed_rules.median)),
+        regression=unweighted(poolings.median),
     ),
     "inverse_error": Combiner(
         "A mean of values, weighted by the inverse of validation mean squared error.",
@@ -68,11 +82,48 @@ COMBINERS: dict[str, Combiner] = {
     ),
     "stacking": Combiner(
         "A regularised logistic or linear regression on the members' outputs.",
-        classification=stack_classes,
-        regression=stack_values,
+        classification=STACK_CLASSES,
+        regression=STACK_VALUES,
+    ),
+    "product_rule": Combiner(
+        "The product of the members' probabilities.",
+        classification=on_request(unweighted(fixed_rules.product)),
+    ),
+    "min_rule": Combiner(
+        "The lowest probability that any member gives each class.",
+        classification=on_request(unweighted(fixed_rules.minimum)),
+    ),
+    "max_rule": Combiner(
+        "The highest probability that any member gives each class.",
+        classification=on_request(unweighted(fixed_rules.maximum)),
+    ),
+    "borda_count": Combiner(
+        "Each member ranks the classes, and the ranks are summed.",
+        classification=on_request(unweighted(fixed_rules.borda_count)),
+    ),
+    "decision_templates": Combiner(
+        "How near the members' probabilities are to their mean on each class's validation rows.",
+        classification=on_request(DECISION_TEMPLATES),
+    ),
+    "dynamic_selection": Combiner(
+        "Each member votes once for each of the 7 nearest validation rows that it got right.",
+        classification=on_request(DYNAMIC_SELECTION),
     ),
 }
 
 
 def combiners_for(task: Task) -> list[str]:
     return [name for name, combiner in COMBINERS.items() if task in combiner.tasks]
+
+
+def candidates_for(task: Task) -> list[str]:
+    """The combiners among which training chooses the default."""
+    return [name for name in combiners_for(task) if COMBINERS[name].tasks[task].candidate]
+
+
+def check_has_weights(name: str, task: Task) -> None:
+    choices = [one for one in combiners_for(task) if COMBINERS[one].tasks[task].has_weights]
+    if name not in choices:
+        raise InputError(
+            f"The combiner {quoted(name)} takes no weights. Those that do are {listed(choices)}."
+        )

@@ -8,10 +8,16 @@ import numpy as np
 from scipy.optimize import minimize, nnls
 
 from votary.ensemble.combiners import poolings
-from votary.ensemble.combiners.base import FittedCombiner, Validation
+from votary.ensemble.combiners.base import (
+    FittedCombiner,
+    Method,
+    Parameters,
+    Validation,
+    those_used,
+)
 from votary.ensemble.combiners.likelihood import log_pool_loss, logs_by_member
 from votary.ensemble.members.links import softmax
-from votary.support.arrays import Floats
+from votary.support.arrays import Floats, require_shape
 
 # A member's zero is a lack of evidence, not proof, and must not dominate the regression.
 FLOOR = 1e-4
@@ -21,7 +27,7 @@ BIAS_PENALTY = 10.0
 VALUE_PENALTY = 10.0
 
 
-def stack_classes(validation: Validation) -> FittedCombiner:
+def _learn_classes(validation: Validation) -> Parameters:
     """Multinomial logistic regression on log probabilities, with a bias for each class."""
     rows, members, classes = validation.opinions.shape
     logs = logs_by_member(validation.opinions, FLOOR)
@@ -37,15 +43,20 @@ def stack_classes(validation: Validation) -> FittedCombiner:
     bounds = [(0, None)] * members + [(None, None)] * classes
     precision = {"ftol": 1e-13, "gtol": 1e-8}
     fitted = minimize(objective, prior, jac=True, bounds=bounds, options=precision).x
-    needs, coefficients = _those_used(fitted[:members])
-    biases = fitted[members:]
+    return {"coefficients": fitted[:members], "biases": fitted[members:]}
+
+
+def _build_classes(parameters: Parameters, validation: Validation) -> FittedCombiner:
+    needs, coefficients = those_used(parameters["coefficients"], validation)
+    biases = parameters["biases"]
+    require_shape(biases, validation.outputs)
     return FittedCombiner(
         needs,
         lambda opinions: softmax(poolings.sum_of_logs(opinions, coefficients, FLOOR) + biases),
     )
 
 
-def stack_values(validation: Validation) -> FittedCombiner:
+def _learn_values(validation: Validation) -> Parameters:
     """Non-negative ridge regression, with an intercept."""
     values, targets = validation.opinions[:, :, 0], validation.targets
     centres, centre, members = values.mean(axis=0), targets.mean(), validation.members
@@ -57,11 +68,14 @@ def stack_values(validation: Validation) -> FittedCombiner:
         np.vstack([values - centres, ridge]),
         np.concatenate([targets - centre, ridge.diagonal() / members]),
     )
-    needs, coefficients = _those_used(fitted)
-    intercept = float(centre - centres @ fitted)
+    return {"coefficients": fitted, "intercept": np.array(centre - centres @ fitted)}
+
+
+def _build_values(parameters: Parameters, validation: Validation) -> FittedCombiner:
+    needs, coefficients = those_used(parameters["coefficients"], validation)
+    intercept = float(parameters["intercept"])
     return FittedCombiner(needs, lambda opinions: poolings.mean(opinions, coefficients) + intercept)
 
 
-def _those_used(coefficients: Floats) -> tuple[tuple[int, ...], Floats]:
-    needs = np.flatnonzero(coefficients)
-    return tuple(needs.tolist()), coefficients[needs]
+STACK_CLASSES = Method(_build_classes, _learn_classes)
+STACK_VALUES = Method(_build_values, _learn_values)

@@ -12,10 +12,6 @@ from votary.support.arrays import Floats
 GREEDY_STEPS = 50
 
 
-def equal(validation: Validation) -> Floats:
-    return np.ones(validation.members)
-
-
 def accuracy(validation: Validation) -> Floats:
     votes = validation.opinions.argmax(axis=2)
     return np.asarray(np.mean(votes == validation.targets[:, None], axis=0))

@@ -5,11 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from votary.ensemble.combiners import FittedCombiner
+from votary.ensemble.combiners import FittedCombiner, Validation
 from votary.ensemble.decisions.calibration import Calibration, calibrate
 from votary.support.arrays import Booleans, Floats, Integers
 
 _ROUNDING = 1e-12  # Expected costs closer than this share of the highest cost are a tie.
+_SAMPLE_CELLS = 20_000  # Rows times classes.
+_MIN_SAMPLE_ROWS = 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,6 +66,20 @@ class DecisionRule:
         fit = stored["calibration"]
         calibration = fit and Calibration(fit["slope"], fit["smoothing"], np.array(fit["biases"]))
         return cls(calibration, stored["threshold"])
+
+
+def learn_rule(policy: Policy, combiner: FittedCombiner, validation: Validation) -> DecisionRule:
+    """The rule for a combiner that was fitted on these rows.
+
+    Calibrating is most of the cost of a leaderboard, so a combiner that cannot be the default
+    makes do with a sample.
+    """
+    if combiner.candidate:
+        return fit_rule(policy, combiner.combine(validation.opinions), validation.targets)
+    rows = validation.spread(max(_SAMPLE_CELLS // validation.outputs, _MIN_SAMPLE_ROWS))
+    if combiner.leave_one_out:
+        return fit_rule(policy, combiner.leave_one_out(rows), validation.targets[rows])
+    return fit_rule(policy, combiner.combine(validation.opinions[rows]), validation.targets[rows])
 
 
 def fit_rule(policy: Policy, outputs: Floats, targets: Integers) -> DecisionRule:

@@ -81,9 +81,12 @@ def class_indices(ensemble: Ensemble, opinion: Opinion) -> Integers:
 
 def _predict(ensemble: Ensemble, predictors: Sequence[Predictor], values: Values) -> list[Opinion]:
     """By the way that a request goes, so that a picture cannot differ from the service."""
-    answer = ensemble.predict(values, detail={f"{predictor.kind}s" for predictor in predictors})
-    opinions = {"member": answer.members or {}, "combiner": answer.combiners or {}}
-    return [opinions[predictor.kind][predictor.name] for predictor in predictors]
+    opinions = ensemble.opinions(values)
+    members = ensemble.by_member(opinions)
+    return [
+        members[one.name] if one.kind == "member" else ensemble.combine(opinions, one.name)
+        for one in predictors
+    ]
 
 
 def _summary(ensemble: Ensemble, opinion: Opinion) -> Floats:

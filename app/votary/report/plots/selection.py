@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from votary.ensemble.combiners import candidates_for
 from votary.errors import InputError, listed, quoted
 from votary.report.plots.decisions import DecisionPlotter, Plot, ranked_columns
 from votary.report.plots.predictors import Predictor
@@ -58,7 +59,8 @@ def choose_plot(
         )
     if len(places) == 1 and not ensemble.schema.target.classes:
         return plotter.curves(predictors or members_and_default(model), *places)
-    predictors = predictors or [Predictor(name, "combiner") for name in ensemble.combiners]
+    candidates = candidates_for(ensemble.schema.target.task)
+    predictors = predictors or [Predictor(name, "combiner") for name in candidates]
     return (
         plotter.boundaries(predictors, *places)
         if places[1:]

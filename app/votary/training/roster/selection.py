@@ -8,7 +8,7 @@ from typing import Any, get_args
 from sklearn.base import BaseEstimator, clone, is_classifier
 from sklearn.svm import SVC
 
-from votary.ensemble.combiners import combiners_for
+from votary.ensemble.combiners import candidates_for
 from votary.errors import InputError, listed, quoted
 from votary.evaluation.formatting import FLAG_EVERYONE, FLAG_NO_ONE
 from votary.schema import Target, Task
@@ -100,7 +100,7 @@ def _is_unavailable(kind: str) -> bool:
 def check_member_name(name: str, task: Task) -> None:
     if not (isinstance(name, str) and _NAME.fullmatch(name)):
         raise InputError(f"{quoted(name)} cannot name a member. Use letters, digits and _ . + -.")
-    if name in ("baseline", FLAG_EVERYONE, FLAG_NO_ONE, *combiners_for(task)):
+    if name in ("baseline", FLAG_EVERYONE, FLAG_NO_ONE, *candidates_for(task)):
         raise InputError(f"{name!r} cannot name a member: the leaderboard has such a line already.")
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from votary.ensemble.combiners import FittedCombiner, Validation
 from votary.ensemble.combiners.base import Fit
-from votary.ensemble.decisions import Policy, fit_rule
+from votary.ensemble.decisions import Policy, learn_rule
 from votary.support.arrays import Booleans, Floats, Integers
 
 
@@ -27,7 +27,7 @@ def fit_and_predict(
     combiner = fit(seen)
     if policy is None:
         return HeldOutPredictions(combiner.combine(opinions))
-    rule = fit_rule(policy, combiner.combine(seen.opinions), seen.targets)
+    rule = learn_rule(policy, combiner, seen)
     outputs = rule.calibrated(combiner.combine(opinions))
     return HeldOutPredictions(outputs, rule.review(policy, outputs))
 

@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from votary.ensemble.combiners import COMBINERS, Validation, combiners_for
+from votary.ensemble.combiners import COMBINERS, Validation, candidates_for, combiners_for
 from votary.ensemble.combiners.base import Fit
 from votary.ensemble.decisions import Policy, sorted_residuals
 from votary.errors import listed
@@ -24,7 +24,7 @@ from votary.training.scoring.cross_fitting import (
     one_member,
 )
 
-_MIN_GAIN = 0.001  # The share of the baseline's loss that a member must save.
+_MIN_GAIN = 0.001  # The least share of a loss that is worth mentioning as saved.
 
 
 @dataclass(frozen=True)
@@ -82,10 +82,12 @@ class Leaderboard:
                 for name, always in baselines.items()
             ),
         ]
-        self.entries = sorted(entries, key=lambda one: one.loss.value)
+        # Of lines that tie, the default stays first.
+        self.entries = sorted(entries, key=lambda one: (one.loss.value, self._is_barred(one)))
 
     def best(self, kind: str) -> LeaderboardEntry:
-        return next(entry for entry in self.entries if entry.kind == kind)
+        """Of the combiners, only those that may be the default compete."""
+        return next(e for e in self.entries if e.kind == kind and not self._is_barred(e))
 
     def scores(self, test: Validation | None) -> list[Score]:
         """The table to store, best first."""
@@ -125,8 +127,7 @@ class Leaderboard:
         return [
             f"{against_baseline} ({_losses(chosen, baseline)}).",
             f"{against_member} ({_losses(chosen, member)}).",
-            f"The default combiner is {chosen.name}, which has the lowest {loss} on rows that it "
-            "was not fitted on.",
+            self._why_default(chosen),
         ]
 
     def warnings(self) -> list[str]:
@@ -140,6 +141,22 @@ class Leaderboard:
             else f"Members {listed(useless)} predict"
         )
         return [f"{subject} no better than the baseline."]
+
+    def _is_barred(self, entry: LeaderboardEntry) -> bool:
+        return entry.kind == "combiner" and entry.name not in candidates_for(self._validation.task)
+
+    def _why_default(self, chosen: LeaderboardEntry) -> str:
+        reason = (
+            f"The default combiner is {chosen.name}, which has the lowest {self._loss_name} on "
+            "rows that it was not fitted on"
+        )
+        barred = list(filter(self._is_barred, self.entries))
+        if not barred:
+            return f"{reason}."
+        reason += f", leaving aside {len(barred)} rules that are never the default."
+        if barred[0].loss.value < (1 - _MIN_GAIN) * chosen.loss.value:
+            reason += f" Of those, {barred[0].name} scores lower ({_losses(barred[0], chosen)})."
+        return reason
 
     def _has_learned(self, entry: LeaderboardEntry) -> bool:
         """An overconfident member has a poor log loss, and is still of use if it ranks well."""

@@ -1,0 +1,48 @@
+"""The choice of the default combiner, and the leaderboard in a terminal."""
+
+import numpy as np
+import pytest
+
+from tests.samples import customers
+from votary.cli.leaderboard import show_leaderboard
+from votary.ensemble.combiners import Validation, candidates_for, combiners_for
+from votary.training.scoring.leaderboard import Leaderboard
+
+
+def test_a_rule_that_is_no_candidate_may_lead_but_is_not_the_default():
+    # The product is the best possible rule for calibrated members with independent evidence.
+    random, targets = np.random.default_rng(0), np.arange(60) % 2
+    evidence = random.normal(size=(60, 3)) + targets[:, None] - 0.5
+    chances = 1 / (1 + np.exp(-evidence))
+    validation = Validation(np.stack([1 - chances, chances], axis=2), targets)
+    board = Leaderboard(list("abc"), validation, np.full(2, 0.5), np.arange(60) % 5, None)
+    assert board.entries[0].name == "product_rule"
+    assert board.best("combiner").name in candidates_for("classification")
+    assert "never the default. Of those, product_rule scores lower" in board.verdict()[2]
+
+
+def test_the_terminal_shows_six_combiners_and_names_the_rest(plain, capsys):
+    description = plain.describe()
+    show_leaderboard(description)
+    table, rest = capsys.readouterr().out.split("--json")
+    first_words = [line.split()[0] for line in table.splitlines() if "±" in line][1:]
+    combiners = combiners_for("classification")
+    shown = [name for name in first_words if name in combiners]
+    assert (len(shown), len(first_words)) == (6, 6 + 3 + 1)
+    assert description["default_combiner"] in shown
+    assert all(name in rest for name in combiners if name not in shown)
+    assert len(description["leaderboard"]) == len(combiners) + 3 + 1
+
+
+@pytest.mark.parametrize("name", ["product_rule", "decision_templates", "dynamic_selection"])
+def test_costs_and_review_work_with_the_rules_that_are_no_candidates(costed, unseen, name):
+    answer = costed.predict(unseen, name)
+    no, yes = answer.probabilities.T
+    assert (answer.predictions == "yes").tolist() == (5 * yes > no).tolist()
+    assert yes.mean() == pytest.approx((unseen["churn"] == "yes").mean(), abs=0.04)
+    assert answer.review.mean() == pytest.approx(0.2, abs=0.1)
+
+
+def test_a_member_may_still_have_such_a_rules_name(train):
+    model = train(customers(), members={"median": "tree"})
+    assert model.describe()["members"] == ["median"]
