@@ -24,6 +24,8 @@ PUBLIC = {
     "from_fitted": votary.from_fitted,
     "load": votary.load,
     "combine": votary.combine,
+    "VotaryClassifier": votary.VotaryClassifier,
+    "VotaryRegressor": votary.VotaryRegressor,
     **{f"Model.{name}": method for name, method in METHODS if not name.startswith("_")},
     **dict(inspect.getmembers(votary.impurity, inspect.isfunction)),
 }

@@ -15,12 +15,15 @@ if TYPE_CHECKING:
     from votary.inspection.contributions import Explanation
     from votary.model import Model, load
     from votary.training import from_fitted, train
+    from votary.training.estimators import VotaryClassifier, VotaryRegressor
 
 __all__ = [
     "Explanation",
     "Model",
     "Prediction",
+    "VotaryClassifier",
     "VotaryError",
+    "VotaryRegressor",
     "combine",
     "from_fitted",
     "impurity",
@@ -33,6 +36,8 @@ _MODULES = {
     "Explanation": "inspection.contributions",
     "Model": "model",
     "Prediction": "ensemble.prediction",
+    "VotaryClassifier": "training.estimators",
+    "VotaryRegressor": "training.estimators",
     "combine": "ensemble.combining",
     "from_fitted": "training",
     "load": "model",
