@@ -122,3 +122,20 @@ def test_a_blank_row_above_a_filled_one_has_its_own_answer(content, rows, tmp_pa
 def test_a_letter_is_not_a_table(text):
     with pytest.raises(InputError, match="This is not a table"):
         trained(text.encode())
+
+
+@pytest.mark.parametrize("separator", ",;")
+@pytest.mark.parametrize("order", [1, -1], ids=["label first", "text first"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        lambda n: f"Review {n} of the film" + ", and more; and more" * (n % 3),
+        lambda n: f"Mail {n} starts here\n" + "and it goes on\nand on, as mail does\n" * 70,
+        lambda n: f"Poem {n} starts here\n" + "the sun is up, the sky is blue\n" * 9 + "and ends",
+    ],
+    ids=["one line", "long", "verse"],
+)
+def test_quoted_prose_beside_a_label_is_a_table(text, order, separator):
+    rows = [("y", "text"), *(("ab"[n % 2], f'"{text(n)}"') for n in range(12))]
+    dataset = trained("\n".join(separator.join(row[::order]) for row in rows).encode())
+    assert (len(dataset.targets), dataset.warnings) == (12, [])

@@ -26,7 +26,7 @@ from votary.tables.formats.header_detection import (
     usual_width,
 )
 from votary.tables.formats.lines import LineReader
-from votary.tables.formats.prose import is_prose
+from votary.tables.formats.prose import has_cells, is_prose
 from votary.tables.formats.source import Source
 from votary.tables.limits import MAX_LINE_BYTES
 from votary.tables.table import Table
@@ -187,7 +187,11 @@ def _are_rows(lines: list[str], separator: str, width: int) -> bool:
         return False
     # A few lines of an address may have as many commas by chance, but not their numbers alike.
     shapes = {tuple(bool(parse_number(cell.strip('"'))) for cell in cells) for cells in whole}
-    return len(whole) > 8 or (len(shapes) == 1 and (any(*shapes) or len(whole) > 3))
+    if len(shapes) == 1 and any(*shapes):
+        return True
+    if separator in ",;" and not any(map(any, shapes)) and not any(map(has_cells, lines[1:-1])):
+        return False  # Verse, with a comma in each line.
+    return len(whole) > (3 if len(shapes) == 1 else 8)
 
 
 def _take_record(

@@ -6,13 +6,19 @@ from collections import Counter
 _WORD = re.compile(r"[^\W\d_]{2,}")
 # In prose, a space follows a comma or a semicolon, except within a number.
 _BETWEEN_CELLS = re.compile(r'\S\t|\||[,;](?!\s|$|\d{3}\b|")|^".*"[,;]')
+# A cell may hold any prose. The last one may run on past the lines that were sampled.
+_QUOTED_CELL = re.compile(r'(?<![^\n,;\t|])"(?:[^"]|"")*+(?:"(?![^\n,;\t|])|\Z)')
+
+
+def has_cells(line: str) -> bool:
+    """Whether a line has a separator that is not spaced as punctuation is."""
+    return bool(_BETWEEN_CELLS.search(line))
 
 
 def is_prose(lines: list[str], separator: str) -> bool:
+    lines = _QUOTED_CELL.sub("_", "\n".join(lines)).split("\n")
     filled = [line.strip() for line in lines if line.strip()]
-    if len(filled) < 2 or 10 * sum(bool(_BETWEEN_CELLS.search(line)) for line in filled) > len(
-        filled
-    ):
+    if len(filled) < 2 or 10 * sum(map(has_cells, filled)) > len(filled):
         return False
     counts = Counter(line.count(separator) for line in filled)
     regular = max((times for count, times in counts.items() if count), default=0)
