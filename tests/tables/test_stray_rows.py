@@ -49,6 +49,7 @@ def test_totals_and_footnotes_are_skipped_with_a_note(text):
         "s9,a,not known,\n",
         "s1,,,\n",
         "Note: odd,c,3.5,1\n",
+        "*NSYNC,,3.5,1\n",
     ],
 )
 def test_records_that_look_like_them_are_kept(rows):
@@ -139,3 +140,9 @@ def test_quoted_prose_beside_a_label_is_a_table(text, order, separator):
     rows = [("y", "text"), *(("ab"[n % 2], f'"{text(n)}"') for n in range(12))]
     dataset = trained("\n".join(separator.join(row[::order]) for row in rows).encode())
     assert (len(dataset.targets), dataset.warnings) == (12, [])
+
+
+@pytest.mark.parametrize("other", [3, 20])
+def test_one_tick_is_no_total_of_another(other):
+    rows = (f"{'Total Recall' if n == 7 else 'Up'},{int(n in (7, other))},a\n" for n in range(30))
+    assert len(read_table(f"film,is_scifi,y\n{''.join(rows)}".encode())) == 30

@@ -58,12 +58,14 @@ def _add_up(frame: pl.DataFrame, rows: Integers) -> Booleans:
         stated, parts = numbers[rows], np.nan_to_num(numbers)
         parts[rows] = 0
         blocks = np.diff(np.concatenate([[0], parts.cumsum()[rows], [parts.sum()]]))
-        of_all = np.isclose(stated, parts.sum(), _ROUNDING, 0) & (frame.height - len(rows) > 2)
+        # Zeros prove nothing: in a column of ticks, one tick is often the sum of its neighbours.
+        terms = np.bincount(np.searchsorted(rows, np.flatnonzero(parts)), minlength=len(sizes))
+        of_all = np.isclose(stated, parts.sum(), _ROUNDING, 0) & (terms.sum() > 2)
         for side in slice(None, -1), slice(1, None):  # A total lies below its parts, or above.
             sums = (np.isclose(stated, blocks[side], _ROUNDING, 0) | of_all) & (stated != 0)
             telling = (sizes[side] > 1) | of_all
             # One and two make three too often for that alone to prove anything.
-            enough = sizes[side][sums & telling].sum() > 2 or (sums & of_all).any()
+            enough = terms[side][sums & (terms[side] > 1)].sum() > 2 or (sums & of_all).any()
             if enough and (sums & telling).sum() >= 0.8 * telling.sum():
                 return np.asarray(sums | (sizes[side] == 0))  # Totals of totals have no parts.
     return np.zeros(len(rows), np.bool_)

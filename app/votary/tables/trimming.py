@@ -96,11 +96,11 @@ def _is_footnote(
     if len(cells) == 1 and first == 0 and (frame.width > 2 or broken):
         return not is_value(lead) and not _in_a_record(frame, row, 0)
     misfits = [c for at, c in cells.items() if valued[at] and not (is_value(c) or is_number_gap(c))]
-    has_values = any(valued[at] and is_value(cell) for at, cell in cells.items() if at != first)
-    sparse = broken or len(cells) < frame.width
+    values = sum(valued[at] and is_value(cell) for at, cell in cells.items() if at != first)
+    sparse = broken or (len(cells) < frame.width and values < 2)  # A remark may give one year.
     remark = _REMARK.match(lead) and (sparse or misfits or lead.endswith(":"))
     sentence = broken and len(" ".join(cells.values()).split()) > 4  # Split at its commas.
-    prose = not has_values and (sentence or any(len(cell.split()) > 1 for cell in misfits))
+    prose = not values and (sentence or any(len(cell.split()) > 1 for cell in misfits))
     alone = len(cells) == 1 and len(lead.split()) > 2 and any(valued)
     words = (at for at, cell in cells.items() if not (is_value(cell) or is_number_gap(cell)))
     return bool(remark or prose or alone) and not any(_in_a_record(frame, row, at) for at in words)
