@@ -31,6 +31,7 @@ WEIGHTS = [f"{50 + index / 2} kg" for index in range(40)]
         (["₹5.5 Lakh", "₹7 Lakh", "₹12 Lakh"], [5.5, 7, 12]),
         (["5.1 l/100km", "6 l/100km", "7 l/100km"], [5.1, 6, 7]),
         (["0:40", "23:20", "24:00", "61:05"], [40, 1400, 1440, 3665]),
+        (["1:23.125", "1:19.500", "0:59.250"], [83.125, 79.5, 59.25]),
         (["59:30", "1:02:10", "0:05"], [3570, 3730, 5]),
         (
             ["0 days 01:40:00", "1 days 00:00:00", "NaT", "-1 days +23:00:00"],
@@ -56,6 +57,7 @@ def test_a_quantity_reads_the_same_on_every_path(cells, values, copies):
     [
         ("1 day, 2:00:00", 93_600),
         ("2 hours, 5 mins", 7_500),
+        ("1 hour and 5 minutes", 3_900),
         ("PT1H30M", 5_400),
         ("-0:30:00", -1_800),
         ("1.5h", 5_400),
@@ -193,3 +195,14 @@ def test_infinity_in_a_frame_is_as_in_csv():
         dataset = trained(source)
         assert np.isnan(scored(frame, dataset).rows().values.numbers[-1, 0])
         assert np.isnan(dataset.schema.read_rows(frame.to_dicts()).values.numbers[-1, 0])
+
+
+def test_months_are_not_taken_for_minutes():
+    assert trained_on(["1D", "1W", "1M", "3M", "6M"] * 4).reading.columns[0].type == "categorical"
+
+
+@pytest.mark.parametrize(("unit", "other"), [("MW", "mW"), ("Mb", "MB")])
+def test_case_tells_some_units_apart(unit, other):
+    schema = trained_on([f"{number} {unit}" for number in range(1, 9)]).schema
+    with pytest.raises(InputError, match=f"is not in {unit}"):
+        schema.read_rows([{"x": f"5 {other}", "z": 0}])

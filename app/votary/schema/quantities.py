@@ -26,7 +26,7 @@ _UNITS = {
     "s(?:ecs?|econds?)?": 1,
     "ms": 0.001,
 }
-_WORDS = re.compile("".join(f"(?:{_AMOUNT} ?{unit}[, ]*)?" for unit in _UNITS))
+_WORDS = re.compile("".join(f"(?:{_AMOUNT} ?{unit}[, ]*(?:and )?)?" for unit in _UNITS))
 _ISO = re.compile(
     rf"p(?=.*\d)(?:{_AMOUNT}w)?(?:{_AMOUNT}d)?(?:t(?:{_AMOUNT}h)?(?:{_AMOUNT}m)?(?:{_AMOUNT}s)?)?"
 )
@@ -35,6 +35,7 @@ _CLOCK = re.compile(
     r"(?:(?P<hours>[0-9]{1,9}):(?=[0-5][0-9]:))?(?P<minutes>[0-9]{1,9}):"
     r"(?P<seconds>[0-5][0-9](?:\.[0-9]{1,9})?)"
 )
+_CASED = re.compile(r"mWh?|mPa|[MG]b(?:/s)?")  # In capitals, these are other units.
 _MAX_LENGTH = 80
 
 
@@ -51,6 +52,8 @@ def split_unit(text: str) -> tuple[str, str]:
 
 def fold_unit(unit: str) -> str:
     """The form in which units are compared: 'Lbs.' is 'lb', but 'ms' is not 'm'."""
+    if _CASED.fullmatch(unit):
+        return unit
     unit = fold_text(unit).replace(".", "").replace(" ", "")
     return unit.removesuffix("s") if len(unit) > 2 else unit
 

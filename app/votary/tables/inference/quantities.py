@@ -1,5 +1,6 @@
 """Finds the columns of text that hold numbers with a unit, or durations."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass, replace
 
@@ -25,6 +26,7 @@ from votary.tables.profiles import LEARNED_MISSING_WORDS, NumberProfile, outweig
 
 _NOT_UNITS = {"st", "nd", "rd", "th", "am", "pm"}
 _IN_SECONDS = "durations, in seconds"
+_TERM = re.compile(r"(?i)\s*[0-9.]+ ?(?:m|[dw][a-z]*)\s*")
 _MIN_VALUES = 3  # Two, such as 2WD and 4WD, say as much as categories.
 _MAX_MIXED_UNITS = 4  # With more, the letters are likelier part of a code, as in seat 12A.
 
@@ -118,6 +120,8 @@ class DurationProfile:
                 gaps.add(fold_text(cell))
             else:
                 strays[cell.strip()] += times
+        if _could_be_months([cells[index] for index in np.flatnonzero(seconds > 0)]):
+            return None
         different = np.count_nonzero(~np.isnan(seconds))
         known = np.count_nonzero(~np.isnan(seconds := seconds[codes]))
         if not (
@@ -143,7 +147,13 @@ def as_durations(found: TypedColumn) -> TypedColumn:
     return replace(found, column=replace(found.column, duration="explicit"), note=_IN_SECONDS)
 
 
+def _could_be_months(cells: list[str]) -> bool:
+    """Beside only the likes of 1D and 2W, 3M is no number of minutes."""
+    return all(map(_TERM.fullmatch, cells)) and any(c.strip()[-1] in "mM" for c in cells)
+
+
 def _is_time_of_day(texts: pl.Series) -> bool:
     """Whether a clock could show each cell that reads as a duration."""
-    others = texts.filter(~texts.str.contains(r"^\s*(?:[01]?[0-9]|2[0-3]):[0-9:.]+\s*$")).unique()
+    clock = r"^\s*(?:[01]?[0-9]|2[0-3]):[0-9]{2}(?::[0-9.]+)?\s*$"
+    others = texts.filter(~texts.str.contains(clock)).unique()
     return not any(parse_duration(cell) and parse_time(cell) is None for cell in others)
