@@ -148,3 +148,9 @@ def test_a_small_file_cannot_fill_memory(make, tmp_path):
 def test_a_container_may_be_posted(name, client):
     answer = client.post("/impurity/features?target=y", content=FILES[name]).json()
     assert (answer["n"], answer["features"][0]["name"]) == (3, "x")
+
+
+def test_arff_may_be_in_any_script():
+    header = "@relation r\n@attribute größe {Zürich,東京}\n@attribute y {a,b}\n@data\n"
+    [column] = trained((header + "Zürich,a\n東京,b\n" * 3).encode()).schema.columns
+    assert (column.name, column.categories) == ("größe", ("Zürich", "東京"))

@@ -1,6 +1,7 @@
 """Weka's ARFF, which SciPy reads."""
 
 import csv
+import html
 import io
 import re
 from collections.abc import Iterator
@@ -20,6 +21,7 @@ _ARFF = re.compile(r"(?i)(?:\s|%.*+)*+@relation\s")
 _DATA = re.compile(r"(?im)^\s*?@data.*\n?")
 _ATTRIBUTE = re.compile(r"(?im)^[ \t]*@attribute\s(.*)")
 _QUOTED_OR_REMARK = re.compile(r"""'[^'\n]*'|"[^"\n]*"|%.*""")
+_REFERENCE = re.compile(r"&#[0-9]{3,7};")
 _FAULTS = OSError, ValueError, LookupError, NotImplementedError, StopIteration, csv.Error
 
 
@@ -31,7 +33,9 @@ def read_arff(source: Source) -> Iterator[Table]:
     from scipy.io.arff import loadarff  # Slow to import, and seldom needed.
 
     with source.open_text() as file:
-        header, *rest = _DATA.split(file.read().lstrip("\ufeff"), maxsplit=1)
+        # SciPy holds categories as ASCII.
+        text = file.read().lstrip("\ufeff").encode("ascii", "xmlcharrefreplace").decode()
+    header, *rest = _DATA.split(text, maxsplit=1)
     attributes, data = _ATTRIBUTE.findall(header), "".join(rest)
     rows = data.count("\n")
     source.limits.check_shape(rows - data.count("\n%") - 1, len(attributes))
@@ -50,21 +54,23 @@ def read_arff(source: Source) -> Iterator[Table]:
         reason = "A row has too few values" if isinstance(error, IndexError) else str(error)
         raise ParseError(
             f"The ARFF file cannot be read: {reason[:200].rstrip('.')}. Votary reads dense rows of "
-            "numbers, dates and ASCII categories; save any other as CSV."
+            "numbers, dates and categories; save any other as CSV."
         ) from None
     columns = [_series(records[name][1:]) for name in meta.names()]
-    table = from_columns((name.strip("'\"") for name in meta.names()), columns, source.limits)
+    table = from_columns(map(_as_written, meta.names()), columns, source.limits)
     declared: dict[str, DeclaredType] = {
         column.name: "categorical" for column in table.frame if column.dtype == pl.String
     }
     yield replace(table, notes=["Read as ARFF."], declared=declared)
 
 
+def _as_written(word: str) -> str:
+    return _REFERENCE.sub(lambda found: html.unescape(found[0]), word.strip("'\""))
+
+
 def _series(cells: NDArray[Any]) -> pl.Series:
     if cells.dtype.kind == "S":
-        return (
-            pl.Series(np.char.decode(cells), dtype=pl.String)
-            .str.strip_chars("'\"")
-            .replace("?", None)
-        )
+        words, codes = np.unique(cells, return_inverse=True)
+        written = pl.Series([_as_written(word.decode()) for word in words], dtype=pl.String)
+        return written.replace("?", None).gather(codes)
     return pl.Series(cells.astype("datetime64[us]" if cells.dtype.kind == "M" else float))
