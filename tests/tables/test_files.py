@@ -107,7 +107,7 @@ def test_a_file_reads_as_its_clean_twin(name):
     matched = match(read_table(source, schema=dataset.schema), dataset.schema).rows()
     filled = slice(1, None, 2) if name == "blank rows" else slice(None)  # Those get answers too.
     assert_array_equal(matched.values.numbers[filled], CLEAN.values.numbers)
-    assert len(matched.warnings) == (name in ("repeated header", "cp1252"))
+    assert len(matched.warnings) == (name in ("repeated header", "cp1252", "blank rows"))
 
 
 def test_the_clean_table_reads_right():

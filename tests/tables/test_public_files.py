@@ -46,7 +46,7 @@ def check_messy_file(path, entry):
     assert len(dataset.kept) == reading.rows
     rows = match(read_table(path, schema=dataset.schema), dataset.schema).rows()
     assert_array_equal(rows.values.numbers, dataset.values.numbers)
-    assert {warning.code for warning in rows.warnings} <= {"assumed_encoding"}
+    assert {warning.code for warning in rows.warnings} <= {"assumed_encoding", "closing_blanks"}
 
 
 def test_messy_files(shared, subtests):

@@ -109,7 +109,7 @@ def test_a_blank_row_above_a_filled_one_has_its_own_answer(content, rows, tmp_pa
         [match(chunk, DATASET.schema).rows().values.numbers for chunk in chunks]
     )
     np.testing.assert_array_equal(values[:, 2], [np.nan, 11, np.nan, np.nan, np.nan, 12])
-    assert set(codes(scored(content, DATASET).warnings)) <= {"assumed_order"}
+    assert set(codes(scored(content, DATASET).warnings)) <= {"assumed_order", "closing_blanks"}
 
 
 @pytest.mark.parametrize(
@@ -146,3 +146,12 @@ def test_quoted_prose_beside_a_label_is_a_table(text, order, separator):
 def test_one_tick_is_no_total_of_another(other):
     rows = (f"{'Total Recall' if n == 7 else 'Up'},{int(n in (7, other))},a\n" for n in range(30))
     assert len(read_table(f"film,is_scifi,y\n{''.join(rows)}".encode())) == 30
+
+
+@pytest.mark.parametrize("rows", [1, 2, 100])
+def test_blank_rows_at_the_end_are_counted(rows, tmp_path):
+    (path := tmp_path / "rows").write_text("shop,kind,sales\ns1,a,11\ns2,b,12\n,,\n,,\n,,\n\n")
+    chunks = read_chunks(path, schema=DATASET.schema, rows=rows)
+    [warning] = [warning for chunk in chunks for warning in chunk.warnings]
+    assert "3 blank rows" in warning.message
+    scored(path, DATASET).rows().check_strictly()

@@ -11,8 +11,14 @@ MAX_WARNINGS = 30
 
 # Excel saves Windows-1252, and a category that it garbles has a warning of its own. Optional
 # columns were once left out, and durations were only sent as seconds: neither must stop a strict
-# client that was written then.
-_PASS_STRICT = {"assumed_encoding", "absent_optional_column", "new_category", "assumed_seconds"}
+# client that was written then. Nor must the blank rows that a spreadsheet leaves below a table.
+_PASS_STRICT = {
+    "assumed_encoding",
+    "closing_blanks",
+    "absent_optional_column",
+    "new_category",
+    "assumed_seconds",
+}
 _OVERFLOW = Notice(None, None, "Other columns have warnings too.", "more_warnings")
 
 

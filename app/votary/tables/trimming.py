@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from votary.errors import counted, listed
+from votary.errors import Notice, counted, listed
 from votary.schema.spelling import is_number_gap
 from votary.tables.formats.header_detection import PADDING, blank_rows, holds_values, is_value
 from votary.tables.limits import Limits
@@ -35,16 +35,23 @@ def drop_closing_blanks(
     tables: Iterable[Table], limits: Limits, chunk_rows: int
 ) -> Iterator[Table]:
     """Hold back each chunk's last blank rows, and pass them on only if a filled row follows."""
-    held = 0
+    held, last = 0, None  # The last filled chunk waits too, to tell of the rows that are dropped.
     for table in tables:
         height = len(table) if table.typed else _filled_height(table.frame)
+        if height and last is not None:
+            yield last
         while height and held:
             rows = min(held, chunk_rows)
             yield replace(table, frame=table.frame.clear(rows), faults=[], warnings=[], skipped=0)
             held -= rows
         held += len(table) - height
         limits.check_blank_lines(held)
-        yield replace(table, frame=table.frame.head(height))
+        if height:
+            last = replace(table, frame=table.frame.head(height))
+    if last is not None:
+        doubt = f"Skipped {counted(held, 'blank row')} at the end, with no answer."
+        skipped = [Notice(None, None, doubt, "closing_blanks")] * bool(held)
+        yield replace(last, warnings=last.warnings + skipped)
 
 
 def drop_totals_and_footnotes(table: Table) -> Table:
