@@ -154,3 +154,22 @@ def test_arff_may_be_in_any_script():
     header = "@relation r\n@attribute größe {Zürich,東京}\n@attribute y {a,b}\n@data\n"
     [column] = trained((header + "Zürich,a\n東京,b\n" * 3).encode()).schema.columns
     assert (column.name, column.categories) == ("größe", ("Zürich", "東京"))
+
+
+PREFIXED = {"use_dictionary": False, "column_encoding": "DELTA_BYTE_ARRAY"}
+
+
+@pytest.mark.parametrize("in_a_list", [False, True])
+def test_texts_that_share_their_starts_are_measured_in_slices(in_a_list, monkeypatch):
+    texts = pa.array([LONG[:20_000]] * 1000)
+    cells = pa.ListArray.from_arrays([0, 1000], texts) if in_a_list else texts
+    monkeypatch.setattr("votary.tables.formats.parquet._SLICE_BYTES", 10**6)
+    monkeypatch.delattr("votary.tables.formats.parquet._pandas_metadata")  # Reading comes next.
+    with pytest.raises(TooLargeError):
+        read_table(parquet(cells, **PREFIXED), max_bytes=10**7, max_rows=1000)
+
+
+def test_ordinary_texts_may_share_their_starts():
+    texts = [f"customer {number}" for number in range(50_000)]
+    table = read_table(parquet(texts, **PREFIXED), max_bytes=10**7, max_rows=50_000)
+    assert table.frame["x"].to_list() == texts

@@ -9,12 +9,15 @@ from typing import IO, Any
 
 import polars as pl
 
-from votary.errors import ParseError
+from votary.errors import ParseError, TooLargeError, quoted
 from votary.tables.formats.frames import from_polars, with_categories, with_index
-from votary.tables.formats.parquet_footer import declared_sizes
+from votary.tables.formats.parquet_footer import declared_sizes, largest_prefixed_cells
 from votary.tables.formats.source import Source
-from votary.tables.limits import SHORT_TEXT
+from votary.tables.limits import SHORT_TEXT, Limits
 from votary.tables.table import Table
+
+_SLICE_BYTES = 2**27
+_MAX_SLICES = 2_000
 
 
 def read_parquet(source: Source) -> Iterator[Table]:
@@ -27,6 +30,8 @@ def read_parquet(source: Source) -> Iterator[Table]:
         limits.check_shape(height, len(scan.collect_schema()))
         limits.check_size(size)
         limits.check_cells(values)  # One list can hold millions.
+        if limits.max_rows is not None:  # A request. It is too slow for a file of any length.
+            _measure_prefixed_texts(content, scan, height, limits)
         pandas = _pandas_metadata(content)
         text_size = long_text_size = 0
         for start in range(0, height, source.chunk_rows):
@@ -49,6 +54,27 @@ def read_parquet(source: Source) -> Iterator[Table]:
 
 def _open(content: Path | bytes) -> IO[bytes]:
     return io.BytesIO(content) if isinstance(content, bytes) else content.open("rb")
+
+
+def _measure_prefixed_texts(
+    content: Path | bytes, scan: pl.LazyFrame, height: int, limits: Limits
+) -> None:
+    """Only decoding shows their size, so it is done in slices that cannot fill memory."""
+    with _open(content) as file:
+        largest = largest_prefixed_cells(file)
+    size = 0
+    for name, cell_bytes in largest.items():
+        rows = _SLICE_BYTES // cell_bytes
+        if height > rows * _MAX_SLICES:
+            raise TooLargeError(
+                f"The column {quoted(name)} could inflate past the limit on a table's size. "
+                "Send fewer rows, or write it in another encoding than DELTA_BYTE_ARRAY."
+            )
+        column = scan.select(pl.selectors.by_name(name))
+        for start in range(0, height, rows or 1):
+            cells = column.slice(start, rows).collect().to_series()
+            size += sum(int(sizes.cast(pl.Int64).sum()) for sizes in _text_sizes(cells))
+            limits.check_bytes(size, inflated=True)
 
 
 def _text_sizes(column: pl.Series) -> Iterator[pl.Series]:

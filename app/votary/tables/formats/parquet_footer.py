@@ -1,19 +1,20 @@
 """The sizes that a Parquet file's footer states. Polars would inflate before it told us."""
 
 import io
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import IO, Any
 
 from votary.errors import ParseError
 
 _FIXED_LENGTH, _SHARED_PREFIXES = 7, 7  # FIXED_LEN_BYTE_ARRAY, and DELTA_BYTE_ARRAY.
+_MAX_NAME = 10_000  # Bytes. Names are the only texts that are needed.
 
 
 def declared_sizes(file: IO[bytes]) -> tuple[int, int]:
     """The bytes and the values that the file holds."""
-    try:
-        file.seek(-8, io.SEEK_END)
-        file.seek(-8 - int.from_bytes(file.read(4), "little"), io.SEEK_END)
-        footer = _ThriftReader(file).value(_STRUCT)
+    with _footer(file) as footer:
         # FileMetaData.schema, SchemaElement.num_children and type_length
         widths = [element.get(2, 0) for element in footer[2][1:] if not element.get(5)]
         # FileMetaData.row_groups, RowGroup.columns, ColumnChunk.meta_data
@@ -23,6 +24,39 @@ def declared_sizes(file: IO[bytes]) -> tuple[int, int]:
             for chunk, width in zip(group[1], widths, strict=False)
         ]
         return sum(_size(*chunk) for chunk in chunks), sum(int(meta[5]) for meta, _ in chunks)
+
+
+def largest_prefixed_cells(file: IO[bytes]) -> Counter[str]:
+    """The most bytes that a cell could hold, in each column whose texts share their starts.
+
+    No size is stated for those, but a text is never longer than the page that it lies in.
+    """
+    largest = Counter[str]()
+    with _footer(file) as footer:
+        for group in footer[4]:
+            cells = Counter[str]()
+            for meta in (chunk[3] for chunk in group[1]):
+                if _SHARED_PREFIXES in meta[2]:  # encodings
+                    texts = max(meta[5] - group[3] + 1, 1)  # One row's list may hold all the spare.
+                    cells[meta[3][0].decode()] += texts * max(_page_sizes(file, meta), default=0)
+            largest |= cells
+    return largest
+
+
+def _page_sizes(file: IO[bytes], chunk: dict[int, Any]) -> Iterator[int]:
+    start = file.seek(chunk.get(11) or chunk[9])  # dictionary_page_offset, data_page_offset
+    while file.tell() < start + chunk[7]:  # total_compressed_size
+        header = _ThriftReader(file).value(_STRUCT)
+        yield max(header[2], header[3])  # uncompressed_page_size, compressed_page_size
+        file.seek(max(header[3], 0), io.SEEK_CUR)
+
+
+@contextmanager
+def _footer(file: IO[bytes]) -> Iterator[dict[int, Any]]:
+    try:
+        file.seek(-8, io.SEEK_END)
+        file.seek(-8 - int.from_bytes(file.read(4), "little"), io.SEEK_END)
+        yield _ThriftReader(file).value(_STRUCT)
     except (LookupError, TypeError, ValueError, AttributeError, OverflowError, RecursionError):
         raise ParseError("The Parquet data is cut short, or has a damaged footer.") from None
 
@@ -32,7 +66,7 @@ def _size(chunk: dict[int, Any], width: int) -> int:
     size = int(chunk[6])  # total_uncompressed_size
     if chunk[1] == _FIXED_LENGTH and width > 16:  # type; decimals and UUIDs are no wider.
         return max(size, int(chunk[5] * width))  # num_values
-    if _SHARED_PREFIXES in chunk[2]:  # encodings
+    if _SHARED_PREFIXES in chunk[2]:  # encodings; some writers count only the texts' ends.
         return max(size, int(chunk.get(16, {}).get(1, 0)))  # unencoded_byte_array_data_bytes
     return size
 
@@ -56,7 +90,10 @@ class _ThriftReader:
         if kind == _STRUCT:
             return self._struct()
         if kind in (_DOUBLE, _BINARY):
-            return self._file.seek(8 if kind == _DOUBLE else self._varint(), io.SEEK_CUR)
+            size = 8 if kind == _DOUBLE else self._varint()
+            start = self._file.read(min(size, _MAX_NAME))
+            self._file.seek(size - len(start), io.SEEK_CUR)
+            return start
         return self._byte()
 
     def _struct(self) -> dict[int, Any]:
