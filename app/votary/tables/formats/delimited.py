@@ -88,8 +88,10 @@ def _find_separator(lines: LineReader, source: Source) -> str:
     if source.options.separator:
         return source.options.separator
     # A quote opens a cell only at its start; elsewhere it is a mark for inches.
-    bare = re.sub(r'(?<![^\n,;\t| ])"[^"]*(?:""[^"]*)*"', "_", "\n".join(sample)).split("\n")
-    bare = [line for line in bare if line.strip()]
+    text = re.sub(r'(?<![^\n,;\t| ])"[^"]*(?:""[^"]*)*"', "_", "\n".join(sample))
+    if len(sample) == SAMPLE_ROWS:  # It may end within a long cell.
+        text = re.sub(r'(?<=[\n,;\t|])"[^"]*\Z', "_", text)
+    bare = [line for line in text.split("\n") if line.strip()]
 
     def regularity(separator: str) -> int:
         counts = Counter(line.count(separator) for line in bare)
