@@ -173,3 +173,12 @@ def test_ordinary_texts_may_share_their_starts():
     texts = [f"customer {number}" for number in range(50_000)]
     table = read_table(parquet(texts, **PREFIXED), max_bytes=10**7, max_rows=50_000)
     assert table.frame["x"].to_list() == texts
+
+
+def test_arff_may_hold_strings():
+    header = "@relation r\n@attribute 'a note' STRING\n@attribute y {a,'b, c'}\n@data\n"
+    rows = "'it\\'s 5%, or\\nless', a\n% A remark\n?,'b, c'\n\n\"né\",a\nplain , a\n"
+    table = read_table((header + rows).encode())
+    assert table.frame["a note"].to_list() == ["it's 5%, or\nless", None, "né", "plain"]
+    assert table.frame["y"].to_list() == ["a", "b, c", "a", "a"]
+    assert table.declared == {"y": "categorical"}
