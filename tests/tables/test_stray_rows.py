@@ -155,3 +155,13 @@ def test_blank_rows_at_the_end_are_counted(rows, tmp_path):
     [warning] = [warning for chunk in chunks for warning in chunk.warnings]
     assert "3 blank rows" in warning.message
     scored(path, DATASET).rows().check_strictly()
+
+
+@pytest.mark.parametrize(
+    "rows",
+    ['u,"p,a\nv,q",b\n', '1,"p,0\n2,q,\n3,q",1\n', 'u, "p, a\n' + "v, q, b\n" * 3 + 'v, q", b\n'],
+    ids=["only words", "a gap among numbers", "spaced"],
+)
+def test_stray_quotes_warn_whatever_the_rows_hold(rows):
+    source = "x,z,y\n" + "u,p,a\nv,q,b\n" * 3 + rows
+    assert codes(read_table(source.encode()).warnings) == ["stray_quotes"]

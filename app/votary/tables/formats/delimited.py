@@ -163,7 +163,7 @@ def _parse_irregular(
         taken, cells = record
         if width > 1 and not taken[0].strip(" "):
             continue
-        if len(taken) > 1 and _are_rows(taken, separator, width):
+        if len(taken) > 1 and _are_rows(taken, cells[:width], separator):
             doubt = (
                 f"Lines {lines.number - len(taken) + 1} to {lines.number} look like {len(taken)} "
                 "rows, but a pair of quotes makes them one. If those quotes are stray, remove them."
@@ -181,19 +181,19 @@ def _parse_irregular(
     return frame, broken, warnings[:MAX_PER_COLUMN]
 
 
-def _are_rows(lines: list[str], separator: str, width: int) -> bool:
+def _are_rows(lines: list[str], record: list[str], separator: str) -> bool:
     """Whether the lines of one record would each be a whole row, were it not for the quotes."""
     filled = [line.split(separator) for line in lines if line.strip()]
-    whole = [cells for cells in filled if len(cells) == width]
-    if width == 1 or len(whole) < 0.9 * len(filled):
+    whole = [cells for cells in filled if len(cells) == len(record)]
+    if len(record) == 1 or len(whole) < 0.9 * len(filled):
         return False
-    # A few lines of an address may have as many commas by chance, but not their numbers alike.
-    shapes = {tuple(bool(parse_number(cell.strip('"'))) for cell in cells) for cells in whole}
-    if len(shapes) == 1 and any(*shapes):
+    swallowed = "".join(cell for cell in record if "\n" in cell)
+    if has_cells(swallowed):
         return True
-    if separator in ",;" and not any(map(any, shapes)) and not any(map(has_cells, lines[1:-1])):
-        return False  # Verse, with a comma in each line.
-    return len(whole) > (3 if len(shapes) == 1 else 8)
+    # An address or a poem may have as many commas by chance, but not its numbers alike.
+    shapes = {tuple(bool(parse_number(cell.strip('"'))) for cell in cells) for cells in whole}
+    is_terse = len(swallowed.split()) < 2 * len(record) * len(whole)
+    return (len(shapes) == 1 and any(*shapes)) or (is_terse and len(whole) > 3)
 
 
 def _take_record(
