@@ -206,3 +206,8 @@ def test_case_tells_some_units_apart(unit, other):
     schema = trained_on([f"{number} {unit}" for number in range(1, 9)]).schema
     with pytest.raises(InputError, match=f"is not in {unit}"):
         schema.read_rows([{"x": f"5 {other}", "z": 0}])
+
+
+def test_an_identifier_that_ends_in_a_letter_is_no_quantity():
+    source = as_csv(customer_id=[f"{1000 + 7 * n}X" for n in range(40)], x=[1, 2] * 20, y="ab" * 20)
+    assert trained(source).schema.left_out == ("customer_id",)

@@ -153,7 +153,7 @@ class ColumnTyper:
                 units.warning() if units and units.varies else None
             )
         series, found = self._series[name], self.numbers(name)
-        if not self.has_units(name) and (reason := self._why_identifier(name, found.values)):
+        if reason := self._why_identifier(name, found.values):
             return TypedColumn("identifier", found.values, note=f"{reason}; --numeric keeps it")
         if tick_box := as_tick_box(found, series):
             return tick_box.as_optional(self._is_plain(name))
