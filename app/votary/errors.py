@@ -142,7 +142,7 @@ class BusyError(VotaryError):
 
 def quoted(value: object, width: int = 60) -> str:
     """Show a user's value in a message, escaped and cut to a readable length."""
-    text = repr(value)
+    text = repr(value) if isinstance(value, str) else " ".join(repr(value).split())
     return text if len(text) <= width else f"{text[: width - 3]}..."
 
 

@@ -1,8 +1,9 @@
 """Rows as an imported model saw them in training: a pandas frame, or a plain array."""
 
+import math
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, Literal
 
 import numpy as np
 
@@ -12,48 +13,59 @@ from votary.support.arrays import Floats, require, require_indices
 
 
 @dataclass(frozen=True, eq=False)
-class FrameBuilder:
-    """The lists have an item for each of the model's own columns."""
+class FrameColumn:
+    name: str
+    place: int = -1  # In the schema; -1 for a column that the model drops.
+    dtype: str = "float"  # "object", or a key of `_CONVERSIONS`.
+    cells: list[Any] = field(default_factory=list)  # The schema's categories, in the model's types.
+    gap: Any = math.nan  # What stands for a missing object.
+    order: list[Any] | None = None  # The categories of a pandas `category`.
+    zone: str | None = None
 
-    names: list[str] | None  # None if it was fitted on an array.
-    places: list[int]  # In the schema; -1 for a column that the model drops.
-    dtypes: list[str]  # Keys of `_CONVERSIONS`.
-    cells: list[list[Any]]  # Each of the schema's categories, as the model spells it.
-    orders: list[list[Any]]  # For the dtype "category": the model's categories, in its order.
-
-    def __len__(self) -> int:
-        return len(self.places)
-
-    def transform(self, values: Values, cache: Cache | None = None) -> Any:
-        columns = [self._column(index, values) for index in range(len(self))]
-        if self.names is None and "category" not in self.dtypes:
-            return np.column_stack(columns)
-        import pandas as pd  # The model needs it, but Votary does not.
-
-        for index, dtype in enumerate(self.dtypes):
-            if dtype == "category":
-                order = pd.Index(self.orders[index])
-                columns[index] = pd.Categorical.from_codes(order.get_indexer(columns[index]), order)
-        return pd.DataFrame(dict(zip(self.names or range(len(self)), columns, strict=True)))
-
-    def check(self, columns: int) -> None:
-        require_indices(np.array(self.places) + 1, columns + 1)
-        require(set(self.dtypes) <= {"object", "category", *_CONVERSIONS}, "an unknown dtype")
-
-    def _column(self, index: int, values: Values) -> Any:
-        if (place := self.places[index]) < 0:
+    def array(self, values: Values) -> Any:
+        if self.place < 0:
             return np.full(len(values), np.nan)
-        numbers, dtype, known = values.numbers[:, place], self.dtypes[index], self.cells[index]
-        if dtype in _CONVERSIONS:
-            return _CONVERSIONS[dtype](numbers)
-        if dtype == "category" and not known:  # Of numbers.
-            return numbers
+        numbers = values.numbers[:, self.place]
+        if self.dtype in _CONVERSIONS:
+            return _CONVERSIONS[self.dtype](numbers)
         cells = [
-            key if key != key else values.texts[key] if key < 0 else known[int(key)]
+            self.gap if key != key else values.texts[key] if key < 0 else self.cells[int(key)]
             for key in numbers.tolist()
         ]
         is_uniform = len(set(map(type, cells))) == 1 and not isinstance(cells[0], str)
-        return np.array(cells, None if is_uniform else object)
+        # Gaps alone would pass for floats, which an encoder of words refuses.
+        return np.array(cells, None if is_uniform and not np.isnan(numbers).all() else object)
+
+    def series(self, values: Values) -> Any:
+        import pandas as pd  # The model needs it, but Votary does not.
+
+        array = self.array(values)
+        if self.order is not None:
+            order = pd.Index(self.order)
+            return pd.Series(pd.Categorical.from_codes(order.get_indexer(array), order))
+        series = pd.Series(array, dtype=object if self.gap is None else None)
+        return series.dt.tz_localize("UTC").dt.tz_convert(self.zone) if self.zone else series
+
+
+@dataclass(frozen=True, eq=False)
+class FrameBuilder:
+    columns: tuple[FrameColumn, ...]
+    form: Literal["frame", "array", "vector"]  # A vector is a lone column, as a vectoriser takes.
+
+    def __len__(self) -> int:
+        return len(self.columns)
+
+    def transform(self, values: Values, cache: Cache | None = None) -> Any:
+        if self.form != "frame":
+            arrays = [column.array(values) for column in self.columns]
+            return arrays[0] if self.form == "vector" else np.column_stack(arrays)
+        import pandas as pd
+
+        return pd.DataFrame({column.name: column.series(values) for column in self.columns})
+
+    def check(self, columns: int) -> None:
+        require_indices(np.array([column.place + 1 for column in self.columns]), columns + 1)
+        require(all(c.dtype in ("object", *_CONVERSIONS) for c in self.columns), "an unknown dtype")
 
 
 def _as_datetimes(days: Floats) -> Any:
@@ -73,6 +85,7 @@ def _as_integers(numbers: Floats) -> Any:
 
 _CONVERSIONS: dict[str, Callable[[Floats], Any]] = {
     "float": np.copy,
+    "float32": lambda numbers: numbers.astype(np.float32),
     "int": _as_integers,
     "datetime": _as_datetimes,
     "iso": _as_iso_text,

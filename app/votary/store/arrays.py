@@ -8,7 +8,7 @@ from votary.ensemble.column_map import ColumnMap
 from votary.ensemble.encoders.arithmetic import Arithmetic
 from votary.ensemble.encoders.lookups import Lookups
 from votary.ensemble.encoders.text import TextProjection, TfIdf
-from votary.ensemble.frames import FrameBuilder
+from votary.ensemble.frames import FrameBuilder, FrameColumn
 from votary.ensemble.preprocessing import Preprocessor
 from votary.ensemble.sparse import SparsePreprocessor
 
@@ -18,6 +18,7 @@ KINDS: dict[str, type] = members.KINDS | {
     "sparse_preprocessor": SparsePreprocessor,
     "column_map": ColumnMap,
     "frame_builder": FrameBuilder,
+    "frame_column": FrameColumn,
     "lookups": Lookups,
     "arithmetic": Arithmetic,
     "tf_idf": TfIdf,

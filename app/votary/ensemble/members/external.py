@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from importlib import metadata
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -13,7 +14,9 @@ from votary.ensemble.members.base import Member
 from votary.errors import MemberError, StoreError, quoted
 from votary.support.arrays import Floats
 
-_LOCK = threading.RLock()  # Nothing says that such a model is safe to call from two threads.
+# Nothing says that such a model is safe to call from two threads. A lock of its own would keep it
+# from being pickled.
+_LOCKS: WeakKeyDictionary[Member, threading.Lock] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +33,7 @@ class ExternalModel(Member):
 
     def predict(self, features: Any) -> Floats:
         try:
-            with _LOCK:
+            with _LOCKS.setdefault(self, threading.Lock()):
                 return call_model(self._model, self.method, features, self.outputs)
         except Exception as error:  # It is the user's code, and can fail in any way.
             reason = quoted(str(error).partition("\n")[0], 200)
@@ -61,9 +64,10 @@ class ExternalModel(Member):
         return pickle.loads(self.pickled)
 
 
-def call_model(model: Any, method: str, rows: Any, outputs: int) -> Floats:
+def call_model(model: Any, method: str, rows: Any, outputs: int | None) -> Floats:
     """Its answer as (rows, outputs). ValueError if that is not a number or a probability a row."""
     answer = np.asarray(getattr(model, method)(rows))
+    outputs = outputs or max(answer.size // len(rows), 2)  # None stands for any number of classes.
     if outputs > 1 and method == "predict" and hasattr(model, "classes_"):
         answer = answer.reshape(-1, 1) == np.asarray(model.classes_)  # It gives only labels.
     answer = np.array(answer, np.float64, order="C").reshape(len(answer), -1)

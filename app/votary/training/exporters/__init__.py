@@ -9,7 +9,7 @@ from sklearn.gaussian_process import GaussianProcessClassifier
 from sklearn.naive_bayes import GaussianNB
 
 from votary.ensemble.members import Member
-from votary.errors import InputError, listed
+from votary.errors import InputError, listed, quoted
 from votary.support.arrays import require
 from votary.training.exporters import kernels, lightgbm, linear, targets, trees
 from votary.training.exporters.base import Estimator, Exporter, outputs_of
@@ -88,7 +88,9 @@ def find_obstacle(estimator: Estimator) -> Obstacle | None:
         return Obstacle(kind, "", f"Choose from {listed(supported, most=len(supported))}.")
     for setting, rule in exporter.rules.items():
         if not rule.allows(value := estimator.get_params().get(setting)):
-            return Obstacle(kind, f"{setting.split('__')[-1]}={value!r}", f"Use {rule.wanted}.")
+            return Obstacle(
+                kind, f"{setting.split('__')[-1]}={quoted(value)}", f"Use {rule.wanted}."
+            )
     inner = getattr(estimator, "regressor", None)
     return None if inner is None else find_obstacle(inner)
 

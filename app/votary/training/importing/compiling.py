@@ -18,8 +18,8 @@ from votary.support.arrays import Floats, require
 from votary.training.exporters import PARITY_TOLERANCE, export, find_obstacle, lightgbm, xgboost
 from votary.training.exporters.tree_builder import without_routes
 from votary.training.importing.binding import column_map
-from votary.training.importing.inputs import Inputs, steps_of
-from votary.training.importing.sources import lightgbm_text, xgboost_learner
+from votary.training.importing.inputs import Inputs
+from votary.training.importing.sources import lightgbm_text, steps_of, xgboost_learner
 from votary.training.importing.tracing import Trace
 
 _FLOAT32_TOLERANCE = 1e-4  # XGBoost adds its trees up in float32.
@@ -45,6 +45,7 @@ def compile_model(
     if (text := lightgbm_text(estimator)) is not None:
         member: Member = lightgbm.read_model(text)
     elif (learner := xgboost_learner(estimator)) is not None:
+        require(np.isnan(estimator.missing), f"its missing={estimator.missing} cannot be compiled")
         member, tolerance = xgboost.read_model(learner), _FLOAT32_TOLERANCE
         steps = (step for step in transformers if hasattr(step, "transform"))
         rows = reduce(lambda rows, step: step.transform(rows), steps, frames.transform(values[:1]))
@@ -88,7 +89,7 @@ def _awkward_rows(
     schema: Schema, frames: FrameBuilder, values: Values
 ) -> Iterator[tuple[str, Values]]:
     new = Fingerprint("a category that is new")
-    for place in sorted(set(frames.places) - {-1}):
+    for place in sorted({column.place for column in frames.columns} - {-1}):
         column, own = schema.columns[place], values.numbers[:, place]
         beyond = np.fmax.reduce(np.abs(own), initial=0) * 2 + 1
         # Every category is tried, since the table may lack some that the model knows.

@@ -1,17 +1,17 @@
 """Which of a table's columns a model takes, and as what."""
 
-import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 from sklearn.compose import ColumnTransformer
-from sklearn.pipeline import Pipeline
 
 from votary.errors import InputError, listed, quoted
 from votary.schema.spelling import Vocabulary, as_text
 from votary.tables import Table
-from votary.training.importing.sources import Source
+from votary.training.exporters import find_obstacle
+from votary.training.importing.sources import LostNames, Source, is_booster, steps_of
 from votary.training.importing.tracing import Trace, columns_taken, trace_features
 
 
@@ -22,8 +22,15 @@ class Inputs:
     source: Source
     columns: list[str | None]  # As the table names them; None for one that the model drops.
     categories: list[list[Any]]  # Those that the model knows, if it says.
+    coded: set[int]  # The columns that a booster takes as pandas categories.
     traces: list[Trace] | str  # The features of its last step, or why they cannot be followed.
     notes: list[str]
+
+    @property
+    def is_traced(self) -> bool:
+        """Whether every step, the last included, is of a kind that can be compiled."""
+        last = steps_of(self.source.model)[-1]
+        return isinstance(self.traces, list) and (is_booster(last) or not find_obstacle(last))
 
 
 def find_inputs(source: Source, table: Table, candidates: Sequence[str]) -> Inputs:
@@ -34,28 +41,79 @@ def find_inputs(source: Source, table: Table, candidates: Sequence[str]) -> Inpu
             f"Member {source.name!r} has no names for its columns, so it takes {listed(columns)}, "
             "in that order."
         )
-    categories: list[list[Any]] = [[] for _ in columns]
     traces = [Trace(place) for place in range(len(columns))]
-    for place, known in source.categories.items():
-        if isinstance(known, int):
-            known = _sorted_categories(source, table, columns[place] or "", known)
-        codes = {category: float(code) for code, category in enumerate(known)}
-        traces[place], categories[place] = Trace(place, math.nan, (), codes, math.nan), known
+    known = {
+        name: cells for one in _column_transformers(source.model) for name, cells in _encoded(one)
+    }
+    categories = [known.get(name, []) for name in source.columns or [""] * len(columns)]
     try:
         for step in steps_of(source.model)[:-1]:
             traces = trace_features(step, traces)
     except ValueError as error:
-        return Inputs(source, columns, categories, str(error), notes)
+        return Inputs(source, columns, categories, set(), str(error), notes)
+    coded = set()
+    for place, cells in _booster_categories(
+        source, table, [columns[t.column] for t in traces]
+    ).items():
+        codes = {category: float(code) for code, category in enumerate(cells)}
+        traces[place] = Trace(traces[place].column, table=codes, categories=tuple(cells))
+        coded.add(traces[place].column)
     for trace in traces:
         categories[trace.column] = list(trace.categories) or categories[trace.column]
-    return Inputs(source, columns, categories, traces, notes)
+    return Inputs(source, columns, categories, coded, traces, notes)
 
 
-def steps_of(model: Any) -> list[Any]:
-    """Its transformers, and then its estimator."""
-    if type(model) is not Pipeline:
-        return [model]
-    return [step for _, part in model.steps for step in steps_of(part)]
+def _column_transformers(part: Any) -> Iterator[ColumnTransformer]:
+    """Those that are fitted, however deep in calibrators, votes and stacks they lie."""
+    if isinstance(part, ColumnTransformer):
+        yield from [part] * hasattr(part, "feature_names_in_")
+    elif isinstance(part, list | tuple) or type(part).__module__.startswith("sklearn"):
+        for inner in (
+            part if isinstance(part, list | tuple) else getattr(part, "__dict__", {}).values()
+        ):
+            yield from _column_transformers(inner)
+
+
+def _encoded(transformer: ColumnTransformer) -> Iterator[tuple[str, list[Any]]]:
+    """The categories that its encoders know, though other steps may not be traceable."""
+    for part, places in columns_taken(transformer):
+        traces = [Trace(place) for place in places]
+        with suppress(ValueError):
+            for step in steps_of(part):
+                traces = trace_features(step, traces)
+        for trace in traces:
+            if trace.categories:
+                yield transformer.feature_names_in_[trace.column], list(trace.categories)
+
+
+def _booster_categories(
+    source: Source, table: Table, features: list[str | None]
+) -> dict[int, list[Any]]:
+    """By feature. `features` names the column that each comes from."""
+
+    def cells(place: int) -> set[str]:
+        return set(map(as_text, table.frame[features[place] or ""].drop_nulls().unique()))
+
+    found: dict[int, list[Any]] = {}
+    for place, known in source.categories.items():
+        if not isinstance(known, LostNames):
+            found[place] = known
+            continue
+        # pandas numbers categories in sorted order, which settles them if the table has them all.
+        found[place] = names = sorted(cells(place))
+        if len(names) != known.size or not "".join(names).encode().startswith(known.start):
+            raise InputError(
+                f"Member {source.name!r} has not kept the names of the {known.size} categories of "
+                f"{quoted(features[place])}. They must have been in sorted order, and the table "
+                "must have exactly those."
+            )
+    for known in source.unplaced_categories:
+        words, later = set(map(as_text, known)), range(max(found, default=-1) + 1, len(features))
+        shares = {place: len(words & cells(place)) / len(words | cells(place)) for place in later}
+        if max(shares.values(), default=0) == 0:
+            raise InputError(f"No column holds the categories {listed(known)} of {source.name!r}.")
+        found[max(shares, key=shares.__getitem__)] = known
+    return found
 
 
 def _match_columns(source: Source, candidates: Sequence[str]) -> list[str | None]:
@@ -78,18 +136,7 @@ def _match_columns(source: Source, candidates: Sequence[str]) -> list[str | None
         if not found:
             raise InputError(
                 f"Member {source.name!r} needs the column {quoted(source.columns[place])}, which "
-                f"the table lacks. It has {listed(candidates)}."
+                f"the table lacks, or --ignore leaves out. It has {listed(candidates)}."
             )
         columns[place] = candidates[found[0]]
     return columns
-
-
-def _sorted_categories(source: Source, table: Table, column: str, count: int) -> list[Any]:
-    """pandas numbers categories in sorted order, which settles them if the table has them all."""
-    known = sorted(as_text(cell) for cell in table.frame[column].drop_nulls().unique())
-    if len(known) != count:
-        raise InputError(
-            f"Member {source.name!r} has not kept the names of the {count} categories of "
-            f"{quoted(column)}, and the table has {len(known)}. Give a table that has them all."
-        )
-    return known

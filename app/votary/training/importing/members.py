@@ -1,22 +1,24 @@
 """From a model that was fitted elsewhere to a member: compiled if it can be, or else as it is."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import partial
+from typing import Any
 
 import numpy as np
 
 from votary.ensemble.ensemble import CHUNK_ROWS, MemberPipeline
 from votary.ensemble.frames import FrameBuilder
-from votary.ensemble.members.external import ExternalModel, call_model
+from votary.ensemble.members.external import ExternalModel
 from votary.ensemble.members.relabelled import Relabelled
-from votary.errors import InputError, listed, quoted
+from votary.errors import listed
 from votary.schema import Values
 from votary.support.arrays import Floats
+from votary.support.text import percent
 from votary.training.fits import on_one_thread
 from votary.training.fitting import FittedMember
-from votary.training.importing.binding import frame_builders
 from votary.training.importing.classes import match_classes
 from votary.training.importing.compiling import compile_model
+from votary.training.importing.frames import find_frames
 from votary.training.importing.inputs import Inputs
 from votary.training.importing.pickling import pickle_model
 from votary.training.importing.sources import Source
@@ -29,16 +31,18 @@ class ImportedMembers:
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
-    def add(self, inputs: Inputs, job: FitJob) -> None:
+    def add(self, inputs: Inputs, job: FitJob, original: Any = None) -> None:
+        """`original` holds the validation rows as the user's own pandas frame, if they gave one."""
         source, target, values = inputs.source, job.schema.target, job.values[job.held_out]
         self.notes += inputs.notes
         with on_one_thread():
-            width = len(source.classes or ()) or target.outputs
-            frames = _working_frames(inputs, job, values, width)
+            frames = find_frames(inputs, job.schema, values, original)
+            width = source.call(frames.transform(values[:1])).shape[1]
             pipeline = self._pipeline(inputs, frames, job, values, width)
             chunks = (values[at : at + CHUNK_ROWS] for at in range(0, len(values), CHUNK_ROWS))
             member, preprocessor = pipeline.member, pipeline.preprocessor
             opinions = np.concatenate([member.predict(preprocessor.transform(c)) for c in chunks])
+            self.warnings += _threshold_warnings(source, frames.transform(values), opinions)
         if target.classes:
             places, note = match_classes(source, target, opinions, job.targets[job.held_out])
             self.notes += [note] if note else []
@@ -51,7 +55,10 @@ class ImportedMembers:
         self, inputs: Inputs, frames: FrameBuilder, job: FitJob, values: Values, width: int
     ) -> MemberPipeline:
         source = inputs.source
-        original = partial(_call, source, frames, width)
+
+        def original(rows: Values) -> Floats:
+            return source.call(frames.transform(rows))
+
         try:
             member, features, refusing = compile_model(inputs, frames, job.schema, values, original)
         except (ValueError, AttributeError, LookupError, TypeError) as error:
@@ -67,8 +74,7 @@ class ImportedMembers:
     def _external(
         self, source: Source, frames: FrameBuilder, width: int, why: str
     ) -> ExternalModel:
-        needs_pandas = frames.names is not None or "category" in frames.dtypes
-        pickled = pickle_model(source.name, source.model, ["pandas"] * needs_pandas)
+        pickled = pickle_model(source.name, source.model, ["pandas"] * (frames.form == "frame"))
         needs = [f"{library} {version}" for library, version in pickled.libraries.items()]
         needs += [f"the module {module}" for module in pickled.loose_modules]
         self.warnings.append(
@@ -78,21 +84,15 @@ class ImportedMembers:
         return ExternalModel(source.name, pickled.content, source.method, width, pickled.libraries)
 
 
-def _call(source: Source, frames: FrameBuilder, width: int, values: Values) -> Floats:
-    return call_model(source.model, source.method, frames.transform(values), width)
-
-
-def _working_frames(inputs: Inputs, job: FitJob, values: Values, width: int) -> FrameBuilder:
-    source, errors = inputs.source, []
-    for frames in frame_builders(inputs, job.schema, values):
-        try:
-            _call(source, frames, width, values)
-        except Exception as error:  # It is the user's code, and can fail in any way.
-            errors.append(error)
-        else:
-            return frames
-    reason = quoted(str(errors[0]).partition("\n")[0], 300)
-    raise InputError(
-        f"Member {source.name!r} fails on the validation rows with "
-        f"{type(errors[0]).__name__}: {reason}."
-    ) from errors[0]
+def _threshold_warnings(source: Source, rows: Any, opinions: Floats) -> Iterator[str]:
+    if not (
+        source.classes and source.method == "predict_proba" and hasattr(source.model, "predict")
+    ):
+        return
+    likeliest = np.array(source.classes)[opinions.argmax(axis=1)]
+    if (share := float(np.mean(np.ravel(source.model.predict(rows)) != likeliest))) > 0.02:
+        yield (
+            f"Member {source.name!r} predicts another class than its most probable for "
+            f"{percent(share)} of rows, as by a threshold of its own. Only its probabilities are "
+            "used; --cost moves the decision."
+        )

@@ -7,11 +7,13 @@ import numpy as np
 
 from votary.errors import InputError, listed
 from votary.model import Model
+from votary.support.arrays import Integers
 from votary.training.assembly import assemble_model
 from votary.training.data import TrainingData, read_training_data
 from votary.training.findings import examine
 from votary.training.folds import VALIDATION_ROWS, Fold
 from votary.training.importing.files import open_models
+from votary.training.importing.inputs import Inputs
 from votary.training.importing.members import ImportedMembers
 from votary.training.importing.memorising import memorising_warnings
 from votary.training.importing.reading import ImportReader
@@ -29,7 +31,7 @@ def import_models(name: str, models: Any, validation: Any, options: TrainOptions
     rows = np.random.default_rng(options.seed).permutation(len(data.job.targets))
     fold = Fold(rows[:0], np.sort(rows[:VALIDATION_ROWS]))
     data = replace(data, job=replace(data.job, folds=[fold], final_rows=None))
-    imported = _import(data, reader)
+    imported = _import(data, reader, validation, fold.held_out)
     return assemble_model(
         name, data, options, imported.members, examine(data), imported.warnings, imported.notes
     )
@@ -44,7 +46,8 @@ def read_with_fitted(table: Any, options: TrainOptions) -> tuple[TrainingData, I
             "--fitted needs --validation: a table of rows that no member was fitted on."
         )
     data, reader = _read(options.fitted, table, options, only_theirs=False)
-    return data, _import(data, reader)
+    rows = data.job.held_out - len(data.training.targets)
+    return data, _import(data, reader, options.validation, rows)
 
 
 def _read(
@@ -57,9 +60,22 @@ def _read(
     return read_training_data(table, options, reader), reader
 
 
-def _import(data: TrainingData, reader: ImportReader) -> ImportedMembers:
+def _import(
+    data: TrainingData, reader: ImportReader, validation: Any, rows: Integers
+) -> ImportedMembers:
+    """`rows` are the places of the held-out rows among those of `validation` that have a target."""
     imported = ImportedMembers()
     for inputs in reader.inputs:
-        imported.add(inputs, data.job)
+        imported.add(inputs, data.job, _original_rows(inputs, validation, rows, data))
     imported.warnings += memorising_warnings(data.job, imported.members)
     return imported
+
+
+def _original_rows(inputs: Inputs, validation: Any, rows: Integers, data: TrainingData) -> Any:
+    """The model's columns of the user's own pandas frame, if it has them by the model's names."""
+    names, target = inputs.source.columns or inputs.columns, data.job.schema.target.name
+    if not (hasattr(validation, "iloc") and {*names, target} <= set(validation.columns)):
+        return None
+    labelled = validation[validation[target].notna()]
+    is_aligned = len(labelled) == len(data.job.targets) - len(data.job.folds[0].fitted)
+    return labelled[names].iloc[rows] if is_aligned else None

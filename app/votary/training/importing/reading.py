@@ -9,7 +9,14 @@ import polars as pl
 from votary import tables
 from votary.errors import InputError, listed
 from votary.schema import CategoricalColumn, Column, Schema, Task
-from votary.schema.spelling import MISSING_NUMBER_WORDS, Vocabulary, as_text
+from votary.schema.columns.categorical import BOOLEANS
+from votary.schema.spelling import (
+    MISSING_NUMBER_WORDS,
+    MISSING_WORDS,
+    Vocabulary,
+    as_text,
+    fold_text,
+)
 from votary.tables import Dataset, ReadOptions, Table
 from votary.tables.cells import plain_numbers
 from votary.tables.profiles import DateProfile, NumberProfile
@@ -38,7 +45,9 @@ class ImportReader:
         for inputs in self.inputs:
             for name, categories in zip(inputs.columns, inputs.categories, strict=True):
                 if name is not None:
-                    known.setdefault(name, []).extend(categories)
+                    known.setdefault(name, []).extend(c for c in categories if c is not None)
+        if empty := [name for name in known if table.frame[name].null_count() == len(table)]:
+            raise InputError(f"The models need {listed(empty)}, but the table has no values there.")
 
         chosen = {table.column(name).name for kind in _KINDS for name in getattr(options, kind)}
         kinds = {name: self._kind(table, name, known[name]) for name in known if name not in chosen}
@@ -53,7 +62,9 @@ class ImportReader:
                 f"The models need {listed(lacking)}, but the table has no values there."
             )
         columns = [
-            _with_categories(learned[name], known[name]) if name in known else learned[name]
+            _with_categories(learned[name], known[name], self._gap_words(table, name))
+            if name in known
+            else learned[name]
             for name in candidates
             if name in learned
         ]
@@ -78,35 +89,54 @@ class ImportReader:
         cells = table.frame[name]
         if any(isinstance(category, str | bool) for category in known) or cells.dtype == pl.Boolean:
             return "categorical"
+        if any(isinstance(category, int) and abs(category) >= 2**53 for category in known):
+            return "categorical"  # As numbers, neighbouring codes would run together.
         if cells.dtype.is_temporal():
             return "date"
+        if table.typed and not cells.dtype.is_numeric() and self._runs_as_it_is(name):
+            return _kind_of_words(cells)  # Its own code may well expect them as text.
         texts = cells.cast(pl.String).drop_nulls()
         texts = texts.filter(~texts.str.to_lowercase().is_in([*MISSING_NUMBER_WORDS, "nan"]))
-        if not plain_numbers(texts).has_nulls() or self._is_a_quantity(name, texts):
+        if not plain_numbers(texts).has_nulls() or (
+            NumberProfile(texts).mostly_numbers and not self._runs_as_it_is(name)
+        ):
             return "numeric"
         if DateProfile.of(texts):
             return "date"
-        return "text" if 2 * texts.n_unique() > max(len(texts), 60) else "categorical"
+        return _kind_of_words(texts)
 
-    def _is_a_quantity(self, name: str, texts: pl.Series) -> bool:
-        """Numbers such as 1.234,5, unless some model's own code may expect them as text."""
-        users = [inputs for inputs in self.inputs if name in inputs.columns]
-        return NumberProfile(texts).mostly_numbers and not any(
-            isinstance(u.traces, str) for u in users
-        )
+    def _gap_words(self, table: Table, name: str) -> list[str]:
+        """Those such as "?" that Votary would take for gaps, but a model's own code may know."""
+        cells = table.frame[name]
+        if cells.dtype.is_numeric() or not self._runs_as_it_is(name):
+            return []
+        words = MISSING_WORDS - {""} if table.typed else {"?"}  # pandas reads the others as gaps.
+        return [
+            cell for cell in cells.cast(pl.String).drop_nulls().unique() if fold_text(cell) in words
+        ]
+
+    def _runs_as_it_is(self, name: str) -> bool:
+        """Whether some model takes the column in a way that Votary cannot follow."""
+        return any(name in one.columns and not one.is_traced for one in self.inputs)
 
 
-def _with_categories(column: Column, known: list[object]) -> Column:
+def _kind_of_words(cells: pl.Series) -> _Kind:
+    return "text" if 2 * cells.n_unique() > max(len(cells), 60) else "categorical"
+
+
+def _with_categories(column: Column, known: list[object], gap_words: list[str]) -> Column:
     """A model may know categories that the table lacks, and tells a new one from a gap."""
     if not isinstance(column, CategoricalColumn):
         return replace(column, optional=False)
-    own = set(column.categories)
+    own = {*column.categories, *gap_words}
     vocabulary, spellings = Vocabulary(column.categories), list(dict.fromkeys(map(as_text, known)))
     # The model's spelling wins, but two that it keeps apart stay apart.
     own -= {
         column.categories[at] for s in spellings if (at := vocabulary.find_value(s)) is not None
     }
     categories = tuple(sorted(own | set(spellings)))
+    if {fold_text(c) for c in categories} <= set(BOOLEANS) and str not in map(type, known):
+        categories = BOOLEANS  # A table may show only one of them.
     typical = Vocabulary(categories).find_value(column.show(column.typical)) or 0
     return replace(
         column, categories=categories, typical=float(typical), open_ended=True, optional=False

@@ -2,20 +2,29 @@
 
 import json
 import re
+import sys
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import BaseEstimator
-from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
+from votary.ensemble.members.external import call_model
 from votary.errors import InputError
+from votary.support.arrays import Floats
 from votary.training.exporters import lightgbm
 
-_MADE_UP_NAME = re.compile(r"(Column_)?[0-9]+")
+_LIBRARIES = ("sklearn", "lightgbm", "xgboost")
+
+
+class LostNames(NamedTuple):
+    """What XGBoost keeps of categories that are not ASCII."""
+
+    size: int
+    start: bytes  # Of their names, run together.
 
 
 @dataclass(frozen=True)
@@ -26,115 +35,137 @@ class Source:
     classes: list[Any] | None  # Empty for regression; None if only the table can tell.
     columns: list[str] | None  # None if it was fitted on an array.
     width: int | None
-    # By position, the columns that a booster took as pandas categories, and those categories.
-    # A number stands for so many, whose names the booster has not kept.
-    categories: dict[int, list[Any] | int] = field(default_factory=dict)
+    # By position, the features that a final booster took as pandas categories, and those.
+    categories: dict[int, list[Any] | LostNames] = field(default_factory=dict)
+    unplaced_categories: list[list[Any]] = field(default_factory=list)  # In their columns' order.
+
+    def call(self, rows: Any) -> Floats:
+        outputs = None if self.classes is None else len(self.classes) or 1
+        return call_model(self.model, self.method, rows, outputs)
 
 
 def read_source(name: str, model: Any) -> Source:
     model = getattr(model, "best_estimator_", model)  # A search predicts with that.
-    method = next(
-        (m for m in ("predict_proba", "inplace_predict", "predict") if hasattr(model, m)), None
-    )
-    if method is None or isinstance(model, type):
+    if isinstance(model, type) or not (
+        hasattr(model, "predict") or hasattr(model, "predict_proba")
+    ):
         raise InputError(
             f"Member {name!r} is a {type(model).__name__}, not a fitted model with `predict` or "
             "`predict_proba`."
         )
-    if not _is_fitted(model):
+    if not _is_fitted(steps_of(model)[-1]):
         raise InputError(f"Member {name!r} is not fitted. Fit it, and save it again.")
-    given = getattr(model, "feature_names_in_", getattr(model, "feature_names_", None))
-    classes = np.asarray(model.classes_).tolist() if hasattr(model, "classes_") else None
-    if not classes:
-        classes = None if method == "predict_proba" else []
-    source = Source(
-        name, model, method, classes, _real_names(given), getattr(model, "n_features_in_", None)
+    model = _wrapped(model) if _is_from("xgboost", model) and not hasattr(model, "fit") else model
+    method = "predict_proba" if hasattr(model, "predict_proba") else "predict"
+    labels = list(getattr(model, "classes_", ()))
+    if any(np.ndim(label) for label in labels):
+        raise InputError(f"Member {name!r} predicts several targets, and Votary serves one.")
+    classes = np.asarray(labels).tolist() or (None if method == "predict_proba" else [])
+    names = getattr(model, "feature_names_in_", getattr(model, "feature_names_", None))
+    width = getattr(model, "n_features_in_", None)
+    source, last = (
+        Source(name, model, method, classes, _real_names(names), width),
+        steps_of(model)[-1],
     )
-    if (text := lightgbm_text(model)) is not None:
+    if (text := lightgbm_text(last)) is not None:
         return _with_lightgbm_facts(source, text)
-    if (learner := xgboost_learner(model)) is not None:
-        return _with_xgboost_facts(source, learner)
+    if (learner := xgboost_learner(last)) is not None:
+        return replace(source, categories=_xgboost_categories(learner))
     return source
 
 
+def steps_of(model: Any) -> list[Any]:
+    """Its transformers, and then its estimator."""
+    if type(model) is not Pipeline:
+        return [model]
+    return [step for _, part in model.steps for step in steps_of(part)]
+
+
+def is_booster(model: Any) -> bool:
+    return _is_from("lightgbm", model) or _is_from("xgboost", model)
+
+
 def lightgbm_text(model: Any) -> str | None:
-    if not type(model).__module__.startswith("lightgbm."):
-        return None
-    return str(getattr(model, "booster_", model).model_to_string())
+    is_ours = _is_from("lightgbm", model)
+    return str(getattr(model, "booster_", model).model_to_string()) if is_ours else None
 
 
-def xgboost_learner(model: Any) -> dict[str, Any] | None:
-    if not type(model).__module__.startswith("xgboost."):
+def xgboost_learner(wrapper: Any) -> dict[str, Any] | None:
+    if not _is_from("xgboost", wrapper):
         return None
-    booster = model
-    if hasattr(model, "get_booster"):  # A wrapper stops at its best round, and a Booster does not.
-        booster = model.get_booster()
-        if (best := booster.attr("best_iteration")) is not None:
-            booster = booster[: int(best) + 1]
+    booster = wrapper.get_booster()
+    if (best := booster.attr("best_iteration")) is not None:
+        booster = booster[: int(best) + 1]
     return dict(json.loads(bytes(booster.save_raw("json")))["learner"])
+
+
+def _is_from(library: str, model: Any) -> bool:
+    return type(model).__module__.partition(".")[0] == library
+
+
+def _wrapped(booster: Any) -> Any:
+    """XGBoost's wrappers take frames, and give probabilities whatever the objective."""
+    library, booster = sys.modules["xgboost"], booster.copy()
+    if booster.attr("scikit_learn") is None:  # Only a wrapper stops at its best round.
+        booster.set_attr(best_iteration=None)
+    objective = json.loads(booster.save_config())["learner"]["objective"]["name"]
+    has_classes = objective.startswith(("binary:", "multi:"))
+    wrapper = (library.XGBClassifier if has_classes else library.XGBRegressor)()
+    booster.set_attr(scikit_learn=None)
+    wrapper.load_model(booster.save_raw())
+    wrapper.enable_categorical = True
+    return wrapper
 
 
 def _is_fitted(model: Any) -> bool:
     """A user's own estimator may keep its state in any way, so only a library's is asked."""
-    last = model[-1] if isinstance(model, Pipeline) else model
-    if callable(own_check := getattr(last, "is_fitted", None)):
-        return bool(own_check())
-    if isinstance(last, BaseEstimator) and type(last).__module__.startswith(
-        ("sklearn", "lightgbm", "xgboost")
-    ):
-        try:
-            check_is_fitted(last)
-        except NotFittedError:
-            return False
+    try:
+        if callable(own_check := getattr(model, "is_fitted", None)):
+            return bool(own_check())
+        if isinstance(model, BaseEstimator) and any(_is_from(name, model) for name in _LIBRARIES):
+            check_is_fitted(model)
+        elif _is_from("xgboost", model):
+            model.num_features()
+    except ValueError:  # Both libraries' errors are of this kind.
+        return False
     return True
 
 
-def _real_names(names: Any) -> list[str] | None:
-    names = [] if names is None else [str(name) for name in names]
-    return None if all(map(_MADE_UP_NAME.fullmatch, names)) else names
+def _real_names(given: Any) -> list[str] | None:
+    """Libraries number the columns of an array."""
+    names = [] if given is None else [str(name) for name in given]
+    numbered = [name.removeprefix("Column_") for name in names] == list(map(str, range(len(names))))
+    return None if numbered else names
 
 
 def _with_lightgbm_facts(source: Source, text: str) -> Source:
-    header, objective = lightgbm.header_of(text), lightgbm.objective_of(text)
-    names, ranges = header["feature_names"].split(" "), header["feature_infos"].split(" ")
-    count = 2 if objective == "binary" else int(header["num_class"])
-    spellings = (
-        json.loads(text.rpartition("\npandas_categorical:")[2]) if "\npandas_cat" in text else None
-    )
+    _, found, stored = text.rpartition("\npandas_categorical:")
+    spellings = (found and json.loads(stored)) or []
     flagged = re.search(r"^\[categorical_feature: ([0-9,]+)\]", text, re.MULTILINE)
     places = [int(place) for place in flagged[1].split(",")] if flagged else []
-    if spellings and len(spellings) != len(places):
-        raise InputError(
-            f"Member {source.name!r} has categories for {len(spellings)} columns, but does not say "
-            "which. Fit it with every `category` column, unordered, as a categorical feature."
-        )
-    return replace(
-        source,
-        classes=source.classes or list(range(count) if count > 1 else ()),
-        columns=_real_names(names),
-        width=len(ranges),
-        categories=dict(zip(places, spellings or (), strict=False)),
-    )
+    if len(spellings) == len(places):
+        source = replace(source, categories=dict(zip(places, spellings, strict=True)))
+    else:  # An ordered category is not flagged, and a flagged integer has no spellings.
+        source = replace(source, unplaced_categories=spellings)
+    if hasattr(source.model, "fit"):
+        return source
+    header = lightgbm.header_of(text)
+    count = 2 if lightgbm.objective_of(text) == "binary" else int(header["num_class"])
+    names, classes = header["feature_names"].split(" "), list(range(count) if count > 1 else ())
+    return replace(source, classes=classes, columns=_real_names(names), width=len(names))
 
 
-def _with_xgboost_facts(source: Source, learner: dict[str, Any]) -> Source:
-    settings, objective = learner["learner_model_param"], learner["objective"]["name"]
-    count = 2 if objective.startswith("binary:") else int(settings["num_class"])
-    stored = learner["gradient_booster"].get("model", {}).get("cats", {}).get("enc")
-    places = [place for place, kind in enumerate(learner.get("feature_types", ())) if kind == "c"]
-    return replace(
-        source,
-        classes=source.classes or list(range(count)),
-        columns=_real_names(learner.get("feature_names")),
-        width=int(settings["num_feature"]),
-        categories={place: _xgboost_categories(stored[place]) for place in places if stored},
-    )
+def _xgboost_categories(learner: dict[str, Any]) -> dict[int, list[Any] | LostNames]:
+    booster = learner["gradient_booster"]
+    stored = booster.get("gbtree", booster).get("model", {}).get("cats", {}).get("enc")
+    kinds = enumerate(learner.get("feature_types", ()))
+    return {place: _xgboost_names(stored[place]) for place, kind in kinds if stored and kind == "c"}
 
 
-def _xgboost_categories(stored: dict[str, Any]) -> list[Any] | int:
+def _xgboost_names(stored: dict[str, Any]) -> list[Any] | LostNames:
     if "offsets" not in stored:
         return list(stored["values"])
-    if min(stored["values"], default=0) < 0:  # It cuts short the names that are not ASCII.
-        return len(stored["offsets"]) - 1
-    text = bytes(stored["values"]).decode()
-    return [text[start:end] for start, end in pairwise(stored["offsets"])]
+    text = bytes(byte % 256 for byte in stored["values"])
+    if not text.isascii():
+        return LostNames(len(stored["offsets"]) - 1, text)
+    return [text[start:end].decode() for start, end in pairwise(stored["offsets"])]

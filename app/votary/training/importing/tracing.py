@@ -148,15 +148,18 @@ def _encode(encoder: Any, traces: Sequence[Trace]) -> list[Trace]:
         )
         known = [cell for cell in encoder.categories_[place].tolist() if not _is_gap(cell)]
         require(0 < len(known) <= _MAX_CATEGORIES, f"its {name} has {len(known):,} categories")
+        # In a column of objects, None may be what the encoder knew a gap as.
+        none = [None] * any(cell is None for cell in encoder.categories_[place])
         own, start = slice(start, start + width), start + width
         outputs = _ask(encoder, place, known)[:, own]
         unknown = "\0" if isinstance(known[0], str) else -1.2345e15
         gap, other = (
-            _ask_or_guess(encoder, place, cell, own, outputs) for cell in (trace.gap, unknown)
+            _ask_or_guess(encoder, place, cell, own, outputs)
+            for cell in (None if none else trace.gap, unknown)
         )
         for index, column in enumerate(outputs.T):
             table = {known[at]: column[at] for at in np.flatnonzero(column != other[index])}
-            result.append(Trace(trace.column, gap[index], (), table, other[index], tuple(known)))
+            result.append(Trace(trace.column, gap[index], (), table, other[index], (*known, *none)))
     return result
 
 
