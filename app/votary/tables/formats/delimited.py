@@ -98,7 +98,9 @@ def _find_separator(lines: LineReader, source: Source) -> str:
         return max((times for count, times in counts.items() if count), default=0)
 
     best = max(_SEPARATORS, key=regularity)
-    return best if regularity(best) else ","
+    # Under the one name that a model needs, a semicolon is punctuation.
+    is_lone = source.schema and len(source.schema.reader.required) == 1
+    return best if regularity(best) and not (is_lone and best not in bare[0]) else ","
 
 
 def _read_header(lines: LineReader, separator: str, source: Source) -> tuple[DetectedHeader, range]:
