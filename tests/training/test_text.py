@@ -171,3 +171,11 @@ def test_serving_text_needs_neither_scikit_learn_nor_lightgbm(store):
         f"print(model.predict({ROW | {'review': GOOD}}).predictions)"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "['yes']\n"
+
+
+def test_punctuation_in_a_lone_column_of_text_is_no_separator(tmp_path):
+    model = votary.train(reviews(60).drop("days", "shop"), "happy", members="linear", jobs=1)
+    texts = [GOOD, "awful; broken", "a | b"]
+    pl.DataFrame({"review": texts}).write_csv(tmp_path / "new.csv")
+    expected = model.predict([[text] for text in texts]).probabilities
+    np.testing.assert_array_equal(model.predict(tmp_path / "new.csv").probabilities, expected)

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from votary.ensemble.preprocessing import Operation
 from votary.errors import InputError, listed
 from votary.model import Model
 from votary.support.parallel import Workers
@@ -103,14 +104,15 @@ def _shape(data: TrainingData) -> TableShape:
     schema, target = job.schema, job.schema.target
     texts, open_ended = len(texts_in(schema)), len(open_ended_in(schema))
     sample = training.values[:: len(training.values) // 200_000 + 1].numbers
-    features = (
-        len(learn_preprocessor(schema, sample, "raw")) + (TOPICS + 2) * texts + 2 * open_ended
-    )
+    operations = learn_preprocessor(schema, sample, "raw").features["operation"]
+    features = len(operations) + (TOPICS + 2) * texts + 2 * open_ended
     return TableShape(
         target.task,
         len(training.targets),
         features,
         len(target.classes),
+        indicators=int(np.sum(operations == Operation.IS_CATEGORY)),
+        characters=sum(map(len, job.values.texts.values())) / len(job.values),
         has_text=texts > 0,
         has_many_categories=open_ended > 0,
         skewed=job.is_skewed,

@@ -36,8 +36,7 @@ class Plan:
 def plan_within(end: float, data: TrainingData, shape: TableShape, members: int) -> Plan:
     job, seconds = data.job, max(end - time.time(), 0)
     scoring = _OPINION_SECONDS * members * max(job.schema.target.outputs, 4)  # A held-out row's.
-    characters = sum(map(len, job.values.texts.values())) / len(job.values)
-    row_seconds = _CHARACTER_SECONDS * characters * (1 + shape.classes / 10)
+    row_seconds = _CHARACTER_SECONDS * shape.characters * (1 + shape.classes / 10)
     row_seconds += _CELL_SECONDS * (shape.features + _CROSSES) * max(shape.classes / 2, 1) ** 0.5
 
     rows, folds = max(int(seconds / row_seconds), 2 * _MIN_ROWS), list(job.folds)

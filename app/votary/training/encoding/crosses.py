@@ -7,7 +7,8 @@ from typing import TypeVar
 import numpy as np
 
 from votary.ensemble.encoders.arithmetic import SIGNS, Arithmetic
-from votary.schema import NumericColumn, Schema
+from votary.schema import Schema
+from votary.schema.columns import OrderedColumn
 from votary.support.arrays import Floats, Integers
 from votary.training.encoding.base import EncodingRows, FittedEncoder
 from votary.training.encoding.target_means import fit_target_means, out_of_fold_means
@@ -49,7 +50,7 @@ class _Search:
         self._bins = {
             place: _binned(cells[place])
             for place, column in enumerate(schema.columns)
-            if isinstance(column, NumericColumn) and codes[place].max() > 2
+            if isinstance(column, OrderedColumn) and codes[place].max() > 2
         }
         self._discrete = _best(
             self._codes, lambda p: _gain(self._codes[p], self._centred), _CANDIDATE_COLUMNS

@@ -8,6 +8,7 @@ from votary.training.roster.presets import SMALL_TABLE_ROWS, rows_in_memory
 from votary.training.roster.specs import MemberSpec, TableShape, on_scaled_target
 
 _MAX_TREES = 1500  # They bound the time of a fit, and that of a prediction.
+_AMPLE_WIDTH = 100
 _WORK = 30_000_000_000  # Trees x rows x features, for one fit.
 
 
@@ -38,10 +39,15 @@ def _booster(shape: TableShape, rate: float, leaves: int = 24, **settings: Any) 
     library, most_rows = load_lightgbm(), rows_in_memory(shape)
     growth = max(min(shape.rows, most_rows) / (3 * SMALL_TABLE_ROWS), 1)
     trees_a_round = shape.classes if shape.classes > 2 else 1
-    rounds = max(round(_MAX_TREES / growth**0.2 / trees_a_round**0.7), 20)
+    # On a wide table too it takes fewer and longer steps. Crosses count among the features.
+    width = shape.features - shape.indicators * 0.9 + 30
+    crowding = max(width * trees_a_round**0.3 / _AMPLE_WIDTH, 1)
+    rounds = max(round(_MAX_TREES / growth**0.2 / trees_a_round**0.7 / crowding), 20)
     settings |= {
         "n_estimators": rounds,
-        "learning_rate": round(min(rate * growth**0.15 * trees_a_round**0.3, 0.2), 3),
+        "learning_rate": round(
+            min(rate * growth**0.15 * trees_a_round**0.3 * crowding**0.5, 0.2), 3
+        ),
         "num_leaves": round(leaves * growth**0.2),
         "min_child_samples": min(
             round(settings["min_child_samples"] * growth**0.3), max(shape.rows // 20, 1)

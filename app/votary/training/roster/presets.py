@@ -30,6 +30,7 @@ _BOOSTING_WORK = 30_000_000_000  # Trees x rows x features.
 _KERNEL_WORK = 2_000_000_000  # Rows x rows x features.
 _TREE_WORK = 400_000  # For one deep tree: rows x the features tried at a split.
 _SPARSE_ROWS, _SPARSE_WORK = 100_000, 1_000_000  # The second is rows x classes.
+_SPARSE_CHARACTERS = 6_000_000  # Of text, for two classes.
 _TREE_NUMBERS = 16_000  # Roughly what one deep tree may store.
 
 
@@ -106,7 +107,10 @@ def linear(shape: TableShape) -> MemberSpec:
 
 def sparse_linear(shape: TableShape) -> MemberSpec:
     """It has a weight for every category and every term, where others get a summary of them."""
+    passes = shape.classes / (15 if shape.classes > FEW_CLASSES else 2)
+    readable = int(_SPARSE_CHARACTERS / max(shape.characters, 1) / max(passes, 1))
     rows = min(_SPARSE_ROWS, _SPARSE_WORK // max(shape.classes, 1), rows_in_memory(shape))
+    rows = min(rows, max(readable, 500))
     if shape.classes > FEW_CLASSES:  # With so many weights, SAGA is several times quicker.
         estimator = linear_model.LogisticRegression(C=10, solver="saga", max_iter=20)
     elif shape.classes:

@@ -14,6 +14,7 @@ from votary.training.roster.specs import MemberSpec, TableShape, calibrated
 
 GP_ROWS, GP_ROWS_FOR_MANY_CLASSES = 1000, 500  # Fitting time grows with the cube of the rows.
 LARGE_TABLE_ROWS = 20_000
+_NARROW_FEATURES = 120
 MAX_BOOSTED_CLASSES = 50  # Beyond this, too few rounds are affordable to be of use.
 
 
@@ -64,6 +65,7 @@ def default_roster(shape: TableShape) -> dict[str, MemberSpec]:
     light = boosts and load_lightgbm() is not None
     several = light and shape.classes <= FEW_CLASSES
     varied = shape.has_text or shape.has_many_categories
+    plain = modest and not varied and shape.features <= _NARROW_FEATURES
     wanted = {
         "sparse_linear": varied or (modest and not small),
         "linear": True,
@@ -73,10 +75,10 @@ def default_roster(shape: TableShape) -> dict[str, MemberSpec]:
         "stopped_mlp": not small,
         "extra_trees": True,
         "lightgbm_shallow": several and modest and not small,
-        "boosting": boosts and (small or not light or (several and modest and not varied)),
+        "boosting": boosts and (small or not light or (several and plain)),
         "flexible_mlp": small,
         "forest": small and shape.task == "classification",
         "mlp": small,
-        "svc": modest and (small or not varied),
+        "svc": small or (plain and shape.classes <= 3),
     }
     return {name: MEMBERS[name](shape) for name in wanted if wanted[name]}

@@ -22,6 +22,8 @@ class TableShape:
     rows: int
     features: int
     classes: int  # 0 for regression.
+    indicators: int = 0  # Among the features. Being mostly 0, they cost a booster little.
+    characters: float = 0  # Of text, in a row.
     has_text: bool = False
     has_many_categories: bool = False
     skewed: bool = False  # The target is never negative, and has a long tail.
