@@ -100,7 +100,7 @@ def _column(
     # An array has lost the frame's types, but for the precision of its numbers.
     dtype = original.dtypes.iloc[index] if original is not None else None
     order = [c for c in known if c is not None] if index in inputs.coded else None
-    if order is None and hasattr(dtype, "categories"):
+    if order is None and hasattr(dtype, "categories") and not inputs.is_traced:
         order = dtype.categories.tolist()  # type: ignore[union-attr]
     kinds = {
         "numeric": "float" if np.any(values.numbers[:, place] % 1 > 0) else "int",
