@@ -3,16 +3,17 @@
 import json
 from pathlib import Path
 
+import joblib
 import numpy as np
 import pytest
 
 import votary
-from votary.ensemble import members
-from votary.store import Store
+from votary.store.arrays import KINDS
 from votary.store.format import FORMAT
 
 HERE = Path(__file__).parent
 ANSWERS = sorted(HERE.glob("format-*/*.json"))
+OUTSIDE_THE_PROMISE = {"external", "frame_builder", "frame_column"}  # A member that runs as it is.
 
 
 @pytest.mark.parametrize("path", ANSWERS, ids=lambda path: f"{path.parent.name}/{path.stem}")
@@ -28,14 +29,19 @@ def test_a_stored_model_gives_its_stored_answers(path):
                 assert found.tolist() == values
 
 
-def test_the_current_format_has_a_model_with_every_kind_of_member():
-    store = Store(HERE / f"format-{FORMAT}")
-    pipelines = [
-        pipeline
-        for name in store.names()
-        for pipeline in store.load(name).ensemble.pipelines.values()
-    ]
-    assert {type(pipeline.member) for pipeline in pipelines} == set(members.KINDS.values())
+def kinds_in(stored):
+    if isinstance(stored, dict):
+        yield stored.get("kind")
+        stored = tuple(stored.values())
+    if isinstance(stored, tuple | list):
+        for part in stored:
+            yield from kinds_in(part)
+
+
+def test_the_current_format_has_a_model_with_every_kind_of_part():
+    files = HERE.glob(f"format-{FORMAT}/*/1/members.joblib")
+    found = {kind for file in files for kind in kinds_in(joblib.load(file))}
+    assert found - {None} == KINDS.keys() - OUTSIDE_THE_PROMISE
 
 
 @pytest.mark.parametrize("name", ["members.joblib", "validation.joblib"])
