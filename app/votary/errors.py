@@ -134,6 +134,12 @@ class NotReadyError(VotaryError):
     code = "not_ready"
 
 
+class DatabaseError(NotReadyError):
+    """The database of records cannot be reached, read or written."""
+
+    code = "database_failed"
+
+
 class BusyError(VotaryError):
     """The queue of heavy work is full."""
 

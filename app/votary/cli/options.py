@@ -20,6 +20,14 @@ Name: TypeAlias = Annotated[str, Argument(metavar="NAME", help="The model.")]
 Version: TypeAlias = Annotated[int | None, Option(help="[default: the current one]")]
 Json: TypeAlias = Annotated[bool, Option("--json", help="Print one JSON document.")]
 Jobs: TypeAlias = Annotated[int | None, Option(min=1, help="Cores to use.  [default: all]")]
+Database: TypeAlias = Annotated[
+    str | None,
+    Option(
+        metavar="URL",
+        envvar="VOTARY_DATABASE",
+        help="The records of predictions: a SQLite file's path, or postgresql://...",
+    ),
+]
 Dask: TypeAlias = Annotated[
     str | None,
     Option(metavar="ADDRESS", help="Spread the work over this Dask scheduler's workers."),

@@ -1,0 +1,43 @@
+"""Where a database is. An address may hold a password, so no message quotes one as it came."""
+
+import os
+import re
+from importlib.util import find_spec
+
+from sqlalchemy import URL, make_url
+from sqlalchemy.exc import ArgumentError
+
+from votary.errors import InputError
+
+_POSTGRES = re.compile(r"postgres(ql)?(\+psycopg)?://")
+_NOT_A_PATH = re.compile(r":/|password\s*=|:.*@", re.IGNORECASE)
+_FORMS = "--database must be the path of a SQLite file, or postgresql://USER:PASSWORD@HOST/NAME."
+
+
+def parse_address(address: str) -> URL:
+    if _POSTGRES.match(address):
+        return _parse_postgres(address)
+    path = address.removeprefix("sqlite:///")
+    if path in ("", ":memory:") or _NOT_A_PATH.search(path):
+        raise InputError(_FORMS)
+    return URL.create("sqlite", database=os.path.realpath(os.path.expanduser(path)))  # noqa: PTH111
+
+
+def without_password(address: str) -> str:
+    url = parse_address(address)
+    if url.drivername == "sqlite":
+        return str(url.database)
+    return url.set(drivername="postgresql", query={}).render_as_string(hide_password=True)
+
+
+def _parse_postgres(address: str) -> URL:
+    # Part of such a password would be taken for the host, and be shown as one.
+    if address.count("@") > 1 or re.search(r"password=.*@", address):
+        raise InputError(f"{_FORMS} Write an @ in a name or a password as %40.")
+    try:
+        url = make_url(address)
+    except (ArgumentError, ValueError):
+        raise InputError(_FORMS) from None
+    if find_spec("psycopg") is None:
+        raise InputError("PostgreSQL needs a driver. Run: pip install 'votary[postgres]'")
+    return url.set(drivername="postgresql+psycopg")
