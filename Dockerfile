@@ -13,7 +13,7 @@ WORKDIR /source
 # Dependencies first, from an empty package, so that a change to the code reuses their layer.
 COPY pyproject.toml requirements.lock LICENSE ./
 RUN mkdir -p app/votary && touch README.md app/votary/__init__.py \
-    && /opt/votary/bin/pip install --constraint requirements.lock ".[dask]"
+    && /opt/votary/bin/pip install --constraint requirements.lock ".[dask,postgres]"
 COPY README.md ./
 COPY app/votary app/votary
 RUN /opt/votary/bin/pip install --force-reinstall --no-deps .
@@ -23,7 +23,7 @@ RUN NUMBA_CACHE_DIR=/opt/votary/kernels /opt/votary/bin/python compile_kernels.p
 
 FROM base
 RUN useradd --uid 10001 --no-create-home --home-dir /tmp votary \
-    && install --directory --owner votary --group votary /models
+    && install --directory --owner votary --group votary /models /records
 COPY --from=build /opt/votary /opt/votary
 COPY docker/entrypoint.sh docker/healthcheck.py /opt/votary/bin/
 ENV PATH=/opt/votary/bin:$PATH \

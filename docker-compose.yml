@@ -25,12 +25,28 @@ services:
       VOTARY_MODEL: ${VOTARY_MODEL:-moons}
       VOTARY_WORKERS: ${VOTARY_WORKERS:-1}
       VOTARY_API_KEYS: ${VOTARY_API_KEYS:-}
+      VOTARY_DATABASE: ${VOTARY_DATABASE:-/records/votary.db}
     ports: ["127.0.0.1:8000:8000"]
-    volumes: ["models:/models:ro"]
+    volumes: ["models:/models:ro", "records:/records"]
     depends_on:
       trainer: { condition: service_completed_successfully }
+      # Only with its profile. It then stops last, so that the final records reach it.
+      postgres: { condition: service_started, required: false }
     restart: unless-stopped
     stop_grace_period: 30s
+
+  # PostgreSQL in place of SQLite, reachable only by the other services:
+  #   export POSTGRES_PASSWORD=$(openssl rand -hex 16)
+  #   VOTARY_DATABASE=postgresql://votary:$POSTGRES_PASSWORD@postgres/votary \
+  #     docker compose --profile postgres up
+  postgres:
+    image: postgres:15
+    profiles: [postgres]
+    environment:
+      POSTGRES_USER: votary
+      POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:-} # It refuses to make a database without one.
+    volumes: ["postgres:/var/lib/postgresql/data"]
+    restart: unless-stopped
 
   # A Dask cluster, reachable only by the other services: docker compose --profile cluster up
   scheduler:
@@ -53,3 +69,5 @@ services:
 
 volumes:
   models:
+  records:
+  postgres:

@@ -21,6 +21,7 @@ from votary.api.routes import (
     models,
     playground,
     predict,
+    records,
     report,
 )
 from votary.service.service import Service
@@ -33,6 +34,7 @@ ROUTERS = (
     models.router,
     member_tree.router,
     report.router,
+    records.router,
     impurity.router,
     *protocols.ROUTERS,
     health.router,

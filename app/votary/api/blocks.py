@@ -1,6 +1,6 @@
 """Reading a large request's rows a block at a time, which bounds each step's memory and time."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 from votary.errors import InputError, Notice
@@ -13,7 +13,9 @@ def read_in_blocks(schema: Schema, count: int, take: Callable[[slice], Sequence[
     """As `Schema.read_rows`, for `count` rows that `take` gives a slice of."""
     step = BLOCK_CELLS // len(schema.columns)
     if count <= step:
-        return schema.read_rows(take(slice(None)))
+        rows = schema.read_rows(whole := take(slice(None)))
+        rows.sent = whole.__iter__
+        return rows
     parts, warnings = [], []
     for start in range(0, count, step):
         try:
@@ -22,7 +24,12 @@ def read_in_blocks(schema: Schema, count: int, take: Callable[[slice], Sequence[
             raise InputError.from_notices(_moved(error.errors or [error.cause], start)) from None
         parts.append(rows.values)
         warnings += _moved(rows.warnings, start)
-    return Rows(Values.concatenate(parts), merge_warnings(warnings))
+
+    def sent() -> Iterator[object]:
+        for start in range(0, count, step):
+            yield from take(slice(start, start + step))
+
+    return Rows(Values.concatenate(parts), merge_warnings(warnings), sent)
 
 
 def _moved(notices: list[Notice], start: int) -> list[Notice]:

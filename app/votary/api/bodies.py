@@ -20,6 +20,7 @@ from votary.errors import (
     quoted,
 )
 from votary.schema import Rows, Schema
+from votary.service.ids import read_ids
 from votary.service.settings import Settings
 
 if TYPE_CHECKING:
@@ -78,7 +79,9 @@ class Body:
 
     def instances(self) -> list[Any]:
         """The rows of `{"instances": [...]}`."""
-        document = self.json()
+        return self._instances_in(self.json())
+
+    def _instances_in(self, document: Any) -> list[Any]:
         if type(document) is not dict or "instances" not in document:
             keys = f"; it has the keys {listed(document, 5)}" if type(document) is dict else ""
             raise InputError(f'The body must be an object like {{"instances": [row, ...]}}{keys}.')
@@ -117,15 +120,23 @@ class Body:
 
     def rows(self, schema: Schema) -> Rows:
         """The body as checked rows for a model."""
-        if self.is_light:
-            return schema.read_rows(self.instances())
-        if not self.is_table:
-            instances = self.instances()
-            self.check_rows(len(instances), len(schema.columns))
-            return read_in_blocks(schema, len(instances), instances.__getitem__)
-        from votary import tables
+        if self.is_table:
+            from votary.api.table_files import table_rows
 
-        return tables.match(self.table(schema=schema), schema).rows()
+            return table_rows(self.table(schema=schema), schema)
+        document = self.json()
+        ids = document.pop("ids", None) if type(document) is dict else None
+        instances = self._instances_in(document)
+        if len(self.content) <= LIGHT_BYTES:
+            rows = schema.read_rows(instances)
+            rows.sent = instances.__iter__
+        else:
+            self.check_rows(len(instances), len(schema.columns))
+            rows = read_in_blocks(schema, len(instances), instances.__getitem__)
+        if ids is not None:
+            read_ids(ids, len(instances), "row")
+            rows.ids = ids
+        return rows
 
     def check_rows(self, count: int, width: int = 1) -> None:
         """Give the `width` where a cell may take under two bytes of the body, or none."""

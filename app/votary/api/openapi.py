@@ -8,7 +8,7 @@ from typing import Any
 
 from votary.api import protocols
 from votary.api.problems import Problem
-from votary.api.protocols.openapi import CELL
+from votary.api.protocols.openapi import CELL, IDS
 from votary.ensemble.combiners import COMBINERS
 from votary.ensemble.ensemble import DETAILS
 from votary.store import StoredModel
@@ -81,6 +81,8 @@ def _parameters(models: Sequence[StoredModel], needs_name: bool) -> list[dict[st
             {"type": "array", "items": {"type": "string", "enum": list(DETAILS)}},
             "Adds every member's or every combiner's answer.",
         ),
+        "id": ({"type": "string"}, "The column of the rows that holds their ids."),
+        "record": ({"type": "boolean"}, "False keeps the request out of the records and counts."),
         "strict": ({"type": "boolean"}, "Makes warnings errors."),
         "coverage": (
             {"type": "number", "exclusiveMinimum": 0, "exclusiveMaximum": 1},
@@ -106,7 +108,10 @@ def _request_body(models: Sequence[StoredModel]) -> dict[str, Any]:
                     "type": "object",
                     "required": ["instances"],
                     "additionalProperties": False,
-                    "properties": {"instances": {"type": "array", "minItems": 1, "items": row}},
+                    "properties": {
+                        "instances": {"type": "array", "minItems": 1, "items": row},
+                        "ids": IDS,
+                    },
                 },
                 "examples": {name: {"value": {"instances": [row]}} for name, row in rows.items()},
             },

@@ -19,6 +19,8 @@ _PARAMETERS: dict[str, tuple[Callable[[str], Any], str]] = {
     "combiner": (str, "a combiner's name"),
     "detail": (lambda text: DETAILS[DETAILS.index(text)], f"one of {listed(DETAILS)}"),
     "strict": (lambda text: _BOOLEANS[text.lower()], "true or false"),
+    "id": (str, "a column's name"),
+    "record": (lambda text: _BOOLEANS[text.lower()], "true or false"),
     "coverage": (float, "a number between 0 and 1"),
     "weights": (parse_weights, "members and their weights"),
 }

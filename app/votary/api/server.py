@@ -7,7 +7,7 @@ import signal
 import socket
 import sys
 import tempfile
-from contextlib import suppress
+from contextlib import closing, suppress
 from functools import partial
 from typing import cast
 
@@ -55,6 +55,11 @@ def run(settings: Settings) -> None:
         timeout_graceful_shutdown=GRACE_SECONDS,
         timeout_worker_healthcheck=60,
     )
+    if settings.database:
+        from votary.records import Database
+
+        with closing(Database(settings.database, create=True)) as database:
+            database.check()
     if settings.workers == 1:
         with suppress(KeyboardInterrupt):
             uvicorn.Server(config).run()

@@ -1,14 +1,22 @@
 """A body that is a table's file. Importing this imports Polars."""
 
+from functools import partial
+
 from votary.api.json_reading import check_containers
-from votary.schema import Schema
+from votary.schema import Rows, Schema
 from votary.service.settings import Settings
-from votary.tables import ReadOptions
+from votary.tables import ReadOptions, Table, match
 from votary.tables.formats.json_files import is_json
 from votary.tables.formats.source import Source
 from votary.tables.limits import Limits
 
 _BINARY_SIGNATURES = (b"PAR1", b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+
+
+def table_rows(table: Table, schema: Schema) -> Rows:
+    rows = match(table, schema).rows()
+    rows.sent = partial(table.frame.iter_rows, named=True)
+    return rows
 
 
 def open_text_file(

@@ -1,25 +1,29 @@
-"""Two versions of a model on one file: which predictions change, and which version is better."""
+"""Two versions of a model on the same rows: which predictions change, and which is better."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from votary.batch.scoring import MAX_SHOWN_FAULTS, Progress, read_tables, screen_chunks
-from votary.errors import InputError, Notice, quoted
-from votary.evaluation.measures import MEASURES, Estimate, mean_of
-from votary.schema import Label, Target, merge_warnings
+from votary.errors import InputError, NotFoundError, Notice, quoted
+from votary.evaluation.measures import Estimate
+from votary.monitoring.replay import as_table
+from votary.monitoring.scores import MIN_ROWS_FOR_VERDICT, as_score, measure
+from votary.schema import Label, Schema, Target, merge_warnings
 from votary.schema.spelling import as_text, fold_text
 from votary.store import Score, StoredModel
 from votary.support.arrays import Booleans, Floats, Integers
 from votary.tables import ReadOptions, Table, match_targets
 
-# These judge the class that was chosen, which costs may move away from the most probable.
-_DECISION_MEASURES = ("error", "balanced_accuracy")
-_MIN_ROWS_FOR_VERDICT = 30  # With fewer rows, the standard error is itself mostly noise.
+if TYPE_CHECKING:
+    from votary.records import History
+
+_Reader: TypeAlias = Callable[[Schema], Iterator[Table]]  # Gives the same rows for each version.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,11 +61,52 @@ def compare(
     options: ReadOptions,
     progress: Progress,
 ) -> Comparison:
+    return _compare(models, partial(read_tables, path, options), combiner, progress)
+
+
+def compare_records(
+    models: tuple[StoredModel, StoredModel],
+    history: "History",
+    combiner: str | None,
+    progress: Progress,
+) -> Comparison:
+    """Replay each id's latest row through both versions."""
+    from votary.monitoring.monitor import freshness
+
+    if (span := history.span()) is None:
+        raise NotFoundError(f"Model {history.model!r} has no records to replay.")
+    total = history.count_ids()
+
+    def read(schema: Schema) -> Iterator[Table]:
+        done = 0
+        for records in history.chunks():
+            rows, targets = zip(*((record.row, record.target) for record in records), strict=True)
+            done += len(records)
+            yield replace(as_table(rows, schema, targets), progress=done / total)
+
+    result = _compare(models, read, combiner, progress)
+    newer = max(models, key=lambda model: model.version)
+    counts = history.count(span[0], span[1] - span[0] + 1, freshness(newer))
+    if learned := sum(count.labelled - count.fresh for count in counts):
+        message = (
+            f"{learned:,} of the outcomes are older than version {newer.version}. If it learned "
+            "from them, its scores are too good: --since leaves them out."
+        )
+        result.warnings.append(Notice(None, None, message, "seen_outcomes"))
+    return result
+
+
+def _compare(
+    models: tuple[StoredModel, StoredModel],
+    read: _Reader,
+    combiner: str | None,
+    progress: Progress,
+) -> Comparison:
     target = _common_target(*models)
     for model in models:
         model.ensemble.combiner(combiner)
-    old = _answer(models[0], target, path, combiner, options, lambda done: progress(done / 2))
-    new = _answer(models[1], target, path, combiner, options, lambda done: progress(0.5 + done / 2))
+    old = _answer(models[0], target, read, combiner, lambda done: progress(done / 2))
+    new = _answer(models[1], target, read, combiner, lambda done: progress(0.5 + done / 2))
     if len(old.sound) != len(new.sound):
         raise InputError(
             "The versions find different rows in the file. Give --header or --no-header."
@@ -78,11 +123,14 @@ def compare(
     scores = better = None
     if labelled.any():
         truth = old.targets[labelled].astype(np.int64 if target.classes else np.float64)
-        both = [_measure(answers, labelled, truth, target, costs) for answers in (old, new)]
-        scores = [_score(model, estimates) for model, estimates in zip(models, both, strict=True)]
+        both = [_measure(answers, labelled, truth, costs) for answers in (old, new)]
+        scores = [
+            {"version": model.version} | as_score(estimates)
+            for model, estimates in zip(models, both, strict=True)
+        ]
         before, after = (estimates[judged_by] for estimates in both)
         gain = before - after
-        if len(truth) >= _MIN_ROWS_FOR_VERDICT and abs(gain.value) > 2 * gain.standard_error():
+        if len(truth) >= MIN_ROWS_FOR_VERDICT and abs(gain.value) > 2 * gain.standard_error():
             better = models[gain.value > 0].version
     return Comparison(
         rows=int(sound.sum()),
@@ -135,9 +183,8 @@ def _places(model: StoredModel, target: Target) -> Integers:
 def _answer(
     model: StoredModel,
     target: Target,
-    path: Path,
+    read: _Reader,
     combiner: str | None,
-    options: ReadOptions,
     progress: Progress,
 ) -> _VersionPredictions:
     ensemble, schema = model.ensemble, model.ensemble.schema
@@ -145,8 +192,7 @@ def _answer(
     parts: list[tuple[NDArray[Any], ...]] = []
     faults: list[Notice] = []
     warnings: list[Notice] = []
-    tables = read_tables(path, options, schema)
-    for chunk in screen_chunks(tables, schema, strict=False):
+    for chunk in screen_chunks(read(schema), schema, strict=False):
         rows, size = np.flatnonzero(chunk.sound), len(chunk.table)
         outputs, choices = np.zeros((size, target.outputs)), np.zeros(size, np.int64)
         targets = np.full(size, np.nan)
@@ -177,30 +223,10 @@ def _targets(table: Table, rows: Integers, first_row: int, target: Target) -> Fl
 
 
 def _measure(
-    answers: _VersionPredictions,
-    rows: Booleans,
-    truth: NDArray[Any],
-    target: Target,
-    costs: Floats | None,
+    answers: _VersionPredictions, rows: Booleans, truth: NDArray[Any], costs: Floats | None
 ) -> dict[str, Estimate]:
-    """The measures that these rows allow: an AUC, for one, needs two classes."""
-    outputs, choices = answers.outputs[rows], answers.choices[rows]
-    certain = np.eye(target.outputs)[choices]
-    estimates = {
-        name: estimate
-        for name, measure in MEASURES[target.task].items()
-        if (estimate := measure(certain if name in _DECISION_MEASURES else outputs, truth))
-    }
-    if costs is not None:
-        estimates["cost"] = mean_of((choices != truth) * costs[truth])
-    return estimates
-
-
-def _score(model: StoredModel, estimates: dict[str, Estimate]) -> Score:
-    score: Score = {"version": model.version}
-    for name, estimate in estimates.items():
-        score |= {name: float(estimate.value), f"{name}_se": estimate.standard_error()}
-    return score
+    estimates = measure(answers.outputs[rows], answers.choices[rows], truth, costs)
+    return {name: estimate for name, estimate in estimates.items() if estimate}
 
 
 def _changes(

@@ -9,6 +9,7 @@ import polars as pl
 
 from votary.batch.columns import free_name
 from votary.errors import InputError, Notice
+from votary.monitoring.drift import unseen_categories
 from votary.schema import Schema, Values
 from votary.schema.notices import refused_if_strict
 from votary.support.arrays import Booleans
@@ -53,13 +54,7 @@ def screen(table: Table, schema: Schema, first_row: int, *, strict: bool = False
         warnings = [warning for warning in warnings if warning not in refused]
         sound = _without(faults, first_row, len(table))
         _refuse_other_warnings(table, schema, sound, first_row)
-    unseen: dict[str, Counter[str]] = defaultdict(Counter)
-    for name, cells in matched.cell_warnings.items():
-        for rows, text, warning in cells:
-            if warning.code in ("unseen_category", "new_category") and (
-                count := int(sound[rows].sum())
-            ):
-                unseen[name][text] += count
+    unseen = unseen_categories(matched, sound)
     values = matched.values[sound] if faults else matched.values
     return ScreenedChunk(table, first_row, sound, values, faults, warnings, unseen)
 

@@ -49,13 +49,19 @@ class ChunkSpool:
         pl.concat(parts, how="diagonal_relaxed", parallel=False).sink_parquet(path)
 
     def save_csv(self, path: Path) -> None:
-        names = {name: None for part in self._parts for name in pl.read_parquet_schema(part)}
         with path.open("wb") as file:
             stream = CsvStream(file)
-            for part in self._parts:
-                frame = pl.read_parquet(part, glob=False)
-                absent = (pl.lit(None).alias(name) for name in names if name not in frame.columns)
-                stream.write(frame.with_columns(absent).select(map(pl.selectors.by_name, names)))
+            for frame in self.frames():
+                stream.write(frame)
+
+    def frames(self, last: str | None = None) -> Iterator[pl.DataFrame]:
+        """The chunks, each with the columns of all."""
+        found = {name: None for part in self._parts for name in pl.read_parquet_schema(part)}
+        names = sorted(found, key=lambda name: name == last)
+        for part in self._parts:
+            frame = pl.read_parquet(part, glob=False)
+            absent = (pl.lit(None).alias(name) for name in names if name not in frame.columns)
+            yield frame.with_columns(absent).select(map(pl.selectors.by_name, names))
 
 
 class _Discard:

@@ -11,8 +11,10 @@ from votary.cli import (
     demo,
     impurity,
     inspect,
+    monitor,
     plot,
     predict,
+    records,
     report,
     serve,
     train,
@@ -38,6 +40,8 @@ app.command()(versions.models)
 app.command()(versions.promote)
 app.command()(versions.rollback)
 app.command()(versions.delete)
+app.command()(monitor.monitor)
+app.command()(records.records)
 app.command()(compare.compare)
 app.command()(report.report)
 app.command()(plot.plot)

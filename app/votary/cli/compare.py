@@ -1,10 +1,21 @@
 """`votary compare`."""
 
+from contextlib import closing
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
-from votary.cli.options import File, GivenOptions, Json, Models, Name, with_file_options
+from votary.cli.options import (
+    Database,
+    GivenOptions,
+    Json,
+    Models,
+    Name,
+    Since,
+    Until,
+    with_file_options,
+)
 from votary.cli.output import (
     progress_bar,
     show_error,
@@ -13,7 +24,8 @@ from votary.cli.output import (
     show_text,
     show_warning,
 )
-from votary.errors import counted, quoted
+from votary.cli.records import open_database
+from votary.errors import InputError, counted, quoted
 from votary.evaluation.formatting import HEADINGS, format_score, measures_in
 from votary.support.text import percent
 
@@ -28,8 +40,13 @@ def compare(
     name: Name,
     old: Annotated[int, Argument(metavar="A", help="One version.")],
     new: Annotated[int, Argument(metavar="B", help="The other.")],
-    file: File,
+    file: Annotated[
+        Path | None, Argument(metavar="[FILE]", help="A table.  [default: the recorded rows]")
+    ] = None,
     *,
+    since: Since = None,
+    until: Until = None,
+    database: Database = None,
     combiner: Annotated[
         str | None, Option(metavar="NAME", help="[default: each version's own]")
     ] = None,
@@ -37,7 +54,7 @@ def compare(
     models: Models = None,
     read: GivenOptions,
 ) -> None:
-    """Show how two versions differ on a file, with their scores if it has the target.
+    """Show how two versions differ on a file or on the records, and score them if possible.
 
     Exits 1 if any row could not be read.
     """
@@ -45,10 +62,24 @@ def compare(
     from votary.store import Store
     from votary.tables import ReadOptions
 
+    if file and (since or until):
+        raise InputError("--since and --until choose among records, so they take no FILE.")
+    if not (file or database):
+        raise InputError("Give a FILE, or --database to replay the recorded rows.")
     store, options = Store(models), ReadOptions(**read)
     pair = store.load(name, old), store.load(name, new)
     with progress_bar("Comparing") as bar:
-        result = comparison.compare(pair, file, combiner, options, lambda share: bar(share, 1))
+        if file:
+            result = comparison.compare(pair, file, combiner, options, lambda done: bar(done, 1))
+        else:
+            from votary.monitoring.monitor import read_window
+            from votary.records import History
+
+            with closing(open_database(database)) as opened, opened.reading() as connection:
+                history = History(connection, name, **read_window(since, until))
+                result = comparison.compare_records(
+                    pair, history, combiner, lambda done: bar(done, 1)
+                )
     combiners = [combiner or model.ensemble.default_combiner for model in pair]
     if as_json:
         show_json({"model": name, "versions": [old, new], "combiners": combiners} | vars(result))
@@ -87,7 +118,7 @@ def _show_changes(result: "Comparison") -> None:
 
 def _show_scores(result: "Comparison", target: str) -> None:
     if result.scores is None:
-        show_text(f"The file has no values of {quoted(target)}, so there are no scores.")
+        show_text(f"The rows have no values of {quoted(target)}, so there are no scores.")
         return
     show_text(f"Scores on {result.labelled:,} rows, ± one standard error:", style="bold")
     measures = measures_in(result.scores[0])

@@ -1,5 +1,6 @@
 """`votary demo`."""
 
+import os
 import subprocess
 import sys
 from typing import Annotated
@@ -11,6 +12,7 @@ from votary.cli.output import show_text
 from votary.cli.serve import show_settings
 
 DEMOS = ("moons", "penguins", "sine")
+RECORDS = "records.db"  # In the store, unless --database names another.
 
 
 @with_server_options
@@ -20,7 +22,7 @@ def demo(
     as_json: Json = False,
     server: GivenOptions,
 ) -> None:
-    """Train the demo models that the store lacks, then serve with moons as the default."""
+    """Train the demo models that the store lacks, then serve and record, moons by default."""
     from votary.api.server import run
     from votary.service.settings import Settings
     from votary.store import Store
@@ -41,6 +43,9 @@ def demo(
             show_text(f"Training the {name} demo...", stderr=True)
             TRAINERS[name]().save(name, store.root)
     settings = settings.model_copy(update={"model": settings.model or "moons"})
+    if serve and not settings.database and os.access(store.root, os.W_OK):
+        settings = settings.model_copy(update={"database": str(store.root / RECORDS)})
+        show_text(f"Recording predictions in {settings.database}.", stderr=True)
     if as_json:
         show_settings(settings)
     if serve:

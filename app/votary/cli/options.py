@@ -28,6 +28,10 @@ Database: TypeAlias = Annotated[
         help="The records of predictions: a SQLite file's path, or postgresql://...",
     ),
 ]
+Since: TypeAlias = Annotated[
+    str | None, Option(metavar="DATE", help="From this date or time (UTC), or age such as 7d.")
+]
+Until: TypeAlias = Annotated[str | None, Option(metavar="DATE", help="Up to, not including, this.")]
 Dask: TypeAlias = Annotated[
     str | None,
     Option(metavar="ADDRESS", help="Spread the work over this Dask scheduler's workers."),
@@ -110,6 +114,7 @@ with_read_options = option_group(
 with_server_options = option_group(
     "server",
     models=Models,
+    database=Database,
     host=Annotated[str | None, Option(help="[default: 127.0.0.1]")],
     port=Annotated[int | None, Option(help="[default: 8000]")],
     workers=Annotated[int | None, Option(help="Processes, one a core.  [default: 1]")],

@@ -26,4 +26,9 @@ def serve(*, as_json: Json = False, server: GivenOptions) -> None:
 
 
 def show_settings(settings: "Settings") -> None:
-    show_json(settings.model_dump(mode="json", exclude={"api_keys"}))
+    shown = settings.model_dump(mode="json", exclude={"api_keys"})
+    if settings.database:
+        from votary.records import without_password
+
+        shown["database"] = without_password(settings.database)
+    show_json(shown)

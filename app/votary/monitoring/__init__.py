@@ -1,1 +1,1 @@
-"""How the rows that a model scores differ from those that it learned from."""
+"""How the rows that a model scores differ from those that it learned from, and how it fares."""

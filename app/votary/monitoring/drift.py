@@ -1,9 +1,9 @@
 """How a file differs from the training data, found from running counts."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -12,8 +12,11 @@ from votary.errors import listed, quoted
 from votary.monitoring.proportions import Distribution, Proportions
 from votary.schema import Column, Values
 from votary.store import StoredModel
-from votary.support.arrays import Floats
+from votary.support.arrays import Booleans, Floats
 from votary.support.text import percent
+
+if TYPE_CHECKING:
+    from votary.tables import MatchedTable
 
 _CUTS = np.linspace(0, 1, 21)
 # A tree refitted on all rows has other leaves, so predicted values are compared coarsely.
@@ -31,8 +34,11 @@ class DriftFinding:
 
 
 class DriftDetector:
-    def __init__(self, model: StoredModel, combiner: str | None) -> None:
-        ensemble = model.ensemble
+    def __init__(
+        self, model: StoredModel, combiner: str | None, *, any_unseen: bool = True
+    ) -> None:
+        """With `any_unseen`, one new category is a finding if training had no rare ones."""
+        ensemble, self._any_unseen = model.ensemble, any_unseen
         self._columns, self._target = ensemble.schema.columns, ensemble.schema.target
         self._labels = ensemble.labels
         self._checks = 3 * len(self._columns) + 1
@@ -102,7 +108,7 @@ class DriftDetector:
         # Good and Turing: new categories come about as often as training met one only once.
         sample = spread.usual[0]
         usual, seen = _one(np.sum(sample.hits == 1), sample.rows), _one(count, self._rows)
-        if not usual.hits[0] or seen.gaps(usual, self._checks)[0] > 0:
+        if (self._any_unseen and not usual.hits[0]) or seen.gaps(usual, self._checks)[0] > 0:
             share = count / self._rows
             examples = listed((text for text, _ in self._examples[column.name].most_common(4)), 3)
             message = (
@@ -141,6 +147,18 @@ class DriftDetector:
         if not self._target.classes:
             return predictions
         return np.asarray((predictions[:, None] == self._labels).argmax(axis=1), dtype=np.float64)
+
+
+def unseen_categories(matched: "MatchedTable", sound: Booleans) -> dict[str, Counter[str]]:
+    """By column, the sound rows' categories that training lacked."""
+    unseen: dict[str, Counter[str]] = defaultdict(Counter)
+    for name, cells in matched.cell_warnings.items():
+        for rows, text, warning in cells:
+            if warning.code in ("unseen_category", "new_category") and (
+                count := int(sound[rows].sum())
+            ):
+                unseen[name][text] += count
+    return unseen
 
 
 def _finding(

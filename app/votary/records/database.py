@@ -1,5 +1,6 @@
 """Connections and transactions, and all that differs between SQLite and PostgreSQL."""
 
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,8 +13,11 @@ from votary.errors import DatabaseError, InputError, NotFoundError, quoted
 from votary.records import layout
 from votary.records.address import parse_address, without_password
 
+logger = logging.getLogger("votary")
+
 WAIT_SECONDS = 5  # For a connection, or for another writer's lock.
 
+_PASSING_FAULTS = ("is locked", "is full", "I/O error")  # In SQLite's words.
 _MIGRATION_LOCK = int.from_bytes(b"votary")
 _POSTGRES_OPTIONS = {
     "application_name": "votary",
@@ -42,6 +46,16 @@ class Database:
 
     def close(self) -> None:
         self._engine.dispose()
+
+    def check(self) -> None:
+        """Raise on a mistake, but not for a database that may only be down, busy or full."""
+        try:
+            with self.writing() as connection:
+                connection.execute(layout.formats.delete().where(sa.false()))  # Needs the right to.
+        except DatabaseError as error:
+            if self.file and not any(sign in str(error) for sign in _PASSING_FAULTS):
+                raise
+            logger.warning("%s Recording starts when it is back.", error)
 
     @contextmanager
     def writing(self) -> Iterator[sa.Connection]:

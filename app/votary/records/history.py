@@ -1,9 +1,9 @@
 """Reading a model's records. Where an id was sent more than once, its latest record stands."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import orjson
 import sqlalchemy as sa
@@ -12,6 +12,8 @@ from votary.records.database import Database
 from votary.records.layout import outcomes, predictions
 from votary.schema import Label
 from votary.support.times import show_time
+
+_Query: TypeAlias = "sa.Select[*tuple[Any, ...]]"
 
 CHUNK_RECORDS = 4000
 _CHUNK_CHARACTERS = 2**23
@@ -77,6 +79,12 @@ class History:
         )
         return None if first is None or last is None else (first, last)
 
+    def count_ids(self) -> int:
+        time = predictions.c.time + 0  # Keeps SQLite on the index of ids, which needs no sorting.
+        ids = sa.select(predictions.c.id).distinct()
+        ids = ids.where(predictions.c.model == self.model, time >= self.since, time < self.until)
+        return self.connection.scalar(sa.select(sa.func.count()).select_from(ids.subquery())) or 0
+
     def count(self, start: int, length: int, fresh_for: tuple[int, int]) -> list[PeriodCount]:
         """Counts for the periods of some `length` from `start` that have any records."""
 
@@ -126,7 +134,7 @@ class History:
         if chunk:
             yield chunk
 
-    def _records(self, labelled: bool) -> sa.Select[Any]:
+    def _records(self, labelled: bool) -> _Query:
         columns = (column for column in predictions.c if column.name not in ("serial", "model"))
         return (
             sa.select(*columns, outcomes.c.target)
@@ -134,7 +142,7 @@ class History:
             .where(predictions.c.model == self.model, _IS_LATEST)
         )
 
-    def _within(self, query: sa.Select[Any]) -> sa.Select[Any]:
+    def _within(self, query: _Query) -> _Query:
         time = predictions.c.time
         return query.where(predictions.c.model == self.model, time >= self.since, time < self.until)
 
@@ -150,7 +158,7 @@ def _is_fresh(version: int, made: int) -> sa.ColumnElement[bool]:
     return (predictions.c.version == version) | (outcomes.c.time > made)
 
 
-def _as_record(found: sa.Row[Any]) -> Record:
+def _as_record(found: Sequence[Any]) -> Record:
     id, time, version, combiner, *documents = found
     row, prediction, probabilities, target = (orjson.loads(text or "null") for text in documents)
     return Record(id, time, version, combiner, row, prediction, probabilities, target)

@@ -30,6 +30,9 @@ _UNKNOWN_COLUMN = LazyWarning(
 class Rows:
     values: Values
     warnings: list[Notice]
+    # For a server's records: the rows as objects or arrays, and the ids that the caller gave them.
+    sent: Callable[[], Iterable[Any]] = tuple
+    ids: list[Any] | None = None
 
     def check_strictly(self) -> None:
         if refused := refused_if_strict(self.warnings):

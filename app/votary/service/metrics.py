@@ -41,6 +41,9 @@ class Metrics:
         self._rows = counter("predictions", "Rows scored.", "combiner")
         self._classes = counter("predicted_classes", "Rows by prediction.", "class")
         self._warnings = counter("warnings", "Cells that drew a warning.", "column")
+        self._recorded = counter("records_written", "Predictions written to the database.")
+        self._dropped = counter("records_dropped", "Predictions that could not be recorded.")
+        self._outcomes = counter("outcomes", "Outcomes stored.")
         seconds = Histogram(
             "votary_request_duration_seconds",
             "Time from a request's headers to its answer.",
@@ -71,6 +74,21 @@ class Metrics:
         for warning in warnings:
             column = warning.column if warning.column in known else "(unknown)"
             self._warnings(model.name, model.version, column).inc(warning.count)
+
+    def count_recorded(self, requests: Iterable[tuple[str, int, int]]) -> None:
+        """Each is a model, a version and a number of rows."""
+        totals: Tally[tuple[str, int]] = Tally()
+        for model, version, rows in requests:
+            totals[model, version] += rows
+        for labels, rows in totals.items():
+            self._recorded(*labels).inc(rows)
+            self._dropped(*labels)  # At zero, or Prometheus would not see its first rise.
+
+    def count_dropped(self, model: str, version: int, rows: int) -> None:
+        self._dropped(model, version).inc(rows)
+
+    def count_outcomes(self, model: StoredModel, count: int) -> None:
+        self._outcomes(model.name, model.version).inc(count)
 
     def render(self) -> bytes:
         """The text format, summed over all workers."""

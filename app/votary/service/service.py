@@ -3,8 +3,8 @@
 import logging
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from typing import NamedTuple, TypeVar
+from contextlib import contextmanager, nullcontext, suppress
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from threadpoolctl import threadpool_limits
 
@@ -15,11 +15,15 @@ from votary.schema import Rows, Values
 from votary.service.answer_size import check_answer_size
 from votary.service.budget import Budget
 from votary.service.catalog import Catalog, LoadedModel
+from votary.service.intake import take_ids
 from votary.service.logs import open_request_log
 from votary.service.metrics import Metrics
 from votary.service.scheduling import Batcher, HeavyQueue
 from votary.service.settings import Settings
 from votary.store import Store
+
+if TYPE_CHECKING:
+    from votary.service.bookkeeping import Bookkeeper
 
 logger = logging.getLogger("votary")
 
@@ -36,6 +40,8 @@ class Query(NamedTuple):
     combiner: str | None = None
     detail: tuple[str, ...] = ()
     strict: bool = False
+    id: str | None = None  # The column that holds the rows' ids.
+    record: bool = True
     coverage: float | None = None
     weights: Weights = ()
 
@@ -49,6 +55,13 @@ class Service:
         self.metrics = Metrics()
         self.request_log = open_request_log(settings.log_format)
         self._batcher: Batcher[tuple[LoadedModel, Query]] = Batcher(self._score)
+        self.bookkeeper: Bookkeeper | None = None
+        if settings.database:
+            from votary.service import bookkeeping  # SQLAlchemy loads only for a database.
+
+            self.bookkeeper = bookkeeping.Bookkeeper(
+                settings.database, self.catalog, self.metrics, settings.max_queue
+            )
 
     @contextmanager
     def running(self) -> Iterator[None]:
@@ -57,8 +70,9 @@ class Service:
         follower = threading.Thread(
             target=_repeat, args=(self.catalog.refresh, stopping), daemon=True
         )
+        recording = self.bookkeeper.running() if self.bookkeeper else nullcontext()
         # Workers give the parallelism; threads of BLAS's own would fight them for the cores.
-        with threadpool_limits(1, user_api="blas"):
+        with threadpool_limits(1, user_api="blas"), recording:
             with suppress(VotaryError):  # The follower reports it, and keeps trying.
                 self.catalog.refresh()
             try:
@@ -91,19 +105,31 @@ class Service:
         *,
         light: bool,
     ) -> _Answer:
-        """Decode, score and encode. `light` says that decoding and encoding need no thread."""
+        """Decode, score, encode and record. `light` says that all but scoring need no thread."""
+        recorder = self.bookkeeper.recorder if self.bookkeeper and query.record else None
+        cells = None
 
         def admit() -> Rows:
+            nonlocal cells
             rows = decode()
+            if query.id is not None:
+                take_ids(rows, query.id, served.model.ensemble.schema)
             if rows.warnings:
-                self.metrics.count_warnings(served.model, rows.warnings)
+                if query.record:
+                    self.metrics.count_warnings(served.model, rows.warnings)
                 if query.strict:
                     rows.check_strictly()
+            if recorder:
+                cells = recorder.admit(served.model, rows)
+            rows.sent = tuple  # Lets go of the parsed body, which is many times its size.
             return rows
 
         def finish(rows: Rows, prediction: Prediction) -> _Answer:
             prediction.warnings = rows.warnings
-            return encode(rows, prediction)
+            answer = encode(rows, prediction)
+            if recorder:
+                recorder.add(served.model, rows, cells, prediction)
+            return answer
 
         def score_alone(rows: Rows) -> _Answer:
             limit = self.settings.max_answer_bytes
@@ -123,7 +149,8 @@ class Service:
         served, query = key
         ensemble = served.model.with_weights(query.weights, query.combiner).ensemble
         prediction = ensemble.predict(values, query.combiner, query.detail, query.coverage)
-        self.metrics.count_rows(served.model, prediction)
+        if query.record:
+            self.metrics.count_rows(served.model, prediction)
         return prediction
 
 

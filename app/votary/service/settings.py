@@ -33,6 +33,7 @@ class Settings(BaseSettings):
     root_path: str = ""
     cors_origins: Annotated[tuple[str, ...], NoDecode] = ()
     log_format: Literal["text", "json"] = "text"
+    database: str | None = Field(default=None, repr=False)  # It may hold a password.
     api_keys: str = Field(default="", repr=False)  # Separated by commas.
 
     @field_validator("port", mode="before")

@@ -1,11 +1,12 @@
 """What the protocols share: options that come in the body, and rows that come as columns."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from typing import Any
 
 from starlette.types import Scope
 
-from votary.api.blocks import read_in_blocks
+from votary.api.blocks import BLOCK_CELLS, read_in_blocks
 from votary.api.bodies import Body
 from votary.api.query import parse_query
 from votary.errors import InputError, quoted
@@ -76,7 +77,20 @@ def read_columns(
         ]
         return list(map(list, zip(*columns, strict=True)))
 
+    def sent() -> Iterator[dict[str, Any]]:
+        used = {key: place for place, key in enumerate(layout.keys) if key is not ABSENT}
+        step = BLOCK_CELLS // len(names) + 1
+        for part in (slice(start, start + step) for start in range(0, count, step)):
+            read = list(zip(*take(part), strict=True))  # With gaps and dates as the model had them.
+            columns: dict[str, Sequence[Any]] = {}
+            for place, name in enumerate(names):
+                with suppress(InputError):  # A column that the model ignores fails no request.
+                    columns[name] = read[used[name]] if name in used else cells(place, part)
+            for row in zip(*columns.values(), strict=True):
+                yield dict(zip(columns, row, strict=True))
+
     rows = read_in_blocks(schema, count, take)
+    rows.sent = sent
     if layout.unknown or layout.absent:
         layout.warn(warnings := WarningCollector(), 0, len(rows.values))
         rows.warnings = merge_warnings([*warnings.notices(), *rows.warnings])

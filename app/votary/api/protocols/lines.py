@@ -16,7 +16,7 @@ from votary.api.bodies import JSON_LINES_TYPES, Body
 from votary.api.json_reading import check_containers, parse_json
 from votary.api.protocols.adapter import nan_spellings
 from votary.api.protocols.dataframes import read_records
-from votary.api.table_files import open_text_file
+from votary.api.table_files import open_text_file, table_rows
 from votary.errors import InputError, ParseError, counted, quoted
 from votary.schema import Rows, Schema
 from votary.schema.rows import ABSENT
@@ -37,11 +37,11 @@ def read_table(body: Body, schema: Schema) -> Rows:
         if body.media_type in JSON_LINES_TYPES:
             return _read_json_lines(source, schema, body)
         if not is_json(source):
-            return tables.match(_read_csv(source, schema), schema).rows()
+            return table_rows(_read_csv(source, schema), schema)
     table = body.table(schema=schema)
     if table.skipped:
         raise InputError("The table has empty rows or repeats its header. Remove those rows.")
-    return tables.match(table, schema).rows()
+    return table_rows(table, schema)
 
 
 def _lines(source: Source) -> Iterator[str]:

@@ -6,6 +6,7 @@ from typing import Any
 TEXT = {"type": "string"}
 OPTIONAL_TEXT = {"type": ["string", "null"]}
 BOOLEAN = {"type": "boolean"}
+IDS = {"type": "array", "items": {"type": ["string", "integer"]}}
 CELL = {"type": ["number", "string", "boolean", "null"]}
 
 

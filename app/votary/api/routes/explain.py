@@ -58,7 +58,7 @@ async def explain(request: Request, service: TheService, body: TheBody) -> Respo
     def with_reasons(rows: Rows, prediction: Prediction) -> bytes:
         weighted = model.with_weights(query.weights, query.combiner)
         reasons = contributions.explain(weighted, rows.values, query.combiner)
-        return to_json(encode(model, prediction) | {"explanations": _encode_reasons(reasons)})
+        return to_json(encode(model, rows, prediction) | {"explanations": _encode_reasons(reasons)})
 
     return json_response(await service.predict(served, query, decode, with_reasons, light=False))
 

@@ -25,4 +25,7 @@ async def ready(service: TheService) -> dict[str, bool]:
 @router.get("/metrics", response_class=PlainTextResponse, responses=problem_responses())
 def metrics(service: TheService) -> PlainTextResponse:
     """Prometheus metrics, summed over all workers."""
-    return PlainTextResponse(service.metrics.render(), media_type="text/plain; version=0.0.4")
+    gauges = service.bookkeeper.gauges.render() if service.bookkeeper else b""
+    return PlainTextResponse(
+        service.metrics.render() + gauges, media_type="text/plain; version=0.0.4"
+    )

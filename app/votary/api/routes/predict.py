@@ -13,7 +13,7 @@ from votary.api.openapi import TAKES_ROWS
 from votary.api.problems import BODY_FAULTS, MODEL_FAULTS, NoticeAnswer, problem_responses
 from votary.api.query import parse_query
 from votary.ensemble.prediction import Opinion, Prediction
-from votary.schema import Label
+from votary.schema import Label, Rows
 from votary.service.service import Service
 from votary.store import StoredModel
 
@@ -31,6 +31,7 @@ class PredictAnswer(OpinionAnswer):
     version: int
     combiner: str
     classes: list[Label] = Field(default=[], description="Sorted. Absent for regression.")
+    ids: list[str | int] = Field(default=[], description="If given, or if the server records.")
     warnings: list[NoticeAnswer]
     review: list[bool] = Field(default=[], description="For a model trained with --review.")
     intervals: list[tuple[float, float]] = Field(default=[], description="With coverage.")
@@ -60,15 +61,17 @@ async def answer(service: Service, scope: Scope, receive: Receive) -> bytes:
         served,
         query,
         decode=lambda: body.rows(model.ensemble.schema),
-        encode=lambda rows, prediction: to_json(encode(model, prediction), len(rows.values)),
+        encode=lambda rows, prediction: to_json(encode(model, rows, prediction), len(rows.values)),
         light=body.is_light,
     )
 
 
-def encode(model: StoredModel, prediction: Prediction) -> dict[str, Any]:
+def encode(model: StoredModel, rows: Rows, prediction: Prediction) -> dict[str, Any]:
     document = {"model": model.name, "version": model.version, "combiner": prediction.combiner}
     if prediction.classes:
         document["classes"] = prediction.classes
+    if rows.ids is not None:
+        document["ids"] = rows.ids
     document |= encode_opinion(prediction)
     document["warnings"] = [warning.to_json() for warning in prediction.warnings]
     if prediction.review is not None:

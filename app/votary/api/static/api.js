@@ -4,9 +4,9 @@ import { askForKey, keyHeaders } from "./key.js";
 
 /** A refusal, with the server's own sentence, its faulty cells and the option that settles it. */
 export class Problem extends Error {
-  constructor(detail, status = 0, { errors = [], option, choices = [] } = {}) {
+  constructor(detail, status = 0, { code, errors = [], option, choices = [] } = {}) {
     super(detail);
-    Object.assign(this, { status, errors, option, choices });
+    Object.assign(this, { status, code, errors, option, choices });
   }
 }
 

@@ -15,7 +15,7 @@ export async function scoreGrid(model, combiner, axes, signal) {
   const side = Math.min(SIDE, Math.floor(Math.sqrt(most)));
   const [xs, ys] = axes.map((axis) => axis.samples(side));
   const rows = ys.flatMap((y) => xs.map((x) => [x, y]));
-  const query = { model: model.name, version: model.version, combiner };
+  const query = { model: model.name, version: model.version, combiner, record: "false" };
   const points = [];
   try {
     while (points.length < rows.length) {

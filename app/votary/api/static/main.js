@@ -1,7 +1,9 @@
 import { startModelsTab } from "./models-tab.js";
+import { startMonitorTab } from "./monitor-tab.js";
 import { startTableTab } from "./table-tab.js";
 import { startTabs } from "./tabs.js";
 
 startTabs();
 startTableTab();
+startMonitorTab();
 startModelsTab();

@@ -56,7 +56,7 @@ export class ModelView {
       await pause(TYPING_MS, signal);
       let answer;
       try {
-        answer = await request("predict", { query, body, signal });
+        answer = await request("predict", { query: { ...query, record: "false" }, body, signal });
       } catch (error) {
         if (!signal.aborted) this.#refuse(error);
         throw error;

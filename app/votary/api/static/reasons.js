@@ -16,7 +16,7 @@ export function showReasons({ model, version, combiner, classes }, body) {
   run(async (signal) => {
     await pause(SETTLING_MS, signal);
     try {
-      const query = { model, version, combiner };
+      const query = { model, version, combiner, record: "false" };
       draw(await request("explain", { query, body, signal }), Boolean(classes));
     } catch (error) {
       if (!signal.aborted) fill(panel);

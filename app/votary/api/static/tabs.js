@@ -1,4 +1,4 @@
-// The two tabs, by pointer or arrow keys.
+// The tabs, by pointer or arrow keys.
 
 import { byId } from "./dom.js";
 
@@ -10,6 +10,7 @@ export function selectTab(chosen) {
     tab.tabIndex = tab === chosen ? 0 : -1;
     byId(tab.getAttribute("aria-controls")).hidden = tab !== chosen;
   }
+  chosen.dispatchEvent(new Event("select"));
 }
 
 export function startTabs() {

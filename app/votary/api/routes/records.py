@@ -1,0 +1,128 @@
+"""The routes of a server that has a database: outcomes, records and the monitor."""
+
+from typing import TYPE_CHECKING, Annotated, Any
+
+from fastapi import APIRouter, Query, Request, Response
+from pydantic import BaseModel, ConfigDict, Field
+
+from votary.api.context import MODEL_LABELS, TheBody, TheService, json_response
+from votary.api.problems import BODY_FAULTS, MODEL_FAULTS, problem_responses
+from votary.api.protocols.openapi import CELL, IDS, TEXT, a_list, an_object
+from votary.api.routes.impurity import Absent
+from votary.api.routes.models import VersionQuery
+from votary.errors import NotFoundError
+from votary.schema import Label
+from votary.service.ids import as_id
+from votary.service.service import Service
+
+if TYPE_CHECKING:
+    from votary.service.bookkeeping import Bookkeeper
+
+router = APIRouter(tags=["Monitoring"])
+
+_MOMENT = "A date or a time, in UTC unless it has a zone, or an age such as 7d or 12h."
+_OUTCOMES = {
+    "application/json": {"schema": an_object({"ids": IDS, "targets": a_list(CELL, minItems=1)})},
+    "text/csv": {"schema": TEXT},
+}
+
+
+class NoDatabaseError(NotFoundError):
+    code = "no_database"
+
+
+class FeedbackQuery(VersionQuery):
+    model: str | Absent = Field(None, description="Needed if there are several and no default.")
+    id: str | Absent = Field(None, description="A table's column of ids. Defaults to `id`.")
+
+
+class MonitorQuery(VersionQuery):
+    since: str | Absent = Field(None, description=_MOMENT)
+    until: str | Absent = Field(None, description=f"{_MOMENT} It is not included.")
+
+
+class FeedbackAnswer(BaseModel):
+    accepted: int
+
+
+class RecordAnswer(BaseModel):
+    id: str
+    time: str
+    version: int
+    combiner: str
+    row: dict[str, Any]
+    prediction: Label
+    probabilities: list[float] | None = Field(description="In the order of the version's classes.")
+    target: Label | None
+
+
+class MonitorAnswer(BaseModel):
+    model_config = ConfigDict(extra="allow")
+
+    rows: int
+    labelled: int
+    drift: list[dict[str, Any]]
+    worse: bool = Field(description="Whether the loss is above validation's, beyond noise.")
+    leaderboard: list[dict[str, Any]] = Field(description="On the labelled rows.")
+    expected: list[dict[str, Any]] = Field(description="The leaderboard of validation.")
+    periods: list[dict[str, Any]]
+    notes: list[str]
+
+
+@router.post(
+    "/feedback",
+    responses=problem_responses(*BODY_FAULTS, *MODEL_FAULTS),
+    openapi_extra={"requestBody": {"required": True, "content": _OUTCOMES}},
+)
+async def take_feedback(
+    request: Request, service: TheService, body: TheBody, query: Annotated[FeedbackQuery, Query()]
+) -> FeedbackAnswer:
+    """Store the true outcomes of predictions, by id. The answer comes once they are on disk."""
+    bookkeeper = _bookkeeper(service)
+    model = (await service.find(query.model, query.version)).model
+    request.scope[MODEL_LABELS] = model.name, model.version, ""
+
+    def read() -> list[tuple[str, Label]]:
+        from votary.api.outcomes import read_outcomes
+
+        return read_outcomes(body, model.ensemble.schema.target, query.id)
+
+    outcomes = await service.heavy.run(read)
+    await bookkeeper.add_outcomes(model, dict(outcomes))
+    return FeedbackAnswer(accepted=len(outcomes))
+
+
+@router.get(
+    "/models/{name}/predictions/{id:path}",
+    response_model=RecordAnswer,
+    responses=problem_responses(*MODEL_FAULTS),
+)
+async def show_record(request: Request, service: TheService, name: str, id: str) -> Response:
+    """The latest prediction that has this id, with its outcome if that is known."""
+    bookkeeper = _bookkeeper(service)
+    await service.find(name)
+    # The gateway drops a path's last slashes, but escaped ones are the id's own.
+    path = request.scope.get("raw_path", b"").rstrip(b"/").upper()
+    while path.endswith(b"%2F"):
+        id, path = f"{id}/", path.removesuffix(b"%2F")
+    return json_response((await bookkeeper.find(name, as_id(id))).to_json())
+
+
+@router.get(
+    "/models/{name}/monitor",
+    response_model=MonitorAnswer,
+    responses=problem_responses(*MODEL_FAULTS),
+)
+async def show_monitor(
+    service: TheService, name: str, query: Annotated[MonitorQuery, Query()]
+) -> Response:
+    """Drift in the recorded rows, and scores on the labelled ones beside those of validation."""
+    bookkeeper = _bookkeeper(service)
+    served = await service.find(name, query.version)
+    return json_response(await bookkeeper.monitor(served.model, query.since, query.until))
+
+
+def _bookkeeper(service: Service) -> "Bookkeeper":
+    if service.bookkeeper is None:
+        raise NoDatabaseError("This server records nothing. Start it with --database.")
+    return service.bookkeeper

@@ -1,0 +1,76 @@
+"""A model's records as a table to train on."""
+
+from collections.abc import Mapping
+from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import orjson
+import polars as pl
+
+from votary.batch.paths import BatchPaths
+from votary.batch.writing import ChunkSpool, writers
+from votary.errors import NotFoundError
+from votary.records import Database, History, Record
+from votary.schema import Schema
+from votary.schema.spelling import Vocabulary, as_text, fold_text
+from votary.store import StoredModel
+from votary.tables.formats.frames import from_records
+from votary.tables.limits import Limits
+
+
+def export_records(
+    database: Database,
+    model: StoredModel,
+    output: Path | None,
+    window: Mapping[str, int],
+    *,
+    labelled: bool,
+) -> int:
+    """Write each id's latest row, oldest first, and return how many there are."""
+    paths = BatchPaths.for_file(database.file or Path(model.name), output)
+    schema, count = model.ensemble.schema, 0
+    with TemporaryDirectory(prefix="votary-records-") as folder:
+        spool = ChunkSpool(Path(folder) / "parts")  # A later row may bring a new column.
+        with database.reading() as connection:
+            for records in History(connection, model.name, **window).chunks(labelled=labelled):
+                spool.write(_as_frame(records, schema))
+                count += len(records)
+        if not count:
+            kind = "records with an outcome" if labelled else "records"
+            raise NotFoundError(
+                f"Model {model.name!r} has no {kind}{' in that time' if window else ''}."
+            )
+        with writers(paths) as (writer, _):
+            for frame in spool.frames(last=schema.target.name):
+                writer.write(frame)
+    return count
+
+
+def _as_frame(records: list[Record], schema: Schema) -> pl.DataFrame:
+    """The model's columns have its spelling. Only an outcome fills the target."""
+    target = schema.target.name
+    names = [*(column.name for column in schema.columns), target]
+    vocabulary = Vocabulary(names)
+    # A model may itself read, or predict, a column named id.
+    id_name = "id" if vocabulary.find("id") is None else "record_id"
+
+    @cache
+    def name_of(key: str) -> str:
+        if (place := vocabulary.find(key)) is not None:
+            return names[place]
+        return f"sent_{key}" if fold_text(key) == id_name else key
+
+    rows = []
+    for record in records:
+        row: dict[str, Any] = {id_name: record.id}
+        for key, sent in schema.reader.nesting.flatten(record.row).items():
+            cell = orjson.dumps(sent).decode() if isinstance(sent, list | dict) else sent
+            if (name := name_of(key)) != f"sent_{key}" or as_text(cell) != record.id:
+                row[name] = cell
+        rows.append(row | {target: record.target})
+    frame = from_records(rows, Limits(max_bytes=None), None).frame
+    # A column that is blank throughout this chunk must not make text of the others' numbers.
+    blank = (column.name for column in frame if column.null_count() == len(frame))
+    return frame.with_columns(pl.lit(None).alias(name) for name in blank)

@@ -1,0 +1,112 @@
+"""`votary monitor`."""
+
+from contextlib import closing
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Exit, Option
+
+from votary.cli.options import Database, Json, Models, Name, Since, Until, Version
+from votary.cli.output import show_json, show_table, show_text
+from votary.cli.records import open_database
+from votary.errors import counted, quoted
+from votary.evaluation.formatting import HEADINGS, find_score, format_score, measures_in
+
+if TYPE_CHECKING:
+    from votary.monitoring.monitor import Report
+    from votary.store import Score
+
+
+def monitor(
+    name: Name,
+    *,
+    since: Since = None,
+    until: Until = None,
+    check: Annotated[
+        bool, Option("--check", help="Exit 1 on drift, or on a score worse than validation's.")
+    ] = False,
+    version: Version = None,
+    database: Database = None,
+    as_json: Json = False,
+    models: Models = None,
+) -> None:
+    """Show drift in the recorded rows, and scores on the labelled ones beside validation's."""
+    from votary.monitoring import monitor as monitoring
+    from votary.store import Store
+
+    with closing(open_database(database)) as opened:
+        report = monitoring.monitor(opened, Store(models).load(name, version), since, until)
+    if as_json:
+        show_json(report)
+    else:
+        _show(report)
+    if check and (report.drift or report.worse):
+        raise Exit(1)
+
+
+def _show(report: "Report") -> None:
+    show_text(
+        f"Version {report.version} of {report.model}: {counted(report.rows, 'record')}, "
+        f"{report.labelled:,} with an outcome.",
+        style="bold",
+    )
+    for note in report.notes:
+        show_text(note)
+    if not report.rows:
+        return
+    if report.drift:
+        show_text("Drift from the training data:", style="yellow")
+    else:
+        show_text("No drift from the training data was found.")
+    for finding in report.drift:
+        show_text(f"  {quoted(finding.column)}: {finding.message}")
+    _show_periods(report)
+    if report.leaderboard:
+        _show_scores(report)
+    else:
+        show_text("There are no scores yet. Send outcomes to POST /feedback.")
+
+
+def _show_periods(report: "Report") -> None:
+    lines = (
+        [
+            period.start[:16].replace("T", " "),
+            f"{period.rows:,}",
+            f"{period.labelled:,}",
+            _loss(report, period.leaderboard, "combiner", report.combiner),
+        ]
+        for period in report.periods
+    )
+    headings = ("From (UTC)", "Records", "Outcomes", HEADINGS[report.judged_by])
+    show_table(headings, lines, right=[1, 2, 3])
+
+
+def _show_scores(report: "Report") -> None:
+    from votary.monitoring.scores import MIN_ROWS_FOR_VERDICT
+
+    loss = report.judged_by
+    others = [measure for measure in measures_in(report.leaderboard[0]) if measure != loss]
+    show_text(f"Scores on {counted(report.scored, 'row')}, ± one standard error:", style="bold")
+    lines = (
+        [
+            score["name"],
+            score["kind"],
+            format_score(score, loss),
+            _loss(report, report.expected, score["kind"], score["name"]),
+            *(format_score(score, measure) for measure in others),
+        ]
+        for score in report.leaderboard
+    )
+    headings = ["Name", "Kind", HEADINGS[loss], "In validation", *map(HEADINGS.__getitem__, others)]
+    show_table(headings, lines, right=range(2, len(headings)))
+    subject = f"The default combiner, {report.combiner},"
+    if report.worse:
+        show_text(f"{subject} scores worse than in validation, beyond noise.", style="yellow")
+    elif report.scored < MIN_ROWS_FOR_VERDICT:
+        show_text(f"{subject} is not judged on fewer than {MIN_ROWS_FOR_VERDICT} rows.")
+    else:
+        show_text(f"{subject} scores no worse than in validation, beyond noise.")
+
+
+def _loss(report: "Report", scores: "list[Score]", kind: str, name: str) -> str:
+    score = find_score(scores, kind, name)
+    return format_score(score, report.judged_by) if score else "-"

@@ -1,0 +1,39 @@
+"""The Monitor tab."""
+
+import httpx2
+import polars as pl
+import pytest
+from playwright.sync_api import expect
+
+from tests.browser.serving import serving
+from tests.database_fixtures import send
+from tests.samples import customers
+
+pytestmark = pytest.mark.slow
+
+
+def test_without_a_database_it_says_how_to_get_one(page, models):
+    with serving(models, model="churn") as url:
+        page.goto(url)
+        page.get_by_role("tab", name="Monitor").click()
+        expect(page.get_by_text("votary serve --database")).to_be_visible()
+
+
+def test_the_page_records_nothing_itself_and_shows_what_others_send(page, models, sqlite):
+    with (
+        serving(models, model="moons", database=sqlite) as url,
+        httpx2.Client(base_url=url, trust_env=False) as http,
+    ):
+        page.goto(url)
+        expect(page.locator("#reasons table")).to_be_visible()
+        expect(page.locator("#legend .chip").first).to_be_visible()
+        page.get_by_role("tab", name="Monitor").click()
+        expect(page.get_by_text("No records in this time")).to_be_visible()
+
+        send(http, customers(150, seed=2).with_columns(plan=pl.lit("<b>gold")), model="churn")
+        page.get_by_label("Records of").select_option("churn")
+        expect(page.locator("#monitor-summary")).to_contain_text("150 records, 150 outcomes")
+        expect(page.locator("#monitor-drift")).to_contain_text("<b>gold")
+        expect(page.locator("#monitor-loss .point")).to_have_count(1)
+        page.locator("#monitor-scores").get_by_role("rowheader", name="knn").click()
+        expect(page.locator("#monitor-loss-title")).to_have_text("Log loss of knn, version 1")

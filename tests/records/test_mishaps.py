@@ -1,0 +1,177 @@
+"""Databases that are locked, absent, too new or wrongly named, and servers that share one."""
+
+import json
+import logging
+import sqlite3
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+import psycopg
+import pytest
+
+from tests.database_fixtures import recording, send
+from tests.processes import free_port, running_server, wait_until
+from tests.samples import customers
+from tests.service.scraping import scrape, total
+from votary.errors import StoreError
+from votary.records import Database, History, add_outcomes, labelled_rows, layout
+from votary.service import recorder
+
+ONE_ROW = {"instances": [[3, "basic", 80, "north"]]}
+
+
+@pytest.fixture(autouse=True)
+def impatient(monkeypatch):
+    monkeypatch.setattr("votary.records.database.WAIT_SECONDS", 0.1)
+    monkeypatch.setattr(recorder, "RETRY_SECONDS", 0.05)
+
+
+@contextmanager
+def locked(address):
+    is_postgres = address.startswith("postgresql")
+    with closing(psycopg.connect(address) if is_postgres else sqlite3.connect(address)) as other:
+        tables = "votary_predictions, votary_outcomes"
+        other.execute(f"LOCK {tables} IN EXCLUSIVE MODE" if is_postgres else "BEGIN IMMEDIATE")
+        yield
+
+
+def stored_ids(address):
+    with closing(Database(address)) as database, database.reading() as connection:
+        return [one.id for chunk in History(connection, "churn").chunks() for one in chunk]
+
+
+def test_predictions_go_on_while_the_database_takes_nothing(http, database, monkeypatch, caplog):
+    caplog.set_level(logging.INFO, "votary")
+    monkeypatch.setattr(recorder, "MAX_WAITING_BYTES", 6000)
+    assert http.get("/models/churn/monitor").json()["rows"] == 0
+    with locked(database):
+        ids = [http.post("/predict", json=ONE_ROW).json()["ids"][0] for _ in range(20)]
+        refusal = http.post("/feedback", json={"ids": [1], "targets": ["no"]})
+        assert (refusal.status_code, refusal.json()["code"]) == (503, "database_failed")
+        dropped = int(total(scrape(http), "records_dropped_total", model="churn"))
+        assert 0 < dropped < 20
+        wait_until(lambda: "records wait in memory" in caplog.text and "Dropped" in caplog.text)
+    wait_until(lambda: "Recording has resumed" in caplog.text)
+    later = http.post("/predict", json=ONE_ROW).json()["ids"]
+    wait_until(lambda: stored_ids(database) == ids[: 20 - dropped] + later)
+
+
+def test_a_stop_writes_all_that_waits(models, database, monkeypatch):
+    monkeypatch.setattr(recorder, "FLUSH_SECONDS", 1000)
+    monkeypatch.setattr(recorder, "_BATCH_ROWS", 100)
+    with recording(models, database) as http:
+        body = {"instances": ONE_ROW["instances"] * 300}
+        ids = [id for _ in range(3) for id in http.post("/predict", json=body).json()["ids"]]
+    assert stored_ids(database) == ids
+
+
+def test_a_server_that_is_down_costs_no_prediction_and_shows_no_password(
+    models, monkeypatch, caplog
+):
+    monkeypatch.setattr(recorder, "STOP_SECONDS", 0.3)
+    with recording(models, f"postgresql://me:hunter2@127.0.0.1:{free_port()}/db") as http:
+        assert http.post("/predict", json=ONE_ROW).is_success
+        refusal = http.get("/models/churn/monitor")
+    assert (refusal.status_code, "refused" in refusal.text) == (503, True)
+    assert "Dropped 1 record" in caplog.text
+    assert "hunter2" not in caplog.text + refusal.text
+
+
+def test_a_deleted_file_is_made_again(models, sqlite):
+    with recording(models, sqlite) as http:
+        http.get("/models/churn/monitor")
+        Path(sqlite).unlink()
+        ids = http.post("/predict", json=ONE_ROW).json()["ids"]
+    assert stored_ids(sqlite) == ids
+
+
+@pytest.mark.parametrize(
+    "address",
+    [
+        "postgresql://me:hunter2@127.0.0.1:{port}/db",
+        "postgres://me@127.0.0.1:{port}/db?password=hunter2",
+        "postgresql://me:a@hunter2@127.0.0.1:{port}/db",
+        "postgresql://me:hunter2/db",
+        "mysql://me:hunter2@127.0.0.1:{port}/db",
+        "host=127.0.0.1 password=hunter2",
+    ],
+)
+def test_a_password_is_never_shown(command, monkeypatch, address):
+    monkeypatch.setattr("votary.api.server.run", lambda _: None)
+    option = f"--database={address.format(port=free_port())}"
+    monitor, serve = command("monitor", "churn", option), command("serve", "--json", option)
+    assert monitor.status == 2
+    assert "hunter2" not in monitor.err + serve.out + serve.err
+
+
+def test_a_wrong_file_is_refused(command):
+    Path("notes.txt").write_text("Not a database. " * 100)
+    for path, words in (("notes.txt", "not a database"), ("no/such.db", "unable to open")):
+        result = command("serve", "--database", path, "--port", free_port())
+        assert (result.status, words in result.err) == (2, True)
+    assert "There is no database" in command("monitor", "churn", "--database", "typo.db").err
+    assert not Path("typo.db").exists()
+
+
+def test_a_migration_runs_once_and_whole_and_an_older_votary_refuses(database, monkeypatch):
+    def store(key):
+        with closing(Database(database, create=True)) as opened:
+            add_outcomes(opened, "churn", {key: "yes"})
+
+    def add_column(connection):
+        connection.exec_driver_sql("ALTER TABLE votary_outcomes ADD COLUMN source TEXT")
+
+    store("first")
+    monkeypatch.setattr("votary.records.database.WAIT_SECONDS", 60)
+    monkeypatch.setattr(layout, "MIGRATIONS", [add_column, lambda _: 1 / 0])
+    with pytest.raises(ZeroDivisionError):
+        store("second")
+    monkeypatch.setattr(layout, "MIGRATIONS", [add_column])
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(store, "abcd"))
+    with closing(Database(database)) as opened, opened.reading() as connection:
+        assert len(connection.exec_driver_sql("SELECT source FROM votary_outcomes").all()) == 5
+    monkeypatch.setattr(layout, "MIGRATIONS", [])
+    with pytest.raises(StoreError, match=r"format 2.*Upgrade Votary"):
+        store("third")
+
+
+def test_replicas_share_a_database(models, database, monkeypatch):
+    monkeypatch.setattr("votary.records.database.WAIT_SECONDS", 60)
+
+    def replica(number):
+        with recording(models, database) as http:
+            send(http, customers(50, number), first_id=50 * number)
+            return http.post("/predict", json=ONE_ROW).json()["ids"][0]
+
+    with ThreadPoolExecutor(3) as pool:
+        made_up = list(pool.map(replica, range(3)))
+    assert sorted(stored_ids(database)) == sorted([*map(str, range(150)), *made_up])
+    assert len(labelled_rows(database, "churn", 1000)) == 150
+
+
+@pytest.mark.slow
+def test_two_workers_lose_nothing_at_sigterm(models, sqlite):
+    with running_server(models, "--model=churn", "--workers=2", f"--database={sqlite}") as server:
+
+        def ask(_):
+            answer = server.http.post("/predict", json=ONE_ROW, headers={"Connection": "close"})
+            return answer.json()["ids"][0]
+
+        with ThreadPoolExecutor(4) as pool:
+            ids = list(pool.map(ask, range(200)))
+    assert server.process.returncode == 0
+    assert sorted(stored_ids(sqlite)) == sorted(ids)
+
+
+@pytest.mark.slow
+def test_without_a_database_sqlalchemy_is_never_imported():
+    script = (
+        "import json, sys, votary.cli, votary.batch.comparison, votary.api.server, votary.api.app\n"
+        "votary.api.app.create_app()\n"
+        "print(json.dumps(list(sys.modules)))"
+    )
+    assert "sqlalchemy" not in json.loads(subprocess.check_output([sys.executable, "-c", script]))
