@@ -49,7 +49,7 @@ def test_scores_are_those_of_the_answers_and_steady_data_is_quiet(http, database
     live = find_score(report["leaderboard"], "combiner", answer["combiner"])
     assert live["log_loss"] == pytest.approx(log_loss(table["churn"], answer["probabilities"]))
     assert live["error"] == pytest.approx(
-        np.mean(table["churn"] != pl.Series(answer["predictions"]))
+        (table["churn"] != pl.Series(answer["predictions"])).mean()
     )
     result = command("monitor", "churn", "--check", "--json", "--database", database)
     assert (result.status, json.loads(result.out)) == (0, report)
@@ -79,7 +79,8 @@ def test_a_worse_score_fails_the_check_without_any_drift(models, sqlite, command
     assert (report["drift"], report["worse"]) == ([], True)
     assert total(samples, "monitor_worse", model="houses") == 1
     best = report["leaderboard"][0]
-    assert total(samples, "monitor_score", name=best["name"], measure="rmse") == best["rmse"]
+    scores = [one for one in samples if one.labels.get("name") == best["name"]]
+    assert total(scores, "monitor_score", measure="rmse") == best["rmse"]
     result = command("monitor", "houses", "--check", "--database", sqlite)
     assert (result.status, "scores worse than in validation" in result.out) == (1, True)
 

@@ -100,8 +100,8 @@ def test_replaying_records_is_comparing_their_file(own_models, database, run):
         for file in ([], ["rows.parquet"])
     )
     assert "100 of the outcomes are older than version 2" in replayed["warnings"].pop()["message"]
-    assert replayed.pop("scores") == [pytest.approx(score) for score in read.pop("scores")]
-    assert replayed.pop("changes") == read.pop("changes")
-    assert replayed == pytest.approx(read)
+    assert replayed["scores"] == [pytest.approx(score) for score in read["scores"]]
+    for key in ("rows", "labelled", "changes", "better"):
+        assert replayed[key] == read[key]
     later = run("compare", "churn", 1, 2, "--since=2999-01-01", "--models", own_models)
     assert "no records to replay" in later.err

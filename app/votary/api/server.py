@@ -2,6 +2,7 @@
 
 import ctypes
 import gc
+import logging
 import os
 import signal
 import socket
@@ -17,7 +18,7 @@ from starlette.types import ASGIApp
 from votary.api.connection import Connection
 from votary.api.keys import ApiKeys
 from votary.api.workers import Supervisor, follow_parent
-from votary.errors import InputError
+from votary.errors import DatabaseError, InputError
 from votary.service.logs import configure_logging
 from votary.service.settings import Settings
 
@@ -38,6 +39,7 @@ class _Config(uvicorn.Config):
 def run(settings: Settings) -> None:
     ApiKeys(settings.api_keys)  # Mistakes are reported here once, not by every worker.
     _check_address(settings.host, settings.port)
+    outage = settings.database and _check_database(settings.database)
     os.environ.update(settings.to_environment())
     config = _Config(
         f"{__name__}:create_worker",
@@ -55,11 +57,8 @@ def run(settings: Settings) -> None:
         timeout_graceful_shutdown=GRACE_SECONDS,
         timeout_worker_healthcheck=60,
     )
-    if settings.database:
-        from votary.records import Database
-
-        with closing(Database(settings.database, create=True)) as database:
-            database.check()
+    if outage:  # Only now, as the config has set up the log.
+        logging.getLogger("votary").warning("%s Recording starts when it is back.", outage)
     if settings.workers == 1:
         with suppress(KeyboardInterrupt):
             uvicorn.Server(config).run()
@@ -100,6 +99,13 @@ def _stop_resource_tracker() -> None:
     from multiprocessing import resource_tracker
 
     resource_tracker._resource_tracker._stop()  # type: ignore[attr-defined]
+
+
+def _check_database(address: str) -> DatabaseError | None:
+    from votary.records import Database
+
+    with closing(Database(address, create=True)) as database:
+        return database.check()
 
 
 def _check_address(host: str, port: int) -> None:

@@ -1,6 +1,5 @@
 """Connections and transactions, and all that differs between SQLite and PostgreSQL."""
 
-import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,8 +11,6 @@ from sqlalchemy.exc import DataError, SQLAlchemyError
 from votary.errors import DatabaseError, InputError, NotFoundError, quoted
 from votary.records import layout
 from votary.records.address import parse_address, without_password
-
-logger = logging.getLogger("votary")
 
 WAIT_SECONDS = 5  # For a connection, or for another writer's lock.
 
@@ -47,15 +44,16 @@ class Database:
     def close(self) -> None:
         self._engine.dispose()
 
-    def check(self) -> None:
-        """Raise on a mistake, but not for a database that may only be down, busy or full."""
+    def check(self) -> DatabaseError | None:
+        """Raise on a mistake. Return a fault that may pass: the database is down, busy or full."""
         try:
             with self.writing() as connection:
                 connection.execute(layout.formats.delete().where(sa.false()))  # Needs the right to.
         except DatabaseError as error:
             if self.file and not any(sign in str(error) for sign in _PASSING_FAULTS):
                 raise
-            logger.warning("%s Recording starts when it is back.", error)
+            return error
+        return None
 
     @contextmanager
     def writing(self) -> Iterator[sa.Connection]:

@@ -57,7 +57,7 @@ class Gauges(Collector):
         self._refreshing.acquire(timeout=5)
 
     def _refresh(self) -> None:
-        started = time.thread_time()
+        started, busy = time.monotonic(), time.thread_time()
         families = {
             name: GaugeMetricFamily(
                 f"votary_monitor_{name}", text, labels=("model", "version", *labels)
@@ -72,7 +72,9 @@ class Gauges(Collector):
             logger.warning("The monitor's gauges are incomplete. %s", error)
         finally:
             self._families = list(families.values())
-            self._due = time.monotonic() + REST_RATIO * (time.thread_time() - started)
+            now, busy = time.monotonic(), time.thread_time() - busy
+            # The clock's time counts too, since PostgreSQL does its part in another process.
+            self._due = now + max(REST_RATIO * busy, 10 * (now - started))
             self._refreshing.release()
 
 

@@ -5,10 +5,9 @@ import threading
 import time
 from collections import deque
 from collections.abc import Iterator
-from itertools import islice, repeat
-from typing import NamedTuple
+from itertools import islice
+from typing import Any, NamedTuple
 
-import numpy as np
 import orjson
 
 from votary.ensemble.prediction import Prediction
@@ -37,7 +36,7 @@ class _Request(NamedTuple):
     model: str
     version: int
     time: int
-    ids: list[object]
+    ids: list[Any]
     cells: list[str]
     prediction: Prediction
     size: int
@@ -169,9 +168,9 @@ class Recorder:
 
 def _as_records(batch: list[_Request]) -> Iterator[NewRecord]:
     for model, version, moment, ids, cells, prediction, _ in batch:
-        shares = prediction.probabilities
-        chances = repeat(None) if shares is None else map(np.ndarray.tolist, shares)
-        answers = zip(ids, cells, prediction.predictions.tolist(), chances, strict=False)
-        for id, row, answer, probabilities in answers:
-            said = orjson.dumps(answer).decode(), orjson.dumps(probabilities).decode()
-            yield model, as_id(id), moment, version, prediction.combiner, row, *said
+        combiner, shares = prediction.combiner, prediction.probabilities
+        for row, answer in enumerate(prediction.predictions.tolist()):
+            id = ids[row] if type(ids[row]) is str else as_id(ids[row])
+            said = orjson.dumps(answer).decode()
+            chances = "null" if shares is None else orjson.dumps(shares[row].tolist()).decode()
+            yield model, id, moment, version, combiner, cells[row], said, chances

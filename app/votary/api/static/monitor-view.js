@@ -3,7 +3,7 @@
 import { byId, el, fill, rowHeading, table } from "./dom.js";
 import { counted, percent } from "./format.js";
 import { chip, dot, scaleOver, segment, trackCell } from "./marks.js";
-import { drawLosses, drawTraffic, EXPECTED, LIVE, NOISE, spanOf } from "./timeline.js";
+import { drawLosses, drawTraffic, EXPECTED, FEW_ROWS, LIVE, NOISE, spanOf } from "./timeline.js";
 
 const LOSSES = { log_loss: "Log loss", rmse: "RMSE", cost: "Cost" };
 const MOST_NAMES = 30;
@@ -38,6 +38,7 @@ export function showReport(report, model) {
 
 function verdict({ scored, worse, combiner }) {
   if (!scored) return el("p.faint", "There are no scores yet. They need outcomes.");
+  if (scored < FEW_ROWS) return el("p.faint", `Scores are not judged on under ${FEW_ROWS} rows.`);
   const how = worse ? "worse than in validation" : "no worse than in validation";
   const text = `On ${counted(scored, "row")}, ${combiner} scores ${how}, beyond noise.`;
   return el(worse ? "p.warning" : "p.notice", text);

@@ -7,6 +7,7 @@ import { chip, scaleOver } from "./marks.js";
 export const LIVE = "var(--accent)";
 export const EXPECTED = "var(--expected)";
 export const NOISE = "var(--live-noise)";
+export const FEW_ROWS = 30; // The server judges no score on fewer.
 const DAY = 86_400_000;
 
 /** Two standard errors each way. No loss is below zero. */
@@ -24,8 +25,12 @@ export function drawTraffic(element, periods) {
 
 /** `losses` has a `{value, error}` for each period that has scores. */
 export function drawLosses(element, periods, losses, promised) {
-  const ends = [promised, ...losses].filter(Boolean).flatMap(spanOf);
-  const place = scaleOver(ends);
+  // The noise of a period with few rows would flatten all others, so it may run off the plot.
+  const reach = (loss, index) => (periods[index].scored < FEW_ROWS ? loss.value : spanOf(loss));
+  const ends = losses.flatMap((loss, index) => (loss ? reach(loss, index) : []));
+  if (promised) ends.push(...spanOf(promised));
+  const scale = scaleOver(ends);
+  const place = (value) => Math.min(Math.max(scale(value), 0), 1);
   const columns = losses.map((loss, index) => ({
     says: loss ? `${figure(loss.value)} on ${counted(periods[index].scored, "row")}` : "no score",
     marks: loss && [
