@@ -38,6 +38,8 @@ def test_the_demo_trains_what_is_missing_and_serves_the_moons(own_models):
         versions = {m["name"]: m["version"] for m in server.http.get("/models").json()["models"]}
         answer = server.http.post("/predict", json={"instances": [[0, 1]]}).json()
         peak = server.http.post("/predict?model=sine", json={"instances": [[1.57]]}).json()
+        record = server.http.get(f"/models/moons/predictions/{answer['ids'][0]}").json()
+    assert record["row"] == {"x1": 0, "x2": 1}
     assert versions == dict.fromkeys(["churn", "houses", "moons", "penguins", "sine"], 1)
     assert (answer["model"], answer["predictions"]) == ("moons", [0])
     assert peak["predictions"] == pytest.approx([1], abs=0.3)

@@ -1,6 +1,7 @@
 """What is recorded of a request, and how outcomes join it."""
 
 import io
+import json
 from datetime import UTC, datetime
 from urllib.parse import quote
 
@@ -37,6 +38,13 @@ def test_a_record_holds_the_row_as_sent_and_the_answer(http):
         "probabilities": answer["probabilities"][0],
         "target": None,
     }
+
+
+def test_a_cell_too_deep_to_write_costs_only_itself(http):
+    for depth in range(250, 258):
+        deep = json.loads("[" * depth + "]" * depth)
+        predict(http, [depth], row=ROW | {"deep": deep}).raise_for_status()
+        assert record(http, depth).json()["row"] in (ROW | {"deep": deep}, ROW | {"deep": None})
 
 
 def test_every_route_records(http):

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice
-from typing import TypeAlias, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 import orjson
 import sqlalchemy as sa
@@ -14,6 +14,7 @@ from votary.schema import Label
 
 # The model, id, time, version and combiner; then the row, prediction and probabilities as JSON.
 NewRecord: TypeAlias = tuple[str, str, int, int, str, str, str, str]
+_Source: TypeAlias = tuple[str, tuple[object, ...]]  # SQL that gives rows, and its parameters.
 _Item = TypeVar("_Item")
 
 _INSERTED_AT_ONCE = 250
@@ -77,13 +78,24 @@ def _insert(
     """Many rows a statement. `executemany` would contend with requests for the GIL at each row,
     and SQLAlchemy compiles a list of values anew each time.
     """
-    names = [column.name for column in table.c if column is not table.autoincrement_column]
-    mark = "?" if connection.dialect.paramstyle == "qmark" else "%s"
-    start = f"INSERT INTO {table.name} ({', '.join(names)}) VALUES"
-    marks = f"({', '.join([mark] * len(names))})"
+    columns = [column for column in table.c if column is not table.autoincrement_column]
+    start = f"INSERT INTO {table.name} ({', '.join(column.name for column in columns)})"
+    source = _as_values if connection.dialect.name == "sqlite" else _as_document
     for batch in _batched(rows, _INSERTED_AT_ONCE):
-        statement = f"{start} {', '.join([marks] * len(batch))} {ending}"
-        connection.exec_driver_sql(statement, tuple(chain.from_iterable(batch)))
+        text, parameters = source(columns, batch)
+        connection.exec_driver_sql(f"{start} {text} {ending}", parameters)
+
+
+def _as_values(columns: list[sa.Column[Any]], rows: list[Sequence[object]]) -> _Source:
+    marks = f"({', '.join('?' * len(columns))})"
+    return f"VALUES {', '.join([marks] * len(rows))}", tuple(chain.from_iterable(rows))
+
+
+def _as_document(columns: list[sa.Column[Any]], rows: list[Sequence[object]]) -> _Source:
+    """For PostgreSQL, whose driver spends several microseconds on each parameter."""
+    cells = ", ".join(f"(r ->> {place})::{column.type}" for place, column in enumerate(columns))
+    query = f"SELECT {cells} FROM jsonb_array_elements(%s::jsonb) AS r"
+    return query, (orjson.dumps(rows).decode(),)
 
 
 def _batched(items: Iterable[_Item], size: int) -> Iterator[list[_Item]]:

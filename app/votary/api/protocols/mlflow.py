@@ -82,7 +82,12 @@ def version() -> str:
     responses=_ANSWERS,
     openapi_extra={
         "parameters": in_query(
-            model=TEXT, version={"type": "integer"}, combiner=TEXT, strict=BOOLEAN
+            model=TEXT,
+            version={"type": "integer"},
+            combiner=TEXT,
+            strict=BOOLEAN,
+            id=TEXT,
+            record=BOOLEAN,
         ),
         "requestBody": {"required": True, "content": {"application/json": {"schema": _REQUEST}}},
     },

@@ -148,7 +148,7 @@ async def model_ready(request: Request, service: TheService, name: str) -> Respo
     "POST",
     "/infer",
     answers(_ANSWER, _ERROR, *_FAULTS, *BODY_FAULTS),
-    *in_query(strict=BOOLEAN),
+    *in_query(strict=BOOLEAN, id=TEXT, record=BOOLEAN),
     requestBody={"required": True, "content": {"application/json": {"schema": _REQUEST}}},
 )
 async def infer(request: Request, service: TheService, body: TheBody, name: str) -> Response:

@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING, Annotated, Any
 
 from fastapi import APIRouter, Query, Request, Response
+from fastapi.responses import JSONResponse
 from pydantic import BaseModel, ConfigDict, Field
 
 from votary.api.context import MODEL_LABELS, TheBody, TheService, json_response
@@ -105,7 +106,8 @@ async def show_record(request: Request, service: TheService, name: str, id: str)
     path = request.scope.get("raw_path", b"").rstrip(b"/").upper()
     while path.endswith(b"%2F"):
         id, path = f"{id}/", path.removesuffix(b"%2F")
-    return json_response((await bookkeeper.find(name, as_id(id))).to_json())
+    record = await bookkeeper.find(name, as_id(id))
+    return JSONResponse(record.to_json())  # Not orjson: the row may be nested to its limit.
 
 
 @router.get(
