@@ -30,8 +30,6 @@ services:
     volumes: ["models:/models:ro", "records:/records"]
     depends_on:
       trainer: { condition: service_completed_successfully }
-      # Only with its profile. It then stops last, so that the final records reach it.
-      postgres: { condition: service_started, required: false }
     restart: unless-stopped
     stop_grace_period: 30s
 
