@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from votary.batch.labelled import sound_targets
 from votary.batch.scoring import MAX_SHOWN_FAULTS, Progress, read_tables, screen_chunks
 from votary.errors import InputError, NotFoundError, Notice, quoted
 from votary.evaluation.measures import Estimate
@@ -18,7 +19,7 @@ from votary.schema import Label, Schema, Target, merge_warnings
 from votary.schema.spelling import as_text, fold_text
 from votary.store import Score, StoredModel
 from votary.support.arrays import Booleans, Floats, Integers
-from votary.tables import ReadOptions, Table, match_targets
+from votary.tables import ReadOptions, Table
 
 if TYPE_CHECKING:
     from votary.records import History
@@ -199,27 +200,13 @@ def _answer(
         if len(rows):
             said = ensemble.outputs(chunk.values, combiner)
             outputs[np.ix_(rows, places)], choices[rows] = said, places[ensemble.choose(said)]
-            targets[rows] = _targets(chunk.table, rows, chunk.first_row, target)
+            targets[rows] = sound_targets(chunk, target)
         parts.append((chunk.sound, outputs, choices, targets))
         faults = (faults + chunk.faults)[:MAX_SHOWN_FAULTS]
         warnings = merge_warnings(warnings + chunk.warnings)
         progress(chunk.table.progress)
     sound, outputs, choices, targets = map(np.concatenate, zip(*parts, strict=True))
     return _VersionPredictions(sound, outputs, choices, targets, faults, warnings)
-
-
-def _targets(table: Table, rows: Integers, first_row: int, target: Target) -> Floats:
-    targets = np.full(len(rows), np.nan)
-    try:
-        found = match_targets(replace(table, frame=table.frame[rows], faults=[]), target)
-    except InputError as error:
-        if not error.errors:
-            raise
-        fault = error.errors[0]
-        raise InputError(str(replace(fault, row=first_row + int(rows[fault.row or 0])))) from None
-    if found is not None:
-        targets[found[1]] = found[0]
-    return targets
 
 
 def _measure(

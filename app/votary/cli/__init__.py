@@ -16,6 +16,7 @@ from votary.cli import (
     predict,
     records,
     report,
+    reweight,
     serve,
     train,
     versions,
@@ -43,6 +44,7 @@ app.command()(versions.delete)
 app.command()(monitor.monitor)
 app.command()(records.records)
 app.command()(compare.compare)
+app.command()(reweight.reweight)
 app.command()(report.report)
 app.command()(plot.plot)
 app.command()(impurity.impurity)

@@ -18,14 +18,14 @@ from votary.cli.options import (
 )
 from votary.cli.output import (
     progress_bar,
-    show_error,
     show_json,
+    show_rejected,
     show_table,
     show_text,
     show_warning,
 )
 from votary.cli.records import open_database
-from votary.errors import InputError, counted, quoted
+from votary.errors import InputError, quoted
 from votary.evaluation.formatting import HEADINGS, format_score, measures_in
 from votary.support.text import percent
 
@@ -92,15 +92,12 @@ def compare(
         _show_scores(result, pair[0].ensemble.schema.target.name)
     for warning in result.warnings:
         show_warning(str(warning))
+    show_rejected(result.rejected, result.faults)
     if result.rejected:
-        show_error(f"Left out {counted(result.rejected, 'bad row')}. Rows count from 0:")
-        for fault in result.faults:
-            show_text(f"  {fault}", stderr=True)
         raise Exit(1)
 
 
 def _show_changes(result: "Comparison") -> None:
-
     share = percent(result.changed / result.rows)
     show_text(f"{result.changed:,} of {result.rows:,} predictions changed ({share}).")
     moved = "Predictions" if result.changes is None else "Probabilities"

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from votary.errors import Notice
+from votary.errors import Notice, counted
 from votary.support.text import printable
 
 if TYPE_CHECKING:
@@ -94,3 +94,10 @@ def progress_bar(label: str) -> Iterator[Callable[[float, float], None]]:
     finally:
         if bar.live.is_started:
             bar.stop()
+
+
+def show_rejected(count: int, faults: Iterable[object]) -> None:
+    if count:
+        show_error(f"Left out {counted(count, 'bad row')}. Rows count from 0:")
+        for fault in faults:
+            show_text(f"  {fault}", stderr=True)

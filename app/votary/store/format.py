@@ -5,7 +5,7 @@ import json
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, TypeAlias, TypedDict
+from typing import Any, NotRequired, TypeAlias, TypedDict
 
 import joblib
 import numpy as np
@@ -47,6 +47,7 @@ class Record(TypedDict):
     verdict: list[str]
     notes: list[str]
     warnings: list[str]
+    reweighted_from: NotRequired[int]  # The version whose members it has.
 
 
 @dataclass(frozen=True, eq=False)

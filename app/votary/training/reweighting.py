@@ -4,6 +4,8 @@ Refitting can hurt, as at a change of season. So it is first rehearsed: each of 
 of rows is answered by a refit on the rows before it, and compared with the model as it stands.
 """
 
+import math
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
@@ -31,7 +33,11 @@ MIN_ROWS = 100
 WINDOWS = (250, 500, 1000, 4000)
 _JUDGED_ROWS, _BLOCKS = 500, 5
 MAX_ROWS = max(WINDOWS) + _JUDGED_ROWS
-_SURE = 2.0  # Standard errors of the row-by-row difference.
+_SURE = 2.5  # Standard errors of the row-by-row difference. Over 2, as a window is picked too.
+_SEEN = (
+    "At least {:,} of the rows were in its training table, where members that memorise look better "
+    "than they are. Give only rows from after training."
+)
 
 
 @dataclass(frozen=True)
@@ -64,9 +70,25 @@ def reweight(model: StoredModel, values: Values, targets: NDArray[Any]) -> Rewei
         gain = before - rehearsed[window]
         better = gain.value > _SURE * gain.standard_error()
         verdict = _verdict(recent, window, len(judged), before, rehearsed[window], better)
+        if seen := _rows_seen(model, values[-window - len(judged) :]):
+            better, verdict = False, _SEEN.format(seen)
         rows = len(recent) - 1 - np.random.default_rng(0).permutation(window)
         refitted = _refit(model, recent[rows], values[rows[:SAMPLE_ROWS]].trimmed(), verdict)
     return Reweighting(refitted, window, len(judged), before.value, rehearsed[window].value, better)
+
+
+def _rows_seen(model: StoredModel, values: Values) -> int:
+    """How many of the model's sample are among the rows; 0 if chance can explain them."""
+    if "reweighted_from" in model.record:  # Its sample is of rows that no member has seen.
+        return 0
+    sample, given = ([row.tobytes() for row in v.numbers + 0.0] for v in (model.sample, values))
+    copies = Counter(sample)
+    unique = {row for row in copies if copies[row] == 1}
+    # A row that the sample has once recurs about this often (Good-Turing).
+    twice = sum(count == 2 for count in copies.values())
+    by_chance = 2 * (twice + 1) * len(given) / len(sample)
+    seen = len(unique.intersection(given))
+    return seen if seen > by_chance + 4 * math.sqrt(by_chance) else 0
 
 
 def _rehearse(
@@ -94,6 +116,7 @@ def _refit(model: StoredModel, validation: Validation, sample: Values, verdict: 
     record = model.record.copy()
     record["created"] = datetime.now(UTC).isoformat(timespec="seconds")
     record["rows"] = {"training": record["rows"]["training"], "validation": len(validation)}
+    record["reweighted_from"] = model.version
     record["leaderboard"] = board.scores(None)
     record["verdict"] = [f"This has the members of version {model.version}.", verdict]
     return replace(model, ensemble=ensemble, record=record, sample=sample)
