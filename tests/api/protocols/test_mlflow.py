@@ -5,10 +5,13 @@ import tarfile
 from importlib.metadata import version
 
 import numpy as np
+import pandas as pd
 import pytest
 from starlette.testclient import TestClient
 
+import votary
 from votary.api.app import create_app
+from votary.service.settings import Settings
 
 FORMS = {
     "split": lambda frame: {"dataframe_split": frame.iloc[:, ::-1].to_dict("split")},
@@ -206,3 +209,16 @@ def test_sagemaker_needs_only_an_archive_and_variables(
         assert client.get("/ping").status_code == 200
         answer = invoke(client, table.write_csv(), "text/csv", query="").json()
     assert answer == {"predictions": native()["predictions"]}
+
+
+def test_a_duration_in_milliseconds_is_not_taken_for_seconds(tmp_path):
+    minutes = np.arange(5, 105)
+    calls = pd.DataFrame({"length": pd.to_timedelta(minutes, "min"), "cost": minutes * 0.3})
+    votary.train(calls, "cost", members="linear", jobs=1).save("calls", tmp_path)
+    with TestClient(create_app(Settings(models=tmp_path))) as client:
+        as_text, as_numbers = (
+            invoke(client, json.dumps({"inputs": {"length": cells}}), query="model=calls").json()
+            for cells in (["P0DT0H25M0S", 3900], [1_500_000, 3_900_000])
+        )
+    assert as_text["predictions"] == pytest.approx([7.5, 19.5], abs=0.5)
+    assert "may be milliseconds" in as_numbers["message"]

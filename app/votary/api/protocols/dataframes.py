@@ -4,13 +4,13 @@ from contextlib import suppress
 from datetime import timedelta
 from difflib import get_close_matches
 from functools import lru_cache
-from typing import Any, TypeGuard
+from typing import Any
 
 from votary.api.blocks import read_in_blocks
 from votary.api.bodies import Body
 from votary.api.protocols.adapter import field, read_columns
 from votary.errors import InputError, Notice, listed
-from votary.schema import Column, DateColumn, Rows, Schema
+from votary.schema import Column, DateColumn, NumericColumn, Rows, Schema
 from votary.schema.dates import EPOCH
 from votary.schema.rows import ABSENT
 
@@ -40,7 +40,7 @@ def read_document(document: dict[str, Any], schema: Schema, body: Body) -> Rows:
 def read_records(rows: list[Any], schema: Schema, body: Body) -> Rows:
     """Rows as objects or arrays. pandas writes a gap as NaN, and R leaves its key out."""
     body.check_rows(len(rows), len(schema.columns))
-    dates = [(place, one) for place, one in enumerate(schema.columns) if _holds_dates(one)]
+    times = [(place, one) for place, one in enumerate(schema.columns) if _holds_times(one)]
     lacking_in_all, unknown = set(schema.reader.required), dict[str, None]()
 
     @lru_cache(maxsize=1024)
@@ -59,14 +59,14 @@ def read_records(rows: list[Any], schema: Schema, body: Body) -> Rows:
         if type(row) is dict:
             keys, gaps = line_up(tuple(row))
             row = {key: None if cell != cell else cell for key, cell in row.items()} | gaps
-            for place, column in dates:
+            for place, column in times:
                 if keys[place] is not ABSENT:
-                    row[keys[place]] = _as_date(row[keys[place]], column)
+                    row[keys[place]] = _as_time(row[keys[place]], column)
         elif type(row) is list:
             row = [None if cell != cell else cell for cell in row]
-            for place, column in dates:
+            for place, column in times:
                 if place < len(row):
-                    row[place] = _as_date(row[place], column)
+                    row[place] = _as_time(row[place], column)
         return row
 
     read = read_in_blocks(schema, len(rows), lambda part: [mend(row) for row in rows[part]])
@@ -98,7 +98,7 @@ def _read_split(frame: Any, schema: Schema, body: Body) -> Rows:
         names,
         len(rows),
         lambda place, part: [row[place] for row in rows[part]],
-        _with_dates,
+        _with_times,
     )
 
 
@@ -110,16 +110,31 @@ def _read_lists(lists: dict[str, Any], schema: Schema, body: Body) -> Rows:
         raise InputError(f"The columns must have one length, but have {listed(lengths, 5)}.")
     body.check_rows(count := max(lengths, default=0), len(schema.columns))
     return read_columns(
-        schema, list(lists), count, lambda place, part: columns[place][part], _with_dates
+        schema, list(lists), count, lambda place, part: columns[place][part], _with_times
     )
 
 
-def _holds_dates(column: Column) -> TypeGuard[DateColumn]:
-    return isinstance(column, DateColumn) and not column.time_only
+def _holds_times(column: Column) -> bool:
+    if isinstance(column, DateColumn):
+        return not column.time_only
+    return isinstance(column, NumericColumn) and column.duration is not None
 
 
-def _with_dates(cells: list[Any], column: Column) -> list[Any]:
-    return [_as_date(cell, column) for cell in cells] if _holds_dates(column) else cells
+def _with_times(cells: list[Any], column: Column) -> list[Any]:
+    return [_as_time(cell, column) for cell in cells] if _holds_times(column) else cells
+
+
+def _as_time(cell: Any, column: Column) -> Any:
+    if isinstance(column, DateColumn):
+        return _as_date(cell, column)
+    # pandas writes a duration in milliseconds, and this protocol has no place for a warning.
+    if isinstance(column, NumericColumn) and type(cell) in (int, float) and cell > column.high:
+        message = (
+            f"{cell} is longer than any duration in training, so it may be milliseconds. Write it "
+            "like 90s, or give pandas date_format='iso'."
+        )
+        raise InputError.from_notices([Notice(None, column.name, message, "bad_cell")])
+    return cell
 
 
 def _as_date(cell: Any, column: DateColumn) -> Any:
