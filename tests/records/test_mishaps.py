@@ -139,6 +139,8 @@ def test_a_migration_runs_once_and_whole_and_an_older_votary_refuses(database, m
         store("third")
 
 
+# FastAPI hides this warning in a way that fails when several applications start on threads.
+@pytest.mark.filterwarnings("ignore::pydantic.warnings.UnsupportedFieldAttributeWarning")
 def test_replicas_share_a_database(models, database, monkeypatch):
     monkeypatch.setattr("votary.records.database.WAIT_SECONDS", 60)
 
