@@ -1,4 +1,4 @@
-"""What recording to SQLite costs one-row requests. Needs wrk and two cores; takes 90 s.
+"""What recording to SQLite costs one-row requests. Needs wrk and two cores; takes 80 s.
 
 python benchmarks/recording.py [TABLE TARGET] [--database URL]
 """
@@ -21,7 +21,7 @@ from serving import load
 import votary
 
 EXAMPLE = Path(__file__).parents[1] / "examples" / "churn.csv"
-ROUNDS, SECONDS = 5, 5
+ROUNDS, SECONDS = 10, 2
 
 
 def counter(contender: servers.Contender, name: str) -> int:

@@ -45,7 +45,7 @@ def stored_ids(address):
 
 def test_predictions_go_on_while_the_database_takes_nothing(http, database, monkeypatch, caplog):
     caplog.set_level(logging.INFO, "votary")
-    monkeypatch.setattr(recorder, "MAX_WAITING_BYTES", 6000)
+    monkeypatch.setattr(recorder, "MAX_WAITING_BYTES", 4000)
     assert http.get("/models/churn/monitor").json()["rows"] == 0
     with locked(database):
         ids = [http.post("/predict", json=ONE_ROW).json()["ids"][0] for _ in range(20)]

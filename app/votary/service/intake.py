@@ -1,6 +1,5 @@
 """Taking a request's ids, and its rows as they were sent, before its parsed body is let go."""
 
-from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import orjson
@@ -15,7 +14,7 @@ def take_ids(rows: Rows, column: str, schema: Schema) -> None:
     """Find the rows' ids in a column, which then draws no warning as an unknown one."""
     if rows.ids is not None:
         raise InputError("The ids are given both as 'ids' and with `id`. Give one of the two.")
-    rows.ids = list(ids_in(_keyed(rows.sent(), schema), column))
+    rows.ids = list(ids_in((_keyed(row, schema) for row in rows.sent()), column))
     read_ids(rows.ids, len(rows.values), "row")
     rows.warnings = [
         warning
@@ -27,7 +26,8 @@ def take_ids(rows: Rows, column: str, schema: Schema) -> None:
 def spell_rows(rows: Rows, schema: Schema, most_characters: int) -> list[str] | None:
     """Each row as a JSON object, or None if together they are too long."""
     texts = []
-    for row in _keyed(rows.sent(), schema):
+    for sent in rows.sent():
+        row = _keyed(sent, schema)
         try:
             text = orjson.dumps(row, _spell_cell).decode()
         except TypeError:  # A cell that no model reads, such as one nested hundreds deep.
@@ -38,12 +38,10 @@ def spell_rows(rows: Rows, schema: Schema, most_characters: int) -> list[str] | 
     return texts
 
 
-def _keyed(rows: Iterable[Any], schema: Schema) -> Iterator[Mapping[str, Any]]:
-    for row in rows:
-        if type(row) is dict:
-            yield row
-        else:
-            yield dict(zip(schema.reader.names_for(len(row)) or (), row, strict=True))
+def _keyed(row: Any, schema: Schema) -> dict[str, Any]:
+    if type(row) is dict:
+        return row
+    return dict(zip(schema.reader.names_for(len(row)) or (), row, strict=True))
 
 
 def _spell_cell(cell: object) -> str:

@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter as Tally
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from functools import lru_cache
 from typing import TypeVar
 
@@ -75,17 +75,15 @@ class Metrics:
             column = warning.column if warning.column in known else "(unknown)"
             self._warnings(model.name, model.version, column).inc(warning.count)
 
-    def count_recorded(self, requests: Iterable[tuple[str, int, int]]) -> None:
-        """Each is a model, a version and a number of rows."""
-        totals: Tally[tuple[str, int]] = Tally()
-        for model, version, rows in requests:
-            totals[model, version] += rows
-        for labels, rows in totals.items():
+    def count_recorded(self, counts: Mapping[tuple[str, int], int]) -> None:
+        """Rows by model and version."""
+        for labels, rows in counts.items():
             self._recorded(*labels).inc(rows)
             self._dropped(*labels)  # At zero, or Prometheus would not see its first rise.
 
-    def count_dropped(self, model: str, version: int, rows: int) -> None:
-        self._dropped(model, version).inc(rows)
+    def count_dropped(self, counts: Mapping[tuple[str, int], int]) -> None:
+        for labels, rows in counts.items():
+            self._dropped(*labels).inc(rows)
 
     def count_outcomes(self, model: StoredModel, count: int) -> None:
         self._outcomes(model.name, model.version).inc(count)

@@ -3,10 +3,11 @@
 import logging
 import threading
 import time
-from collections import deque
-from collections.abc import Iterator
+from collections import Counter, deque
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from itertools import islice
-from typing import Any, NamedTuple
+from operator import itemgetter
 
 import orjson
 
@@ -27,37 +28,36 @@ STOP_SECONDS = 10.0  # How long a database that takes nothing may hold up the ex
 MAX_WAITING_BYTES = 2**28
 
 _BATCH_ROWS = 5000
-_REQUEST_BYTES, _ROW_BYTES = 800, 200  # What Python's objects take, besides the text and numbers.
+_RECORD_BYTES = 400  # What Python's objects take, besides the row and its probabilities.
 _DROP_LOG_SECONDS = 10
 _CATCH_UP_SECONDS = 2
+_MODEL_AND_VERSION = itemgetter(0, 3)
 
 
-class _Request(NamedTuple):
-    model: str
-    version: int
-    time: int
-    ids: list[Any]
-    cells: list[str]
-    prediction: Prediction
-    size: int
+@dataclass(slots=True)
+class _Batch:
+    """The records of one transaction."""
+
+    records: list[NewRecord] = field(default_factory=list)
+    size: int = 0
+    is_open: bool = True
 
 
 class Recorder:
-    """Requests stay in the queue until they are committed, so a failed write is tried again."""
+    """A batch stays in the queue until it is committed, so a failed write is tried again."""
 
     def __init__(self, database: Database, metrics: Metrics) -> None:
         self._database, self._metrics = database, metrics
         self._ids = made_up_ids()
         self._lock = threading.Lock()
         self._progress = threading.Condition(self._lock)
-        self._waiting: deque[_Request] = deque()
+        self._waiting: deque[_Batch] = deque()
         self._waiting_bytes = self._done = self._unreported_drops = 0
         self._next_report = 0.0
         self._fault: str | None = None
         self._wake, self._is_stopping = threading.Event(), False
 
     def start(self) -> None:
-        self._is_stopping = False
         self._writer = threading.Thread(target=self._keep_writing, daemon=True)
         self._writer.start()
 
@@ -71,32 +71,40 @@ class Recorder:
             self._writer.join(STOP_SECONDS)
         with self._lock:
             lost, self._waiting = self._waiting, deque()
-        for request in lost:
-            self._drop(request.model, request.version, len(request.ids))
+        for batch in lost:
+            self._drop(_tally(batch))
         self._report_drops()
 
     def admit(self, model: StoredModel, rows: Rows) -> list[str] | None:
         """Give ids to rows that have none. Return their cells for `add`, if there is room."""
         if rows.ids is None:
-            rows.ids = list(islice(self._ids, len(rows.values)))
+            rows.ids = list(islice(self._ids, len(rows.values.numbers)))
         return spell_rows(rows, model.ensemble.schema, MAX_WAITING_BYTES - self._waiting_bytes)
 
     def add(
         self, model: StoredModel, rows: Rows, cells: list[str] | None, prediction: Prediction
     ) -> None:
-        if cells and rows.ids:
-            if prediction.members or prediction.combiners:
-                prediction = prediction._part(slice(None))  # Without the detail.
-            row_bytes = _ROW_BYTES + 8 * len(prediction.classes or ())
-            size = _REQUEST_BYTES + len(cells) * row_bytes + sum(map(str.__sizeof__, cells))
-            now = time.time_ns() // 1000
-            request = _Request(model.name, model.version, now, rows.ids, cells, prediction, size)
+        """Records are made now, while all that they need is in the processor's cache."""
+        name, version, now = model.name, model.version, time.time_ns() // 1000
+        combiner, shares = prediction.combiner, prediction.probabilities
+        records, size = [], 0
+        if cells and (ids := rows.ids):
+            for row, answer in enumerate(prediction.predictions.tolist()):
+                id = ids[row] if type(ids[row]) is str else as_id(ids[row])
+                said = orjson.dumps(answer).decode()
+                chances = "null" if shares is None else orjson.dumps(shares[row].tolist()).decode()
+                records.append((name, id, now, version, combiner, cells[row], said, chances))
+                size += _RECORD_BYTES + len(id) + cells[row].__sizeof__() + len(chances)
             with self._lock:
                 if self._waiting_bytes + size <= MAX_WAITING_BYTES:
+                    if not (self._waiting and (batch := self._waiting[-1]).is_open):
+                        self._waiting.append(batch := _Batch())
+                    batch.records += records
+                    batch.size += size
+                    batch.is_open = len(batch.records) < _BATCH_ROWS
                     self._waiting_bytes += size
-                    self._waiting.append(request)
                     return
-        self._drop(model.name, model.version, len(rows.values))
+        self._drop({(name, version): len(rows.values)})
 
     def catch_up(self) -> None:
         """Wait briefly for what this worker has answered so far to be in the database."""
@@ -109,25 +117,21 @@ class Recorder:
         while not self._is_stopping or self._waiting:
             self._wake.wait(RETRY_SECONDS if self._fault else FLUSH_SECONDS)
             self._wake.clear()
-            goal = self._done + len(self._waiting)  # Later ones wait, and make a fuller batch.
-            while self._done < goal and self._write(self._next_batch()):
-                pass
+            for _ in range(len(self._waiting)):  # Later records wait, and make a fuller batch.
+                if not self._write_oldest():
+                    break
             if time.monotonic() > self._next_report:
                 self._report_drops()
 
-    def _next_batch(self) -> list[_Request]:
-        batch, rows = [], 0
+    def _write_oldest(self) -> bool:
+        """Return whether a batch has left the queue."""
         with self._lock:
-            for request in self._waiting:
-                batch.append(request)
-                if (rows := rows + len(request.ids)) >= _BATCH_ROWS:
-                    break
-        return batch
-
-    def _write(self, batch: list[_Request]) -> bool:
-        """Return whether the batch has left the queue."""
+            if not self._waiting:
+                return False
+            batch = self._waiting[0]
+            batch.is_open = False
         try:
-            add_records(self._database, _as_records(batch))
+            add_records(self._database, batch.records)
         except (DatabaseError, StoreError) as error:
             if self._fault != str(error):
                 logger.error("%s Predictions go on, and their records wait in memory.", error)
@@ -138,25 +142,23 @@ class Recorder:
                 logger.error("%s", error)
             else:
                 logger.exception("Recording failed.")
-            for request in batch:
-                self._drop(request.model, request.version, len(request.ids))
+            self._drop(_tally(batch))
         else:
             if self._fault:
                 logger.info("Recording has resumed.")
             self._fault = None
-            self._metrics.count_recorded((one.model, one.version, len(one.ids)) for one in batch)
+            self._metrics.count_recorded(_tally(batch))
         with self._progress:
-            if not self._waiting:  # `stop` has given up on them.
-                return False
-            self._waiting_bytes -= sum(self._waiting.popleft().size for _ in batch)
-            self._done += len(batch)
+            if self._waiting:  # Unless `stop` has given up on it.
+                self._waiting_bytes -= self._waiting.popleft().size
+            self._done += 1
             self._progress.notify_all()
         return True
 
-    def _drop(self, model: str, version: int, rows: int) -> None:
-        self._metrics.count_dropped(model, version, rows)
+    def _drop(self, counts: Mapping[tuple[str, int], int]) -> None:
+        self._metrics.count_dropped(counts)
         with self._lock:
-            self._unreported_drops += rows
+            self._unreported_drops += sum(counts.values())
 
     def _report_drops(self) -> None:
         with self._lock:
@@ -166,11 +168,5 @@ class Recorder:
             logger.error("Dropped %s, which the database did not take.", counted(rows, "record"))
 
 
-def _as_records(batch: list[_Request]) -> Iterator[NewRecord]:
-    for model, version, moment, ids, cells, prediction, _ in batch:
-        combiner, shares = prediction.combiner, prediction.probabilities
-        for row, answer in enumerate(prediction.predictions.tolist()):
-            id = ids[row] if type(ids[row]) is str else as_id(ids[row])
-            said = orjson.dumps(answer).decode()
-            chances = "null" if shares is None else orjson.dumps(shares[row].tolist()).decode()
-            yield model, id, moment, version, combiner, cells[row], said, chances
+def _tally(batch: _Batch) -> Counter[tuple[str, int]]:
+    return Counter(map(_MODEL_AND_VERSION, batch.records))
