@@ -57,7 +57,10 @@ def train(table, members, combiner, folder):
     bundle = {
         "columns": {c.name: getattr(c, "categories", None) for c in ensemble.schema.columns},
         "classes": ensemble.schema.target.classes,
-        "groups": [(p.features, p.knots, members) for p, members in groups.items()],
+        "groups": [
+            (p.features, p.knots, list(map(vars, p.encoders)), members)
+            for p, members in groups.items()
+        ],
     }
     joblib.dump(bundle, folder / "bundle.joblib")
     return needed

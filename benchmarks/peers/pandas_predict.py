@@ -8,17 +8,10 @@ import sys
 import joblib
 import numpy as np
 import pandas as pd
+from numpy_features import interpolate, with_encodings
 
 VALUE, IS_CATEGORY, IS_MISSING = range(3)
 CHUNK_ROWS = 50_000  # Faster than all rows at once, and far smaller.
-
-
-def interpolate(column, points, levels):
-    """np.interp rounds otherwise than training did, which moves rows that lie on a tree's split."""
-    low = np.clip(np.searchsorted(points, column, side="right") - 1, 0, len(points) - 2)
-    share = (column - points[low]) / np.diff(points)[low]
-    between = levels[low] + share * np.diff(levels)[low]
-    return np.clip(between, levels[0], levels[-1])
 
 
 def features(values, specs, knots):
@@ -44,8 +37,8 @@ def score(bundle, frame):
     ]
     values = np.array(columns, dtype=np.float64).T
     probabilities = 0
-    for specs, knots, members in bundle["groups"]:
-        matrix = features(values, specs, knots)
+    for specs, knots, encoders, members in bundle["groups"]:
+        matrix = features(with_encodings(values, encoders), specs, knots)
         probabilities += sum(weight * member.predict_proba(matrix) for member, weight in members)
     classes = np.array(bundle["classes"])
     answers = {"id": frame["id"], "prediction": classes[probabilities.argmax(axis=1)]}

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy_features import interpolate, with_encodings
 from scipy.special import softmax
 
 IS_CATEGORY, IS_MISSING = 1, 2
@@ -17,7 +18,7 @@ IS_CATEGORY, IS_MISSING = 1, 2
 class SklearnEnsemble:
     columns: dict[str, dict[str, int] | None]  # Each category's index, or None for a number.
     classes: list[Any]
-    preprocessors: list[tuple[np.ndarray, np.ndarray]]  # Features and knots.
+    preprocessors: list[tuple[np.ndarray, np.ndarray, list[dict]]]  # Features, knots and encoders.
     members: list[tuple[Any, int]]  # An estimator, and the index of its preprocessor.
     pooling: str
     weights: np.ndarray | None = None
@@ -46,7 +47,10 @@ class SklearnEnsemble:
         return np.array(columns, dtype=float).T
 
 
-def _transform(values: np.ndarray, features: np.ndarray, knots: np.ndarray) -> np.ndarray:
+def _transform(
+    values: np.ndarray, features: np.ndarray, knots: np.ndarray, encoders: list[dict]
+) -> np.ndarray:
+    values = with_encodings(values, encoders)
     cells, operation = values[:, features["column"]], features["operation"]
     result = np.where(np.isnan(cells), features["filler"], cells)
     result = np.where(operation == IS_CATEGORY, cells == features["category"], result)
@@ -54,12 +58,12 @@ def _transform(values: np.ndarray, features: np.ndarray, knots: np.ndarray) -> n
     result = (result - features["centre"]) / features["spread"]
     for index in np.flatnonzero(features["last_knot"] > features["first_knot"]):
         curve = knots[features["first_knot"][index] : features["last_knot"][index]]
-        result[:, index] = np.interp(result[:, index], *curve.T)
+        result[:, index] = interpolate(result[:, index], *curve.T)
     return result
 
 
 def from_votary(model: Any, combiner_name: str) -> SklearnEnsemble:
-    """Only for two classes and no dates, which is all that the benchmarks need."""
+    """Only for two classes and no dates or text, which is all that the benchmarks need."""
     from votary.ensemble.combiners import stacking
 
     ensemble = model._stored.ensemble
@@ -74,7 +78,9 @@ def from_votary(model: Any, combiner_name: str) -> SklearnEnsemble:
             for column in schema.columns
         },
         classes=list(schema.target.classes),
-        preprocessors=[(one.features, one.knots) for one in preprocessors],
+        preprocessors=[
+            (one.features, one.knots, list(map(vars, one.encoders))) for one in preprocessors
+        ],
         members=[(model.estimators[n], preprocessors.index(s.preprocessor)) for n, s in pipelines],
         pooling=combiner_name
         if combiner_name in ("dempster_shafer", "log_opinion_pool", "stacking")
