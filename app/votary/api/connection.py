@@ -6,13 +6,33 @@ from http import HTTPStatus
 from typing import Any
 
 import httptools
-from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+from starlette.types import Send
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol, RequestResponseCycle
 
 TIMED_OUT = "votary.timed_out"  # In the ASGI state of a request whose body stopped coming.
 
 MAX_HEAD_BYTES = 2**16
 MAX_PIPELINED = 128
 MIN_BYTES_PER_SECOND = 1000  # Or a byte now and then would hold an upload's memory for ever.
+_JSON_ANSWER = (
+    b"HTTP/1.1 200 OK\r\n%scontent-type: application/json\r\ncontent-length: %d\r\n"
+    b"x-request-id: %s\r\n\r\n%s"
+)
+
+
+def send_at_once(send: Send, request_id: bytes, body: bytes) -> bool:
+    """Answer 200 with JSON, unless it takes the general `send`, which checks every header anew."""
+    cycle = getattr(send, "__self__", None)
+    if type(cycle) is not RequestResponseCycle:
+        return False
+    if cycle.disconnected or cycle.flow.write_paused or not cycle.keep_alive:
+        return False
+    cycle.response_started = cycle.response_complete = True
+    usual = b"".join([b"%s: %s\r\n" % header for header in cycle.default_headers])
+    cycle.transport.write(_JSON_ANSWER % (usual, len(body), request_id, body))
+    cycle.message_event.set()
+    cycle.on_response()
+    return True
 
 
 class Connection(HttpToolsProtocol):

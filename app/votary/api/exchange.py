@@ -4,6 +4,7 @@ import asyncio
 
 from starlette.types import Message, Receive, Scope, Send
 
+from votary.api.connection import send_at_once
 from votary.api.context import json_response
 from votary.api.problems import problem_for
 from votary.errors import BusyError
@@ -44,16 +45,10 @@ class Exchange:
         await self._send(message)
 
     async def send_json(self, body: bytes) -> None:
-        if len(body) > PIECE_BYTES:
-            return await json_response(body)(self._scope, self._receive, self.send)
-        self.status = 200  # The same as that, in a fraction of the time.
-        headers = [
-            (b"content-type", b"application/json"),
-            (b"content-length", b"%d" % len(body)),
-            (b"x-request-id", self._id),
-        ]
-        await self._send({"type": "http.response.start", "status": 200, "headers": headers})
-        return await self._send({"type": "http.response.body", "body": body})
+        if len(body) <= PIECE_BYTES and send_at_once(self._send, self._id, body):
+            self.status = 200
+        else:
+            await json_response(body)(self._scope, self._receive, self.send)
 
     async def send_problem(self, error: Exception) -> None:
         await problem_for(self._path, error)(self._scope, self._receive, self.send)

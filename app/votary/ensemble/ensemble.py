@@ -136,10 +136,12 @@ class Ensemble:
         if ensemble is None:
             return False
         names = self.combiners if "combiners" in detail else [combiner or ensemble.default_combiner]
-        ready = ensemble.combiners.ready
-        if not all(name in ready for name in names):
-            return False
-        return rows * sum(ready[name].work for name in names) <= _QUICK_WORK
+        ready, work = ensemble.combiners.ready, 0
+        for name in names:
+            if name not in ready:
+                return False
+            work += ready[name].work
+        return rows * work <= _QUICK_WORK
 
     def opinions(self, values: Values) -> Floats:
         """Every member's outputs: (rows, members, outputs)."""
