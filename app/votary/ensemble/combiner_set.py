@@ -12,6 +12,7 @@ from votary.ensemble.combiners import (
     combiners_for,
 )
 from votary.ensemble.decisions import DecisionRule, Policy, learn_rule
+from votary.errors import InputError, listed, quoted
 
 
 class CombinerSet(Mapping[str, FittedCombiner]):
@@ -53,6 +54,13 @@ class CombinerSet(Mapping[str, FittedCombiner]):
 
     def __len__(self) -> int:
         return len(self._names)
+
+    def check_name(self, name: str) -> None:
+        if name not in self:
+            raise InputError(
+                f"There is no combiner {quoted(name)} for this {self._validation.task} model. "
+                f"Choose from {listed(self)}."
+            )
 
     def weights(self) -> dict[str, list[float] | None]:
         """Each combiner's, or None if it has none. Only those that have some need be fitted."""

@@ -98,11 +98,7 @@ class Ensemble:
             if weighted and self.combiners[self.default_combiner].weights is None:
                 return "soft_vote" if task == "classification" else "mean"
             return self.default_combiner
-        if name not in self.combiners:
-            raise InputError(
-                f"There is no combiner {quoted(name)} for this {task} model. "
-                f"Choose from {listed(self.combiners)}."
-            )
+        self.combiners.check_name(name)
         if weighted:
             check_has_weights(name, task)
         return name
