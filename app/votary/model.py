@@ -13,7 +13,7 @@ from votary.ensemble.prediction import Prediction
 from votary.errors import InputError, NotFoundError, listed, quoted
 from votary.inspection.contributions import Explanation, explain
 from votary.inspection.summary import describe
-from votary.schema import Rows, Schema
+from votary.schema import Label, Rows, Schema
 from votary.store import Store, StoredModel
 from votary.store.format import ESTIMATORS, read_estimators
 
@@ -73,16 +73,21 @@ class Model:
         rows: Any,
         combiner: str | None = None,
         *,
+        for_class: Label | None = None,
         strict: bool = False,
         weights: Mapping[str, float] | str | None = None,
     ) -> Explanation:
         """Each column's Shapley contribution to each row's output, as `POST /explain` gives it.
 
+        The output is the probability of the row's predicted class, or of `for_class`.
+
         >>> model.explain({"hours": 35}).contributions.shape
         (1, 1)
+        >>> (model.explain([[3], [35]], for_class=True).contributions > 0).tolist()
+        [[False], [True]]
         """
         read = self._read(rows, strict)
-        explanation = explain(self._weighted(weights, combiner), read.values, combiner)
+        explanation = explain(self._weighted(weights, combiner), read.values, combiner, for_class)
         explanation.warnings = read.warnings
         return explanation
 

@@ -45,6 +45,7 @@ class ScoreOptions:
     strict: bool = False
     coverage: float | None = None
     explain: bool = False
+    for_class: str | None = None
     jobs: int | None = None
     read: ReadOptions = field(default_factory=ReadOptions)
 
@@ -137,8 +138,10 @@ def screen_chunks(
 def _answer(model: StoredModel, options: ScoreOptions, values: Values) -> pl.DataFrame:
     model = model.with_weights(options.weights, options.combiner)
     prediction = model.ensemble.predict(values, options.combiner, (), options.coverage)
-    explanation = explain(model, values, options.combiner) if options.explain else None
-    return answer_columns(prediction, explanation)
+    reasons = (
+        explain(model, values, options.combiner, options.for_class) if options.explain else None
+    )
+    return answer_columns(prediction, reasons)
 
 
 def _pieces(values: Values, options: ScoreOptions) -> list[Values]:

@@ -66,6 +66,10 @@ def predict(
     explain: Annotated[
         bool, Option("--explain", help="Add each column's contribution. Slow.")
     ] = False,
+    for_class: Annotated[
+        str | None,
+        Option("--class", metavar="CLASS", help="The class to explain.  [default: each row's own]"),
+    ] = None,
     jobs: Jobs = None,
     dask: Dask = None,
     as_json: Json = False,
@@ -79,6 +83,8 @@ def predict(
     file, output = expand_home(file), None if out == "-" else expand_home(out)
     if output is None and (as_json or dask):
         raise InputError(f"{'--json' if as_json else '--dask'} needs -o, for the predictions.")
+    if for_class is not None and not explain:
+        raise InputError("--class names the class to explain, so it needs --explain.")
     if output:
         check_not_url(output, "An output")
     if jobs:  # Polars reads this as it is imported.
@@ -95,6 +101,7 @@ def predict(
         strict=strict,
         coverage=coverage,
         explain=explain,
+        for_class=for_class,
         jobs=jobs,
         read=ReadOptions(**read),
     )
@@ -146,7 +153,6 @@ def _totals(results: Sequence["FileResult"]) -> dict[str, int]:
 
 
 def _show_result(result: "FileResult") -> None:
-
     paths = result.paths
     if result.error:
         show_error(f"{paths.source} was not scored. {result.error}")

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from votary.ensemble.ensemble import CHUNK_ROWS
-from votary.errors import Notice
+from votary.errors import InputError, Notice, quoted
 from votary.inspection import shapley
-from votary.schema import Values
+from votary.schema import Label, Target, Values
 from votary.store import StoredModel
 from votary.support.arrays import Booleans, Floats, Integers
 
@@ -26,7 +26,7 @@ class Explanation:
     combiner: str
     columns: tuple[str, ...]
     predictions: NDArray[Any]  # (rows,)
-    output: Floats  # (rows,) The probability of the predicted class, or the predicted value.
+    output: Floats  # (rows,) The probability of the explained class, or the predicted value.
     base: Floats  # (rows,) The mean of that same output over the background rows.
     contributions: Floats  # (rows, columns)
     warnings: list[Notice] = field(default_factory=list)
@@ -36,18 +36,23 @@ def explain(
     model: StoredModel,
     values: Values,
     combiner: str | None = None,
+    for_class: Label | None = None,
     *,
     pairs: int = PERMUTATION_PAIRS,
     seed: int = 0,
 ) -> Explanation:
     """Shapley values, where a column that is left out takes its cell from a background row.
 
-    They are the mean of one game for each background row. Giving each game orders of its own
+    Each row's predicted class is explained, unless `for_class` names one for them all.
+
+    The values are the mean of one game for each background row. Giving each game orders of its own
     averages out far more error than the same work spent on shared ones.
     """
     ensemble, background = model.ensemble, model.sample[:BACKGROUND_ROWS]
     usual, outputs = ensemble.outputs(background, combiner), ensemble.outputs(values, combiner)
-    explained = ensemble.choose(outputs)  # For regression, the only output.
+    chosen = explained = ensemble.choose(outputs)  # For regression, the only output.
+    if for_class is not None:
+        explained = np.full_like(chosen, find_class(ensemble.schema.target, for_class))
     output = outputs[np.arange(len(values)), explained]
 
     contributions = np.zeros(values.numbers.shape)
@@ -69,11 +74,20 @@ def explain(
     return Explanation(
         combiner=combiner or ensemble.default_combiner,
         columns=tuple(column.name for column in ensemble.schema.columns),
-        predictions=ensemble.labels[explained] if ensemble.labels.size else output.copy(),
+        predictions=ensemble.labels[chosen] if ensemble.labels.size else output.copy(),
         output=output,
         base=usual.mean(axis=0)[explained],
         contributions=contributions / len(background),
     )
+
+
+def find_class(target: Target, label: Label) -> int:
+    if not target.classes:
+        raise InputError(
+            f"There is no class {quoted(label)} to explain: {quoted(target.name)} is a quantity, "
+            "and its predicted value is what is explained."
+        )
+    return target.index(label)
 
 
 def _game(

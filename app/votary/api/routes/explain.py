@@ -1,6 +1,7 @@
 """`POST /explain`."""
 
 from typing import Any
+from urllib.parse import parse_qsl, urlencode
 
 from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel, Field
@@ -12,9 +13,10 @@ from votary.api.problems import BODY_FAULTS, MODEL_FAULTS, problem_responses
 from votary.api.query import parse_query
 from votary.api.routes.predict import PredictAnswer, encode
 from votary.ensemble.prediction import Prediction
-from votary.errors import TooLargeError
+from votary.errors import InputError, TooLargeError
 from votary.inspection import contributions
 from votary.schema import Rows
+from votary.service.service import Query
 
 router = APIRouter(tags=["Prediction"])
 
@@ -25,7 +27,7 @@ MAX_CELLS = 2000
 
 class RowExplanation(BaseModel):
     base: float = Field(description="The mean output over the model's background rows.")
-    output: float = Field(description="The predicted class's probability, or the predicted value.")
+    output: float = Field(description="The explained class's probability, or the predicted value.")
     contributions: dict[str, float] = Field(description="By column. They sum to output - base.")
 
 
@@ -40,10 +42,15 @@ class ExplainAnswer(PredictAnswer):
     openapi_extra=TAKES_ROWS,
 )
 async def explain(request: Request, service: TheService, body: TheBody) -> Response:
-    """Score a few rows as /predict does, and give each column's Shapley contribution."""
-    query = parse_query(request.scope["query_string"])
+    """Score a few rows as /predict does, and give each column's Shapley contribution.
+
+    Each row's predicted class is explained, unless `class` names one for them all.
+    """
+    query, for_class = _parse(request.scope["query_string"])
     served = await find_model(service, query, request.scope)
     model = served.model
+    if for_class is not None:  # Refused before any row is scored and recorded.
+        contributions.find_class(model.ensemble.schema.target, for_class)
 
     def decode() -> Rows:
         rows = body.rows(model.ensemble.schema)
@@ -57,10 +64,20 @@ async def explain(request: Request, service: TheService, body: TheBody) -> Respo
 
     def with_reasons(rows: Rows, prediction: Prediction) -> bytes:
         weighted = model.with_weights(query.weights, query.combiner)
-        reasons = contributions.explain(weighted, rows.values, query.combiner)
+        reasons = contributions.explain(weighted, rows.values, query.combiner, for_class)
         return to_json(encode(model, rows, prediction) | {"explanations": _encode_reasons(reasons)})
 
     return json_response(await service.predict(served, query, decode, with_reasons, light=False))
+
+
+def _parse(query_string: bytes) -> tuple[Query, str | None]:
+    """The query of /predict, and the class, which only this route takes."""
+    pairs = parse_qsl(query_string.decode("latin-1"))
+    classes = {text for name, text in pairs if name == "class"}
+    if len(classes) > 1:
+        raise InputError("The query gives 'class' more than one value.")
+    others = urlencode([(name, text) for name, text in pairs if name != "class"])
+    return parse_query(others.encode()), min(classes, default=None)
 
 
 def _encode_reasons(reasons: contributions.Explanation) -> list[dict[str, Any]]:
