@@ -42,6 +42,17 @@ _SHARED_OPTIONS: dict[str, Any] = {
     "review": Annotated[
         float | None, Option(metavar="SHARE", help="Mark this share of rows for a person.")
     ],
+    "metric": text_option(
+        "NAME",
+        "What good means: log_loss, error, balanced_accuracy, f1, auc or average_precision; "
+        "rmse or mae.  [default: log_loss; rmse]",
+    ),
+    "positive": text_option(
+        "CLASS", "Of two classes, the one to look out for.  [default: the rarer]"
+    ),
+    "weight": text_option("COL", "Weigh rows by this column, in fitting and in scores."),
+    "increasing": list_option("COL", "The answer never falls as this column rises."),
+    "decreasing": list_option("COL", "The answer never rises as this column rises."),
     "promote": Annotated[bool | None, Option("--promote/--no-promote", help="Make it current.")],
     "models": Models,
 }

@@ -9,7 +9,7 @@ from typing import Any
 
 from votary.errors import InputError
 from votary.model import Model
-from votary.schema import Task
+from votary.schema import Label, Task
 from votary.schema.numbers import DecimalMark
 from votary.store import check_name
 from votary.training.importing.pipeline import import_models, read_with_fitted
@@ -35,6 +35,11 @@ def train(
     time: str | None = None,
     cost: Mapping[Any, float] | str | Sequence[str] | None = None,
     review: float | None = None,
+    metric: str | None = None,
+    positive: Label | None = None,
+    weight: str | None = None,
+    increasing: Iterable[str | int] | None = None,
+    decreasing: Iterable[str | int] | None = None,
     time_limit: float | None = None,
     jobs: int | None = None,
     dask: str | None = None,
@@ -70,6 +75,12 @@ def train(
         time: A column that orders the rows, so that only later ones validate.
         cost: What missing a class costs, such as {"bad": 5}. Other mistakes cost 1.
         review: The share of rows to mark for a person.
+        metric: What orders the leaderboard and picks the default combiner: "log_loss" (default),
+            "error", "balanced_accuracy", "f1", "auc", "average_precision"; "rmse" (default), "mae".
+        positive: Of two classes, the one to look out for. Default: the rarer.
+        weight: A column of row weights, for fitting and for scores. It is not a feature.
+        increasing: Columns whose rise never lowers the value, or the positive class's probability.
+        decreasing: Columns whose rise never raises it.
         time_limit: Seconds for the whole call. It drops folds, rows and members to keep to it.
         jobs: Local cores to use. Default: all.
         dask: The address of a Dask scheduler whose workers do the fitting.
@@ -106,6 +117,11 @@ def from_fitted(
     test: Any = None,
     cost: Mapping[Any, float] | str | Sequence[str] | None = None,
     review: float | None = None,
+    metric: str | None = None,
+    positive: Label | None = None,
+    weight: str | None = None,
+    increasing: Iterable[str | int] | None = None,
+    decreasing: Iterable[str | int] | None = None,
     seed: int | None = None,
     **reading: Any,
 ) -> Model:
@@ -119,6 +135,12 @@ def from_fitted(
         test: An untouched table to score on too.
         cost: What missing a class costs, such as {"bad": 5}. Other mistakes cost 1.
         review: The share of rows to mark for a person.
+        metric: What orders the leaderboard and picks the default combiner, as in `train`.
+        positive: Of two classes, the one to look out for. Default: the rarer.
+        weight: A column of row weights, for the combiners and the scores.
+        increasing: Columns whose rise must never lower the answer. A model that cannot be shown
+            to keep to that is refused.
+        decreasing: Columns whose rise must never raise it.
         seed: It decides which validation rows are kept as a sample. Default: 0.
         **reading: The options of `train` that say how a table is read, such as `ignore`.
 
@@ -128,8 +150,8 @@ def from_fitted(
     >>> votary.from_fitted({"line": line}, rows, "y").describe()["compiled"]
     {'line': True}
     """
-    given = {"name": name, "test": test, "cost": cost, "review": review, "seed": seed, **reading}
-    parsed = _parse(merge_options({"target": target, **given}))
+    named = {k: v for k, v in locals().items() if k not in ("models", "validation", "reading")}
+    parsed = _parse(merge_options(named | reading))
     return import_models(model_name(None, parsed), models, validation, parsed)
 
 

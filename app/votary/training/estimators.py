@@ -25,7 +25,7 @@ from sklearn.utils.validation import (
 from votary.ensemble.combiners import combiners_for
 from votary.ensemble.prediction import Prediction
 from votary.errors import InputError, listed, quoted
-from votary.schema import Target, Task
+from votary.schema import Label, Target, Task
 from votary.schema.numbers import DecimalMark
 from votary.support.arrays import Floats
 from votary.training import train
@@ -56,6 +56,11 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
     time: str | None = None
     cost: Mapping[Any, float] | str | Sequence[str] | None = None
     review: float | None = None
+    metric: str | None = None
+    positive: Label | None = None
+    weight: str | None = None
+    increasing: Iterable[str | int] | None = None
+    decreasing: Iterable[str | int] | None = None
     time_limit: float | None = None
     jobs: int | None = None
     dask: str | None = None
@@ -129,7 +134,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
     def _plain_numbers(self, table: pl.DataFrame) -> list[str]:
         """An array's numbers are features, even those that look like codes or row numbers."""
         named: set[object] = set()
-        for given in (self.ignore, self.categorical, self.text, self.group, self.time):
+        for given in (self.ignore, self.categorical, self.text, self.group, self.time, self.weight):
             is_list = isinstance(given, Iterable) and not isinstance(given, str)
             named.update(map(str, given if is_list else [given]))  # type: ignore[arg-type]
         return [one.name for one in table if one.dtype.is_numeric() and one.name not in named]

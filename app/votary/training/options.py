@@ -1,5 +1,6 @@
 """The options of training, from keywords, flags or a TOML file."""
 
+import json
 import math
 import os
 import tomllib
@@ -56,6 +57,14 @@ def _parse_cost(given: object) -> float:
     return cost
 
 
+def _plain(members: object) -> Any:
+    """Names and hyperparameters as JSON holds them; None if there is an estimator among them."""
+    try:
+        return json.loads(json.dumps(members, allow_nan=False))
+    except (TypeError, ValueError):
+        return None
+
+
 class TrainOptions(BaseModel):
     """docs/training.md explains each one."""
 
@@ -73,6 +82,11 @@ class TrainOptions(BaseModel):
     group: str | None = None
     time: str | None = None
     cost: Annotated[list[tuple[str, float]] | None, BeforeValidator(_parse_costs)] = None
+    metric: str | None = None
+    positive: Annotated[str | None, BeforeValidator(str)] = None
+    weight: str | None = None
+    increasing: Annotated[list[str] | None, BeforeValidator(_column_names)] = None
+    decreasing: Annotated[list[str] | None, BeforeValidator(_column_names)] = None
     review: float | None = Field(default=None, gt=0, lt=1, allow_inf_nan=False)
     time_limit: float | None = Field(default=None, gt=0, allow_inf_nan=False)
     jobs: int | None = Field(default=None, ge=1)
@@ -100,10 +114,11 @@ class TrainOptions(BaseModel):
             ) from None
 
     def to_json(self) -> dict[str, Any]:
-        """The options that shape the model. The record lists its members and rows itself."""
+        """The options that shape the model. Tables and estimators are not among them."""
         shaping = self.model_dump(
             mode="json", exclude={"members", "fitted", "validation", "test", "jobs", "dask"}
         )
+        shaping["members"] = _plain(self.members)
         shaping["cost"] = dict(self.cost) if self.cost else None
         return {name: value for name, value in shaping.items() if value is not None}
 

@@ -32,6 +32,7 @@ def import_models(name: str, models: Any, validation: Any, options: TrainOptions
     fold = Fold(rows[:0], np.sort(rows[:VALIDATION_ROWS]))
     data = replace(data, job=replace(data.job, folds=[fold], final_rows=None))
     imported = _import(data, reader, validation, fold.held_out)
+    options = options.model_copy(update={"members": None})  # No roster is fitted, or recorded.
     return assemble_model(
         name, data, options, imported.members, examine(data), imported.warnings, imported.notes
     )
