@@ -10,6 +10,8 @@ HEADINGS = {
     "log_loss": "Log loss",
     "balanced_accuracy": "Bal. acc. %",
     "auc": "AUC",
+    "f1": "F1",
+    "average_precision": "Avg. prec.",
     "rmse": "RMSE",
     "mae": "MAE",
     "r2": "R²",
@@ -21,7 +23,10 @@ HEADINGS = {
     "kept_cost": "Kept cost",
 }
 _TABLES = {
-    "Scores": ("error", "log_loss", "balanced_accuracy", "auc", "rmse", "mae", "r2"),
+    "Scores": (
+        *("error", "log_loss", "balanced_accuracy", "auc", "f1", "average_precision"),
+        *("rmse", "mae", "r2"),
+    ),
     "Decisions": ("cost", "precision", "recall"),
     "Review": ("reviewed", "kept_error", "kept_cost"),
 }

@@ -2,11 +2,14 @@
 
 A measure returns its value and each row's *influence* on it: a share of the sampling error. The
 influences give standard errors without resampling, and subtract for a paired comparison.
+
+Row weights are above 0, in any unit. They say how much a row matters, not how often it was seen,
+so a few heavy rows make a measure less sure.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,77 +33,152 @@ class Estimate:
         return float(np.sqrt(np.sum(shares**2)))
 
 
-def mean_of(values: NDArray[Any]) -> Estimate:
-    mean = float(values.mean())
-    return Estimate(mean, (values - mean) / len(values))
+class Measure(Protocol):
+    """None if these rows do not allow it: an AUC, for one, needs two classes."""
+
+    def __call__(
+        self, outputs: Floats, targets: Any, weights: Floats | None = None, /
+    ) -> Estimate | None: ...
 
 
-def mean_among(values: NDArray[Any], chosen: Booleans) -> Estimate | None:
-    if not chosen.any():
-        return None
-    mean = float(values[chosen].mean())
-    return Estimate(mean, chosen * (values - mean) / chosen.sum())
+def mean_of(values: NDArray[Any], weights: Floats | None = None) -> Estimate:
+    mean = float(np.average(values, weights=weights))
+    if weights is None:
+        return Estimate(mean, (values - mean) / len(values))
+    return Estimate(mean, weights * (values - mean) / weights.sum())
 
 
-def error(probabilities: Floats, targets: Integers) -> Estimate:
-    return mean_of(probabilities.argmax(axis=1) != targets)
+def mean_among(
+    values: NDArray[Any], chosen: Booleans, weights: Floats | None = None
+) -> Estimate | None:
+    return mean_of(values, chosen * _or_equal(weights, chosen)) if chosen.any() else None
 
 
-def log_loss(probabilities: Floats, targets: Integers) -> Estimate:
+def error(probabilities: Floats, targets: Integers, weights: Floats | None = None) -> Estimate:
+    return mean_of(probabilities.argmax(axis=1) != targets, weights)
+
+
+def log_loss(probabilities: Floats, targets: Integers, weights: Floats | None = None) -> Estimate:
     chances = probabilities[np.arange(len(targets)), targets]
-    return mean_of(-np.log(np.maximum(chances, PROBABILITY_FLOOR)))
+    return mean_of(-np.log(np.maximum(chances, PROBABILITY_FLOOR)), weights)
 
 
-def balanced_accuracy(probabilities: Floats, targets: Integers) -> Estimate:
+def balanced_accuracy(
+    probabilities: Floats, targets: Integers, weights: Floats | None = None
+) -> Estimate:
     """The mean recall of the classes that occur."""
-    right = probabilities.argmax(axis=1) == targets
-    sizes = np.bincount(targets)
-    recalls = np.bincount(targets, right) / np.maximum(sizes, 1)
+    right, weights = probabilities.argmax(axis=1) == targets, _or_equal(weights, targets)
+    sizes = np.bincount(targets, weights)
+    recalls = np.bincount(targets, weights * right) / np.where(sizes, sizes, 1)
     classes = np.count_nonzero(sizes)
-    return Estimate(recalls.sum() / classes, (right - recalls[targets]) / sizes[targets] / classes)
+    influences = weights * (right - recalls[targets]) / sizes[targets] / classes
+    return Estimate(recalls.sum() / classes, influences)
 
 
-def auc(probabilities: Floats, targets: Integers) -> Estimate | None:
+def f1(
+    probabilities: Floats,
+    targets: Integers,
+    weights: Floats | None = None,
+    positive: int | None = None,
+) -> Estimate | None:
+    """Of the positive class; with none, the mean over the classes that occur."""
+    choices, weights = probabilities.argmax(axis=1), _or_equal(weights, targets)
+
+    def of_class(label: int) -> Estimate:
+        # A hit counts twice: once as flagged, and once as there.
+        counts = 1.0 * (choices == label) + (targets == label)
+        return mean_of(choices == targets, weights * counts)
+
+    return _mean_over_classes(of_class, targets, positive)
+
+
+def auc(probabilities: Floats, targets: Integers, weights: Floats | None = None) -> Estimate | None:
     """The mean area under the ROC curve of each class against the rest (DeLong et al., 1988)."""
-    labels = np.unique(targets)
-    if len(labels) < 2:
+    if np.ptp(targets) == 0:
         return None
-    total, influences = 0.0, np.zeros(len(targets))
-    for label in labels:
-        inside, scores = targets == label, probabilities[:, label]
-        wins = mean_of(_share_below(scores[~inside], scores[inside]))
-        total += wins.value
-        influences[inside] += wins.influences
-        influences[~inside] -= mean_of(_share_below(scores[inside], scores[~inside])).influences
-    return Estimate(total / len(labels), influences / len(labels))
+    weights = _or_equal(weights, targets)
+
+    def of_class(label: int) -> Estimate:
+        places = np.unique_inverse(probabilities[:, label]).inverse_indices
+        inside, outside = weights * (targets == label), weights * (targets != label)
+        wins = mean_of(_share_below(places, outside), inside)
+        defeats = mean_of(_share_below(places, inside), outside)
+        return Estimate(wins.value, wins.influences - defeats.influences)
+
+    return _mean_over_classes(of_class, targets)
 
 
-def _share_below(others: Floats, scores: Floats) -> Floats:
-    others = np.sort(others)
-    ranks = np.searchsorted(others, scores) + np.searchsorted(others, scores, side="right")
-    return np.asarray(ranks / (2 * len(others)))
+def average_precision(
+    probabilities: Floats,
+    targets: Integers,
+    weights: Floats | None = None,
+    positive: int | None = None,
+) -> Estimate | None:
+    """Of the positive class; with none, the mean over the classes that occur."""
+    weights = _or_equal(weights, targets)
+
+    def of_class(label: int) -> Estimate:
+        places = np.unique_inverse(-probabilities[:, label]).inverse_indices
+        inside = targets == label
+        hits, flagged = np.bincount(places, weights * inside), np.bincount(places, weights).cumsum()
+        precisions = hits.cumsum() / flagged
+        mean = mean_of(precisions[places], weights * inside)
+        # A row also moves the precision at every threshold that flags it.
+        pull = hits / flagged / hits.sum()
+        rise, fall = (np.cumsum(one[::-1])[::-1][places] for one in (pull, pull * precisions))
+        return Estimate(mean.value, mean.influences + weights * (inside * rise - fall))
+
+    return _mean_over_classes(of_class, targets, positive)
 
 
-def rmse(outputs: Floats, targets: Floats) -> Estimate:
-    squared = mean_of((outputs[:, 0] - targets) ** 2)
+def rmse(outputs: Floats, targets: Floats, weights: Floats | None = None) -> Estimate:
+    squared = mean_of((outputs[:, 0] - targets) ** 2, weights)
     root = squared.value**0.5
     return Estimate(root, squared.influences / (2 * root or 1))
 
 
-def mae(outputs: Floats, targets: Floats) -> Estimate:
-    return mean_of(np.abs(outputs[:, 0] - targets))
+def mae(outputs: Floats, targets: Floats, weights: Floats | None = None) -> Estimate:
+    return mean_of(np.abs(outputs[:, 0] - targets), weights)
 
 
-def r2(outputs: Floats, targets: Floats) -> Estimate | None:
-    squared = mean_of((outputs[:, 0] - targets) ** 2)
-    variance = mean_of((targets - targets.mean()) ** 2)
-    if variance.value == 0:
+def r2(outputs: Floats, targets: Floats, weights: Floats | None = None) -> Estimate | None:
+    squared = mean_of((outputs[:, 0] - targets) ** 2, weights)
+    variance = mean_of((targets - np.average(targets, weights=weights)) ** 2, weights)
+    if variance.value == 0 or np.ptp(targets) == 0:
         return None
     ratio = squared.value / variance.value
     return Estimate(1 - ratio, (ratio * variance.influences - squared.influences) / variance.value)
 
 
-MEASURES: dict[Task, dict[str, Callable[[Floats, Any], Estimate | None]]] = {
+def _or_equal(weights: Floats | None, rows: NDArray[Any]) -> Floats:
+    return np.ones(len(rows)) if weights is None else weights
+
+
+def _mean_over_classes(
+    of_class: Callable[[int], Estimate], targets: Integers, only: int | None = None
+) -> Estimate | None:
+    labels = [label for label in np.unique(targets).tolist() if only in (None, label)]
+    total, influences = 0.0, np.zeros(len(targets))
+    for estimate in map(of_class, labels):
+        total += estimate.value
+        influences += estimate.influences
+    return Estimate(total / len(labels), influences / len(labels)) if labels else None
+
+
+def _share_below(places: Integers, weights: Floats) -> Floats:
+    """For each row, the share of the weight that is in an earlier place. A tie counts half."""
+    tied = np.bincount(places, weights)
+    return np.asarray((tied.cumsum() - tied / 2)[places] / tied.sum())
+
+
+class Loss(Protocol):
+    def __call__(
+        self, outputs: Floats, targets: Any, weights: Floats | None = None, /
+    ) -> Estimate: ...
+
+
+# Those on every leaderboard.
+MEASURES: dict[Task, dict[str, Measure]] = {
     "classification": {
         "error": error,
         "log_loss": log_loss,
@@ -110,8 +188,5 @@ MEASURES: dict[Task, dict[str, Callable[[Floats, Any], Estimate | None]]] = {
     "regression": {"rmse": rmse, "mae": mae, "r2": r2},
 }
 
-# What the leaderboard is sorted by, and the default combiner chosen by.
-LOSSES: dict[Task, Callable[[Floats, Any], Estimate]] = {
-    "classification": log_loss,
-    "regression": rmse,
-}
+# What members and combiners minimise, whatever the metric.
+LOSSES: dict[Task, Loss] = {"classification": log_loss, "regression": rmse}

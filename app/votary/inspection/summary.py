@@ -4,13 +4,14 @@ from collections.abc import Sequence
 from typing import Any
 
 from votary.ensemble.decisions import Policy
+from votary.evaluation.metrics import metric_of
 from votary.store import StoredModel
 
 
 def describe(model: StoredModel, versions: Sequence[int]) -> dict[str, Any]:
     ensemble, record = model.ensemble, model.record
     schema, members = ensemble.schema, list(ensemble.pipelines)
-    policy = ensemble.policy or Policy()
+    policy, positive = ensemble.policy or Policy(), schema.target.positive
     return {
         "name": model.name,
         "version": model.version,
@@ -19,6 +20,11 @@ def describe(model: StoredModel, versions: Sequence[int]) -> dict[str, Any]:
         "task": schema.target.task,
         "target": schema.target.name,
         "classes": list(schema.target.classes) or None,
+        "positive_class": None if positive is None else schema.target.classes[positive],
+        "metric": metric_of(schema.target).name,
+        "weight": schema.weight,
+        "increasing": list(schema.increasing),
+        "decreasing": list(schema.decreasing),
         **policy.to_json(),
         "columns": [column.describe() for column in schema.columns],
         "left_out": list(schema.left_out),
@@ -31,6 +37,7 @@ def describe(model: StoredModel, versions: Sequence[int]) -> dict[str, Any]:
         },
         "rows": record["rows"],
         "leaderboard": record["leaderboard"],
+        "importance": record.get("importance", []),
         "verdict": record["verdict"],
         "notes": record["notes"],
         "warnings": record["warnings"],

@@ -19,10 +19,18 @@ class Schema:
     columns: tuple[Column, ...]
     target: Target
     left_out: tuple[str, ...] = ()  # Columns of the training table that a row may still carry.
+    weight: str | None = None  # The one among those that holds the rows' weights.
+    # Columns whose rise never lowers, or never raises, the value or the positive class's chance.
+    increasing: tuple[str, ...] = ()
+    decreasing: tuple[str, ...] = ()
 
     @cached_property
     def reader(self) -> RowReader:
         return RowReader(self.columns, accepted=(self.target.name, *self.left_out))
+
+    @property
+    def is_constrained(self) -> bool:
+        return bool(self.increasing or self.decreasing)
 
     def read_rows(self, rows: Sequence[object]) -> Rows:
         """Read rows, each a mapping by column name or a sequence in the order of `columns`."""
@@ -49,6 +57,9 @@ class Schema:
             ],
             "target": _with_lists(asdict(self.target)),
             "left_out": list(self.left_out),
+            "weight": self.weight,
+            "increasing": list(self.increasing),
+            "decreasing": list(self.decreasing),
         }
 
     @classmethod
@@ -57,6 +68,9 @@ class Schema:
             tuple(map(_read_column, document["columns"])),
             Target(**_with_tuples(document["target"])),
             tuple(document["left_out"]),
+            document.get("weight"),
+            tuple(document.get("increasing", ())),
+            tuple(document.get("decreasing", ())),
         )
 
     def __getstate__(self) -> dict[str, object]:

@@ -47,6 +47,7 @@ class Record(TypedDict):
     verdict: list[str]
     notes: list[str]
     warnings: list[str]
+    importance: NotRequired[list[dict[str, Any]]]  # Each column's, largest first.
     reweighted_from: NotRequired[int]  # The version whose members it has.
 
 
@@ -88,6 +89,7 @@ def write(folder: Path, model: StoredModel, estimators: Mapping[str, Any] | None
             "targets": ensemble.validation.targets,
             "residuals": ensemble.residuals,
             "floor": ensemble.validation.floor,
+            "weights": ensemble.validation.weights,
             "sample": model.sample.numbers,
             "sample_texts": model.sample.texts,
             "probe_opinions": _probe_opinions(ensemble, probes),
@@ -140,6 +142,7 @@ def read(folder: Path) -> StoredModel:
         pipelines = _read_pipelines(joblib.load(folder / MEMBERS), schema)
         stored = joblib.load(folder / VALIDATION)
         validation = _read_validation(stored, schema, len(pipelines))
+        schema = replace(schema, target=schema.target.with_rarer_positive(validation.targets))
         policy, rules = _read_decisions(manifest, schema)
         ensemble = Ensemble(
             schema,
@@ -184,7 +187,12 @@ def _read_pipelines(stored: dict[str, Any], schema: Schema) -> dict[str, MemberP
 
 
 def _read_validation(stored: dict[str, Any], schema: Schema, pipelines: int) -> Validation:
-    validation = Validation(stored["opinions"], stored["targets"], stored.get("floor"))
+    floor, weights = stored.get("floor"), stored.get("weights")
+    validation = Validation(
+        stored["opinions"], stored["targets"], floor, weights, schema.is_constrained
+    )
+    if weights is not None:
+        require_shape(weights, len(validation))
     require_shape(validation.opinions, len(validation), pipelines, schema.target.outputs)
     require_shape(stored["sample"], len(stored["sample"]), len(schema.columns))
     if schema.target.classes:

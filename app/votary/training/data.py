@@ -14,6 +14,7 @@ from votary.schema import Label, Schema, Target, Values
 from votary.support.arrays import Floats, Integers
 from votary.training.folds import FOLDS, VALIDATION_ROWS, Fold, make_folds
 from votary.training.job import FitJob
+from votary.training.objective import check_measurable, with_objective
 from votary.training.options import TrainOptions
 
 
@@ -48,6 +49,7 @@ def read_training_data(
     dataset = learn(table, options.target, read, task=options.task)
     schema, training = dataset.schema, LabelledRows(dataset.values, dataset.targets)
     _check_learnable(schema, training.targets)
+    schema = replace(schema, target=with_objective(schema.target, options, training.targets, None))
     policy = _read_policy(schema.target, options)
 
     warnings = [*map(str, dataset.warnings), *_lone_class_warnings(schema.target, training.targets)]
@@ -70,6 +72,7 @@ def read_training_data(
         values = Values.concatenate([training.values, held.values])
         targets = np.concatenate([training.targets, held.targets])
         job = FitJob(schema, values, targets, [fold], None, options.seed)
+    check_measurable(job)
     if policy and policy.costs is not None:
         _check_calibratable(job, policy.costs)
     test = None

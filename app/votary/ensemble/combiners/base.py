@@ -23,12 +23,16 @@ class Validation:
     opinions: Floats  # (rows, members, outputs)
     targets: NDArray[Any]  # (rows,) Class indices, or values.
     floor: float | None = None  # No value below this is ever predicted.
+    weights: Floats | None = None  # (rows,) Above 0, and 1 on average. None weighs all the same.
+    monotone: bool = False  # The members keep to constraints, and so every combiner must.
 
     def __len__(self) -> int:
         return len(self.targets)
 
     def __getitem__(self, rows: NDArray[Any]) -> "Validation":
-        return Validation(self.opinions[rows], self.targets[rows], self.floor)
+        weights = None if self.weights is None else self.weights[rows]
+        opinions, targets = self.opinions[rows], self.targets[rows]
+        return replace(self, opinions=opinions, targets=targets, weights=weights)
 
     @property
     def members(self) -> int:
