@@ -2,6 +2,7 @@
 
 import csv
 import io
+from collections import defaultdict
 from collections.abc import Sequence
 from copy import deepcopy
 from typing import Any
@@ -30,11 +31,11 @@ def build_document(
     models = sorted(models, key=lambda model: model.name != default)
     problem = Problem.model_json_schema(ref_template="#/components/schemas/{model}")
     document["components"]["schemas"] |= problem.pop("$defs") | {"Problem": problem}
-    for path in document["paths"].values():
-        for operation in path.values():
+    for path, operations in document["paths"].items():
+        for operation in operations.values():
             if operation.pop(_MARK, False):
                 needs_name = len(models) > 1 and models[0].name != default
-                operation["parameters"] = _parameters(models, needs_name)
+                operation["parameters"] = _parameters(models, needs_name, path)
                 operation["requestBody"] = _request_body(models)
             elif models:
                 _fill_in_model(operation, models)
@@ -64,18 +65,19 @@ def _fill_in_model(operation: dict[str, Any], models: Sequence[StoredModel]) -> 
             parameter["example"] = examples[parameter["name"]]
 
 
-def _parameters(models: Sequence[StoredModel], needs_name: bool) -> list[dict[str, Any]]:
+def _parameters(models: Sequence[StoredModel], needs_name: bool, path: str) -> list[dict[str, Any]]:
     offered = [name for name in COMBINERS if any(name in m.ensemble.combiners for m in models)]
     names: dict[str, Any] = {"enum": [model.name for model in models]} if models else {}
     if needs_name:
         names["default"] = models[0].name
     schemas: dict[str, tuple[dict[str, Any], str]] = {
-        "combiner": (
-            {"type": "string", "enum": offered or list(COMBINERS)},
-            "Defaults to the model's own.",
+        "model": (
+            {"type": "string", **names},
+            "Needed if there are several and no default. "
+            "Each has columns of its own: send the example that has its name.",
         ),
+        "combiner": ({"type": "string", "enum": offered or list(COMBINERS)}, _offers(models)),
         "weights": WEIGHTS,
-        "model": ({"type": "string", **names}, "Needed if there are several and no default."),
         "version": ({"type": "integer", "minimum": 1}, "Defaults to the current one."),
         "detail": (
             {"type": "array", "items": {"type": "string", "enum": list(DETAILS)}},
@@ -89,11 +91,26 @@ def _parameters(models: Sequence[StoredModel], needs_name: bool) -> list[dict[st
             "For regression: adds intervals that hold this share of true values.",
         ),
     }
+    if path == "/explain":
+        schemas["class"] = ({"type": "string"}, "Explains this class, not the predicted one.")
     return [
         {"name": name, "in": "query", "schema": schema, "description": text}
         | ({"required": True} if name == "model" and needs_name else {})
         for name, (schema, text) in schemas.items()
     ]
+
+
+def _offers(models: Sequence[StoredModel]) -> str:
+    """Which combiners go with which models, in Markdown."""
+    alike = defaultdict(list)
+    for model in models:
+        ensemble = model.ensemble
+        alike[ensemble.schema.target.task, tuple(ensemble.combiners)].append(f"`{model.name}`")
+    lines = (
+        f"- For {task} ({', '.join(names)}): {', '.join(combiners)}."
+        for (task, combiners), names in alike.items()
+    )
+    return "\n".join(["Defaults to the model's own, and must be one that it has.", *lines])
 
 
 def _request_body(models: Sequence[StoredModel]) -> dict[str, Any]:
