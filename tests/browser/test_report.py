@@ -45,7 +45,7 @@ def test_it_opens_with_the_verdict_and_needs_no_other_file(page, model, file):
     expect(page.locator(".verdict li")).to_have_text(model.record["verdict"])
     expect(page.locator(".scores tbody tr")).to_have_count(len(model.record["leaderboard"]))
     expect(page.locator("#decisions .panel > svg")).to_have_count(
-        len(candidates_for("classification")) + 3
+        len(candidates_for("classification")) + 3 + 3  # Each column, and each pair.
     )
 
 

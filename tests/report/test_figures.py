@@ -8,7 +8,7 @@ import pytest
 from sklearn.calibration import calibration_curve
 from sklearn.metrics import confusion_matrix
 
-from votary.report import model_tables
+from votary.report import model_tables, opening
 from votary.report.page import render_report
 from votary.report.plots.diagnostics import reliability
 from votary.report.validation import ValidationResults
@@ -104,7 +104,21 @@ def test_costs_and_review_are_reported(costly):
         shown |= dict(zip(grid.headings[1:], line.cells, strict=True))
     assert shown["Cost"].text == f"{model_tables.default_score(costly)['cost']:.3f}"
     assert shown["Reviewed %"].text == f"{100 * model_tables.default_score(costly)['reviewed']:.1f}"
-    assert "Missing <b><bdi>yes</bdi></b> costs 5." in render_report(costly)
+
+
+def test_a_model_with_costs_opens_with_what_it_catches_and_wrongly_flags(costly):
+    default, found = model_tables.default_score(costly), opening.flagging(costly)
+    assert (found.classes, found.caught) == (["yes"], default["recall"])
+    assert (found.caught + 1 - found.wrongly_flagged) / 2 == pytest.approx(
+        default["balanced_accuracy"]
+    )
+    cards = {card.title: card.figures["Caught %"].text for card in opening.cards(costly)}
+    caught = f"{100 * found.caught:.1f}"
+    assert cards == {"This model": caught, "Flag everyone": "100.0", "Flag no one": "0.0"}
+    page = render_report(costly).partition("<body>")[2]
+    order = [f"It catches <b>{caught}", "<bdi>yes</bdi></b> costs 5.", "Log loss scores"]
+    assert sorted(order, key=page.index) == order
+    assert page.index("It catches") < page.index("log loss")
 
 
 def test_a_wide_table_names_every_column_without_a_line_for_each(trained):

@@ -10,8 +10,11 @@ from matplotlib.figure import Figure
 
 from tests.report.odd_names import CHINESE, DAY, MATHS, SCRIPT, TARGET
 from votary.errors import InputError
+from votary.evaluation.formatting import find_score
 from votary.report.plots import style
+from votary.report.plots.effects import effects
 from votary.report.plots.image import render_image
+from votary.report.plots.predictors import background
 from votary.report.plots.scales import scale_for
 from votary.report.plots.selection import choose_plot, informative_columns
 from votary.schema import CategoricalColumn, NumericColumn, Values
@@ -43,8 +46,15 @@ def shading(axes):
     return *(grid.ravel() for grid in np.meshgrid(x, y)), (blue > red).ravel()
 
 
-def typical_rows(model, count):
-    return np.tile([float(c.typical) for c in model.ensemble.schema.columns], (count, 1))
+def averaged(model, answer, cells):
+    """The mean answer over the picture's real rows, one row at a time, with these cells set."""
+    answers = []
+    for row in background(model, len(cells)).numbers:
+        values = np.tile(row, (len(next(iter(cells.values()))), 1))
+        for place, column in cells.items():
+            values[:, place] = column
+        answers.append(answer(Values(values)))
+    return np.mean(answers, axis=0)
 
 
 def test_the_books_figure_has_each_combiners_boundary_points_and_errors(moons):
@@ -63,19 +73,19 @@ def test_the_books_figure_has_each_combiners_boundary_points_and_errors(moons):
         assert dots == set(
             map(tuple, moons.sample.numbers[targets == np.bincount(targets).argmin()])
         )
-    assert "typical" not in picture.caption
+    assert "real rows" not in picture.caption
     assert "refitted" not in picture.caption
 
 
-def test_costs_move_the_boundary_and_other_columns_are_typical(costly):
+def test_costs_move_the_boundary_and_other_columns_are_averaged(costly):
     picture = choose_plot(costly, ["spend", "MONTHS"], ["stacking"])
     x, y, blue = shading(drawn(picture.panels[0]))
-    values = typical_rows(costly, len(x))
-    values[:, 2], values[:, 0] = x, y
-    answer = costly.ensemble.predict(Values(values), "stacking")
-    assert np.array_equal(blue, answer.predictions == "no")
-    assert not np.array_equal(blue, answer.probabilities[:, 0] >= 0.5)
-    assert f"typical values (plan = {costly.ensemble.schema.example()['plan']}," in picture.caption
+    no, yes = averaged(costly, lambda v: costly.ensemble.outputs(v, "stacking"), {2: x, 0: y}).T
+    assert np.array_equal(blue, no >= 5 * yes)
+    assert not np.array_equal(blue, no >= yes)
+    assert "mean answer for 30 real rows" in picture.caption
+    cost = find_score(costly.record["leaderboard"], "combiner", "stacking")["cost"]
+    assert picture.panels[0].subtitle == f"validation cost {cost:.3f}"
     assert "least expected cost" in picture.caption
     assert "refitted" in picture.caption
 
@@ -84,10 +94,10 @@ def test_a_band_shows_its_own_category(churn):
     axes = drawn(choose_plot(churn, ["months", "plan"], members=["linear"]).panels[0])
     assert [tick.get_text() for tick in axes.get_yticklabels()] == ["basic", "plus", "premium"]
     x, y, blue = shading(axes)
-    values = typical_rows(churn, len(x))
-    values[:, 0], values[:, 1] = x, y.round()
-    said = churn.ensemble.predict(Values(values), detail=["members"]).members["linear"]
-    assert np.array_equal(blue, said.predictions == "no")
+    opinions = averaged(churn, churn.ensemble.opinions, {0: x, 1: y.round()})
+    assert np.array_equal(
+        blue, opinions[:, list(churn.ensemble.pipelines).index("linear"), 0] >= 0.5
+    )
 
 
 def test_a_regression_curve_is_the_members_prediction(houses):
@@ -97,9 +107,17 @@ def test_a_regression_curve_is_the_members_prediction(houses):
         houses.ensemble.default_combiner,
     ]
     x, y = drawn(picture.panels[0]).lines[0].get_data()
-    values = typical_rows(houses, len(x))
-    values[:, 0] = x
-    assert y == pytest.approx(houses.ensemble.opinions(Values(values))[:, 0, 0])
+    assert y == pytest.approx(averaged(houses, houses.ensemble.opinions, {0: x})[:, 0, 0])
+
+
+def test_an_effect_is_close_to_the_partial_dependence_over_every_row(houses):
+    area, kind = (drawn(panel).lines[0].get_data() for panel in effects(houses, [0, 1]).panels)
+    for place, (positions, heights) in enumerate([area, kind]):
+        for position, height in list(zip(positions, heights, strict=True))[::2]:
+            values = houses.sample.numbers.copy()
+            values[:, place] = position
+            assert height == pytest.approx(houses.ensemble.outputs(Values(values)).mean(), abs=15e3)
+    assert np.polyfit(*area, 1)[0] == pytest.approx(2000, rel=0.15)
 
 
 def test_pairs_has_a_panel_for_every_pair(churn):

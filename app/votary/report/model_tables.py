@@ -7,6 +7,7 @@ import numpy as np
 
 from votary.ensemble.combiners import COMBINERS
 from votary.evaluation.formatting import HEADINGS, find_score, format_score, score_tables
+from votary.report.glossary import MEANINGS
 from votary.store import Score, StoredModel
 from votary.support.text import figure
 
@@ -84,7 +85,8 @@ def _leaderboard(model: StoredModel, title: str, measures: list[str], prefix: st
         for score, spread in zip(scores, _ranges(scores, prefix + drawn), strict=True)
     ]
     headings = [HEADINGS[measure] for measure in measures]
-    return ReportTable(["", *headings, f"{HEADINGS[drawn]} range"], rows, title)
+    notes = [] if prefix else [" ".join(MEANINGS[m] for m in measures if m in MEANINGS)]
+    return ReportTable(["", *headings, f"{HEADINGS[drawn]} range"], rows, title, notes)
 
 
 def _ranges(scores: list[Score], key: str) -> list[TableCell]:
@@ -132,7 +134,7 @@ def _gain(gain: float, in_bits: bool) -> str:
     return f"{gain:.3f}" if in_bits else figure(gain, 3)
 
 
-def error_text(score: Score, prefix: str = "") -> str:
-    """A line's error or RMSE, rounded as the leaderboard rounds it."""
-    measure, unit = ("error", "\N{NO-BREAK SPACE}%") if "error" in score else ("rmse", "")
+def score_text(score: Score, measure: str, prefix: str = "") -> str:
+    """One of a line's measures, rounded as the leaderboard rounds it."""
+    unit = "\N{NO-BREAK SPACE}%" if HEADINGS[measure].endswith("%") else ""
     return format_score(score, measure, prefix).split()[0] + unit

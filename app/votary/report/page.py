@@ -7,10 +7,11 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 from matplotlib.figure import Figure
 
-from votary.evaluation.formatting import HEADINGS
-from votary.report import model_tables, validation_tables
+from votary.report import model_tables, opening, validation_tables
+from votary.report.glossary import MEANINGS
 from votary.report.plots import diagnostics
 from votary.report.plots.decisions import DecisionPlotter, Panel, Plot
+from votary.report.plots.effects import effects
 from votary.report.plots.predictors import Predictor
 from votary.report.plots.selection import (
     choose_plot,
@@ -25,6 +26,7 @@ from votary.support.text import printable
 
 PANEL_INCHES = (2.7, 2.4)
 PAIRED_COLUMNS = 4
+EFFECT_COLUMNS = 6
 
 # Each marker as a shape in a 10 by 10 box, for legends.
 _SHAPES = {
@@ -41,9 +43,7 @@ _SHAPES = {
 
 def render_report(model: StoredModel) -> str:
     ensemble, held = model.ensemble, ValidationResults.of(model)
-    default, member = model_tables.default_score(model), model_tables.best(model, "member")
-    loss = model_tables.loss_of(model)
-    headline = [m for m in ("cost", "error", loss, "mae") if m in default][:2]
+    member = model_tables.best(model, "member")
 
     templates = Environment(
         loader=PackageLoader(__package__),
@@ -54,6 +54,7 @@ def render_report(model: StoredModel) -> str:
         finalize=_legible,
     )
     templates.filters.update(svg=_svg, shorten=shorten, width=width, count="{:,}".format)
+    templates.filters.update(percent=lambda share: f"{model_tables.percent(share)} %")
     with plot_style():
         return templates.get_template("report.html").render(
             model=model,
@@ -62,13 +63,9 @@ def render_report(model: StoredModel) -> str:
             columns=len(ensemble.schema.columns),
             policy=ensemble.policy,
             classes=held.classes,
-            contenders={
-                "This model": default,
-                "Its best member": member,
-                "Baseline": model_tables.best(model, "baseline"),
-            },
-            headline={measure: HEADINGS[measure] for measure in headline},
-            score_cell=model_tables.score_cell,
+            flagging=opening.flagging(model),
+            cards=opening.cards(model),
+            meaning=MEANINGS[model_tables.loss_of(model)],
             leaderboards=model_tables.leaderboards(model),
             weights=model_tables.weights(model),
             agreement=[
@@ -86,7 +83,10 @@ def render_report(model: StoredModel) -> str:
 
 def _decision_pictures(model: StoredModel, best_member: Predictor) -> Iterator[Plot]:
     schema, plotter = model.ensemble.schema, DecisionPlotter(model)
-    if columns := len(plottable_columns(model)):
+    plottable = plottable_columns(model)
+    if plottable and len(schema.columns) > 2:
+        yield effects(model, plottable[:EFFECT_COLUMNS])
+    if columns := len(plottable):
         yield choose_plot(model)
     if columns > 1 and not schema.target.classes:
         yield plotter.curves(members_and_default(model), *informative_columns(model, 1))

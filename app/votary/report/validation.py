@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from votary.report.model_tables import default_score, error_text
+from votary.report.model_tables import default_score, score_text
 from votary.store import StoredModel
 from votary.support.arrays import Booleans, Floats
 from votary.support.text import spelled
@@ -41,8 +41,8 @@ class ValidationResults:
         """Which rows these are, and how their error stands to the leaderboard's."""
         name = self.model.ensemble.default_combiner
         measure, words = ("error", "error") if self.classes else ("rmse", "RMSE")
-        here = error_text({measure: self.error(), f"{measure}_se": 0})
-        there = error_text(default_score(self.model))
+        here = score_text({measure: self.error(), f"{measure}_se": 0}, measure)
+        there = score_text(default_score(self.model), measure)
         opening = (
             f"This is {name} on all {len(self.targets):,} validation rows, each answered by "
             f"members that were not fitted on it. Its {words} here is {here}"

@@ -8,17 +8,22 @@ from itertools import combinations
 import numpy as np
 from matplotlib.axes import Axes
 
-from votary.report.plots.predictors import MAX_GRID_CELLS, Predictor, grid_resolution, predict_grid
+from votary.report.plots.predictors import (
+    MAX_GRID_CELLS,
+    Predictor,
+    background,
+    grid_resolution,
+    predict_grid,
+)
 from votary.report.plots.scales import DiscreteScale, Scale, continuous_scale, scale_for, steps
 from votary.report.plots.style import ACCENT, OTHER_MARKER, Marker, shorten
 from votary.report.plots.surfaces import ClassSurface, Legend, PredictionGrid, ValueSurface, scatter
-from votary.schema import CategoricalColumn, Column, NumericColumn
+from votary.schema import CategoricalColumn, NumericColumn
 from votary.store import StoredModel
 from votary.support.arrays import Floats
-from votary.support.text import figure, spelled
+from votary.support.text import spelled
 
 MAX_DOTS = 400
-MAX_LISTED_COLUMNS = 6  # Columns whose typical values a caption lists.
 
 
 @dataclass(frozen=True)
@@ -62,7 +67,7 @@ class DecisionPlotter:
                 self._surface.explanation,
                 predictors,
                 [x, y],
-                self._describe_fixed_columns(besides=[x, y]),
+                describe_averaging(self._model, axes=2),
             ),
         )
 
@@ -70,12 +75,12 @@ class DecisionPlotter:
         """One predictor, with a panel for each pair of columns."""
         pairs = list(combinations(columns, 2))
         count = grid_resolution(self._model, [predictor], planes=len(pairs))
-        held = self._describe_fixed_columns(besides=columns if len(pairs) == 1 else [])
+        held = describe_averaging(self._model, axes=2)
         if len(columns) < (total := len(self._schema.columns)):
             held = f"These are {len(columns)} of the {total:,} columns. {held}"
         return Plot(
             f"Predicted {self._target} by pairs of columns: {predictor.title(self._model)}, "
-            f"{predictor.error(self._model)}",
+            f"{predictor.subtitle(self._model)}",
             [Panel(self._draw_functions([predictor], x, y, count)[0]) for x, y in pairs],
             self._surface.legend(),
             self._caption(self._surface.explanation, [predictor], columns, held),
@@ -84,8 +89,9 @@ class DecisionPlotter:
     def curves(self, predictors: Sequence[Predictor], x: int) -> Plot:
         """A panel for each predictor, along one column, with the target up the side."""
         across, up = self._scale(x), self._target_scale()
-        positions = steps(across, 4 * MAX_GRID_CELLS)
-        answers = predict_grid(self._model.ensemble, predictors, {x: across.values_at(positions)})
+        is_averaged = len(self._schema.columns) > 1
+        positions = steps(across, MAX_GRID_CELLS * (1 if is_averaged else 4))
+        answers = predict_grid(self._model, predictors, {x: across.values_at(positions)})
         dots = across.positions_of(self._values[:, x]), up.positions_of(self._targets)
         if isinstance(up, DiscreteScale):
             stripes = np.repeat(answers[:, None], MAX_GRID_CELLS, axis=1)
@@ -104,7 +110,7 @@ class DecisionPlotter:
             f"Predicted {self._target} by {self._name(x)}",
             self._titled(predictors, drawings),
             legend,
-            self._caption(explanation, predictors, [x], self._describe_fixed_columns(besides=[x])),
+            self._caption(explanation, predictors, [x], describe_averaging(self._model, axes=1)),
         )
 
     def _draw_functions(
@@ -113,9 +119,7 @@ class DecisionPlotter:
         across, up = self._scale(x), self._scale(y)
         xs, ys = steps(across, count), steps(up, count)
         grid_x, grid_y = np.meshgrid(across.values_at(xs), up.values_at(ys))
-        answers = predict_grid(
-            self._model.ensemble, predictors, {x: grid_x.ravel(), y: grid_y.ravel()}
-        )
+        answers = predict_grid(self._model, predictors, {x: grid_x.ravel(), y: grid_y.ravel()})
         dots = across.positions_of(self._values[:, x]), up.positions_of(self._values[:, y])
         return [partial(self._draw_plane, across, up, _surface(xs, ys, a), dots) for a in answers]
 
@@ -135,7 +139,7 @@ class DecisionPlotter:
         self, predictors: Sequence[Predictor], drawings: Sequence[Callable[[Axes], None]]
     ) -> list[Panel]:
         return [
-            Panel(draw, predictor.title(self._model), predictor.error(self._model))
+            Panel(draw, predictor.title(self._model), predictor.subtitle(self._model))
             for predictor, draw in zip(predictors, drawings, strict=True)
         ]
 
@@ -178,14 +182,14 @@ class DecisionPlotter:
         return " ".join(filter(None, sentences))
 
     def _score_caveats(self, predictors: Sequence[Predictor]) -> Iterator[str]:
-        """Why counting the dots on the wrong side may not give the error in a title."""
+        """Why counting the dots on the wrong side may not give the score in a title."""
         ensemble = self._model.ensemble
         held_out = ensemble.validation.opinions[: len(self._values)]
         if np.allclose(ensemble.opinions(self._model.sample[:MAX_DOTS]), held_out, atol=1e-6):
-            yield "Errors are the leaderboard's, from rows that were held out."
+            yield "Scores are the leaderboard's, from rows that were held out."
         else:
             yield (
-                "The model drawn was refitted with these rows; errors are the leaderboard's, "
+                "The model drawn was refitted with these rows; scores are the leaderboard's, "
                 "from when they were held out."
             )
         if ensemble.policy is not None and ensemble.policy.costs is not None:
@@ -195,32 +199,15 @@ class DecisionPlotter:
             if "member" in kinds:
                 yield "A member is drawn by its own vote, but scored as if it decided by cost."
 
-    def _describe_fixed_columns(self, besides: Sequence[int]) -> str:
-        """Say where the columns that are not on an axis stand, most telling first."""
-        held = [self._schema.columns[p] for p in ranked_columns(self._model) if p not in besides]
-        if not held:
-            return ""
-        listing = [f"{shorten(c.name, 24)} = {_typical(c)}" for c in held[:MAX_LISTED_COLUMNS]]
-        more = (
-            f", and {len(held) - MAX_LISTED_COLUMNS:,} more"
-            if len(held) > MAX_LISTED_COLUMNS
-            else ""
-        )
-        return (
-            f"Columns that are not on a panel's axes are held at typical values "
-            f"({', '.join(listing)}{more}), while each dot has values of its own."
-        )
 
-
-def ranked_columns(model: StoredModel) -> list[int]:
-    """The places of the columns, by falling information gain."""
-    places = {column.name: place for place, column in enumerate(model.ensemble.schema.columns)}
-    return [places[entry["name"]] for entry in model.record["ranking"]]
-
-
-def _typical(column: Column) -> str:
-    shown = column.show(float(column.typical))
-    return shorten(shown, 24) if isinstance(shown, str) else figure(shown, 4)
+def describe_averaging(model: StoredModel, axes: int) -> str:
+    """What becomes of the columns that are not on an axis."""
+    if axes == len(model.ensemble.schema.columns):
+        return ""
+    return (
+        f"Each point is the mean answer for {len(background(model, axes))} real rows that were "
+        "given its values and kept their others (partial dependence)."
+    )
 
 
 def _surface(x: Floats, y: Floats, answers: Floats) -> PredictionGrid:

@@ -6,7 +6,7 @@ import numpy as np
 
 from votary.ensemble.combiners import candidates_for
 from votary.errors import InputError, listed, quoted
-from votary.report.plots.decisions import DecisionPlotter, Plot, ranked_columns
+from votary.report.plots.decisions import DecisionPlotter, Plot
 from votary.report.plots.predictors import Predictor
 from votary.report.plots.scales import DiscreteScale, scale_for
 from votary.schema import TextColumn
@@ -60,7 +60,9 @@ def choose_plot(
     if len(places) == 1 and not ensemble.schema.target.classes:
         return plotter.curves(predictors or members_and_default(model), *places)
     candidates = candidates_for(ensemble.schema.target.task)
-    predictors = predictors or [Predictor(name, "combiner") for name in candidates]
+    predictors = predictors or [
+        Predictor(name, "combiner") for name in candidates if name in ensemble.combiners
+    ]
     return (
         plotter.boundaries(predictors, *places)
         if places[1:]
@@ -74,8 +76,10 @@ def members_and_default(model: StoredModel) -> list[Predictor]:
 
 
 def plottable_columns(model: StoredModel) -> list[int]:
+    """Their places, by falling information gain."""
     columns = model.ensemble.schema.columns
-    return [place for place in ranked_columns(model) if not isinstance(columns[place], TextColumn)]
+    places = {c.name: place for place, c in enumerate(columns) if not isinstance(c, TextColumn)}
+    return [places[entry["name"]] for entry in model.record["ranking"] if entry["name"] in places]
 
 
 def informative_columns(model: StoredModel, count: int) -> list[int]:

@@ -38,9 +38,7 @@ class ClassSurface:
             label if isinstance(label, str) else f"{shorten(target.name, 12)} = {spelled(label)}"
             for label in target.classes
         ]
-        counts = np.bincount(targets, minlength=target.outputs)
-        commonest = np.sort(np.argsort(-counts, kind="stable")[: len(MARKERS)])
-        self._marks = dict(zip(commonest.tolist(), MARKERS, strict=False))
+        self._marks = class_markers(targets, target.outputs)
 
     def legend(self) -> Legend:
         entries = [(self._names[index], mark) for index, mark in self._marks.items()]
@@ -110,6 +108,13 @@ class ValueSurface:
 
     def _colours(self, values: Any) -> Any:
         return colormaps["viridis"](self._scale(values))
+
+
+def class_markers(targets: Integers, classes: int) -> dict[int, Marker]:
+    """By the indices of the commonest classes."""
+    counts = np.bincount(targets, minlength=classes)
+    commonest = np.sort(np.argsort(-counts, kind="stable")[: len(MARKERS)])
+    return dict(zip(commonest.tolist(), MARKERS, strict=False))
 
 
 def scatter(
