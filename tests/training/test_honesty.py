@@ -58,8 +58,8 @@ def test_a_member_is_idle_by_its_probabilities_and_not_by_its_votes():
     x = random.uniform(size=800)
     table = pl.DataFrame({"x": x, "y": random.random(800) < 0.3 * x**2})
     members = {"useful": "linear", "stump": {"kind": "tree", "min_samples_leaf": 800}}
-    assert warnings(table, "y", members=members) == (
-        "Member 'stump' predicts no better than the baseline."
+    assert warnings(table, "y", members=members).endswith(
+        ". Member 'stump' predicts no better than the baseline."
     )
 
 

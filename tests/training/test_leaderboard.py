@@ -6,7 +6,9 @@ import pytest
 from tests.samples import customers
 from votary.cli.leaderboard import show_leaderboard
 from votary.ensemble.combiners import Validation, candidates_for, combiners_for
+from votary.schema import Target
 from votary.training.scoring.leaderboard import Leaderboard
+from votary.training.scoring.verdict import verdict
 
 
 def test_a_rule_that_is_no_candidate_may_lead_but_is_not_the_default():
@@ -18,7 +20,8 @@ def test_a_rule_that_is_no_candidate_may_lead_but_is_not_the_default():
     board = Leaderboard(list("abc"), validation, np.full(2, 0.5), np.arange(60) % 5, None)
     assert board.entries[0].name == "product_rule"
     assert board.best("combiner").name in candidates_for("classification")
-    assert "never the default. Of those, product_rule scores lower" in board.verdict()[2]
+    why = verdict(board, Target("y", "classification", (0, 1)))[2]
+    assert "never the default. Of those, product_rule scores lower" in why
 
 
 def test_the_terminal_shows_six_combiners_and_names_the_rest(plain, capsys):

@@ -31,7 +31,7 @@ class CombinerSet(Mapping[str, FittedCombiner]):
         parameters: Mapping[str, Parameters] | None,
     ) -> None:
         self._validation, self._policy = validation, policy
-        self._names = combiners_for(validation.task)
+        self._names = combiners_for(validation.task, monotone=validation.monotone)
         self.rules = dict(rules)
         self.ready: dict[str, FittedCombiner] = {}
         candidates = candidates_for(validation.task)
@@ -56,11 +56,16 @@ class CombinerSet(Mapping[str, FittedCombiner]):
         return len(self._names)
 
     def check_name(self, name: str) -> None:
-        if name not in self:
-            raise InputError(
-                f"There is no combiner {quoted(name)} for this {self._validation.task} model. "
-                f"Choose from {listed(self)}."
+        if name in self:
+            return
+        task = self._validation.task
+        fault = f"There is no combiner {quoted(name)} for this {task} model."
+        if name in combiners_for(task):
+            fault = (
+                f"The combiner {quoted(name)} cannot keep to this model's constraints, as its "
+                "answer may fall when a member's rises."
             )
+        raise InputError(f"{fault} Choose from {listed(self)}.")
 
     def weights(self) -> dict[str, list[float] | None]:
         """Each combiner's, or None if it has none. Only those that have some need be fitted."""

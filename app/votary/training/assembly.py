@@ -19,8 +19,9 @@ from votary.training.findings import Findings
 from votary.training.fitting import FittedMember
 from votary.training.folds import FOLDS
 from votary.training.options import TrainOptions
-from votary.training.scoring.costs import decision_verdict
 from votary.training.scoring.leaderboard import Leaderboard, baseline_for
+from votary.training.scoring.verdict import score_warnings, verdict
+from votary.training.weights import weights_at
 
 SAMPLE_ROWS = 1000
 
@@ -45,21 +46,23 @@ def assemble_model(
     opinions = np.stack([member.opinions[order] for member in fitted.values()], axis=1)
     if floor is not None:
         np.maximum(opinions, floor, out=opinions)
-    validation = Validation(opinions, job.targets[rows], floor)
+    weights = weights_at(job.weights, rows)
+    validation = Validation(opinions, job.targets[rows], floor, weights, schema.is_constrained)
     groups = None if data.groups is None else data.groups[rows]
-    baseline = baseline_for(target, training.targets)
+    baseline = baseline_for(target, training.targets, training.weights)
     blocks = _blocks(data, order, groups)
 
     pipelines = {name: member.pipeline for name, member in fitted.items()}
     with threadpool_limits(1):  # Threads only slow these many small fits, and vary their rounding.
-        board = Leaderboard(list(fitted), validation, baseline, blocks, groups, data.policy)
+        board = Leaderboard(list(fitted), validation, baseline, blocks, groups, data.policy, target)
         default = board.best("combiner").name
         ensemble = Ensemble(
             schema, pipelines, validation, default, policy=data.policy, residuals=board.residuals()
         )
         test = None
         if data.test:
-            test = Validation(ensemble.opinions(data.test.values), data.test.targets)
+            said = ensemble.opinions(data.test.values)
+            test = Validation(said, data.test.targets, weights=data.test.weights)
         scores = board.scores(test)
     record = Record(
         created=datetime.now(UTC).isoformat(timespec="seconds"),
@@ -72,12 +75,9 @@ def assemble_model(
         members={name: _describe(member) for name, member in fitted.items()},
         ranking=findings.ranking,
         leaderboard=scores,
-        verdict=[
-            *board.verdict(),
-            *decision_verdict(scores, default, data.policy, target, baseline),
-        ],
-        notes=[*notes, *_cap_notes(fitted, learned)],
-        warnings=[*data.warnings, *warnings, *findings.warnings, *board.warnings()],
+        verdict=verdict(board, target),
+        notes=[*notes, *_row_notes(fitted, learned)],
+        warnings=[*data.warnings, *warnings, *findings.warnings, *score_warnings(board, target)],
     )
     stored = StoredModel(ensemble, record, job.values[rows[:SAMPLE_ROWS]].trimmed(), name)
     return Model(stored, {name: member.estimator for name, member in fitted.items()})
@@ -94,8 +94,10 @@ def _blocks(data: TrainingData, order: Integers, groups: Integers | None) -> Int
     return units % FOLDS
 
 
-def _cap_notes(fitted: Mapping[str, FittedMember], rows: int) -> Iterator[str]:
+def _row_notes(fitted: Mapping[str, FittedMember], rows: int) -> Iterator[str]:
     for name, member in fitted.items():
+        if member.resampled:
+            yield f"Member {name!r} takes no weights, so its rows were drawn in proportion to them."
         if member.rows is not None and member.rows < rows:
             yield (
                 f"Member {name!r} was fitted on a subsample of {member.rows:,} of the {rows:,} "

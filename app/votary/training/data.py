@@ -11,17 +11,20 @@ from votary import tables
 from votary.ensemble.decisions import Policy
 from votary.errors import InputError, counted, listed, quoted
 from votary.schema import Label, Schema, Target, Values
+from votary.schema.spelling import Vocabulary
 from votary.support.arrays import Floats, Integers
 from votary.training.folds import FOLDS, VALIDATION_ROWS, Fold, make_folds
 from votary.training.job import FitJob
 from votary.training.objective import check_measurable, with_objective
 from votary.training.options import TrainOptions
+from votary.training.weights import check_some_weight, normalised, uneven_weight_warnings
 
 
 @dataclass(frozen=True)
 class LabelledRows:
     values: Values
     targets: NDArray[Any]  # Among test rows, a new class has the index after the model's last.
+    weights: Floats | None = None  # Above 0.
 
 
 @dataclass(frozen=True)
@@ -46,13 +49,19 @@ def read_training_data(
     read = options.read
     if options.group:  # Later rows come from new groups, so the group's name is no evidence.
         read = replace(read, ignore=(*read.ignore, options.group))
-    dataset = learn(table, options.target, read, task=options.task)
-    schema, training = dataset.schema, LabelledRows(dataset.values, dataset.targets)
+    if options.weight is None:
+        dataset, weights = learn(table, options.target, read, task=options.task), None
+    else:
+        dataset, weights = _learn_weighted(table, options.weight, options, read, learn)
+    schema, training = dataset.schema, LabelledRows(dataset.values, dataset.targets, weights)
     _check_learnable(schema, training.targets)
-    schema = replace(schema, target=with_objective(schema.target, options, training.targets, None))
+    schema = replace(
+        schema, target=with_objective(schema.target, options, training.targets, weights)
+    )
     policy = _read_policy(schema.target, options)
 
     warnings = [*map(str, dataset.warnings), *_lone_class_warnings(schema.target, training.targets)]
+    warnings += uneven_weight_warnings(weights)
     notes = [note for note in dataset.reading.notes if note not in warnings]  # Each is said once.
     groups = tables.read_groups(table, options.group)[dataset.kept] if options.group else None
     times = tables.read_times(table, options.time, read)[dataset.kept] if options.time else None
@@ -62,7 +71,9 @@ def read_training_data(
         folds = make_folds(
             training.targets, stratify=stratify, seed=options.seed, groups=groups, times=times
         )
-        job = FitJob(schema, training.values, training.targets, folds, everything, options.seed)
+        job = FitJob(
+            schema, training.values, training.targets, folds, everything, options.seed, weights
+        )
     else:
         held = _read_labelled("validation", options.validation, schema, options, warnings)
         if len(held.targets) < FOLDS:
@@ -71,7 +82,9 @@ def read_training_data(
         fold = Fold(everything, len(everything) + np.sort(chosen[:VALIDATION_ROWS]))
         values = Values.concatenate([training.values, held.values])
         targets = np.concatenate([training.targets, held.targets])
-        job = FitJob(schema, values, targets, [fold], None, options.seed)
+        if weights is not None:
+            weights = np.concatenate([weights, held.weights])
+        job = FitJob(schema, values, targets, [fold], None, options.seed, weights)
     check_measurable(job)
     if policy and policy.costs is not None:
         _check_calibratable(job, policy.costs)
@@ -81,6 +94,33 @@ def read_training_data(
     return TrainingData(
         job, training, test, replace(dataset.reading, notes=notes), groups, warnings, policy
     )
+
+
+def _learn_weighted(
+    table: tables.Table,
+    column: str,
+    options: TrainOptions,
+    read: tables.ReadOptions,
+    learn: Callable[..., tables.Dataset],
+) -> tuple[tables.Dataset, Floats]:
+    """A row of weight 0 shapes nothing, not even the columns' types or the list of classes."""
+    name = table.column(column).name
+    if name == table.column(options.target).name:
+        raise InputError(f"{quoted(name)} is the target, so it cannot hold the weights.")
+    read = replace(read, ignore=(*read.ignore, name))
+    dataset = learn(table, options.target, read, task=options.task)
+    weights = tables.read_weights(table, name, dataset.kept)
+    check_some_weight(weights, name)
+    notes = [f"Rows are weighted by {quoted(name)}."]
+    if len(weightless := dataset.kept[weights == 0]):
+        others = ~np.isin(np.arange(len(table)), weightless)
+        dataset = learn(table.filter(others), options.target, read, task=options.task)
+        dataset = replace(dataset, kept=np.flatnonzero(others)[dataset.kept])
+        weights = tables.read_weights(table, name, dataset.kept)
+        notes.append(f"Dropped {counted(len(weightless), 'row')} of weight 0.")
+    reading = replace(dataset.reading, notes=[*dataset.reading.notes, *notes])
+    schema = replace(dataset.schema, weight=name)
+    return replace(dataset, schema=schema, reading=reading), normalised(weights)
 
 
 def _check_learnable(schema: Schema, targets: NDArray[Any]) -> None:
@@ -156,15 +196,19 @@ def _read_labelled(
         if schema.target.classes and np.all(found[0] == schema.target.outputs):
             tables.match_targets(table, schema.target)  # They are spelled otherwise. This says so.
         rows = tables.match(table, schema).rows()
+        targets, kept = found
+        weights = _weights_of(role, table, schema, kept)
     except InputError as error:
         raise InputError(f"In the {role} table: {error}", error.errors) from None
-    targets, kept = found
     remarks = [str(warning) for warning in rows.warnings]
     if size > len(table):
         remarks.append(table.notes[-1])
     if dropped := len(table) - len(kept):
         remarks.append(f"{dropped:,} rows with no target were dropped.")
-    if schema.target.classes and (new := targets == schema.target.outputs).any():
+    if schema.weight and weights is None:
+        remarks.append(f"There is no column {quoted(schema.weight)}, so all rows weigh the same.")
+    used = np.ones(len(kept), np.bool_) if weights is None else weights > 0
+    if schema.target.classes and (new := used & (targets == schema.target.outputs)).any():
         labels = table.column(schema.target.name).gather(kept[new]).unique(maintain_order=True)
         fate = "Each such row counts as an error" if role == "test" else "Such rows are left out"
         remarks.append(
@@ -172,6 +216,18 @@ def _read_labelled(
             f"{counted(int(new.sum()), 'row')}. {fate}."
         )
         if role != "test":  # Combiners are fitted on these rows, and know only the model's classes.
-            targets, kept = targets[~new], kept[~new]
+            used &= ~new
     warnings += [f"In the {role} table: {remark}" for remark in remarks]
-    return LabelledRows(rows.values[kept], targets)
+    weights = None if weights is None else normalised(weights)[used]
+    return LabelledRows(rows.values[kept[used]], targets[used], weights)
+
+
+def _weights_of(role: str, table: tables.Table, schema: Schema, rows: Integers) -> Floats | None:
+    """Only a test table may lack them, as nothing is fitted on it."""
+    if schema.weight is None:
+        return None
+    if role == "test" and Vocabulary(table.frame.columns).find(schema.weight) is None:
+        return None
+    weights = tables.read_weights(table, schema.weight, rows)
+    check_some_weight(weights, schema.weight)
+    return weights

@@ -13,12 +13,13 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.neural_network import MLPClassifier, MLPRegressor
 
-from votary.evaluation.measures import log_loss
+from votary.evaluation.measures import log_loss, mean_of
 from votary.support.arrays import Floats
 from votary.training.encoding.folds import FoldFeatures
 from votary.training.fits import FitResult, MemberFit
 from votary.training.optional import load_lightgbm
 from votary.training.roster.specs import core_of, target_transformers
+from votary.training.weights import weights_at
 
 _PATIENCE_SHARE = 0.2  # The rounds to go on for with no gain, as a share of those before.
 _TIME_SHARE = 0.7  # Of the time that is left, so that later members get some.
@@ -41,7 +42,9 @@ def fit_in_step(fit: MemberFit, folds: Sequence[FoldFeatures], deadline: float) 
 
     best_round, best_loss, rounds_since = 1, np.inf, time.time()
     for done in range(1, most + 1):
-        if (loss := sum(one.advance() for one in learners)) < best_loss * (1 - _MIN_GAIN):
+        if (loss := sum(one.advance() * one.size for one in learners)) < best_loss * (
+            1 - _MIN_GAIN
+        ):
             best_round, best_loss = done, loss
         stalled = done - best_round > max(kind.min_patience, _PATIENCE_SHARE * best_round)
         if stalled or (hurried := time.time() > stop):
@@ -74,6 +77,9 @@ class _Learner(ABC):
             self._transformers.append(clone(transformer).fit(targets[rows]))
             targets = self._transformers[-1].transform(targets)
         self.targets, self._truth = targets[rows, 0], targets[held_out, 0]
+        self._weights = weights_at(fit.weights, rows)
+        self._truth_weights = None if fit.weights is None else fit.weights[held_out]
+        self.size = len(held_out) if fit.weights is None else fit.weights[held_out].sum()
         self._held_out = features[held_out]
         self._start(clone(core_of(fit.spec.estimator)), features[rows])
 
@@ -89,7 +95,7 @@ class _Learner(ABC):
 
     @abstractmethod
     def advance(self) -> float:
-        """Run one more round, and give the summed loss on the held-out rows."""
+        """Run one more round, and give the mean loss on the held-out rows."""
 
     @abstractmethod
     def _start(self, estimator: Any, features: Floats) -> None: ...
@@ -109,11 +115,12 @@ class _Booster(_Learner):
             settings = {"objective": task, "metric": task, "num_class": str(classes)}
         own = estimator.get_params().items()
         settings |= {k: v for k, v in own if v is not None and k != "importance_type"}
-        training = library.Dataset(features, self.targets, params=settings)
+        training = library.Dataset(features, self.targets, weight=self._weights, params=settings)
         self._booster = library.Booster(settings, training)
-        self._booster.add_valid(
-            training.create_valid(self._held_out, self._truth, params=settings), ""
+        held_out = training.create_valid(
+            self._held_out, self._truth, self._truth_weights, params=settings
         )
+        self._booster.add_valid(held_out, "")
 
     def hasten(self, rounds: float) -> dict[str, Any]:
         rate = min(round(_LEARNING / rounds, 3), _MAX_RATE)
@@ -124,7 +131,7 @@ class _Booster(_Learner):
 
     def advance(self) -> float:
         self._booster.update()
-        return float(self._booster.eval_valid()[0][2] * len(self._truth))
+        return float(self._booster.eval_valid()[0][2])
 
     def _outputs_after(self, rounds: int) -> Floats:
         outputs: Floats = self._booster.predict(self._held_out, num_iteration=rounds, num_threads=1)
@@ -144,12 +151,16 @@ class _Network(_Learner):
 
     def advance(self) -> float:
         if self._outputs == 1:
-            self._network.partial_fit(self._features, self.targets.astype(np.float32))
+            self._network.partial_fit(
+                self._features, self.targets.astype(np.float32), self._weights
+            )
             self._history.append(self._network.predict(self._held_out)[:, None])
-            return float(np.sum((self._history[-1][:, 0] - self._truth) ** 2))
-        self._network.partial_fit(self._features, self.targets, classes=np.arange(self._outputs))
+            return mean_of((self._history[-1][:, 0] - self._truth) ** 2, self._truth_weights).value
+        self._network.partial_fit(
+            self._features, self.targets, self._weights, classes=np.arange(self._outputs)
+        )
         self._history.append(self._network.predict_proba(self._held_out))
-        return log_loss(self._history[-1], self._truth).value * len(self._truth)
+        return log_loss(self._history[-1], self._truth, self._truth_weights).value
 
     def _outputs_after(self, rounds: int) -> Floats:
         return self._history[rounds - 1]

@@ -38,9 +38,8 @@ def examine(data: TrainingData) -> Findings:
     # A text cannot be split, so it stands as its score for the target, learned from other rows.
     for place in texts:
         corpus = read_corpus(job.schema, rows, place)
-        response = corpus.rows.responses[:, :1]
         with on_one_thread():
-            scores = out_of_fold_scores(corpus.weights, response - response.mean())
+            scores = out_of_fold_scores(corpus, corpus.rows.centred[:, :1])
         schema = _stand_in(schema, numbers, place, scores)
     leaks = list(leak_warnings(schema, numbers, targets))
     # So does a column of many categories, where a branch for each would explain anything.
@@ -50,6 +49,8 @@ def examine(data: TrainingData) -> Findings:
     ranking = [{"name": c.name, "gain": c.gain} for c in rank_columns(schema, numbers, targets)]
     digest = hashlib.sha256(np.ascontiguousarray(job.values.numbers).data)
     digest.update(np.ascontiguousarray(job.targets).data)
+    if job.weights is not None:
+        digest.update(job.weights.data)
     return Findings(ranking, [*leaks, *score_caveats(data)], digest.hexdigest())
 
 

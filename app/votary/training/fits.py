@@ -18,6 +18,7 @@ from votary.training.encoding.folds import FoldFeatures
 from votary.training.exporters import Estimator, outputs_of
 from votary.training.folds import FOLDS, cap_rows
 from votary.training.roster.specs import MemberSpec
+from votary.training.weights import resample, weights_at
 
 _CHUNK_ROWS = 4096
 
@@ -36,13 +37,23 @@ class MemberFit:
     target: Target
     targets: NDArray[Any]
     seed: int
+    weights: Floats | None = None
 
     def rows(self, features: FoldFeatures) -> Integers:
-        """The fold's training rows, within the member's cap."""
+        """The fold's training rows, within the member's cap. One that takes no weights gets heavy
+        rows several times over instead.
+        """
         rows, stratify = features.fold.fitted, bool(self.target.classes)
+        if self.weights is not None and not self.spec.takes_weights:
+            rows = self._resampled(rows, self.weights[rows])
         return rows[
             cap_rows(self.targets[rows], self.spec.max_rows, stratify=stratify, seed=self.seed)
         ]
+
+    def weighting(self, rows: Integers) -> dict[str, Floats]:
+        """The argument that gives scikit-learn's `fit` the weights of these rows."""
+        weights = weights_at(self.weights, rows) if self.spec.takes_weights else None
+        return {} if weights is None else {"sample_weight": weights}
 
     def on_fold(self, features: FoldFeatures, keep: bool) -> FitResult:
         rows, held_out, outputs = self.rows(features), features.fold.held_out, self.target.outputs
@@ -53,13 +64,20 @@ class MemberFit:
         if isinstance(self.spec.estimator, CalibratedClassifierCV):
             fitted = _repeat_rare_classes(rows, self.targets[rows])
         estimator = clone(self.spec.estimator).fit(
-            features[fitted], np.asarray(self.targets[fitted])
+            features[fitted], np.asarray(self.targets[fitted]), **self.weighting(fitted)
         )
         opinions = np.empty((len(held_out), outputs))
         for start in range(0, len(opinions), _CHUNK_ROWS):
             chunk = slice(start, start + _CHUNK_ROWS)
             opinions[chunk] = outputs_of(estimator, features[held_out[chunk]], outputs)
         return FitResult(opinions, estimator if keep else None, len(rows))
+
+    def _resampled(self, rows: Integers, weights: Floats) -> Integers:
+        drawn = rows[resample(weights, self.seed)]
+        if not self.target.classes:
+            return drawn
+        labels, firsts = np.unique(self.targets[rows], return_index=True)
+        return np.append(drawn, rows[firsts[~np.isin(labels, self.targets[drawn])]])  # Lose none.
 
 
 @contextmanager

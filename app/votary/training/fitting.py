@@ -36,6 +36,7 @@ class FittedMember:
     rows: int | None  # None if it was fitted elsewhere.
     opinions: Floats  # (held-out rows, outputs), fold after fold.
     hurried: bool = False
+    resampled: bool = False  # It takes no weights, so its rows were drawn by them.
 
 
 @dataclass
@@ -78,7 +79,7 @@ class Fitting:
 
     def _tasks(self, name: str, spec: MemberSpec, deadline: float) -> list[Callable[[], _Outcome]]:
         job, folds = self.job, self._features(spec)
-        fit = MemberFit(spec, job.schema.target, job.targets, job.seed)
+        fit = MemberFit(spec, job.schema.target, job.targets, job.seed, job.weights)
         if spec.stops_early:
             return [partial(_attempt, name, partial(_fit_in_step, fit, folds, deadline))]
         return [
@@ -101,8 +102,9 @@ class Fitting:
             return
         opinions = np.concatenate([result.opinions for result in results])
         pipeline = MemberPipeline(member, preprocessor)
+        resampled = self.job.weights is not None and not spec.takes_weights
         self.fitted[name] = FittedMember(
-            final.estimator, pipeline, spec.scaling, final.rows, opinions, final.hurried
+            final.estimator, pipeline, spec.scaling, final.rows, opinions, final.hurried, resampled
         )
 
 

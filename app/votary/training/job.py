@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from votary.schema import Schema, Values
-from votary.support.arrays import Integers
+from votary.support.arrays import Floats, Integers
 from votary.training.folds import Fold
 
 _SKEWED = 1.0  # The least skewness, as a standardised third moment.
@@ -24,6 +24,7 @@ class FitJob:
     # The rows that the stored members are fitted on; None keeps those of the only fold.
     final_rows: Integers | None
     seed: int
+    weights: Floats | None = None  # Of the rows, above 0.
 
     @property
     def all_folds(self) -> list[Fold]:

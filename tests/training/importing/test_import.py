@@ -150,7 +150,7 @@ def test_a_custom_step_runs_as_it_is_and_its_libraries_are_checked(frames, tmp_p
     votary.from_fitted({"mine": pipeline}, frames[1].head(29), "churn").save("own", tmp_path)
     model, rows = votary.load("own", tmp_path), frames[2].drop(columns="churn")
     assert model.describe()["compiled"] == {"mine": False}
-    [warning] = model.describe()["warnings"]
+    [warning] = (one for one in model.describe()["warnings"] if "'mine'" in one)
     assert "FunctionTransformer(add_ratio)" in warning
     assert f"scikit-learn {metadata.version('scikit-learn')}" in warning
     np.testing.assert_array_equal(

@@ -112,8 +112,10 @@ COMBINERS: dict[str, Combiner] = {
 }
 
 
-def combiners_for(task: Task) -> list[str]:
-    return [name for name, combiner in COMBINERS.items() if task in combiner.tasks]
+def combiners_for(task: Task, *, monotone: bool = False) -> list[str]:
+    """With `monotone`, only those that keep to whatever constraints the members do."""
+    methods = {name: one.tasks[task] for name, one in COMBINERS.items() if task in one.tasks}
+    return [name for name, method in methods.items() if method.monotone or not monotone]
 
 
 def candidates_for(task: Task) -> list[str]:

@@ -46,6 +46,12 @@ class Validation:
     def task(self) -> Task:
         return "regression" if self.outputs == 1 else "classification"
 
+    def mean(self, values: NDArray[Any], axis: int = 0) -> Floats:
+        """The weighted mean along the axis that runs over the rows."""
+        if self.weights is None:
+            return np.asarray(values.mean(axis=axis))
+        return np.asarray(np.moveaxis(values, axis, -1) @ self.weights / self.weights.sum())
+
     def spread(self, most: int) -> Integers:
         """At most so many rows, evenly spaced, since a caller's may be sorted by class."""
         count = min(most, len(self))
@@ -80,6 +86,8 @@ class Method:
     needs_validation: bool = True
     has_weights: bool = False  # If so, they are its only parameter, and a caller may give others.
     candidate: bool = True  # Whether training may make it a model's default.
+    # Whether a member's higher value, or chance of one of two classes, never lowers the answer.
+    monotone: bool = True
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from votary.ensemble.combiners.base import FittedCombiner, Method, Parameters, Validation, shares
-from votary.support.arrays import Booleans, Floats, Integers, kernel, require_indices
+from votary.support.arrays import Floats, Integers, kernel, require_indices
 
 NEIGHBOURS = 7
 MAX_ROWS = 5000
@@ -22,7 +22,8 @@ class _Selector:
         require_indices(kept, len(validation))
         self._validation, self._kept = validation, kept
         opinions = validation.opinions[kept]
-        self._right = opinions.argmax(axis=2) == validation.targets[kept, None]
+        weights = 1.0 if validation.weights is None else validation.weights[kept, None]
+        self._right = weights * (opinions.argmax(axis=2) == validation.targets[kept, None])
         self._points = opinions.reshape(len(kept), -1)
         self._rough_points = _roughly(self._points)
         self._lengths = np.vecdot(self._points, self._points)
@@ -69,9 +70,12 @@ def _count_right(
     slack: float,
     points: Floats,
     lengths: Floats,
-    right: Booleans,
+    right: Floats,
 ) -> Floats:
-    """How many of each query's nearest points each member got right. Ties go to the earlier."""
+    """The weight of each query's nearest points that each member got right.
+
+    Ties go to the earlier.
+    """
     counts = np.zeros((len(queries), right.shape[1]))
     nearest, distances = np.empty(NEIGHBOURS, np.int64), np.empty(NEIGHBOURS)
     for row in range(len(queries)):
@@ -112,4 +116,6 @@ def _build(parameters: Parameters, validation: Validation) -> FittedCombiner:
     )
 
 
-DYNAMIC_SELECTION = Method(_build, lambda validation: {"rows": validation.spread(MAX_ROWS)})
+DYNAMIC_SELECTION = Method(
+    _build, lambda validation: {"rows": validation.spread(MAX_ROWS)}, monotone=False
+)

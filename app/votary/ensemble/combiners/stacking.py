@@ -35,7 +35,7 @@ def _learn_classes(validation: Validation) -> Parameters:
     penalties = np.repeat([COEFFICIENT_PENALTY, BIAS_PENALTY], [members, classes]) / rows
 
     def objective(parameters: Floats) -> tuple[float, Floats]:
-        loss, *gradients = log_pool_loss(logs, validation.targets, *np.split(parameters, [members]))
+        loss, *gradients = log_pool_loss(logs, validation, *np.split(parameters, [members]))
         away = parameters - prior
         pull = penalties * away
         return loss + 0.5 * pull @ away, np.concatenate(gradients) + pull
@@ -59,14 +59,16 @@ def _build_classes(parameters: Parameters, validation: Validation) -> FittedComb
 def _learn_values(validation: Validation) -> Parameters:
     """Non-negative ridge regression, with an intercept."""
     values, targets = validation.opinions[:, :, 0], validation.targets
-    centres, centre, members = values.mean(axis=0), targets.mean(), validation.members
+    centres, centre, members = validation.mean(values), validation.mean(targets), validation.members
     # In units of the best member's error, the penalty means the same on every table.
     # A constant bias is no error here, since the intercept removes it.
-    noise = np.std(values - targets[:, None], axis=0).min()
+    misses = values - targets[:, None]
+    noise = np.sqrt(validation.mean((misses - validation.mean(misses)) ** 2)).min()
     ridge = np.sqrt(VALUE_PENALTY) * noise * np.eye(members)
+    scales = np.ones(len(targets)) if validation.weights is None else np.sqrt(validation.weights)
     fitted, _ = nnls(
-        np.vstack([values - centres, ridge]),
-        np.concatenate([targets - centre, ridge.diagonal() / members]),
+        np.vstack([scales[:, None] * (values - centres), ridge]),
+        np.concatenate([scales * (targets - centre), ridge.diagonal() / members]),
     )
     return {"coefficients": fitted, "intercept": np.array(centre - centres @ fitted)}
 

@@ -8,7 +8,8 @@ from votary.support.arrays import Floats, require_indices, require_shape
 
 def _learn(validation: Validation) -> Parameters:
     classes = np.unique(validation.targets)
-    means = [validation.opinions[validation.targets == label].mean(axis=0) for label in classes]
+    by_class = (validation[validation.targets == label] for label in classes)
+    means = [rows.mean(rows.opinions) for rows in by_class]
     return {"classes": classes, "templates": np.array(means)}
 
 
@@ -30,4 +31,4 @@ def _build(parameters: Parameters, validation: Validation) -> FittedCombiner:
     return FittedCombiner(tuple(range(members)), pool, work=templates.size)
 
 
-DECISION_TEMPLATES = Method(_build, _learn)
+DECISION_TEMPLATES = Method(_build, _learn, monotone=False)

@@ -14,7 +14,7 @@ GREEDY_STEPS = 50
 
 def accuracy(validation: Validation) -> Floats:
     votes = validation.opinions.argmax(axis=2)
-    return np.asarray(np.mean(votes == validation.targets[:, None], axis=0))
+    return validation.mean(votes == validation.targets[:, None])
 
 
 def accuracy_to_the_fourth(validation: Validation) -> Floats:
@@ -26,7 +26,8 @@ def inverse_entropy(validation: Validation) -> Floats:
     """1 / the entropy of a member's votes. One that always votes the same class gets nothing."""
     merit = np.zeros(validation.members)
     for member, votes in enumerate(validation.opinions.argmax(axis=2).T):
-        shares = np.unique_counts(votes).counts / len(votes)
+        totals = np.bincount(votes, validation.weights)
+        shares = totals[totals > 0] / totals.sum()
         if len(shares) > 1:
             merit[member] = -1 / np.sum(shares * np.log2(shares))
     return merit
@@ -64,7 +65,7 @@ def best_log_pool(validation: Validation) -> Floats:
     logs = logs_by_member(validation.opinions, PROBABILITY_FLOOR)
     count = validation.members
     weights: Floats = minimize(
-        lambda weights: log_pool_loss(logs, validation.targets, weights)[:2],
+        lambda weights: log_pool_loss(logs, validation, weights)[:2],
         np.full(count, 1 / count),
         jac=True,
         method="SLSQP",
@@ -85,6 +86,6 @@ def _evidence_and_loss(validation: Validation) -> tuple[Floats, Callable[[Floats
     opinions, targets = validation.opinions, validation.targets
     if validation.task == "regression":
         residuals = np.ascontiguousarray(opinions[:, :, 0].T - targets)
-        return residuals, lambda mixed: np.mean(mixed**2, axis=1)
+        return residuals, lambda mixed: validation.mean(mixed**2, axis=1)
     chances = np.ascontiguousarray(opinions[np.arange(len(targets)), :, targets].T)
-    return chances, lambda mixed: -np.log(np.maximum(mixed, PROBABILITY_FLOOR)).mean(axis=1)
+    return chances, lambda mixed: -validation.mean(np.log(np.maximum(mixed, PROBABILITY_FLOOR)), 1)

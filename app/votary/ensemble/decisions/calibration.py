@@ -12,6 +12,7 @@ from votary.support.arrays import Floats, Integers
 _SLOPE, _LOG_SMOOTHING = 1.0, np.log(1e-3)
 _SMOOTHING_PENALTY = 0.05  # As against 1 for the rest: its logarithm has a long way to travel.
 _MIN_SMOOTHING = 1e-12
+_TINY = np.finfo(np.float64).tiny
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,10 +31,11 @@ class Calibration:
         return softmax(self.slope * np.log(outputs + self.smoothing) + self.biases)
 
 
-def calibrate(outputs: Floats, targets: Integers) -> Calibration:
+def calibrate(outputs: Floats, targets: Integers, weights: Floats | None = None) -> Calibration:
     """The calibration with the least penalised log loss on these rows."""
     outputs = np.ascontiguousarray(outputs)
     rows, classes = outputs.shape
+    weights = np.ones(rows) if weights is None else weights / weights.mean()
     truth = np.arange(rows) * classes + targets  # Flat indices, which are several times quicker.
     prior = np.array([_SLOPE, _LOG_SMOOTHING, *np.zeros(classes)])
     pull = np.array([1, _SMOOTHING_PENALTY, *np.ones(classes)])
@@ -43,8 +45,9 @@ def calibrate(outputs: Floats, targets: Integers) -> Calibration:
         smoothed = outputs + smoothing
         logs = np.log(smoothed)
         errors = softmax(slope * logs + parameters[2:])
-        loss = -np.log(np.maximum(errors.take(truth), np.finfo(np.float64).tiny)).sum()
+        loss = -np.sum(weights * np.log(np.maximum(errors.take(truth), _TINY)))
         errors.ravel()[truth] -= 1
+        errors *= weights[:, None]
         by_slope, by_smoothing = np.vdot(errors, logs), np.sum(errors / smoothed)
         gradient = np.array([by_slope, slope * smoothing * by_smoothing, *np.ones(rows) @ errors])
         away = parameters - prior

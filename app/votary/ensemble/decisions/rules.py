@@ -74,16 +74,18 @@ def learn_rule(policy: Policy, combiner: FittedCombiner, validation: Validation)
     Calibrating is most of the cost of a leaderboard, so a combiner that cannot be the default
     makes do with a sample.
     """
-    if combiner.candidate:
-        return fit_rule(policy, combiner.combine(validation.opinions), validation.targets)
     rows = validation.spread(max(_SAMPLE_CELLS // validation.outputs, _MIN_SAMPLE_ROWS))
-    if combiner.leave_one_out:
-        return fit_rule(policy, combiner.leave_one_out(rows), validation.targets[rows])
-    return fit_rule(policy, combiner.combine(validation.opinions[rows]), validation.targets[rows])
+    used = validation if combiner.candidate else validation[rows]
+    if combiner.leave_one_out and not combiner.candidate:
+        return fit_rule(policy, combiner.leave_one_out(rows), used.targets, used.weights)
+    return fit_rule(policy, combiner.combine(used.opinions), used.targets, used.weights)
 
 
-def fit_rule(policy: Policy, outputs: Floats, targets: Integers) -> DecisionRule:
-    rule = DecisionRule(None if policy.costs is None else calibrate(outputs, targets))
+def fit_rule(
+    policy: Policy, outputs: Floats, targets: Integers, weights: Floats | None = None
+) -> DecisionRule:
+    """The share to review is one of rows, whatever their weights, since each takes a person."""
+    rule = DecisionRule(None if policy.costs is None else calibrate(outputs, targets, weights))
     if policy.review is None:
         return rule
     tie = _ROUNDING * (1 if policy.costs is None else policy.costs.max())

@@ -9,6 +9,7 @@ from votary.errors import quoted
 from votary.schema import Values
 from votary.support.arrays import Floats, Integers, require
 from votary.training.job import FitJob
+from votary.training.weights import weights_at
 
 MAX_ENCODED_CLASSES = 8  # Each adds a feature for every encoded column.
 _PARITY_ROWS = 100
@@ -25,6 +26,7 @@ class EncodingRows:
     responses: Floats  # (rows, responses) The target as numbers to average.
     meanings: list[str]  # (responses,)
     has_classes: bool
+    weights: Floats | None = None
 
     @classmethod
     def of(cls, job: FitJob, rows: Integers) -> "EncodingRows":
@@ -39,14 +41,30 @@ class EncodingRows:
             responses, meanings = np.log(targets)[:, None], ["mean log target"]
         else:
             responses, meanings = targets[:, None], ["mean target"]
-        return cls(rows, job.values[rows], responses, meanings, bool(classes))
+        return cls(
+            rows,
+            job.values[rows],
+            responses,
+            meanings,
+            bool(classes),
+            weights_at(job.weights, rows),
+        )
 
     def __len__(self) -> int:
         return len(self.rows)
 
+    @property
+    def prior(self) -> Floats:
+        return np.asarray(np.average(self.responses, axis=0, weights=self.weights))
+
+    @property
+    def centred(self) -> Floats:
+        return self.responses - self.prior
+
     def head(self, count: int) -> "EncodingRows":
         rows, values, responses = self.rows[:count], self.values[:count], self.responses[:count]
-        return replace(self, rows=rows, values=values, responses=responses)
+        weights = weights_at(self.weights, np.arange(len(rows)))
+        return replace(self, rows=rows, values=values, responses=responses, weights=weights)
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from votary.ensemble.encoders.lookups import Lookups, make_keys
 from votary.support.arrays import Floats, Integers
@@ -17,17 +18,17 @@ def fit_target_means(
     rows: EncodingRows, pairs: Sequence[tuple[int, int]], *, with_counts: bool
 ) -> FittedEncoder:
     """A pair that names one column twice stands for that column alone."""
-    columns, prior = np.array(pairs, np.int64), rows.responses.mean(axis=0)
+    columns, prior, centred = np.array(pairs, np.int64), rows.prior, rows.centred
     smoothing = SMOOTHING_FOR_CLASSES if rows.has_classes else SMOOTHING_FOR_VALUES
-    centred = rows.responses - prior
-    all_keys, entries, in_sample, cross_fitted = [], [], [], []
+    all_keys, entries, in_sample = [], [], []
+    cross_fitted: list[NDArray[np.floating]] = []
     for row_keys in make_keys(rows.values.numbers, columns).T:
         keys, codes, counts = np.unique(row_keys, return_inverse=True, return_counts=True)
-        means = prior + _sums(codes, centred, len(keys)) / (counts[:, None] + smoothing)
+        means = prior + _shrunk(_totals(codes, centred, rows.weights, len(keys)), smoothing)
         all_keys.append(keys)
         entries.append(np.column_stack([means, counts]) if with_counts else means)
         in_sample.append(entries[-1][codes])
-        cross_fitted.append(prior + out_of_fold_means(codes, centred, smoothing))
+        cross_fitted.append(prior + out_of_fold_means(codes, centred, smoothing, rows.weights))
         if with_counts:  # Of the other rows, as a new row would find them.
             cross_fitted.append(counts[codes, None] - 1.0)
     keys = np.concatenate(all_keys)
@@ -40,15 +41,22 @@ def fit_target_means(
     return FittedEncoder(encoder, rows.rows, np.hstack(cross_fitted))
 
 
-def out_of_fold_means(codes: Integers, centred: Floats, smoothing: float) -> Floats:
+def out_of_fold_means(
+    codes: Integers, centred: Floats, smoothing: float, weights: Floats | None = None
+) -> Floats:
     """For each row, the shrunk mean of the rows with its code in the other inner folds."""
     size = int(codes.max()) + 1
     cells = np.arange(len(codes)) % INNER_FOLDS * size + codes
-    counted = np.column_stack([centred, np.ones(len(codes))])
-    by_fold = _sums(cells, counted, INNER_FOLDS * size)
+    by_fold = _totals(cells, centred, weights, INNER_FOLDS * size)
     others = by_fold.reshape(INNER_FOLDS, size, -1).sum(axis=0)[codes] - by_fold[cells]
-    return np.asarray(others[:, :-1] / (others[:, -1:] + smoothing))
+    return _shrunk(others, smoothing)
 
 
-def _sums(codes: Integers, numbers: Floats, size: int) -> Floats:
-    return np.column_stack([np.bincount(codes, column, size) for column in numbers.T])
+def _totals(codes: Integers, centred: Floats, weights: Floats | None, size: int) -> Floats:
+    """For each code, the weighted sum of each response, and then the sum of the weights."""
+    weighted = centred if weights is None else weights[:, None] * centred
+    return np.column_stack([np.bincount(codes, column, size) for column in (*weighted.T, weights)])
+
+
+def _shrunk(totals: Floats, smoothing: float) -> Floats:
+    return np.asarray(totals[:, :-1] / (totals[:, -1:] + smoothing))

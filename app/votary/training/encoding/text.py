@@ -18,6 +18,7 @@ from votary.training.encoding.base import (
     FittedEncoder,
     check_parity,
 )
+from votary.training.weights import weights_at
 
 MAX_TERMS = 40_000
 TOPICS, TOPICS_FOR_MANY_CLASSES = 16, 64  # Only a few classes have scores of their own.
@@ -67,22 +68,23 @@ def fit_projection(corpus: Corpus, outputs: int) -> FittedEncoder:
     rows, weights = corpus.rows, corpus.weights
     count = TOPICS if outputs <= MAX_ENCODED_CLASSES else TOPICS_FOR_MANY_CLASSES
     topics = randomized_svd(weights.astype(np.float32), count, n_iter=2, random_state=0)[2].T
-    centred = rows.responses - rows.responses.mean(axis=0)
-    projection = np.hstack([_ridge(weights, centred), topics])
+    centred = rows.centred
+    projection = np.hstack([_ridge(weights, centred, rows.weights), topics])
     meanings = [f"predicted {meaning}" for meaning in rows.meanings]
     meanings += [f"topic {index + 1}" for index in range(topics.shape[1])]
     encoder = TextProjection(corpus.tf_idf, np.ascontiguousarray(projection, np.float32), meanings)
     encoded = np.column_stack([weights @ projection, corpus.lengths])
     check_parity(encoder, rows.values, encoded)
-    encoded[:, : centred.shape[1]] = out_of_fold_scores(weights, centred)
+    encoded[:, : centred.shape[1]] = out_of_fold_scores(corpus, centred)
     return FittedEncoder(encoder, rows.rows, encoded)
 
 
-def out_of_fold_scores(weights: csr_array, centred: Floats) -> Floats:
-    scores = np.empty(centred.shape)
+def out_of_fold_scores(corpus: Corpus, centred: Floats) -> Floats:
+    scores, matrix = np.empty(centred.shape), corpus.weights
     for fold in range(min(INNER_FOLDS, len(scores))):
         others = np.arange(len(scores)) % INNER_FOLDS != fold
-        scores[~others] = weights[~others] @ _ridge(weights[others], centred[others])
+        row_weights = weights_at(corpus.rows.weights, np.flatnonzero(others))
+        scores[~others] = matrix[~others] @ _ridge(matrix[others], centred[others], row_weights)
     return scores
 
 
@@ -95,9 +97,9 @@ def _learn_vocabulary(terms: list[Integers], most: int) -> tuple[Integers, Float
     return hashes[kept], 1 + np.log((1 + len(terms)) / (1 + counts[kept]))
 
 
-def _ridge(matrix: csr_array, centred: Floats) -> Floats:
+def _ridge(matrix: csr_array, centred: Floats, row_weights: Floats | None) -> Floats:
     """Coefficients as (terms, responses)."""
     if not matrix.shape[0]:
         return np.zeros((matrix.shape[1], centred.shape[1]))
-    ridge = Ridge(_PENALTY, fit_intercept=False, solver="lsqr", tol=1e-2).fit(matrix, centred)
-    return np.atleast_2d(ridge.coef_).T
+    ridge = Ridge(_PENALTY, fit_intercept=False, solver="lsqr", tol=1e-2)
+    return np.atleast_2d(ridge.fit(matrix, centred, row_weights).coef_).T

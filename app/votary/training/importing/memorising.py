@@ -37,6 +37,7 @@ def memorising_warnings(job: FitJob, members: Mapping[str, FittedMember]) -> Ite
             job,
             values=job.values[rows],
             targets=targets,
+            weights=None,  # Whether a row was seen does not depend on its weight.
             folds=folds,
             final_rows=np.arange(len(rows)),
         )

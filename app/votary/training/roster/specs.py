@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
+from sklearn.utils.validation import has_fit_parameter
 
 from votary.schema import Task
 from votary.training.encoding.features import Scaling
@@ -38,6 +39,10 @@ class MemberSpec:
     max_rows: int | None = None  # Fit on a stratified subsample of larger tables.
     encoding: Encoding = "columns"
     stops_early: bool = False  # The folds choose the rounds of a booster, or a network's epochs.
+
+    @property
+    def takes_weights(self) -> bool:
+        return bool(has_fit_parameter(core_of(self.estimator), "sample_weight"))
 
 
 def calibrated(machine: Estimator) -> Estimator:

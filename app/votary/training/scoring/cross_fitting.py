@@ -16,6 +16,12 @@ class HeldOutPredictions:
     review: Booleans | None = None
     always: int | None = None  # A class that every row is given, whatever the outputs.
 
+    def choices(self, policy: Policy | None) -> Integers:
+        """Each row's class: the most probable, or with costs the cheapest."""
+        if self.always is not None:
+            return np.full(len(self.outputs), self.always)
+        return np.asarray((policy or Policy()).weigh(self.outputs).argmax(axis=1))
+
 
 def one_member(index: int) -> Fit:
     return lambda _: FittedCombiner((index,), lambda opinions: opinions[:, 0])

@@ -1,4 +1,4 @@
-"""Scoring every member and combiner beside a baseline, and saying what the scores mean."""
+"""Scoring every member and combiner beside a baseline."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -10,12 +10,12 @@ from numpy.typing import NDArray
 from votary.ensemble.combiners import COMBINERS, Validation, candidates_for, combiners_for
 from votary.ensemble.combiners.base import Fit
 from votary.ensemble.decisions import Policy, sorted_residuals
-from votary.errors import listed
-from votary.evaluation.measures import LOSSES, MEASURES, Estimate, auc
+from votary.evaluation.formatting import FLAG_EVERYONE
+from votary.evaluation.measures import LOSSES, Estimate
+from votary.evaluation.metrics import DEFAULT_METRICS, Metric, estimate_all, metric_of
 from votary.schema import Target
 from votary.store import Score
 from votary.support.arrays import Floats, Integers
-from votary.support.text import figure
 from votary.training.scoring.costs import constant_choices, measure_decisions
 from votary.training.scoring.cross_fitting import (
     HeldOutPredictions,
@@ -23,8 +23,6 @@ from votary.training.scoring.cross_fitting import (
     fit_and_predict,
     one_member,
 )
-
-_MIN_GAIN = 0.001  # The least share of a loss that is worth mentioning as saved.
 
 
 @dataclass(frozen=True)
@@ -34,6 +32,7 @@ class LeaderboardEntry:
     fit: Fit | None  # A baseline has nothing to learn from the validation rows.
     answers: HeldOutPredictions  # On the validation rows.
     loss: Estimate
+    score: Estimate  # In the leaderboard's metric.
 
 
 class Leaderboard:
@@ -41,6 +40,7 @@ class Leaderboard:
     being fitted on the others, never on rows that it has seen.
 
     Members follow the policy as combiners do, calibration and all, so that they compare fairly.
+    `target` gives the metric and the positive class.
     """
 
     def __init__(
@@ -51,52 +51,57 @@ class Leaderboard:
         blocks: Integers,
         groups: Integers | None,
         policy: Policy | None = None,
+        target: Target | None = None,
     ) -> None:
-        self._validation, self._baseline, self._groups = validation, baseline, groups
-        self._policy = policy
-        loss = LOSSES[validation.task]
-        self._loss_name = "RMSE" if validation.task == "regression" else "log loss"
-
-        def entry(name: str, kind: Any, fit: Fit) -> LeaderboardEntry:
-            answers = cross_fit(fit, policy, validation, blocks)
-            return LeaderboardEntry(
-                name, kind, fit, answers, loss(answers.outputs, validation.targets)
-            )
-
+        self.validation, self.baseline, self.groups = validation, baseline, groups
+        self.policy = policy
+        self._asked = metric_of(target) if target else DEFAULT_METRICS[validation.task]
         constant = np.tile(baseline, (len(validation), 1))
-        constant_loss = loss(constant, validation.targets)
+        # What orders the lines. Rows of one class, for one, have no AUC.
+        self.metric: Metric = (
+            self._asked
+            if self._asked.estimate(constant, validation.targets)
+            else DEFAULT_METRICS[validation.task]
+        )
+
+        def fitted(name: str, kind: Any, fit: Fit) -> LeaderboardEntry:
+            return self._entry(name, kind, fit, cross_fit(fit, policy, validation, blocks))
+
         baselines: dict[str, int | None] = {"baseline": None}
+        if target and target.positive is not None and self.metric.name == "f1":
+            baselines[FLAG_EVERYONE] = target.positive  # The best F1 that takes no skill.
         if policy and policy.costs is not None:
             baselines |= constant_choices(policy.costs, baseline)
+        combiners = combiners_for(validation.task, monotone=validation.monotone)
         entries = [
-            *(entry(c, "combiner", COMBINERS[c].fit) for c in combiners_for(validation.task)),
-            *(entry(name, "member", one_member(i)) for i, name in enumerate(members)),
+            *(fitted(name, "combiner", COMBINERS[name].fit) for name in combiners),
+            *(fitted(name, "member", one_member(i)) for i, name in enumerate(members)),
             *(
-                LeaderboardEntry(
-                    name,
-                    "baseline",
-                    None,
-                    HeldOutPredictions(constant, always=always),
-                    constant_loss,
-                )
+                self._entry(name, "baseline", None, HeldOutPredictions(constant, always=always))
                 for name, always in baselines.items()
             ),
         ]
         # Of lines that tie, the default stays first.
-        self.entries = sorted(entries, key=lambda one: (one.loss.value, self._is_barred(one)))
+        self.entries = sorted(
+            entries,
+            key=lambda e: (self.metric.sort_key(e.score.value), self.is_barred(e), e.loss.value),
+        )
 
     def best(self, kind: str) -> LeaderboardEntry:
         """Of the combiners, only those that may be the default compete."""
-        return next(e for e in self.entries if e.kind == kind and not self._is_barred(e))
+        return next(e for e in self.entries if e.kind == kind and not self.is_barred(e))
+
+    def is_barred(self, entry: LeaderboardEntry) -> bool:
+        return entry.kind == "combiner" and entry.name not in candidates_for(self.validation.task)
 
     def scores(self, test: Validation | None) -> list[Score]:
         """The table to store, best first."""
         table = []
         for entry in self.entries:
             line: Score = {"name": entry.name, "kind": entry.kind}
-            line |= self._measure(entry.answers, self._validation.targets, self._groups)
+            line |= self._measure(entry.answers, self.validation, self.groups)
             if test is not None:
-                on_test = self._measure(self._on_test(entry, test), test.targets, None)
+                on_test = self._measure(self._on_test(entry, test), test, None)
                 line |= {f"test_{measure}": value for measure, value in on_test.items()}
             table.append(line)
         return table
@@ -104,92 +109,41 @@ class Leaderboard:
     def residuals(self) -> dict[str, Floats]:
         """For regression, how far each combiner missed on rows that it was not fitted on."""
         return {
-            entry.name: sorted_residuals(entry.answers.outputs, self._validation.targets)
+            entry.name: sorted_residuals(entry.answers.outputs, self.validation.targets)
             for entry in self.entries
-            if entry.kind == "combiner" and self._validation.task == "regression"
+            if entry.kind == "combiner" and self.validation.task == "regression"
         }
 
-    def verdict(self) -> list[str]:
-        chosen, member, baseline = (self.best(kind) for kind in ("combiner", "member", "baseline"))
-        loss = self._loss_name
-        against_baseline = (
-            f"The model's {loss} is {_lower(chosen, baseline)} than that of a baseline that "
-            "ignores every column"
-            if self._clearly_beats(chosen, baseline)
-            else "The model is no better than a baseline that ignores every column"
+    def _entry(
+        self, name: str, kind: Any, fit: Fit | None, answers: HeldOutPredictions
+    ) -> LeaderboardEntry:
+        rows = answers.outputs, self.validation.targets, self.validation.weights
+        score = self.metric.estimate(*rows, answers.choices(self.policy))
+        assert score is not None
+        return LeaderboardEntry(
+            name, kind, fit, answers, LOSSES[self.validation.task](*rows), score
         )
-        against_member = (
-            f"The ensemble's {loss} is {_lower(chosen, member)} than that of its best member, "
-            f"{member.name}"
-            if self._clearly_beats(chosen, member)
-            else f"The ensemble is no better than its best member, {member.name}, beyond noise"
-        )
-        return [
-            f"{against_baseline} ({_losses(chosen, baseline)}).",
-            f"{against_member} ({_losses(chosen, member)}).",
-            self._why_default(chosen),
-        ]
-
-    def warnings(self) -> list[str]:
-        """Name the members that learned nothing: a Gaussian process, for one, fails quietly."""
-        useless = [e.name for e in self.entries if e.kind == "member" and not self._has_learned(e)]
-        if not useless:
-            return []
-        subject = (
-            f"Member {useless[0]!r} predicts"
-            if len(useless) == 1
-            else f"Members {listed(useless)} predict"
-        )
-        return [f"{subject} no better than the baseline."]
-
-    def _is_barred(self, entry: LeaderboardEntry) -> bool:
-        return entry.kind == "combiner" and entry.name not in candidates_for(self._validation.task)
-
-    def _why_default(self, chosen: LeaderboardEntry) -> str:
-        reason = (
-            f"The default combiner is {chosen.name}, which has the lowest {self._loss_name} on "
-            "rows that it was not fitted on"
-        )
-        barred = list(filter(self._is_barred, self.entries))
-        if not barred:
-            return f"{reason}."
-        reason += f", leaving aside {len(barred)} rules that are never the default."
-        if barred[0].loss.value < (1 - _MIN_GAIN) * chosen.loss.value:
-            reason += f" Of those, {barred[0].name} scores lower ({_losses(barred[0], chosen)})."
-        return reason
-
-    def _has_learned(self, entry: LeaderboardEntry) -> bool:
-        """An overconfident member has a poor log loss, and is still of use if it ranks well."""
-        if entry.loss.value < (1 - _MIN_GAIN) * self.best("baseline").loss.value:
-            return True
-        if self._validation.task == "regression":
-            return False
-        area = auc(entry.answers.outputs, self._validation.targets)
-        return area is not None and area.value - 2 * area.standard_error(self._groups) > 0.5
-
-    def _clearly_beats(self, one: LeaderboardEntry, other: LeaderboardEntry) -> bool:
-        """By more than two standard errors of the paired difference."""
-        lead = other.loss - one.loss
-        return lead.value > 2 * lead.standard_error(self._groups) + 1e-9 * other.loss.value
 
     def _on_test(self, entry: LeaderboardEntry, test: Validation) -> HeldOutPredictions:
         if entry.fit is None:
-            return replace(entry.answers, outputs=np.tile(self._baseline, (len(test), 1)))
-        return fit_and_predict(entry.fit, self._policy, self._validation, test.opinions)
+            return replace(entry.answers, outputs=np.tile(self.baseline, (len(test), 1)))
+        return fit_and_predict(entry.fit, self.policy, self.validation, test.opinions)
 
     def _measure(
-        self, answers: HeldOutPredictions, targets: NDArray[Any], groups: Integers | None
+        self, answers: HeldOutPredictions, rows: Validation, groups: Integers | None
     ) -> Score:
-        measures, policy, shares = MEASURES[self._validation.task], self._policy, self._baseline
-        if self._validation.task == "classification" and targets.max() == len(shares):
+        policy, shares = self.policy, self.baseline
+        if rows.task == "classification" and rows.targets.max() == len(shares):
             # Test rows of a new class, to which the model gives no chance.
             answers = replace(answers, outputs=np.pad(answers.outputs, [(0, 0), (0, 1)]))
             shares = np.append(shares, 1)  # Never the rarest, which would be the one to flag.
             if policy and policy.costs is not None:
                 policy = replace(policy, costs=np.append(policy.costs, policy.costs.min()))
-        estimates = {name: measure(answers.outputs, targets) for name, measure in measures.items()}
+        estimates = estimate_all(
+            self._asked, answers.outputs, rows.targets, rows.weights, answers.choices(policy)
+        )
         if policy is not None:
-            estimates |= measure_decisions(answers, targets, policy, shares)
+            estimates |= measure_decisions(answers, rows, policy, shares)
         line: Score = {}
         for name, estimate in estimates.items():
             line[name] = estimate and float(estimate.value)
@@ -197,16 +151,11 @@ class Leaderboard:
         return line
 
 
-def baseline_for(target: Target, targets: NDArray[Any]) -> Floats:
-    """The answer that ignores every column: the classes' shares, or the mean."""
+def baseline_for(target: Target, targets: NDArray[Any], weights: Floats | None = None) -> Floats:
+    """The answer that ignores every column: the classes' shares, the mean, or MAE's median."""
+    if target.metric == "mae":
+        return np.quantile(targets, [0.5], weights=weights, method="inverted_cdf")
     if target.task == "regression":
-        return np.array([targets.mean()])
-    return np.bincount(targets, minlength=target.outputs) / len(targets)
-
-
-def _losses(one: LeaderboardEntry, other: LeaderboardEntry) -> str:
-    return f"{figure(one.loss.value, 4)} against {figure(other.loss.value, 4)}"
-
-
-def _lower(one: LeaderboardEntry, other: LeaderboardEntry) -> str:
-    return f"{100 * (1 - one.loss.value / other.loss.value):.3g} % lower"
+        return np.array([np.average(targets, weights=weights)])
+    totals = np.bincount(targets, weights, minlength=target.outputs)
+    return np.asarray(totals / totals.sum())

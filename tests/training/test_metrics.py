@@ -1,0 +1,98 @@
+"""`--metric` and `--positive`, and verdicts that noise cannot explain."""
+
+import numpy as np
+import polars as pl
+import pytest
+
+import votary
+from tests.samples import customers, houses
+from votary.ensemble.combiners import Validation, candidates_for
+from votary.ensemble.decisions import Policy
+from votary.errors import InputError
+from votary.evaluation.metrics import METRICS
+from votary.schema import Target
+from votary.training.scoring.leaderboard import Leaderboard, baseline_for
+from votary.training.scoring.verdict import score_warnings, verdict
+
+OF_CLASSES = [name for name, metric in METRICS.items() if metric.task == "classification"]
+
+
+def judged(signal, share=0.3, rows=300, metric=None, policy=None, seed=0):
+    """The leaderboard of two calibrated members that each see the class through noise."""
+    random = np.random.default_rng(seed)
+    targets = (random.random(rows) < share) * 1
+    evidence = random.normal(size=(rows, 2)) + signal * (targets[:, None] - 0.5)
+    chances = 1 / (1 + np.exp(-max(signal, 0.5) * evidence) * (1 - share) / share)
+    validation = Validation(np.stack([1 - chances, chances], axis=2), targets)
+    target = Target("y", "classification", ("ok", "fraud"), positive=1, metric=metric)
+    baseline, blocks = baseline_for(target, targets), np.arange(rows) % 2
+    return Leaderboard(["a", "b"], validation, baseline, blocks, None, policy, target), target
+
+
+@pytest.mark.parametrize("name", OF_CLASSES)
+def test_the_metric_orders_the_lines_picks_the_default_and_leads_the_verdict(name):
+    board, target = judged(1.5, metric=name)
+    lines, metric = board.scores(None), METRICS[name]
+    values = [line[name] for line in lines]
+    assert values == sorted(values, reverse=metric.higher_is_better)
+    first = next(line for line in lines if line["name"] in candidates_for("classification"))
+    assert board.best("combiner").name == first["name"]
+    assert verdict(board, target)[0].startswith(f"The model's {metric.wording} is ")
+    assert score_warnings(board, target) == []
+
+
+@pytest.mark.parametrize("name", OF_CLASSES)
+def test_no_metric_finds_a_gain_in_noise(name):
+    board, target = judged(0, metric=name)
+    assert verdict(board, target)[0].startswith("The model is no better than a baseline")
+    assert "Do not rely on it" in score_warnings(board, target)[0]
+
+
+def test_a_saving_in_cost_is_tested_against_noise():
+    policy = Policy(np.array([1.0, 3.0]))
+    clear, slight = (verdict(*judged(signal, policy=policy))[3] for signal in (1.5, 0.3))
+    assert clear.endswith("for flagging no one.")
+    assert slight.endswith("so the model saves nothing beyond noise.")
+
+
+def test_a_class_that_is_never_predicted_draws_advice():
+    (warning,) = score_warnings(*judged(0.5, share=0.03, rows=4000))
+    assert warning.startswith("The default answer never predicts the class 'fraud'")
+    assert "--cost 'fraud=N'" in warning
+    assert "lower threshold=" in warning
+
+
+def test_mae_is_set_against_the_median(train):
+    table = houses(100).with_columns(pl.col("price") ** 2)
+    described = train(table, "price", members="linear", metric="mae").describe()
+    (baseline,) = (line for line in described["leaderboard"] if line["kind"] == "baseline")
+    assert described["metric"] == "mae"
+    assert baseline["mae"] == pytest.approx((table["price"] - table["price"].median()).abs().mean())
+
+
+def test_the_positive_class_is_the_rarer_unless_it_is_named(plain, train, tmp_path):
+    assert (plain.describe()["positive_class"], plain.describe()["metric"]) == ("yes", "log_loss")
+    train(customers(100), members="linear", positive="no", metric="f1").save("m", tmp_path)
+    described = votary.load("m", models=tmp_path).describe()
+    assert (described["positive_class"], described["metric"]) == ("no", "f1")
+    assert described["leaderboard"][0]["f1"] > 0.7
+
+
+@pytest.mark.parametrize(
+    ("target", "options", "message"),
+    [
+        ("spend", {"metric": "auc"}, "no metric 'auc' for regression. Choose from 'rmse', 'mae'"),
+        ("churn", {"metric": "rmse"}, "no metric 'rmse' for classification"),
+        ("churn", {"positive": "maybe"}, "--positive: 'maybe' is not a class"),
+        ("plan", {"positive": "plus"}, "needs two classes, and the target 'plan' has 3"),
+        ("spend", {"positive": 1}, "is a quantity"),
+        (
+            "churn",
+            {"metric": "auc", "validation": customers(50).filter(churn="no")},
+            "every validation row is of class 'no'",
+        ),
+    ],
+)
+def test_a_bad_choice_is_refused(target, options, message):
+    with pytest.raises(InputError, match=message):
+        votary.train(customers(50), target, **options)
