@@ -1,6 +1,7 @@
 """`votary impurity`."""
 
 from dataclasses import asdict
+from decimal import ROUND_CEILING, Context
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -30,7 +31,14 @@ if TYPE_CHECKING:
     "growth",
     max_depth=Annotated[int | None, Option(help="Splits on the way to a leaf, at most.")],
     min_samples_leaf=Annotated[int | None, Option(help="Rows in a leaf, at least.  [default: 1]")],
+    min_samples_split=Annotated[
+        int | None, Option(help="Rows in a node that splits, at least.  [default: 2]")
+    ],
     min_gain=Annotated[float | None, Option(help="The gain of a split, at least.  [default: 0]")],
+    cp=Annotated[
+        float | None, Option(help="Prune splits that remove at most this share of the error.")
+    ],
+    prune=text_option("cv", "Choose the tree's size by cross-validation."),
 )
 @option_group(
     "options",
@@ -56,7 +64,7 @@ def impurity(
 ) -> None:
     """Rank a table's columns by what they tell about a target, or grow a tree."""
     from votary.impurity.from_table import ranking_of, tree_of
-    from votary.impurity.options import SplitOptions, StoppingRules
+    from votary.impurity.options import Pruning, SplitOptions, StoppingRules
     from votary.tables import ReadOptions, learn, read_table
 
     if growth and not (tree or svg):
@@ -65,17 +73,19 @@ def impurity(
         check_not_input(svg, [expand_home(file)])
     task = options.pop("task", None)
     search = SplitOptions(**options, min_samples_leaf=growth.pop("min_samples_leaf", 1))
+    pruning = Pruning(cp=growth.pop("cp", None), prune=growth.pop("prune", None))
     stopping, read_options = StoppingRules(**growth), ReadOptions(**read)
     table = read_table(file, read_options, target=target)
     data = learn(table, target, read_options, task=task, for_trees=True)
 
     answer: Ranking | Tree
     if tree or svg:
-        answer = tree_of(data, search, stopping)
+        answer = tree_of(data, search, stopping, pruning)
         if svg:
             save(answer.svg().encode(), svg)
         if not as_json:
             show_text(answer.rules)
+            _show_pruning(answer)
         for warning in answer.warnings:
             show_warning(warning)
     else:
@@ -89,7 +99,6 @@ def impurity(
 
 
 def _show_ranking(ranking: "Ranking") -> None:
-
     measure = "entropy" if ranking.unit else ranking.criterion.replace("_", " ")
     amount = f"{figure(ranking.impurity, 4)} {ranking.unit or ''}".strip()
     show_text(f"{ranking.target}: {counted(ranking.n, 'row')}, {measure} {amount}")
@@ -106,9 +115,32 @@ def _show_ranking(ranking: "Ranking") -> None:
 
 
 def _split(feature: "Feature") -> str:
+    parts = []
     if feature.threshold is not None:
-        return f"<= {feature.threshold}"
-    return f"in {{{', '.join(feature.left)}}}" if feature.left else ""
+        parts.append(f"<= {feature.threshold}")
+    if feature.left:
+        parts.append(f"in {{{', '.join(feature.left)}}}")
+    if feature.branches and feature.branches[-1].condition == f"{feature.name} is missing":
+        parts.append("a branch for missing")
+    return "; ".join(parts)
+
+
+def _show_pruning(tree: "Tree") -> None:
+    if tree.pruning is None:
+        return
+    splits = sum(bool(node.children) for node, _ in tree.walk())
+    rows = []
+    for step in tree.pruning:
+        errors = (step.relative_error, step.cv_error, step.cv_se)
+        figures = ("" if error is None else f"{error:.4f}" for error in errors)
+        mark = "this tree" if step.splits == splits else ""
+        rows.append([_rounded_up(step.cp), f"{step.splits:,}", *figures, mark])
+    show_table(["cp", "Splits", "Relative error", "CV error", "CV s.e.", ""], rows, right=range(5))
+
+
+def _rounded_up(cp: float) -> str:
+    """Rounded down and given to --cp, it would give the next line's tree."""
+    return f"{float(Context(prec=6, rounding=ROUND_CEILING).create_decimal(f'{cp:.12g}')):g}"
 
 
 def _show_notes(answer: "Ranking | Tree") -> None:

@@ -1,9 +1,19 @@
 """A ranking of a table's columns."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from votary.impurity.options import Criterion, Unit
 from votary.schema import Task
+
+
+@dataclass(frozen=True)
+class Branch:
+    """The rows that a split sends one way."""
+
+    condition: str
+    n: int
+    impurity: float
+    distribution: dict[str, int] | None  # Rows of each class that is present.
 
 
 @dataclass(frozen=True)
@@ -16,6 +26,7 @@ class Feature:
     symmetrical_uncertainty: float | None
     threshold: float | str | None  # Text for a date.
     left: list[str] | None  # One side of a binary split of categories.
+    branches: list[Branch] = field(default_factory=list)  # That of missing cells comes last.
 
 
 @dataclass(frozen=True)

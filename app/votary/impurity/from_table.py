@@ -4,11 +4,19 @@ Polars and Numba are imported on first use, since the plain measures need neithe
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from votary.impurity.features import LeftOut, Ranking
-from votary.impurity.options import Base, Criterion, Missing, SplitOptions, Splits, StoppingRules
+from votary.impurity.options import (
+    Base,
+    Criterion,
+    Missing,
+    Prune,
+    Pruning,
+    SplitOptions,
+    Splits,
+    StoppingRules,
+)
 from votary.impurity.tree import Tree
 from votary.schema import Task
 
@@ -53,12 +61,18 @@ def grow_tree(
     base: Base | float = 2,
     max_depth: int | None = None,
     min_samples_leaf: int = 1,
+    min_samples_split: int = 2,
     min_gain: float = 0.0,
+    cp: float | None = None,
+    prune: Prune | None = None,
     categorical: Sequence[str] = (),
     numeric: Sequence[str] = (),
     ignore: Sequence[str] = (),
 ) -> Tree:
     """Grow a decision tree, splitting each node on the column that ranks first there.
+
+    `cp` prunes the splits that remove no more than that share of the root's error, and
+    `prune="cv"` chooses it by cross-validation. With either, `pruning` lists the tree's sizes.
 
     >>> rows = [{"sky": "sun", "play": "yes"}, {"sky": "rain", "play": "no"}] * 5
     >>> len(grow_tree(rows, "play").tree.children)
@@ -71,9 +85,12 @@ def grow_tree(
         base=base,
         min_samples_leaf=min_samples_leaf,
     )
-    stopping = StoppingRules(max_depth=max_depth, min_gain=min_gain)
+    stopping = StoppingRules(
+        max_depth=max_depth, min_samples_split=min_samples_split, min_gain=min_gain
+    )
+    pruning = Pruning(cp=cp, prune=prune)
     data = _read(table, target, task, categorical=categorical, numeric=numeric, ignore=ignore)
-    return tree_of(data, search, stopping)
+    return tree_of(data, search, stopping, pruning)
 
 
 def ranking_of(data: "Dataset", search: SplitOptions) -> Ranking:
@@ -89,17 +106,24 @@ def ranking_of(data: "Dataset", search: SplitOptions) -> Ranking:
         unit=splitter.unit,
         n=len(data.targets),
         impurity=splitter.impurity(splitter.targets),
-        features=rank_columns(data.schema, data.values.numbers, data.targets, search),
+        features=rank_columns(
+            data.schema, data.values.numbers, data.targets, search, with_branches=True
+        ),
         left_out=_left_out(data),
         notes=data.reading.notes,
     )
 
 
-def tree_of(data: "Dataset", search: SplitOptions, stopping: StoppingRules) -> Tree:
-    from votary.impurity.growing import grow
+def tree_of(
+    data: "Dataset", search: SplitOptions, stopping: StoppingRules, pruning: Pruning
+) -> Tree:
+    from votary.impurity.growing import Grower, grow
+    from votary.impurity.pruning import grow_pruned
 
-    tree = grow(data.schema, data.values.numbers, data.targets, search, stopping)
-    return replace(tree, left_out=_left_out(data), notes=data.reading.notes)
+    task = data.schema, data.values.numbers, data.targets, search, stopping
+    tree = grow_pruned(Grower(*task), pruning) if pruning.is_wanted else grow(*task)
+    tree.left_out, tree.notes = _left_out(data), data.reading.notes
+    return tree
 
 
 def _read(table: object, target: str, task: Task | None, **overrides: Any) -> "Dataset":

@@ -65,6 +65,10 @@ class NodeSplit(Generic[_State]):
     threshold: float | str | None
     children: list[tuple[Node, _State]]
 
+    def attach_to(self, node: Node) -> None:
+        node.feature, node.gain, node.threshold = self.feature, self.gain, self.threshold
+        node.children = [child for child, _ in self.children]
+
 
 def expand_tree(
     root: Node,
@@ -87,8 +91,7 @@ def expand_tree(
         if nodes > MAX_NODES or depth == MAX_DEPTH:
             limit = f"{MAX_NODES:,} nodes" if nodes > MAX_NODES else f"{MAX_DEPTH} levels"
             return _cut_short(depth, limit)
-        node.feature, node.gain, node.threshold = fork.feature, fork.gain, fork.threshold
-        node.children = [child for child, _ in fork.children]
+        fork.attach_to(node)
         queue.extend((child, below, depth + 1) for child, below in fork.children)
     return []
 

@@ -11,6 +11,7 @@ Measure: TypeAlias = Literal["entropy", "gini", "classification_error", "varianc
 Criterion: TypeAlias = Literal["entropy", "gini", "classification_error", "gain_ratio", "variance"]
 Splits: TypeAlias = Literal["multiway", "binary"]
 Missing: TypeAlias = Literal["category", "drop"]
+Prune: TypeAlias = Literal["cv"]
 Base: TypeAlias = Literal["2", "e", "10"]
 Unit: TypeAlias = Literal["bits", "nats", "hartleys"]
 
@@ -72,13 +73,34 @@ class StoppingRules:
     """When a node of a tree stays a leaf."""
 
     max_depth: int | None = None
+    min_samples_split: int = 2
     min_gain: float = 0.0
     max_seconds: float = math.inf
 
     def __post_init__(self) -> None:
         if self.max_depth is not None:
             _check_at_least("max_depth", self.max_depth, 0)
+        _check_at_least("min_samples_split", self.min_samples_split, 2)
         _check_at_least("min_gain", self.min_gain, 0)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Pruning:
+    """How a grown tree is cut back. With neither `cp` nor `prune`, it is not."""
+
+    cp: float | None = None
+    prune: Prune | None = None
+    with_errors: bool = True  # Whether to cross-validate the table even where `cp` alone decides.
+
+    def __post_init__(self) -> None:
+        if self.cp is not None and not 0 <= self.cp <= 1:
+            raise InputError(f"cp must be from 0 to 1, not {quoted(self.cp)}.")
+        if self.prune is not None:
+            check_choice("prune", self.prune, Prune)
+
+    @property
+    def is_wanted(self) -> bool:
+        return self.cp is not None or self.prune is not None
 
 
 def _check_at_least(option: str, value: float, least: int) -> None:

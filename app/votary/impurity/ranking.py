@@ -1,11 +1,12 @@
 """Rank columns by the gain of each one's best split."""
 
+from dataclasses import replace
 from functools import cmp_to_key
 from operator import attrgetter
 
 import numpy as np
 
-from votary.impurity.features import Feature
+from votary.impurity.features import Branch, Feature
 from votary.impurity.options import SplitOptions
 from votary.impurity.splits import Split, Splitter, beats, sorted_rows
 from votary.schema import Column, Schema
@@ -13,7 +14,12 @@ from votary.support.arrays import Floats, Integers
 
 
 def rank_columns(
-    schema: Schema, values: Floats, targets: Floats | Integers, search: SplitOptions | None = None
+    schema: Schema,
+    values: Floats,
+    targets: Floats | Integers,
+    search: SplitOptions | None = None,
+    *,
+    with_branches: bool = False,
 ) -> list[Feature]:
     """Every column's best split, best first; ties go to the earlier column.
 
@@ -26,7 +32,10 @@ def rank_columns(
     for place, column in enumerate(schema.columns):
         cells = np.ascontiguousarray(values[:, place])
         split = splitter.split(column, cells, sorted_rows(cells))
-        features.append(_feature(column, split, splitter, search))
+        feature = _feature(column, split, splitter, search)
+        if split and with_branches:
+            feature = replace(feature, branches=_branches(split, splitter))
+        features.append(feature)
     score = attrgetter("gain_ratio" if splitter.criterion == "gain_ratio" else "gain")
 
     def compare(first: Feature, second: Feature) -> int:
@@ -44,7 +53,7 @@ def _feature(
         return Feature(column.name, 0.0, nothing, nothing, threshold=None, left=None)
     threshold, left = split.threshold, None
     if column.levels and search.splits == "binary":
-        left = [column.show(cell) for cell in np.unique(split.branches[0])]
+        left = [column.show(cell) for cell in split.categories[0]]
     return Feature(
         name=column.name,
         gain=splitter.gain(split),
@@ -53,3 +62,12 @@ def _feature(
         threshold=None if threshold is None else column.show(threshold),
         left=left,
     )
+
+
+def _branches(split: Split, splitter: Splitter) -> list[Branch]:
+    branches = []
+    shares = np.split(split.targets, split.bounds[1:-1])
+    for condition, targets in zip(split.conditions, shares, strict=True):
+        node = splitter.node(condition, targets)
+        branches.append(Branch(condition, node.n, node.impurity, node.distribution))
+    return branches

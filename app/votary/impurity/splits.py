@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from votary.impurity import sweep
+from votary.impurity import conditions, sweep
 from votary.impurity.categories import best_side
 from votary.impurity.measures import impurity_decrease, ratio
+from votary.impurity.node import Node, class_node
 from votary.impurity.options import Measure, SplitOptions, Unit, unit_of
 from votary.schema import Column, Target
 from votary.support.arrays import Floats, Integers
@@ -33,6 +34,26 @@ class Split:
         return np.split(self.cells, self.bounds[1:-1])
 
     @property
+    def has_gaps(self) -> bool:
+        return math.isnan(self.cells[-1])
+
+    @property
+    def categories(self) -> list[Floats]:
+        """Those of each branch but the gaps', if the column has categories."""
+        known = self.branches[: len(self.bounds) - 1 - self.has_gaps] if self.column.levels else []
+        return [np.unique(cells) for cells in known]
+
+    @property
+    def conditions(self) -> list[str]:
+        column = self.column
+        gaps = [conditions.is_missing(column)] if self.has_gaps else []
+        if column.levels:
+            return [conditions.one_of(column, codes) for codes in self.categories] + gaps
+        if self.threshold is None:
+            return [conditions.is_present(column), *gaps]
+        return conditions.either_side(column, self.threshold) + gaps
+
+    @property
     def information(self) -> float:
         """The entropy of the branches' sizes, in nats."""
         shares = np.diff(self.bounds) / len(self.rows)
@@ -55,7 +76,7 @@ class Splitter:
         self.unit: Unit | None
         self.unit, self._scale = unit_of(search.base) if self.measure == "entropy" else (None, 1.0)
         self.targets = np.array(targets, dtype=np.float64)
-        self._search = search
+        self._target, self._search = target, search
         self._code = sweep.CODES[self.measure]
         self._classes = len(target.classes)
         self._least = math.ceil(min(search.min_samples_leaf, len(targets)))
@@ -83,6 +104,21 @@ class Splitter:
         if len(bounds) < 3 or (self._least > 1 and np.diff(bounds).min() < self._least):
             return None
         return Split(column, rows, cells, targets, bounds)
+
+    def node(self, condition: str | None, targets: Floats) -> Node:
+        """A leaf for the rows that have these targets."""
+        impurity = self.impurity(targets)
+        if self._classes:
+            counts = np.bincount(targets.astype(np.int64)).astype(np.float64)
+            return class_node(condition, impurity, self._target, counts)
+        mean = float(targets[0] + (targets - targets[0]).mean())  # Exact if they are all equal.
+        return Node(
+            condition=condition,
+            n=len(targets),
+            impurity=impurity,
+            prediction=mean,
+            distribution=None,
+        )
 
     def impurity(self, targets: Floats) -> float:
         return self._mean_impurity(targets, None, self._code) / self._scale

@@ -2,14 +2,27 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import Any
 
-from votary.errors import counted
+from votary.errors import InputError, counted
 from votary.impurity.drawing import draw
 from votary.impurity.features import LeftOut
 from votary.impurity.node import Node, walk
 from votary.impurity.options import Criterion, Unit
-from votary.schema import Task
+from votary.impurity.routing import Predictor
+from votary.schema import Label, Task
 from votary.support.text import printable
+
+
+@dataclass(frozen=True)
+class PruningStep:
+    """One size of a pruned tree. Its errors are shares of the root's error on all the rows."""
+
+    cp: float  # The least that gives this tree.
+    splits: int
+    relative_error: float
+    cv_error: float | None = None  # On held-out rows, unless time ran out.
+    cv_se: float | None = None
 
 
 @dataclass(kw_only=True)
@@ -25,8 +38,10 @@ class Tree:
     warnings: list[str]  # Where the tree is not all that it seems.
     left_out: list[LeftOut] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)  # How the table was read.
+    pruning: list[PruningStep] | None = None  # From the root alone to the largest tree.
 
     def __post_init__(self) -> None:
+        self._predictor: Predictor | None = None  # Not a field, so no part of the JSON.
         self.rules = "\n".join(
             printable(self._rule(node, depth))
             for node, depth in self.walk()
@@ -36,6 +51,22 @@ class Tree:
     def walk(self) -> Iterator[tuple[Node, int]]:
         """Each node and its depth, a parent before its children."""
         return walk(self.tree)
+
+    def predict(self, rows: Any, *, strict: bool = False) -> list[Label]:
+        """The answer of each row's leaf, for a dict, a list of dicts, a frame or a path.
+
+        Rows need only the columns that the tree splits on. A gap, or a category that has no
+        branch, takes the branch for missing cells, or else the largest. `strict` refuses what a
+        model would warn of, such as a category that the table did not have.
+
+        >>> from votary.impurity import grow_tree
+        >>> rows = [{"sky": "sun", "play": "yes"}, {"sky": "rain", "play": "no"}] * 5
+        >>> grow_tree(rows, "play").predict([{"sky": "rain"}, {"sky": "sun"}])
+        ['no', 'yes']
+        """
+        if self._predictor is None:
+            raise InputError("Only a tree as `grow_tree` returned it can predict.")
+        return self._predictor.predict(self.tree, rows, strict)
 
     def svg(self) -> str:
         """A picture that follows the reader's light or dark colour scheme."""

@@ -13,7 +13,16 @@ from votary.api.problems import BODY_FAULTS, problem_responses
 from votary.api.protocols.openapi import CELL
 from votary.impurity import Ranking, Tree, node_measures
 from votary.impurity.from_table import ranking_of, tree_of
-from votary.impurity.options import Base, Criterion, Missing, SplitOptions, Splits, StoppingRules
+from votary.impurity.options import (
+    Base,
+    Criterion,
+    Missing,
+    Prune,
+    Pruning,
+    SplitOptions,
+    Splits,
+    StoppingRules,
+)
 from votary.schema import Task
 
 if TYPE_CHECKING:
@@ -78,8 +87,24 @@ class TableQuery(FileQuery, NodeQuery):
 class TreeQuery(TableQuery):
     max_depth: int | Absent = Field(None, ge=0, description="Splits on the way to a leaf, at most.")
     min_samples_leaf: int = Field(1, ge=1, description="Rows in a leaf, at least.")
+    min_samples_split: int = Field(2, ge=2, description="Rows in a node that splits, at least.")
     min_gain: float = Field(0, ge=0, description="The gain of a split, at least.")
+    cp: float | Absent = Field(
+        None, ge=0, le=1, description="Prune splits that remove at most this share of the error."
+    )
+    prune: Prune | Absent = Field(None, description="Choose the size by cross-validation.")
     format: Format = "json"
+
+    def grow(self, body: Body) -> Tree:
+        stopping = StoppingRules(
+            max_depth=self.max_depth,
+            min_samples_split=self.min_samples_split,
+            min_gain=self.min_gain,
+            max_seconds=TREE_SECONDS,
+        )
+        # A picture shows no table.
+        pruning = Pruning(cp=self.cp, prune=self.prune, with_errors=self.format == "json")
+        return tree_of(self.read(body), self.search(), stopping, pruning)
 
 
 def _object_with(key: str, items: dict[str, Any], **limits: int) -> dict[str, Any]:
@@ -185,12 +210,7 @@ async def grow_tree(
     service: TheService, body: TheBody, query: Annotated[TreeQuery, Query()]
 ) -> Response:
     """A decision tree of the table, as nodes and rules or as a picture."""
-    stopping = StoppingRules(
-        max_depth=query.max_depth, min_gain=query.min_gain, max_seconds=TREE_SECONDS
-    )
-    return await service.heavy.run(
-        lambda: tree_response(tree_of(query.read(body), query.search(), stopping), query.format)
-    )
+    return await service.heavy.run(lambda: tree_response(query.grow(body), query.format))
 
 
 def tree_response(tree: Tree, format: Format) -> Response:
