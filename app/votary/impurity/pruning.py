@@ -19,9 +19,9 @@ from votary.impurity.tree import PruningStep, Tree
 from votary.support.arrays import Floats, Integers
 
 FOLDS = 10
-# The standard errors by which the best tree must beat the root alone. On noise in two even
-# classes, the best of many trees often beats it by one.
-ROOT_ERRORS = 2
+# The standard errors by which the best tree must beat the root alone. Among even classes the root
+# is no better than chance, so on noise the best of many trees often beats it by one.
+ROOT_MARGINS = {"classification": 2, "regression": 1}
 MAX_CV_SPLITS = 2_000  # Where no cp says how far to grow. Eleven trees are grown to choose one.
 
 
@@ -42,7 +42,8 @@ def grow_pruned(grower: Grower, pruning: Pruning) -> Tree:
         steps = _cross_validated(steps, grower, subtrees.scale, deadline)
         if steps[-1].cv_error is None and len(steps) > 1:
             warnings.append(f"Only the smaller trees were cross-validated in {allowed:g} seconds.")
-    chosen = _smallest_within_one_error(steps) if pruning.prune else steps[-1]
+    margin = ROOT_MARGINS[grower.schema.target.task]
+    chosen = _smallest_within_one_error(steps, margin) if pruning.prune else steps[-1]
     # A limit that lay far beyond the chosen tree has changed nothing.
     if grown.limit and chosen.splits >= steps[-1].splits / 2:
         warnings.append(
@@ -157,11 +158,11 @@ def _loss_sums(root: Node, trained: Grower, held_out: Grower, cps: list[float]) 
     return sums
 
 
-def _smallest_within_one_error(steps: list[PruningStep]) -> PruningStep:
+def _smallest_within_one_error(steps: list[PruningStep], root_margin: float) -> PruningStep:
     scored = [(step.cv_error, step.cv_se or 0, step) for step in steps if step.cv_error is not None]
     if not scored:
         return steps[0]
     lowest, error, _ = min(scored, key=lambda one: one[0])
-    if scored[0][0] <= lowest + ROOT_ERRORS * error:
+    if scored[0][0] <= lowest + root_margin * error:
         return steps[0]
     return next(step for score, _, step in scored if score <= lowest + error)
