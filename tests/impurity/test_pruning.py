@@ -206,6 +206,7 @@ def test_http_the_command_and_python_agree(client, file, options):
         == asdict(tree)
     )
     assert post(client, file, format="svg", **options).text == tree.svg()
+    assert post(client, file, format="text", **options).text == f"{tree.rules}\n"
     assert None not in column(tree, "cv_error")
 
 

@@ -33,11 +33,15 @@ router = APIRouter(prefix="/impurity", tags=["Impurity"])
 TREE_SECONDS = 30  # A wide table could otherwise hold a place in the queue for many minutes.
 
 Absent: TypeAlias = SkipJsonSchema[None]  # A query can leave a parameter out, but has no null.
-Format: TypeAlias = Literal["json", "svg"]
+Format: TypeAlias = Literal["json", "svg", "text"]
 
 # For the `responses` of a route that answers with `tree_response`.
-SVG_RESPONSE: dict[int | str, dict[str, Any]] = {
-    200: {"content": {"image/svg+xml": {"schema": {"type": "string"}}}}
+TREE_FORMATS: dict[int | str, dict[str, Any]] = {
+    200: {
+        "content": {
+            kind: {"schema": {"type": "string"}} for kind in ("image/svg+xml", "text/plain")
+        }
+    }
 }
 
 
@@ -102,7 +106,7 @@ class TreeQuery(TableQuery):
             min_gain=self.min_gain,
             max_seconds=TREE_SECONDS,
         )
-        # A picture shows no table.
+        # Only JSON shows the table.
         pruning = Pruning(cp=self.cp, prune=self.prune, with_errors=self.format == "json")
         return tree_of(self.read(body), self.search(), stopping, pruning)
 
@@ -204,18 +208,20 @@ async def rank_features(
 
 
 @router.post(
-    "/tree", response_model=Tree, responses=SVG_RESPONSE | _FAULTS, openapi_extra=_TAKES_TABLE
+    "/tree", response_model=Tree, responses=TREE_FORMATS | _FAULTS, openapi_extra=_TAKES_TABLE
 )
 async def grow_tree(
     service: TheService, body: TheBody, query: Annotated[TreeQuery, Query()]
 ) -> Response:
-    """A decision tree of the table, as nodes and rules or as a picture."""
+    """A decision tree of the table, as nodes, as a picture or as rules in text."""
     return await service.heavy.run(lambda: tree_response(query.grow(body), query.format))
 
 
 def tree_response(tree: Tree, format: Format) -> Response:
     if format == "json":
         return json_response(tree)
+    if format == "text":
+        return Response(f"{tree.rules}\n", media_type="text/plain")
     # The picture holds users' text, escaped; the policy is a second guard.
     policy = {"Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'"}
     return Response(tree.svg(), media_type="image/svg+xml", headers=policy)

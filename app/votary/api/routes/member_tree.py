@@ -7,7 +7,7 @@ from pydantic import Field
 
 from votary.api.context import TheService
 from votary.api.problems import MODEL_FAULTS, problem_responses
-from votary.api.routes.impurity import SVG_RESPONSE, Absent, Format, tree_response
+from votary.api.routes.impurity import TREE_FORMATS, Absent, Format, tree_response
 from votary.api.routes.models import VersionQuery
 from votary.impurity import Tree
 from votary.inspection.member_tree import member_tree
@@ -23,7 +23,7 @@ class MemberTreeQuery(VersionQuery):
 @router.get(
     "/models/{name}/members/{member}/tree",
     response_model=Tree,
-    responses=SVG_RESPONSE | problem_responses(*MODEL_FAULTS),
+    responses=TREE_FORMATS | problem_responses(*MODEL_FAULTS),
 )
 async def show_member_tree(
     service: TheService, name: str, member: str, query: Annotated[MemberTreeQuery, Query()]

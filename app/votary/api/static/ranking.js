@@ -1,14 +1,16 @@
 // A table's columns, ranked by what they tell about the target.
 
 import { byId, el, fill, rowHeading, table } from "./dom.js";
-import { counted, figure } from "./format.js";
+import { counted, figure, percent } from "./format.js";
 import { segment, trackCell } from "./marks.js";
+import { withControls } from "./reading.js";
 
 const MEASURES = {
   gini: "Gini impurity",
   gain_ratio: "entropy",
   classification_error: "classification error",
 };
+const MOST_BRANCHES = 30; // Listed for one column.
 
 export function showRanking(ranking) {
   const { target, task, criterion, unit, n, impurity, features, left_out, notes } = ranking;
@@ -22,7 +24,7 @@ export function showRanking(ranking) {
       rowHeading(feature.name),
       trackCell(segment(0, Math.min(share, 1), "var(--accent)")),
       el("td", task === "regression" ? figure(score) : score.toFixed(3)),
-      el("td.faint", el("span.name", split(feature))),
+      el("td.faint", split(feature, target)),
     );
   });
   const amount = [figure(impurity), unit].filter(Boolean).join(" ");
@@ -32,12 +34,31 @@ export function showRanking(ranking) {
     byId("ranking"),
     el("p.faint", `Over ${counted(n, "row")}, the ${measure} of ${target} is ${amount}.`),
     table(["Column", ...headings, "Best split"], rows),
-    el("ul.faint", remarks.map((remark) => el("li", remark))),
+    el("ul.faint", remarks.map((remark) => el("li", withControls(remark)))),
   );
 }
 
-function split({ gain, threshold, left }) {
-  if (left) return `${left.join(", ")} against the rest`;
-  if (threshold === null) return gain > 0 ? "by category" : "none";
-  return `at ${typeof threshold === "number" ? Number(threshold.toPrecision(10)) : threshold}`;
+function split(feature, target) {
+  const { branches } = feature;
+  if (!branches.length) return "none";
+  const items = branches.slice(0, MOST_BRANCHES).map((one) => el("li", describe(one, target)));
+  const rest = branches.length - items.length;
+  const list = el("ul", items, rest > 0 && el("li", `and ${rest.toLocaleString("en")} more`));
+  return el("details.name", el("summary", summarise(feature)), list);
+}
+
+function summarise({ name, threshold, left, branches }) {
+  const hasGaps = branches.at(-1).condition === `${name} is missing`;
+  if (hasGaps && branches.length === 2) return "missing or not";
+  const gaps = hasGaps ? "; a branch for missing" : "";
+  if (left) return `${left.join(", ")} against the rest${gaps}`;
+  if (threshold === null) return `by category${gaps}`;
+  return `at ${typeof threshold === "number" ? Number(threshold.toPrecision(10)) : threshold}${gaps}`;
+}
+
+function describe({ condition, n, impurity, distribution }, target) {
+  const rows = `${condition}: ${counted(n, "row")}`;
+  if (!distribution) return `${rows}, variance ${figure(impurity)}`;
+  const [label, count] = Object.entries(distribution).reduce((a, b) => (b[1] > a[1] ? b : a));
+  return `${rows}, ${percent(count / n)} with ${target} = ${label}`;
 }
