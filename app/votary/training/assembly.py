@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from votary.ensemble.combiners import Validation
+from votary.ensemble.combiners import Validation, combiners_for
 from votary.ensemble.ensemble import Ensemble
 from votary.errors import InputError
 from votary.model import Model
@@ -19,6 +19,7 @@ from votary.training.findings import Findings
 from votary.training.fitting import FittedMember
 from votary.training.folds import FOLDS
 from votary.training.options import TrainOptions
+from votary.training.roster.constrained import left_out_notes
 from votary.training.scoring.leaderboard import Leaderboard, baseline_for
 from votary.training.scoring.verdict import score_warnings, verdict
 from votary.training.weights import weights_at
@@ -64,6 +65,7 @@ def assemble_model(
             said = ensemble.opinions(data.test.values)
             test = Validation(said, data.test.targets, weights=data.test.weights)
         scores = board.scores(test)
+    left_out = [one for one in combiners_for(target.task) if one not in ensemble.combiners]
     record = Record(
         created=datetime.now(UTC).isoformat(timespec="seconds"),
         options=options.to_json(),
@@ -76,7 +78,7 @@ def assemble_model(
         ranking=findings.ranking,
         leaderboard=scores,
         verdict=verdict(board, target),
-        notes=[*notes, *_row_notes(fitted, learned)],
+        notes=[*notes, *left_out_notes("combiner", left_out), *_row_notes(fitted, learned)],
         warnings=[*data.warnings, *warnings, *findings.warnings, *score_warnings(board, target)],
     )
     stored = StoredModel(ensemble, record, job.values[rows[:SAMPLE_ROWS]].trimmed(), name)

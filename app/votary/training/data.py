@@ -13,6 +13,7 @@ from votary.errors import InputError, counted, listed, quoted
 from votary.schema import Label, Schema, Target, Values
 from votary.schema.spelling import Vocabulary
 from votary.support.arrays import Floats, Integers
+from votary.training.constraints.columns import with_constraints
 from votary.training.folds import FOLDS, VALIDATION_ROWS, Fold, make_folds
 from votary.training.job import FitJob
 from votary.training.objective import check_measurable, with_objective
@@ -58,6 +59,7 @@ def read_training_data(
     schema = replace(
         schema, target=with_objective(schema.target, options, training.targets, weights)
     )
+    schema = with_constraints(schema, options)
     policy = _read_policy(schema.target, options)
 
     warnings = [*map(str, dataset.warnings), *_lone_class_warnings(schema.target, training.targets)]

@@ -18,6 +18,7 @@ from votary.support.arrays import Floats
 from votary.training.encoding.folds import FoldFeatures
 from votary.training.fits import FitResult, MemberFit
 from votary.training.optional import load_lightgbm
+from votary.training.roster.constrained import constrained
 from votary.training.roster.specs import core_of, target_transformers
 from votary.training.weights import weights_at
 
@@ -81,7 +82,7 @@ class _Learner(ABC):
         self._truth_weights = None if fit.weights is None else fit.weights[held_out]
         self.size = len(held_out) if fit.weights is None else fit.weights[held_out].sum()
         self._held_out = features[held_out]
-        self._start(clone(core_of(fit.spec.estimator)), features[rows])
+        self._start(constrained(core_of(fit.spec.estimator), features.directions), features[rows])
 
     def opinions(self, rounds: int) -> Floats:
         outputs = self._outputs_after(rounds)

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
 from threadpoolctl import threadpool_limits
 
@@ -17,6 +16,7 @@ from votary.support.arrays import Floats, Integers
 from votary.training.encoding.folds import FoldFeatures
 from votary.training.exporters import Estimator, outputs_of
 from votary.training.folds import FOLDS, cap_rows
+from votary.training.roster.constrained import fit_constrained
 from votary.training.roster.specs import MemberSpec
 from votary.training.weights import resample, weights_at
 
@@ -63,8 +63,12 @@ class MemberFit:
         fitted = rows
         if isinstance(self.spec.estimator, CalibratedClassifierCV):
             fitted = _repeat_rare_classes(rows, self.targets[rows])
-        estimator = clone(self.spec.estimator).fit(
-            features[fitted], np.asarray(self.targets[fitted]), **self.weighting(fitted)
+        estimator = fit_constrained(
+            self.spec.estimator,
+            features.directions,
+            features[fitted],
+            np.asarray(self.targets[fitted]),
+            **self.weighting(fitted),
         )
         opinions = np.empty((len(held_out), outputs))
         for start in range(0, len(opinions), _CHUNK_ROWS):

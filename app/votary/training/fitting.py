@@ -13,6 +13,7 @@ import numpy as np
 from votary.ensemble.ensemble import MemberPipeline
 from votary.support.arrays import Floats
 from votary.support.parallel import Run
+from votary.training.constraints.proof import check_constraints
 from votary.training.early_stopping import fit_in_step
 from votary.training.encoding.folds import FoldEncoder, FoldFeatures
 from votary.training.exporters import Estimator, check_parity, export
@@ -96,12 +97,13 @@ class Fitting:
                 member = export(final.estimator)
                 member = member if spec.scaling == "raw" else without_routes(member)
                 check_parity(member, final.estimator, features, self.job.schema.target.outputs)
+            pipeline = MemberPipeline(member, preprocessor)
+            check_constraints(pipeline, self.job.schema)
         except (ValueError, AttributeError, LookupError, TypeError) as error:
             # Exporters read some private attributes, which a library may rename.
             self.failures[name] = _reason(error)
             return
         opinions = np.concatenate([result.opinions for result in results])
-        pipeline = MemberPipeline(member, preprocessor)
         resampled = self.job.weights is not None and not spec.takes_weights
         self.fitted[name] = FittedMember(
             final.estimator, pipeline, spec.scaling, final.rows, opinions, final.hurried, resampled

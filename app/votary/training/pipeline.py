@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -20,6 +21,7 @@ from votary.training.findings import examine
 from votary.training.fitting import FittedMember, Fitting, Progress
 from votary.training.importing.members import ImportedMembers
 from votary.training.options import TrainOptions
+from votary.training.roster.constrained import constrainable, left_out_notes
 from votary.training.roster.selection import (
     index_class_weights,
     lightgbm_warnings,
@@ -43,10 +45,8 @@ def fit_model(
 ) -> Model:
     """A time limit counts from `started`, by `time.time`."""
     shape = _shape(data)
-    specs, warnings = (
-        _select(options.members, shape, options, data),
-        lightgbm_warnings(options.members),
-    )
+    specs, left_out = _select(options.members, shape, options, data)
+    warnings = lightgbm_warnings(options.members)
     imported = imported or ImportedMembers()
     if both := sorted(specs.keys() & imported.members.keys()):
         raise InputError(f"{listed(both)} would name a trained member and a fitted one. Rename it.")
@@ -54,7 +54,7 @@ def fit_model(
     if options.time_limit is not None:
         plan = plan_within((started or time.time()) + options.time_limit, data, shape, len(specs))
         shape = replace(shape, rows=len(plan.data.job.all_folds[-1].fitted))
-        specs = _select(options.members, shape, options, data)
+        specs, left_out = _select(options.members, shape, options, data)
 
     fitting = Fitting(plan.data.job)
     with Workers(options.jobs, options.dask).until(plan.deadline, Fitting.__module__) as run:
@@ -62,7 +62,7 @@ def fit_model(
         fitting.run(specs, run, progress, plan.deadline)
     unfinished = [one for one in specs if one not in fitting.fitted | fitting.failures]
     if unfinished and not fitting.fitted:
-        specs = _select(_LAST_RESORT, shape, options, data)
+        specs, _ = _select(_LAST_RESORT, shape, options, data)
         fitting.run(specs, Workers(jobs=1).run, progress)
     fitted = {one: fitting.fitted[one] for one in specs if one in fitting.fitted}
     failures = [
@@ -75,17 +75,20 @@ def fit_model(
     warnings += imported.warnings + failures + _time_warnings(plan, unfinished, fitted)
     never_negative = not shape.classes and data.job.lowest_target >= 0
     floor = 0.0 if never_negative and "default" in named(options.members) else None
-    return assemble_model(
-        name, plan.data, options, fitted, findings, warnings, imported.notes, floor
-    )
+    notes = [*imported.notes, *left_out_notes("member", left_out)]
+    return assemble_model(name, plan.data, options, fitted, findings, warnings, notes, floor)
 
 
 def _select(
     members: Any, shape: TableShape, options: TrainOptions, data: TrainingData
-) -> dict[str, MemberSpec]:
+) -> tuple[dict[str, MemberSpec], list[str]]:
+    """The members to fit, and those of a roster that the constraints rule out."""
     specs = select_members(members, shape, seed=options.seed, scale=options.scale)
     index_class_weights(specs, data.job.schema.target)
-    return specs
+    if not data.job.schema.is_constrained:
+        return specs, []
+    kept = constrainable(specs, members if isinstance(members, Mapping) else named(members))
+    return kept, [name for name in specs if name not in kept]
 
 
 def _time_warnings(plan: Plan, unfinished: list[str], fitted: dict[str, FittedMember]) -> list[str]:

@@ -10,6 +10,7 @@ from votary.ensemble.encoders.arithmetic import SIGNS, Arithmetic
 from votary.schema import Schema
 from votary.schema.columns import OrderedColumn
 from votary.support.arrays import Floats, Integers
+from votary.training.constraints.columns import column_directions
 from votary.training.encoding.base import EncodingRows, FittedEncoder
 from votary.training.encoding.target_means import fit_target_means, out_of_fold_means
 
@@ -38,7 +39,8 @@ class _Search:
     def __init__(self, schema: Schema, rows: EncodingRows) -> None:
         self._values, self._schema = rows.values, schema
         self._centred = rows.responses - rows.responses.mean(axis=0)
-        cells = dict(enumerate(rows.values.numbers.T))
+        constrained = column_directions(schema)  # No cross keeps a column's order.
+        cells = {p: own for p, own in enumerate(rows.values.numbers.T) if p not in constrained}
         codes = {
             place: np.unique(column, return_inverse=True)[1] for place, column in cells.items()
         }
@@ -50,7 +52,7 @@ class _Search:
         self._bins = {
             place: _binned(cells[place])
             for place, column in enumerate(schema.columns)
-            if isinstance(column, OrderedColumn) and codes[place].max() > 2
+            if place in cells and isinstance(column, OrderedColumn) and codes[place].max() > 2
         }
         self._discrete = _best(
             self._codes, lambda p: _gain(self._codes[p], self._centred), _CANDIDATE_COLUMNS

@@ -11,6 +11,7 @@ from votary.ensemble.encoders.base import Encoder
 from votary.ensemble.preprocessing import FEATURE, Operation, Preprocessor
 from votary.schema import Column, Schema
 from votary.support.arrays import Floats
+from votary.training.constraints.columns import column_directions
 
 # "raw" leaves gaps unfilled too, for members that route them.
 Scaling: TypeAlias = Literal["raw", "none", "standard", "clipped", "robust", "quantile"]
@@ -33,11 +34,13 @@ def learn_preprocessor(
 
     `values` holds the columns, of which those at `places` are used, then the encoders' outputs.
     """
-    columns = schema.columns
+    columns, constrained = schema.columns, column_directions(schema)
     wanted = [
         (place, *operation)
         for place in (range(len(columns)) if places is None else places)
         for operation in _operations(columns[place], values[:, place])
+        # A date's calendar parts rise and fall as it rises.
+        if place not in constrained or operation[0] in (Operation.VALUE, Operation.IS_MISSING)
     ]
     wanted += [(place, Operation.VALUE, 0) for place in range(len(columns), values.shape[1])]
     features = np.array([(*one, np.nan, 0.0, 1.0, 0, 0) for one in wanted], dtype=FEATURE)

@@ -12,6 +12,7 @@ from votary.ensemble.preprocessing import Preprocessor, gather_inputs
 from votary.ensemble.sparse import SparsePreprocessor
 from votary.schema import CategoricalColumn, Schema, TextColumn, Values
 from votary.support.arrays import Floats, Integers
+from votary.training.constraints.columns import column_directions, feature_directions
 from votary.training.encoding.base import EncodingRows, FittedEncoder
 from votary.training.encoding.crosses import fit_crosses
 from votary.training.encoding.features import Scaling, learn_preprocessor
@@ -37,17 +38,22 @@ class FoldFeatures:
     preprocessor: Preprocessor | SparsePreprocessor
     values: Values
     encoded: dict[Encoder, Floats]  # For every row of the job.
+    constraints: dict[int, int]  # The constrained columns' directions, by place.
 
     def __getitem__(self, rows: Integers) -> Any:
         cache: Cache = {encoder: outputs[rows] for encoder, outputs in self.encoded.items()}
         return self.preprocessor.transform(self.values[rows], cache)
+
+    @property
+    def directions(self) -> Integers:
+        return feature_directions(self.preprocessor, self.constraints)
 
 
 class FoldEncoder:
     """Fits each encoder once, when a member first needs it."""
 
     def __init__(self, job: FitJob, fold: Fold) -> None:
-        self._job, self._fold = job, fold
+        self._job, self._fold, self._constraints = job, fold, column_directions(job.schema)
         self._features: dict[tuple[Encoding, Scaling], FoldFeatures] = {}
 
     def features(self, encoding: Encoding, scaling: Scaling) -> FoldFeatures:
@@ -88,7 +94,8 @@ class FoldEncoder:
             places = list(range(len(columns)))
             encoded = self._columns | (self._crosses if encoding == "crosses" else {})
         preprocessor = self._preprocessor(places, encoded, scaling)
-        return FoldFeatures(self._fold, preprocessor, Values(self._job.values.numbers), encoded)
+        values = Values(self._job.values.numbers)
+        return FoldFeatures(self._fold, preprocessor, values, encoded, self._constraints)
 
     def _sparse(self, encoding: Encoding, scaling: Scaling) -> FoldFeatures:
         schema, numbers = self._job.schema, self._rows.values.numbers
@@ -96,7 +103,8 @@ class FoldEncoder:
         discrete = [
             (place, place)
             for place, column in enumerate(schema.columns)
-            if column.levels or 20 * len(np.unique(numbers[:, place])) <= len(numbers)
+            if place not in self._constraints
+            and (column.levels or 20 * len(np.unique(numbers[:, place])) <= len(numbers))
         ]
         columns = np.array(discrete, np.int64).reshape(-1, 2)
         keys, counts = np.unique(make_keys(numbers, columns), return_counts=True)
@@ -108,7 +116,7 @@ class FoldEncoder:
             _INDICATOR_FOR_CLASSES if schema.target.classes else 1.0,
             tuple(corpus.tf_idf for corpus in self._corpora),
         )
-        return FoldFeatures(self._fold, preprocessor, self._job.values, {})
+        return FoldFeatures(self._fold, preprocessor, self._job.values, {}, self._constraints)
 
     def _preprocessor(
         self, places: list[int], encoded: dict[Encoder, Floats], scaling: Scaling

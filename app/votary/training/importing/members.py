@@ -10,10 +10,11 @@ from votary.ensemble.ensemble import CHUNK_ROWS, MemberPipeline
 from votary.ensemble.frames import FrameBuilder
 from votary.ensemble.members.external import ExternalModel
 from votary.ensemble.members.relabelled import Relabelled
-from votary.errors import listed
+from votary.errors import InputError, listed
 from votary.schema import Values
 from votary.support.arrays import Floats
 from votary.support.text import percent
+from votary.training.constraints.proof import check_constraints
 from votary.training.fits import on_one_thread
 from votary.training.fitting import FittedMember
 from votary.training.importing.classes import match_classes
@@ -49,6 +50,13 @@ class ImportedMembers:
             if places.tolist() != list(range(target.outputs)):
                 pipeline = MemberPipeline(Relabelled(member, places, target.outputs), preprocessor)
                 opinions = opinions @ np.eye(target.outputs)[places]
+        try:
+            check_constraints(pipeline, job.schema)
+        except ValueError as error:
+            raise InputError(
+                f"Member {source.name!r} is refused: {error}. Fit it with that constraint, or "
+                "leave it out."
+            ) from None
         self.members[source.name] = FittedMember(source.model, pipeline, "none", None, opinions)
 
     def _pipeline(

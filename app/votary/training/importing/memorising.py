@@ -37,7 +37,9 @@ def memorising_warnings(job: FitJob, members: Mapping[str, FittedMember]) -> Ite
             job,
             values=job.values[rows],
             targets=targets,
-            weights=None,  # Whether a row was seen does not depend on its weight.
+            # The references are to fit the rows as well as they can.
+            schema=replace(job.schema, increasing=(), decreasing=()),
+            weights=None,
             folds=folds,
             final_rows=np.arange(len(rows)),
         )
