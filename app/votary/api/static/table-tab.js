@@ -141,9 +141,9 @@ async function findAndShow(signal) {
     remarks.push("Categories are split in two here, as a branch for each gave no tree that fits.");
   }
   if (max_depth) remarks.push(`Depth is limited to ${max_depth}.`);
-  showRanking(ranking);
   await showTree(tree, grow, remarks);
   signal.throwIfAborted();
+  showRanking(ranking);
   showFindings(true);
 }
 
