@@ -1,9 +1,7 @@
 """The playground. A browser is costly, so each test is a whole journey."""
 
-import json
 import re
 import shutil
-import subprocess
 from datetime import date, timedelta
 from urllib.parse import parse_qs, urlsplit
 
@@ -13,6 +11,7 @@ import pytest
 from playwright.sync_api import expect
 
 import votary
+from tests.browser.driving import cells, curl_arguments, field, headline, replay, settle
 from tests.browser.serving import serving
 from tests.processes import wait_until
 from tests.samples import customers, houses, reviews
@@ -54,41 +53,6 @@ def url(store):
         yield url
 
 
-def settle(page):
-    expect(page.locator("#answer .headline, #answer-error:visible")).to_be_visible()
-    expect(page.locator("[aria-busy=true]")).to_have_count(0)
-
-
-def headline(page):
-    settle(page)
-    return page.inner_text(".headline strong")
-
-
-def field(page, name):
-    text, choice = (
-        page.get_by_role(role, name=name, exact=True) for role in ("textbox", "combobox")
-    )
-    return text.or_(choice)
-
-
-def cells(page, selector):
-    rows = page.locator(f"{selector} tr:has(td)").all_inner_texts()
-    return [re.split(r"\s*[\t\n]\s*", row.strip()) for row in rows]
-
-
-def curl_arguments(page):
-    """What a real shell would hand to curl."""
-    script = 'curl() { printf "%s\\0" "$@"; }; KEY=from-the-shell; ' + page.text_content("#curl")
-    return subprocess.check_output(["sh", "-c", script], encoding="utf-8").split("\0")[:-1]
-
-
-def replay(page):
-    """The row of the page's curl command, and the server's answer to that command."""
-    address, *_, body = curl_arguments(page)
-    answer = page.request.post(address, data=body.encode())
-    return json.loads(body)["instances"][0], answer.json()
-
-
 def click_boundary(page, right, up):
     """Returns the colour that is painted there."""
     settle(page)
@@ -126,14 +90,17 @@ def test_trying_points_on_the_boundary(page, url):
     row, answer = replay(page)
     assert (row["x1"] < before["x1"], row["x2"] > before["x2"]) == (True, True)
     assert answer["combiner"] == "soft_vote"
+    positive = page.request.get(f"{url}models/moons").json()["positive_class"]
     for group in ("members", "combiners"):
         shown = cells(page, f"#{group}")
         for (name, label, sure, *_), pair in zip(shown, answer[group].items(), strict=True):
             assert (name, [int(label)]) == (pair[0], pair[1]["predictions"])
-            share = max(pair[1]["probabilities"][0])
-            assert float(sure.strip(">%")) == pytest.approx(100 * share, abs=0.1)
+            share = pair[1]["probabilities"][0][positive]
+            assert float(sure.strip("<>%")) == pytest.approx(100 * share, abs=0.1)
 
-    explained = page.request.post(f"{url}explain?combiner=soft_vote", data={"instances": [row]})
+    explained = page.request.post(
+        f"{url}explain?combiner=soft_vote&class={positive}", data={"instances": [row]}
+    )
     moves = explained.json()["explanations"][0]["contributions"]
     signed = {
         name: f"{100 * m:+.1f} pts".replace("-", "\N{MINUS SIGN}") for name, m in moves.items()
@@ -267,7 +234,7 @@ def test_a_guarded_server_whose_store_changes(page, models, tmp_path):
         wait_until(has_noticed)
         expect(field(page, "plan")).to_be_visible()
         expect(field(page, "months")).to_have_value("40")
-        expect(page.locator("#answer")).to_contain_text("to a person for review")
+        expect(page.locator("#answer")).to_contain_text("goes to a person for review")
         expect(page.locator("#boundary")).to_be_hidden()
 
 

@@ -1,14 +1,20 @@
 """The playground at `/`: static files, which use the public routes as any client would."""
 
+import asyncio
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
+import numpy as np
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.staticfiles import StaticFiles
 from starlette.types import Scope
 
 from votary.api.context import TheBody, TheService, json_response
 from votary.api.routes.impurity import FileQuery
+from votary.api.routes.models import VersionQuery
+from votary.ensemble.ensemble import Ensemble
+from votary.schema import Column, NumericColumn
+from votary.support.arrays import Floats
 
 router = APIRouter(include_in_schema=False)
 
@@ -60,3 +66,28 @@ async def list_columns(
         return json_response(tables.inspect(body.table(options), options).to_json())
 
     return await service.heavy.run(read)
+
+
+@router.get("/playground/models/{name}")
+async def describe_for_page(
+    service: TheService, name: str, query: Annotated[VersionQuery, Query()]
+) -> Response:
+    """What the page needs of a model besides its description. Not a public route."""
+    model = (await service.find(name, query.version)).model
+    columns = map(_number_format, model.ensemble.schema.columns, model.sample.numbers.T)
+    thresholds = await asyncio.to_thread(_review_thresholds, model.ensemble)
+    return json_response({"columns": list(columns), "review_thresholds": thresholds})
+
+
+def _number_format(column: Column, sample: Floats) -> dict[str, Any]:
+    if not isinstance(column, NumericColumn):
+        return {}
+    whole = not np.any(np.append(sample, [column.low, column.high]) % 1 > 0)
+    return {"whole": whole, "suffix": column.suffix, "duration": column.duration is not None}
+
+
+def _review_thresholds(ensemble: Ensemble) -> dict[str, float | None]:
+    if ensemble.policy is None:
+        return {}
+    fitted = dict(ensemble.combiners)  # A combiner has no rule until its first use.
+    return {name: ensemble.combiners.rules[name].threshold for name in fitted}

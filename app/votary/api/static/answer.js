@@ -1,22 +1,23 @@
 // The headline: what the chosen combiner predicts, and how sure it is.
 
+import { cutOff, describeRules, reviewBadge } from "./decision.js";
 import { byId, el, fill, rowHeading } from "./dom.js";
 import { counted, figure, percent } from "./format.js";
-import { classChip, classColour, segment, trackCell } from "./marks.js";
+import { classChip, classColour, notch, segment, trackCell } from "./marks.js";
 
 const MOST_CLASSES = 5;
-const REVIEW = "The model is unsure enough to send this row to a person for review.";
-const COSTS = "This is not the likeliest class, but it is the cheapest under the model's costs.";
 
-export function showAnswer(answer, target, coverage) {
-  const { classes, predictions, warnings } = answer;
+export function showAnswer(answer, model, coverage) {
+  const { classes, predictions, review, warnings } = answer;
   const value = classes ? `${predictions[0]}` : figure(predictions[0]);
-  byId("glance").textContent = `${target} = ${value}`; // On a phone, the answer is out of sight.
+  // On a phone, the answer is out of sight.
+  byId("glance").textContent = `${model.target} = ${value}${review?.[0] ? ", for review" : ""}`;
   fill(
     byId("answer"),
-    el("p.headline", el("bdi.faint", target), el("span.faint", " = "), el("strong", value)),
-    classes ? likeliestClasses(answer) : interval(answer, coverage),
-    answer.review?.[0] && el("p.notice", REVIEW),
+    el("p.headline", el("bdi.faint", model.target), el("span.faint", " = "), el("strong", value)),
+    review && reviewBadge(review[0]),
+    classes ? likeliestClasses(answer, model) : interval(answer, coverage),
+    describeRules(answer, model),
     warnings.map(({ column, message }) => el("p.warning", column && `${column}: `, message)),
   );
 }
@@ -26,18 +27,24 @@ export function clearAnswer() {
   fill(byId("glance"));
 }
 
-function likeliestClasses({ classes, predictions, probabilities: [shares] }) {
-  const order = [...classes.keys()].sort((a, b) => shares[b] - shares[a]);
+/** The predicted class comes first, though under costs it need not be the likeliest. */
+function likeliestClasses({ classes, predictions, probabilities: [shares] }, model) {
+  const predicted = classes.indexOf(predictions[0]);
+  const rest = [...classes.keys()].filter((index) => index !== predicted);
+  const order = [predicted, ...rest.sort((a, b) => shares[b] - shares[a])];
   const others = order.splice(MOST_CLASSES);
-  const row = (heading, share, colour) =>
-    el("tr", rowHeading(heading), trackCell(segment(0, share, colour)), el("td", percent(share)));
-  const rows = order.map((i) => row(classChip(classes[i], classes), shares[i], classColour(i)));
+  const row = (heading, share, colour, cut) => {
+    const track = trackCell(segment(0, share, colour), cut && notch(cut, "The cut-off"));
+    return el("tr", rowHeading(heading), track, el("td", percent(share)));
+  };
+  const rows = order.map((i) =>
+    row(classChip(classes[i], classes), shares[i], classColour(i), cutOff(model, i)),
+  );
   if (others.length) {
-    const rest = others.reduce((sum, index) => sum + shares[index], 0);
-    rows.push(row(counted(others.length, "other class"), rest, "var(--faint)"));
+    const share = others.reduce((sum, index) => sum + shares[index], 0);
+    rows.push(row(counted(others.length, "other class"), share, "var(--faint)"));
   }
-  const isLikeliest = shares[classes.indexOf(predictions[0])] === shares[order[0]];
-  return [el("table", { ariaLabel: "Probabilities" }, rows), !isLikeliest && el("p.notice", COSTS)];
+  return el("table", { ariaLabel: "Probabilities" }, rows);
 }
 
 function interval({ intervals }, coverage) {

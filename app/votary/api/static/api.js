@@ -1,6 +1,12 @@
 // Requests to the server. Every address is relative, so the page works behind a path prefix.
 
+import { el, fill } from "./dom.js";
 import { askForKey, keyHeaders } from "./key.js";
+
+const SECONDS = 10;
+const SECONDS_FOR_A_FILE = 180;
+const [FIRST_RETRY_MS, LAST_RETRY_MS] = [1000, 8000];
+const PASSING_STATUSES = [0, 408, 429, 502, 503, 504]; // 0 is no answer at all.
 
 /** A refusal, with the server's own sentence, its faulty cells and the option that settles it. */
 export class Problem extends Error {
@@ -21,33 +27,44 @@ export function address(path, query = {}) {
 
 export const modelPath = (name) => `models/${encodeURIComponent(name)}`;
 
-/** GETs, or POSTs a body of JSON text or a file. Resolves to parsed JSON, or else to a Blob. */
-export async function request(path, { query, body, signal } = {}) {
-  const headers = keyHeaders();
-  if (body) headers["Content-Type"] = body instanceof Blob ? "text/csv" : "application/json";
-  let response, content;
-  try {
-    response = await fetch(address(path, query), {
-      method: body ? "POST" : "GET",
-      headers,
-      body,
-      signal,
-    });
-    const isJson = response.headers.get("Content-Type")?.includes("json");
-    content = isJson ? JSON.parse(await response.text(), keepDigits) : await response.blob();
-  } catch {
-    const unreadable = body instanceof Blob ? ", or the file has moved or changed" : "";
-    throw new Problem(`The server did not answer${unreadable}. Check, then try again.`);
-  } finally {
-    signal?.throwIfAborted();
-  }
+/**
+ * GETs, or POSTs a body of JSON text or a file. Resolves to parsed JSON, or else to a Blob.
+ * `seconds` is how long to wait for the answer.
+ */
+export async function request(path, options = {}) {
+  const { response, content } = await send(path, options);
   if (response.ok) return content;
   if (response.status === 401) {
     await askForKey();
-    return request(path, { query, body, signal });
+    return request(path, options);
   }
   const detail = content.detail ?? `The server answered with status ${response.status}.`;
   throw new Problem(detail, response.status, content);
+}
+
+async function send(path, { query, body, signal, seconds }) {
+  const isFile = body instanceof Blob;
+  seconds ??= isFile ? SECONDS_FOR_A_FILE : SECONDS;
+  const timeout = AbortSignal.timeout(seconds * 1000);
+  const headers = keyHeaders();
+  if (body) headers["Content-Type"] = isFile ? "text/csv" : "application/json";
+  try {
+    const response = await fetch(address(path, query), {
+      method: body ? "POST" : "GET",
+      headers,
+      body,
+      signal: AbortSignal.any(signal ? [signal, timeout] : [timeout]),
+    });
+    const isJson = response.headers.get("Content-Type")?.includes("json");
+    const content = isJson ? JSON.parse(await response.text(), keepDigits) : await response.blob();
+    return { response, content };
+  } catch {
+    if (timeout.aborted) throw new Problem(`The server did not answer within ${seconds} seconds.`);
+    const unreadable = isFile ? ", or the file has moved or changed" : "";
+    throw new Problem(`The server did not answer${unreadable}.`);
+  } finally {
+    signal?.throwIfAborted();
+  }
 }
 
 /** An integer that a JavaScript number would round, such as a long label, stays as its digits. */
@@ -60,20 +77,30 @@ function keepDigits(_, value, context) {
 /**
  * Runs one task at a time and shows its Problem, if any, in `errorElement`. Each run aborts the
  * one before through the signal that it passes, so a slow answer never replaces a newer one.
+ *
+ * A Problem that may pass gets a button to try again. With `retries`, the page presses it too.
  */
-export function latestOnly(errorElement, busyElement) {
-  let current;
-  return async (task) => {
+export function latestOnly(errorElement, busyElement, { retries = false } = {}) {
+  const button = el("button", { type: "button" }, "Try again");
+  let current, timer;
+  return async function run(task, delay = FIRST_RETRY_MS) {
     current?.abort();
+    clearTimeout(timer);
     const { signal } = (current = new AbortController());
     busyElement.ariaBusy = "true";
     try {
       await task(signal);
-      if (!signal.aborted) errorElement.textContent = "";
+      if (!signal.aborted) fill(errorElement);
     } catch (error) {
       if (signal.aborted) return;
       if (!(error instanceof Problem)) throw error;
-      errorElement.textContent = error.message;
+      const mayPass = PASSING_STATUSES.includes(error.status);
+      const text = mayPass && retries ? `${error.message} The page keeps trying.` : error.message;
+      // The same alert again would be read out again.
+      if (errorElement.firstChild?.data !== text) fill(errorElement, text, mayPass && button);
+      button.onclick = () => run(task);
+      const longer = Math.min(2 * delay, LAST_RETRY_MS);
+      if (mayPass && retries) timer = setTimeout(run, delay, task, longer);
     } finally {
       if (!signal.aborted) busyElement.ariaBusy = "false";
     }

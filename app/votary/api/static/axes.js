@@ -43,12 +43,11 @@ function continuousAxis({ low, high, read, write, grain = 0 }) {
   };
 }
 
-function numberAxis({ low, high, typical }) {
+function numberAxis({ low, high, whole: isWhole }) {
   const span = high - low || 1;
-  const isWhole = span >= 10 && [low, high, typical * 2].every(Number.isInteger);
   const write = (value) => `${isWhole ? Math.round(value) : rounded(value, span)}`;
   const axis = continuousAxis({ low, high, read: Number, write, grain: isWhole ? 1 : 0 });
-  return { ...axis, ticks: roundNumbers(low, span).map(write) };
+  return { ...axis, ticks: [...new Set(roundNumbers(low, span).map(write))] };
 }
 
 /** Up to five multiples of 1, 2 or 5 times a power of ten. */

@@ -13,7 +13,7 @@ const MOST_IN_LEGEND = 12;
 const plot = byId("boundary");
 const canvas = byId("surface");
 const marker = byId("marker");
-const run = latestOnly(byId("boundary-error"), plot);
+const run = latestOnly(byId("boundary-error"), plot, { retries: true });
 
 const clamp = (fraction) => Math.min(Math.max(fraction, 0), 1);
 
@@ -34,11 +34,16 @@ export class Boundary {
     this.#label(0, "x", "left");
     this.#label(1, "y", "bottom");
     const pick = (places) => onPick(this.axes.map((axis, i) => axis.cellAt(clamp(places[i]))));
-    plot.onclick = ({ clientX, clientY }) => {
+    const point = ({ clientX, clientY }) => {
       const { left, bottom, width, height } = canvas.getBoundingClientRect();
       pick([(clientX - left) / width, (bottom - clientY) / height]);
     };
-    plot.onmousemove = (event) => event.buttons === 1 && plot.onclick(event);
+    plot.onpointerdown = (event) => {
+      if (event.button !== 0) return;
+      plot.setPointerCapture(event.pointerId);
+      point(event);
+    };
+    plot.onpointermove = (event) => plot.hasPointerCapture(event.pointerId) && point(event);
     plot.onkeydown = (event) => {
       if (!ARROWS[event.key] || event.altKey || event.metaKey) return;
       event.preventDefault();

@@ -23,7 +23,12 @@ export function table(headings, rows) {
   return el("table", el("thead", head), el("tbody", rows));
 }
 
-export const rowHeading = (name) => el("th", { scope: "row" }, el("span.name", name));
+/** A name such as `credit_amount`, free to wrap between its words. */
+export const wrappable = (name) =>
+  name.split(/(?<=[_/])/).flatMap((word, index) => (index ? [el("wbr"), word] : word));
+
+export const rowHeading = (name) =>
+  el("th", { scope: "row" }, el("span.name", typeof name === "string" ? wrappable(name) : name));
 
 /** A fraction as a CSS length. */
 export const along = (fraction) => `${fraction * 100}%`;

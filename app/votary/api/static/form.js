@@ -1,15 +1,18 @@
 // The row's form: a field for each of a model's columns.
 
 import { axisOf } from "./axes.js";
-import { byId, el, fill } from "./dom.js";
+import { byId, el, fill, wrappable } from "./dom.js";
 import { rounded } from "./format.js";
 
 const MAX_OPTIONS = 2000; // More categories than this are typed, not picked.
+const ROUNDING = 0.001; // Of a range: a slider's end may lie this far outside it.
 
 export class RowForm {
-  /** `kept` maps column names to cells that should outlive a change of version. */
-  constructor(columns, onChange, kept = new Map()) {
-    this.fields = columns.map((column, index) => new Field(column, `cell-${index}`, onChange));
+  /** `kept` maps column names to the cells to start from, in place of typical ones. */
+  constructor(model, onChange, kept) {
+    this.fields = model.columns.map(
+      (column, index) => new Field(column, `cell-${index}`, constraint(model, column), onChange),
+    );
     for (const field of this.fields) field.cell = kept.get(field.name) ?? field.typical;
     fill(byId("fields"), this.fields.map((field) => field.element));
   }
@@ -26,6 +29,19 @@ export class RowForm {
     return new Map(this.fields.map((field) => [field.name, field.cell]));
   }
 
+  get changedCells() {
+    const changed = this.fields.filter((field) => field.cell !== field.typical);
+    return new Map(changed.map((field) => [field.name, field.cell]));
+  }
+
+  /** Adds to the server's notices, which let a value pass unless it is far out of range. */
+  withStrays(notices) {
+    const noticed = new Set(notices.map((notice) => notice.column));
+    const strays = this.fields.filter((field) => field.isOutOfRange && !noticed.has(field.name));
+    const message = (range) => `Outside the training range, ${range}.`;
+    return [...notices, ...strays.map((f) => ({ column: f.name, message: message(f.range) }))];
+  }
+
   reset() {
     this.cells = this.fields.map((field) => field.typical);
   }
@@ -40,14 +56,14 @@ export class RowForm {
 }
 
 class Field {
-  constructor(column, id, onChange) {
+  constructor(column, id, note, onChange) {
     const hasRange = (column.low ?? null) !== null;
     this.name = column.name;
     this.typical = shown(column, column.typical);
     this.message = el("p", { id: `${id}-message` });
     this.input = inputFor(column);
     this.input.id = id;
-    this.input.setAttribute("aria-describedby", `${id}-range ${id}-message`);
+    this.input.setAttribute("aria-describedby", `${id}-range ${id}-note ${id}-message`);
     this.input.oninput = () => {
       this.#moveSlider();
       onChange();
@@ -59,19 +75,21 @@ class Field {
       this.slider.ariaHidden = "true";
       this.slider.oninput = () => {
         this.input.value = this.axis.cellAt(this.slider.valueAsNumber);
+        this.#moveSlider(); // To the nearest step.
         onChange();
       };
     }
-    const range = hasRange && `${shown(column, column.low)} to ${shown(column, column.high)}`;
+    this.range = hasRange && rangeOf(column);
     this.element = el(
       `div.field.${column.type}`,
       el(
         "div.field-heading",
-        el("label", { htmlFor: id }, column.name),
-        el("span.range", { id: `${id}-range` }, range),
+        el("label", { htmlFor: id }, wrappable(column.name)),
+        el("span.range", { id: `${id}-range` }, this.range),
       ),
       this.input,
       this.slider,
+      el("p.note", { id: `${id}-note` }, note),
       this.message,
     );
   }
@@ -84,6 +102,11 @@ class Field {
     this.input.value = cell;
     if (this.input.selectedIndex === -1) this.input.value = this.typical; // No such category.
     this.#moveSlider();
+  }
+
+  get isOutOfRange() {
+    const place = this.axis?.placeOf(this.cell);
+    return place < -ROUNDING || place > 1 + ROUNDING;
   }
 
   annotate(text, kind) {
@@ -105,8 +128,19 @@ function inputFor({ type, categories }) {
   return el("input", { placeholder: "blank", autocomplete: "off", spellcheck: false });
 }
 
+function rangeOf(column) {
+  const unit = column.duration ? "seconds" : (column.suffix ?? "");
+  return `${shown(column, column.low)} to ${shown(column, column.high)} ${unit}`.trim();
+}
+
+function constraint({ increasing, decreasing, target, positive_class: positive }, { name }) {
+  const way = (increasing.includes(name) && "lowers") || (decreasing.includes(name) && "raises");
+  return way && `More never ${way} ${positive === null ? target : `the chance of ${positive}`}.`;
+}
+
 /** A value of the model's description as a cell, without a float's long tail. */
-function shown({ type, low, high }, value) {
+function shown({ type, low, high, whole }, value) {
   if (type !== "numeric" || value === null) return value ?? "";
+  if (whole && !Number.isInteger(+value)) return `${Math.round(value)}`; // A median may be a half.
   return `${rounded(value, Math.min(Math.abs(value), high - low))}`;
 }

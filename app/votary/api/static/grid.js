@@ -20,7 +20,7 @@ export async function scoreGrid(model, combiner, axes, signal) {
   try {
     while (points.length < rows.length) {
       const body = rowsBody(model.columns, rows.slice(points.length).slice(0, rowsPerRequest));
-      const answer = await request("predict", { query, body, signal });
+      const answer = await request("predict", { query, body, signal, seconds: 60 });
       const { predictions, probabilities: shares } = answer;
       points.push(...predictions.map((prediction, i) => ({ prediction, shares: shares?.[i] })));
     }

@@ -2,6 +2,8 @@
 
 import { byId } from "./dom.js";
 
+const listeners = [];
+
 let key = "";
 let asking = null;
 
@@ -12,6 +14,12 @@ export function keyHeaders() {
   return key ? { "X-API-Key": String.fromCharCode(...new TextEncoder().encode(key)) } : {};
 }
 
+/** Calls `listener` now, and whenever a key is given. */
+export function followKey(listener) {
+  listeners.push(listener);
+  listener();
+}
+
 /** Resolves once the user has given a key. Requests that are refused together share one form. */
 export function askForKey() {
   asking ??= new Promise((resolve) => {
@@ -19,14 +27,18 @@ export function askForKey() {
     const input = byId("key");
     byId("key-error").textContent = key ? "The server did not accept that key." : "";
     form.hidden = false;
-    input.focus();
+    // Someone who is typing would go on into the key's field.
+    const interrupted = document.activeElement;
+    const isTyping = interrupted.matches("input, textarea, select");
+    if (!isTyping) input.focus();
     form.onsubmit = (event) => {
       event.preventDefault();
       key = input.value.trim();
       form.reset();
       form.hidden = true;
-      document.querySelector("[aria-selected=true]").focus();
+      (isTyping ? interrupted : document.querySelector("[aria-selected=true]")).focus();
       asking = null;
+      for (const listener of listeners) listener();
       resolve();
     };
   });

@@ -3,7 +3,7 @@ import { startMonitorTab } from "./monitor-tab.js";
 import { startTableTab } from "./table-tab.js";
 import { startTabs } from "./tabs.js";
 
-startTabs();
 startTableTab();
 startMonitorTab();
 startModelsTab();
+startTabs(); // Last, since the tab that it opens must be listening.

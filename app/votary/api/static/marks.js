@@ -1,6 +1,6 @@
 // The colours of classes, and the small marks that every chart is made of.
 
-import { along, el } from "./dom.js";
+import { along, el, wrappable } from "./dom.js";
 
 // Okabe and Ito's, which people with any kind of colour blindness can tell apart.
 const PALETTE = ["#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#f0e442"];
@@ -10,7 +10,7 @@ export const classColour = (index) => PALETTE[index] ?? `hsl(${index * GOLDEN_AN
 
 export function chip(label, colour) {
   const swatch = el("span.swatch", { style: { background: colour } });
-  return el("span.chip", swatch, el("bdi", `${label}`));
+  return el("span.chip", swatch, el("bdi", wrappable(`${label}`)));
 }
 
 export const classChip = (label, classes) => chip(label, classColour(classes.indexOf(label)));
@@ -22,6 +22,8 @@ export function segment(from, to, colour) {
 }
 
 export const dot = (at) => el("span.dot", { style: { left: along(at) } });
+
+export const notch = (at, title) => el("span.notch", { title, style: { left: along(at) } });
 
 export const trackCell = (...marks) => el("td.wide", el("div.track", ...marks));
 

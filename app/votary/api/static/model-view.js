@@ -1,14 +1,16 @@
 // The view of one version of one model: its form, and everything that follows from the row.
 
+import { showAbout } from "./about.js";
 import { clearAnswer, showAnswer } from "./answer.js";
 import { address, latestOnly, pause, request } from "./api.js";
+import { bind, recallRow, rememberRow } from "./bookmark.js";
 import { Boundary } from "./boundary.js";
 import { showCurl } from "./curl.js";
 import { byId, fill } from "./dom.js";
 import { RowForm } from "./form.js";
 import { counted } from "./format.js";
 import { showOpinions } from "./opinions.js";
-import { clearReasons, showReasons } from "./reasons.js";
+import { clearReasons, offerClasses, showReasons } from "./reasons.js";
 import { linkReport } from "./report.js";
 import { rowBody } from "./rows.js";
 
@@ -18,16 +20,16 @@ const ROWS_FOR_AN_INTERVAL = 20;
 
 const combinerSelect = byId("combiner");
 const coverageSelect = byId("coverage");
-const run = latestOnly(byId("answer-error"), byId("results"));
+const run = latestOnly(byId("answer-error"), byId("answer"), { retries: true });
 
 export class ModelView {
   /**
-   * `summaries` maps combiners to their sentences. `onStale` is called when an answer suggests
-   * that the server no longer has this version. `earlier` is a view whose row should be kept.
+   * `onStale` is called when an answer suggests that the server no longer has this version.
+   * `earlier` is a view whose row should be kept.
    */
-  constructor(model, summaries, onStale, earlier) {
-    Object.assign(this, { model, summaries, onStale });
-    this.form = new RowForm(model.columns, () => this.ask(), earlier?.form.cellsByName);
+  constructor(model, onStale, earlier) {
+    Object.assign(this, { model, onStale });
+    this.form = new RowForm(model, () => this.ask(), earlier?.form.cellsByName ?? recallRow());
     this.boundary = Boundary.open(model, (cells) => {
       this.form.cells = cells;
       this.ask();
@@ -45,10 +47,11 @@ export class ModelView {
   ask() {
     const { model, form } = this;
     const combiner = combinerSelect.value;
-    const coverage = coverageSelect.value;
+    const coverage = model.classes ? "" : coverageSelect.value;
     const query = { model: model.name, combiner, coverage, detail: ["members", "combiners"] };
     const body = rowBody(model.columns, form.cells);
-    byId("combiner-summary").textContent = this.summaries.get(combiner);
+    byId("combiner-summary").textContent = model.combiners[combiner].description;
+    rememberRow(form.changedCells);
     showCurl(address("predict", query), body);
     this.boundary?.mark(form.cells);
 
@@ -68,11 +71,12 @@ export class ModelView {
         await pause(CATCHING_UP_MS, signal);
         return this.ask();
       }
-      form.annotate(answer.warnings, "warning");
-      showAnswer(answer, model.target, coverage);
+      const warnings = form.withStrays(answer.warnings);
+      form.annotate(warnings, "warning");
+      showAnswer({ ...answer, warnings }, model, coverage);
       showOpinions(answer, model, (name) => {
         combinerSelect.value = name;
-        this.ask();
+        combinerSelect.onchange();
       });
       showReasons(answer, body);
       this.boundary?.draw(combiner);
@@ -100,18 +104,20 @@ export class ModelView {
     const { name, version, target, members, rows } = this.model;
     byId("model-summary").textContent =
       `Version ${version} predicts ${target} with ${counted(members.length, "member")}, ` +
-      `from ${counted(rows.training, "row")}.`;
+      (rows.training ? `from ${counted(rows.training, "row")}.` : "fitted elsewhere.");
     linkReport(name);
+    showAbout(this.model);
   }
 
   #offerOptions() {
     const { combiners, default_combiner: usual, classes, rows } = this.model;
     const option = (name) => new Option(name === usual ? `${name} (default)` : name, name);
     fill(combinerSelect, Object.keys(combiners).map(option));
-    combinerSelect.value = usual;
+    bind(combinerSelect, "combiner", usual, () => this.ask());
     byId("coverage-field").hidden = Boolean(classes);
-    coverageSelect.value = !classes && rows.validation >= ROWS_FOR_AN_INTERVAL ? "0.9" : "";
-    combinerSelect.onchange = coverageSelect.onchange = () => this.ask();
+    const coverage = !classes && rows.validation >= ROWS_FOR_AN_INTERVAL ? "0.9" : "";
+    bind(coverageSelect, "coverage", coverage, () => this.ask());
+    offerClasses(this.model, () => this.ask());
   }
 }
 

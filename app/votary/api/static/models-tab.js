@@ -1,61 +1,67 @@
 // Choosing a model, and following the store as it changes under the page.
 
-import { address, latestOnly, modelPath, request } from "./api.js";
-import { ModelView } from "./model-view.js";
+import { latestOnly, modelPath, request } from "./api.js";
+import { forget, recall, remember } from "./bookmark.js";
 import { byId, fill } from "./dom.js";
+import { ModelView } from "./model-view.js";
 
-const RETRY_MS = 2000;
+const POLL_MS = 2000; // While the store is empty.
+const CHOICES_OF_A_MODEL = ["combiner", "coverage", "class", "line"];
 
 const select = byId("model");
-const run = latestOnly(byId("models-error"), select);
+const run = latestOnly(byId("models-error"), select, { retries: true });
 
-let wanted = new URLSearchParams(location.search).get("model");
 let view = null;
-let retry;
+let poll;
 
 export function startModelsTab() {
-  select.onchange = () => {
-    wanted = select.value;
-    history.replaceState(null, "", address("", { model: wanted }).search);
-    byId("model-changed").textContent = "";
-    refresh();
-  };
+  select.onchange = () => chooseModel(select.value);
   addEventListener("focus", refresh); // The user may be back from training in a terminal.
   refresh();
 }
 
-function refresh() {
-  clearTimeout(retry);
-  run(async (signal) => {
-    let isServing = false;
-    try {
-      isServing = await follow(signal);
-    } finally {
-      if (!isServing && !signal.aborted) retry = setTimeout(refresh, RETRY_MS);
-    }
-  });
+/** The page has one model, whichever tab it is chosen in. */
+export function chooseModel(name) {
+  remember("model", name);
+  forget(CHOICES_OF_A_MODEL);
+  byId("model-changed").textContent = "";
+  refresh();
 }
 
-/** Brings the page up to date with the store. Resolves to whether there is a model. */
-async function follow(signal) {
-  const { models, default: usual, problems } = await request("models", { signal });
+/** The model to show, of those that `GET /models` lists. */
+export function currentModel({ models, default: usual }) {
   const names = models.map(({ name }) => name);
-  const name = [wanted, usual, names[0]].find((choice) => names.includes(choice));
-  const refusals = Object.entries(problems).map(([model, why]) => `${model}: ${why}`);
+  return [recall("model"), usual, names[0]].find((choice) => names.includes(choice));
+}
+
+function refresh() {
+  clearTimeout(poll);
+  run(follow);
+}
+
+/** Brings the page up to date with the store. */
+async function follow(signal) {
+  const listing = await request("models", { signal });
+  const names = listing.models.map(({ name }) => name);
+  const [wanted, name] = [recall("model"), currentModel(listing)];
+  const refusals = Object.entries(listing.problems).map(([model, why]) => `${model}: ${why}`);
   byId("store-problems").textContent = refusals.join("\n");
-  if (name) await open(name, signal);
-  else view = null;
-  if (wanted && name !== wanted) {
-    byId("model-changed").textContent = `The server has no model named ${wanted}.`;
+  const isMissing = wanted && name !== wanted;
+  if (name) {
+    if (isMissing) forget(CHOICES_OF_A_MODEL);
+    await open(name, signal);
+    remember("model", name);
+  } else {
+    view = null;
+    poll = setTimeout(refresh, POLL_MS);
   }
-  wanted = name;
+  if (isMissing) byId("model-changed").textContent = `The server has no model named ${wanted}.`;
   if (names.join() !== [...select.options].map(({ value }) => value).join()) {
     fill(select, names.map((choice) => new Option(choice, choice)));
   }
   select.value = name;
   byId("no-models").hidden = Boolean(name);
   byId("model-view").hidden = !name;
-  return Boolean(name);
 }
 
 async function open(name, signal) {
@@ -63,10 +69,18 @@ async function open(name, signal) {
   const earlier = view?.model.name === name ? view : null;
   // A model that was deleted and trained again repeats its version, but not its time.
   if (earlier?.model.version === model.version && earlier.model.created === model.created) return;
-  const { combiners } = await request("combiners", { signal });
-  const summaries = new Map(combiners.map((combiner) => [combiner.name, combiner.description]));
+  const query = { version: model.version };
+  const [{ combiners }, { columns, review_thresholds }] = await Promise.all([
+    request("combiners", { signal }),
+    request(`playground/${modelPath(name)}`, { query, signal, seconds: 60 }),
+  ]);
+  model.columns.forEach((column, index) => Object.assign(column, columns[index]));
+  for (const { name: combiner, description } of combiners) {
+    const threshold = review_thresholds[combiner];
+    Object.assign(model.combiners[combiner] ?? {}, { description, threshold });
+  }
   byId("model-changed").textContent = earlier
     ? `${name} changed on the server. This is now version ${model.version}.`
     : "";
-  view = new ModelView(model, summaries, refresh, earlier);
+  view = new ModelView(model, refresh, earlier);
 }

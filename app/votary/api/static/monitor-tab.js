@@ -1,25 +1,32 @@
 // The Monitor tab: what the server has recorded of a model, and how that model fares.
 
 import { address, latestOnly, modelPath, request } from "./api.js";
+import { bind } from "./bookmark.js";
 import { byId, fill } from "./dom.js";
+import { chooseModel, currentModel } from "./models-tab.js";
 import { showReport } from "./monitor-view.js";
 
 const modelSelect = byId("monitor-model");
 const sinceSelect = byId("monitor-since");
 const run = latestOnly(byId("monitor-error"), byId("monitor-results"));
+const SECONDS = 120; // A million records take a while.
 const STATES = ["monitor-off", "monitor-no-model", "monitor-empty", "monitor-report"];
 
 export function startMonitorTab() {
-  byId("monitor-tab").addEventListener("select", () => refresh(byId("model").value));
-  modelSelect.onchange = sinceSelect.onchange = byId("monitor-refresh").onclick = () =>
-    refresh(modelSelect.value);
+  byId("monitor-tab").addEventListener("select", refresh);
+  byId("monitor-refresh").onclick = refresh;
+  bind(sinceSelect, "since", "", refresh);
+  modelSelect.onchange = () => {
+    chooseModel(modelSelect.value);
+    refresh();
+  };
 }
 
-function refresh(wanted) {
+function refresh() {
   run(async (signal) => {
     let state;
     try {
-      state = await load(wanted, signal);
+      state = await load(signal);
     } catch (error) {
       if (error.code !== "no_database") throw error;
       state = "monitor-off";
@@ -31,14 +38,14 @@ function refresh(wanted) {
 }
 
 /** Resolves to the part of the panel to show. */
-async function load(wanted, signal) {
-  const names = (await request("models", { signal })).models.map(({ name }) => name);
-  fill(modelSelect, names.map((name) => new Option(name, name)));
-  if (!names.length) return "monitor-no-model";
-  const name = (modelSelect.value = names.includes(wanted) ? wanted : names[0]);
+async function load(signal) {
+  const listing = await request("models", { signal });
+  fill(modelSelect, listing.models.map(({ name }) => new Option(name, name)));
+  const name = (modelSelect.value = currentModel(listing));
+  if (!name) return "monitor-no-model";
   const model = await request(modelPath(name), { signal });
   const query = { version: model.version, since: sinceSelect.value };
-  const report = await request(`${modelPath(name)}/monitor`, { query, signal });
+  const report = await request(`${modelPath(name)}/monitor`, { query, signal, seconds: SECONDS });
   byId("monitor-feedback").textContent = feedbackExample(model);
   if (!report.rows) return "monitor-empty";
   showReport(report, model);

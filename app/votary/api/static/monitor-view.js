@@ -1,5 +1,6 @@
 // The monitor's report: its verdict, its plots over time, drift by column, and every score.
 
+import { recall, remember } from "./bookmark.js";
 import { byId, el, fill, rowHeading, table } from "./dom.js";
 import { counted, percent } from "./format.js";
 import { chip, dot, scaleOver, segment, trackCell } from "./marks.js";
@@ -69,6 +70,8 @@ function showDrift(findings, { columns }) {
 function showScores({ leaderboard, expected, combiner, judged_by: loss }, estimate, plot) {
   const pairs = leaderboard.map((score) => [estimate(score), estimate(find(expected, score))]);
   const place = scaleOver(pairs.flat().filter(Boolean).flatMap(spanOf));
+  const lines = leaderboard.map(({ kind, name }) => `${kind}-${name}`);
+  const usual = `combiner-${combiner}`;
   const rows = leaderboard.map((score, index) => {
     const [live, promised] = pairs[index];
     const stretch = (one, colour) => one && segment(...spanOf(one).map(place), colour);
@@ -83,13 +86,14 @@ function showScores({ leaderboard, expected, combiner, judged_by: loss }, estima
     );
     row.onclick = () => {
       for (const other of rows) other.ariaCurrent = `${other === row}`;
+      remember("line", lines[index], usual);
       plot(score);
     };
     row.onkeydown = ({ key }) => key === "Enter" && row.click();
     return row;
   });
   fill(byId("monitor-scores"), table(["Name", "Kind", LOSSES[loss], "Live", "Validation"], rows));
-  rows[leaderboard.indexOf(find(leaderboard, { kind: "combiner", name: combiner }))].click();
+  (rows[lines.indexOf(recall("line"))] ?? rows[lines.indexOf(usual)]).click();
 }
 
 function withNoise({ value, error }) {

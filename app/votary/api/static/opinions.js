@@ -6,17 +6,24 @@ import { classChip, classColour, dot, scaleOver, segment, trackCell } from "./ma
 
 export function showOpinions(answer, model, onChoose) {
   const { classes, members, combiners, combiner: chosen } = answer;
-  const cellsOf = classes ? classCells(classes) : valueCells(answer);
-  const headings = classes ? ["Shares", "Says", "Sure"] : ["Low to high", "Says"];
+  const cellsOf = classes ? classCells(model) : valueCells(answer);
+  const chance = model.positive_class === null ? "Sure" : `Chance of ${model.positive_class}`;
+  const headings = classes ? ["Shares", "Says", chance] : ["Low to high", "Says"];
   const { weights } = model.combiners[chosen];
 
   const memberRows = model.members.map((name) => {
     const weight = weights && el("td.faint", percent(weights[name]));
     return el("tr", rowHeading(name), cellsOf(members[name]), weight);
   });
+  const remarks = [
+    "Each is a model of its own.",
+    agreement(answer),
+    model.costs && "A member votes for its likeliest class, whatever the costs.",
+    weights && `Weights are those of ${chosen}.`,
+  ];
   fill(
     byId("members"),
-    el("p.faint", agreement(answer), weights && ` Weights are those of ${chosen}.`),
+    el("p.faint", remarks.filter(Boolean).join(" ")),
     table(["Member", ...headings, weights && "Weight"], memberRows),
   );
 
@@ -26,19 +33,20 @@ export function showOpinions(answer, model, onChoose) {
   });
   fill(
     byId("combiners"),
-    el("p.faint", "Each pools the same opinions in its own way. Click one to use it."),
+    el("p.faint", "Each pools the members' opinions in its own way. Click one to use it."),
     table(["Combiner", ...headings], combinerRows),
   );
 }
 
-function classCells(classes) {
+/** Of two classes, the figure is always the positive one's, so that the lines compare. */
+function classCells({ classes, positive_class: positive }) {
   return ({ predictions: [label], probabilities: [shares] }) => {
     let end = 0;
     const stack = shares.map((share, index) => segment(end, (end += share), classColour(index)));
     return [
       trackCell(stack),
       el("td.label", classChip(label, classes)),
-      el("td", percent(shares[classes.indexOf(label)])),
+      el("td", percent(shares[classes.indexOf(positive ?? label)])),
     ];
   };
 }

@@ -1,23 +1,36 @@
 // How far each column moved the prediction, from /explain.
 
 import { latestOnly, pause, request } from "./api.js";
+import { bind } from "./bookmark.js";
 import { byId, el, fill, rowHeading } from "./dom.js";
-import { counted, figure, percent } from "./format.js";
-import { scaleOver, segment, trackCell } from "./marks.js";
+import { counted, figure, percent, rounded } from "./format.js";
+import { classColour, scaleOver, segment, trackCell } from "./marks.js";
 
 const MOST_COLUMNS = 8;
+const SECONDS = 60;
 const SETTLING_MS = 120; // Explaining is heavy, so it waits for the row to stop changing.
 
 const panel = byId("reasons");
-const run = latestOnly(byId("reasons-error"), panel);
+const classSelect = byId("explained");
+const run = latestOnly(byId("reasons-error"), panel, { retries: true });
+
+/** With one class for every row, the bars keep their direction when the answer flips. */
+export function offerClasses({ classes, positive_class: positive }, onChange) {
+  const options = (classes ?? []).map((label) => new Option(label, label));
+  fill(classSelect, new Option("the predicted class", ""), options);
+  bind(classSelect, "class", `${positive ?? ""}`, onChange);
+  byId("explained-field").hidden = !classes;
+}
 
 /** Explains the row that `answer` is for, with the same version and combiner. */
 export function showReasons({ model, version, combiner, classes }, body) {
   run(async (signal) => {
     await pause(SETTLING_MS, signal);
     try {
-      const query = { model, version, combiner, record: "false" };
-      draw(await request("explain", { query, body, signal }), Boolean(classes));
+      const query = { model, version, combiner, class: classSelect.value, record: "false" };
+      const answer = await request("explain", { query, body, signal, seconds: SECONDS });
+      const label = classes && (query.class || `${answer.predictions[0]}`);
+      draw(answer.explanations[0], label, colours(classes, label));
     } catch (error) {
       if (!signal.aborted) fill(panel);
       throw error;
@@ -29,28 +42,37 @@ export function clearReasons() {
   run(() => fill(panel));
 }
 
-function draw({ predictions: [label], explanations: [explanation] }, isProbability) {
-  const { base, output, contributions } = explanation;
+/** For a rise and a fall. Of two classes, a bar has the colour of the one that it favours. */
+function colours(classes, label) {
+  if (classes?.length !== 2) return ["var(--accent)", "var(--against)"];
+  const index = classes.map(String).indexOf(label);
+  return [index, 1 - index].map(classColour);
+}
+
+/** `label` is the class whose probability is explained, if any. */
+function draw({ base, output, contributions }, label, [rise, fall]) {
+  const isProbability = Boolean(label);
   const moves = Object.entries(contributions).sort(([, a], [, b]) => Math.abs(b) - Math.abs(a));
   if (moves.length > MOST_COLUMNS) {
     const others = moves.splice(MOST_COLUMNS - 1);
     moves.push([counted(others.length, "other column"), others.reduce((sum, [, m]) => sum + m, 0)]);
   }
   const place = scaleOver([0, ...moves.map(([, move]) => move)]);
-  const size = (move) => (isProbability ? `${(move * 100).toFixed(1)} pts` : figure(move));
+  const amount = (value) => figure(rounded(value, 10 * moves[0][1])); // Three digits of the largest.
+  const size = (move) => (isProbability ? `${(move * 100).toFixed(1)} pts` : amount(move));
   const rows = moves.map(([name, move]) =>
     el(
       "tr",
       rowHeading(name),
-      trackCell(segment(place(0), place(move), move < 0 ? "var(--against)" : "var(--accent)")),
+      trackCell(segment(place(0), place(move), move < 0 ? fall : rise)),
       el("td", move < 0 ? "−" : "+", size(Math.abs(move))),
     ),
   );
-  const [from, to] = [base, output].map(isProbability ? percent : figure);
-  const subject = isProbability ? ["the probability of ", el("bdi", `${label}`)] : "the prediction";
+  const [from, to] = [base, output].map(isProbability ? percent : amount);
+  const subject = isProbability ? ["the probability of ", el("bdi", label)] : "the prediction";
   fill(
     panel,
-    el("p.faint", "The columns move ", subject, ` from a base of ${from} to ${to}.`),
+    el("p.faint", "This row moves ", subject, ` from an average of ${from} to ${to}.`),
     el("table", { ariaLabel: "Contributions" }, rows),
   );
 }

@@ -7,7 +7,8 @@ const JSON_NUMBER = /^-?(0|[1-9]\d*)(\.\d+)?([eE][-+]?\d+)?$/;
 function literal(column, cell) {
   const text = cell.trim();
   if (!text) return "null";
-  return column.type === "numeric" && JSON_NUMBER.test(text) ? text : JSON.stringify(cell);
+  if (column.type !== "numeric" || !JSON_NUMBER.test(text)) return JSON.stringify(cell);
+  return column.duration && /^[\d.]+$/.test(text) ? `"${text}s"` : text; // The form says seconds.
 }
 
 /** One row as an object, which is easy to read and to edit. */

@@ -1,8 +1,11 @@
 // The tabs, by pointer or arrow keys.
 
+import { recall, remember } from "./bookmark.js";
 import { byId } from "./dom.js";
 
 const tabs = [...document.querySelectorAll("[role=tab]")];
+
+const nameOf = (tab) => tab.id.replace(/-tab$/, "");
 
 export function selectTab(chosen) {
   for (const tab of tabs) {
@@ -10,6 +13,7 @@ export function selectTab(chosen) {
     tab.tabIndex = tab === chosen ? 0 : -1;
     byId(tab.getAttribute("aria-controls")).hidden = tab !== chosen;
   }
+  remember("tab", nameOf(chosen), nameOf(tabs[0]));
   chosen.dispatchEvent(new Event("select"));
 }
 
@@ -24,4 +28,5 @@ export function startTabs() {
       next.focus();
     };
   });
+  selectTab(tabs.find((tab) => nameOf(tab) === recall("tab")) ?? tabs[0]);
 }

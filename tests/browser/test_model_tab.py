@@ -1,0 +1,172 @@
+"""The first tab with an analyst's models, on small screens, and with a server that fails."""
+
+import re
+import shutil
+from datetime import timedelta
+from pathlib import Path
+from urllib.parse import urlencode
+
+import polars as pl
+import pytest
+from playwright.sync_api import expect
+
+import votary
+from tests.browser.driving import cells, curl_arguments, field, headline, replay, settle
+from tests.browser.serving import serving
+from tests.processes import wait_until
+from tests.samples import customers, houses
+
+pytestmark = pytest.mark.slow
+
+OLD_MODEL = Path(__file__).parents[1] / "compatibility" / "format-1" / "decisions"
+LAPTOP, PHONE = {"width": 1366, "height": 650}, {"width": 320, "height": 640}
+# The words of which a browser has put a part on a second line.
+BROKEN_WORDS = """() => {
+    const texts = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT), broken = [];
+    while (texts.nextNode()) {
+        for (const { 0: word, index } of texts.currentNode.data.matchAll(/[a-z]+/gi)) {
+            const range = new Range();
+            range.setStart(texts.currentNode, index);
+            range.setEnd(texts.currentNode, index + word.length);
+            if (range.getClientRects().length > 1) broken.push(word);
+        }
+    }
+    return broken;
+}"""
+
+
+@pytest.fixture(scope="module")
+def url(browser, models, tmp_path_factory):
+    store = shutil.copytree(models, tmp_path_factory.mktemp("model-tab") / "models")
+    shutil.copytree(OLD_MODEL, store / "old")
+    options = {"members": "tree,linear", "jobs": 1}
+    votary.train(customers(), "churn", cost={"yes": 5}, review=0.2, **options).save("costly", store)
+    flats = houses().with_columns(
+        rooms=pl.col("age") % 4 + 1,
+        floor=pl.col("age") % 3,
+        share=(pl.col("age") % 7 - 4).clip(0, 2) / 2,  # From 0 to 1, and typically 0.
+        commute=pl.col("age") * timedelta(minutes=1),
+    )
+    votary.train(flats, "price", **options).save("flats", store)
+    with serving(store, model="moons") as url:
+        yield url
+
+
+def slide(page, name, fraction):
+    slider = page.locator(".field", has=page.get_by_label(name, exact=True)).locator("[type=range]")
+    slider.click(position={"x": fraction * slider.bounding_box()["width"], "y": 8})
+    return field(page, name).input_value()
+
+
+def test_the_address_restores_the_model_its_choices_the_row_and_the_tab(page, url):
+    page.goto(f"{url}?model=houses&combiner=median#area=99")
+    expect(field(page, "area")).to_have_value("99")
+    field(page, "Model").select_option("churn")
+    field(page, "months").fill("3")
+    field(page, "region").select_option(label="(blank)")
+    field(page, "Combiner").select_option("majority_vote")
+    field(page, "Reasons for").select_option("no")
+    page.get_by_role("tab", name="Monitor").click()
+    field(page, "Over").select_option("7d")
+    choices = "model=churn&combiner=majority_vote&class=no&tab=monitor&since=7d"
+    expect(page).to_have_url(f"{url}?{choices}#months=3&region=")
+    before = curl_arguments(page)
+
+    page.reload()
+    expect(field(page, "Records of")).to_have_value("churn")
+    expect(field(page, "Over")).to_have_value("7d")
+    page.get_by_role("tab", name="Try a model").click()
+    expect(page.locator("#reasons")).to_contain_text("the probability of no")
+    assert curl_arguments(page) == before
+
+
+def test_costs_and_review_are_spelled_out_as_the_server_applies_them(page, url):
+    page.goto(f"{url}?model=costly")
+    answer = page.locator("#answer")
+    expect(answer).to_contain_text("Missing yes costs 5. Any other mistake costs 1.")
+    expect(answer).to_contain_text("yes once its probability reaches 16.7%")
+    band = re.search(r"of yes is between ([\d.]+)% and ([\d.]+)%", answer.inner_text())
+    low, high = (float(end) / 100 for end in band.groups())
+
+    rows = customers(300, seed=1).drop("churn").drop_nulls().to_dicts()
+    scored = page.request.post(f"{url}predict?model=costly", data={"instances": rows}).json()
+    chances = [yes for _, yes in scored["probabilities"]]
+    clear = [i for i, yes in enumerate(chances) if min(abs(yes - low), abs(yes - high)) > 0.001]
+    assert [scored["review"][i] for i in clear] == [low < chances[i] < high for i in clear]
+
+    close = next(
+        row for row, yes in zip(rows, chances, strict=True) if 1 / 6 < yes < min(high, 0.5)
+    )
+    safe = rows[chances.index(min(chances))]
+    for row, label, route in (close, "yes", "goes to a person"), (safe, "no", "does not go to a"):
+        page.goto(f"{url}?model=costly#{urlencode(row)}")
+        expect(answer).to_contain_text(route)
+        assert headline(page) == cells(page, "#answer")[0][0] == label
+        expect(page.locator("#reasons")).to_contain_text("the probability of")
+
+    page.goto(f"{url}?model=old&combiner=borda_count")  # Which is newer than the model.
+    expect(answer).to_contain_text(re.compile("(goes|does not go) to a person"))
+    expect(answer).not_to_contain_text("NaN")
+
+
+def test_a_laptop_shows_seven_fields_which_keep_to_their_columns(page, url):
+    page.set_viewport_size(LAPTOP)
+    page.goto(f"{url}?model=flats")
+    settle(page)
+    for shown in [*page.locator(".field").all(), page.locator(".headline")]:
+        expect(shown).to_be_in_viewport(ratio=1)
+    assert replay(page)[1]["warnings"] == []  # A duration is sent with its unit.
+    assert slide(page, "rooms", 0.4) == "2"
+    assert 0 < float(slide(page, "share", 0.4)) < 1
+    field(page, "age").fill("330")
+    expect(field(page, "age")).to_have_accessible_description(re.compile("Outside the training"))
+    expect(page.locator("#answer")).to_contain_text("age: Outside the training range, 0 to 89.")
+
+
+def test_a_phone_keeps_words_whole_and_drags_the_boundary(page, url):
+    page.set_viewport_size(PHONE)
+    page.goto(url)
+    settle(page)
+    assert page.evaluate(BROKEN_WORDS) == []
+    assert page.evaluate("document.documentElement.scrollWidth") == PHONE["width"]
+
+    page.locator("#boundary").scroll_into_view_if_needed()
+    box, session = page.locator("#boundary").bounding_box(), page.context.new_cdp_session(page)
+    for kind, along in ("touchStart", 0.1), ("touchMove", 0.5), ("touchMove", 0.9):
+        finger = {"x": box["x"] + along * box["width"], "y": box["y"] + along * box["height"]}
+        session.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": [finger]})
+    session.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
+    expect(page.locator("#marker")).to_have_attribute("style", re.compile(r"left: (89|90)"))
+
+
+def test_a_server_that_stops_hangs_or_starts_to_want_a_key(page, url):
+    page.clock.install()
+    page.goto(f"{url}?model=churn")
+    settle(page)
+    months, error, held = field(page, "months"), page.locator("#answer-error"), []
+
+    page.route("**/predict?*", lambda route: route.abort())
+    months.fill("1")
+    expect(error).to_contain_text("The server did not answer.")
+    expect(error.get_by_role("button", name="Try again")).to_be_visible()
+    page.unroute("**/predict?*")
+    expect(page.locator(".headline strong")).to_have_text("yes")  # By itself.
+
+    page.route("**/predict?*", lambda route: held.append(route))
+    months.fill("70")
+    wait_until(lambda: page.title() and held)  # Playwright handles events only during a call.
+    page.clock.fast_forward(10_000)
+    expect(error).to_contain_text("within 10 seconds")
+    page.unroute("**/predict?*")
+    expect(page.locator(".headline strong")).to_have_text("no")
+
+    page.route("**/predict?*", lambda route: route.fulfill(status=401, json={}), times=1)
+    months.fill("1")
+    expect(field(page, "API key")).to_be_visible()
+    expect(months).to_be_focused()
+    field(page, "API key").fill("sesame")
+    page.keyboard.press("Enter")
+    expect(months).to_be_focused()
+    assert "X-API-Key: from-the-shell" in curl_arguments(page)
+    expect(page.get_by_text("KEY=your-key")).to_be_visible()
+    expect(page.get_by_role("link", name="Save its report")).to_be_visible()
