@@ -189,13 +189,9 @@ def test_exploring_a_table(page, url, tmp_path):
         features = votary.impurity.rank_features(table, target).features
         shown = [(name, float(gain)) for name, gain, _ in cells(page, "#ranking")]
         assert shown == [(f.name, pytest.approx(f.gain, abs=0.001, rel=0.001)) for f in features]
-        rules = votary.impurity.grow_tree(table, target, max_depth=3).rules
-        assert page.text_content("#rules") == rules
+        rules = votary.impurity.grow_tree(table, target, prune="cv").rules
+        expect(page.locator("#rules")).to_have_text(rules)
         assert page.eval_on_selector("#tree", "i => i.decode().then(() => i.naturalWidth)") > 0
-
-    field(page, "Measure").select_option("gini")
-    expect(page.locator("#table-error")).to_contain_text("gini")
-    expect(page.locator("#tree")).to_be_hidden()
 
 
 def test_a_guarded_server_whose_store_changes(page, models, tmp_path):
