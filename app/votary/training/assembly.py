@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits
 
 from votary.ensemble.combiners import Validation, combiners_for
 from votary.ensemble.ensemble import Ensemble
-from votary.errors import InputError
+from votary.errors import InputError, MemberError
 from votary.model import Model
 from votary.store import Record, StoredModel
 from votary.support.arrays import Integers
@@ -20,6 +20,7 @@ from votary.training.fitting import FittedMember
 from votary.training.folds import FOLDS
 from votary.training.options import TrainOptions
 from votary.training.roster.constrained import left_out_notes
+from votary.training.scoring.importance import measure_importance
 from votary.training.scoring.leaderboard import Leaderboard, baseline_for
 from votary.training.scoring.verdict import score_warnings, verdict
 from votary.training.weights import weights_at
@@ -65,6 +66,10 @@ def assemble_model(
             said = ensemble.opinions(data.test.values)
             test = Validation(said, data.test.targets, weights=data.test.weights)
         scores = board.scores(test)
+        try:
+            importance = measure_importance(ensemble, fitted, job, findings.shuffles)
+        except MemberError as error:  # Its own code may refuse a mix of values that never occurs.
+            importance, notes = [], [*notes, f"Shuffled rows gave no importance. {error}"]
     left_out = [one for one in combiners_for(target.task) if one not in ensemble.combiners]
     record = Record(
         created=datetime.now(UTC).isoformat(timespec="seconds"),
@@ -76,6 +81,7 @@ def assemble_model(
         | ({"test": len(test)} if test else {}),
         members={name: _describe(member) for name, member in fitted.items()},
         ranking=findings.ranking,
+        importance=importance,
         leaderboard=scores,
         verdict=verdict(board, target),
         notes=[*notes, *left_out_notes("combiner", left_out), *_row_notes(fitted, learned)],

@@ -6,6 +6,7 @@ Were each fold to stop at its own best round, its held-out rows would flatter it
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from copy import deepcopy
 from dataclasses import replace
 from typing import Any, ClassVar
 
@@ -16,6 +17,7 @@ from sklearn.neural_network import MLPClassifier, MLPRegressor
 from votary.evaluation.measures import log_loss, mean_of
 from votary.support.arrays import Floats
 from votary.training.encoding.folds import FoldFeatures
+from votary.training.exporters import outputs_of
 from votary.training.fits import FitResult, MemberFit
 from votary.training.optional import load_lightgbm
 from votary.training.roster.constrained import constrained
@@ -47,6 +49,9 @@ def fit_in_step(fit: MemberFit, folds: Sequence[FoldFeatures], deadline: float) 
             1 - _MIN_GAIN
         ):
             best_round, best_loss = done, loss
+        if done == best_round:
+            for one in learners:
+                one.keep(done)
         stalled = done - best_round > max(kind.min_patience, _PATIENCE_SHARE * best_round)
         if stalled or (hurried := time.time() > stop):
             break
@@ -54,7 +59,7 @@ def fit_in_step(fit: MemberFit, folds: Sequence[FoldFeatures], deadline: float) 
             affordable = done * (stop - rounds_since) / (time.time() - rounds_since)
             for one in learners:
                 core.set_params(**one.hasten(affordable))
-    results = [FitResult(one.opinions(best_round)) for one in learners]
+    results = [FitResult(one.opinions()) for one in learners]
     learners.clear()
 
     rounds = round(best_round * growth**kind.rounds_by_rows)
@@ -81,11 +86,12 @@ class _Learner(ABC):
         self._weights = weights_at(fit.weights, rows)
         self._truth_weights = None if fit.weights is None else fit.weights[held_out]
         self.size = len(held_out) if fit.weights is None else fit.weights[held_out].sum()
-        self._held_out = features[held_out]
+        self._fold, self._held_out = features, features[held_out]
         self._start(constrained(core_of(fit.spec.estimator), features.directions), features[rows])
 
-    def opinions(self, rounds: int) -> Floats:
-        outputs = self._outputs_after(rounds)
+    def opinions(self) -> Floats:
+        """On the rows that it has not seen, as of the round that was last kept."""
+        outputs = np.vstack([self._kept_outputs(chunk) for chunk in self._fold.unseen_chunks()])
         for transformer in reversed(self._transformers):
             outputs = transformer.inverse_transform(outputs)
         return outputs
@@ -99,10 +105,14 @@ class _Learner(ABC):
         """Run one more round, and give the mean loss on the held-out rows."""
 
     @abstractmethod
+    def keep(self, rounds: int) -> None:
+        """Remember the state that it is in, after so many rounds."""
+
+    @abstractmethod
     def _start(self, estimator: Any, features: Floats) -> None: ...
 
     @abstractmethod
-    def _outputs_after(self, rounds: int) -> Floats: ...
+    def _kept_outputs(self, features: Floats) -> Floats: ...
 
 
 class _Booster(_Learner):
@@ -134,9 +144,12 @@ class _Booster(_Learner):
         self._booster.update()
         return float(self._booster.eval_valid()[0][2])
 
-    def _outputs_after(self, rounds: int) -> Floats:
-        outputs: Floats = self._booster.predict(self._held_out, num_iteration=rounds, num_threads=1)
-        outputs = outputs.reshape(len(self._truth), -1)
+    def keep(self, rounds: int) -> None:
+        self._kept = rounds
+
+    def _kept_outputs(self, features: Floats) -> Floats:
+        outputs: Floats = self._booster.predict(features, num_iteration=self._kept, num_threads=1)
+        outputs = outputs.reshape(len(features), -1)
         return np.hstack([1 - outputs, outputs]) if self._outputs == 2 else outputs
 
 
@@ -148,20 +161,22 @@ class _Network(_Learner):
         self._network = estimator.set_params(
             random_state=np.random.RandomState(estimator.random_state)
         )
-        self._features, self._history = features.astype(np.float32), list[Floats]()
+        self._features = features.astype(np.float32)
 
     def advance(self) -> float:
         if self._outputs == 1:
             self._network.partial_fit(
                 self._features, self.targets.astype(np.float32), self._weights
             )
-            self._history.append(self._network.predict(self._held_out)[:, None])
-            return mean_of((self._history[-1][:, 0] - self._truth) ** 2, self._truth_weights).value
-        self._network.partial_fit(
-            self._features, self.targets, self._weights, classes=np.arange(self._outputs)
-        )
-        self._history.append(self._network.predict_proba(self._held_out))
-        return log_loss(self._history[-1], self._truth, self._truth_weights).value
+            misses = self._network.predict(self._held_out) - self._truth
+            return mean_of(misses**2, self._truth_weights).value
+        classes = np.arange(self._outputs)
+        self._network.partial_fit(self._features, self.targets, self._weights, classes=classes)
+        chances = self._network.predict_proba(self._held_out)
+        return log_loss(chances, self._truth, self._truth_weights).value
 
-    def _outputs_after(self, rounds: int) -> Floats:
-        return self._history[rounds - 1]
+    def keep(self, rounds: int) -> None:
+        self._kept = deepcopy(self._network)
+
+    def _kept_outputs(self, features: Floats) -> Floats:
+        return outputs_of(self._kept, features, self._outputs)

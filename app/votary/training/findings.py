@@ -17,6 +17,7 @@ from votary.training.encoding.text import out_of_fold_scores, read_corpus
 from votary.training.fits import on_one_thread
 from votary.training.scoring.caveats import score_caveats
 from votary.training.scoring.leaks import leak_warnings
+from votary.training.shuffles import Shuffles, plan_shuffles
 
 _SCORED_ROWS = 5000
 
@@ -26,6 +27,7 @@ class Findings:
     ranking: list[dict[str, Any]]
     warnings: list[str]
     data_hash: str
+    shuffles: Shuffles
 
 
 def examine(data: TrainingData) -> Findings:
@@ -46,12 +48,15 @@ def examine(data: TrainingData) -> Findings:
     for place in open_ended_in(schema):
         means = fit_target_means(rows, [(place, place)], with_counts=False)
         schema = _stand_in(schema, numbers, place, means.cross_fitted)
-    ranking = [{"name": c.name, "gain": c.gain} for c in rank_columns(schema, numbers, targets)]
+    ranking: list[dict[str, Any]] = [
+        {"name": c.name, "gain": c.gain} for c in rank_columns(schema, numbers, targets)
+    ]
     digest = hashlib.sha256(np.ascontiguousarray(job.values.numbers).data)
     digest.update(np.ascontiguousarray(job.targets).data)
     if job.weights is not None:
         digest.update(job.weights.data)
-    return Findings(ranking, [*leaks, *score_caveats(data)], digest.hexdigest())
+    shuffles = plan_shuffles(job, [column["name"] for column in ranking])
+    return Findings(ranking, [*leaks, *score_caveats(data)], digest.hexdigest(), shuffles)
 
 
 def _stand_in(schema: Schema, numbers: Floats, place: int, scores: Floats) -> Schema:

@@ -20,12 +20,10 @@ from votary.training.roster.constrained import fit_constrained
 from votary.training.roster.specs import MemberSpec
 from votary.training.weights import resample, weights_at
 
-_CHUNK_ROWS = 4096
-
 
 @dataclass(frozen=True)
 class FitResult:
-    opinions: Floats  # (held-out rows, outputs)
+    opinions: Floats  # (rows, outputs): the held-out rows, and then their shuffled copies.
     estimator: Estimator = None  # Sent back only when it may be stored.
     rows: int = 0
     hurried: bool = False  # A time limit ended its rounds while it was still learning.
@@ -56,10 +54,11 @@ class MemberFit:
         return {} if weights is None else {"sample_weight": weights}
 
     def on_fold(self, features: FoldFeatures, keep: bool) -> FitResult:
-        rows, held_out, outputs = self.rows(features), features.fold.held_out, self.target.outputs
+        rows, outputs = self.rows(features), self.target.outputs
         if self.target.classes and np.ptp(self.targets[rows]) == 0:
             # A fold of --time or --group may hold one class, which most estimators refuse to learn.
-            return FitResult(np.tile(np.eye(outputs)[self.targets[rows[0]]], (len(held_out), 1)))
+            count = sum(chunk.shape[0] for chunk in features.unseen_chunks())
+            return FitResult(np.tile(np.eye(outputs)[self.targets[rows[0]]], (count, 1)))
         fitted = rows
         if isinstance(self.spec.estimator, CalibratedClassifierCV):
             fitted = _repeat_rare_classes(rows, self.targets[rows])
@@ -70,10 +69,8 @@ class MemberFit:
             np.asarray(self.targets[fitted]),
             **self.weighting(fitted),
         )
-        opinions = np.empty((len(held_out), outputs))
-        for start in range(0, len(opinions), _CHUNK_ROWS):
-            chunk = slice(start, start + _CHUNK_ROWS)
-            opinions[chunk] = outputs_of(estimator, features[held_out[chunk]], outputs)
+        said = (outputs_of(estimator, chunk, outputs) for chunk in features.unseen_chunks())
+        opinions = np.vstack([np.empty((0, outputs)), *said])
         return FitResult(opinions, estimator if keep else None, len(rows))
 
     def _resampled(self, rows: Integers, weights: Floats) -> Integers:

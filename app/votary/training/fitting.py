@@ -5,12 +5,13 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import takewhile
+from itertools import takewhile, zip_longest
 from typing import TypeAlias
 
 import numpy as np
 
-from votary.ensemble.ensemble import MemberPipeline
+from votary.ensemble.ensemble import CHUNK_ROWS, MemberPipeline
+from votary.schema import Values
 from votary.support.arrays import Floats
 from votary.support.parallel import Run
 from votary.training.constraints.proof import check_constraints
@@ -36,6 +37,7 @@ class FittedMember:
     scaling: str
     rows: int | None  # None if it was fitted elsewhere.
     opinions: Floats  # (held-out rows, outputs), fold after fold.
+    shuffled: Floats | None = None  # Likewise, for their shuffled copies. None if it is imported.
     hurried: bool = False
     resampled: bool = False  # It takes no weights, so its rows were drawn by them.
 
@@ -45,11 +47,13 @@ class Fitting:
     """What has become of a roster so far."""
 
     job: FitJob
+    copies: Sequence[Values] = ()  # For each fold, more rows to answer than it holds out.
     fitted: dict[str, FittedMember] = field(default_factory=dict)
     failures: dict[str, str] = field(default_factory=dict)  # Why each other member does not work.
 
     def __post_init__(self) -> None:
-        self.encoders = [FoldEncoder(self.job, fold) for fold in self.job.all_folds]
+        folds = zip_longest(self.job.all_folds, self.copies)
+        self.encoders = [FoldEncoder(self.job, fold, copies) for fold, copies in folds]
 
     def run(
         self,
@@ -103,11 +107,29 @@ class Fitting:
             # Exporters read some private attributes, which a library may rename.
             self.failures[name] = _reason(error)
             return
-        opinions = np.concatenate([result.opinions for result in results])
+        by_fold = (
+            np.split(result.opinions, [len(fold.held_out)])
+            for result, fold in zip(results, self.job.all_folds, strict=True)
+        )
+        opinions, shuffled = map(np.concatenate, zip(*by_fold, strict=True))
         resampled = self.job.weights is not None and not spec.takes_weights
         self.fitted[name] = FittedMember(
-            final.estimator, pipeline, spec.scaling, final.rows, opinions, final.hurried, resampled
+            final.estimator,
+            pipeline,
+            spec.scaling,
+            final.rows,
+            opinions,
+            shuffled,
+            final.hurried,
+            resampled,
         )
+
+
+def answer_in_chunks(pipeline: MemberPipeline, values: Values) -> Floats:
+    chunks = (values[at : at + CHUNK_ROWS] for at in range(0, len(values), CHUNK_ROWS))
+    return np.concatenate(
+        [pipeline.member.predict(pipeline.preprocessor.transform(c)) for c in chunks]
+    )
 
 
 def _fit(fit: MemberFit, index: int, features: FoldFeatures, keep: bool) -> dict[int, FitResult]:

@@ -56,9 +56,9 @@ def fit_model(
         shape = replace(shape, rows=len(plan.data.job.all_folds[-1].fitted))
         specs, left_out = _select(options.members, shape, options, data)
 
-    fitting = Fitting(plan.data.job)
     with Workers(options.jobs, options.dask).until(plan.deadline, Fitting.__module__) as run:
         findings = examine(plan.data)
+        fitting = Fitting(plan.data.job, findings.shuffles.copies)
         fitting.run(specs, run, progress, plan.deadline)
     unfinished = [one for one in specs if one not in fitting.fitted | fitting.failures]
     if unfinished and not fitting.fitted:

@@ -1,6 +1,7 @@
 """The features of one fold, for each way in which members want them."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal, TypeAlias
 
@@ -39,10 +40,20 @@ class FoldFeatures:
     values: Values
     encoded: dict[Encoder, Floats]  # For every row of the job.
     constraints: dict[int, int]  # The constrained columns' directions, by place.
+    shuffled: "FoldFeatures | None" = None  # Of the shuffled copies of the held-out rows.
 
     def __getitem__(self, rows: Integers) -> Any:
         cache: Cache = {encoder: outputs[rows] for encoder, outputs in self.encoded.items()}
         return self.preprocessor.transform(self.values[rows], cache)
+
+    def unseen_chunks(self) -> Iterator[Any]:
+        """The features of the held-out rows, and then of their shuffled copies."""
+        yield from self._chunks(self.fold.held_out)
+        if self.shuffled is not None:
+            yield from self.shuffled._chunks(np.arange(len(self.shuffled.values)))
+
+    def _chunks(self, rows: Integers) -> Iterator[Any]:
+        return (self[rows[at : at + _CHUNK_ROWS]] for at in range(0, len(rows), _CHUNK_ROWS))
 
     @property
     def directions(self) -> Integers:
@@ -52,15 +63,24 @@ class FoldFeatures:
 class FoldEncoder:
     """Fits each encoder once, when a member first needs it."""
 
-    def __init__(self, job: FitJob, fold: Fold) -> None:
+    def __init__(self, job: FitJob, fold: Fold, copies: Values | None = None) -> None:
         self._job, self._fold, self._constraints = job, fold, column_directions(job.schema)
         self._features: dict[tuple[Encoding, Scaling], FoldFeatures] = {}
+        self._copies, self._copies_encoded = copies, dict[Encoder, Floats]()
 
     def features(self, encoding: Encoding, scaling: Scaling) -> FoldFeatures:
         if (encoding, scaling) not in self._features:
             make = self._sparse if encoding == "sparse" else self._dense
-            self._features[encoding, scaling] = make(encoding, scaling)
+            self._features[encoding, scaling] = self._with_copies(make(encoding, scaling))
         return self._features[encoding, scaling]
+
+    def _with_copies(self, features: FoldFeatures) -> FoldFeatures:
+        if not self._copies:
+            return features
+        for encoder in features.encoded.keys() - self._copies_encoded.keys():
+            self._copies_encoded[encoder] = encoder.encode(self._copies, {})
+        encoded = {encoder: self._copies_encoded[encoder] for encoder in features.encoded}
+        return replace(features, shuffled=replace(features, values=self._copies, encoded=encoded))
 
     @cached_property
     def _columns(self) -> dict[Encoder, Floats]:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from votary.ensemble.ensemble import CHUNK_ROWS, MemberPipeline
+from votary.ensemble.ensemble import MemberPipeline
 from votary.ensemble.frames import FrameBuilder
 from votary.ensemble.members.external import ExternalModel
 from votary.ensemble.members.relabelled import Relabelled
@@ -16,7 +16,7 @@ from votary.support.arrays import Floats
 from votary.support.text import percent
 from votary.training.constraints.proof import check_constraints
 from votary.training.fits import on_one_thread
-from votary.training.fitting import FittedMember
+from votary.training.fitting import FittedMember, answer_in_chunks
 from votary.training.importing.classes import match_classes
 from votary.training.importing.compiling import compile_model
 from votary.training.importing.frames import find_frames
@@ -40,9 +40,8 @@ class ImportedMembers:
             frames = find_frames(inputs, job.schema, values, original)
             width = source.call(frames.transform(values[:1])).shape[1]
             pipeline = self._pipeline(inputs, frames, job, values, width)
-            chunks = (values[at : at + CHUNK_ROWS] for at in range(0, len(values), CHUNK_ROWS))
             member, preprocessor = pipeline.member, pipeline.preprocessor
-            opinions = np.concatenate([member.predict(preprocessor.transform(c)) for c in chunks])
+            opinions = answer_in_chunks(pipeline, values)
             self.warnings += _threshold_warnings(source, frames.transform(values), opinions)
         if target.classes:
             places, note = match_classes(source, target, opinions, job.targets[job.held_out])
