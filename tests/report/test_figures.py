@@ -83,7 +83,7 @@ def test_the_calibration_curve_is_scikit_learns():
     random = np.random.default_rng(0)
     stated = np.append(random.random(999), 1)
     happened = random.random(1000) < stated**2
-    sizes, said, seen = reliability(stated, happened)
+    sizes, said, seen = reliability(stated, happened, np.ones(1000))
     assert np.allclose((seen, said), calibration_curve(happened, stated, n_bins=10))
     assert sizes.sum() == 1000
 

@@ -1,4 +1,4 @@
-"""The report's tables about the model: its scores, its weights and its columns."""
+"""The report's tables about the model: its scores and its weights."""
 
 from dataclasses import dataclass, field
 from typing import Literal
@@ -7,11 +7,9 @@ import numpy as np
 
 from votary.ensemble.combiners import COMBINERS
 from votary.evaluation.formatting import HEADINGS, find_score, format_score, score_tables
+from votary.evaluation.metrics import metric_of
 from votary.report.glossary import MEANINGS
 from votary.store import Score, StoredModel
-from votary.support.text import figure
-
-MAX_RANKED = 30
 
 
 @dataclass(frozen=True)
@@ -45,11 +43,6 @@ def percent(share: float, places: int = 1) -> str:
     return f"{100 * share:.{places}f}"
 
 
-def loss_of(model: StoredModel) -> str:
-    """The measure that the leaderboard is sorted by."""
-    return "log_loss" if model.ensemble.schema.target.classes else "rmse"
-
-
 def best(model: StoredModel, kind: str) -> Score:
     return next(score for score in model.record["leaderboard"] if score["kind"] == kind)
 
@@ -72,9 +65,8 @@ def leaderboards(model: StoredModel) -> list[ReportTable]:
 
 def _leaderboard(model: StoredModel, title: str, measures: list[str], prefix: str) -> ReportTable:
     scores, default = model.record["leaderboard"], default_score(model)
-    drawn = next(
-        measure for measure in (loss_of(model), "cost", "kept_error") if measure in measures
-    )
+    metric = metric_of(model.ensemble.schema.target).name
+    drawn = next(measure for measure in (metric, "cost", "kept_error") if measure in measures)
     rows = [
         TableRow(
             score["name"],
@@ -111,27 +103,6 @@ def weights(model: StoredModel) -> ReportTable:
         for name, shares in ensemble.combiners.weights().items()
     ]
     return ReportTable(["", *ensemble.pipelines], rows)
-
-
-def ranking(model: StoredModel) -> ReportTable:
-    ranked = model.record["ranking"]
-    top = ranked[0]["gain"] or 1
-    has_classes = bool(model.ensemble.schema.target.classes)
-    rows = [
-        TableRow(
-            entry["name"],
-            [TableCell(_gain(entry["gain"], has_classes)), TableCell(bar=entry["gain"] / top)],
-        )
-        for entry in ranked[:MAX_RANKED]
-    ]
-    notes = [f"The first {len(rows)} of {len(ranked):,} columns."] if ranked[MAX_RANKED:] else []
-    return ReportTable(
-        ["", "Gain, bits" if has_classes else "Variance removed", ""], rows, notes=notes
-    )
-
-
-def _gain(gain: float, in_bits: bool) -> str:
-    return f"{gain:.3f}" if in_bits else figure(gain, 3)
 
 
 def score_text(score: Score, measure: str, prefix: str = "") -> str:

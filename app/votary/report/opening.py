@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from votary.evaluation.formatting import FLAG_EVERYONE, FLAG_NO_ONE, HEADINGS, find_score
-from votary.report.model_tables import TableCell, best, default_score, loss_of, score_cell
+from votary.evaluation.metrics import metric_of
+from votary.report.model_tables import TableCell, best, default_score, score_cell
 from votary.store import Score, StoredModel
 from votary.support.text import spelled
 
@@ -39,8 +40,9 @@ def cards(model: StoredModel) -> list[Card]:
         ]
     else:
         plain = "error" if "error" in default else "rmse"
-        measures = list(dict.fromkeys([plain, loss_of(model), "mae"]))
-        headings = {measure: HEADINGS[measure] for measure in measures[:2] if measure in default}
+        metric = metric_of(model.ensemble.schema.target).name
+        measures = [m for m in dict.fromkeys([plain, metric, "log_loss", "mae"]) if m in default]
+        headings = {measure: HEADINGS[measure] for measure in measures[:2]}
         others = [
             ("Its best member", member["name"], member),
             ("Baseline", "ignores every column", best(model, "baseline")),
@@ -58,7 +60,9 @@ def flagging(model: StoredModel) -> Flagging | None:
         return None
     costs, classes = ensemble.policy.costs, ensemble.schema.target.classes
     flagged = np.flatnonzero(costs > costs.min()).tolist()
-    rarest = int(np.bincount(ensemble.validation.targets, minlength=len(costs)).argmin())
+    rarest = int(
+        np.bincount(ensemble.validation.targets, ensemble.validation.weights, len(costs)).argmin()
+    )
     caught, precision = default["recall"], default["precision"] or 0
     prevalence = _baseline(model, FLAG_EVERYONE)["precision"]
     wrong_flags = prevalence * caught * (1 / precision - 1) if precision else 0

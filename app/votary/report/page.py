@@ -7,7 +7,8 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 from matplotlib.figure import Figure
 
-from votary.report import model_tables, opening, validation_tables
+from votary.evaluation.metrics import metric_of
+from votary.report import column_tables, model_tables, opening, validation_tables
 from votary.report.glossary import MEANINGS
 from votary.report.plots import diagnostics
 from votary.report.plots.decisions import DecisionPlotter, Panel, Plot
@@ -59,13 +60,15 @@ def render_report(model: StoredModel) -> str:
         return templates.get_template("report.html").render(
             model=model,
             record=model.record,
+            schema=ensemble.schema,
             target=ensemble.schema.target,
             columns=len(ensemble.schema.columns),
             policy=ensemble.policy,
             classes=held.classes,
             flagging=opening.flagging(model),
             cards=opening.cards(model),
-            meaning=MEANINGS[model_tables.loss_of(model)],
+            metric=metric_of(ensemble.schema.target),
+            meanings=MEANINGS,
             leaderboards=model_tables.leaderboards(model),
             weights=model_tables.weights(model),
             agreement=[
@@ -76,7 +79,8 @@ def render_report(model: StoredModel) -> str:
             confusion=validation_tables.confusion(held) if held.classes else None,
             chart=diagnostics.calibration(held) if held.classes else diagnostics.residuals(held),
             pictures=list(_decision_pictures(model, Predictor(member["name"], "member"))),
-            ranking=model_tables.ranking(model),
+            importance=column_tables.importance(model),
+            ranking=column_tables.gain(model),
             shapes=_SHAPES,
         )
 

@@ -12,6 +12,13 @@ from votary.support.arrays import Booleans, Floats
 from votary.support.text import spelled
 
 
+def row_weights(model: StoredModel) -> Floats:
+    """Of the validation rows."""
+    validation = model.ensemble.validation
+    weights = np.ones(len(validation)) if validation.weights is None else validation.weights
+    return np.asarray(weights / weights.mean())
+
+
 @dataclass(frozen=True)
 class ValidationResults:
     """The served default combiner, on the members' answers for rows that they had not seen."""
@@ -20,13 +27,14 @@ class ValidationResults:
     outputs: Floats
     predictions: NDArray[Any]  # Class indices, or values.
     targets: NDArray[Any]
+    weights: Floats  # 1 on average.
 
     @classmethod
     def of(cls, model: StoredModel) -> "ValidationResults":
         ensemble = model.ensemble
         outputs = ensemble.combiner(None).combine(ensemble.validation.opinions)
         predictions = ensemble.choose(outputs) if ensemble.schema.target.classes else outputs[:, 0]
-        return cls(model, outputs, predictions, ensemble.validation.targets)
+        return cls(model, outputs, predictions, ensemble.validation.targets, row_weights(model))
 
     @property
     def classes(self) -> list[str]:
@@ -35,7 +43,8 @@ class ValidationResults:
     def error(self, rows: Booleans | slice = slice(None)) -> float:
         """The share of wrong classes, or the RMSE."""
         misses = self.predictions[rows] - self.targets[rows]
-        return float(np.mean(misses != 0) if self.classes else np.sqrt(np.mean(misses**2)))
+        mean = np.average(misses != 0 if self.classes else misses**2, weights=self.weights[rows])
+        return float(mean if self.classes else np.sqrt(mean))
 
     def provenance(self) -> str:
         """Which rows these are, and how their error stands to the leaderboard's."""

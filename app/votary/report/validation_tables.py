@@ -1,5 +1,6 @@
 """The report's tables about the validation rows: what went wrong, and where members agreed."""
 
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -16,7 +17,7 @@ MAX_CLASSES = 20  # In the confusion matrix: what fits the width of a page.
 def confusion(held: ValidationResults) -> ReportTable:
     """Rows are actual classes, and columns predicted ones."""
     names, size = held.classes, len(held.classes)
-    counts = np.bincount(held.targets * size + held.predictions, minlength=size**2)
+    counts = np.bincount(held.targets * size + held.predictions, held.weights, minlength=size**2)
     counts = counts.reshape(size, size)
     shown = np.sort(np.argsort(-counts.sum(axis=1), kind="stable")[:MAX_CLASSES])
     headings, notes = shorten_apart([names[index] for index in shown], 22), []
@@ -25,13 +26,15 @@ def confusion(held: ValidationResults) -> ReportTable:
         table = np.column_stack([table, counts[shown].sum(axis=1) - table.sum(axis=1)])
         headings.append("any other")
         notes.append(
-            f"The {len(shown)} commonest of {size:,} classes, which hold {table.sum():,} rows."
+            f"The {len(shown)} commonest of {size:,} classes, which hold {table.sum():,.0f} rows."
         )
+    if held.model.ensemble.schema.weight:
+        notes.append("Counts are weighted, with a row of average weight as 1, and then rounded.")
     rows = []
     for place, (index, line) in enumerate(zip(shown, table, strict=True)):
         shares = line / (line.sum() or 1)
         cells = [
-            TableCell(f"{count:,}", shade=share, tone="right" if other == place else "wrong")
+            TableCell(f"{count:,.0f}", shade=share, tone="right" if other == place else "wrong")
             for other, (count, share) in enumerate(zip(line, shares, strict=True))
         ]
         rows.append(
@@ -48,14 +51,15 @@ def agreement(held: ValidationResults) -> ReportTable:
     """Each member against each other one."""
     ensemble = held.model.ensemble
     opinions, names = ensemble.validation.opinions, list(ensemble.pipelines)
+    mean = partial(np.average, axis=1, weights=held.weights)
     if held.classes:
         votes = opinions.argmax(axis=2).T
-        table = np.array([(votes == own).mean(axis=1) for own in votes])
+        table = np.array([mean(votes == own) for own in votes])
         title = "Rows on which two members vote alike, %"
         texts = np.vectorize(percent)(table, 1 if table.min() > 0.9 else 0)
     else:
         values = opinions[:, :, 0].T
-        gaps = np.array([np.abs(values - own).mean(axis=1) for own in values])
+        gaps = np.array([mean(np.abs(values - own)) for own in values])
         title, texts = "Mean gap between two members' values", np.vectorize(figure)(gaps, 3)
         table = -gaps
     shades = 0.05 + 0.5 * (table - table.min()) / (np.ptp(table) or 1)

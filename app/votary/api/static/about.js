@@ -1,8 +1,8 @@
 // What holds for every row: how good the model is, what it was asked for, and what it relies on.
 
 import { byId, el, fill, rowHeading } from "./dom.js";
-import { counted, figure, measureName, percent } from "./format.js";
-import { scaleOver, segment, trackCell } from "./marks.js";
+import { counted, figure, measureName, percent, rounded } from "./format.js";
+import { segment, trackCell } from "./marks.js";
 
 const MOST_COLUMNS = 8;
 
@@ -24,7 +24,7 @@ function record({ leaderboard, default_combiner: usual }) {
     const [caught, right] = [score.recall, score.precision].map(percent);
     return `it caught ${caught} of those that it should flag, and ${right} of its flags were right`;
   }
-  if ("error" in score) return `it was right about ${percent(1 - score.error)}`;
+  if ("error" in score) return `it was right ${percent(1 - score.error)} of the time`;
   return `it was off by ${figure(Number(score.mae.toPrecision(3)))} on average`;
 }
 
@@ -36,22 +36,22 @@ function settings({ metric, positive_class: positive, weight }) {
   ];
 }
 
-function importance({ importance: columns, classes }) {
+function importance({ importance: columns, classes, metric }) {
   const shown = columns.slice(0, MOST_COLUMNS);
-  const place = scaleOver([0, ...shown.map(({ importance }) => importance)]);
+  const most = shown[0].importance || 1;
   const rows = shown.map(({ name, importance: rise }) =>
     el(
       "tr",
       rowHeading(name),
-      trackCell(segment(place(0), place(rise), "var(--accent)")),
-      el("td", figure(Number(rise.toPrecision(2)))),
+      trackCell(segment(0, rise / most, "var(--accent)")),
+      el("td", figure(rounded(rise, 10 * most))),
     ),
   );
-  const loss = measureName(classes ? "log_loss" : "rmse");
+  const unit = `The figure is the rise in ${measureName(classes ? "log_loss" : metric)}.`;
   const others = columns.length - shown.length;
   return [
     el("h3", "What it relies on"),
-    el("p.faint", `How much its ${loss} worsens when a column is shuffled, on rows it had not seen.`),
+    el("p.faint", `The longer the bar, the worse it does when that column is shuffled. ${unit}`),
     el("table", { ariaLabel: "Importance" }, rows),
     others > 0 && el("p.faint", `It relies less on ${counted(others, "other column")}.`),
   ];

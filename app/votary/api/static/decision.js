@@ -32,8 +32,8 @@ function costRule(model) {
   const watched = watchedClass(model);
   const outcome =
     classes.length === 2
-      ? `${classes[watched]} once its probability reaches ${percent(cutOff(model, watched))}`
-      : "the class that costs most to miss, which is its probability times its cost";
+      ? `${classes[watched]} once its probability reaches the mark, ${percent(cutOff(model, watched))}`
+      : "the class whose probability times cost is highest";
   return `${named.join(" ")} So the answer is ${outcome}.`;
 }
 

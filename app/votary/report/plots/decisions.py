@@ -205,8 +205,8 @@ def describe_averaging(model: StoredModel, axes: int) -> str:
     if axes == len(model.ensemble.schema.columns):
         return ""
     return (
-        f"Each point is the mean answer for {len(background(model, axes))} real rows that were "
-        "given its values and kept their others (partial dependence)."
+        f"Each point is the mean answer for {len(background(model, axes))} real rows, with only "
+        "what is on the axes changed (partial dependence)."
     )
 
 

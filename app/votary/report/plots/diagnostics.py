@@ -18,9 +18,9 @@ _REFERENCE_LINE: dict[str, Any] = {"color": FAINT, "linewidth": 0.8, "dashes": (
 
 
 def calibration(held: ValidationResults) -> Plot:
-    if len(held.classes) == 2:
-        stated, happened = held.outputs[:, 1], held.targets == 1
-        name = shorten(held.classes[1], 16)
+    if (positive := held.model.ensemble.schema.target.positive) is not None:
+        stated, happened = held.outputs[:, positive], held.targets == positive
+        name = shorten(held.classes[positive], 16)
         labels = f"probability given to {name}", f"share that were {name}"
     else:
         stated, happened = held.outputs.max(axis=1), held.outputs.argmax(axis=1) == held.targets
@@ -29,17 +29,22 @@ def calibration(held: ValidationResults) -> Plot:
         "Rows are grouped by probability; a larger dot holds more of them, and its bar is a 95 % "
         "interval. On the dashed line, a probability means what it says."
     )
-    draw = partial(_draw_calibration, reliability(stated, happened), labels)
+    draw = partial(_draw_calibration, reliability(stated, happened, held.weights), labels)
     return Plot("", [Panel(draw, "Calibration")], [], caption)
 
 
-def reliability(stated: Floats, happened: Booleans) -> tuple[Floats, Floats, Floats]:
-    """For each band of probability that has rows: their count, mean probability and frequency."""
+def reliability(
+    stated: Floats, happened: Booleans, weights: Floats
+) -> tuple[Floats, Floats, Floats]:
+    """For each band of probability that has rows: their count, mean probability and frequency.
+
+    The count is Kish's: that of equal rows which would give as sure a mean.
+    """
     count = 10 if len(stated) >= 500 else 5
     bands = np.minimum((stated * count).astype(int), count - 1)
-    sizes, said, seen = (np.bincount(bands, weights) for weights in (None, stated, happened))
-    used = sizes > 0
-    return sizes[used].astype(float), said[used] / sizes[used], seen[used] / sizes[used]
+    sums = np.array([np.bincount(bands, weights * one) for one in (1, weights, stated, happened)])
+    total, squares, said, seen = sums[:, sums[0] > 0]
+    return total**2 / squares, said / total, seen / total
 
 
 def residuals(held: ValidationResults) -> Plot:
@@ -48,9 +53,9 @@ def residuals(held: ValidationResults) -> Plot:
     panels = [
         Panel(partial(_draw_fit, predicted, actual), "Actual against predicted"),
         Panel(partial(_draw_residuals, predicted, misses[:MAX_DOTS]), "Residuals"),
-        Panel(partial(_draw_histogram, misses), "Spread of residuals"),
+        Panel(partial(_draw_histogram, misses, held.weights), "Spread of residuals"),
     ]
-    low, high = np.quantile(misses, [0.05, 0.95])
+    low, high = np.quantile(misses, [0.05, 0.95], method="inverted_cdf", weights=held.weights)
     caption = (
         "A residual is the actual value less the predicted one. Nine in ten lie between "
         f"{figure(low, 3)} and {figure(high, 3)}."
@@ -88,9 +93,9 @@ def _draw_residuals(predicted: Floats, misses: Floats, axes: Axes) -> None:
     _label(axes, "predicted", "residual")
 
 
-def _draw_histogram(misses: Floats, axes: Axes) -> None:
+def _draw_histogram(misses: Floats, weights: Floats, axes: Axes) -> None:
     bins = int(np.clip(len(misses) ** 0.5 * 1.5, 5, 40))
-    axes.hist(misses, bins, histtype="stepfilled", color=ACCENT, alpha=0.7)
+    axes.hist(misses, bins, weights=weights, histtype="stepfilled", color=ACCENT, alpha=0.7)
     axes.axvline(0, **_REFERENCE_LINE)
     _label(axes, "residual", "rows")
 

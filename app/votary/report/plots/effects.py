@@ -35,11 +35,14 @@ def effects(model: StoredModel, columns: Sequence[int]) -> Plot:
     limits = heights.min() - margin, heights.max() + margin
 
     classes, target = schema.target.classes, shorten(schema.target.name, 30)
+    names = [(spelled(classes[index]), mark) for index, mark in lines.items() if classes]
+    if len(names) == 1:
+        target, names = f"{target} = {shorten(names[0][0], 30)}", []
     draw = partial(_draw, list(lines.values()), limits, bool(classes))
     return Plot(
         f"{'Probability of' if classes else 'Predicted'} {target}, one column at a time",
         [Panel(partial(draw, *curve)) for curve in curves],
-        [(spelled(classes[index]), mark) for index, mark in lines.items() if classes],
+        names,
         f"{describe_averaging(model, axes=1)} The ticks along the bottom are validation rows; "
         "trust a line least where they are few. A column can look flat because the model "
         "reads the same thing from another.",
@@ -47,13 +50,13 @@ def effects(model: StoredModel, columns: Sequence[int]) -> Plot:
 
 
 def _lines(model: StoredModel) -> dict[int, Marker]:
-    """The outputs to draw: the value, one class of two, or the commonest of more."""
-    outputs = model.ensemble.schema.target.outputs
-    if outputs == 1:
+    """The outputs to draw: the value, the positive class, or the commonest classes."""
+    target = model.ensemble.schema.target
+    if not target.classes:
         return {0: Marker(ACCENT, "o")}
-    if outputs == 2:
-        return {1: MARKERS[1]}
-    return class_markers(model.ensemble.validation.targets, outputs)
+    if target.positive is not None:
+        return {target.positive: MARKERS[target.positive]}
+    return class_markers(model.ensemble.validation.targets, target.outputs)
 
 
 def _draw(

@@ -11,6 +11,7 @@ import numpy as np
 from votary.ensemble.ensemble import CHUNK_ROWS, Ensemble
 from votary.evaluation.formatting import find_score
 from votary.report.model_tables import score_text
+from votary.report.validation import row_weights
 from votary.schema import Values
 from votary.store import Score, StoredModel
 from votary.support.arrays import Floats
@@ -52,14 +53,16 @@ class Predictor:
 def background(model: StoredModel, axes: int) -> Values:
     """The real rows that a picture averages over, which fill in the columns off its axes.
 
-    They are spread evenly from the lowest answer to the highest, so a few stand for them all.
+    They are spread evenly from the lowest answer to the highest, by weight, so that a few
+    stand for them all.
     """
     if axes == len(model.ensemble.schema.columns):
         return model.sample[:1]
     count = min(AVERAGED_ROWS, len(model.sample))
     answers = model.ensemble.validation.opinions[: len(model.sample)].mean(axis=1)
     order = np.lexsort((answers.max(axis=1), answers.argmax(axis=1)))
-    return model.sample[order[((np.arange(count) + 0.5) / count * len(order)).astype(int)]]
+    reached = row_weights(model)[order].cumsum()
+    return model.sample[order[reached.searchsorted((np.arange(count) + 0.5) / count * reached[-1])]]
 
 
 def mean_outputs(

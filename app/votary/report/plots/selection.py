@@ -76,14 +76,15 @@ def members_and_default(model: StoredModel) -> list[Predictor]:
 
 
 def plottable_columns(model: StoredModel) -> list[int]:
-    """Their places, by falling information gain."""
+    """Their places, by falling importance; or by gain, in a version that has none."""
     columns = model.ensemble.schema.columns
     places = {c.name: place for place, c in enumerate(columns) if not isinstance(c, TextColumn)}
-    return [places[entry["name"]] for entry in model.record["ranking"] if entry["name"] in places]
+    ranked = model.record.get("importance") or model.record["ranking"]
+    return [places[entry["name"]] for entry in ranked if entry["name"] in places]
 
 
 def informative_columns(model: StoredModel, count: int) -> list[int]:
-    """Those of highest gain that make good axes.
+    """The most important that make good axes.
 
     They keep the table's order, but bands come last: their names fit best up the side.
     """
