@@ -16,14 +16,16 @@ _MAX_EXPONENT = 300.0  # Keeps a wild row's value finite, even when squared.
 @kernel
 def softmax(scores: Floats) -> Floats:
     """Turn each row of scores into probabilities, in place."""
-    for row in scores:
-        highest = row.max()
-        total = 0.0
-        for index in range(len(row)):
-            row[index] = math.exp(row[index] - highest)
-            total += row[index]
-        for index in range(len(row)):
-            row[index] /= total
+    rows, classes = scores.shape
+    for row in range(rows):
+        highest, total = -math.inf, 0.0
+        for label in range(classes):
+            highest = max(highest, scores[row, label])
+        for label in range(classes):
+            scores[row, label] = math.exp(scores[row, label] - highest)
+            total += scores[row, label]
+        for label in range(classes):
+            scores[row, label] /= total
     return scores
 
 

@@ -11,13 +11,15 @@ for a gap.
 """
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from votary.ensemble.members.base import Member
+from votary.ensemble.members.leaf_masks import LeafMasks, add_leaves, build_masks
 from votary.ensemble.members.links import LINKS, Link
 from votary.support.arrays import (
     Booleans,
@@ -78,10 +80,23 @@ class SumOfTrees(Trees):
     sizes: Floats | None = None  # (nodes,) Training rows; kept for a single tree, to draw it.
     impurities: Floats | None = None  # (nodes,) Likewise.
 
+    @cached_property
+    def masks(self) -> LeafMasks | None:
+        return build_masks(self.nodes, self.roots, self.values, self.slots, self.routes, self.sets)
+
     def predict(self, features: Floats) -> Floats:
+        if (masks := self.masks) is None:
+            return LINKS[self.link](self.walk(features))
+        return LINKS[self.link](add_leaves(features, self.baseline, self.divisor, *masks))
+
+    def walk(self, features: Floats) -> Floats:
+        """The scores, for trees of any size."""
         leaves = self.leaves(features)
-        scores = _add_leaves(leaves, self.values, self.slots, self.baseline, self.divisor)
-        return LINKS[self.link](scores)
+        return _add_leaves(leaves, self.values, self.slots, self.baseline, self.divisor)
+
+    def __getstate__(self) -> dict[str, object]:
+        """Leave the masks behind when a member travels to or from a worker."""
+        return {one.name: getattr(self, one.name) for one in fields(self)}
 
     def check(self, features: int, outputs: int) -> None:
         super().check(features, outputs)
