@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from starlette.types import Receive, Scope
 
 from votary.api.blocks import read_in_blocks
-from votary.api.json_reading import parse_json
+from votary.api.json_reading import PIECE_BYTES, parse_json
 from votary.api.uploads import LIGHT_BYTES, receive_content
 from votary.errors import (
     InputError,
@@ -124,18 +124,26 @@ class Body:
             from votary.api.table_files import table_rows
 
             return table_rows(self.table(schema=schema), schema)
+        if len(self.content) <= PIECE_BYTES and (rows := schema.plain_json.read(self.content)):
+            self.check_rows(len(rows.values.numbers))
+            rows.sent = self._sent
+        else:
+            rows = self._any_rows(schema)
+        if rows.ids is not None:
+            read_ids(rows.ids, len(rows.values), "row")
+        return rows
+
+    def _sent(self) -> Any:
+        return self.json()["instances"]
+
+    def _any_rows(self, schema: Schema) -> Rows:
         document = self.json()
         ids = document.pop("ids", None) if type(document) is dict else None
         instances = self._instances_in(document)
-        if len(self.content) <= LIGHT_BYTES:
-            rows = schema.read_rows(instances)
-            rows.sent = instances.__iter__
-        else:
+        if len(self.content) > LIGHT_BYTES:
             self.check_rows(len(instances), len(schema.columns))
-            rows = read_in_blocks(schema, len(instances), instances.__getitem__)
-        if ids is not None:
-            read_ids(ids, len(instances), "row")
-            rows.ids = ids
+        rows = read_in_blocks(schema, len(instances), instances.__getitem__)
+        rows.ids = ids
         return rows
 
     def check_rows(self, count: int, width: int = 1) -> None:
@@ -153,7 +161,10 @@ class Body:
 
 async def read_body(scope: Scope, receive: Receive, settings: Settings) -> Body:
     headers = dict(scope["headers"])
-    content = await receive_content(scope, receive, headers, settings)
+    return as_body(await receive_content(scope, receive, headers, settings), headers, settings)
+
+
+def as_body(content: bytes, headers: dict[bytes, bytes], settings: Settings) -> Body:
     content_type = headers.get(b"content-type", b"")
     is_table = content_type != b"application/json" and _is_table(content, content_type)
     return Body(content, content_type, is_table, settings)

@@ -33,6 +33,7 @@ class Rows:
     # For a server's records: the rows as objects or arrays, and the ids that the caller gave them.
     sent: Callable[[], Iterable[Any]] = tuple
     ids: list[Any] | None = None
+    spelled: list[str] | None = None  # Each row as JSON, once the recorder has found room for it.
 
     def check_strictly(self) -> None:
         if refused := refused_if_strict(self.warnings):
@@ -65,6 +66,8 @@ class RowReader:
         self.nesting = Nesting([*self._names, *accepted])
         self._pick = _picker(self._names)
         self._shortcuts = [(*column.shortcuts(), column) for column in columns]
+        # (2, columns) The lowest and the highest number that stands for itself.
+        self.bounds = np.array([[one[side] for one in self._shortcuts] for side in (0, 1)], float)
 
     def read(self, rows: Sequence[object]) -> Rows:
         if len(rows) == 0:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from votary.schema.columns import KINDS, Column
+from votary.schema.plain_json import PlainJsonReader
 from votary.schema.rows import RowReader, Rows
 from votary.schema.spelling import find_column
 from votary.schema.target import Target
@@ -31,6 +32,10 @@ class Schema:
     @property
     def is_constrained(self) -> bool:
         return bool(self.increasing or self.decreasing)
+
+    @cached_property
+    def plain_json(self) -> PlainJsonReader:
+        return PlainJsonReader(self.columns)
 
     def read_rows(self, rows: Sequence[object]) -> Rows:
         """Read rows, each a mapping by column name or a sequence in the order of `columns`."""
@@ -74,7 +79,7 @@ class Schema:
         )
 
     def __getstate__(self) -> dict[str, object]:
-        """Leave the reader behind when a schema travels to a worker."""
+        """Leave the readers behind when a schema travels to a worker."""
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
 

@@ -33,5 +33,5 @@ class Values:
 
     @staticmethod
     def concatenate(parts: Sequence["Values"]) -> "Values":
-        texts = {key: text for part in parts for key, text in part.texts.items()}
+        texts = {key: text for part in parts if part.texts for key, text in part.texts.items()}
         return Values(np.concatenate([part.numbers for part in parts]), texts)
