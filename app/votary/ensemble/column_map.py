@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -37,8 +38,20 @@ class ColumnMap:
         return len(self.mappings)
 
     def transform(self, values: Values, cache: Cache | None = None) -> Floats:
+        if self._changes_nothing and values.numbers.shape[1] == len(self.mappings):
+            return values.numbers
         features = _map_columns(values.numbers, self.mappings, self.entries, self.steps)
         return np.where(features == 0, np.nan, features) if self.zeros_are_gaps else features
+
+    @cached_property
+    def _changes_nothing(self) -> bool:
+        """As for a booster that was fitted on the plain columns."""
+        mappings = self.mappings
+        copies = np.isnan(mappings["gap"]) & (mappings["is_table"] == 0)
+        copies &= (mappings["first"] == mappings["last"]) & (
+            mappings["column"] == np.arange(len(self))
+        )
+        return bool(copies.all()) and not self.zeros_are_gaps
 
     def check(self, columns: int) -> None:
         require_shape(self.mappings, len(self), dtype=MAPPING)

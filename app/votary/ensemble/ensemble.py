@@ -146,15 +146,15 @@ class Ensemble:
 
     def outputs(self, values: Values, combiner: str | None = None) -> Floats:
         """A combiner's final (rows, outputs), from only the members that it needs."""
+        if len(values.numbers) > CHUNK_ROWS:
+            return _in_chunks(values, partial(self.outputs, combiner=combiner))
         fitted = self.combiner(combiner)
-        return _in_chunks(
-            values, lambda chunk: fitted.pool(self._member_outputs(fitted.needs, chunk))
-        )
+        return fitted.pool(self._member_outputs(fitted.needs, values))
 
     def choose(self, probabilities: Floats) -> Integers:
         """The index of each row's class: the most probable, or with costs the cheapest."""
         stakes = probabilities if self.policy is None else self.policy.weigh(probabilities)
-        choices: Integers = stakes.argmax(axis=1)
+        choices: Integers = stakes.argmax(1)
         return choices
 
     def predict(
@@ -202,15 +202,14 @@ class Ensemble:
     def _prediction(
         self, outputs: Floats, combiner: str | None, margin: float | None
     ) -> Prediction:
-        opinion = self._opinion(outputs)
-        prediction = Prediction(
-            predictions=opinion.predictions,
-            probabilities=opinion.probabilities,
-            combiner=combiner or self.default_combiner,
-            classes=self._classes,
-        )
+        name = combiner or self.default_combiner
+        if self._classes is None:
+            prediction = Prediction(outputs.ravel(), None, name, None, [])
+        else:
+            labels = self.labels[self.choose(outputs)]
+            prediction = Prediction(labels, outputs, name, self._classes, [])
         if self.policy is not None:
-            rule = self.combiners.rules[prediction.combiner]
+            rule = self.combiners.rules[name]
             prediction.review = rule.review(self.policy, outputs)
         if margin is not None:
             prediction.intervals = outputs + np.array([-margin, margin])
@@ -225,19 +224,19 @@ class Ensemble:
         return Opinion(predictions=self.labels[choices], probabilities=outputs)
 
     def _member_outputs(self, members: Sequence[int], values: Values) -> Floats:
-        opinions = np.empty((len(values), len(members), self._outputs))
+        opinions = np.empty((len(values.numbers), len(members), self._outputs))
         cache: Cache = {}
         for place, index in enumerate(members):
             pipeline = self._pipelines[index]
-            if pipeline.preprocessor not in cache:
-                cache[pipeline.preprocessor] = pipeline.preprocessor.transform(values, cache)
-            opinions[:, place] = pipeline.member.predict(cache[pipeline.preprocessor])
+            if (features := cache.get(preprocessor := pipeline.preprocessor)) is None:
+                features = cache[preprocessor] = preprocessor.transform(values, cache)
+            opinions[:, place] = pipeline.member.predict(features)
         floor = self.validation.floor
         return opinions if floor is None else np.maximum(opinions, floor, out=opinions)
 
 
 def _in_chunks(values: Values, score: Callable[[Values], Floats]) -> Floats:
-    if len(values) <= CHUNK_ROWS:
+    if len(values.numbers) <= CHUNK_ROWS:
         return score(values)
     starts = range(0, len(values), CHUNK_ROWS)
     return np.concatenate([score(values[start : start + CHUNK_ROWS]) for start in starts])

@@ -17,7 +17,7 @@ def label_array(classes: tuple[Label, ...]) -> NDArray[Any]:
     return np.array(classes, dtype=None if is_uniform else object)
 
 
-@dataclass(slots=True, eq=False, kw_only=True)
+@dataclass(slots=True, eq=False)
 class Opinion:
     """What one member or one combiner says about some rows."""
 
@@ -25,7 +25,7 @@ class Opinion:
     probabilities: Floats | None  # (rows, classes); None for regression.
 
 
-@dataclass(slots=True, eq=False, kw_only=True)
+@dataclass(slots=True, eq=False)
 class Prediction(Opinion):
     """The chosen combiner's opinion, and whatever else was asked for."""
 
@@ -41,10 +41,11 @@ class Prediction(Opinion):
     def _part(self, rows: slice) -> "Prediction":
         """The answer for some of the rows. Detail is never batched, so never split."""
         return Prediction(
-            predictions=self.predictions[rows],
-            probabilities=None if self.probabilities is None else self.probabilities[rows],
-            combiner=self.combiner,
-            classes=self.classes,
-            review=None if self.review is None else self.review[rows],
-            intervals=None if self.intervals is None else self.intervals[rows],
+            self.predictions[rows],
+            None if self.probabilities is None else self.probabilities[rows],
+            self.combiner,
+            self.classes,
+            [],
+            None if self.review is None else self.review[rows],
+            None if self.intervals is None else self.intervals[rows],
         )
