@@ -1,6 +1,7 @@
 """Clients that offer upgrades, stall, or send too much, against one real server."""
 
 import json
+import re
 import select
 import socket
 from contextlib import ExitStack, suppress
@@ -143,3 +144,59 @@ def test_what_is_no_request_is_refused(connect, sent, status):
 
 def test_requests_cannot_pile_up_on_one_connection(connect):
     assert rest(connect(head("/ping", method="GET") * 500)).count(b"HTTP/1.1 200") < 500
+
+
+@pytest.mark.parametrize(
+    ("query", "body"),
+    [
+        ("", ROW),
+        ("combiner=majority_vote&version=1", b'{"instances": [[0, 1], [99, null]], "ids": [1, 2]}'),
+        ("weights=dt:1", ROW),
+        ("strict=true", b'{"instances": [[99, 1]]}'),
+        ("detail=members", ROW),
+        ("coverage=0.9", ROW),
+        ("model=houses&combiner=soft_vote", ROW),
+        ("version=9", ROW),
+        ("", b'{"instances": [[0, "x"]]}'),
+        ("", b'{"instances": '),
+    ],
+)
+def test_the_shortcut_answers_as_the_application_does(server, client, query, body):
+    headers = {"X-Request-ID": "same"}
+    ours, theirs = (
+        one.post(f"/predict?{query}", content=body, headers=headers)
+        for one in (server.http, client)
+    )
+    assert (ours.status_code, ours.content) == (theirs.status_code, theirs.content)
+    assert dict(ours.headers) == dict(theirs.headers) | {"date": ours.headers["date"]}
+
+
+def test_small_predictions_keep_their_order_in_a_pipeline(connect):
+    def ask(name, body, *headers):
+        return post("/predict", body, f"X-Request-ID: {name}", *headers)
+
+    last = ask("d", ROW, "Connection: close")
+    connection = connect(ask("a", ROW) + ask("b", b"{}") + ask("c", ROW) + last[:-5])
+    received = b""
+    while b"x-request-id: c" not in received:
+        received += connection.recv(2**20)
+    connection.sendall(last[-5:])
+    received += rest(connection)
+    assert re.findall(rb"HTTP/1.1 (\d+)", received) == [b"200", b"422", b"200", b"200"]
+    assert re.findall(rb"x-request-id: (\w)", received) == [b"a", b"b", b"c", b"d"]
+    assert received.count(b"connection: close") == 1
+
+
+def test_a_small_prediction_that_never_ends_is_answered_and_logged(connect, server):
+    stalled = connect(post("/predict", ROW, "X-Request-ID: stalled")[:-1])
+    connect(post("/predict", ROW, "X-Request-ID: left")[:-1]).close()
+    assert answer(stalled)[0] == 408
+    wait_until(lambda: "request_id=left" in server.log and "request_id=stalled" in server.log)
+
+
+def test_a_client_that_breaks_off_spoils_nothing_for_its_batch(connect):
+    for _ in range(20):
+        broken, sound = connect(), connect()
+        broken.sendall(post("/predict", ROW) + b"not HTTP\r\n\r\n")
+        sound.sendall(post("/predict", ROW))
+        assert answer(sound)[0] == 200

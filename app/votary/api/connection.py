@@ -3,36 +3,21 @@
 import asyncio
 import math
 from http import HTTPStatus
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import httptools
-from starlette.types import Send
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol, RequestResponseCycle
 
-TIMED_OUT = "votary.timed_out"  # In the ASGI state of a request whose body stopped coming.
+if TYPE_CHECKING:
+    from votary.api.shortcut import SmallPrediction
+
+# Keys of the ASGI state.
+SHORTCUT = "votary.shortcut"  # The application's way to answer a request without a task.
+TIMED_OUT = "votary.timed_out"  # A request's body stopped coming.
 
 MAX_HEAD_BYTES = 2**16
 MAX_PIPELINED = 128
 MIN_BYTES_PER_SECOND = 1000  # Or a byte now and then would hold an upload's memory for ever.
-_JSON_ANSWER = (
-    b"HTTP/1.1 200 OK\r\n%scontent-type: application/json\r\ncontent-length: %d\r\n"
-    b"x-request-id: %s\r\n\r\n%s"
-)
-
-
-def send_at_once(send: Send, request_id: bytes, body: bytes) -> bool:
-    """Answer 200 with JSON, unless it takes the general `send`, which checks every header anew."""
-    cycle = getattr(send, "__self__", None)
-    if type(cycle) is not RequestResponseCycle:
-        return False
-    if cycle.disconnected or cycle.flow.write_paused or not cycle.keep_alive:
-        return False
-    cycle.response_started = cycle.response_complete = True
-    usual = b"".join([b"%s: %s\r\n" % header for header in cycle.default_headers])
-    cycle.transport.write(_JSON_ANSWER % (usual, len(body), request_id, body))
-    cycle.message_event.set()
-    cycle.on_response()
-    return True
 
 
 class Connection(HttpToolsProtocol):
@@ -49,6 +34,7 @@ class Connection(HttpToolsProtocol):
         self._period = min(read_timeout, self.timeout_keep_alive)
         self._read_timer: asyncio.TimerHandle | None = None
         self._write_timer: asyncio.TimerHandle | None = None
+        self._held: SmallPrediction | None = None  # Until its body is whole.
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
@@ -57,6 +43,7 @@ class Connection(HttpToolsProtocol):
 
     def connection_lost(self, exc: Exception | None) -> None:
         super().connection_lost(exc)
+        self._release()
         for timer in filter(None, (self._read_timer, self._write_timer)):
             timer.cancel()
 
@@ -92,7 +79,10 @@ class Connection(HttpToolsProtocol):
             return
         self._in_request, self._deadline = False, math.inf
         super().on_message_complete()
-        if self.cycle.response_complete:  # It was refused early, and is idle only now.
+        if held := self._held:
+            self._held = None
+            held.start()
+        elif self.cycle.response_complete:  # It was refused early, and is idle only now.
             self.on_response_complete()
 
     def on_response_complete(self) -> None:
@@ -111,6 +101,21 @@ class Connection(HttpToolsProtocol):
         super().resume_writing()
         if self._write_timer:
             self._write_timer.cancel()
+
+    def _start_asgi_task(self, cycle: RequestResponseCycle, app: object) -> None:
+        if cycle.more_body:  # One that waited in the pipeline may be whole already.
+            self._held = self.app_state[SHORTCUT].offer(cycle, self._hand_over)
+        if not self._held:
+            self._hand_over(cycle)
+
+    def _hand_over(self, cycle: RequestResponseCycle) -> None:
+        super()._start_asgi_task(cycle, self.app)
+
+    def _release(self) -> None:
+        """A body that will never be whole is the application's to answer, count and log."""
+        if self._held:
+            self._held = None
+            self._hand_over(self.cycle)
 
     def _parse(self, data: bytes) -> None:
         """Decline any upgrade, such as the HTTP/2 that Java and `curl --http2` offer.
@@ -157,6 +162,7 @@ class Connection(HttpToolsProtocol):
             cycle.scope["state"][TIMED_OUT] = True
             cycle.keep_alive = False
             cycle.message_event.set()
+            self._release()
 
     def _refuse(self, status: int, reason: str) -> None:
         if not self.transport.is_closing():

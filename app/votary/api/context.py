@@ -33,11 +33,15 @@ TheBody: TypeAlias = Annotated[Body, Depends(_body)]
 async def find_model(service: Service, query: Query, scope: Scope) -> LoadedModel:
     """Find the model and combiner that a query names, and note them for the metrics and log."""
     served = await service.find(query.model, query.version)
+    scope[MODEL_LABELS] = model_labels(served, query)
+    return served
+
+
+def model_labels(served: LoadedModel, query: Query) -> tuple[str, int, str]:
     model = served.model
     # This refuses an unknown one before it becomes a label.
     combiner = model.ensemble.combiner_name(query.combiner, weighted=bool(query.weights))
-    scope[MODEL_LABELS] = model.name, model.version, combiner
-    return served
+    return model.name, model.version, combiner
 
 
 def json_response(document: Any) -> Response:

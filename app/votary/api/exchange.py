@@ -4,8 +4,6 @@ import asyncio
 
 from starlette.types import Message, Receive, Scope, Send
 
-from votary.api.connection import send_at_once
-from votary.api.context import json_response
 from votary.api.problems import problem_for
 from votary.errors import BusyError
 from votary.service.budget import Claim
@@ -43,12 +41,6 @@ class Exchange:
             await self._send_pieces(message["body"])
             message = {**message, "body": b""}
         await self._send(message)
-
-    async def send_json(self, body: bytes) -> None:
-        if len(body) <= PIECE_BYTES and send_at_once(self._send, self._id, body):
-            self.status = 200
-        else:
-            await json_response(body)(self._scope, self._receive, self.send)
 
     async def send_problem(self, error: Exception) -> None:
         await problem_for(self._path, error)(self._scope, self._receive, self.send)

@@ -1,34 +1,31 @@
 """The outermost ASGI application: request ids, keys, metrics, the log, and the way to /predict.
 
 FastAPI's routing and middleware cost several times what a prediction does, so `/predict` is
-called from here. FastAPI still describes it, and serves every other route.
+called from here, unless it is small enough for the `Shortcut`. FastAPI still describes it, and
+serves every other route.
 """
 
-import itertools
 import logging
-import re
-import secrets
 import time
-from functools import cached_property
 
-from opentelemetry import trace
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from votary.api.context import AUTHORISED, MODEL_LABELS
+from votary.api.accounts import RequestAccounts
+from votary.api.connection import SHORTCUT
+from votary.api.context import AUTHORISED, MODEL_LABELS, json_response
 from votary.api.exchange import Exchange
 from votary.api.keys import ApiKeys, is_open
 from votary.api.problems import problem
 from votary.api.routes import predict
+from votary.api.shortcut import Shortcut
 from votary.api.uploads import CLAIM
 from votary.errors import VotaryError
 from votary.service.budget import Claim
-from votary.service.logs import RequestRecord
 from votary.service.scheduling import CALLER_LEFT
 from votary.service.service import Service
 
 logger = logging.getLogger("votary")
 
-_CLIENT_ID = re.compile(rb"[\w.:=-]{1,128}")
 _NO_KEY = "A valid API key is needed, as `Authorization: Bearer KEY` or `X-API-Key: KEY`."
 _NO_MODEL = ("", "", "")
 _PAGES = ("/", "/docs/")  # Their links are relative, so a last slash matters.
@@ -40,20 +37,18 @@ class Gateway:
         self._service = service
         self._keys = ApiKeys(service.settings.api_keys)
         self._root_path = service.settings.root_path
-        prefix = secrets.token_hex(6).encode()
-        self._ids = (b"%s-%x" % (prefix, number) for number in itertools.count(1))
+        self._accounts = RequestAccounts(service)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http":
+        if scope["type"] != "http":  # The lifespan's state reaches every connection.
+            scope.get("state", {})[SHORTCUT] = Shortcut(self._service, self._keys, self._accounts)
             return await self._routes(scope, receive, send)
         started, headers, method = time.perf_counter(), dict(scope["headers"]), scope["method"]
         path = scope["path"].removeprefix(scope.setdefault("root_path", ""))
-        direct = path == "/predict" and method == "POST" and not self._is_traced
+        direct = path == "/predict" and method == "POST" and not self._accounts.are_traced
         if not direct:
             scope, path = self._for_router(scope, path)
-        request_id = headers.get(b"x-request-id")
-        if not (request_id and _CLIENT_ID.fullmatch(request_id)):
-            request_id = next(self._ids)
+        request_id = self._accounts.id_for(headers)
         claim = scope[CLAIM] = Claim(self._service.budget)
         exchange = Exchange(scope, receive, send, path, request_id, claim)
         caller = CALLER_LEFT.set(exchange.client_left)
@@ -63,7 +58,8 @@ class Gateway:
             if not (scope[AUTHORISED] or is_open(path)):
                 await problem(path, 401, _NO_KEY)(scope, receive, exchange.send)
             elif direct:
-                await exchange.send_json(await predict.answer(self._service, scope, receive))
+                answer = await predict.answer(self._service, scope, receive)
+                await json_response(answer)(scope, receive, exchange.send)
             else:
                 await self._routes(scope, receive, exchange.send)
         except Exception as error:
@@ -76,17 +72,8 @@ class Gateway:
             CALLER_LEFT.reset(caller)
 
         route = path if path == "/predict" else getattr(scope.get("route"), "path", "(other)")
-        seconds, model_labels = time.perf_counter() - started, scope.get(MODEL_LABELS, _NO_MODEL)
-        self._service.metrics.count_request(route, exchange.status, model_labels, seconds)
-        answered = method, route, exchange.status, seconds, model_labels
-        self._service.request_log.add(RequestRecord(time.time(), request_id.decode(), *answered))
-        return None
-
-    @cached_property
-    def _is_traced(self) -> bool:
-        """FastAPI makes the spans, so then /predict must go through it too."""
-        untraced = trace.ProxyTracerProvider | trace.NoOpTracerProvider
-        return not isinstance(trace.get_tracer_provider(), untraced)
+        kind = method, route, exchange.status, scope.get(MODEL_LABELS, _NO_MODEL)
+        return self._accounts.add(request_id, started, kind)
 
     def _for_router(self, scope: Scope, path: str) -> tuple[Scope, str]:
         """The request as its route expects it, and its path below the root.

@@ -11,7 +11,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import lru_cache
 from select import PIPE_BUF
-from typing import Generic, NamedTuple, TypeVar
+from typing import Generic, TypeAlias, TypeVar
 
 import orjson
 
@@ -22,14 +22,11 @@ _STDERR = 2
 _Entry = TypeVar("_Entry")
 
 
-class RequestRecord(NamedTuple):
-    time: float
-    request_id: str
-    method: str
-    route: str  # The template, such as /models/{name}: a path is the user's own text.
-    status: int
-    seconds: float
-    model_labels: tuple[str, int | str, str]  # The model, version and combiner, or blanks.
+# The method; the route's template, since a path is the user's own text; the status; and the model,
+# version and combiner, or blanks.
+RequestKind: TypeAlias = tuple[str, str, int, tuple[str, int | str, str]]
+# The time, the id, the seconds taken and the kind. A named tuple is ten times as slow to make.
+RequestRecord: TypeAlias = tuple[float, bytes, float, RequestKind]
 
 
 class LogQueue(Generic[_Entry]):
@@ -112,7 +109,7 @@ class _Formatter(logging.Formatter):
             # An unforeseen error's own message may quote the request.
             frames = "".join(traceback.format_tb(error.__traceback__))
             record.exc_text = f"{frames}{type(error).__name__}"
-        moment, message = _timestamp(int(record.created)), super().format(record)
+        moment, message = _timestamp(int(record.created)).decode(), super().format(record)
         if not self._as_json:
             return f"{moment} {record.levelname} {message}"
         return orjson.dumps(
@@ -125,24 +122,29 @@ def _message_as_line(message: str) -> bytes:
 
 
 def _request_as_text(request: RequestRecord) -> bytes:
-    moment, request_id, method, route, status, seconds, (model, version, combiner) = request
-    model_labels = f" model={model} version={version} combiner={combiner}" if model else ""
-    return (
-        f"{_timestamp(int(moment))} INFO {method} {route} {status} {seconds * 1000:.2f}ms "
-        f"request_id={request_id}{model_labels}\n"
-    ).encode()
+    moment, request_id, seconds, kind = request
+    asked, served = _kind_as_text(kind)
+    fields = _timestamp(int(moment)), asked, seconds * 1000, request_id, served
+    return b"%s INFO %s %.2fms request_id=%s%s\n" % fields
+
+
+@lru_cache(maxsize=1024)
+def _kind_as_text(kind: RequestKind) -> tuple[bytes, bytes]:
+    method, route, status, (model, version, combiner) = kind
+    served = f" model={model} version={version} combiner={combiner}" if model else ""
+    return f"{method} {route} {status}".encode(), served.encode()
 
 
 def _request_as_json(request: RequestRecord) -> bytes:
-    model, version, combiner = request.model_labels
+    moment, request_id, seconds, (method, route, status, (model, version, combiner)) = request
     line = {
-        "time": _timestamp(int(request.time)),
+        "time": _timestamp(int(moment)).decode(),
         "level": "INFO",
-        "request_id": request.request_id,
-        "method": request.method,
-        "route": request.route,
-        "status": request.status,
-        "milliseconds": round(request.seconds * 1000, 3),
+        "request_id": request_id.decode(),
+        "method": method,
+        "route": route,
+        "status": status,
+        "milliseconds": round(seconds * 1000, 3),
     }
     if model:
         line |= {"model": model, "version": version, "combiner": combiner}
@@ -150,5 +152,5 @@ def _request_as_json(request: RequestRecord) -> bytes:
 
 
 @lru_cache(maxsize=1)
-def _timestamp(second: int) -> str:
-    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(second))
+def _timestamp(second: int) -> bytes:
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(second)).encode()

@@ -75,20 +75,19 @@ class Recorder:
             self._drop(_tally(batch))
         self._report_drops()
 
-    def admit(self, model: StoredModel, rows: Rows) -> list[str] | None:
-        """Give ids to rows that have none. Return their cells for `add`, if there is room."""
+    def admit(self, model: StoredModel, rows: Rows) -> None:
+        """Give ids to rows that have none, and keep their cells for `add`, if there is room."""
         if rows.ids is None:
             rows.ids = list(islice(self._ids, len(rows.values.numbers)))
-        return spell_rows(rows, model.ensemble.schema, MAX_WAITING_BYTES - self._waiting_bytes)
+        room = MAX_WAITING_BYTES - self._waiting_bytes
+        rows.spelled = spell_rows(rows, model.ensemble.schema, room)
 
-    def add(
-        self, model: StoredModel, rows: Rows, cells: list[str] | None, prediction: Prediction
-    ) -> None:
+    def add(self, model: StoredModel, rows: Rows, prediction: Prediction) -> None:
         """Records are made now, while all that they need is in the processor's cache."""
         name, version, now = model.name, model.version, time.time_ns() // 1000
         combiner, shares = prediction.combiner, prediction.probabilities
         records, size = [], 0
-        if cells and (ids := rows.ids):
+        if (cells := rows.spelled) and (ids := rows.ids):
             for row, answer in enumerate(prediction.predictions.tolist()):
                 id = ids[row] if type(ids[row]) is str else as_id(ids[row])
                 said = orjson.dumps(answer).decode()

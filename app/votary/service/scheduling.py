@@ -4,7 +4,8 @@ import asyncio
 from collections.abc import Awaitable, Callable, Hashable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextvars import ContextVar
-from typing import Generic, TypeVar
+from itertools import accumulate, pairwise
+from typing import Generic, Protocol, TypeVar
 
 from votary.ensemble.prediction import Prediction
 from votary.errors import BusyError, VotaryError
@@ -23,6 +24,14 @@ class AbandonedError(VotaryError):
     code = "abandoned"
 
 
+class Waiter(Protocol):
+    """What a batch needs of a future."""
+
+    def cancelled(self) -> bool: ...
+    def set_result(self, prediction: Prediction, /) -> None: ...
+    def set_exception(self, error: Exception, /) -> None: ...
+
+
 class Batcher(Generic[_Key]):
     """Scores the requests of one turn of the event loop together, and never waits for more.
 
@@ -32,30 +41,31 @@ class Batcher(Generic[_Key]):
 
     def __init__(self, score: Callable[[_Key, Values], Prediction]) -> None:
         self._score = score
-        self._waiting: dict[_Key, list[tuple[Values, asyncio.Future[Prediction]]]] = {}
+        self._waiting: dict[_Key, list[tuple[Values, Waiter]]] = {}
 
-    def submit(self, key: _Key, values: Values) -> "asyncio.Future[Prediction]":
-        loop = asyncio.get_running_loop()
+    def submit(self, key: _Key, values: Values, waiter: Waiter) -> None:
         if (batch := self._waiting.get(key)) is None:
             batch = self._waiting[key] = []
-            loop.call_soon(self._flush, key)
-        future = loop.create_future()
-        batch.append((values, future))
-        return future
+            asyncio.get_running_loop().call_soon(self._flush, key)
+        batch.append((values, waiter))
 
     def _flush(self, key: _Key) -> None:
         batch = [entry for entry in self._waiting.pop(key) if not entry[1].cancelled()]
         try:
-            if len(batch) == 1:
-                batch[0][1].set_result(self._score(key, batch[0][0]))
-            elif batch:
-                prediction = self._score(key, Values.concatenate([values for values, _ in batch]))
-                start = 0
-                for values, future in batch:
-                    future.set_result(prediction._part(slice(start, start := start + len(values))))
+            predictions = self._score_together(key, [values for values, _ in batch])
         except Exception as error:
-            for _, future in batch:
-                future.set_exception(error)
+            for _, waiter in batch:
+                waiter.set_exception(error)
+        else:
+            for (_, waiter), prediction in zip(batch, predictions, strict=True):
+                waiter.set_result(prediction)
+
+    def _score_together(self, key: _Key, parts: list[Values]) -> list[Prediction]:
+        if len(parts) < 2:
+            return [self._score(key, values) for values in parts]
+        whole = self._score(key, Values.concatenate(parts))
+        bounds = accumulate([len(values.numbers) for values in parts], initial=0)
+        return [whole._part(slice(start, end)) for start, end in pairwise(bounds)]
 
 
 class HeavyQueue:

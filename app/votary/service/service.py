@@ -1,10 +1,12 @@
 """The one path by which every protocol scores rows."""
 
+import asyncio
 import logging
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
-from typing import TYPE_CHECKING, NamedTuple, TypeVar
+from functools import partial
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias, TypeVar
 
 from threadpoolctl import threadpool_limits
 
@@ -30,6 +32,7 @@ logger = logging.getLogger("votary")
 POLL_SECONDS = 0.25
 
 _Answer = TypeVar("_Answer")
+_Encode: TypeAlias = Callable[[Rows, Prediction], _Answer]
 
 
 class Query(NamedTuple):
@@ -54,7 +57,7 @@ class Service:
         self.budget = Budget(settings.budget_bytes)
         self.metrics = Metrics()
         self.request_log = open_request_log(settings.log_format)
-        self._batcher: Batcher[tuple[LoadedModel, Query]] = Batcher(self._score)
+        self.batcher: Batcher[tuple[LoadedModel, Query]] = Batcher(self._score)
         self.bookkeeper: Bookkeeper | None = None
         if settings.database:
             from votary.service import bookkeeping  # SQLAlchemy loads only for a database.
@@ -101,49 +104,69 @@ class Service:
         served: LoadedModel,
         query: Query,
         decode: Callable[[], Rows],
-        encode: Callable[[Rows, Prediction], _Answer],
+        encode: _Encode[_Answer],
         *,
         light: bool,
     ) -> _Answer:
         """Decode, score, encode and record. `light` says that all but scoring need no thread."""
-        recorder = self.bookkeeper.recorder if self.bookkeeper and query.record else None
-        cells = None
-
-        def admit() -> Rows:
-            nonlocal cells
-            rows = decode()
-            if query.id is not None:
-                take_ids(rows, query.id, served.model.ensemble.schema)
-            if rows.warnings:
-                if query.record:
-                    self.metrics.count_warnings(served.model, rows.warnings)
-                if query.strict:
-                    rows.check_strictly()
-            if recorder:
-                cells = recorder.admit(served.model, rows)
-            rows.sent = tuple  # Lets go of the parsed body, which is many times its size.
-            return rows
-
-        def finish(rows: Rows, prediction: Prediction) -> _Answer:
-            prediction.warnings = rows.warnings
-            answer = encode(rows, prediction)
-            if recorder:
-                recorder.add(served.model, rows, cells, prediction)
-            return answer
-
-        def score_alone(rows: Rows) -> _Answer:
-            limit = self.settings.max_answer_bytes
-            check_answer_size(served.model.ensemble, len(rows.values), query.detail, limit)
-            return finish(rows, self._score((served, query), rows.values))
-
         if not light:
-            return await self.heavy.run(lambda: score_alone(admit()))
-        rows = admit()
-        if not _fits_inline(served, query, len(rows.values)):
-            return await self.heavy.run(lambda: score_alone(rows))
+            return await self.heavy.run(
+                partial(self._decode_and_answer, served, query, decode, encode)
+            )
+        rows = self.admit(served, query, decode())
+        if not fits_inline(served, query, len(rows.values)):
+            return await self.heavy.run(partial(self._answer, served, query, rows, encode))
         if query.detail:
-            return score_alone(rows)
-        return finish(rows, await self._batcher.submit((served, query), rows.values))
+            return self._answer(served, query, rows, encode)
+        scored: asyncio.Future[Prediction] = asyncio.get_running_loop().create_future()
+        self.batcher.submit((served, query), rows.values, scored)
+        return self.finish(served, query, rows, await scored, encode)
+
+    def _decode_and_answer(
+        self,
+        served: LoadedModel,
+        query: Query,
+        decode: Callable[[], Rows],
+        encode: _Encode[_Answer],
+    ) -> _Answer:
+        return self._answer(served, query, self.admit(served, query, decode()), encode)
+
+    def admit(self, served: LoadedModel, query: Query, rows: Rows) -> Rows:
+        """All that comes between decoding rows and scoring them."""
+        if query.id is not None:
+            take_ids(rows, query.id, served.model.ensemble.schema)
+        if rows.warnings:
+            if query.record:
+                self.metrics.count_warnings(served.model, rows.warnings)
+            if query.strict:
+                rows.check_strictly()
+        if self.bookkeeper and query.record:
+            self.bookkeeper.recorder.admit(served.model, rows)
+        rows.sent = tuple  # Lets go of the parsed body, which is many times its size.
+        return rows
+
+    def _answer(
+        self, served: LoadedModel, query: Query, rows: Rows, encode: _Encode[_Answer]
+    ) -> _Answer:
+        """Score one request's rows by themselves."""
+        limit = self.settings.max_answer_bytes
+        check_answer_size(served.model.ensemble, len(rows.values), query.detail, limit)
+        return self.finish(served, query, rows, self._score((served, query), rows.values), encode)
+
+    def finish(
+        self,
+        served: LoadedModel,
+        query: Query,
+        rows: Rows,
+        prediction: Prediction,
+        encode: _Encode[_Answer],
+    ) -> _Answer:
+        """All that comes after scoring."""
+        prediction.warnings = rows.warnings
+        answer = encode(rows, prediction)
+        if self.bookkeeper and query.record:
+            self.bookkeeper.recorder.add(served.model, rows, prediction)
+        return answer
 
     def _score(self, key: tuple[LoadedModel, Query], values: Values) -> Prediction:
         served, query = key
@@ -154,7 +177,7 @@ class Service:
         return prediction
 
 
-def _fits_inline(served: LoadedModel, query: Query, rows: int) -> bool:
+def fits_inline(served: LoadedModel, query: Query, rows: int) -> bool:
     if rows > served.inline_rows:
         return False
     is_usual = not (query.combiner or query.detail or query.weights)

@@ -1,5 +1,6 @@
 """`POST /predict`."""
 
+from functools import partial
 from typing import Any
 
 from fastapi import APIRouter, Request, Response
@@ -13,6 +14,7 @@ from votary.api.openapi import TAKES_ROWS
 from votary.api.problems import BODY_FAULTS, MODEL_FAULTS, NoticeAnswer, problem_responses
 from votary.api.query import parse_query
 from votary.ensemble.prediction import Opinion, Prediction
+from votary.errors import Notice
 from votary.schema import Label, Rows
 from votary.service.service import Service
 from votary.store import StoredModel
@@ -60,10 +62,14 @@ async def answer(service: Service, scope: Scope, receive: Receive) -> bytes:
     return await service.predict(
         served,
         query,
-        decode=lambda: body.rows(model.ensemble.schema),
-        encode=lambda rows, prediction: to_json(encode(model, rows, prediction), len(rows.values)),
+        decode=partial(body.rows, model.ensemble.schema),
+        encode=partial(as_json, model),
         light=body.is_light,
     )
+
+
+def as_json(model: StoredModel, rows: Rows, prediction: Prediction) -> bytes:
+    return to_json(encode(model, rows, prediction), len(prediction.predictions))
 
 
 def encode(model: StoredModel, rows: Rows, prediction: Prediction) -> dict[str, Any]:
@@ -73,7 +79,7 @@ def encode(model: StoredModel, rows: Rows, prediction: Prediction) -> dict[str, 
     if rows.ids is not None:
         document["ids"] = rows.ids
     document |= encode_opinion(prediction)
-    document["warnings"] = [warning.to_json() for warning in prediction.warnings]
+    document["warnings"] = list(map(Notice.to_json, prediction.warnings))
     if prediction.review is not None:
         document["review"] = prediction.review
     if prediction.intervals is not None:

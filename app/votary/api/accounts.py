@@ -1,0 +1,37 @@
+"""What every request gets, however it is answered: an id, a count and a line in the log."""
+
+import itertools
+import re
+import secrets
+import time
+from functools import cached_property
+
+from opentelemetry import trace
+
+from votary.service.logs import RequestKind
+from votary.service.service import Service
+
+_CLIENT_ID = re.compile(rb"[\w.:=-]{1,128}")
+
+
+class RequestAccounts:
+    def __init__(self, service: Service) -> None:
+        self._metrics, self._log = service.metrics, service.request_log
+        prefix = secrets.token_hex(6).encode()
+        self._ids = (b"%s-%x" % (prefix, number) for number in itertools.count(1))
+
+    @cached_property
+    def are_traced(self) -> bool:
+        """FastAPI makes the spans, so then every request must go through it."""
+        untraced = trace.ProxyTracerProvider | trace.NoOpTracerProvider
+        return not isinstance(trace.get_tracer_provider(), untraced)
+
+    def id_for(self, headers: dict[bytes, bytes]) -> bytes:
+        given = headers.get(b"x-request-id")
+        return given if given and _CLIENT_ID.fullmatch(given) else next(self._ids)
+
+    def add(self, request_id: bytes, started: float, kind: RequestKind) -> None:
+        """A request has been answered. It began at `started`, by `time.perf_counter`."""
+        seconds, (_, route, status, model_labels) = time.perf_counter() - started, kind
+        self._metrics.count_request(route, status, model_labels, seconds)
+        self._log.add((time.time(), request_id, seconds, kind))
