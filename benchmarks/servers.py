@@ -1,4 +1,4 @@
-"""Starting Votary and its peers for serving.py, each pinned to one core of this machine."""
+"""Starting Votary and its peers for the benchmarks, each pinned to one core of this machine."""
 
 import json
 import os
@@ -35,6 +35,7 @@ class Contender:
     environment: dict[str, str] = field(default_factory=dict)
     request: Callable[[list[Any]], Any] = lambda rows: {"instances": rows}
     probabilities: Callable[[Any], Any] | None = lambda answer: answer["probabilities"]
+    tolerance: float = 1e-6
 
     def body(self, rows: list[Any]) -> bytes:
         return json.dumps(self.request(rows), separators=(",", ":")).encode()
@@ -65,7 +66,8 @@ class Running:
 @contextmanager
 def running(contender: Contender, log: Path) -> Iterator[Running]:
     command = ["taskset", "--cpu-list", SERVER_CORE, *contender.command]
-    environment = os.environ | {"PYTHONPATH": str(PEERS), "OTEL_SDK_DISABLED": "true"}
+    path = os.pathsep.join(filter(None, [str(PEERS), os.environ.get("PYTHONPATH")]))
+    environment = os.environ | {"PYTHONPATH": path, "OTEL_SDK_DISABLED": "true"}
     started = time.perf_counter()
     with log.open("w") as output:
         process = subprocess.Popen(
@@ -101,6 +103,12 @@ def plain_fastapi(model: Path) -> Contender:
     return Contender("FastAPI", command, port, environment={"PEER_MODEL": str(model)})
 
 
+def bare_onnx(model: Path, columns: list[str]) -> Contender:
+    port, settings = free_port(), {"PEER_MODEL": str(model), "PEER_COLUMNS": ",".join(columns)}
+    command = [*_uvicorn("onnx_asgi:create_app", port), "--factory"]
+    return Contender("ONNX", command, port, environment=settings, tolerance=1e-5)  # It is float32.
+
+
 def bare_uvicorn() -> Contender:
     port = free_port()
     return Contender("Bare uvicorn", _uvicorn("bare_asgi:app", port), port, probabilities=None)
@@ -127,7 +135,8 @@ def mlserver(program: Path, model: Path) -> Contender:
 
 
 def _uvicorn(app: str, port: int) -> list[Any]:
-    return [sys.executable, "-m", "uvicorn", app, "--port", port, "--no-access-log"]
+    spared = ["--no-access-log", "--no-proxy-headers", "--no-server-header"]  # As Votary is.
+    return [sys.executable, "-m", "uvicorn", app, "--port", port, *spared]
 
 
 def _as_tensors(rows: list[Any]) -> dict[str, Any]:

@@ -88,7 +88,9 @@ def measure(
         first, _ = contender.call(contender.path, contender.body(rows[:1]))
         if contender.probabilities:
             answer = json.loads(contender.call(contender.path, large)[1])
-            np.testing.assert_allclose(contender.probabilities(answer), expected, rtol=0, atol=1e-6)
+            np.testing.assert_allclose(
+                contender.probabilities(answer), expected, rtol=0, atol=contender.tolerance
+            )
         load(contender, bodies, 32, seconds=2)  # To warm up.
         busy, alone = load(contender, bodies, 32, seconds), load(contender, bodies, 1, seconds)
         memory = server.megabytes("VmRSS")
@@ -105,6 +107,17 @@ def measure(
     }
 
 
+def take_turns(
+    contenders: list[Contender], rows: list[Any], expected: np.ndarray, folder: Path, seconds: int
+) -> pd.DataFrame:
+    """Medians over rounds, so that a slow spell of the machine falls on every contender."""
+    rounds = [
+        pd.DataFrame({c.name: measure(c, rows, expected, folder, seconds) for c in contenders})
+        for _ in range(ROUNDS)
+    ]
+    return pd.concat(rounds).groupby(level=0, sort=False).median()
+
+
 def compare(workload: Workload, folder: Path, mlserver: Path, seconds: int) -> Contender:
     workload.model.save(workload.name, folder / "models")
     combiner = workload.combiner or workload.model.describe()["default_combiner"]
@@ -117,13 +130,7 @@ def compare(workload: Workload, folder: Path, mlserver: Path, seconds: int) -> C
     query = f"?combiner={workload.combiner}" if workload.combiner else ""
     ours = servers.votary(folder / "models", query)
     peers = [servers.plain_fastapi(peer_file), servers.mlserver(mlserver, peer_file)]
-    contenders = [ours, *peers, servers.bare_uvicorn()]
-    # Contenders take turns, so that a slow spell of the machine falls on all of them.
-    rounds = [
-        pd.DataFrame({c.name: measure(c, rows, expected, folder, seconds) for c in contenders})
-        for _ in range(ROUNDS)
-    ]
-    results = pd.concat(rounds).groupby(level=0, sort=False).median()
+    results = take_turns([ours, *peers, servers.bare_uvicorn()], rows, expected, folder, seconds)
     ratios = results[[peer.name for peer in peers]].div(results[ours.name], axis=0)
     ratios.iloc[0] = 1 / ratios.iloc[0]  # Only for requests a second is more better.
     results["times the better peer"] = ratios.min(axis=1)
