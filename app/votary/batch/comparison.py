@@ -9,12 +9,15 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from votary.batch.labelled import sound_targets
+from votary.batch.labelled import sound_labels
 from votary.batch.scoring import MAX_SHOWN_FAULTS, Progress, read_tables, screen_chunks
+from votary.batch.screening import ScreenedChunk
 from votary.errors import InputError, NotFoundError, Notice, quoted
 from votary.evaluation.measures import Estimate
+from votary.evaluation.metrics import metric_of
+from votary.monitoring.outcomes import known_outcomes, unweighted_warning
 from votary.monitoring.replay import as_table
-from votary.monitoring.scores import MIN_ROWS_FOR_VERDICT, as_score, measure
+from votary.monitoring.scores import MIN_ROWS_FOR_VERDICT, Criterion, as_score
 from votary.schema import Label, Schema, Target, merge_warnings
 from votary.schema.spelling import as_text, fold_text
 from votary.store import Score, StoredModel
@@ -38,7 +41,7 @@ class Comparison:
     labelled: int
     scores: list[Score] | None  # One for each version, shaped like a line of the leaderboard.
     judged_by: str
-    better: int | None  # The version that has less of that measure beyond noise, if either has.
+    better: int | None  # The version that leads in that measure beyond noise, if either does.
     faults: list[Notice]  # The first few.
     warnings: list[Notice]
 
@@ -50,7 +53,7 @@ class _VersionPredictions:
     sound: Booleans
     outputs: Floats  # (rows, outputs), over the classes of both versions.
     choices: Integers
-    targets: Floats  # NaN where there is none.
+    labels: Floats  # (rows, 2) Targets and weights; NaN where there is none.
     faults: list[Notice]
     warnings: list[Notice]
 
@@ -62,7 +65,7 @@ def compare(
     options: ReadOptions,
     progress: Progress,
 ) -> Comparison:
-    return _compare(models, partial(read_tables, path, options), combiner, progress)
+    return compare_tables(models, partial(read_tables, path, options), combiner, progress)
 
 
 def compare_records(
@@ -81,11 +84,11 @@ def compare_records(
     def read(schema: Schema) -> Iterator[Table]:
         done = 0
         for records in history.chunks():
-            rows, targets = zip(*((record.row, record.target) for record in records), strict=True)
             done += len(records)
-            yield replace(as_table(rows, schema, targets), progress=done / total)
+            table = as_table([(record.row, record.target) for record in records], schema)
+            yield replace(table, progress=done / total)
 
-    result = _compare(models, read, combiner, progress)
+    result = compare_tables(models, read, combiner, progress)
     newer = max(models, key=lambda model: model.version)
     counts = history.count(span[0], span[1] - span[0] + 1, freshness(newer))
     if learned := sum(count.labelled - count.fresh for count in counts):
@@ -97,17 +100,23 @@ def compare_records(
     return result
 
 
-def _compare(
+def compare_tables(
     models: tuple[StoredModel, StoredModel],
     read: _Reader,
-    combiner: str | None,
-    progress: Progress,
+    combiner: str | None = None,
+    progress: Progress = lambda _: None,
+    *,
+    new_classes: bool = False,
 ) -> Comparison:
+    """With `new_classes`, a class that neither version has counts as an error, and is no fault."""
     target = _common_target(*models)
     for model in models:
         model.ensemble.combiner(combiner)
-    old = _answer(models[0], target, read, combiner, lambda done: progress(done / 2))
-    new = _answer(models[1], target, read, combiner, lambda done: progress(0.5 + done / 2))
+    weight = models[1].ensemble.schema.weight or models[0].ensemble.schema.weight
+    labels_of = partial(sound_labels, target=target, weight=weight, new_classes=new_classes)
+    answer = partial(_answer, target, read, labels_of, combiner)
+    old = answer(models[0], lambda done: progress(done / 2))
+    new = answer(models[1], lambda done: progress(0.5 + done / 2))
     if len(old.sound) != len(new.sound):
         raise InputError(
             "The versions find different rows in the file. Give --header or --no-header."
@@ -118,21 +127,26 @@ def _compare(
 
     moves = np.abs(new.outputs - old.outputs)[sound].max(axis=1)
     changed = (old.choices != new.choices)[sound] if target.classes else moves > 0
-    labelled = sound & ~np.isnan(old.targets)
-    costs = _costs(models, target)
-    judged_by = "cost" if costs is not None else "log_loss" if target.classes else "rmse"
+    # Records are replayed with a version's own columns, so only one version may have met weights.
+    counts, outcomes = known_outcomes(np.fmax(old.labels, new.labels)[sound], target)
+    labelled, warnings = np.flatnonzero(sound)[counts], old.warnings + new.warnings
+    criterion = Criterion(metric_of(target), _costs(models, target))
     scores = better = None
-    if labelled.any():
-        truth = old.targets[labelled].astype(np.int64 if target.classes else np.float64)
-        both = [_measure(answers, labelled, truth, costs) for answers in (old, new)]
+    if len(labelled):
+        warnings += unweighted_warning(outcomes, weight)
+        both = [
+            criterion.measure(one.outputs[labelled], one.choices[labelled], outcomes)
+            for one in (old, new)
+        ]
         scores = [
-            {"version": model.version} | as_score(estimates)
+            {"version": model.version} | as_score(_defined(estimates, criterion.name))
             for model, estimates in zip(models, both, strict=True)
         ]
-        before, after = (estimates[judged_by] for estimates in both)
-        gain = before - after
-        if len(truth) >= MIN_ROWS_FOR_VERDICT and abs(gain.value) > 2 * gain.standard_error():
-            better = models[gain.value > 0].version
+        before, after = (estimates[criterion.name] for estimates in both)
+        if before and after and len(labelled) >= MIN_ROWS_FOR_VERDICT:
+            gain = criterion.gain(after, before)
+            if abs(gain.value) > 2 * gain.standard_error():
+                better = models[int(gain.value > 0)].version
     return Comparison(
         rows=int(sound.sum()),
         rejected=int((~sound).sum()),
@@ -140,17 +154,20 @@ def _compare(
         changes=list(_changes(old, new, sound, target)) if target.classes else None,
         mean_change=float(moves.mean()),
         largest_change=float(moves.max()),
-        labelled=int(labelled.sum()),
+        labelled=len(labelled),
         scores=scores,
-        judged_by=judged_by,
+        judged_by=criterion.name,
         better=better,
         faults=faults[:MAX_SHOWN_FAULTS],
-        warnings=list(dict.fromkeys(old.warnings + new.warnings)),
+        warnings=list(dict.fromkeys(warnings)),
     )
 
 
 def _common_target(old: StoredModel, new: StoredModel) -> Target:
-    """The target with the classes of both versions, since a class may have come or gone."""
+    """The target with the classes of both versions, since a class may have come or gone.
+
+    Its metric and its positive class are the second version's, unless only the first chose one.
+    """
     one, other = old.ensemble.schema.target, new.ensemble.schema.target
     if (one.task, fold_text(one.name)) != (other.task, fold_text(other.name)):
         raise InputError(
@@ -161,7 +178,11 @@ def _common_target(old: StoredModel, new: StoredModel) -> Target:
     classes: list[Label] = [*one.classes, *added]
     if {type(label) for label in classes} not in ({bool}, {int}, {float}, {int, float}):
         classes = list(map(as_text, classes))
-    return replace(one, classes=tuple(sorted(classes)))
+    chooser = one if one.metric and not other.metric else other
+    common = replace(one, classes=tuple(sorted(classes)), metric=chooser.metric, positive=None)
+    if chooser.positive is None:
+        return common
+    return replace(common, positive=common.index(as_text(chooser.classes[chooser.positive])))
 
 
 def _costs(models: tuple[StoredModel, StoredModel], target: Target) -> Floats | None:
@@ -182,10 +203,11 @@ def _places(model: StoredModel, target: Target) -> Integers:
 
 
 def _answer(
-    model: StoredModel,
     target: Target,
     read: _Reader,
+    labels_of: Callable[[ScreenedChunk], Floats],
     combiner: str | None,
+    model: StoredModel,
     progress: Progress,
 ) -> _VersionPredictions:
     ensemble, schema = model.ensemble, model.ensemble.schema
@@ -196,24 +218,21 @@ def _answer(
     for chunk in screen_chunks(read(schema), schema, strict=False):
         rows, size = np.flatnonzero(chunk.sound), len(chunk.table)
         outputs, choices = np.zeros((size, target.outputs)), np.zeros(size, np.int64)
-        targets = np.full(size, np.nan)
+        labels = np.full((size, 2), np.nan)
         if len(rows):
             said = ensemble.outputs(chunk.values, combiner)
             outputs[np.ix_(rows, places)], choices[rows] = said, places[ensemble.choose(said)]
-            targets[rows] = sound_targets(chunk, target)
-        parts.append((chunk.sound, outputs, choices, targets))
+            labels[rows] = labels_of(chunk)
+        parts.append((chunk.sound, outputs, choices, labels))
         faults = (faults + chunk.faults)[:MAX_SHOWN_FAULTS]
         warnings = merge_warnings(warnings + chunk.warnings)
         progress(chunk.table.progress)
-    sound, outputs, choices, targets = map(np.concatenate, zip(*parts, strict=True))
-    return _VersionPredictions(sound, outputs, choices, targets, faults, warnings)
+    sound, outputs, choices, labels = map(np.concatenate, zip(*parts, strict=True))
+    return _VersionPredictions(sound, outputs, choices, labels, faults, warnings)
 
 
-def _measure(
-    answers: _VersionPredictions, rows: Booleans, truth: NDArray[Any], costs: Floats | None
-) -> dict[str, Estimate]:
-    estimates = measure(answers.outputs[rows], answers.choices[rows], truth, costs)
-    return {name: estimate for name, estimate in estimates.items() if estimate}
+def _defined(estimates: dict[str, Estimate | None], judged_by: str) -> dict[str, Estimate | None]:
+    return {name: one for name, one in estimates.items() if one or name == judged_by}
 
 
 def _changes(

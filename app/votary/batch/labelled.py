@@ -2,56 +2,77 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from votary.batch.scoring import MAX_SHOWN_FAULTS, screen_chunks
 from votary.batch.screening import ScreenedChunk
 from votary.errors import InputError, Notice
+from votary.monitoring.outcomes import Outcomes, known_outcomes, unweighted_warning
 from votary.schema import Schema, Target, Values, merge_warnings
+from votary.schema.spelling import Vocabulary
 from votary.support.arrays import Floats
-from votary.tables import Table, match_targets
+from votary.tables import (
+    ReadOptions,
+    Table,
+    drop_totals_and_footnotes,
+    match_targets,
+    read_table,
+    read_weights,
+)
 
 
 @dataclass(frozen=True)
 class LabelledRows:
     values: Values
-    targets: NDArray[Any]
+    outcomes: Outcomes
     rejected: int
     faults: list[Notice]  # The first few.
     warnings: list[Notice]
 
 
+def read_whole(source: object, options: ReadOptions, schema: Schema) -> Table:
+    """A table to score on, as `train` reads its test table: with no totals or footnotes."""
+    table = read_table(source, options, schema=schema)
+    trimmed = drop_totals_and_footnotes(table)
+    dropped = [Notice(None, None, note, "dropped") for note in trimmed.notes[len(table.notes) :]]
+    return replace(trimmed, warnings=trimmed.warnings + dropped)
+
+
 def last_labelled(tables: Iterable[Table], schema: Schema, most: int) -> LabelledRows:
-    values, targets, rejected = Values(np.zeros((0, len(schema.columns)))), np.zeros(0), 0
+    values, labels, rejected = Values(np.zeros((0, len(schema.columns)))), np.zeros((0, 2)), 0
     faults: list[Notice] = []
     warnings: list[Notice] = []
     for chunk in screen_chunks(tables, schema, strict=False):
-        found = sound_targets(chunk, schema.target)
-        known = ~np.isnan(found)
+        found = sound_labels(chunk, schema.target, schema.weight)
+        known = ~np.isnan(found[:, 0])
         values = Values.concatenate([values, chunk.values[known]])[-most:].trimmed()
-        targets = np.concatenate([targets, found[known]])[-most:]
+        labels = np.concatenate([labels, found[known]])[-most:]
         rejected += int((~chunk.sound).sum())
         faults = (faults + chunk.faults)[:MAX_SHOWN_FAULTS]
         warnings = merge_warnings(warnings + chunk.warnings)
-    kind = np.int64 if schema.target.classes else np.float64
-    return LabelledRows(values, targets.astype(kind), rejected, faults, warnings)
+    kept, outcomes = known_outcomes(labels, schema.target)
+    warnings += unweighted_warning(outcomes, schema.weight)
+    return LabelledRows(values[kept], outcomes, rejected, faults, warnings)
 
 
-def sound_targets(chunk: ScreenedChunk, target: Target) -> Floats:
-    """One for each sound row; NaN where there is none."""
+def sound_labels(
+    chunk: ScreenedChunk, target: Target, weight: str | None, *, new_classes: bool = False
+) -> Floats:
+    """Each sound row's target and weight, as `known_outcomes` takes them."""
     rows = np.flatnonzero(chunk.sound)
-    targets, table = np.full(len(rows), np.nan), chunk.table
+    labels = np.full((len(rows), 2), np.nan)
+    table = replace(chunk.table, frame=chunk.table.frame[rows], faults=[])
     try:
-        found = match_targets(replace(table, frame=table.frame[rows], faults=[]), target)
+        if found := match_targets(table, target, new_classes=new_classes):
+            targets, known = found
+            labels[known, 0] = targets
+            if weight and Vocabulary(table.frame.columns).find(weight) is not None:
+                labels[known, 1] = read_weights(table, weight, known)
     except InputError as error:
         if not error.errors:
             raise
         fault = error.errors[0]
         row = chunk.first_row + int(rows[fault.row or 0])
         raise InputError(str(replace(fault, row=row))) from None
-    if found is not None:
-        targets[found[1]] = found[0]
-    return targets
+    return labels

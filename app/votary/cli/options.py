@@ -18,6 +18,9 @@ Models: TypeAlias = Annotated[
 ]
 Name: TypeAlias = Annotated[str, Argument(metavar="NAME", help="The model.")]
 Version: TypeAlias = Annotated[int | None, Option(help="[default: the current one]")]
+Combiner: TypeAlias = Annotated[
+    str | None, Option(metavar="NAME", help="[default: the model's own]")
+]
 Json: TypeAlias = Annotated[bool, Option("--json", help="Print one JSON document.")]
 Jobs: TypeAlias = Annotated[int | None, Option(min=1, help="Cores to use.  [default: all]")]
 Database: TypeAlias = Annotated[

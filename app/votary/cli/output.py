@@ -5,17 +5,21 @@ Users' text is never read as Rich markup, nor by the terminal as a control code.
 
 import json
 import sys
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from votary.errors import Notice, counted
+from votary.errors import Notice, counted, listed, quoted
 from votary.support.text import printable
 
 if TYPE_CHECKING:
     from rich.console import Console
 
+    from votary.schema import Schema
     from votary.tables import ReadSummary
+
+_NAMED_COLUMNS = 5  # More would crowd a brief summary.
 
 
 def _console(*, stderr: bool) -> "Console":
@@ -34,13 +38,16 @@ def _as_json(value: object) -> object:
     return value.to_json() if isinstance(value, Notice) else vars(value)
 
 
-def show_text(text: str, *, stderr: bool = False, style: str | None = None) -> None:
+def show_text(
+    text: str, *, stderr: bool = False, style: str | None = None, wrap: bool = False
+) -> None:
+    """`wrap` breaks a terminal's lines between words, which suits prose but not a command."""
     lines = map(printable, text.split("\n"))
-    _console(stderr=stderr).print("\n".join(lines), style=style, soft_wrap=True)
+    _console(stderr=stderr).print("\n".join(lines), style=style, soft_wrap=not wrap)
 
 
 def show_warning(text: str) -> None:
-    show_text(f"Warning: {text}", stderr=True, style="yellow")
+    show_text(f"Warning: {text}", stderr=True, style="yellow", wrap=True)
 
 
 def show_error(text: str) -> None:
@@ -53,12 +60,13 @@ def show_table(
     *,
     right: Iterable[int] = (),
     stderr: bool = False,
+    tight: bool = False,
 ) -> None:
-    """`right` lists the columns to align right."""
+    """`right` lists the columns to align right. A `tight` table has no blank lines around it."""
     from rich import box
     from rich.table import Table
 
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True, show_edge=not tight)
     numeric = set(right)
     for index, heading in enumerate(map(printable, headings)):
         table.add_column(heading, justify="right" if index in numeric else "left", overflow="fold")
@@ -74,6 +82,25 @@ def show_read_summary(reading: "ReadSummary", *, stderr: bool = False) -> None:
         show_text(note, stderr=stderr)
     rows = ((c.name, c.type, f"{c.missing:,}", c.note or "") for c in reading.columns)
     show_table(("Column", "Type", "Missing", "Note"), rows, right=[2], stderr=stderr)
+
+
+def show_brief_read_summary(reading: "ReadSummary", schema: "Schema") -> None:
+    """The columns that a model will use, by type, and those that it will not."""
+    by_type: dict[str, list[str]] = defaultdict(list)
+    for column in schema.columns:
+        by_type[column.type].append(column.name)
+    used = "; ".join(
+        f"{kind} {listed(names)}" if len(names) <= _NAMED_COLUMNS else f"{len(names):,} {kind}"
+        for kind, names in by_type.items()
+    )
+    sentences = [f"{reading.rows:,} rows, {len(reading.columns):,} columns: {used}."]
+    unused = set(schema.left_out) - {schema.weight}
+    if left_out := [f"{quoted(c.name)} ({c.type})" for c in reading.columns if c.name in unused]:
+        more = ", ..." * (len(left_out) > _NAMED_COLUMNS)
+        sentences.append(
+            f"Left out: {', '.join(left_out[:_NAMED_COLUMNS])}{more}; --full says why."
+        )
+    show_text(" ".join([*sentences, *reading.notes]), wrap=True)
 
 
 @contextmanager
@@ -96,8 +123,8 @@ def progress_bar(label: str) -> Iterator[Callable[[float, float], None]]:
             bar.stop()
 
 
-def show_rejected(count: int, faults: Iterable[object]) -> None:
+def show_rejected(count: int, faults: Iterable[object], where: str = "") -> None:
     if count:
-        show_error(f"Left out {counted(count, 'bad row')}. Rows count from 0:")
+        show_error(f"Set aside {counted(count, 'bad row')}{where}. Rows count from 0:")
         for fault in faults:
             show_text(f"  {fault}", stderr=True)

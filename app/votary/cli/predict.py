@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Exit, Option
 
 from votary.cli.options import (
+    Combiner,
     Dask,
     GivenOptions,
     Jobs,
@@ -19,7 +20,14 @@ from votary.cli.options import (
     expand_home,
     with_file_options,
 )
-from votary.cli.output import progress_bar, show_error, show_json, show_text, show_warning
+from votary.cli.output import (
+    progress_bar,
+    show_error,
+    show_json,
+    show_rejected,
+    show_text,
+    show_warning,
+)
 from votary.errors import InputError, counted, quoted
 from votary.support.files import check_not_input, check_not_url
 from votary.support.text import percent
@@ -48,9 +56,7 @@ def predict(
         str | None, Option(metavar="NAME", help="Needed when the store has several.")
     ] = None,
     version: Version = None,
-    combiner: Annotated[
-        str | None, Option(metavar="NAME", help="[default: the model's own]")
-    ] = None,
+    combiner: Combiner = None,
     weights: Annotated[
         str | None,
         Option(metavar="MEMBER:N,...", help="Your own weights for a weighted combiner."),
@@ -161,11 +167,8 @@ def _show_result(result: "FileResult") -> None:
     _say(f"Scored {counted(result.scored, 'row')} of {paths.source}{where}.", style="bold")
     for warning in result.warnings:
         show_warning(str(warning))
-    if result.rejected:
-        where = f" in {paths.rejects}" if paths.rejects else " (with -o, they go to a file)"
-        show_error(f"Set aside {counted(result.rejected, 'bad row')}{where}. Rows count from 0:")
-        for fault in result.faults:
-            _say(f"  {fault}")
+    where = f" in {paths.rejects}" if paths.rejects else " (with -o, they go to a file)"
+    show_rejected(result.rejected, result.faults, where)
     if not result.scored:
         return
     if result.mix:

@@ -6,7 +6,15 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit
 
-from votary.cli.options import Database, GivenOptions, Json, Models, Name, with_file_options
+from votary.cli.options import (
+    Database,
+    GivenOptions,
+    Json,
+    Models,
+    Name,
+    expand_home,
+    with_file_options,
+)
 from votary.cli.output import show_json, show_rejected, show_text, show_warning
 from votary.errors import InputError
 
@@ -43,7 +51,7 @@ def reweight(
     old = store.load(name)
     store.check_writable()
     if file:
-        tables = read_tables(file, ReadOptions(**read), old.ensemble.schema)
+        tables = read_tables(expand_home(file), ReadOptions(**read), old.ensemble.schema)
     elif database:
         tables = _recorded(database, old, reweighting.MAX_ROWS)
     else:
@@ -52,16 +60,18 @@ def reweight(
     for warning in rows.warnings:
         show_warning(str(warning))
     show_rejected(rows.rejected, rows.faults)
-    result = reweighting.reweight(old, rows.values, rows.targets)
+    result = reweighting.reweight(old, rows.values, rows.outcomes.targets, rows.outcomes.weights)
     new = Model(result.model, store.folder(name, old.version), store)
-    version = new.save(name, store.root, promote=result.better)
+    version = new.save(name, store.root, promote=False)
+    # It has the old one's members, so it must not replace a version that was promoted meanwhile.
+    promoted = result.better and store.promote_over(name, version, old.version)
     if as_json:
         figures = {key: value for key, value in vars(result).items() if key != "model"}
         show_json({"model": name, "version": version} | figures)
-    state = "It is now current" if result.better else f"Version {old.version} stays current"
+    state = "It is now current" if promoted else f"Version {store.current(name)} stays current"
     for line in *result.model.record["verdict"], f"Saved {name} version {version}. {state}.":
-        show_text(line, stderr=as_json)
-    if not result.better:
+        show_text(line, stderr=as_json, wrap=True)
+    if not promoted:
         raise Exit(1)
 
 
@@ -70,5 +80,4 @@ def _recorded(database: str, model: "StoredModel", most: int) -> Iterator["Table
     from votary.records import labelled_rows
 
     if records := labelled_rows(database, model.name, most):
-        rows, targets = zip(*((one["row"], one["target"]) for one in records), strict=True)
-        yield as_table(rows, model.ensemble.schema, targets)
+        yield as_table([(one["row"], one["target"]) for one in records], model.ensemble.schema)

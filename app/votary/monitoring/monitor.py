@@ -8,10 +8,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from votary.errors import InputError, counted
+from votary.ensemble.ensemble import Ensemble
+from votary.errors import InputError, counted, quoted
 from votary.evaluation.formatting import find_score
 from votary.monitoring.drift import DriftDetector, DriftFinding, unseen_categories
-from votary.monitoring.scores import is_worse, leaderboards, loss_name
+from votary.monitoring.outcomes import Outcomes, known_outcomes
+from votary.monitoring.scores import Criterion, is_worse, leaderboards
 from votary.records import Database, History, PeriodCount, Record
 from votary.schema import Label, Target
 from votary.schema.spelling import as_text
@@ -65,7 +67,7 @@ def monitor(database: Database, model: StoredModel, since: str | None, until: st
         model=model.name,
         version=model.version,
         combiner=model.ensemble.default_combiner,
-        judged_by=loss_name(model.ensemble),
+        judged_by=Criterion.of(model.ensemble).name,
         expected=model.record["leaderboard"],
     )
     with database.reading() as connection:
@@ -140,15 +142,18 @@ def _score(report: Report, history: History, model: StoredModel, counts: list[Pe
     most = min(SCORED_ROWS, _MAX_OPINIONS // ensemble.validation.opinions[0].size)
     if not fresh or not (parts := list(_opinions(history, model, most / fresh))):
         return
-    times, opinions, truth = map(np.concatenate, zip(*parts, strict=True))
-    if not (known := ~np.isnan(truth)).all():
+    times, opinions, labels = map(np.concatenate, zip(*parts, strict=True))
+    if unknown := int(np.isnan(labels[:, 0]).sum()):
         report.notes.append(
-            f"Scores leave out {counted(int(np.sum(~known)), 'row')} with an outcome that version "
+            f"Scores leave out {counted(unknown, 'row')} with an outcome that version "
             f"{model.version} cannot predict."
         )
-        times, opinions, truth = times[known], opinions[known], truth[known]
+    known, truth = known_outcomes(labels, ensemble.schema.target)
     if not len(truth):
         return
+    times, opinions = times[known], opinions[known]
+    if ensemble.schema.weight and truth.weights is None:
+        _expect_unweighted(report, ensemble)
     if most < fresh:
         report.notes.append(f"Scores are on an even sample of {counted(len(truth), 'row')}.")
 
@@ -156,7 +161,6 @@ def _score(report: Report, history: History, model: StoredModel, counts: list[Pe
     for period, (first, end) in zip(report.periods, pairwise(edges), strict=True):
         period.scored = end - first
     slices = [slice(None), *(slice(a, b) for a, b in pairwise(edges) if b > a)]
-    truth = truth.astype(np.int64) if ensemble.schema.target.classes else truth
     report.scored = len(truth)
     report.leaderboard, *boards = leaderboards(ensemble, opinions, truth, slices)
     for period, board in zip((one for one in report.periods if one.scored), boards, strict=True):
@@ -168,15 +172,29 @@ def _score(report: Report, history: History, model: StoredModel, counts: list[Pe
         report.worse = is_worse(live, report.scored, promised, rows, report.judged_by)
 
 
+def _expect_unweighted(report: Report, ensemble: Ensemble) -> None:
+    """Scores with weights and without are not comparable."""
+    seen = ensemble.validation
+    [report.expected] = leaderboards(ensemble, seen.opinions, Outcomes(seen.targets), [slice(None)])
+    report.notes.append(
+        f"Not every record has a weight in {quoted(ensemble.schema.weight)}, so all rows count "
+        "alike, here and in validation's scores."
+    )
+
+
 def _opinions(history: History, model: StoredModel, share: float) -> Iterator[tuple[Any, ...]]:
-    """The times, the members' opinions and the truth of labelled rows, a chunk at a time."""
-    ensemble = model.ensemble
+    """The times, the members' opinions and the targets and weights of labelled rows, by chunk."""
+    from votary.monitoring.replay import recorded_weights
+
+    ensemble, schema = model.ensemble, model.ensemble.schema
     for records in history.chunks(labelled=True, fresh_for=freshness(model), share=share):
         matched, sound = _replay(records, model)
         if sound.any():
             times = np.array([record.time for record in records])
-            truth = np.array([_as_value(one.target, ensemble.schema.target) for one in records])
-            yield times[sound], ensemble.opinions(matched.values[sound]), truth[sound]
+            labels = np.array([(_as_value(one.target, schema.target), np.nan) for one in records])
+            if schema.weight:
+                labels[:, 1] = recorded_weights([one.row for one in records], schema.weight)
+            yield times[sound], ensemble.opinions(matched.values[sound]), labels[sound]
 
 
 def _replay(records: list[Record], model: StoredModel) -> tuple["MatchedTable", Booleans]:
@@ -184,7 +202,7 @@ def _replay(records: list[Record], model: StoredModel) -> tuple["MatchedTable", 
     from votary.tables import match
 
     schema = model.ensemble.schema
-    matched = match(as_table([record.row for record in records], schema), schema)
+    matched = match(as_table([(record.row, None) for record in records], schema), schema)
     sound = np.ones(len(records), np.bool_)
     sound[[fault.row or 0 for fault in matched.faults]] = False
     return matched, sound

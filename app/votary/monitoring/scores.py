@@ -2,37 +2,75 @@
 
 import math
 from collections.abc import Iterator, Mapping
-from typing import Any
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from votary.ensemble.decisions import fit_rule
+from votary.ensemble.decisions import Policy, fit_rule
 from votary.ensemble.ensemble import Ensemble
-from votary.evaluation.measures import MEASURES, Estimate, mean_of
+from votary.evaluation.measures import Estimate, mean_of
+from votary.evaluation.metrics import METRICS, Metric, estimate_all, metric_of
+from votary.monitoring.outcomes import Outcomes
 from votary.store import Score
-from votary.support.arrays import Floats, Integers
+from votary.support.arrays import Booleans, Floats, Integers
 
 MIN_ROWS_FOR_VERDICT = 30  # With fewer rows, the standard error is itself mostly noise.
 STANDARD_ERRORS = 2.5  # How far a loss must rise to be beyond noise.
 
-# These judge the class that was chosen, which costs may move away from the most probable.
-_DECISION_MEASURES = ("error", "balanced_accuracy")
+
+class Answers(NamedTuple):
+    """What one line of a leaderboard says of some rows."""
+
+    kind: str
+    name: str
+    outputs: Floats
+    review: Booleans | None
 
 
-def measure(
-    outputs: Floats, choices: Integers, truth: NDArray[Any], costs: Floats | None
-) -> dict[str, Estimate | None]:
-    """None for a measure that these rows do not allow: an AUC, for one, needs two classes."""
-    width = outputs.shape[1]
-    certain = np.eye(width)[choices]
-    estimates = {
-        name: function(certain if name in _DECISION_MEASURES else outputs, truth)
-        for name, function in MEASURES["classification" if width > 1 else "regression"].items()
-    }
-    if costs is not None:
-        estimates["cost"] = mean_of((choices != truth) * costs[truth])
-    return estimates
+@dataclass(frozen=True, eq=False)
+class Criterion:
+    """What a model is judged by: its costs, or else its metric."""
+
+    metric: Metric
+    costs: Floats | None
+
+    @classmethod
+    def of(cls, ensemble: Ensemble) -> "Criterion":
+        costs = ensemble.policy.costs if ensemble.policy else None
+        return cls(metric_of(ensemble.schema.target), costs)
+
+    @property
+    def name(self) -> str:
+        return self.metric.name if self.costs is None else "cost"
+
+    def measure(
+        self, outputs: Floats, choices: Integers, outcomes: Outcomes
+    ) -> dict[str, Estimate | None]:
+        """None for a measure that these rows do not allow: an AUC, for one, needs two classes."""
+        targets, weights = outcomes.targets, outcomes.weights
+        if outputs.shape[1] > 1 and targets.max() == outputs.shape[1]:
+            outputs = np.pad(outputs, [(0, 0), (0, 1)])  # A new class, which is given no chance.
+        estimates = estimate_all(self.metric, outputs, targets, weights, choices)
+        if self.costs is not None:
+            estimates["cost"] = mean_of(self.paid(choices, targets), weights)
+        return estimates
+
+    def gain(self, one: Estimate, other: Estimate) -> Estimate:
+        """By how much the one is better than the other, on the same rows."""
+        return self.metric.gain(one, other) if self.costs is None else other - one
+
+    def paid(self, choices: Integers, targets: Integers) -> Floats:
+        """What each row's mistake costs. Missing a new class costs the least."""
+        prices = 1.0 if self.costs is None else np.append(self.costs, self.costs.min())[targets]
+        return np.where(choices != targets, prices, 0.0)
+
+
+def as_loss(measure: str, value: float | None) -> float:
+    """A measure's value, turned so that lower is better. An undefined one is worst."""
+    if value is None:
+        return math.inf
+    return -value if measure in METRICS and METRICS[measure].higher_is_better else value
 
 
 def as_score(estimates: Mapping[str, Estimate | None]) -> Score:
@@ -43,46 +81,44 @@ def as_score(estimates: Mapping[str, Estimate | None]) -> Score:
     return score
 
 
-def loss_name(ensemble: Ensemble) -> str:
-    """The measure by which a model is judged."""
-    if ensemble.policy and ensemble.policy.costs is not None:
-        return "cost"
-    return "log_loss" if ensemble.schema.target.classes else "rmse"
-
-
 def leaderboards(
-    ensemble: Ensemble, opinions: Floats, truth: NDArray[Any], parts: list[slice]
+    ensemble: Ensemble, opinions: Floats, outcomes: Outcomes, parts: list[slice]
 ) -> list[list[Score]]:
     """For each part of the rows, a line for every combiner and member, best first."""
     boards: list[list[Score]] = [[] for _ in parts]
-    costs = ensemble.policy.costs if ensemble.policy else None
-    for kind, name, outputs in _answers(ensemble, opinions):
+    criterion = Criterion.of(ensemble)
+    for kind, name, outputs, _ in answers(ensemble, opinions):
         choices = ensemble.choose(outputs)
         for board, rows in zip(boards, parts, strict=True):
-            estimates = measure(outputs[rows], choices[rows], truth[rows], costs)
+            estimates = criterion.measure(outputs[rows], choices[rows], outcomes[rows])
             board.append({"name": name, "kind": kind} | as_score(estimates))
-    loss = loss_name(ensemble)
-    return [sorted(board, key=lambda score: score[loss]) for board in boards]
+    return [best_first(board, criterion.name) for board in boards]
 
 
-def is_worse(live: Score, rows: int, promised: Score, validation_rows: int, loss: str) -> bool:
+def best_first(scores: list[Score], measure: str) -> list[Score]:
+    return sorted(scores, key=lambda score: as_loss(measure, score[measure]))
+
+
+def is_worse(live: Score, rows: int, promised: Score, validation_rows: int, measure: str) -> bool:
     """Both scores are noisy. Validation's own standard error is too small just when its score was
     lucky, as it then met few of the worst rows, so the live rows' spread is its floor.
     """
-    if rows < MIN_ROWS_FOR_VERDICT:
+    if rows < MIN_ROWS_FOR_VERDICT or None in (live[measure], promised[measure]):
         return False
-    live_error = live[f"{loss}_se"]
+    live_error = live[f"{measure}_se"]
     floor = live_error * math.sqrt(rows / validation_rows)
-    noise = math.hypot(live_error, max(promised[f"{loss}_se"], floor))
-    return bool(live[loss] - promised[loss] > STANDARD_ERRORS * noise + 1e-9 * promised[loss])
+    noise = math.hypot(live_error, max(promised[f"{measure}_se"], floor))
+    rise = as_loss(measure, live[measure]) - as_loss(measure, promised[measure])
+    return bool(rise > STANDARD_ERRORS * noise + 1e-9 * promised[measure])
 
 
-def _answers(ensemble: Ensemble, opinions: Floats) -> Iterator[tuple[str, str, Floats]]:
+def answers(ensemble: Ensemble, opinions: Floats) -> Iterator[Answers]:
+    """Those of every combiner and member."""
+    policy, seen = ensemble.policy or Policy(), ensemble.validation
     for name, combiner in ensemble.combiners.items():
-        yield "combiner", name, combiner.combine(opinions)
-    policy, seen = ensemble.policy, ensemble.validation
-    for index, name in enumerate(ensemble.pipelines):
-        outputs = opinions[:, index]
-        if policy is not None:  # Calibrated, as on the leaderboard of training.
-            outputs = fit_rule(policy, seen.opinions[:, index], seen.targets).calibrated(outputs)
-        yield "member", name, outputs
+        outputs, rule = combiner.combine(opinions), ensemble.combiners.rules.get(name)
+        yield Answers("combiner", name, outputs, rule.review(policy, outputs) if rule else None)
+    for index, name in enumerate(ensemble.pipelines):  # Calibrated, as on training's leaderboard.
+        rule = fit_rule(policy, seen.opinions[:, index], seen.targets, seen.weights)
+        outputs = rule.calibrated(opinions[:, index])
+        yield Answers("member", name, outputs, rule.review(policy, outputs))

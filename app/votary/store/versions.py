@@ -87,6 +87,10 @@ class Store:
     def load(self, name: str, version: int | None = None) -> StoredModel:
         return format.read(self.folder(name, version))
 
+    def manifest(self, name: str, version: int | None = None) -> dict[str, Any]:
+        """All that can be known of a version without loading it."""
+        return format.read_manifest(self.folder(name, version))
+
     def fingerprint(self, name: str, version: int) -> Hashable:
         """Changes if a version is replaced, repaired, made readable, or still being copied in."""
         folder = self.folder(name, version)
@@ -139,10 +143,14 @@ class Store:
     def promote(self, name: str, version: int) -> None:
         self.load(name, version)  # Refuses a version that a server would refuse.
         with self._changing(name) as stage:
-            self.folder(name, version)  # It may have been deleted meanwhile.
-            history = self._history(name)
-            _write_pointers(stage, history if history[-1:] == [version] else [*history, version])
-            _move_pointers(stage, self.root / name, HISTORY, CURRENT)
+            self._make_current(stage, name, version)
+
+    def promote_over(self, name: str, version: int, current: int | None) -> bool:
+        """Promote a version that was just made, unless `current` has been replaced meanwhile."""
+        with self._changing(name) as stage:
+            if unchanged := self.current(name) == current:
+                self._make_current(stage, name, version)
+            return unchanged
 
     def rollback(self, name: str) -> int:
         """Undo the last promotion that still stands, and return the version now current."""
@@ -195,6 +203,12 @@ class Store:
             _write_numbers(stage / HIGHEST, [self._highest(name)])
             _move_pointers(stage, self.root / name, HIGHEST)
             yield stage
+
+    def _make_current(self, stage: Path, name: str, version: int) -> None:
+        self.folder(name, version)  # It may have been deleted meanwhile.
+        history = self._history(name)
+        _write_pointers(stage, history if history[-1:] == [version] else [*history, version])
+        _move_pointers(stage, self.root / name, HISTORY, CURRENT)
 
     def _highest(self, name: str) -> int:
         recorded = (_read_numbers(self.root / name / file) for file in (HIGHEST, HISTORY, CURRENT))

@@ -4,11 +4,10 @@ Refitting can hurt, as at a change of season. So it is first rehearsed: each of 
 of rows is answered by a refit on the rows before it, and compared with the model as it stands.
 """
 
-import math
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,15 +17,18 @@ from threadpoolctl import threadpool_limits
 from votary.ensemble.combiners import COMBINERS, Validation
 from votary.ensemble.ensemble import Ensemble
 from votary.errors import InputError
-from votary.evaluation.formatting import HEADINGS
-from votary.evaluation.measures import LOSSES, Estimate
+from votary.evaluation.measures import Estimate
+from votary.evaluation.metrics import DEFAULT_METRICS, Metric, metric_of
+from votary.monitoring.overlap import rows_seen
 from votary.schema import Values
 from votary.store import StoredModel
+from votary.support.arrays import Floats
 from votary.support.text import figure
 from votary.training.assembly import SAMPLE_ROWS
 from votary.training.folds import FOLDS
 from votary.training.scoring.cross_fitting import fit_and_predict
 from votary.training.scoring.leaderboard import Leaderboard, baseline_for
+from votary.training.weights import normalised, weights_at
 
 COMBINER = "stacking"  # The gain is in its intercept and its scale, which weights alone lack.
 MIN_ROWS = 100
@@ -44,51 +46,81 @@ _SEEN = (
 class Reweighting:
     model: StoredModel
     window: int  # The newest rows, which its combiners are fitted on.
-    judged: int  # The newest rows, which the next two are losses on.
+    judged: int  # The newest rows, which the next two are the model's metric on.
     before: float
     after: float
     better: bool  # Beyond noise.
 
 
-def reweight(model: StoredModel, values: Values, targets: NDArray[Any]) -> Reweighting:
+@dataclass(frozen=True)
+class _Trial:
+    metric: Metric
+    before: Estimate
+    after: Estimate
+
+    def __str__(self) -> str:
+        before, after = figure(self.before.value, 4), figure(self.after.value, 4)
+        gain = "a gain" if self.is_gain else "no gain"
+        return f"the {self.metric.wording} is {after} against {before} before: {gain} beyond noise"
+
+    @property
+    def is_gain(self) -> bool:
+        gain = self.metric.gain(self.after, self.before)
+        return bool(gain.value > _SURE * gain.standard_error())
+
+
+def reweight(
+    model: StoredModel, values: Values, targets: NDArray[Any], weights: Floats | None = None
+) -> Reweighting:
     """The rows are oldest first, and no member was fitted on them."""
     if len(targets) < MIN_ROWS:
         raise InputError(f"Reweighting needs {MIN_ROWS} labelled rows, and has {len(targets)}.")
-    ensemble, values, targets = model.ensemble, values[-MAX_ROWS:], targets[-MAX_ROWS:]
-    recent = Validation(ensemble.opinions(values), targets, ensemble.validation.floor)
+    ensemble, values = model.ensemble, values[-MAX_ROWS:]
+    recent = replace(
+        ensemble.validation,
+        opinions=ensemble.opinions(values),
+        targets=targets[-MAX_ROWS:],
+        weights=None if weights is None else normalised(weights[-MAX_ROWS:]),
+    )
     judged = np.arange(len(recent))[-min(_JUDGED_ROWS, len(recent) // 2) :]
-    loss = LOSSES[recent.task]
     with threadpool_limits(1):
-        before = loss(ensemble.combiner(None).combine(recent.opinions[judged]), targets[judged])
+        standing = ensemble.combiner(None).combine(recent.opinions[judged])
         rehearsed = {
-            window: loss(
-                np.concatenate(list(_rehearse(ensemble, recent, judged, window))), targets[judged]
-            )
+            window: np.concatenate(list(_rehearse(ensemble, recent, judged, window)))
             for window in sorted({min(window, len(recent)) for window in WINDOWS})
         }
-        window = min(rehearsed, key=lambda size: rehearsed[size].value)
-        gain = before - rehearsed[window]
-        better = gain.value > _SURE * gain.standard_error()
-        verdict = _verdict(recent, window, len(judged), before, rehearsed[window], better)
-        if seen := _rows_seen(model, values[-window - len(judged) :]):
+        score = partial(_score, ensemble, recent[judged])
+        loss, metric = DEFAULT_METRICS[recent.task], metric_of(ensemble.schema.target)
+        window = min(rehearsed, key=lambda size: score(loss, rehearsed[size]).value)
+        # A refit lowers the loss. Where it has not, a gain in another metric is luck.
+        trials = [
+            _Trial(one, score(one, standing), score(one, rehearsed[window]))
+            for one in ([loss] if metric is loss else [metric, loss])
+        ]
+        better = all(trial.is_gain for trial in trials)
+        verdict = (
+            f"Its combiners are fitted on the newest {window:,} labelled rows. On the newest "
+            f"{len(judged):,}, each answered from earlier rows only, {'; '.join(map(str, trials))}."
+        )
+        # A reweighted version's sample is of rows that no member has seen.
+        is_original = "reweighted_from" not in model.record
+        if is_original and (seen := rows_seen(model, values[-window - len(judged) :])):
             better, verdict = False, _SEEN.format(seen)
         rows = len(recent) - 1 - np.random.default_rng(0).permutation(window)
-        refitted = _refit(model, recent[rows], values[rows[:SAMPLE_ROWS]].trimmed(), verdict)
-    return Reweighting(refitted, window, len(judged), before.value, rehearsed[window].value, better)
+        validation = replace(recent[rows], weights=weights_at(recent.weights, rows))
+        refitted = _refit(model, validation, values[rows[:SAMPLE_ROWS]].trimmed(), verdict)
+    before, after = trials[0].before.value, trials[0].after.value
+    return Reweighting(refitted, window, len(judged), before, after, better)
 
 
-def _rows_seen(model: StoredModel, values: Values) -> int:
-    """How many of the model's sample are among the rows; 0 if chance can explain them."""
-    if "reweighted_from" in model.record:  # Its sample is of rows that no member has seen.
-        return 0
-    sample, given = ([row.tobytes() for row in v.numbers + 0.0] for v in (model.sample, values))
-    copies = Counter(sample)
-    unique = {row for row in copies if copies[row] == 1}
-    # A row that the sample has once recurs about this often (Good-Turing).
-    twice = sum(count == 2 for count in copies.values())
-    by_chance = 2 * (twice + 1) * len(given) / len(sample)
-    seen = len(unique.intersection(given))
-    return seen if seen > by_chance + 4 * math.sqrt(by_chance) else 0
+def _score(ensemble: Ensemble, rows: Validation, metric: Metric, outputs: Floats) -> Estimate:
+    estimate = metric.estimate(outputs, rows.targets, rows.weights, ensemble.choose(outputs))
+    if estimate is None:
+        raise InputError(
+            f"The model is judged by its {metric.wording}, which cannot be measured on the newest "
+            f"{len(rows):,} rows, as they lack a class. Give the rows in time order."
+        )
+    return estimate
 
 
 def _rehearse(
@@ -101,10 +133,10 @@ def _rehearse(
 
 
 def _refit(model: StoredModel, validation: Validation, sample: Values, verdict: str) -> StoredModel:
-    old = model.ensemble
-    baseline = baseline_for(old.schema.target, validation.targets)
+    old, target = model.ensemble, model.ensemble.schema.target
+    baseline = baseline_for(target, validation.targets, validation.weights)
     blocks = np.arange(len(validation)) % FOLDS
-    board = Leaderboard(list(old.pipelines), validation, baseline, blocks, None, old.policy)
+    board = Leaderboard(list(old.pipelines), validation, baseline, blocks, None, old.policy, target)
     ensemble = Ensemble(
         old.schema,
         old.pipelines,
@@ -120,14 +152,3 @@ def _refit(model: StoredModel, validation: Validation, sample: Values, verdict: 
     record["leaderboard"] = board.scores(None)
     record["verdict"] = [f"This has the members of version {model.version}.", verdict]
     return replace(model, ensemble=ensemble, record=record, sample=sample)
-
-
-def _verdict(
-    recent: Validation, window: int, judged: int, before: Estimate, after: Estimate, better: bool
-) -> str:
-    measure = HEADINGS["rmse" if recent.task == "regression" else "log_loss"]
-    return (
-        f"Its combiners are fitted on the newest {window:,} labelled rows. {measure} on the newest "
-        f"{judged:,}, each answered from earlier rows only, is {figure(after.value, 4)} against "
-        f"{figure(before.value, 4)} before: {'a' if better else 'no'} gain beyond noise."
-    )
