@@ -1,6 +1,7 @@
 """The Python API's model: trained or loaded, it predicts and saves."""
 
 import os
+import warnings
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -11,10 +12,11 @@ import numpy as np
 from votary.ensemble.combiners.own_weights import parse_weights
 from votary.ensemble.prediction import Prediction
 from votary.errors import InputError, NotFoundError, listed, quoted
+from votary.inspection.changes import ChangeWatch
 from votary.inspection.contributions import Explanation, explain
 from votary.inspection.summary import describe
 from votary.schema import Label, Rows, Schema
-from votary.store import Store, StoredModel
+from votary.store import Store, StoredModel, check_name
 from votary.store.format import ESTIMATORS, read_estimators
 
 
@@ -91,26 +93,51 @@ class Model:
         explanation.warnings = read.warnings
         return explanation
 
+    def evaluate(
+        self, table: Any, combiner: str | None = None, *, by: str | None = None, **reading: Any
+    ) -> dict[str, Any]:
+        """Scores on a labelled table, as `votary evaluate --json` gives them.
+
+        `by` is a column, which need not be a feature, whose groups are each scored too. `reading`
+        takes `train`'s options for files, such as `separator`.
+
+        >>> rows = [{"hours": 3, "passed": False, "class": "a"}, {"hours": 35, "passed": True}]
+        >>> model.evaluate(rows, by="class")["groups"]["a"]["error"]
+        0.0
+        """
+        from votary.batch.evaluation import evaluate
+        from votary.tables import ReadOptions
+
+        return evaluate(self._stored, table, ReadOptions(**reading), combiner, by).to_json()
+
     def save(
         self,
         name: str | None = None,
         models: str | os.PathLike[str] | None = None,
         *,
         promote: bool = True,
+        promote_if_better: Any = None,
     ) -> int:
         """Store the model as the next version of `name`, and return that version.
+
+        With `promote_if_better`, a labelled table, it becomes current only if it beats the current
+        version there. A `UserWarning` says if it did not, or what a promotion changes for callers.
 
         >>> model.save("exam", models="store")
         1
         """
-        store, name = Store(models), self._stored.name if name is None else name
-        deleted = (
-            isinstance(self._estimators, Path) and not (self._estimators / ESTIMATORS).exists()
-        )
-        estimators = None if deleted else self.estimators
-        version = store.publish(name, self._stored, estimators, promote=promote)
-        self._stored, self._store = replace(self._stored, name=name, version=version), store
-        return version
+        store, name = Store(models), check_name(self._stored.name if name is None else name)
+        if promote_if_better is None:
+            watch = ChangeWatch(store, name)
+            version = self._publish(store, name, promote=promote)
+            remarks = watch.warnings(version) if promote else []
+        elif isinstance(promote_if_better, bool) or not promote:
+            raise InputError("promote_if_better takes a labelled table, and no promote=False.")
+        else:
+            remarks = self._publish_if_better(store, name, promote_if_better)
+        for remark in remarks:
+            warnings.warn(remark, stacklevel=2)
+        return self._stored.version
 
     def describe(self) -> dict[str, Any]:
         """The columns, members, weights and leaderboard, as `GET /models/{name}` gives them.
@@ -144,6 +171,26 @@ class Model:
                 f"There is no member {quoted(member)}. Choose from {listed(pipelines)}."
             )
         return pipelines[member].preprocessor.transform(self._read(rows, strict=False).values)
+
+    def _publish(self, store: Store, name: str, *, promote: bool) -> int:
+        deleted = (
+            isinstance(self._estimators, Path) and not (self._estimators / ESTIMATORS).exists()
+        )
+        estimators = None if deleted else self.estimators
+        version = store.publish(name, self._stored, estimators, promote=promote)
+        self._stored, self._store = replace(self._stored, name=name, version=version), store
+        return version
+
+    def _publish_if_better(self, store: Store, name: str, test: Any) -> list[str]:
+        from votary.batch.promotion import check_comparable, promote_if_better
+        from votary.tables import ReadOptions
+
+        options = ReadOptions(**self._stored.record["options"]["read"])
+        check_comparable(store, name, test, options)
+        version = self._publish(store, name, promote=False)
+        result = promote_if_better(store, name, version, test, options)
+        refusal = [] if result.promoted else [f"Version {version} is not current. {result.reason}"]
+        return refusal + result.warnings
 
     def _weighted(
         self, weights: Mapping[str, float] | str | None, combiner: str | None

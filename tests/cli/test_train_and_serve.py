@@ -39,7 +39,7 @@ def test_a_config_file_gives_options_and_members_and_flags_win(table, tmp_path):
         'target = "churn"\nname = "from-config"\nno-scale = true\njobs = 1\ntest = "accounts.csv"\n'
         '[members.stump]\nkind = "tree"\nmax_depth = 1\n[members.linear]\nC = 0.5\n'
     )
-    options = ("--config", tmp_path / "votary.toml", "--name=mine")
+    options = ("--config", tmp_path / "votary.toml", "--name=mine", "--full")
     trained = run_votary("train", table, *options, env={"VOTARY_MODELS": str(tmp_path / "store")})
     assert trained.returncode == 0, trained.stderr
     for expected in (

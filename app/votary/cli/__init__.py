@@ -9,6 +9,7 @@ import typer
 from votary.cli import (
     compare,
     demo,
+    evaluate,
     impurity,
     inspect,
     monitor,
@@ -37,6 +38,7 @@ app.command()(train.train)
 app.command("import")(train.import_)
 app.command()(serve.serve)
 app.command()(predict.predict)
+app.command()(evaluate.evaluate)
 app.command()(versions.models)
 app.command()(versions.promote)
 app.command()(versions.rollback)

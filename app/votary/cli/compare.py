@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
+from votary.cli.leaderboard import show_scores
 from votary.cli.options import (
     Database,
     GivenOptions,
@@ -26,7 +27,7 @@ from votary.cli.output import (
 )
 from votary.cli.records import open_database
 from votary.errors import InputError, quoted
-from votary.evaluation.formatting import HEADINGS, format_score, measures_in
+from votary.evaluation.formatting import HEADINGS, measures_in
 from votary.support.text import percent
 
 if TYPE_CHECKING:
@@ -119,11 +120,6 @@ def _show_scores(result: "Comparison", target: str) -> None:
         return
     show_text(f"Scores on {result.labelled:,} rows, ± one standard error:", style="bold")
     measures = measures_in(result.scores[0])
-    lines = (
-        [str(score["version"]), *(format_score(score, measure) for measure in measures)]
-        for score in result.scores
-    )
-    headings = ["Version", *(HEADINGS[measure] for measure in measures)]
-    show_table(headings, lines, right=range(1, len(headings)))
+    show_scores("Version", [(str(score["version"]), score) for score in result.scores], measures)
     winner = "neither version" if result.better is None else f"version {result.better}"
     show_text(f"{HEADINGS[result.judged_by]}: {winner} is better beyond noise.")

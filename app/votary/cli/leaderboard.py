@@ -1,47 +1,82 @@
 """The leaderboard in a terminal."""
 
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 from votary.cli.output import show_table, show_text
-from votary.errors import counted
-from votary.evaluation.formatting import HEADINGS, format_score, score_tables
+from votary.evaluation.formatting import HEADINGS, format_score, measures_in, score_tables
 
-SHOWN_COMBINERS = 6
+if TYPE_CHECKING:
+    from votary.store import Score
+
+_MEASURES = 4  # As many as fit in 80 characters.
+_OF_COSTS = ("cost", "recall", "precision")
 
 
-def show_leaderboard(description: dict[str, Any]) -> None:
-    """Every member and baseline, but only the default combiner and the best of the others."""
+def show_leaderboard(description: Mapping[str, Any]) -> None:
+    """Every line and every measure."""
     scores, default = description["leaderboard"], description["default_combiner"]
-    others = [one for one in scores if one["kind"] == "combiner" and one["name"] != default]
-    hidden = others[SHOWN_COMBINERS - 1 :]
-    shown = [score for score in scores if score not in hidden]
     for title, measures, prefix in score_tables(scores[0], description["rows"]):
         show_text(f"{title}, ± one standard error:", style="bold")
-        _show_scores(shown, default, measures, prefix)
-    if hidden:
-        names = ", ".join(score["name"] for score in hidden)
-        show_text(
-            f"--json and `votary report` score {counted(len(hidden), 'more combiner')}: {names}."
-        )
-    for sentence in description["verdict"]:
-        show_text(sentence)
+        show_scores("Name", named(scores, default), [prefix + measure for measure in measures])
 
 
-def _show_scores(
-    scores: list[dict[str, Any]], default_combiner: str, measures: list[str], prefix: str
+def show_best_lines(description: Mapping[str, Any]) -> None:
+    """A few lines, and the measures that matter most."""
+    scores, default, rows = (description[k] for k in ("leaderboard", "default_combiner", "rows"))
+    first = [*(_OF_COSTS if description["costs"] else ()), description["metric"]]
+    measures = list(dict.fromkeys([*first, *measures_in(scores[0])]))[:_MEASURES]
+    title = f"{rows['validation']:,} validation rows"
+    if "test" in rows:
+        measures = [*measures[: _MEASURES - 1], f"test_{measures[0]}"]
+        title = f"{rows['validation']:,} validation and {rows['test']:,} test rows"
+    show_text(f"On {title} (* default, ± noise; --full shows all):", style="bold")
+    show_scores("Name", named(best_few(scores, default), default), measures, tight=True)
+
+
+def best_few(scores: Sequence["Score"], combiner: str) -> list["Score"]:
+    """The combiner in use, and the best other combiner, member and baseline, in their order."""
+    firsts: dict[str, Score] = {}
+    for score in scores:
+        in_use = (score["kind"], score["name"]) == ("combiner", combiner)
+        firsts.setdefault("in use" if in_use else score["kind"], score)
+    return list(firsts.values())
+
+
+def named(scores: Sequence["Score"], combiner: str) -> list[tuple[str, "Score"]]:
+    def name(score: "Score") -> str:
+        if score["kind"] == "member":
+            return f"{score['name']} (member)"
+        return f"{score['name']} *" if score["name"] == combiner else str(score["name"])
+
+    return [(name(score), score) for score in scores]
+
+
+def show_scores(
+    heading: str, lines: Sequence[tuple[str, "Score"]], keys: Sequence[str], *, tight: bool = False
 ) -> None:
-    lines = (
+    """`keys` are measures, each perhaps after "test_". A group has its "rows" shown too."""
+    counts = ["rows"] if "rows" in lines[0][1] else []
+    mixed = len({key.startswith("test_") for key in keys}) > 1
+    headings, columns = [heading, *map(str.capitalize, counts)], []
+    for key in keys:
+        measure = key.removeprefix("test_")
+        columns.append((measure, key.removesuffix(measure)))
+        headings.append(
+            f"Test: {HEADINGS[measure]}" if mixed and key != measure else HEADINGS[measure]
+        )
+    rows = (
         [
-            _name(score, default_combiner),
-            *(format_score(score, measure, prefix) for measure in measures),
+            name,
+            *(f"{score[count]:,}" for count in counts),
+            *(_cell(score, *column) for column in columns),
         ]
-        for score in scores
+        for name, score in lines
     )
-    headings = ["Name", *(HEADINGS[measure] for measure in measures)]
-    show_table(headings, lines, right=range(1, len(headings)))
+    show_table(headings, rows, right=range(1, len(headings)), tight=tight)
 
 
-def _name(score: dict[str, Any], default_combiner: str) -> str:
-    if score["kind"] == "member":
-        return f"{score['name']} (member)"
-    return f"{score['name']} *" if score["name"] == default_combiner else str(score["name"])
+def _cell(score: "Score", measure: str, prefix: str) -> str:
+    if score[error := f"{prefix}{measure}_se"] is None:  # As for a group of one row.
+        return format_score(score | {error: 0}, measure, prefix).partition(" ±")[0]
+    return format_score(score, measure, prefix)

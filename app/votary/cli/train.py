@@ -1,12 +1,11 @@
-"""`votary train` and `votary import`, which store a new version and print its leaderboard."""
+"""`votary train` and `votary import`, which store a new version and say how good it is."""
 
 import time
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
 
 from typer import Argument, Option
 
-from votary.cli.leaderboard import show_leaderboard
 from votary.cli.options import (
     Dask,
     File,
@@ -19,12 +18,16 @@ from votary.cli.options import (
     text_option,
     with_read_options,
 )
-from votary.cli.output import progress_bar, show_json, show_read_summary, show_text, show_warning
-from votary.errors import InputError
+from votary.cli.output import (
+    progress_bar,
+    show_brief_read_summary,
+    show_read_summary,
+    show_text,
+    show_warning,
+)
+from votary.cli.saving import Saving
 
 if TYPE_CHECKING:
-    from votary.model import Model
-    from votary.store import Store
     from votary.training.options import TrainOptions
 
 
@@ -35,6 +38,7 @@ def _file(text: str) -> Any:
 _SHARED_OPTIONS: dict[str, Any] = {
     "target": text_option("COL", "The column to predict."),
     "name": text_option("TEXT", "The model's name.  [default: the file's stem]"),
+    "like": text_option("NAME", "Start from the options of this model's current version."),
     "config": _file("A TOML file with any of these options."),
     "seed": Annotated[int | None, Option(help="[default: 0]")],
     "test": _file("Also score on this untouched table."),
@@ -54,8 +58,18 @@ _SHARED_OPTIONS: dict[str, Any] = {
     "increasing": list_option("COL", "The answer never falls as this column rises."),
     "decreasing": list_option("COL", "The answer never rises as this column rises."),
     "promote": Annotated[bool | None, Option("--promote/--no-promote", help="Make it current.")],
+    "promote_if_better": Annotated[
+        bool | None,
+        Option(
+            "--promote-if-better",
+            help="Make it current only if it beats the current one on --test; else exit 1.",
+        ),
+    ],
     "models": Models,
 }
+_Full: TypeAlias = Annotated[
+    bool, Option("--full", help="Show the whole leaderboard, and how each column was read.")
+]
 
 
 @with_read_options
@@ -75,20 +89,28 @@ _SHARED_OPTIONS: dict[str, Any] = {
     jobs=Jobs,
     dask=Dask,
 )
-def train(file: File, *, as_json: Json = False, options: GivenOptions, read: GivenOptions) -> None:
-    """Train an ensemble, store it as the next version, and print its leaderboard."""
+def train(
+    file: File,
+    *,
+    as_json: Json = False,
+    full: _Full = False,
+    options: GivenOptions,
+    read: GivenOptions,
+) -> None:
+    """Train an ensemble, store it as the next version, and say how good it is."""
     started = time.time()  # Imports take seconds, which a time limit includes.
-    from votary.training import model_name
     from votary.training.importing.pipeline import read_with_fitted
     from votary.training.pipeline import fit_model
 
-    parsed, store, promote = _parse(options | read)
-    name = model_name(file, parsed)
+    name, parsed, saving = _parse(file, options | read, importing=False)
     data, imported = read_with_fitted(file, parsed)
-    show_read_summary(data.reading, stderr=as_json)
+    if full or as_json:
+        show_read_summary(data.reading, stderr=as_json)
+    else:
+        show_brief_read_summary(data.reading, data.job.schema)
     with progress_bar("Fitting") as progress:
         model = fit_model(name, data, parsed, progress, started, imported)
-    _save_and_show(model, store, promote, as_json)
+    saving.save_and_show(model, parsed, as_json=as_json, full=full)
 
 
 @with_read_options
@@ -103,42 +125,34 @@ def import_(
     *,
     validation: Annotated[Path, Option(metavar="FILE", help="Rows that no model was fitted on.")],
     as_json: Json = False,
+    full: _Full = False,
     options: GivenOptions,
     read: GivenOptions,
 ) -> None:
     """Store models that were fitted elsewhere as one ensemble. Open only files that you trust."""
-    from votary.training import model_name
     from votary.training.importing.pipeline import import_models
 
-    parsed, store, promote = _parse(options | read)
-    model = import_models(model_name(files[0], parsed), files, validation, parsed)
-    _save_and_show(model, store, promote, as_json)
+    name, parsed, saving = _parse(files[0], options | read, importing=True)
+    model = import_models(name, files, validation, parsed)
+    saving.save_and_show(model, parsed, as_json=as_json, full=full)
 
 
-def _parse(options: GivenOptions) -> tuple["TrainOptions", "Store", bool]:
-    from votary.store import Store
+def _parse(
+    file: Path, options: GivenOptions, *, importing: bool
+) -> tuple[str, "TrainOptions", Saving]:
+    from votary.training import model_name
+    from votary.training.like import inherit
     from votary.training.options import TrainOptions, merge_options
 
     given = merge_options(options)
-    store, promote = Store(given.pop("models", None)), given.pop("promote", True)
-    if not isinstance(promote, bool):
-        raise InputError("Option 'promote' must be true or false.")
-    parsed = TrainOptions.parse(given)
-    store.check_writable()
-    return parsed, store, promote
-
-
-def _save_and_show(model: "Model", store: "Store", promote: bool, as_json: bool) -> None:
-    version = model.save(models=store.root, promote=promote)
-    description = model.describe()
-    for note in description["notes"]:
-        show_text(note, stderr=as_json)
-    if as_json:
-        show_json(description)
-    else:
-        show_leaderboard(description)
-    for warning in description["warnings"]:
-        show_warning(warning)
-    state = "It is now current" if promote else "`votary promote` makes it current"
-    name = description["name"]
-    show_text(f"Saved {name} version {version} in {store.root}. {state}.", stderr=as_json)
+    saving = Saving.take_from(given)
+    inheritance = inherit(given, saving.store, importing=importing)
+    if inheritance.version is not None:
+        source = f"version {inheritance.version} of {given['like']}"
+        show_text(f"Starting from the options of {source}.", stderr=True)
+    for loss in inheritance.losses:
+        show_warning(loss)
+    parsed = TrainOptions.parse(inheritance.options)
+    name = model_name(file, parsed)
+    saving.check(name, parsed)
+    return name, parsed, saving

@@ -7,9 +7,10 @@ from typer import Argument
 from votary.cli.options import Json, Models, Name
 from votary.cli.output import show_json, show_table, show_text, show_warning
 from votary.errors import VotaryError
-from votary.evaluation.formatting import HEADINGS, find_score, format_score, measures_in
+from votary.evaluation.formatting import HEADINGS, find_score, format_score
 
 if TYPE_CHECKING:
+    from votary.inspection.changes import ChangeWatch
     from votary.store import Store
 
 _Number: TypeAlias = Annotated[
@@ -38,17 +39,23 @@ def models(
 
 def promote(name: Name, version: _Number, as_json: Json = False, models: Models = None) -> None:
     """Check a version, and make it the one that servers use."""
+    from votary.inspection.changes import ChangeWatch
     from votary.store import Store
 
-    Store(models).promote(name, version)
-    _show_current(name, version, as_json)
+    store = Store(models)
+    watch = ChangeWatch(store, name)
+    store.promote(name, version)
+    _show_current(name, version, watch, as_json)
 
 
 def rollback(name: Name, as_json: Json = False, models: Models = None) -> None:
     """Return to the version that was current before. Repeat it to go further back."""
+    from votary.inspection.changes import ChangeWatch
     from votary.store import Store
 
-    _show_current(name, Store(models).rollback(name), as_json)
+    store = Store(models)
+    watch = ChangeWatch(store, name)
+    _show_current(name, store.rollback(name), watch, as_json)
 
 
 def delete(name: Name, version: _Number, as_json: Json = False, models: Models = None) -> None:
@@ -62,7 +69,9 @@ def delete(name: Name, version: _Number, as_json: Json = False, models: Models =
         show_text(f"Deleted version {version} of {name}.")
 
 
-def _show_current(name: str, version: int, as_json: bool) -> None:
+def _show_current(name: str, version: int, watch: "ChangeWatch", as_json: bool) -> None:
+    for warning in watch.warnings(version):
+        show_warning(warning)
     if as_json:
         show_json({"name": name, "version": version})
     else:
@@ -82,7 +91,11 @@ def _describe_model(store: "Store", name: str) -> dict[str, Any]:
 
 
 def _describe_version(store: "Store", name: str, version: int) -> dict[str, Any]:
-    unknown = {"version": version} | dict.fromkeys(("created", "task", "rows", "score", "problem"))
+    from votary.evaluation.metrics import metric_of
+
+    unknown = {"version": version} | dict.fromkeys(
+        ("created", "task", "rows", "metric", "score", "problem")
+    )
     try:
         model = store.load(name, version)
     except VotaryError as error:
@@ -91,6 +104,7 @@ def _describe_version(store: "Store", name: str, version: int) -> dict[str, Any]
         "created": model.record["created"],
         "task": model.ensemble.schema.target.task,
         "rows": model.record["rows"]["training"],
+        "metric": metric_of(model.ensemble.schema.target).name,
         "score": find_score(
             model.record["leaderboard"], "combiner", model.ensemble.default_combiner
         ),
@@ -114,6 +128,6 @@ def _line(model: dict[str, Any], version: dict[str, Any]) -> list[str]:
     if not version["problem"]:
         line += [version["created"][:16].replace("T", " "), f"{version['rows']:,}"]
     if score := version["score"]:
-        measure = measures_in(score)[0]
+        measure = version["metric"]
         line += [score["name"], f"{HEADINGS[measure]} {format_score(score, measure)}"]
     return line

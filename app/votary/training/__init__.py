@@ -2,6 +2,7 @@
 
 import os
 import re
+import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from time import time as now
@@ -11,8 +12,9 @@ from votary.errors import InputError
 from votary.model import Model
 from votary.schema import Label, Task
 from votary.schema.numbers import DecimalMark
-from votary.store import check_name
+from votary.store import Store, check_name
 from votary.training.importing.pipeline import import_models, read_with_fitted
+from votary.training.like import inherit
 from votary.training.options import TrainOptions, merge_options
 from votary.training.pipeline import fit_model
 
@@ -53,12 +55,13 @@ def train(
     decimal: DecimalMark | None = None,
     day_first: bool | None = None,
     sheet: str | None = None,
+    like: str | None = None,
     config: str | os.PathLike[str] | None = None,
     **flags: Any,
 ) -> Model:
     """Train an ensemble. Nothing is stored until `Model.save`.
 
-    An option left at None comes from `config`, or else is inferred or takes its default.
+    An option left at None comes from `config`, or from `like`, or else takes its default.
 
     Args:
         table: A pandas or Polars DataFrame, a list of dicts, or the path of a file.
@@ -94,6 +97,8 @@ def train(
         decimal: The decimal mark.
         day_first: Whether 01/02/2024 is in February.
         sheet: The sheet of a workbook.
+        like: A stored model, whose current version's options and name are those to start from.
+            It is sought in the store `models=`, by default as in `votary.load`.
         config: A TOML file with any of these options, and members' hyperparameters.
         **flags: Options as the command spells them: `no_scale`, `no_header`, `month_first`.
 
@@ -103,7 +108,7 @@ def train(
     """
     named = {key: value for key, value in locals().items() if key not in ("table", "flags")}
     started, given = now(), merge_options(named | flags)
-    parsed = _parse(given)
+    parsed = _parse(given, importing=False)
     name, (data, imported) = model_name(table, parsed), read_with_fitted(table, parsed)
     return fit_model(name, data, parsed, lambda done, total: None, started, imported)
 
@@ -111,7 +116,7 @@ def train(
 def from_fitted(
     models: Any,
     validation: Any,
-    target: str,
+    target: str | None = None,
     *,
     name: str | None = None,
     test: Any = None,
@@ -123,6 +128,7 @@ def from_fitted(
     increasing: Iterable[str | int] | None = None,
     decreasing: Iterable[str | int] | None = None,
     seed: int | None = None,
+    like: str | None = None,
     **reading: Any,
 ) -> Model:
     """Make an ensemble of models that are already fitted. Nothing is stored until `Model.save`.
@@ -142,6 +148,7 @@ def from_fitted(
             to keep to that is refused.
         decreasing: Columns whose rise must never raise it.
         seed: It decides which validation rows are kept as a sample. Default: 0.
+        like: A model in the default store, whose options and name are those to start from.
         **reading: The options of `train` that say how a table is read, such as `ignore`.
 
     >>> from sklearn.linear_model import LinearRegression
@@ -151,12 +158,17 @@ def from_fitted(
     {'line': True}
     """
     named = {k: v for k, v in locals().items() if k not in ("models", "validation", "reading")}
-    parsed = _parse(merge_options(named | reading))
+    parsed = _parse(merge_options(named | reading), importing=True)
     return import_models(model_name(None, parsed), models, validation, parsed)
 
 
-def _parse(given: dict[str, Any]) -> TrainOptions:
-    if of_saving := given.keys() & {"models", "promote"}:
+def _parse(given: dict[str, Any], *, importing: bool) -> TrainOptions:
+    if "like" in given:
+        inheritance = inherit(given, Store(given.pop("models", None)), importing=importing)
+        for loss in inheritance.losses:
+            warnings.warn(loss, stacklevel=3)
+        given = inheritance.options
+    if of_saving := given.keys() & {"models", "promote", "promote_if_better"}:
         raise InputError(f"Training stores nothing. Give {min(of_saving)!r} to `Model.save`.")
     return TrainOptions.parse(given)
 

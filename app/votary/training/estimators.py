@@ -74,6 +74,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
     decimal: DecimalMark | None = None
     day_first: bool | None = None
     sheet: str | None = None
+    like: str | None = None
     config: str | os.PathLike[str] | None = None
 
     def __sklearn_tags__(self) -> Tags:
@@ -95,7 +96,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
             raise EstimatorError(f"X has a column {target!r}, which is the name of the target.")
         options = self.get_params(deep=False) | {"target": target, "task": self._TASK}
         del options["combiner"]
-        if not hasattr(features, "columns") and self.numeric is None and self.config is None:
+        if not hasattr(features, "columns") and self.numeric is self.config is self.like is None:
             options["numeric"] = self._plain_numbers(table)
         try:
             self.model_ = train(with_column(table, target, targets), **options)

@@ -19,7 +19,8 @@ from votary.tables import ReadOptions
 _READ_OPTIONS = [field.name for field in fields(ReadOptions)]
 _NEGATED = {"no_scale": "scale", "no_promote": "promote", "no_header": "header"}
 _NEGATED |= {"month_first": "day_first"}
-_COLUMN_LISTS = ("ignore", "categorical", "numeric", "text")
+COLUMN_LISTS = ("ignore", "categorical", "numeric", "text")
+OF_FITTING = {"members", "fitted", "validation", "scale", "group", "time", "time_limit", "dask"}
 _MAX_COST = 1e9
 
 
@@ -30,7 +31,7 @@ def _check_members(members: object) -> object:
     return members
 
 
-def _column_names(given: object) -> object:
+def column_names(given: object) -> list[object]:
     """One name or several. pandas names columns by number, and keeps names in an Index."""
     names = given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
     return [str(name) if isinstance(name, Integral) else name for name in names]
@@ -85,8 +86,8 @@ class TrainOptions(BaseModel):
     metric: str | None = None
     positive: Annotated[str | None, BeforeValidator(str)] = None
     weight: str | None = None
-    increasing: Annotated[list[str] | None, BeforeValidator(_column_names)] = None
-    decreasing: Annotated[list[str] | None, BeforeValidator(_column_names)] = None
+    increasing: Annotated[list[str] | None, BeforeValidator(column_names)] = None
+    decreasing: Annotated[list[str] | None, BeforeValidator(column_names)] = None
     review: float | None = Field(default=None, gt=0, lt=1, allow_inf_nan=False)
     time_limit: float | None = Field(default=None, gt=0, allow_inf_nan=False)
     jobs: int | None = Field(default=None, ge=1)
@@ -103,7 +104,7 @@ class TrainOptions(BaseModel):
         if "target" not in given:
             raise InputError("Name the column to predict with --target.")
         read = {name: given[name] for name in _READ_OPTIONS if name in given}
-        read |= {name: _column_names(read[name]) for name in _COLUMN_LISTS if name in read}
+        read |= {name: column_names(read[name]) for name in COLUMN_LISTS if name in read}
         try:
             return cls(**given, read=TypeAdapter(ReadOptions).validate_python(read))
         except ValidationError as error:
@@ -119,6 +120,7 @@ class TrainOptions(BaseModel):
             mode="json", exclude={"members", "fitted", "validation", "test", "jobs", "dask"}
         )
         shaping["members"] = _plain(self.members)
+        shaping["validation"] = None if self.validation is None else "given"
         shaping["cost"] = dict(self.cost) if self.cost else None
         return {name: value for name, value in shaping.items() if value is not None}
 

@@ -172,7 +172,7 @@ def test_the_command_takes_a_class_that_holds_an_equals_sign(tmp_path, from_conf
     flags = ["--cost", "<=50K=5", "--cost", ">50K=2", "--review", "0.1"]
     arguments = [
         *("train", tmp_path / "pay.csv", "--target", "churn", "--models", tmp_path),
-        *("--members", "linear", "--jobs", "1"),
+        *("--members", "linear", "--jobs", "1", "--full"),
         *(["--config", tmp_path / "pay.toml"] if from_config else flags),
     ]
     shown = CliRunner().invoke(app, list(map(str, arguments))).stdout

@@ -18,14 +18,12 @@ from votary.training.importing.members import ImportedMembers
 from votary.training.importing.memorising import memorising_warnings
 from votary.training.importing.reading import ImportReader
 from votary.training.importing.sources import read_source
-from votary.training.options import TrainOptions
+from votary.training.options import OF_FITTING, TrainOptions
 from votary.training.roster.selection import check_member_name
-
-_OF_FITTING = {"members", "fitted", "validation", "scale", "group", "time", "time_limit", "dask"}
 
 
 def import_models(name: str, models: Any, validation: Any, options: TrainOptions) -> Model:
-    if unused := sorted(options.model_fields_set & _OF_FITTING):
+    if unused := sorted(options.model_fields_set & OF_FITTING):
         raise InputError(f"Importing fits no member, so it has no option {listed(unused)}.")
     data, reader = _read(models, validation, options, only_theirs=True)
     rows = np.random.default_rng(options.seed).permutation(len(data.job.targets))

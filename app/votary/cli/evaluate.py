@@ -1,0 +1,96 @@
+"""`votary evaluate`."""
+
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Exit, Option
+
+from votary.cli.leaderboard import best_few, named, show_scores
+from votary.cli.options import (
+    Combiner,
+    File,
+    GivenOptions,
+    Json,
+    Models,
+    Name,
+    Version,
+    expand_home,
+    with_file_options,
+)
+from votary.cli.output import show_json, show_rejected, show_text, show_warning
+from votary.errors import counted, listed, quoted
+from votary.evaluation.formatting import score_tables
+
+if TYPE_CHECKING:
+    from votary.batch.evaluation import Evaluation
+    from votary.store import Score
+
+_SHOWN_GROUPS = 30
+
+
+@with_file_options
+def evaluate(
+    name: Name,
+    file: File,
+    *,
+    by: Annotated[
+        str | None, Option(metavar="COL", help="Also score each group of this column.")
+    ] = None,
+    version: Version = None,
+    combiner: Combiner = None,
+    as_json: Json = False,
+    models: Models = None,
+    read: GivenOptions,
+) -> None:
+    """Score a version on labelled rows, overall and by a column that need not be a feature.
+
+    Exits 1 if any row could not be read.
+    """
+    from votary.batch import evaluation
+    from votary.store import Store
+    from votary.tables import ReadOptions
+
+    model = Store(models).load(name, version)
+    result = evaluation.evaluate(model, expand_home(file), ReadOptions(**read), combiner, by)
+    if as_json:
+        show_json(result)
+    else:
+        show_text(
+            f"Version {result.version} of {name} on {counted(result.rows, 'row')}, "
+            "± one standard error:",
+            style="bold",
+        )
+        shown = best_few(result.leaderboard, result.combiner)
+        _show_tables("Name", named(shown, result.combiner))
+        if by is not None:
+            _show_groups(result, by)
+        if result.flagged:
+            show_text(f"Precision and recall are those of {listed(result.flagged)}.")
+    for warning in result.warnings:
+        show_warning(str(warning))
+    show_rejected(result.rejected, result.faults)
+    if result.rejected:
+        raise Exit(1)
+
+
+def _show_groups(result: "Evaluation", by: str) -> None:
+    from votary.monitoring.scores import MIN_ROWS_FOR_VERDICT
+
+    sizes = {value: group["rows"] for value, group in result.groups.items()}
+    largest = sorted(sizes, key=lambda value: -sizes[value])[:_SHOWN_GROUPS]
+    small = [value for value in largest if sizes[value] < MIN_ROWS_FOR_VERDICT]
+    show_text(f"By {quoted(by)}, with {result.combiner}:", style="bold")
+    lines = [
+        (f"{value or '(blank)'}{'†' * (value in small)}", group)
+        for value, group in result.groups.items()
+        if value in largest
+    ]
+    _show_tables("Group", lines)
+    if small:
+        show_text(f"† Under {MIN_ROWS_FOR_VERDICT} rows: too few to trust the scores, or their ±.")
+    if len(largest) < len(sizes):
+        show_text(f"These are the {len(largest)} largest of {len(sizes):,} groups. --json has all.")
+
+
+def _show_tables(heading: str, lines: list[tuple[str, "Score"]]) -> None:
+    for _, measures, _ in score_tables(lines[0][1], {"validation": len(lines)}):
+        show_scores(heading, lines, measures)
