@@ -86,3 +86,24 @@ def test_a_reweighted_version_follows_the_weights_and_keeps_the_rest(command, st
     assert np.mean(rise) == pytest.approx(1e5, rel=0.1)
     for key in "metric", "weight", "importance", "increasing":
         assert after.describe()[key] == before.describe()[key]
+
+
+def test_reweighting_and_retraining_keep_the_constraints(command, store, train):
+    train(customers(200), members="linear,lightgbm", decreasing="months", cost="yes=2").save("safe")
+    # The newest outcomes say the opposite of the constraint.
+    customers(300, 1).with_columns(months=72 - pl.col("months")).write_csv("new.csv")
+    command("reweight", "safe", "new.csv")
+    reweighted = votary.load("safe", version=2)
+    rows = customers(5, 2).drop("months").join(pl.DataFrame({"months": range(80)}), how="cross")
+    chances = reweighted.predict(rows.sort("spend", "months")).probabilities[:, 1].reshape(5, -1)
+    assert np.diff(chances).max() <= 1e-12
+    assert "dynamic_selection" not in reweighted.describe()["combiners"]
+
+    # "no" is now the rarer class, which must not reverse the constraint.
+    later = customers(300, 3).filter((pl.col("churn") == "yes") | (pl.col("spend") > 65))
+    again = votary.train(later, like="safe", members="linear", jobs=1).describe()
+    assert (again["decreasing"], again["positive_class"]) == (["months"], "yes")
+    with pytest.warns(
+        UserWarning, match="lacks the constraint --decreasing on the column 'months'"
+    ):
+        train(customers(60), members="linear", cost="yes=2").save("safe")

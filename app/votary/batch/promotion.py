@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 
@@ -53,10 +53,10 @@ def promote_if_better(
     store: Store, name: str, version: int, test: object, options: ReadOptions
 ) -> Promotion:
     """If another version is promoted meanwhile, this one must beat that."""
-    model = store.load(name, version)
+    model, read = store.load(name, version), cache(partial(read_whole, test, options))
     while True:
         current, watch = store.current(name), ChangeWatch(store, name)
-        promotion = _judge(store, current, model, partial(read_whole, test, options))
+        promotion = _judge(store, current, model, read)
         if not promotion.promoted:
             return promotion
         if store.promote_over(name, version, current):
@@ -76,6 +76,7 @@ def _judge(
         return Promotion(promoted=False, against=current, reason=reason)
     promoted, reason = _verdict(result, new)
     warnings = [warning for model in pair for warning in _overlap(model, read)]
+    warnings += [str(warning) for warning in result.warnings if warning.code == "unweighted"]
     if result.rejected:
         rows = counted(result.rejected, "test row")
         warnings.append(f"Left out {rows} that one of the versions cannot read. {result.faults[0]}")
