@@ -147,3 +147,9 @@ def test_na_and_none_can_be_categories():
 
 def test_an_unseen_category_suggests_the_nearest():
     assert category("Zurch", "Bern", "Zurich").endswith("Did you mean 'Zurich'?")
+
+
+@pytest.mark.parametrize("spell", [int, float, str, "{}.0".format, " {}.00".format])
+def test_an_imported_boolean_may_be_any_spelling_of_0_or_1(spell):
+    column = CategoricalColumn(name="a", categories=("false", "true"), typical=0, open_ended=True)
+    assert [column.read(spell(bit)) for bit in (0, 1)] == [(0, None), (1, None)]

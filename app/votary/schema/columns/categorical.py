@@ -17,6 +17,7 @@ from votary.schema.spelling import MISSING_WORDS, Vocabulary, as_text, finite, f
 from votary.support.arrays import Floats
 
 BOOLEANS = ("false", "true")
+_BITS = Vocabulary(("0", "1"))
 _MAX_NAME = 1000  # Characters of a new category that a model reads.
 
 
@@ -42,8 +43,9 @@ class CategoricalColumn(Column):
             finite(float(cell))
         if (word := fold_text(text)) in MISSING_WORDS or word in self.missing:
             return nan, None
-        if self.open_ended and self.categories == BOOLEANS and word in ("0", "1"):
-            return float(word), None
+        is_boolean = self.open_ended and self.categories == BOOLEANS
+        if is_boolean and (bit := _BITS.find_value(text)) is not None:
+            return float(bit), None
         if self.open_ended:
             code = "new_category" if self.optional else "unseen_category"
             return Fingerprint(tidy(text[:_MAX_NAME])), LazyWarning(code, partial(self._rare, text))
