@@ -47,7 +47,7 @@ def url(browser, models, tmp_path_factory):
         share=(pl.col("age") % 7 - 4).clip(0, 2) / 2,  # From 0 to 1, and typically 0.
         commute=pl.col("age") * timedelta(minutes=1),
     )
-    votary.train(flats, "price", **options).save("flats", store)
+    votary.train(flats, "price", metric="mae", increasing=["area"], **options).save("flats", store)
     with serving(store, model="moons") as url:
         yield url
 
@@ -121,6 +121,11 @@ def test_a_laptop_shows_seven_fields_which_keep_to_their_columns(page, url):
     field(page, "age").fill("330")
     expect(field(page, "age")).to_have_accessible_description(re.compile("Outside the training"))
     expect(page.locator("#answer")).to_contain_text("age: Outside the training range, 0 to 89.")
+
+    expect(field(page, "area")).to_have_accessible_description(re.compile("never lowers price"))
+    expect(page.locator("#about")).to_contain_text("chosen by MAE")
+    importance = page.request.get(f"{url}models/flats").json()["importance"]
+    assert cells(page, "#about") == [[c["name"], f"{c['importance']:,.0f}"] for c in importance]
 
 
 def test_a_phone_keeps_words_whole_and_drags_the_boundary(page, url):

@@ -37,3 +37,11 @@ def test_the_page_records_nothing_itself_and_shows_what_others_send(page, models
         expect(page.locator("#monitor-loss .point")).to_have_count(1)
         page.locator("#monitor-scores").get_by_role("rowheader", name="knn").click()
         expect(page.locator("#monitor-loss-title")).to_have_text("Log loss of knn, version 1")
+
+        def judge_by_auc(route):
+            route.fulfill(json=route.fetch().json() | {"judged_by": "auc"})
+
+        page.route("**/monitor?*", judge_by_auc)
+        page.reload()
+        expect(page.locator("#monitor-loss-title")).to_have_text("AUC of knn, version 1")
+        expect(page.get_by_text("Higher is better")).to_be_visible()

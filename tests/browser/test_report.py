@@ -37,12 +37,13 @@ def test_it_opens_with_the_verdict_and_needs_no_other_file(page, model, file):
     assert [url for url in asked if not url.startswith("data:")] == [file.as_uri()]
     expect(page.locator("h2")).to_have_text(
         [
-            *("Verdict", "Leaderboard", "Weights", "Where members agree"),
+            *("Verdict", "What it relies on", "Leaderboard", "Weights", "Where members agree"),
             *("Mistakes and calibration", "How it decides", "Columns by information gain"),
             *("How the file was read", "Members"),
         ]
     )
     expect(page.locator(".verdict li")).to_have_text(model.record["verdict"])
+    expect(page.locator("#importance tbody tr")).to_have_count(len(model.record["importance"]))
     expect(page.locator(".scores tbody tr")).to_have_count(len(model.record["leaderboard"]))
     expect(page.locator("#decisions .panel > svg")).to_have_count(
         len(candidates_for("classification")) + 3 + 3  # Each column, and each pair.

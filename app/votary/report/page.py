@@ -55,7 +55,7 @@ def render_report(model: StoredModel) -> str:
         finalize=_legible,
     )
     templates.filters.update(svg=_svg, shorten=shorten, width=width, count="{:,}".format)
-    templates.filters.update(percent=lambda share: f"{model_tables.percent(share)} %")
+    templates.filters.update(percent=lambda share: f"{model_tables.percent(share)}\xa0%")
     with plot_style():
         return templates.get_template("report.html").render(
             model=model,

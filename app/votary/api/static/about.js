@@ -1,8 +1,9 @@
 // What holds for every row: how good the model is, what it was asked for, and what it relies on.
 
 import { byId, el, fill, rowHeading } from "./dom.js";
-import { counted, figure, measureName, percent, rounded } from "./format.js";
+import { counted, figure, percent, rounded } from "./format.js";
 import { segment, trackCell } from "./marks.js";
+import { measureName } from "./measures.js";
 
 const MOST_COLUMNS = 8;
 

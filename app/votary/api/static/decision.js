@@ -30,10 +30,10 @@ function costRule(model) {
   );
   if (costs.includes(1)) named.push(`Any ${named.length ? "other " : ""}mistake costs 1.`);
   const watched = watchedClass(model);
-  const outcome =
-    classes.length === 2
-      ? `${classes[watched]} once its probability reaches the mark, ${percent(cutOff(model, watched))}`
-      : "the class whose probability times cost is highest";
+  const cut = cutOff(model, watched);
+  const outcome = cut
+    ? `${classes[watched]} once its probability reaches the mark, ${percent(cut)}`
+    : "the class whose probability times cost is highest";
   return `${named.join(" ")} So the answer is ${outcome}.`;
 }
 

@@ -27,8 +27,3 @@ export function rounded(value, scale) {
 
 export const counted = (count, noun) =>
   `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : noun.endsWith("s") ? "es" : "s"}`;
-
-const ACRONYMS = ["auc", "f1", "mae", "rmse"];
-
-export const measureName = (key) =>
-  ACRONYMS.includes(key) ? key.toUpperCase() : key.replaceAll("_", " ");

@@ -4,9 +4,9 @@ import { recall, remember } from "./bookmark.js";
 import { byId, el, fill, rowHeading, table } from "./dom.js";
 import { counted, percent } from "./format.js";
 import { chip, dot, scaleOver, segment, trackCell } from "./marks.js";
+import { measureTitle, whichIsBetter } from "./measures.js";
 import { drawLosses, drawTraffic, EXPECTED, FEW_ROWS, LIVE, NOISE, spanOf } from "./timeline.js";
 
-const LOSSES = { log_loss: "Log loss", rmse: "RMSE", cost: "Cost" };
 const MOST_NAMES = 30;
 
 const find = (scores, { kind, name }) => scores.find((s) => s.kind === kind && s.name === name);
@@ -14,7 +14,10 @@ const find = (scores, { kind, name }) => scores.find((s) => s.kind === kind && s
 export function showReport(report, model) {
   const { rows, labelled, version, drift, notes, periods } = report;
   const loss = report.judged_by;
-  const estimate = (score) => score && { value: score[loss], error: score[`${loss}_se`] };
+  // Some rows allow no score: an AUC, for one, needs two classes.
+  const estimate = (score) =>
+    Number.isFinite(score?.[loss]) && { value: score[loss], error: score[`${loss}_se`] };
+  const hasScores = report.leaderboard.some(estimate);
   const drifted = new Set(drift.map(({ column }) => column)).size;
   fill(
     byId("monitor-summary"),
@@ -22,23 +25,25 @@ export function showReport(report, model) {
     drifted
       ? el("p.warning", `Drift was found in ${counted(drifted, "column")}.`)
       : el("p.notice", "No drift was found."),
-    verdict(report),
+    verdict(report, hasScores),
     el("ul.faint", notes.map((note) => el("li", note))),
   );
   drawTraffic(byId("monitor-traffic"), periods);
   showDrift(drift, model);
 
   const plot = (line) => {
-    byId("monitor-loss-title").textContent = `${LOSSES[loss]} of ${line.name}, version ${version}`;
+    const title = `${measureTitle(loss)} of ${line.name}, version ${version}`;
+    byId("monitor-loss-title").textContent = title;
     const losses = periods.map(({ leaderboard }) => estimate(find(leaderboard, line)));
     drawLosses(byId("monitor-loss"), periods, losses, estimate(find(report.expected, line)));
   };
-  for (const id of ["monitor-loss-card", "monitor-scores-card"]) byId(id).hidden = !report.scored;
-  if (report.scored) showScores(report, estimate, plot);
+  for (const id of ["monitor-loss-card", "monitor-scores-card"]) byId(id).hidden = !hasScores;
+  if (hasScores) showScores(report, estimate, plot);
 }
 
-function verdict({ scored, worse, combiner }) {
+function verdict({ scored, worse, combiner, judged_by: loss }, hasScores) {
   if (!scored) return el("p.faint", "There are no scores yet. They need outcomes.");
+  if (!hasScores) return el("p.faint", `${measureTitle(loss)} needs outcomes of more classes.`);
   if (scored < FEW_ROWS) return el("p.faint", `Scores are not judged on under ${FEW_ROWS} rows.`);
   const how = worse ? "worse than in validation" : "no worse than in validation";
   const text = `On ${counted(scored, "row")}, ${combiner} scores ${how}, beyond noise.`;
@@ -92,7 +97,9 @@ function showScores({ leaderboard, expected, combiner, judged_by: loss }, estima
     row.onkeydown = ({ key }) => key === "Enter" && row.click();
     return row;
   });
-  fill(byId("monitor-scores"), table(["Name", "Kind", LOSSES[loss], "Live", "Validation"], rows));
+  const headings = ["Name", "Kind", measureTitle(loss), "Live", "Validation"];
+  fill(byId("monitor-scores"), table(headings, rows));
+  byId("monitor-better").textContent = whichIsBetter(loss);
   (rows[lines.indexOf(recall("line"))] ?? rows[lines.indexOf(usual)]).click();
 }
 

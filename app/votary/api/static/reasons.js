@@ -58,7 +58,7 @@ function draw({ base, output, contributions }, label, [rise, fall]) {
     moves.push([counted(others.length, "other column"), others.reduce((sum, [, m]) => sum + m, 0)]);
   }
   const place = scaleOver([0, ...moves.map(([, move]) => move)]);
-  const amount = (value) => figure(rounded(value, 10 * moves[0][1])); // Three digits of the largest.
+  const amount = (value) => figure(rounded(value, 10 * moves[0][1])); // To three digits.
   const size = (move) => (isProbability ? `${(move * 100).toFixed(1)} pts` : amount(move));
   const rows = moves.map(([name, move]) =>
     el(

@@ -106,6 +106,8 @@ class DecisionPlotter:
             drawings = [partial(_draw_curve, across, up, curve, dots) for curve in curves]
             legend = [("actual", OTHER_MARKER), ("predicted", Marker(ACCENT, "_"))]
             explanation = "The line is the prediction"
+            if is_averaged:
+                explanation += ", which is flatter than the dots where other columns move with this"
         return Plot(
             f"Predicted {self._target} by {self._name(x)}",
             self._titled(predictors, drawings),
@@ -177,6 +179,9 @@ class DecisionPlotter:
                 if isinstance(scale, DiscreteScale) and scale.omitted
             ),
             held,
+            "Where the shading is pale, the other columns decide."
+            if held and self._schema.target.classes
+            else "",
             *self._score_caveats(predictors),
         ]
         return " ".join(filter(None, sentences))

@@ -48,7 +48,7 @@ class ClassSurface:
     def surface(self, axes: Axes, surface: PredictionGrid) -> None:
         decided = surface.predictions.astype(int)
         colours = np.array([to_rgb(self._mark(index).colour) for index in range(len(self._names))])
-        depth = 0.04 + 0.26 * surface.probabilities[:, :, None] ** 2
+        depth = 0.09 + 0.21 * surface.probabilities[:, :, None] ** 2
         _fill(axes, 1 - depth * (1 - colours[decided]))
         for index in (winners := np.unique(decided)):
             region = decided == index
