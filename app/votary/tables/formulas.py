@@ -11,8 +11,10 @@ def escape_formulas(frame: pl.DataFrame) -> pl.DataFrame:
     """Put an apostrophe before each cell and column name that would start a formula."""
     names = _escaped(pl.Series(frame.columns, dtype=pl.String))
     return pl.DataFrame(
-        (_escaped(column.cast(pl.String)) if _holds_text(column) else column).alias(name)
-        for name, column in zip(names, frame, strict=True)
+        [
+            (_escaped(column.cast(pl.String)) if _holds_text(column) else column).alias(name)
+            for name, column in zip(names, frame, strict=True)
+        ]
     )
 
 

@@ -128,14 +128,14 @@ def from_columns(
     header = ColumnNames.from_cells([_name(column.name) for column in opened])
     by_name = dict(zip(header.names, opened, strict=True))
     faults: list[Notice] = []
-    frame = pl.DataFrame(
+    series = [  # Polars would take a generator of over 1,000 for rows.
         plain_type(cells).alias(name)
         if isinstance(cells, pl.Series)
         else _series(name, cells, faults)
         for name, (_, cells, _) in by_name.items()
-    )
+    ]
     derived = frozenset(name for name, column in by_name.items() if column.depth)
-    return Table(frame, header, faults=faults, derived=derived)
+    return Table(pl.DataFrame(series), header, faults=faults, derived=derived)
 
 
 def _name(key: object) -> str:
