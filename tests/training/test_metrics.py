@@ -17,12 +17,12 @@ from votary.training.scoring.verdict import score_warnings, verdict
 OF_CLASSES = [name for name, metric in METRICS.items() if metric.task == "classification"]
 
 
-def judged(signal, share=0.3, rows=300, metric=None, policy=None, seed=0):
-    """The leaderboard of two calibrated members that each see the class through noise."""
-    random = np.random.default_rng(seed)
+def judged(signal, share=0.3, rows=300, metric=None, policy=None, assumed=None):
+    """The leaderboard of two members that see the class through noise, and assume its share."""
+    random, assumed = np.random.default_rng(0), assumed or share
     targets = (random.random(rows) < share) * 1
     evidence = random.normal(size=(rows, 2)) + signal * (targets[:, None] - 0.5)
-    chances = 1 / (1 + np.exp(-max(signal, 0.5) * evidence) * (1 - share) / share)
+    chances = 1 / (1 + np.exp(-max(signal, 0.5) * evidence) * (1 - assumed) / assumed)
     validation = Validation(np.stack([1 - chances, chances], axis=2), targets)
     target = Target("y", "classification", ("ok", "fraud"), positive=1, metric=metric)
     baseline, blocks = baseline_for(target, targets), np.arange(rows) % 2
@@ -38,7 +38,7 @@ def test_the_metric_orders_the_lines_picks_the_default_and_leads_the_verdict(nam
     first = next(line for line in lines if line["name"] in candidates_for("classification"))
     assert board.best("combiner").name == first["name"]
     assert verdict(board, target)[0].startswith(f"The model's {metric.wording} is ")
-    assert score_warnings(board, target) == []
+    assert not any("baseline" in warning for warning in score_warnings(board, target))
 
 
 @pytest.mark.parametrize("name", OF_CLASSES)
@@ -60,6 +60,19 @@ def test_a_class_that_is_never_predicted_draws_advice():
     assert warning.startswith("The default answer never predicts the class 'fraud'")
     assert "--cost 'fraud=N'" in warning
     assert "lower threshold=" in warning
+
+
+def test_a_metric_that_picks_poor_probabilities_says_so():
+    (warning,) = score_warnings(
+        *judged(1, share=0.1, assumed=0.5, rows=1000, metric="balanced_accuracy")
+    )
+    assert "which is best by balanced accuracy, cannot be taken at their word" in warning
+    assert warning.endswith("ask for combiner=stacking.")
+
+
+def test_a_model_that_ranks_well_but_flags_few_is_not_written_off():
+    warning = score_warnings(*judged(0.8, share=0.1, rows=2000, metric="f1"))[0]
+    assert "no better than the baseline in F1 score, beyond noise. It does rank rows" in warning
 
 
 def test_mae_is_set_against_the_median(train):

@@ -13,8 +13,12 @@ from votary.training.scoring.costs import measure_decisions
 from votary.training.scoring.leaderboard import Leaderboard, LeaderboardEntry
 
 _SURE = 2.0  # Standard errors of the row-by-row difference.
+# For a metric that does not punish overfitting. On noise, the best of many combiners is often two
+# standard errors above chance.
+_SURER = 3.0
 _MIN_GAIN = 0.001  # The least share of a loss that is worth mentioning as saved.
-_HARDLY_EVER = 0.02  # A class's predictions, as a share of its rows.
+_POOR = 1.25  # A log loss, over the lowest on offer.
+_HARDLY_EVER = 0.05  # A class's predictions, as a share of its rows.
 
 
 def verdict(board: Leaderboard, target: Target) -> list[str]:
@@ -42,7 +46,12 @@ def verdict(board: Leaderboard, target: Target) -> list[str]:
 
 
 def score_warnings(board: Leaderboard, target: Target) -> list[str]:
-    return [*_no_better(board), *_never_predicted(board, target), *_idle_members(board)]
+    return [
+        *_no_better(board),
+        *_never_predicted(board, target),
+        *_poor_probabilities(board),
+        *_idle_members(board),
+    ]
 
 
 def _why_default(board: Leaderboard, chosen: LeaderboardEntry) -> str:
@@ -97,10 +106,15 @@ def _no_better(board: Leaderboard) -> Iterator[str]:
     if _beats_baseline(board):
         return
     start = f"The model is no better than the baseline in {board.metric.wording}, beyond noise."
-    if _ranks_well(board, board.best("combiner")):
+    if _ranks_well(board, _of_least_loss(board), _SURER):
         yield (
-            f"{start} It does rank rows better than chance, so use its probabilities, or set "
-            "--cost to say which mistakes matter. --metric auc judges it by that ranking."
+            f"{start} It does rank rows better than chance, so set --cost to say which mistakes "
+            "matter, or use its probabilities. --metric auc judges it by that ranking."
+        )
+    elif board.metric.name == "mae":
+        yield (
+            f"{start} Members aim at the mean, and MAE favours the median. If totals matter, use "
+            "--metric rmse; if not, add rows, or columns that bear on the target."
         )
     else:
         yield (
@@ -136,6 +150,23 @@ def _never_predicted(board: Leaderboard, target: Target) -> Iterator[str]:
     )
 
 
+def _poor_probabilities(board: Leaderboard) -> Iterator[str]:
+    """A metric of classes or of ranks may pick a combiner that counts votes, or is far too sure."""
+    chosen, other = board.best("combiner"), _of_least_loss(board)
+    is_poor = chosen.loss.value > _POOR * other.loss.value
+    if (
+        board.validation.task == "classification"
+        and is_poor
+        and _is_clear(board, chosen.loss - other.loss)
+    ):
+        yield (
+            f"The probabilities of {chosen.name}, which is best by {board.metric.wording}, cannot "
+            f"be taken at their word: its log loss is {figure(chosen.loss.value, 3)}, against "
+            f"{figure(other.loss.value, 3)} for {other.name}. For probabilities, or with "
+            f"threshold=, ask for combiner={other.name}."
+        )
+
+
 def _idle_members(board: Leaderboard) -> Iterator[str]:
     """Name the members that learned nothing: a Gaussian process, for one, fails quietly.
 
@@ -155,27 +186,35 @@ def _idle_members(board: Leaderboard) -> Iterator[str]:
         yield f"Members {listed(idle)} predict no better than the baseline."
 
 
+def _of_least_loss(board: Leaderboard) -> LeaderboardEntry:
+    candidates = (e for e in board.entries if e.kind == "combiner" and not board.is_barred(e))
+    return min(candidates, key=lambda entry: entry.loss.value)
+
+
 def _beats_baseline(board: Leaderboard) -> bool:
     """Guessing at random can beat any one answer in F1, so that takes some skill besides."""
-    chosen = board.best("combiner")
-    is_skilled = board.metric.name != "f1" or _ranks_well(board, chosen)
-    return is_skilled and _beats(board, chosen, board.best("baseline"))
+    chosen, sure = board.best("combiner"), _SURER if board.metric.higher_is_better else _SURE
+    is_skilled = board.metric.name != "f1" or _ranks_well(board, chosen, sure)
+    return is_skilled and _beats(board, chosen, board.best("baseline"), sure)
 
 
-def _ranks_well(board: Leaderboard, entry: LeaderboardEntry) -> bool:
+def _ranks_well(board: Leaderboard, entry: LeaderboardEntry, sure: float = _SURE) -> bool:
     rows = board.validation
     if rows.task == "regression":
         return False
     area = auc(entry.answers.outputs, rows.targets, rows.weights)
-    return area is not None and _is_clear(board, Estimate(area.value - 0.5, area.influences))
+    return area is not None and area.value - 0.5 > sure * area.standard_error(board.groups)
 
 
-def _beats(board: Leaderboard, one: LeaderboardEntry, other: LeaderboardEntry) -> bool:
-    return _is_clear(board, board.metric.gain(one.score, other.score), 1e-9 * other.score.value)
+def _beats(
+    board: Leaderboard, one: LeaderboardEntry, other: LeaderboardEntry, sure: float = _SURE
+) -> bool:
+    gain = board.metric.gain(one.score, other.score)
+    return gain.value > sure * gain.standard_error(board.groups) + 1e-9 * other.score.value
 
 
-def _is_clear(board: Leaderboard, gain: Estimate, rounding: float = 0.0) -> bool:
-    return gain.value > _SURE * gain.standard_error(board.groups) + rounding
+def _is_clear(board: Leaderboard, gain: Estimate) -> bool:
+    return gain.value > _SURE * gain.standard_error(board.groups)
 
 
 def _comparison(board: Leaderboard, one: LeaderboardEntry, other: LeaderboardEntry) -> str:
