@@ -29,7 +29,7 @@ def test_the_verdict_comes_first_and_all_fits_one_screen(shown):
     default = described["default_combiner"]
     own = next(score for score in described["leaderboard"] if score["name"] == default)
     order = [
-        f"catches {100 * own['recall']:.1f} % of 'yes'",
+        f"catches {100 * own['recall']:.1f} % of class 'yes'",
         "Its mistakes cost",
         "rows to review",
         "a baseline that ignores every column",

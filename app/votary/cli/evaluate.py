@@ -64,7 +64,7 @@ def evaluate(
         if by is not None:
             _show_groups(result, by)
         if result.flagged:
-            show_text(f"Precision and recall are those of {listed(result.flagged)}.")
+            show_text(f"Precision and recall are those of class {listed(result.flagged)}.")
     for warning in result.warnings:
         show_warning(str(warning))
     show_rejected(result.rejected, result.faults)
