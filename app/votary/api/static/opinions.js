@@ -8,7 +8,7 @@ export function showOpinions(answer, model, onChoose) {
   const { classes, members, combiners, combiner: chosen } = answer;
   const cellsOf = classes ? classCells(model) : valueCells(answer);
   const chance = model.positive_class === null ? "Sure" : `Chance of ${model.positive_class}`;
-  const headings = classes ? ["Shares", "Says", chance] : ["Low to high", "Says"];
+  const headings = classes ? ["Shares", "Says", el("span.name", chance)] : ["Low to high", "Says"];
   const { weights } = model.combiners[chosen];
 
   const memberRows = model.members.map((name) => {
