@@ -38,6 +38,16 @@ def test_every_sort_of_member_follows_the_heavy_rows(train):
     assert [note.split()[1] for note in described["notes"]] == ["'knn'"]
 
 
+def test_deep_trees_learn_the_weighted_share(train):
+    random = np.random.default_rng(0)
+    table = pl.DataFrame(
+        {"x": random.random(400), "y": np.tile([0, 1], 200), "w": np.tile([9, 1], 200)}
+    )
+    model = train(table, "y", weight="w", members={"extra_trees": {"n_estimators": 20}})
+    chances = model.predict(pl.DataFrame({"x": random.random(200)}), "soft_vote").probabilities
+    assert chances[:, 1].mean() == pytest.approx(0.1, abs=0.05)
+
+
 def test_the_means_of_many_categories_are_weighted(train):
     table = at_odds(800).with_columns(x=pl.format("c{}", (pl.col("x") * 45).floor()))
     model = train(table, "y", weight="w", members="linear", categorical="x")

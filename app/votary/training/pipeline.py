@@ -121,4 +121,5 @@ def _shape(data: TrainingData) -> TableShape:
         skewed=job.is_skewed,
         positive=job.lowest_target > 0,
         tiny_target=not target.classes and training.targets.std() < _TINY_SPREAD,
+        weighted=job.weights is not None,
     )

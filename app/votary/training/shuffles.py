@@ -13,7 +13,7 @@ from votary.support.arrays import Floats, Integers
 from votary.training.job import FitJob
 from votary.training.weights import resample
 
-_COPIES_PER_ROW = 3  # Of the table's rows, so that the work grows no faster than training's.
+_COPIES_PER_ROW = 2  # Of the table's rows, so that the work grows no faster than training's.
 _MIN_ROWS, _MAX_ROWS = 400, 1500
 _MAX_CELLS = 10_000_000
 _MIN_PARTS, _MAX_PARTS = 10, 100

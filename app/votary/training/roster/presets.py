@@ -67,6 +67,8 @@ def extra_trees(shape: TableShape) -> MemberSpec:
         small or shape.classes
     ):  # Full trees have a leaf a row, and are most of a model's size.
         settings["min_samples_split"] = min(math.ceil(shape.rows / 1800), 4)
+    if shape.weighted:  # A row that has a leaf to itself has a full say, however light it is.
+        settings["min_weight_fraction_leaf"] = min(0.99 / shape.rows, 0.5)
     count = 150 if small else 100 if shape.classes else 70
     trees = kind(count, bootstrap=settings["max_samples"] is not None, **settings)
     return MemberSpec(trees, "quantile", rows_in_memory(shape))

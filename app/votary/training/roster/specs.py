@@ -30,6 +30,7 @@ class TableShape:
     skewed: bool = False  # The target is never negative, and has a long tail.
     positive: bool = False  # The target is always above 0.
     tiny_target: bool = False  # Its spread is near what scikit-learn's trees take for rounding.
+    weighted: bool = False
 
 
 @dataclass(frozen=True)
