@@ -30,7 +30,7 @@ class ScreenedChunk:
 
     def cells(self, names: list[str]) -> pl.DataFrame:
         """Some columns of the sound rows, as they were written."""
-        return pl.DataFrame(self.table.frame[name].filter(self.sound) for name in names)
+        return pl.DataFrame([self.table.frame[name].filter(self.sound) for name in names])
 
     def rejects(self) -> pl.DataFrame:
         """The other rows. Their columns keep their names, so that they can be mended and scored."""
