@@ -24,17 +24,12 @@ def test_a_rule_that_is_no_candidate_may_lead_but_is_not_the_default():
     assert "never the default. Of those, product_rule scores lower" in why
 
 
-def test_the_terminal_shows_six_combiners_and_names_the_rest(plain, capsys):
+def test_the_whole_leaderboard_has_every_line_in_order(plain, capsys):
     description = plain.describe()
     show_leaderboard(description)
-    table, rest = capsys.readouterr().out.split("--json")
-    first_words = [line.split()[0] for line in table.splitlines() if "±" in line][1:]
-    combiners = combiners_for("classification")
-    shown = [name for name in first_words if name in combiners]
-    assert (len(shown), len(first_words)) == (6, 6 + 3 + 1)
-    assert description["default_combiner"] in shown
-    assert all(name in rest for name in combiners if name not in shown)
-    assert len(description["leaderboard"]) == len(combiners) + 3 + 1
+    first_words = [line.split()[0] for line in capsys.readouterr().out.splitlines() if "±" in line]
+    assert first_words[1:] == [line["name"] for line in description["leaderboard"]]
+    assert len(description["leaderboard"]) == len(combiners_for("classification")) + 3 + 1
 
 
 @pytest.mark.parametrize("name", ["product_rule", "decision_templates", "dynamic_selection"])
