@@ -16,6 +16,7 @@ from votary.inspection.changes import ChangeWatch
 from votary.inspection.contributions import Explanation, explain
 from votary.inspection.summary import describe
 from votary.schema import Label, Rows, Schema
+from votary.schema.arrays import read_plain_array
 from votary.store import Store, StoredModel, check_name
 from votary.store.format import ESTIMATORS, read_estimators
 
@@ -54,17 +55,22 @@ class Model:
         strict: bool = False,
         coverage: float | None = None,
         weights: Mapping[str, float] | str | None = None,
+        threshold: float | None = None,
     ) -> Prediction:
         """Score rows, with the options of `POST /predict`.
 
         `weights` replaces those of a weighted combiner. A member that it leaves out gets none.
+        Of two classes, the positive one is predicted where its probability reaches `threshold`.
 
         >>> model.predict([{"hours": 3}, {"hours": 35}]).predictions.tolist()
         [False, True]
         >>> model.predict({"hours": 35}, "majority_vote", weights={"tree": 2}).probabilities
         array([[0., 1.]])
         """
-        ensemble, read = self._weighted(weights, combiner).ensemble, self._read(rows, strict)
+        ensemble, read = (
+            self._adjusted(combiner, weights, threshold).ensemble,
+            self._read(rows, strict),
+        )
         details = [detail] if isinstance(detail, str) else detail
         prediction = ensemble.predict(read.values, combiner, details, coverage)
         prediction.warnings = read.warnings
@@ -78,6 +84,7 @@ class Model:
         for_class: Label | None = None,
         strict: bool = False,
         weights: Mapping[str, float] | str | None = None,
+        threshold: float | None = None,
     ) -> Explanation:
         """Each column's Shapley contribution to each row's output, as `POST /explain` gives it.
 
@@ -89,12 +96,20 @@ class Model:
         [[False], [True]]
         """
         read = self._read(rows, strict)
-        explanation = explain(self._weighted(weights, combiner), read.values, combiner, for_class)
+        explanation = explain(
+            self._adjusted(combiner, weights, threshold), read.values, combiner, for_class
+        )
         explanation.warnings = read.warnings
         return explanation
 
     def evaluate(
-        self, table: Any, combiner: str | None = None, *, by: str | None = None, **reading: Any
+        self,
+        table: Any,
+        combiner: str | None = None,
+        *,
+        by: str | None = None,
+        threshold: float | None = None,
+        **reading: Any,
     ) -> dict[str, Any]:
         """Scores on a labelled table, as `votary evaluate --json` gives them.
 
@@ -108,7 +123,8 @@ class Model:
         from votary.batch.evaluation import evaluate
         from votary.tables import ReadOptions
 
-        return evaluate(self._stored, table, ReadOptions(**reading), combiner, by).to_json()
+        model = self._adjusted(combiner, None, threshold)
+        return evaluate(model, table, ReadOptions(**reading), combiner, by).to_json()
 
     def save(
         self,
@@ -192,16 +208,20 @@ class Model:
         refusal = [] if result.promoted else [f"Version {version} is not current. {result.reason}"]
         return refusal + result.warnings
 
-    def _weighted(
-        self, weights: Mapping[str, float] | str | None, combiner: str | None
+    def _adjusted(
+        self,
+        combiner: str | None,
+        weights: Mapping[str, float] | str | None,
+        threshold: float | None,
     ) -> StoredModel:
-        return self._stored.with_weights(
-            () if weights is None else parse_weights(weights), combiner
-        )
+        own = () if weights is None else parse_weights(weights)
+        return self._stored.adjusted(combiner, own, threshold)
 
     def _read(self, rows: Any, strict: bool) -> Rows:
         schema = self._stored.ensemble.schema
         if isinstance(rows, np.ndarray):
+            if plain := read_plain_array(schema, rows):
+                return plain
             rows = np.atleast_1d(rows).tolist()
         elif isinstance(rows, Mapping) or _is_pandas_row(rows):
             rows = [dict(rows)]

@@ -56,5 +56,25 @@ def test_weights_are_scikit_learns():
     ]
     for row, text in enumerate(texts):
         theirs = np.concatenate([matrix[row].data for matrix in expected])
-        ours = tf_idf.weigh_text(text, terms_of(text)).weights
+        ours = tf_idf.weigh_texts([text]).weights.weights
         np.testing.assert_allclose(np.sort(ours), np.sort(theirs))
+
+
+def plain_weights(tf_idf, text):
+    terms, counts = np.unique_counts(terms_of(text))
+    known = np.isin(terms, tf_idf.vocabulary)
+    terms, places = terms[known], tf_idf.vocabulary.searchsorted(terms[known])
+    weights, row = (1 + np.log(counts[known])) * tf_idf.idf[places], np.zeros(len(tf_idf))
+    row[places] = weights / np.sqrt(np.bincount(terms & 1, weights**2))[terms & 1]
+    return row
+
+
+@given(st.lists(st.text("ab é好,", max_size=400) | st.just("ab ab"), min_size=1, max_size=9))
+def test_a_batch_is_weighed_as_each_text_alone_would_be(texts):
+    tf_idf = TfIdf(0, [], *_learn_vocabulary([terms_of(text) for text in texts[1:] * 2], 900))
+    rows = tf_idf.weigh_texts(texts).weights
+    expected = np.array([plain_weights(tf_idf, text) for text in texts])
+    np.testing.assert_allclose(rows.to_scipy().toarray(), expected, rtol=1e-12)
+    matrix = np.random.default_rng(0).normal(size=(2 * len(tf_idf), 3))
+    twice = np.hstack([expected, expected])
+    np.testing.assert_allclose(rows.beside(rows).dot(matrix), twice @ matrix, atol=1e-12)

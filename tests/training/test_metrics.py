@@ -9,9 +9,10 @@ from tests.samples import customers, houses
 from votary.ensemble.combiners import Validation, candidates_for
 from votary.ensemble.decisions import Policy
 from votary.errors import InputError
+from votary.evaluation.baselines import baseline_for
 from votary.evaluation.metrics import METRICS
 from votary.schema import Target
-from votary.training.scoring.leaderboard import Leaderboard, baseline_for
+from votary.training.scoring.leaderboard import Leaderboard
 from votary.training.scoring.verdict import score_warnings, verdict
 
 OF_CLASSES = [name for name, metric in METRICS.items() if metric.task == "classification"]

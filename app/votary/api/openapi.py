@@ -86,6 +86,10 @@ def _parameters(models: Sequence[StoredModel], needs_name: bool, path: str) -> l
         "id": ({"type": "string"}, "The column of the rows that holds their ids."),
         "record": ({"type": "boolean"}, "False keeps the request out of the records and counts."),
         "strict": ({"type": "boolean"}, "Makes warnings errors."),
+        "threshold": (
+            {"type": "number", "minimum": 0, "maximum": 1},
+            "For two classes: predicts the positive class where its probability is at least this.",
+        ),
         "coverage": (
             {"type": "number", "exclusiveMinimum": 0, "exclusiveMaximum": 1},
             "For regression: adds intervals that hold this share of true values.",

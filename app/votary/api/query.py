@@ -22,6 +22,7 @@ _PARAMETERS: dict[str, tuple[Callable[[str], Any], str]] = {
     "id": (str, "a column's name"),
     "record": (lambda text: _BOOLEANS[text.lower()], "true or false"),
     "coverage": (float, "a number between 0 and 1"),
+    "threshold": (float, "a number from 0 to 1"),
     "weights": (parse_weights, "members and their weights"),
 }
 

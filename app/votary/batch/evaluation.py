@@ -14,6 +14,7 @@ from votary.batch.scoring import MAX_SHOWN_FAULTS
 from votary.batch.screening import ScreenedChunk, screen
 from votary.ensemble.ensemble import Ensemble
 from votary.errors import InputError, Notice, counted, listed, quoted
+from votary.evaluation.baselines import baseline_for
 from votary.evaluation.measures import mean_among, mean_of
 from votary.monitoring.outcomes import Outcomes, known_outcomes, unweighted_warning
 from votary.monitoring.overlap import overlap_warnings
@@ -120,12 +121,8 @@ def _target_remarks(
 
 
 def _baseline(ensemble: Ensemble, rows: int) -> Answers:
-    """What ignores every column: the classes' shares, or the mean; for MAE, the median."""
     seen = ensemble.validation
-    truth = np.eye(seen.outputs)[seen.targets] if ensemble.labels.size else seen.targets[:, None]
-    constant = np.average(truth, axis=0, weights=seen.weights)
-    if ensemble.schema.target.metric == "mae":
-        constant = np.quantile(seen.targets, [0.5], weights=seen.weights, method="inverted_cdf")
+    constant = baseline_for(ensemble.schema.target, seen.targets, seen.weights)
     return Answers("baseline", "baseline", np.tile(constant, (rows, 1)), None)
 
 

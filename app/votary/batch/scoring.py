@@ -41,6 +41,7 @@ _EXPLAINED_ROWS = 8  # A row costs thousands of predictions.
 class ScoreOptions:
     combiner: str | None = None
     weights: Weights = ()
+    threshold: float | None = None
     keep: tuple[str, ...] = ()
     strict: bool = False
     coverage: float | None = None
@@ -93,7 +94,7 @@ def score_file(
     result, done = FileResult(paths), 0.0
     with writers(paths) as (output, rejects), _threads(options.jobs) as pool:
         drift = DriftDetector(
-            model.with_weights(options.weights, options.combiner), options.combiner
+            model.adjusted(options.combiner, options.weights, options.threshold), options.combiner
         )
         started = ((chunk, pool.map(answer, _pieces(chunk.values, options))) for chunk in chunks)
         for chunk, pieces in _one_ahead(started):
@@ -136,7 +137,7 @@ def screen_chunks(
 
 
 def _answer(model: StoredModel, options: ScoreOptions, values: Values) -> pl.DataFrame:
-    model = model.with_weights(options.weights, options.combiner)
+    model = model.adjusted(options.combiner, options.weights, options.threshold)
     prediction = model.ensemble.predict(values, options.combiner, (), options.coverage)
     reasons = (
         explain(model, values, options.combiner, options.for_class) if options.explain else None

@@ -12,6 +12,7 @@ from votary.cli.options import (
     Json,
     Models,
     Name,
+    Threshold,
     Version,
     expand_home,
     with_file_options,
@@ -37,6 +38,7 @@ def evaluate(
     ] = None,
     version: Version = None,
     combiner: Combiner = None,
+    threshold: Threshold = None,
     as_json: Json = False,
     models: Models = None,
     read: GivenOptions,
@@ -49,7 +51,7 @@ def evaluate(
     from votary.store import Store
     from votary.tables import ReadOptions
 
-    model = Store(models).load(name, version)
+    model = Store(models).load(name, version).adjusted(combiner, (), threshold)
     result = evaluation.evaluate(model, expand_home(file), ReadOptions(**read), combiner, by)
     if as_json:
         show_json(result)

@@ -18,6 +18,10 @@ Models: TypeAlias = Annotated[
 ]
 Name: TypeAlias = Annotated[str, Argument(metavar="NAME", help="The model.")]
 Version: TypeAlias = Annotated[int | None, Option(help="[default: the current one]")]
+Threshold: TypeAlias = Annotated[
+    float | None,
+    Option(metavar="P", help="Of two classes, predict the positive one from this probability."),
+]
 Combiner: TypeAlias = Annotated[
     str | None, Option(metavar="NAME", help="[default: the model's own]")
 ]

@@ -21,7 +21,7 @@ def plot(
     *,
     output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="A .png or an .svg.")],
     column: Annotated[
-        list[str] | None, _names("COL", "An axis; otherwise those of highest gain.")
+        list[str] | None, _names("COL", "An axis; otherwise the most important.")
     ] = None,
     combiner: Annotated[list[str] | None, _names("NAME", "A combiner to show.")] = None,
     member: Annotated[list[str] | None, _names("NAME", "A member to show.")] = None,

@@ -16,6 +16,7 @@ from votary.cli.options import (
     Jobs,
     Json,
     Models,
+    Threshold,
     Version,
     expand_home,
     with_file_options,
@@ -61,6 +62,7 @@ def predict(
         str | None,
         Option(metavar="MEMBER:N,...", help="Your own weights for a weighted combiner."),
     ] = None,
+    threshold: Threshold = None,
     keep: Annotated[
         list[str] | None,
         Option(metavar="COL", help="Copy a column. Repeatable.  [default: the identifiers]"),
@@ -103,6 +105,7 @@ def predict(
     options = batch.ScoreOptions(
         combiner=combiner,
         weights=() if weights is None else parse_weights(weights),
+        threshold=threshold,
         keep=tuple(keep or ()),
         strict=strict,
         coverage=coverage,

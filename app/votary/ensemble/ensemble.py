@@ -4,6 +4,8 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass
 from functools import partial
+from numbers import Real
+from typing import Any
 
 import numpy as np
 
@@ -11,7 +13,7 @@ from votary.ensemble.column_map import ColumnMap
 from votary.ensemble.combiner_set import CombinerSet
 from votary.ensemble.combiners import FittedCombiner, Parameters, Validation, check_has_weights
 from votary.ensemble.combiners.own_weights import Weights, align_weights
-from votary.ensemble.decisions import DecisionRule, Policy, half_width, sorted_residuals
+from votary.ensemble.decisions import DecisionRule, Policy, Residuals
 from votary.ensemble.encoders.base import Cache
 from votary.ensemble.frames import FrameBuilder
 from votary.ensemble.members import Member
@@ -38,6 +40,12 @@ class MemberPipeline:
     member: Member
     preprocessor: Preprocessor | SparsePreprocessor | ColumnMap | FrameBuilder
 
+    def features(self, values: Values, cache: Cache) -> Any:
+        """In the form that is quickest to make, where `transform` gives the one to fit on."""
+        if isinstance(self.preprocessor, SparsePreprocessor):
+            return self.preprocessor.rows(values, cache)
+        return self.preprocessor.transform(values, cache)
+
 
 class Ensemble:
     """Immutable, and safe to call from several threads.
@@ -55,7 +63,7 @@ class Ensemble:
         policy: Policy | None = None,
         parameters: Mapping[str, Parameters] | None = None,
         rules: Mapping[str, DecisionRule] | None = None,
-        residuals: Mapping[str, Floats] | None = None,
+        residuals: Mapping[str, Residuals] | None = None,
     ) -> None:
         self.schema = schema
         self.pipelines = dict(pipelines)
@@ -65,6 +73,7 @@ class Ensemble:
         self.policy = policy
         self.residuals = dict(residuals or {})
         self._variants: dict[tuple[Weights, str | None], Ensemble] = {}
+        self._threshold: float | None = None
         self._pipelines = list(pipelines.values())
         self._outputs = schema.target.outputs
         self._classes = schema.target.classes or None
@@ -115,13 +124,28 @@ class Ensemble:
         variant = copy(self)
         variant.default_combiner, variant._variants = name, {}
         variant.combiners = self.combiners.rebuilt(name, {"weights": aligned})
-        if self._classes is None:  # The weights were not fitted, so every row is held out.
+        if known_residuals := self.residuals.get(self.default_combiner):
+            # The weights were not fitted, so every row is held out.
             outputs = variant.combiners[name].combine(self.validation.opinions)
-            misses = sorted_residuals(outputs, self.validation.targets)
+            misses = Residuals.of(outputs, self.validation.targets, known_residuals.lowest)
             variant.residuals = self.residuals | {name: misses}
         if len(self._variants) >= _KEPT_VARIANTS:
             self._variants.clear()
         self._variants[weights, combiner] = variant
+        return variant
+
+    def with_threshold(self, threshold: float) -> "Ensemble":
+        """This ensemble, but it chooses the positive class from this probability, costs or no."""
+        target = self.schema.target
+        if target.positive is None:
+            has = f"has {len(target.classes)}" if target.classes else "predicts a number"
+            raise InputError(f"A threshold is for a model of two classes, and this one {has}.")
+        if isinstance(threshold, bool) or not (isinstance(threshold, Real) and 0 <= threshold <= 1):
+            raise InputError(
+                f"The threshold must be a number from 0 to 1, such as 0.2, not {quoted(threshold)}."
+            )
+        variant = copy(self)
+        variant._threshold, variant._variants = threshold, {}
         return variant
 
     def combines_quickly(
@@ -153,6 +177,8 @@ class Ensemble:
 
     def choose(self, probabilities: Floats) -> Integers:
         """The index of each row's class: the most probable, or with costs the cheapest."""
+        if self._threshold is not None and (positive := self.schema.target.positive) is not None:
+            return np.where(probabilities[:, positive] >= self._threshold, positive, 1 - positive)
         stakes = probabilities if self.policy is None else self.policy.weigh(probabilities)
         choices: Integers = stakes.argmax(1)
         return choices
@@ -164,15 +190,14 @@ class Ensemble:
         detail: Collection[str] = (),
         coverage: float | None = None,
     ) -> Prediction:
-        margin = None if coverage is None else self._margin(combiner, coverage)
         if not detail:
-            return self._prediction(self.outputs(values, combiner), combiner, margin)
+            return self._prediction(self.outputs(values, combiner), combiner, coverage)
         if unknown := [name for name in detail if name not in DETAILS]:
             raise InputError(
                 f"There is no detail {quoted(unknown[0])}. Choose from {listed(DETAILS)}."
             )
         fitted, opinions = self.combiner(combiner), self.opinions(values)
-        prediction = self._prediction(fitted.combine(opinions), combiner, margin)
+        prediction = self._prediction(fitted.combine(opinions), combiner, coverage)
         if "members" in detail:
             prediction.members = self.by_member(opinions)
             prediction.disagreement = _disagreement(opinions)
@@ -188,19 +213,17 @@ class Ensemble:
     def combine(self, opinions: Floats, combiner: str) -> Opinion:
         return self._opinion(self.combiner(combiner).combine(opinions))
 
-    def _margin(self, combiner: str | None, coverage: float) -> float:
+    def _residuals_of(self, combiner: str) -> Residuals:
         if self._classes is not None:
             raise InputError("Only regression has intervals, and this model predicts classes.")
-        self.combiner(combiner)  # An unknown name is no reason to retrain.
-        residuals = self.residuals.get(combiner or self.default_combiner)
-        if residuals is None:
+        if combiner not in self.residuals:
             raise InputError(
                 "This version was stored without the residuals that intervals need. Retrain it."
             )
-        return half_width(residuals, coverage)
+        return self.residuals[combiner]
 
     def _prediction(
-        self, outputs: Floats, combiner: str | None, margin: float | None
+        self, outputs: Floats, combiner: str | None, coverage: float | None
     ) -> Prediction:
         name = combiner or self.default_combiner
         if self._classes is None:
@@ -211,10 +234,8 @@ class Ensemble:
         if self.policy is not None:
             rule = self.combiners.rules[name]
             prediction.review = rule.review(self.policy, outputs)
-        if margin is not None:
-            prediction.intervals = outputs + np.array([-margin, margin])
-            if self.validation.floor is not None:
-                prediction.intervals.clip(self.validation.floor, out=prediction.intervals)
+        if coverage is not None:
+            prediction.intervals = self._residuals_of(name).intervals(outputs, coverage)
         return prediction
 
     def _opinion(self, outputs: Floats, *, by_cost: bool = True) -> Opinion:
@@ -228,8 +249,8 @@ class Ensemble:
         cache: Cache = {}
         for place, index in enumerate(members):
             pipeline = self._pipelines[index]
-            if (features := cache.get(preprocessor := pipeline.preprocessor)) is None:
-                features = cache[preprocessor] = preprocessor.transform(values, cache)
+            if (features := cache.get(pipeline.preprocessor)) is None:
+                features = cache[pipeline.preprocessor] = pipeline.features(values, cache)
             opinions[:, place] = pipeline.member.predict(features)
         floor = self.validation.floor
         return opinions if floor is None else np.maximum(opinions, floor, out=opinions)

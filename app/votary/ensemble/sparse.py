@@ -4,14 +4,14 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from votary.ensemble.encoders.base import Cache
-from votary.ensemble.encoders.lookups import find_keys, make_keys
+from votary.ensemble.encoders.lookups import look_up
 from votary.ensemble.encoders.text import TfIdf
 from votary.ensemble.preprocessing import Preprocessor
+from votary.ensemble.sparse_rows import SparseRows
 from votary.schema import Values
-from votary.support.arrays import Integers, require_indices, require_shape
+from votary.support.arrays import Floats, Integers, kernel, require_indices, require_shape
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,20 +28,17 @@ class SparsePreprocessor:
         return len(self.dense) + len(self.keys) + sum(map(len, self.texts))
 
     def transform(self, values: Values, cache: Cache | None = None) -> Any:
-        cache = {} if cache is None else cache
-        dense, dense_places = self.dense.transform(values, cache), np.arange(len(self.dense))
-        found = find_keys(make_keys(values.numbers, self.columns), self.keys)
-        starts = np.cumsum([len(self.dense) + len(self.keys), *map(len, self.texts)]).tolist()
-        texts = [tf_idf.weigh(values, cache) for tf_idf in self.texts]
-        ones, places, weights, ends = np.full(len(self.columns), self.indicator), [], [], [0]
-        for numbers, keys, *terms in zip(dense, found, *texts, strict=True):
-            known = keys[keys >= 0]
-            places += [dense_places, len(self.dense) + known]
-            places += [start + one.places for start, one in zip(starts, terms, strict=False)]
-            weights += [numbers, ones[: len(known)], *(one.weights for one in terms)]
-            ends.append(ends[-1] + sum(map(len, weights[-2 - len(terms) :])))
-        indices = np.concatenate(places, dtype=np.int32), np.array(ends, np.int32)
-        return csr_array((np.concatenate(weights), *indices), (len(values), len(self)))
+        return self.rows(values, {} if cache is None else cache).to_scipy()
+
+    def rows(self, values: Values, cache: Cache) -> SparseRows:
+        dense = self.dense.transform(values, cache)
+        found = look_up(values.numbers, self.columns, self.keys)
+        rows = SparseRows(
+            *_with_indicators(dense, found, self.indicator), dense.shape[1] + len(self.keys)
+        )
+        for tf_idf in self.texts:
+            rows = rows.beside(tf_idf.weigh(values, cache).weights)
+        return rows
 
     def check(self, columns: int) -> None:
         self.dense.check(columns)
@@ -50,3 +47,22 @@ class SparsePreprocessor:
         require_shape(self.columns, len(self.columns), 2, dtype=np.int64)
         require_indices(self.columns, columns)
         require_shape(self.keys, len(self.keys), dtype=np.int64)
+
+
+@kernel
+def _with_indicators(
+    dense: Floats, found: Integers, indicator: float
+) -> tuple[Floats, Integers, Integers]:
+    rows, width = dense.shape
+    weights = np.full(dense.size + found.size, indicator)
+    places, bounds, at = np.empty(len(weights), np.int64), np.zeros(rows + 1, np.int64), 0
+    for row in range(rows):
+        for feature in range(width):
+            weights[at], places[at] = dense[row, feature], feature
+            at += 1
+        for key in found[row]:
+            if key >= 0:
+                places[at] = width + key
+                at += 1
+        bounds[row + 1] = at
+    return weights[:at], places[:at], bounds

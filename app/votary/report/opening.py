@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from votary.evaluation.baselines import baseline_for, flagged_classes
 from votary.evaluation.formatting import FLAG_EVERYONE, FLAG_NO_ONE, HEADINGS, find_score
 from votary.evaluation.metrics import metric_of
 from votary.report.model_tables import TableCell, best, default_score, score_cell
@@ -58,15 +59,14 @@ def flagging(model: StoredModel) -> Flagging | None:
     ensemble, default = model.ensemble, default_score(model)
     if ensemble.policy is None or ensemble.policy.costs is None or default["recall"] is None:
         return None
-    costs, classes = ensemble.policy.costs, ensemble.schema.target.classes
-    flagged = np.flatnonzero(costs > costs.min()).tolist()
-    rarest = int(
-        np.bincount(ensemble.validation.targets, ensemble.validation.weights, len(costs)).argmin()
+    target, seen = ensemble.schema.target, ensemble.validation
+    flagged = flagged_classes(
+        ensemble.policy.costs, baseline_for(target, seen.targets, seen.weights)
     )
     caught, precision = default["recall"], default["precision"] or 0
     prevalence = _baseline(model, FLAG_EVERYONE)["precision"]
     wrong_flags = prevalence * caught * (1 / precision - 1) if precision else 0
-    names = [spelled(classes[index]) for index in flagged or [rarest]]
+    names = [spelled(target.classes[index]) for index in np.flatnonzero(flagged)]
     return Flagging(names, caught, wrong_flags / (1 - prevalence or 1), precision)
 
 

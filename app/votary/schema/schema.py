@@ -5,14 +5,11 @@ from dataclasses import asdict, dataclass, fields
 from functools import cached_property
 from typing import Any
 
-import numpy as np
-
 from votary.schema.columns import KINDS, Column
 from votary.schema.plain_json import PlainJsonReader
 from votary.schema.rows import RowReader, Rows
 from votary.schema.spelling import find_column
 from votary.schema.target import Target
-from votary.schema.values import Values
 
 
 @dataclass(frozen=True)
@@ -48,11 +45,6 @@ class Schema:
     def example(self) -> dict[str, float | int | str]:
         """A typical row, as a user would send it."""
         return {column.name: column.show(float(column.typical)) for column in self.columns}
-
-    def typical(self) -> Values:
-        """That row's values."""
-        texts = self.read_rows([self.example()]).values.texts
-        return Values(np.array([[column.typical for column in self.columns]], float), texts)
 
     def to_json(self) -> dict[str, Any]:
         """The stored form. Its keys are the fields' names, so a field is never renamed."""

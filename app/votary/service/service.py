@@ -47,6 +47,7 @@ class Query(NamedTuple):
     record: bool = True
     coverage: float | None = None
     weights: Weights = ()
+    threshold: float | None = None
 
 
 class Service:
@@ -170,7 +171,7 @@ class Service:
 
     def _score(self, key: tuple[LoadedModel, Query], values: Values) -> Prediction:
         served, query = key
-        ensemble = served.model.with_weights(query.weights, query.combiner).ensemble
+        ensemble = served.model.adjusted(query.combiner, query.weights, query.threshold).ensemble
         prediction = ensemble.predict(values, query.combiner, query.detail, query.coverage)
         if query.record:
             self.metrics.count_rows(served.model, prediction)

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, NotRequired, TypeAlias, TypedDict
 
@@ -12,7 +12,7 @@ import numpy as np
 
 from votary.ensemble.combiners import Validation
 from votary.ensemble.combiners.own_weights import Weights
-from votary.ensemble.decisions import DecisionRule, Policy
+from votary.ensemble.decisions import DecisionRule, Policy, Residuals
 from votary.ensemble.ensemble import Ensemble, MemberPipeline
 from votary.errors import StoreError
 from votary.schema import Schema, Values
@@ -59,11 +59,14 @@ class StoredModel:
     name: str = ""
     version: int = 0  # 0 until it is saved.
 
-    def with_weights(self, weights: Weights, combiner: str | None) -> "StoredModel":
-        """The model as a caller's weights make it; with none, itself."""
-        if not weights:
-            return self
-        return replace(self, ensemble=self.ensemble.with_weights(weights, combiner))
+    def adjusted(
+        self, combiner: str | None, weights: Weights, threshold: float | None
+    ) -> "StoredModel":
+        """The model as a caller's weights for a combiner, and threshold, make it."""
+        ensemble = self.ensemble.with_weights(weights, combiner) if weights else self.ensemble
+        if threshold is not None:
+            ensemble = ensemble.with_threshold(threshold)
+        return self if ensemble is self.ensemble else replace(self, ensemble=ensemble)
 
 
 def write(folder: Path, model: StoredModel, estimators: Mapping[str, Any] | None) -> None:
@@ -87,7 +90,7 @@ def write(folder: Path, model: StoredModel, estimators: Mapping[str, Any] | None
         VALIDATION: {
             "opinions": ensemble.validation.opinions,
             "targets": ensemble.validation.targets,
-            "residuals": ensemble.residuals,
+            "misses": {name: asdict(one) for name, one in ensemble.residuals.items()},
             "floor": ensemble.validation.floor,
             "weights": ensemble.validation.weights,
             "sample": model.sample.numbers,
@@ -152,7 +155,7 @@ def read(folder: Path) -> StoredModel:
             policy=policy,
             parameters=stored.get("combiners", {}),
             rules=rules,
-            residuals=stored.get("residuals"),
+            residuals=_read_residuals(stored, validation),
         )
         sample = Values(stored["sample"], stored.get("sample_texts", {}))
         _replay_members(ensemble, sample, stored["probe_opinions"])
@@ -197,9 +200,20 @@ def _read_validation(stored: dict[str, Any], schema: Schema, pipelines: int) -> 
     require_shape(stored["sample"], len(stored["sample"]), len(schema.columns))
     if schema.target.classes:
         require_indices(validation.targets, len(schema.target.classes))
-    for residuals in stored.get("residuals", {}).values():
-        require_shape(residuals, len(validation))
     return validation
+
+
+def _read_residuals(stored: dict[str, Any], validation: Validation) -> dict[str, Residuals]:
+    """Older versions kept only the sizes of the misses, and so keep their one width."""
+    residuals = {
+        name: Residuals(sizes, np.zeros(len(sizes)), validation.floor)
+        for name, sizes in stored.get("residuals", {}).items()
+    }
+    residuals |= {name: Residuals(**arrays) for name, arrays in stored.get("misses", {}).items()}
+    for one in residuals.values():
+        require_shape(one.misses, len(validation))
+        require_shape(one.predictions, len(validation))
+    return residuals
 
 
 def _read_decisions(

@@ -11,6 +11,7 @@ from threadpoolctl import threadpool_limits
 from votary.ensemble.combiners import Validation, combiners_for
 from votary.ensemble.ensemble import Ensemble
 from votary.errors import InputError, MemberError
+from votary.evaluation.baselines import baseline_for
 from votary.model import Model
 from votary.store import Record, StoredModel
 from votary.support.arrays import Integers
@@ -21,7 +22,7 @@ from votary.training.folds import FOLDS
 from votary.training.options import TrainOptions
 from votary.training.roster.constrained import left_out_notes
 from votary.training.scoring.importance import measure_importance
-from votary.training.scoring.leaderboard import Leaderboard, baseline_for
+from votary.training.scoring.leaderboard import Leaderboard
 from votary.training.scoring.verdict import score_warnings, verdict
 from votary.training.weights import weights_at
 
@@ -58,8 +59,9 @@ def assemble_model(
     with threadpool_limits(1):  # Threads only slow these many small fits, and vary their rounding.
         board = Leaderboard(list(fitted), validation, baseline, blocks, groups, data.policy, target)
         default = board.best("combiner").name
+        residuals = board.residuals(never_negative=job.lowest_target >= 0)
         ensemble = Ensemble(
-            schema, pipelines, validation, default, policy=data.policy, residuals=board.residuals()
+            schema, pipelines, validation, default, policy=data.policy, residuals=residuals
         )
         test = None
         if data.test:

@@ -17,6 +17,7 @@ from threadpoolctl import threadpool_limits
 from votary.ensemble.combiners import COMBINERS, Validation
 from votary.ensemble.ensemble import Ensemble
 from votary.errors import InputError
+from votary.evaluation.baselines import baseline_for
 from votary.evaluation.measures import Estimate
 from votary.evaluation.metrics import DEFAULT_METRICS, Metric, metric_of
 from votary.monitoring.overlap import rows_seen
@@ -27,7 +28,7 @@ from votary.support.text import figure
 from votary.training.assembly import SAMPLE_ROWS
 from votary.training.folds import FOLDS
 from votary.training.scoring.cross_fitting import fit_and_predict
-from votary.training.scoring.leaderboard import Leaderboard, baseline_for
+from votary.training.scoring.leaderboard import Leaderboard
 from votary.training.weights import normalised, weights_at
 
 COMBINER = "stacking"  # The gain is in its intercept and its scale, which weights alone lack.
@@ -137,13 +138,14 @@ def _refit(model: StoredModel, validation: Validation, sample: Values, verdict: 
     baseline = baseline_for(target, validation.targets, validation.weights)
     blocks = np.arange(len(validation)) % FOLDS
     board = Leaderboard(list(old.pipelines), validation, baseline, blocks, None, old.policy, target)
+    lowest = min(old.validation.targets.min(), validation.targets.min())
     ensemble = Ensemble(
         old.schema,
         old.pipelines,
         validation,
         COMBINER,
         policy=old.policy,
-        residuals=board.residuals(),
+        residuals=board.residuals(never_negative=lowest >= 0),
     )
     record = model.record.copy()
     record["created"] = datetime.now(UTC).isoformat(timespec="seconds")

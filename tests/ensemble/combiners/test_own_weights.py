@@ -52,7 +52,7 @@ def test_python_http_and_the_command_give_the_weighted_mean(models, client, pred
 def test_a_default_without_weights_gives_way_to_the_mean(models, name, default, expected):
     stored = Store(models).load(name)
     stored.ensemble.default_combiner = default
-    weighted = stored.with_weights(parse_weights("tree:1"), None).ensemble
+    weighted = stored.ensemble.with_weights(parse_weights("tree:1"), None)
     assert weighted.predict(stored.sample[:1]).combiner == expected
 
 

@@ -85,6 +85,7 @@ def version() -> str:
             model=TEXT,
             version={"type": "integer"},
             combiner=TEXT,
+            threshold={"type": "number", "minimum": 0, "maximum": 1},
             strict=BOOLEAN,
             id=TEXT,
             record=BOOLEAN,

@@ -63,8 +63,8 @@ async def explain(request: Request, service: TheService, body: TheBody) -> Respo
         return rows
 
     def with_reasons(rows: Rows, prediction: Prediction) -> bytes:
-        weighted = model.with_weights(query.weights, query.combiner)
-        reasons = contributions.explain(weighted, rows.values, query.combiner, for_class)
+        adjusted = model.adjusted(query.combiner, query.weights, query.threshold)
+        reasons = contributions.explain(adjusted, rows.values, query.combiner, for_class)
         return to_json(encode(model, rows, prediction) | {"explanations": _encode_reasons(reasons)})
 
     return json_response(await service.predict(served, query, decode, with_reasons, light=False))

@@ -18,8 +18,8 @@ class Lookups(Encoder):
     meanings: list[str]  # (width,)
 
     def encode(self, values: Values, cache: Cache) -> Floats:
-        found = find_keys(make_keys(values.numbers, self.columns), self.keys)
-        return self.entries[found].reshape(len(values), -1)
+        found = look_up(values.numbers, self.columns, self.keys)
+        return self.entries.take(found, axis=0).reshape(len(found), -1)
 
     def labels(self, names: Sequence[str]) -> list[str]:
         tables = (" and ".join(dict.fromkeys([names[a], names[b]])) for a, b in self.columns)
@@ -30,6 +30,11 @@ class Lookups(Encoder):
         require_indices(self.columns, columns)
         require_shape(self.keys, len(self.keys), dtype=np.int64)
         require_shape(self.entries, len(self.keys) + 1, len(self.meanings))
+
+
+@kernel
+def look_up(numbers: Floats, columns: Integers, known: Integers) -> Integers:
+    return find_keys(make_keys(numbers, columns), known)
 
 
 @kernel

@@ -4,24 +4,124 @@ A term is known by a hash, whose lowest bit is 1 for a run of characters. The ha
 words end, are part of the stored format.
 """
 
+import math
 import unicodedata
+from collections.abc import Sequence
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy.typing import NDArray
 
-from votary.support.arrays import Integers, kernel
+from votary.support.arrays import Floats, Integers, kernel
 
 # FNV-1a, over code points.
 _START, _PRIME = np.uint64(0xCBF29CE484222325), np.uint64(0x100000001B3)
 _SPACE = 32
+_DIRECTORY_SHIFT = 50  # It leaves 14 bits.
 
 
 def terms_of(text: str) -> Integers:
     """Sorted, and as often as they occur."""
-    plain = f" {unicodedata.normalize('NFKC', text).casefold()} "
-    terms = _hash_terms(np.frombuffer(plain.encode("utf-32-le"), np.uint32))
+    terms = _hash_terms(_code_points(_plain(text)))
     terms.sort()
     return terms
+
+
+def directory_of(vocabulary: Integers) -> Integers:
+    """Where the terms start that have each value of the highest bits. It shortens a search."""
+    half = 2 ** (63 - _DIRECTORY_SHIFT)
+    counts = np.bincount((vocabulary >> _DIRECTORY_SHIFT) + half, minlength=2 * half)
+    return np.append(0, counts.cumsum())
+
+
+def weigh_terms(
+    texts: Sequence[str], vocabulary: Integers, directory: Integers, idf: Floats
+) -> tuple[Floats, Integers, Integers]:
+    """The texts' TF-IDF, as the arrays of `SparseRows`. A text that recurs is read once."""
+    first_rows: dict[str, int] = {}
+    like = [first_rows.setdefault(text, row) for row, text in enumerate(texts)]
+    plain = list(map(_plain, first_rows))
+    sizes, codes = np.array(list(map(len, plain)), np.int64), _code_points("".join(plain))
+    return _weigh(codes, sizes, np.array(like, np.int64), vocabulary, directory, idf)
+
+
+def _plain(text: str) -> str:
+    return f" {unicodedata.normalize('NFKC', text).casefold()} "
+
+
+def _code_points(text: str) -> NDArray[np.uint32]:
+    return np.frombuffer(text.encode("utf-32-le"), np.uint32)
+
+
+@kernel
+def _weigh(
+    codes: NDArray[np.uint32],
+    sizes: Integers,
+    like: Integers,
+    vocabulary: Integers,
+    directory: Integers,
+    idf: Floats,
+) -> tuple[Floats, Integers, Integers]:
+    """(1 + ln count) * idf, scaled to length 1 over the words, and again over the characters."""
+    weights, places = np.empty(256), np.empty(256, np.int64)
+    bounds, squares = np.zeros(len(like) + 1, np.int64), np.empty(2)
+    counts, present = (
+        np.empty(len(vocabulary), np.int32),
+        np.zeros(len(vocabulary) // 64 + 1, np.int64),
+    )
+    text = start = 0
+    for row, first in enumerate(like):
+        at = bounds[row]
+        if first == row:
+            terms = _hash_terms(codes[start : start + sizes[text]])
+            text, start = text + 1, start + sizes[text]
+            end = at + _count(terms, vocabulary, directory, counts, present)
+        else:
+            end = at + bounds[first + 1] - bounds[first]
+        if end > len(places):
+            weights = np.concatenate((weights[:at], np.empty(2 * end - at)))
+            places = np.concatenate((places[:at], np.empty(2 * end - at, np.int64)))
+        bounds[row + 1] = end
+        if first < row:
+            for entry in range(bounds[first], bounds[first + 1]):
+                weights[at], places[at], at = weights[entry], places[entry], at + 1
+            continue
+        squares[:] = 0.0
+        for word in range(len(present)):  # This gives the places in order, with no sort.
+            while present[word]:
+                place = 64 * word + trailing_zeros(present[word])
+                present[word] &= present[word] - 1
+                weights[at] = idf[place] * (
+                    1 + math.log(counts[place]) if counts[place] > 1 else 1.0
+                )
+                squares[vocabulary[place] & 1] += weights[at] ** 2
+                places[at], at = place, at + 1
+        for entry in range(bounds[row], end):
+            weights[entry] /= math.sqrt(squares[vocabulary[places[entry]] & 1])
+    return weights[: bounds[-1]], places[: bounds[-1]], bounds
+
+
+@kernel
+def _count(
+    terms: Integers,
+    vocabulary: Integers,
+    directory: Integers,
+    counts: NDArray[np.int32],
+    present: Integers,
+) -> int:
+    """Count each known term, and set its bit in `present`. Return how many differ."""
+    different = 0
+    for term in terms:
+        entry = (term >> _DIRECTORY_SHIFT) + len(directory) // 2
+        place, end = directory[entry], directory[entry + 1]
+        while place < end and vocabulary[place] != term:
+            place += 1
+        if place < end:
+            is_new = not present[place >> 6] >> (place & 63) & 1
+            counts[place] = 1 if is_new else counts[place] + 1
+            present[place >> 6] |= 1 << (place & 63)
+            different += is_new
+    return different
 
 
 @kernel

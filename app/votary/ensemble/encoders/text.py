@@ -1,25 +1,23 @@
 """Texts as TF-IDF weights, and as a few projections of those."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from votary.ensemble.encoders.base import Cache, Encoder
-from votary.ensemble.encoders.terms import terms_of
+from votary.ensemble.encoders.terms import directory_of, weigh_terms
+from votary.ensemble.sparse_rows import SparseRows
 from votary.schema import Values
-from votary.support.arrays import Floats, Integers, kernel, require, require_shape
+from votary.support.arrays import Floats, Integers, require, require_shape
 
 
-class TermWeights(NamedTuple):
-    """One text's known terms, by their places in the vocabulary."""
-
-    places: Integers
-    weights: Floats
-    length: int  # In characters.
+class WeighedTexts(NamedTuple):
+    weights: SparseRows  # (rows, terms)
+    lengths: list[int]  # In characters.
 
 
 def texts_of(values: Values, column: int, categories: Sequence[str]) -> list[str]:
@@ -40,17 +38,19 @@ class TfIdf:
     def __len__(self) -> int:
         return len(self.vocabulary)
 
-    def weigh(self, values: Values, cache: Cache) -> list[TermWeights]:
-        """For each row. A text that recurs is read once."""
-        if self not in cache:
-            texts = texts_of(values, self.column, self.categories)
-            weighed = {text: self.weigh_text(text, terms_of(text)) for text in set(texts)}
-            cache[self] = [weighed[text] for text in texts]
-        rows: list[TermWeights] = cache[self]
-        return rows
+    @cached_property
+    def _directory(self) -> Integers:
+        return directory_of(self.vocabulary)
 
-    def weigh_text(self, text: str, terms: Integers) -> TermWeights:
-        return TermWeights(*_weigh(terms, self.vocabulary, self.idf), len(text))
+    def weigh(self, values: Values, cache: Cache) -> WeighedTexts:
+        if self not in cache:
+            cache[self] = self.weigh_texts(texts_of(values, self.column, self.categories))
+        weighed: WeighedTexts = cache[self]
+        return weighed
+
+    def weigh_texts(self, texts: Sequence[str]) -> WeighedTexts:
+        arrays = weigh_terms(texts, self.vocabulary, self._directory, self.idf)
+        return WeighedTexts(SparseRows(*arrays, len(self.vocabulary)), list(map(len, texts)))
 
     def check(self, columns: int) -> None:
         require(0 <= self.column < columns, "there is no such column of text")
@@ -67,10 +67,9 @@ class TextProjection(Encoder):
     meanings: list[str]  # (width,)
 
     def encode(self, values: Values, cache: Cache) -> Floats:
-        result = np.zeros((len(values), len(self.meanings) + 1))
-        for row, (places, weights, length) in enumerate(self.tf_idf.weigh(values, cache)):
-            _project(places, weights, self.projection, result[row])
-            result[row, -1] = length
+        weights, lengths = self.tf_idf.weigh(values, cache)
+        result = np.empty((len(lengths), len(self.meanings) + 1))
+        result[:, :-1], result[:, -1] = weights.dot(self.projection), lengths
         return result
 
     def labels(self, names: Sequence[str]) -> list[str]:
@@ -80,32 +79,3 @@ class TextProjection(Encoder):
     def check(self, columns: int) -> None:
         self.tf_idf.check(columns)
         require_shape(self.projection, len(self.tf_idf), len(self.meanings), dtype=np.float32)
-
-
-@kernel
-def _weigh(terms: Integers, vocabulary: Integers, idf: Floats) -> tuple[Integers, Floats]:
-    """(1 + ln count) * idf, scaled to length 1 over the words, and again over the characters."""
-    size = min(len(terms), len(vocabulary))
-    places, weights = np.empty(size, dtype=np.int64), np.empty(size)
-    squares, found, start = np.zeros(2), 0, 0
-    for end in range(1, len(terms) + 1):
-        if end < len(terms) and terms[end] == terms[start]:
-            continue
-        place = np.searchsorted(vocabulary, terms[start])
-        if place < len(vocabulary) and vocabulary[place] == terms[start]:
-            places[found], weights[found] = place, (1 + math.log(end - start)) * idf[place]
-            squares[terms[start] & 1] += weights[found] ** 2
-            found += 1
-        start = end
-    for index in range(found):
-        weights[index] /= math.sqrt(squares[vocabulary[places[index]] & 1])
-    return places[:found].copy(), weights[:found].copy()
-
-
-@kernel
-def _project(
-    places: Integers, weights: Floats, projection: NDArray[np.float32], out: Floats
-) -> None:
-    for index in range(len(places)):
-        for output in range(projection.shape[1]):
-            out[output] += weights[index] * projection[places[index], output]

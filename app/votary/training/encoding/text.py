@@ -53,15 +53,10 @@ def read_corpus(schema: Schema, rows: EncodingRows, column: int) -> Corpus:
     lengths = np.array([len(text) for text in texts])
     rows = rows.head(max(int(np.searchsorted(lengths.cumsum(), _MAX_CHARACTERS)), INNER_FOLDS))
     texts = texts[: len(rows)]
-    terms = {text: terms_of(text) for text in dict.fromkeys(texts)}
+    terms = list(map(terms_of, dict.fromkeys(texts)))
     most = min(MAX_TERMS, _MAX_WEIGHTS // schema.target.outputs)
-    tf_idf = TfIdf(column, categories, *_learn_vocabulary(list(terms.values()), most))
-    weighed = {text: tf_idf.weigh_text(text, own) for text, own in terms.items()}
-    places, weights, _ = zip(*map(weighed.__getitem__, texts), strict=True)
-    ends = np.cumsum([0, *map(len, places)], dtype=np.int32)
-    indices = np.concatenate(places, dtype=np.int32)
-    matrix = csr_array((np.concatenate(weights), indices, ends), (len(rows), len(tf_idf)))
-    return Corpus(tf_idf, rows, matrix, lengths[: len(rows)])
+    tf_idf = TfIdf(column, categories, *_learn_vocabulary(terms, most))
+    return Corpus(tf_idf, rows, tf_idf.weigh_texts(texts).weights.to_scipy(), lengths[: len(rows)])
 
 
 def fit_projection(corpus: Corpus, outputs: int) -> FittedEncoder:

@@ -1,28 +1,11 @@
 """The scores of a model that has costs or sends rows to review."""
 
-import numpy as np
-
 from votary.ensemble.combiners import Validation
 from votary.ensemble.decisions import Policy
-from votary.evaluation.formatting import FLAG_EVERYONE, FLAG_NO_ONE
+from votary.evaluation.baselines import flagged_classes
 from votary.evaluation.measures import Estimate, mean_among, mean_of
-from votary.support.arrays import Booleans, Floats
+from votary.support.arrays import Floats
 from votary.training.scoring.cross_fitting import HeldOutPredictions
-
-
-def flagged_classes(costs: Floats, shares: Floats) -> Booleans:
-    """The classes to look out for: those above the lowest cost, or else the rarest."""
-    dearer = costs > costs.min()
-    return np.asarray(dearer if dearer.any() else np.arange(len(costs)) == shares.argmin())
-
-
-def constant_choices(costs: Floats, shares: Floats) -> dict[str, int]:
-    """The cheapest one class to give every row, among those flagged and among the rest."""
-    flagged = flagged_classes(costs, shares)
-    return {
-        FLAG_EVERYONE: int(np.where(flagged, costs * shares, -1).argmax()),
-        FLAG_NO_ONE: int(np.where(flagged, -1, costs * shares).argmax()),
-    }
 
 
 def measure_decisions(

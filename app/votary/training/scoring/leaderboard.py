@@ -5,18 +5,18 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
-from numpy.typing import NDArray
 
 from votary.ensemble.combiners import COMBINERS, Validation, candidates_for, combiners_for
 from votary.ensemble.combiners.base import Fit
-from votary.ensemble.decisions import Policy, sorted_residuals
+from votary.ensemble.decisions import Policy, Residuals
+from votary.evaluation.baselines import constant_choices
 from votary.evaluation.formatting import FLAG_EVERYONE
 from votary.evaluation.measures import LOSSES, Estimate
 from votary.evaluation.metrics import DEFAULT_METRICS, Metric, estimate_all, metric_of
 from votary.schema import Target
 from votary.store import Score
 from votary.support.arrays import Floats, Integers
-from votary.training.scoring.costs import constant_choices, measure_decisions
+from votary.training.scoring.costs import measure_decisions
 from votary.training.scoring.cross_fitting import (
     HeldOutPredictions,
     cross_fit,
@@ -106,10 +106,11 @@ class Leaderboard:
             table.append(line)
         return table
 
-    def residuals(self) -> dict[str, Floats]:
+    def residuals(self, *, never_negative: bool) -> dict[str, Residuals]:
         """For regression, how far each combiner missed on rows that it was not fitted on."""
+        lowest = 0.0 if never_negative else None
         return {
-            entry.name: sorted_residuals(entry.answers.outputs, self.validation.targets)
+            entry.name: Residuals.of(entry.answers.outputs, self.validation.targets, lowest)
             for entry in self.entries
             if entry.kind == "combiner" and self.validation.task == "regression"
         }
@@ -149,13 +150,3 @@ class Leaderboard:
             line[name] = estimate and float(estimate.value)
             line[f"{name}_se"] = estimate and estimate.standard_error(groups)
         return line
-
-
-def baseline_for(target: Target, targets: NDArray[Any], weights: Floats | None = None) -> Floats:
-    """The answer that ignores every column: the classes' shares, the mean, or MAE's median."""
-    if target.metric == "mae":
-        return np.quantile(targets, [0.5], weights=weights, method="inverted_cdf")
-    if target.task == "regression":
-        return np.array([np.average(targets, weights=weights)])
-    totals = np.bincount(targets, weights, minlength=target.outputs)
-    return np.asarray(totals / totals.sum())

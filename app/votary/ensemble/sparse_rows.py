@@ -1,0 +1,66 @@
+"""A sparse matrix by rows. SciPy's takes longer to make than a row takes to score."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+from votary.support.arrays import Floats, Integers, kernel
+
+
+@dataclass(slots=True, eq=False)
+class SparseRows:
+    weights: Floats  # (entries,)
+    places: Integers  # (entries,) Their columns.
+    bounds: Integers  # (rows + 1,) Where each row's entries start.
+    width: int
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.bounds) - 1, self.width
+
+    def dot(self, matrix: NDArray[Any]) -> Floats:
+        return _dot(self.weights, self.places, self.bounds, np.ascontiguousarray(matrix))
+
+    def beside(self, right: "SparseRows") -> "SparseRows":
+        parts = self.weights, self.places, self.bounds, right.weights, right.places, right.bounds
+        return SparseRows(*_join(*parts, self.width), self.width + right.width)
+
+    def to_scipy(self) -> Any:
+        indices = self.places.astype(np.int32), self.bounds.astype(np.int32)
+        return csr_array((self.weights, *indices), self.shape)
+
+
+@kernel
+def _dot(weights: Floats, places: Integers, bounds: Integers, matrix: NDArray[Any]) -> Floats:
+    result = np.zeros((len(bounds) - 1, matrix.shape[1]))
+    for row in range(len(result)):
+        for entry in range(bounds[row], bounds[row + 1]):
+            weight, place = weights[entry], places[entry]
+            for output in range(matrix.shape[1]):
+                result[row, output] += weight * matrix[place, output]
+    return result
+
+
+@kernel
+def _join(
+    left_weights: Floats,
+    left_places: Integers,
+    left_bounds: Integers,
+    right_weights: Floats,
+    right_places: Integers,
+    right_bounds: Integers,
+    left_width: int,
+) -> tuple[Floats, Integers, Integers]:
+    bounds = left_bounds + right_bounds
+    weights, places, at = np.empty(bounds[-1]), np.empty(bounds[-1], np.int64), 0
+    for row in range(len(bounds) - 1):
+        for entry in range(left_bounds[row], left_bounds[row + 1]):
+            weights[at], places[at] = left_weights[entry], left_places[entry]
+            at += 1
+        for entry in range(right_bounds[row], right_bounds[row + 1]):
+            weights[at], places[at] = right_weights[entry], left_width + right_places[entry]
+            at += 1
+    return weights, places, bounds
