@@ -1,16 +1,18 @@
 """The manual's examples, run as they are written."""
 
 import json
+import os
 import re
 import shlex
 import shutil
 import subprocess
+from contextlib import chdir
 from pathlib import Path
 
 import pytest
 
 import votary
-from tests.processes import run_votary, running_server
+from tests.processes import VOTARY, run_votary, running_server
 
 pytestmark = pytest.mark.slow
 
@@ -23,7 +25,7 @@ def blocks(page, language):
 
 
 def test_the_readmes_commands_lead_to_a_prediction(tmp_path):
-    _, commands, curl = blocks("README.md", "sh")
+    _, commands, curl, *_ = blocks("README.md", "sh")
     train, serve = map(shlex.split, commands.splitlines())
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     assert run_votary(*train[1:], cwd=tmp_path).returncode == 0
@@ -31,6 +33,35 @@ def test_the_readmes_commands_lead_to_a_prediction(tmp_path):
     with running_server(tmp_path / "models") as server:
         answer = subprocess.check_output(curl.replace("localhost:8000", server.url), shell=True)
     assert json.loads(answer)["predictions"] == ["yes"]
+
+
+def test_the_readmes_other_ways_in(command, tmp_path):
+    *_, importing, tree = blocks("README.md", "sh")
+    assert importing in blocks("docs/importing.md", "sh")[0]  # Which is run below.
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    assert command(*shlex.split(tree)[1:]).out.startswith("months <=")
+    assert (tmp_path / "tree.svg").read_text().startswith("<svg")
+
+
+def test_the_tutorial(tmp_path):
+    def run(commands):
+        path = f"{Path(VOTARY).parent}:{os.environ['PATH']}"
+        options = {"cwd": tmp_path, "env": os.environ | {"PATH": path}, "text": True}
+        return subprocess.check_output(["bash", "-ec", commands], **options)
+
+    (tmp_path / "app").symlink_to(ROOT / "app")
+    files, train, check, serve, *requests = blocks("docs/tutorial.md", "sh")
+    run(files)
+    assert "Saved sexing version 1" in run(train)
+    assert "Chinstrap†" in run(check)
+    assert (tmp_path / "report.html").exists()
+    with chdir(tmp_path), running_server("models", *shlex.split(serve)[2:]) as server:
+        said, why, watched = (run(one.replace("localhost:8000", server.url)) for one in requests)
+    assert json.loads(said)["predictions"] == ["male"]
+    reasons = json.loads(why)["explanations"][0]["contributions"]
+    assert max(reasons, key=reasons.get) == "bill_depth_mm"
+    for line in blocks("docs/tutorial.md", "text")[-1].splitlines()[:2]:
+        assert line in watched
 
 
 def test_the_demo_trains_what_is_missing_and_serves_the_moons(own_models):

@@ -56,8 +56,9 @@ def evaluate(
     if as_json:
         show_json(result)
     else:
+        at = "" if threshold is None else f", with the threshold {threshold:g}"
         show_text(
-            f"Version {result.version} of {name} on {counted(result.rows, 'row')}, "
+            f"Version {result.version} of {name} on {counted(result.rows, 'row')}{at}, "
             "± one standard error:",
             style="bold",
         )
