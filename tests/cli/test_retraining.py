@@ -5,6 +5,7 @@ import shutil
 from pathlib import Path
 
 import joblib
+import numpy as np
 import polars as pl
 import pytest
 from sklearn.linear_model import LogisticRegression
@@ -47,7 +48,7 @@ def test_every_option_carries_over_under_the_config_file_and_the_flags(command, 
         '[members.stump]\nkind = "tree"\nmax_depth = 1\n'
     )
     assert command("train", "old.csv", "--config", "old.toml").status == 0
-    before = options_of(store, "full")
+    before = options_of(store, "full") | {"task": "classification"}
     again = command("train", "old.csv", "--like", "full", "--jobs", "1")
     assert (store.current("full"), options_of(store, "full")) == (2, before)
     assert "Unlike" not in again.err
@@ -223,3 +224,63 @@ def test_each_change_is_named(store, table, options, changes, recwarn):
 def test_a_damaged_current_version_can_still_be_replaced(store, first):
     (store.folder("churn") / "manifest.json").write_text("{")
     assert first.save("churn") == store.current("churn") == 2
+
+
+def refusal(model, test, store):
+    with pytest.warns(UserWarning) as caught:  # noqa: PT030 (the first is checked by the caller)
+        version = model.save("churn", promote_if_better=test)
+    assert store.current("churn") != version
+    return str(caught[0].message)
+
+
+def test_a_version_that_was_trained_on_the_test_rows_does_not_win(train, store):
+    test = customers(500, seed=2)
+    assert "But it was trained on test rows" in refusal(train(test, members="linear"), test, store)
+
+
+def test_a_version_that_refuses_rows_that_the_other_answers_does_not_win(train, store):
+    def with_grades(table, *grades):
+        return table.with_columns(grade=pl.Series(np.resize(grades, len(table))))
+
+    train(with_grades(customers(30), "1", "A", "B"), members="tree").save("churn")
+    digits = train(with_grades(customers(400, seed=1), 1, 2, 3), members="linear")
+    reason = refusal(digits, with_grades(customers(500, seed=2), "1", "A"), store)
+    assert "But it refuses 250 test rows that the other answers. Row 1, column 'grade'" in reason
+
+
+@pytest.mark.parametrize("kind", ["rare segment", "heavy rows"])
+def test_a_gain_among_few_rows_wins(train, tmp_path, kind):
+    def table(seed):
+        x, noise, share = np.random.default_rng(seed).normal(size=(3, 1500))
+        if kind == "rare segment":
+            return pl.DataFrame({"x": x, "fleet": share > 2, "y": noise + 9 * (share > 2)})
+        heavy = share > 0.5
+        y = noise < x * np.where(heavy, 2, -0.4)
+        return pl.DataFrame({"x": x, "w": np.where(heavy, 100, 1), "y": y})
+
+    column, options = ("fleet", {}) if kind == "rare segment" else ("w", {"weight": "w"})
+    train(table(0), "y", members="linear", ignore=column).save("y", tmp_path)
+    train(table(0), "y", members="linear", **options).save(
+        "y", tmp_path, promote_if_better=table(1)
+    )
+    assert Store(tmp_path).current("y") == 2
+
+
+def test_the_inferred_task_and_positive_class_carry_over(train, tmp_path):
+    def described(name, *targets, **options):
+        rows = pl.DataFrame({"x": np.arange(60) % 7, "y": np.resize(targets, 60)})
+        model = train(rows, "y", members="tree", **options)
+        model.save(name, tmp_path, promote=not options)
+        return model.describe()
+
+    assert described("a", "no", "no", "yes")["positive_class"] == "yes"
+    like = {"like": "a", "models": tmp_path}
+    assert described("a", "no", "yes", "yes", **like)["positive_class"] == "yes"
+    assert described("a", "no", "yes", "maybe", **like)["positive_class"] is None
+    assert described("b", *range(30))["task"] == "regression"
+    assert described("b", 1, 2, 3, like="b", models=tmp_path)["task"] == "regression"
+
+
+def test_constraints_are_not_a_dict_of_signs(train):
+    with pytest.raises(votary.VotaryError, match="not in a dict"):
+        train(increasing={"months": -1})

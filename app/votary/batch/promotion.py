@@ -9,18 +9,19 @@ import numpy as np
 
 from votary.batch.comparison import Comparison, compare_tables
 from votary.batch.labelled import read_whole
-from votary.batch.screening import screen
+from votary.batch.screening import ScreenedChunk, screen
 from votary.errors import InputError, VotaryError, counted
+from votary.evaluation.baselines import baseline_for
 from votary.evaluation.formatting import HEADINGS, format_score
-from votary.evaluation.measures import auc
+from votary.evaluation.measures import LOSSES, auc
 from votary.inspection.changes import ChangeWatch
-from votary.monitoring.overlap import overlap_warnings
+from votary.monitoring.overlap import overlap_warnings, rows_seen
 from votary.monitoring.scores import MIN_ROWS_FOR_VERDICT, as_loss
-from votary.schema import Schema
+from votary.schema import Schema, Values
 from votary.store import Score, Store, StoredModel
 from votary.tables import ReadOptions, Table
 
-_SURE = 3.0  # Standard errors by which a version must rank its validation rows above chance.
+_SURE = 3.0  # Standard errors by which a version must beat chance on its validation rows.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -74,8 +75,11 @@ def _judge(
     except VotaryError as error:
         reason = f"It cannot be compared with version {current}. {error}"
         return Promotion(promoted=False, against=current, reason=reason)
-    promoted, reason = _verdict(result, new)
-    warnings = [warning for model in pair for warning in _overlap(model, read)]
+    before, after = (screen(read(m.ensemble.schema), m.ensemble.schema, first_row=0) for m in pair)
+    promoted, reason = _verdict(result)
+    if promoted and (objection := _objection(result, pair, before, after)):
+        promoted, reason = False, f"{reason} But {objection}"
+    warnings = overlap_warnings(pair[0], before.values) + overlap_warnings(new, after.values)
     warnings += [str(warning) for warning in result.warnings if warning.code == "unweighted"]
     if result.rejected:
         rows = counted(result.rejected, "test row")
@@ -90,44 +94,65 @@ def _judge(
     )
 
 
-def _verdict(result: Comparison, model: StoredModel) -> tuple[bool, str]:
+def _verdict(result: Comparison) -> tuple[bool, str]:
     """A lead within noise is enough, or a night's worth of new rows could never win."""
     if result.scores is None:
         return False, "No test row that both versions can read has a target."
     (old, new), measure = result.scores, result.judged_by
-    scores = (
-        f"{HEADINGS[measure]} on {counted(result.labelled, 'test row')} is "
-        f"{format_score(new, measure)}, against version {old['version']}'s "
-        f"{format_score(old, measure)}"
-    )
-    before, after = (as_loss(measure, score[measure]) for score in (old, new))
-    noise = "within noise" if result.better is None else "beyond noise"
     if new[measure] is None:
         return False, f"{HEADINGS[measure]} cannot be measured on the classes of the test rows."
-    if math.isclose(before, after):
-        return False, f"{scores}: a tie."
-    if after > before:
-        return False, f"{scores}: worse, {noise}."
+    before, after = (as_loss(measure, score[measure]) for score in (old, new))
+    noise = "within noise" if result.better is None else "beyond noise"
+    is_tie = math.isclose(before, after)
+    outcome = "a tie" if is_tie else f"{'better' if after < before else 'worse'}, {noise}"
+    return after < before and not is_tie, (
+        f"{HEADINGS[measure]} on {counted(result.labelled, 'test row')} is "
+        f"{format_score(new, measure)}, against version {old['version']}'s "
+        f"{format_score(old, measure)}: {outcome}."
+    )
+
+
+def _objection(
+    result: Comparison,
+    pair: tuple[StoredModel, StoredModel],
+    old: ScreenedChunk,
+    new: ScreenedChunk,
+) -> str | None:
+    """Why a better score is not to be trusted. The chunks are the test rows as each reads them."""
     if result.labelled < MIN_ROWS_FOR_VERDICT:
-        return False, f"{scores}, but a verdict needs {MIN_ROWS_FOR_VERDICT} rows."
-    if not _has_learned(model):
-        return False, f"{scores}, but in validation it did no better than chance, beyond noise."
-    return True, f"{scores}: better, {noise}."
+        return f"a verdict needs {MIN_ROWS_FOR_VERDICT} rows."
+    if lost := set(np.flatnonzero(old.sound & ~new.sound).tolist()):
+        fault = next(fault for fault in new.faults if fault.row in lost)
+        return f"it refuses {counted(len(lost), 'test row')} that the other answers. {fault}"
+    if _learned_from(pair[1], new.values) and not _learned_from(pair[0], old.values):
+        return "it was trained on test rows, and the other was not. Keep them out of training."
+    if not _has_learned(pair[1]):
+        return "in validation it did no better than chance, beyond noise."
+    return None
+
+
+def _learned_from(model: StoredModel, values: Values) -> bool:
+    """Its members learned from the validation rows that it keeps, unless those were given."""
+    record = model.record
+    were_learned = record["rows"]["training"] and "validation" not in record["options"]
+    return bool(were_learned and rows_seen(model, values))
 
 
 def _has_learned(model: StoredModel) -> bool:
     """A model of shuffled labels can lead by luck, or because the target's level has moved.
 
-    Its members cannot rank their own validation rows. No fitted combiner flatters this measure.
+    On their validation rows, its members neither beat the baseline nor rank the rows well. Their
+    plain mean is judged, which no fitted combiner flatters.
     """
-    seen = model.ensemble.validation
-    outputs, classes = seen.opinions.mean(axis=1), seen.targets
-    if seen.task == "regression":
-        outputs, classes = outputs * [-1, 1], (classes > classes.mean()).astype(np.int64)
-    area = auc(outputs, classes)
-    return area is not None and area.value - _SURE * area.standard_error() > 0.5
-
-
-def _overlap(model: StoredModel, read: Callable[[Schema], Table]) -> list[str]:
-    schema = model.ensemble.schema
-    return overlap_warnings(model, screen(read(schema), schema, first_row=0).values)
+    seen, target = model.ensemble.validation, model.ensemble.schema.target
+    outputs, loss = seen.opinions.mean(axis=1), LOSSES[seen.task]
+    baseline = baseline_for(replace(target, metric=None), seen.targets, seen.weights)
+    constant = np.broadcast_to(baseline, outputs.shape)
+    gain = loss(constant, seen.targets, seen.weights) - loss(outputs, seen.targets, seen.weights)
+    if gain.value > _SURE * gain.standard_error():
+        return True
+    classes = seen.targets
+    if seen.task == "regression":  # As scores for two classes: below the mean, and above it.
+        outputs, classes = np.hstack([-outputs, outputs]), (classes > baseline).astype(np.int64)
+    area = auc(outputs, classes, seen.weights)
+    return area is not None and area.value - 0.5 > _SURE * area.standard_error()

@@ -7,13 +7,13 @@ from typing import Any
 
 from votary.errors import InputError, listed, quoted
 from votary.schema import Schema
-from votary.schema.spelling import fold_text
+from votary.schema.spelling import as_text, fold_text
 from votary.store import Record, Store
 from votary.training.options import COLUMN_LISTS, OF_FITTING, TrainOptions, column_names
 from votary.training.roster.rosters import MEMBERS
 
 # A column is in at most one list of each family.
-_RIVALS = (COLUMN_LISTS, ("increasing", "decreasing"))
+_EXCLUSIVE_LISTS = (COLUMN_LISTS, ("increasing", "decreasing"))
 
 
 @dataclass(frozen=True)
@@ -33,16 +33,15 @@ def inherit(given: Mapping[str, Any], store: Store, *, importing: bool) -> Inher
     manifest = store.manifest(name, version)
     record, schema = manifest["record"], Schema.from_json(manifest["schema"])
     options = _recorded_options(record) | {"name": name}
-    if schema.is_constrained and schema.target.positive is not None:
-        # The constraints would be reversed if the other class became the rarer.
-        options["positive"] = schema.target.classes[schema.target.positive]
+    if fold_text(str(given.get("target", schema.target.name))) == fold_text(schema.target.name):
+        options |= _inferred_options(schema)
     if importing:
         options = {key: value for key, value in options.items() if key not in OF_FITTING}
         losses = _lost_tables(record, {*given, "validation"})
     else:
         losses = chain(_lost_members(record, given), _lost_tables(record, set(given)))
     return Inheritance(
-        _yielding_to(given, options) | given,
+        _without_columns_in(given, options) | given,
         version,
         [f"Version {version} of {name} {loss}." for loss in losses],
     )
@@ -54,6 +53,16 @@ def _recorded_options(record: Record) -> dict[str, Any]:
     options = {key: recorded[key] for key in shaping & recorded.keys()} | recorded["read"]
     options.setdefault("members", [name for name in _trained(record) if name in MEMBERS])
     return {key: value for key, value in options.items() if value not in (None, [])}
+
+
+def _inferred_options(schema: Schema) -> dict[str, Any]:
+    """What training settled from the rows, and might settle otherwise from tonight's."""
+    target = schema.target
+    if target.positive is None:
+        return {"task": target.task}
+    # Constraints are about that class, so without it there can be no such model.
+    option = "positive" if schema.is_constrained else "former_positive"
+    return {"task": target.task, option: as_text(target.classes[target.positive])}
 
 
 def _trained(record: Record) -> list[str]:
@@ -82,10 +91,10 @@ def _lost_tables(record: Record, given: set[str]) -> Iterator[str]:
             yield f"had a --{role} table, which is not stored: give it again to use one"
 
 
-def _yielding_to(given: Mapping[str, Any], options: dict[str, Any]) -> dict[str, Any]:
+def _without_columns_in(given: Mapping[str, Any], options: dict[str, Any]) -> dict[str, Any]:
     """`--numeric age` overrides the version's `--categorical age`, though they are two options."""
     options = options.copy()
-    for family in _RIVALS:
+    for family in _EXCLUSIVE_LISTS:
         named = {
             fold_text(str(column))
             for option in given.keys() & family

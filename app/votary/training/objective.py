@@ -25,6 +25,8 @@ def with_objective(
         )
     target = replace(target, metric=options.metric)
     if options.positive is None:
+        if options.former_positive is not None and len(target.classes) == 2:
+            target = replace(target, positive=target.vocabulary.find_value(options.former_positive))
         return target.with_rarer_positive(targets, weights)
     if len(target.classes) != 2:
         found = f"has {len(target.classes)}" if target.classes else "is a quantity"

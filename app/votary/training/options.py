@@ -21,6 +21,7 @@ _NEGATED = {"no_scale": "scale", "no_promote": "promote", "no_header": "header"}
 _NEGATED |= {"month_first": "day_first"}
 COLUMN_LISTS = ("ignore", "categorical", "numeric", "text")
 OF_FITTING = {"members", "fitted", "validation", "scale", "group", "time", "time_limit", "dask"}
+_INTERNAL = ("read", "former_positive")
 _MAX_COST = 1e9
 
 
@@ -33,6 +34,8 @@ def _check_members(members: object) -> object:
 
 def column_names(given: object) -> list[object]:
     """One name or several. pandas names columns by number, and keeps names in an Index."""
+    if isinstance(given, Mapping):  # Such as scikit-learn's {"age": -1}, whose signs would be lost.
+        raise InputError(f"Columns are named in a list, not in a dict such as {quoted(given)}.")
     names = given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
     return [str(name) if isinstance(name, Integral) else name for name in names]
 
@@ -85,6 +88,8 @@ class TrainOptions(BaseModel):
     cost: Annotated[list[tuple[str, float]] | None, BeforeValidator(_parse_costs)] = None
     metric: str | None = None
     positive: Annotated[str | None, BeforeValidator(str)] = None
+    # That of the version that `like` names, which holds if the target still has it among two.
+    former_positive: str | None = Field(default=None, exclude=True)
     weight: str | None = None
     increasing: Annotated[list[str] | None, BeforeValidator(column_names)] = None
     decreasing: Annotated[list[str] | None, BeforeValidator(column_names)] = None
@@ -96,8 +101,8 @@ class TrainOptions(BaseModel):
 
     @classmethod
     def parse(cls, given: Mapping[str, Any]) -> "TrainOptions":
-        known = [*(name for name in cls.model_fields if name != "read"), *_READ_OPTIONS]
-        if unknown := given.keys() - set(known):
+        known = [*(name for name in cls.model_fields if name not in _INTERNAL), *_READ_OPTIONS]
+        if unknown := given.keys() - {*known, "former_positive"}:
             raise InputError(
                 f"There is no training option {quoted(min(unknown))}. Choose from {listed(known)}."
             )

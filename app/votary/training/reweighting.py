@@ -151,6 +151,9 @@ def _refit(model: StoredModel, validation: Validation, sample: Values, verdict: 
     record["created"] = datetime.now(UTC).isoformat(timespec="seconds")
     record["rows"] = {"training": record["rows"]["training"], "validation": len(validation)}
     record["reweighted_from"] = model.version
+    if record.get("importance") and "reweighted_from" not in model.record:
+        note = f"Column importance is that of version {model.version}, before its reweighting."
+        record["notes"] = [*record["notes"], note]
     record["leaderboard"] = board.scores(None)
     record["verdict"] = [f"This has the members of version {model.version}.", verdict]
     return replace(model, ensemble=ensemble, record=record, sample=sample)

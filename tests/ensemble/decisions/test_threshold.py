@@ -45,6 +45,12 @@ def test_it_reaches_the_routes_and_the_commands(client, command, predict):
     assert scores["leaderboard"][0]["recall"] == 1
 
 
+def test_it_is_not_ignored_among_a_tensor_requests_parameters(client):
+    rows = {"name": "rows", "datatype": "FP64", "shape": [1, 2], "data": [0, 1]}
+    body = {"inputs": [rows], "parameters": {"threshold": 0}}
+    assert "in the query" in client.post("/v2/models/moons/infer", json=body).json()["error"]
+
+
 @pytest.mark.parametrize("threshold", [-0.1, 20, float("nan"), "0.2", True])
 def test_a_threshold_is_a_share(plain, threshold):
     with pytest.raises(InputError, match="from 0 to 1"):

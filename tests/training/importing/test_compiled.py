@@ -158,3 +158,11 @@ def test_codes_of_several_classes_are_matched_by_the_answers(model):
     np.testing.assert_allclose(
         own_outputs(imported, x), model.predict_proba(x)[:, [2, 0, 1]], atol=1e-6
     )
+
+
+def test_a_booster_that_splits_just_below_zero_is_compiled():
+    x = np.arange(300) % 3 - 1.0
+    booster = lightgbm.LGBMRegressor(n_estimators=3, verbose=-1).fit(x[:, None], x**2)
+    assert "-1.0000000180025095e-35" in booster.booster_.model_to_string()
+    model = votary.from_fitted({"booster": booster}, pd.DataFrame({"x": x, "y": x**2}), "y")
+    assert model.describe()["compiled"] == {"booster": True}

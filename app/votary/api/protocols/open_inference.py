@@ -196,6 +196,9 @@ class _Inference:
 
     def combiner(self) -> str | None:
         parameters = field(self._parse(), "parameters", dict, "the body", required=False) or {}
+        # Clients add parameters of their own. Ignoring one of these would be a wrong answer.
+        if misplaced := [name for name in ("threshold", "weights") if name in parameters]:
+            raise InputError(f"Give {listed(misplaced)} in the query, not in 'parameters'.")
         combiner: str | None = field(parameters, "combiner", str, "'parameters'", required=False)
         return combiner
 

@@ -15,6 +15,7 @@ _LINKS: dict[str, Link] = {
 }
 # The bits of a split's `decision_type`.
 _TESTS_A_SET, _GAPS_GO_LEFT, _TRAINED_WITH_GAPS = 1, 2, 8
+_ZERO = float(np.float32(1e-35))
 
 
 def read_model(text: str) -> SumOfTrees:
@@ -46,6 +47,8 @@ def _tree(tree: dict[str, str]) -> SourceTree:
     leaves, thresholds = (
         np.array(tree[name].split(), float) for name in ("leaf_value", "threshold")
     )
+    # LightGBM reads a number up to this size as 0, so one on that threshold goes right.
+    thresholds[thresholds == -_ZERO] = np.nextafter(-_ZERO, -1)
     kinds, count = integers("decision_type"), len(leaves) - 1
     left, right = (
         np.where(c < 0, count + ~c, c) for c in map(integers, ("left_child", "right_child"))

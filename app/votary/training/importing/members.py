@@ -53,8 +53,8 @@ class ImportedMembers:
             check_constraints(pipeline, job.schema)
         except ValueError as error:
             raise InputError(
-                f"Member {source.name!r} is refused: {error}. Fit it with that constraint, or "
-                "leave it out."
+                f"Member {source.name!r} is refused: {error}. Give a model that Votary compiles, "
+                "fitted with that constraint, or leave it out."
             ) from None
         self.members[source.name] = FittedMember(source.model, pipeline, "none", None, opinions)
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from votary.ensemble.decisions.calibration import calibrate
 from votary.ensemble.ensemble import Ensemble
-from votary.evaluation.measures import Loss, log_loss, mae, rmse
+from votary.evaluation.measures import Estimate, Loss, log_loss, mae, rmse
 from votary.evaluation.metrics import metric_of
 from votary.schema import Values
 from votary.support.arrays import Floats
@@ -40,14 +40,20 @@ def measure_importance(
         before, after = calibration(before), calibration(after)
     loss = _LOSSES.get(metric, log_loss)
 
-    unshuffled, importance = loss(before, targets, weights).value, dict[str, float]()
+    unshuffled, importance = loss(before, targets, weights), dict[str, float]()
     for index, part in enumerate(shuffles.parts):
         outputs, own = before.copy(), shuffles.origins[:, 1] == index
         outputs[shuffles.origins[own, 0]] = after[own]
-        rise = max(loss(outputs, targets, weights).value - unshuffled, 0.0)
+        rise = _shrunk(loss(outputs, targets, weights) - unshuffled)
         importance |= {job.schema.columns[place].name: rise / len(part) for place in part}
     ordered = sorted(importance, key=lambda name: -importance[name])
     return [{"name": name, "importance": importance[name]} for name in ordered]
+
+
+def _shrunk(rise: Estimate) -> float:
+    """Towards 0, as far as it may be noise. Or on a weak table the noisiest would come first."""
+    noise = rise.standard_error()
+    return rise.value - noise**2 / rise.value if rise.value > noise else 0.0
 
 
 def _on_copies(member: FittedMember, shuffles: Shuffles) -> Floats:
