@@ -20,8 +20,8 @@ from votary.support.arrays import Floats, Integers
 
 FOLDS = 10
 # The standard errors by which the best tree must beat the root alone. Among even classes the root
-# is no better than chance, so on noise the best of many trees often beats it by one.
-ROOT_MARGINS = {"classification": 2, "regression": 1}
+# is no better than chance, so on noise the best of many trees often beats it by two.
+ROOT_MARGINS = {"classification": 3, "regression": 1}
 MAX_CV_SPLITS = 2_000  # Where no cp says how far to grow. Eleven trees are grown to choose one.
 
 
