@@ -85,7 +85,9 @@ def test_costs_and_review_are_spelled_out_as_the_server_applies_them(page, url):
     answer = page.locator("#answer")
     expect(answer).to_contain_text("Missing yes costs 5. Any other mistake costs 1.")
     expect(answer).to_contain_text("yes once its probability reaches the mark, 16.7%")
-    band = re.search(r"of yes is between ([\d.]+)% and ([\d.]+)%", answer.inner_text())
+    for table in ("#members", "#combiners"):
+        expect(page.locator(table)).to_contain_text("Chance of yes")
+    band = re.search(r"of yes is above ([\d.]+)% and below ([\d.]+)%", answer.inner_text())
     low, high = (float(end) / 100 for end in band.groups())
 
     rows = customers(300, seed=1).drop("churn").drop_nulls().to_dicts()

@@ -35,7 +35,8 @@ def _headline(description: Mapping[str, Any]) -> str:
         one for one, cost in zip(description["classes"], costs, strict=False) if cost > min(costs)
     ]
     if dear and own["recall"] is not None:
-        caught = f"the model catches {percent(own['recall'])} of class {listed(dear, most=3)}"
+        which = f"{'the classes' if len(dear) > 1 else 'class'} {listed(dear, most=3)}"
+        caught = f"the model catches {percent(own['recall'])} of {which}"
         if own["precision"] is None:
             return f"{caught}, as it flags none"
         return f"{caught}, and {percent(own['precision'])} of its flags are right"

@@ -9,7 +9,7 @@ from votary.evaluation.formatting import FLAG_EVERYONE, FLAG_NO_ONE, HEADINGS, f
 from votary.evaluation.metrics import metric_of
 from votary.report.model_tables import TableCell, best, default_score, score_cell
 from votary.store import Score, StoredModel
-from votary.support.text import spelled
+from votary.support.text import figure, spelled
 
 _DECISION_HEADINGS = {"cost": "Cost a row", "recall": "Caught %", "precision": "Right flags %"}
 
@@ -52,6 +52,13 @@ def cards(model: StoredModel) -> list[Card]:
         Card(title, note, {text: score_cell(score, measure) for measure, text in headings.items()})
         for title, note, score in [("This model", default["name"], default), *others]
     ]
+
+
+def mean_misses(model: StoredModel) -> tuple[str, str] | None:
+    """For a regression: the model's, and the baseline's."""
+    if model.ensemble.schema.target.classes:
+        return None
+    return figure(default_score(model)["mae"], 3), figure(best(model, "baseline")["mae"], 3)
 
 
 def flagging(model: StoredModel) -> Flagging | None:

@@ -66,6 +66,7 @@ def render_report(model: StoredModel) -> str:
             policy=ensemble.policy,
             classes=held.classes,
             flagging=opening.flagging(model),
+            misses=opening.mean_misses(model),
             cards=opening.cards(model),
             metric=metric_of(ensemble.schema.target),
             meanings=MEANINGS,

@@ -45,7 +45,7 @@ function reviewRule({ probabilities: [shares] }, model, threshold) {
     const watched = watchedClass(model);
     const [low, high] = [threshold / costs[watched], 1 - threshold / costs[1 - watched]];
     if (low >= high) return "This combiner sends no row to a person.";
-    const band = `between ${percent(low)} and ${percent(high)}`;
+    const band = `above ${percent(low)} and below ${percent(high)}`;
     return `A person decides when the probability of ${classes[watched]} is ${band}.`;
   }
   if (!model.costs) return `A person decides when no class reaches ${percent(1 - threshold)}.`;

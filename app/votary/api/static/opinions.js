@@ -8,7 +8,9 @@ export function showOpinions(answer, model, onChoose) {
   const { classes, members, combiners, combiner: chosen } = answer;
   const cellsOf = classes ? classCells(model) : valueCells(answer);
   const chance = model.positive_class === null ? "Sure" : `Chance of ${model.positive_class}`;
-  const headings = classes ? ["Shares", "Says", el("span.name", chance)] : ["Low to high", "Says"];
+  // A function, since one element cannot stand in two tables.
+  const headings = () =>
+    classes ? ["Shares", "Says", el("span.name", chance)] : ["Low to high", "Says"];
   const { weights } = model.combiners[chosen];
 
   const memberRows = model.members.map((name) => {
@@ -24,7 +26,7 @@ export function showOpinions(answer, model, onChoose) {
   fill(
     byId("members"),
     el("p.faint", remarks.filter(Boolean).join(" ")),
-    table(["Member", ...headings, weights && "Weight"], memberRows),
+    table(["Member", ...headings(), weights && "Weight"], memberRows),
   );
 
   const combinerRows = Object.entries(combiners).map(([name, opinion]) => {
@@ -34,7 +36,7 @@ export function showOpinions(answer, model, onChoose) {
   fill(
     byId("combiners"),
     el("p.faint", "Each pools the members' opinions in its own way. Click one to use it."),
-    table(["Combiner", ...headings], combinerRows),
+    table(["Combiner", ...headings()], combinerRows),
   );
 }
 

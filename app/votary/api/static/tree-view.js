@@ -113,7 +113,7 @@ function describe({ tree, task }, sizes, index, best) {
     const reason = `on held-out rows, no tree does clearly better than ${guess}`;
     return `${size}: ${reason}. “More splits” shows some anyway.`;
   }
-  const other = `; cross-validation suggests ${best ? sizes[best].leaves : "the root"}`;
+  const other = `; cross-validation suggests ${best ? `${sizes[best].leaves} leaves` : "the root"}`;
   const choice = `${size}${index === best ? ", as cross-validation suggests" : other}.`;
   if (leaves === 1 || cv_error === null) return choice;
   const share = `${percent(cv_error)} of the ${errors} of always answering ${guess}`;
