@@ -56,16 +56,12 @@ def test_every_imported_package_is_declared():
 
 def test_train_names_and_documents_every_option():
     options = {*TrainOptions.model_fields, *(field.name for field in fields(ReadOptions))}
+    options -= {"read", "former_positive"}
     parameters = inspect.signature(votary.train).parameters
-    assert set(parameters) == options - {"read", "former_positive"} | {
-        "table",
-        "like",
-        "config",
-        "flags",
-    }
+    assert set(parameters) == options | {"table", "like", "config", "flags"}
     assert re.findall(r"^ +\**(\w+): ", inspect.getdoc(votary.train), re.M) == list(parameters)
     # Any other default would override the config file.
-    assert {parameters[name].default for name in options - {"read"}} == {None}
+    assert {parameters[name].default for name in options} == {None}
 
 
 @pytest.mark.parametrize("name", PUBLIC)

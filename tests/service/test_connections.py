@@ -11,6 +11,7 @@ from urllib.parse import urlsplit
 import pytest
 
 from tests.processes import running_server, wait_until
+from tests.service.scraping import scrape, total
 
 pytestmark = pytest.mark.slow
 
@@ -200,3 +201,18 @@ def test_a_client_that_breaks_off_spoils_nothing_for_its_batch(connect):
         broken.sendall(post("/predict", ROW) + b"not HTTP\r\n\r\n")
         sound.sendall(post("/predict", ROW))
         assert answer(sound)[0] == 200
+
+
+def test_a_client_that_pipelines_and_leaves_is_no_error(connect):
+    for _ in range(5):
+        connect(post("/predict", ROW) * 4).close()
+    assert answer(connect(post("/predict", ROW)))[0] == 200  # The fixture then reads the log.
+
+
+def test_the_warnings_of_a_refused_request_count_once(server):
+    def count():
+        return total(scrape(server.http), "warnings_total")
+
+    before = count()
+    assert server.http.post("/predict?coverage=2", json={"instances": [[99, 1]]}).status_code == 422
+    assert count() == before + 1

@@ -8,7 +8,7 @@ from functools import cached_property
 
 from opentelemetry import trace
 
-from votary.service.logs import RequestKind
+from votary.service.logs import ModelLabels
 from votary.service.service import Service
 
 _CLIENT_ID = re.compile(rb"[\w.:=-]{1,128}")
@@ -30,8 +30,16 @@ class RequestAccounts:
         given = headers.get(b"x-request-id")
         return given if given and _CLIENT_ID.fullmatch(given) else next(self._ids)
 
-    def add(self, request_id: bytes, started: float, kind: RequestKind) -> None:
+    def add(
+        self,
+        request_id: bytes,
+        started: float,
+        method: str,
+        route: str,
+        status: int,
+        labels: ModelLabels,
+    ) -> None:
         """A request has been answered. It began at `started`, by `time.perf_counter`."""
-        seconds, (_, route, status, model_labels) = time.perf_counter() - started, kind
-        self._metrics.count_request(route, status, model_labels, seconds)
-        self._log.add((time.time(), request_id, seconds, kind))
+        seconds = time.perf_counter() - started
+        self._metrics.count_request(route, status, labels, seconds)
+        self._log.add((time.time(), request_id, seconds, method, route, status, labels))

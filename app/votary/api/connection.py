@@ -35,6 +35,7 @@ class Connection(HttpToolsProtocol):
         self._read_timer: asyncio.TimerHandle | None = None
         self._write_timer: asyncio.TimerHandle | None = None
         self._held: SmallPrediction | None = None  # Until its body is whole.
+        self._answering: RequestResponseCycle | None = None
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
@@ -44,6 +45,9 @@ class Connection(HttpToolsProtocol):
     def connection_lost(self, exc: Exception | None) -> None:
         super().connection_lost(exc)
         self._release()
+        if self._answering:  # uvicorn tells only the last request of a pipeline.
+            self._answering.disconnected = True
+            self._answering.message_event.set()
         for timer in filter(None, (self._read_timer, self._write_timer)):
             timer.cancel()
 
@@ -109,6 +113,7 @@ class Connection(HttpToolsProtocol):
             self._hand_over(cycle)
 
     def _hand_over(self, cycle: RequestResponseCycle) -> None:
+        self._answering = cycle
         super()._start_asgi_task(cycle, self.app)
 
     def _release(self) -> None:

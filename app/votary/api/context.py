@@ -9,6 +9,7 @@ from votary.api.bodies import Body, read_body
 from votary.api.json_writing import to_json
 from votary.errors import NotReadyError
 from votary.service.catalog import LoadedModel
+from votary.service.logs import ModelLabels
 from votary.service.service import Query, Service
 
 MODEL_LABELS = "votary.model_labels"  # Keys that Votary adds to an ASGI scope.
@@ -37,7 +38,7 @@ async def find_model(service: Service, query: Query, scope: Scope) -> LoadedMode
     return served
 
 
-def model_labels(served: LoadedModel, query: Query) -> tuple[str, int, str]:
+def model_labels(served: LoadedModel, query: Query) -> ModelLabels:
     model = served.model
     # This refuses an unknown one before it becomes a label.
     combiner = model.ensemble.combiner_name(query.combiner, weighted=bool(query.weights))

@@ -72,8 +72,8 @@ class Gateway:
             CALLER_LEFT.reset(caller)
 
         route = path if path == "/predict" else getattr(scope.get("route"), "path", "(other)")
-        kind = method, route, exchange.status, scope.get(MODEL_LABELS, _NO_MODEL)
-        return self._accounts.add(request_id, started, kind)
+        labels = scope.get(MODEL_LABELS, _NO_MODEL)
+        return self._accounts.add(request_id, started, method, route, exchange.status, labels)
 
     def _for_router(self, scope: Scope, path: str) -> tuple[Scope, str]:
         """The request as its route expects it, and its path below the root.

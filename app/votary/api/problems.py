@@ -104,8 +104,9 @@ def problem_for(path: str, error: Exception) -> Response:
     if isinstance(error, RequestValidationError):
         # FastAPI's own handler echoes the input, and fails on any that JSON cannot hold.
         fault = error.errors()[0]
-        place = errors.quoted(".".join(map(str, fault["loc"][1:])))
-        return problem(path, 422, f"The {fault['loc'][0]} parameter {place}: {fault['msg']}.")
+        part, *place = fault["loc"]  # After the parameter's name come those of its types.
+        name = errors.quoted(str(place[0]) if place else "")
+        return problem(path, 422, f"The {part} parameter {name}: {fault['msg']}.")
     if isinstance(error, HTTPException):
         detail = f"{error.detail}: {errors.quoted(path)}. /docs lists the routes and their methods."
         headers = dict(error.headers or {})

@@ -21,7 +21,9 @@ from votary.api.query import parse_query
 from votary.api.routes.predict import as_json
 from votary.api.uploads import LIGHT_BYTES
 from votary.ensemble.prediction import Prediction
+from votary.schema import Rows
 from votary.service.catalog import Catalog, LoadedModel
+from votary.service.logs import ModelLabels
 from votary.service.service import Query, Service, fits_inline
 
 _MAX_OUTPUTS = 2000  # Of an answer. A longer one must count against the budget.
@@ -54,8 +56,18 @@ class Shortcut:
         return None
 
 
+@dataclass(slots=True)
+class _Admitted:
+    served: LoadedModel
+    query: Query
+    rows: Rows
+    labels: ModelLabels
+
+
 class SmallPrediction:
     """One such request. To its batch, it stands for a future."""
+
+    _admitted: _Admitted
 
     def __init__(
         self,
@@ -71,44 +83,47 @@ class SmallPrediction:
     def start(self) -> None:
         """The whole body has arrived."""
         try:
-            is_taken = self._join_batch()
-        except Exception:  # The application meets the same error, and answers it.
-            is_taken = False
-        if not is_taken:
-            self._hand_over(self._cycle)
+            admitted = self._admit()
+        except Exception as error:
+            return self.set_exception(error)
+        if admitted is None:
+            return self._hand_over(self._cycle)
+        self._admitted, key = admitted, (admitted.served, admitted.query)
+        return self._service.batcher.submit(key, admitted.rows.values, self)
+
+    def set_result(self, prediction: Prediction) -> None:
+        one = self._admitted
+        try:
+            encode = partial(as_json, one.served.model)
+            answer = self._service.finish(one.served, one.query, one.rows, prediction, encode)
+        except Exception as error:
+            return self.set_exception(error)
+        request_id = self._accounts.id_for(self._headers)
+        _send(self._cycle, request_id, answer)
+        return self._accounts.add(request_id, self._started, "POST", "/predict", 200, one.labels)
+
+    def set_exception(self, _: Exception) -> None:
+        """The application will meet the same error, and knows how to answer it."""
+        self._hand_over(self._cycle)
 
     def cancelled(self) -> bool:
         return False
 
-    def set_exception(self, error: Exception) -> None:
-        self._hand_over(self._cycle)
-
-    def set_result(self, prediction: Prediction) -> None:
-        served, query, rows, labels = self._asked
-        try:
-            encode = partial(as_json, served.model)
-            answer = self._service.finish(served, query, rows, prediction, encode)
-        except Exception as error:
-            self.set_exception(error)
-        else:
-            request_id = self._accounts.id_for(self._headers)
-            _send(self._cycle, request_id, answer)
-            self._accounts.add(request_id, self._started, ("POST", "/predict", 200, labels))
-
-    def _join_batch(self) -> bool:
+    def _admit(self) -> _Admitted | None:
+        """None for a request that cannot join a batch."""
         service, query = self._service, parse_query(self._cycle.scope["query_string"])
         body = as_body(bytes(self._cycle.body), self._headers, service.settings)
         served = _in_memory(service.catalog, query)
-        if query.strict or query.detail or body.is_table or not (served and served.inline_rows):
-            return False
+        if query.detail or body.is_table or not (served and served.inline_rows):
+            return None
         labels, schema = model_labels(served, query), served.model.ensemble.schema
         rows = body.rows(schema)
         count = len(rows.values.numbers)
         if count * schema.target.outputs > _MAX_OUTPUTS or not fits_inline(served, query, count):
-            return False
-        self._asked = served, query, service.admit(served, query, rows), labels
-        service.batcher.submit((served, query), rows.values, self)
-        return True
+            return None
+        if rows.warnings and (query.strict or (query.coverage, query.threshold) != (None, None)):
+            return None  # It may yet be refused, and its warnings would then be counted twice.
+        return _Admitted(served, query, service.admit(served, query, rows), labels)
 
 
 def _in_memory(catalog: Catalog, query: Query) -> LoadedModel | None:

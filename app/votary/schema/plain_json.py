@@ -32,7 +32,8 @@ class PlainJsonReader:
         body = _struct("Body", [("instances", instances), ("ids", list[_Id] | None, None)])
         self._decode = msgspec.json.Decoder(body).decode
         self._pack = struct.Struct(f"{len(columns)}d").pack
-        self._known: list[dict[Any, float]] = [{None: nan, **c.shortcuts()[2]} for c in columns]
+        shortcuts = (column.shortcuts() for column in columns)
+        self._known: list[dict[Any, float]] = [{None: nan, **known} for _, _, known in shortcuts]
 
     def read(self, content: bytes) -> Rows | None:
         try:
@@ -42,7 +43,7 @@ class PlainJsonReader:
         rows = [row if type(row) is tuple else astuple(row) for row in body.instances]
         try:
             packed = bytearray().join(starmap(self._pack, rows))
-        except struct.error:  # There are categories or gaps.
+        except struct.error:  # Categories and gaps are looked up. A number is its own default.
             looked_up = [map(dict.get, self._known, row, row) for row in rows]
             packed = bytearray().join(starmap(self._pack, looked_up))
         numbers = np.ndarray((len(rows), len(self._known)), np.float64, packed)

@@ -22,11 +22,10 @@ _STDERR = 2
 _Entry = TypeVar("_Entry")
 
 
-# The method; the route's template, since a path is the user's own text; the status; and the model,
-# version and combiner, or blanks.
-RequestKind: TypeAlias = tuple[str, str, int, tuple[str, int | str, str]]
-# The time, the id, the seconds taken and the kind. A named tuple is ten times as slow to make.
-RequestRecord: TypeAlias = tuple[float, bytes, float, RequestKind]
+ModelLabels: TypeAlias = tuple[str, int | str, str]  # The model, version and combiner, or blanks.
+# Its time, id, seconds, method, route, status and labels. A named tuple is much slower to make.
+# The route is a template, such as /models/{name}: a path is the user's own text.
+RequestRecord: TypeAlias = tuple[float, bytes, float, str, str, int, ModelLabels]
 
 
 class LogQueue(Generic[_Entry]):
@@ -122,21 +121,21 @@ def _message_as_line(message: str) -> bytes:
 
 
 def _request_as_text(request: RequestRecord) -> bytes:
-    moment, request_id, seconds, kind = request
-    asked, served = _kind_as_text(kind)
+    moment, request_id, seconds, method, route, status, labels = request
+    asked, served = _steady_text(method, route, status, labels)
     fields = _timestamp(int(moment)), asked, seconds * 1000, request_id, served
     return b"%s INFO %s %.2fms request_id=%s%s\n" % fields
 
 
 @lru_cache(maxsize=1024)
-def _kind_as_text(kind: RequestKind) -> tuple[bytes, bytes]:
-    method, route, status, (model, version, combiner) = kind
+def _steady_text(method: str, route: str, status: int, labels: ModelLabels) -> tuple[bytes, bytes]:
+    model, version, combiner = labels
     served = f" model={model} version={version} combiner={combiner}" if model else ""
     return f"{method} {route} {status}".encode(), served.encode()
 
 
 def _request_as_json(request: RequestRecord) -> bytes:
-    moment, request_id, seconds, (method, route, status, (model, version, combiner)) = request
+    moment, request_id, seconds, method, route, status, (model, version, combiner) = request
     line = {
         "time": _timestamp(int(moment)).decode(),
         "level": "INFO",

@@ -38,11 +38,11 @@ def weigh_terms(
     texts: Sequence[str], vocabulary: Integers, directory: Integers, idf: Floats
 ) -> tuple[Floats, Integers, Integers]:
     """The texts' TF-IDF, as the arrays of `SparseRows`. A text that recurs is read once."""
-    first_rows: dict[str, int] = {}
-    like = [first_rows.setdefault(text, row) for row, text in enumerate(texts)]
-    plain = list(map(_plain, first_rows))
+    seen: dict[str, int] = {}
+    first_rows = np.array([seen.setdefault(text, row) for row, text in enumerate(texts)], np.int64)
+    plain = list(map(_plain, seen))
     sizes, codes = np.array(list(map(len, plain)), np.int64), _code_points("".join(plain))
-    return _weigh(codes, sizes, np.array(like, np.int64), vocabulary, directory, idf)
+    return _weigh(codes, sizes, first_rows, vocabulary, directory, idf)
 
 
 def _plain(text: str) -> str:
@@ -57,48 +57,59 @@ def _code_points(text: str) -> NDArray[np.uint32]:
 def _weigh(
     codes: NDArray[np.uint32],
     sizes: Integers,
-    like: Integers,
+    first_rows: Integers,
     vocabulary: Integers,
     directory: Integers,
     idf: Floats,
 ) -> tuple[Floats, Integers, Integers]:
-    """(1 + ln count) * idf, scaled to length 1 over the words, and again over the characters."""
+    """`codes` and `sizes` are of the different texts. A row's text is first in its `first_rows`."""
     weights, places = np.empty(256), np.empty(256, np.int64)
-    bounds, squares = np.zeros(len(like) + 1, np.int64), np.empty(2)
-    counts, present = (
-        np.empty(len(vocabulary), np.int32),
-        np.zeros(len(vocabulary) // 64 + 1, np.int64),
-    )
+    bounds = np.zeros(len(first_rows) + 1, np.int64)
+    counts = np.empty(len(vocabulary), np.int32)
+    present = np.zeros(len(vocabulary) // 64 + 1, np.int64)  # A bit for each term.
     text = start = 0
-    for row, first in enumerate(like):
-        at = bounds[row]
+    for row, first in enumerate(first_rows):
+        at, earlier = bounds[row], slice(bounds[first], bounds[first + 1])
         if first == row:
             terms = _hash_terms(codes[start : start + sizes[text]])
             text, start = text + 1, start + sizes[text]
             end = at + _count(terms, vocabulary, directory, counts, present)
         else:
-            end = at + bounds[first + 1] - bounds[first]
+            end = at + earlier.stop - earlier.start
         if end > len(places):
             weights = np.concatenate((weights[:at], np.empty(2 * end - at)))
             places = np.concatenate((places[:at], np.empty(2 * end - at, np.int64)))
+        if first == row:
+            _write_weights(counts, present, vocabulary, idf, weights[at:end], places[at:end])
+        else:
+            weights[at:end], places[at:end] = weights[earlier], places[earlier]
         bounds[row + 1] = end
-        if first < row:
-            for entry in range(bounds[first], bounds[first + 1]):
-                weights[at], places[at], at = weights[entry], places[entry], at + 1
-            continue
-        squares[:] = 0.0
-        for word in range(len(present)):  # This gives the places in order, with no sort.
-            while present[word]:
-                place = 64 * word + trailing_zeros(present[word])
-                present[word] &= present[word] - 1
-                weights[at] = idf[place] * (
-                    1 + math.log(counts[place]) if counts[place] > 1 else 1.0
-                )
-                squares[vocabulary[place] & 1] += weights[at] ** 2
-                places[at], at = place, at + 1
-        for entry in range(bounds[row], end):
-            weights[entry] /= math.sqrt(squares[vocabulary[places[entry]] & 1])
     return weights[: bounds[-1]], places[: bounds[-1]], bounds
+
+
+@kernel
+def _write_weights(
+    counts: NDArray[np.int32],
+    present: Integers,
+    vocabulary: Integers,
+    idf: Floats,
+    weights: Floats,
+    places: Integers,
+) -> None:
+    """(1 + ln count) * idf, scaled to length 1 over the words, and again over the characters.
+
+    Taking the bits of `present` in turn gives the places in order with no sort, and clears it.
+    """
+    squares, at = np.zeros(2), 0
+    for word in range(len(present)):
+        while present[word]:
+            place = 64 * word + trailing_zeros(present[word])
+            present[word] &= present[word] - 1
+            weight = idf[place] * (1 + math.log(counts[place]) if counts[place] > 1 else 1.0)
+            squares[vocabulary[place] & 1] += weight**2
+            weights[at], places[at], at = weight, place, at + 1
+    for at in range(len(places)):
+        weights[at] /= math.sqrt(squares[vocabulary[places[at]] & 1])
 
 
 @kernel
@@ -117,9 +128,10 @@ def _count(
         while place < end and vocabulary[place] != term:
             place += 1
         if place < end:
-            is_new = not present[place >> 6] >> (place & 63) & 1
+            word, bit = place >> 6, 1 << (place & 63)
+            is_new = not (present[word] & bit)
             counts[place] = 1 if is_new else counts[place] + 1
-            present[place >> 6] |= 1 << (place & 63)
+            present[word] |= bit
             different += is_new
     return different
 

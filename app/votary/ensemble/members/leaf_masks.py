@@ -123,6 +123,7 @@ def _plan(
     plans = np.zeros(len(counts), _PLAN)
     plans["feature"], plans["first"] = np.arange(len(counts)), counts.cumsum() - counts
     plans["last"] = plans["first"] + np.bincount(features[~by_set], minlength=len(counts))
+    # For each set, one more than its highest category.
     named = np.max(sets[:, :-1] * np.arange(1, sets.shape[1]), axis=1, initial=1)
     np.maximum.at(plans["categories"], features[by_set], named[routes[by_set]])
     plans = plans[counts > 0]
@@ -195,7 +196,8 @@ def add_leaves(
             steps = 0
             for last in range(plan["first"] + step - 1, plan["last"], step):
                 steps += thresholds[np.uint64(last)] < cell
-            lines[count], count = plan["step_line"] + steps - 1, count + (steps > 0)
+            lines[count] = plan["step_line"] + steps - 1
+            count += steps > 0  # Before the first step there is no line. A branch would cost more.
             # Unsigned indices skip Numba's wraparound test.
             for split in range(np.uint64(plan["first"] + steps * step), np.uint64(plan["last"])):
                 if thresholds[split] >= cell:
