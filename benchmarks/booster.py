@@ -63,6 +63,7 @@ def runtimes(booster: lightgbm.Booster, folder: Path) -> dict[str, tuple[Predict
     compiled, session = tl2cgen.Predictor(library, nthread=1), open_session(folder / "booster.onnx")
     return {
         "Votary": (lambda rows: model.predict(rows).probabilities, np.float64),
+        "Its trees alone": (model._stored.ensemble.pipelines["booster"].member.predict, np.float64),
         "LightGBM": (lambda rows: booster.predict(rows, num_threads=1), np.float64),
         "ONNX Runtime": (
             lambda rows: session.run(["probabilities"], {"rows": rows})[0],
@@ -93,7 +94,7 @@ def in_process(booster: lightgbm.Booster, rows: np.ndarray, folder: Path) -> Non
             ]
             for _ in range(ROUNDS)
         ]
-        ours, *theirs = medians = list(map(statistics.median, zip(*rounds, strict=True)))
+        ours, _, *theirs = medians = list(map(statistics.median, zip(*rounds, strict=True)))
         results[size] = [*medians, min(theirs) / ours]
     print("## In process: µs a row, by rows in a call\n")
     print(pd.DataFrame(results, [*contenders, "times the best peer"]).round(2), flush=True)

@@ -1,5 +1,6 @@
 """What every request gets, however it is answered: an id, a count and a line in the log."""
 
+import asyncio
 import itertools
 import re
 import secrets
@@ -8,7 +9,7 @@ from functools import cached_property
 
 from opentelemetry import trace
 
-from votary.service.logs import ModelLabels
+from votary.service.logs import ModelLabels, RequestRecord
 from votary.service.service import Service
 
 _CLIENT_ID = re.compile(rb"[\w.:=-]{1,128}")
@@ -17,6 +18,7 @@ _CLIENT_ID = re.compile(rb"[\w.:=-]{1,128}")
 class RequestAccounts:
     def __init__(self, service: Service) -> None:
         self._metrics, self._log = service.metrics, service.request_log
+        self._waiting: list[RequestRecord] = []
         prefix = secrets.token_hex(6).encode()
         self._ids = (b"%s-%x" % (prefix, number) for number in itertools.count(1))
 
@@ -40,6 +42,14 @@ class RequestAccounts:
         labels: ModelLabels,
     ) -> None:
         """A request has been answered. It began at `started`, by `time.perf_counter`."""
+        if not self._waiting:  # By the next turn of the loop, the answer has left.
+            asyncio.get_running_loop().call_soon(self._settle)
         seconds = time.perf_counter() - started
-        self._metrics.count_request(route, status, labels, seconds)
-        self._log.add((time.time(), request_id, seconds, method, route, status, labels))
+        self._waiting.append((time.time(), request_id, seconds, method, route, status, labels))
+
+    def _settle(self) -> None:
+        records, self._waiting = self._waiting, []
+        for record in records:
+            _, _, seconds, _, route, status, labels = record
+            self._metrics.count_request(route, status, labels, seconds)
+            self._log.add(record)

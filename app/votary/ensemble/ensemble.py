@@ -245,13 +245,17 @@ class Ensemble:
         return Opinion(predictions=self.labels[choices], probabilities=outputs)
 
     def _member_outputs(self, members: Sequence[int], values: Values) -> Floats:
-        opinions = np.empty((len(values.numbers), len(members), self._outputs))
         cache: Cache = {}
-        for place, index in enumerate(members):
-            pipeline = self._pipelines[index]
-            if (features := cache.get(pipeline.preprocessor)) is None:
-                features = cache[pipeline.preprocessor] = pipeline.features(values, cache)
-            opinions[:, place] = pipeline.member.predict(features)
+        if len(members) == 1:  # There is nothing to share, or to gather.
+            only = self._pipelines[members[0]]
+            opinions = only.member.predict(only.features(values, cache))[:, None]
+        else:
+            opinions = np.empty((len(values.numbers), len(members), self._outputs))
+            for place, index in enumerate(members):
+                pipeline = self._pipelines[index]
+                if (features := cache.get(pipeline.preprocessor)) is None:
+                    features = cache[pipeline.preprocessor] = pipeline.features(values, cache)
+                opinions[:, place] = pipeline.member.predict(features)
         floor = self.validation.floor
         return opinions if floor is None else np.maximum(opinions, floor, out=opinions)
 

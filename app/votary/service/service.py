@@ -58,7 +58,7 @@ class Service:
         self.budget = Budget(settings.budget_bytes)
         self.metrics = Metrics()
         self.request_log = open_request_log(settings.log_format)
-        self.batcher: Batcher[tuple[LoadedModel, Query]] = Batcher(self._score)
+        self.batcher: Batcher[tuple[LoadedModel, Query]] = Batcher(self._score_batch)
         self.bookkeeper: Bookkeeper | None = None
         if settings.database:
             from votary.service import bookkeeping  # SQLAlchemy loads only for a database.
@@ -152,7 +152,10 @@ class Service:
         """Score one request's rows by themselves."""
         limit = self.settings.max_answer_bytes
         check_answer_size(served.model.ensemble, len(rows.values), query.detail, limit)
-        return self.finish(served, query, rows, self._score((served, query), rows.values), encode)
+        prediction = _score(served, query, rows.values)
+        if query.record:
+            self.metrics.count_rows(served.model, prediction)
+        return self.finish(served, query, rows, prediction, encode)
 
     def finish(
         self,
@@ -169,13 +172,17 @@ class Service:
             self.bookkeeper.recorder.add(served.model, rows, prediction)
         return answer
 
-    def _score(self, key: tuple[LoadedModel, Query], values: Values) -> Prediction:
+    def _score_batch(self, key: tuple[LoadedModel, Query], values: Values) -> Prediction:
         served, query = key
-        ensemble = served.model.adjusted(query.combiner, query.weights, query.threshold).ensemble
-        prediction = ensemble.predict(values, query.combiner, query.detail, query.coverage)
-        if query.record:
-            self.metrics.count_rows(served.model, prediction)
+        prediction = _score(served, query, values)
+        if query.record:  # Once the answers have left.
+            asyncio.get_running_loop().call_soon(self.metrics.count_rows, served.model, prediction)
         return prediction
+
+
+def _score(served: LoadedModel, query: Query, values: Values) -> Prediction:
+    ensemble = served.model.adjusted(query.combiner, query.weights, query.threshold).ensemble
+    return ensemble.predict(values, query.combiner, query.detail, query.coverage)
 
 
 def fits_inline(served: LoadedModel, query: Query, rows: int) -> bool:

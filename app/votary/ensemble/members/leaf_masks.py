@@ -24,6 +24,8 @@ MAX_LEAVES = 64  # Of a tree.
 MAX_BYTES = 2**24  # Of one member's masks. Past either limit, it walks its trees.
 
 _BYTES_A_SPLIT = 32  # Of table. More would push it out of the cache, for little less work.
+_BLOCK_ROWS = 16  # They go through one feature's splits while those are in the nearest cache.
+_CACHE_LINE = 64  # Bytes.
 _FULL_LINE = 0  # It clears no leaf.
 
 _PLAN = np.dtype(
@@ -43,7 +45,7 @@ class LeafMasks(NamedTuple):
     plans: NDArray[Any]  # (features in use,) of _PLAN
     thresholds: Floats  # (splits,) By feature, and rising within one.
     splits: NDArray[Any]  # (splits, 2) Its tree, and the leaves that it keeps.
-    table: NDArray[Any]  # (lines, trees)
+    table: NDArray[Any]  # (lines, trees and padding)
     leaf_values: Floats  # (width, trees, leaves)
     slot_ends: Integers  # (slots,) The trees are in the order of their slots.
     step: int
@@ -75,15 +77,22 @@ def build_masks(
     plans, lines = _plan(features, thresholds, routes, sets, step)
 
     leaf_shape = values.shape[1], len(roots), widest
-    size = lines * len(roots) * word.itemsize + 8 * math.prod(leaf_shape)
+    padded = -(-len(roots) * word.itemsize // _CACHE_LINE) * _CACHE_LINE
+    size = lines * padded + 8 * math.prod(leaf_shape)
     if size + splits.nbytes + thresholds.nbytes + plans.nbytes > MAX_BYTES:
         return None
-    table = np.full((lines, len(roots)), 2 ** (8 * word.itemsize) - 1, word)
+    table = _aligned_ones(lines * padded).view(word).reshape(lines, -1)
     _fill_table(table, plans, splits, routes, sets, step)
     leaves, leaf_values = np.flatnonzero(leaf_counts == 1), np.zeros(leaf_shape)
     leaf_values[:, trees[leaves], first_leaves[leaves]] = values[leaves].T
     slot_ends = np.bincount(slots).cumsum()
     return LeafMasks(plans, thresholds, splits, table, leaf_values, slot_ends, step)
+
+
+def _aligned_ones(size: int) -> NDArray[np.uint8]:
+    """Bytes of all ones. A vector that straddles two of the cache's lines takes twice as long."""
+    spare = np.full(size + _CACHE_LINE, 0xFF, np.uint8)
+    return spare[-spare.ctypes.data % _CACHE_LINE :][:size]
 
 
 @kernel
@@ -179,47 +188,90 @@ def add_leaves(
     step: int,
 ) -> Floats:
     """The walk's scores, to the last bit: each output adds its trees in the same order."""
-    scores = np.empty((len(features), len(baseline)))
-    masks, lines = np.empty(table.shape[1], table.dtype), np.empty(2 * len(plans) + 4, np.int64)
-    for row in range(len(features)):
-        masks[:] = -1
-        count = 0
-        for index in range(len(plans)):
-            plan = plans[index]
-            cell = features[row, plan["feature"]]
+    scores, block = np.empty((len(features), len(baseline))), min(len(features), _BLOCK_ROWS)
+    masks = np.empty((block, table.shape[1]), table.dtype)
+    lines = np.empty((block, len(plans) + 4), np.int64)
+    for first in range(0, len(features), _BLOCK_ROWS):
+        rows = features[first : first + _BLOCK_ROWS]
+        masks[:], lines[:] = -1, _FULL_LINE
+        _apply_splits(rows, plans, thresholds, splits, table, step, masks, lines)
+        _apply_lines(lines[: len(rows)], table, masks)
+        _add_values(masks, leaf_values, slot_ends, baseline, divisor, scores[first : first + block])
+    return scores
+
+
+@kernel
+def _apply_splits(
+    rows: Floats,
+    plans: NDArray[Any],
+    thresholds: Floats,
+    splits: NDArray[Any],
+    table: NDArray[Any],
+    step: int,
+    masks: NDArray[Any],
+    lines: Integers,
+) -> None:
+    """Find each cell's line of the table, and apply the splits that the line does not reach."""
+    for index, plan in enumerate(plans):
+        for row in range(len(rows)):
+            cell, steps = rows[row, plan["feature"]], 0
             if math.isnan(cell):
-                lines[count], count = plan["gap_line"], count + 1
+                lines[row, index] = plan["gap_line"]
                 continue
-            if plan["categories"]:
-                place = int(cell) + 1 if -1 < cell < plan["categories"] else 0
-                lines[count], count = plan["other_line"] + place, count + 1
-            steps = 0
             for last in range(plan["first"] + step - 1, plan["last"], step):
-                steps += thresholds[np.uint64(last)] < cell
-            lines[count] = plan["step_line"] + steps - 1
-            count += steps > 0  # Before the first step there is no line. A branch would cost more.
-            # Unsigned indices skip Numba's wraparound test.
+                steps += thresholds[np.uint64(last)] < cell  # Unsigned, it skips a wraparound test.
+            lines[row, index] = plan["step_line"] + steps - 1 if steps else _FULL_LINE
             for split in range(np.uint64(plan["first"] + steps * step), np.uint64(plan["last"])):
                 if thresholds[split] >= cell:
                     break
-                masks[splits[split, 0]] &= splits[split, 1]
+                masks[row, splits[split, 0]] &= splits[split, 1]
+            if plan["categories"]:
+                line = plan["other_line"] + (int(cell) + 1 if -1 < cell < plan["categories"] else 0)
+                for tree in range(table.shape[1]):
+                    masks[row, tree] &= table[line, tree]
 
-        lines[count : count + 4] = _FULL_LINE
-        for at in range(0, count, 4):  # Four at a time spares three stores.
-            a, b, c, d = lines[at], lines[at + 1], lines[at + 2], lines[at + 3]
-            for tree in range(len(masks)):
-                masks[tree] &= table[a, tree] & table[b, tree] & table[c, tree] & table[d, tree]
 
+@kernel
+def _apply_lines(lines: Integers, table: NDArray[Any], masks: NDArray[Any]) -> None:
+    """Four at a time, which spares three stores. On a wide table, most lines are the full one."""
+    for row in range(len(lines)):
+        count = 0
+        for index in range(lines.shape[1] - 4):
+            lines[row, count] = line = lines[row, index]
+            count += line != _FULL_LINE
+        lines[row, count : count + 4] = _FULL_LINE
+        for at in range(0, count, 4):
+            a, b, c, d = lines[row, at], lines[row, at + 1], lines[row, at + 2], lines[row, at + 3]
+            for tree in range(table.shape[1]):
+                masks[row, tree] &= (
+                    table[a, tree] & table[b, tree] & table[c, tree] & table[d, tree]
+                )
+
+
+@kernel
+def _add_values(
+    masks: NDArray[Any],
+    leaf_values: Floats,
+    slot_ends: Integers,
+    baseline: Floats,
+    divisor: float,
+    scores: Floats,
+) -> None:
+    """Each sum waits for its last addition, so two rows advance together."""
+    for row in range(len(scores)):
         for output in range(len(baseline)):
             scores[row, output] = baseline[output]
-        start = 0
-        for slot in range(len(slot_ends)):
-            for output in range(len(leaf_values)):
-                total = scores[row, slot + output]
-                for own in range(np.uint64(start), np.uint64(slot_ends[slot])):
-                    total += leaf_values[output, own, trailing_zeros(masks[own])]
-                scores[row, slot + output] = total
-            start = slot_ends[slot]
+    start = 0
+    for slot, end in enumerate(slot_ends):
+        for output in range(len(leaf_values)):
+            for one in range(0, len(scores), 2):
+                other = min(one + 1, len(scores) - 1)
+                first, second = scores[one, slot + output], scores[other, slot + output]
+                for tree in range(np.uint64(start), np.uint64(end)):
+                    first += leaf_values[output, tree, trailing_zeros(masks[one, tree])]
+                    second += leaf_values[output, tree, trailing_zeros(masks[other, tree])]
+                scores[one, slot + output], scores[other, slot + output] = first, second
+        start = end
+    for row in range(len(scores)):
         for output in range(len(baseline)):
             scores[row, output] /= divisor
-    return scores
