@@ -29,6 +29,12 @@ def test_a_stored_model_gives_its_stored_answers(path):
                 assert found.tolist() == values
 
 
+def test_a_stored_model_keeps_its_metric_weights_constraints_and_importance():
+    found = votary.load("constrained", HERE / "format-2").describe()
+    assert (found["metric"], found["weight"], found["increasing"]) == ("mae", "share", ["area"])
+    assert found["importance"][0]["name"] == "area"
+
+
 def kinds_in(stored):
     if isinstance(stored, dict):
         yield stored.get("kind")
