@@ -15,7 +15,7 @@ from votary.batch.screening import ScreenedChunk, screen
 from votary.ensemble.ensemble import Ensemble
 from votary.errors import InputError, Notice, counted, listed, quoted
 from votary.evaluation.baselines import baseline_for
-from votary.evaluation.measures import mean_among, mean_of
+from votary.evaluation.decisions import measure_flags, measure_review
 from votary.monitoring.outcomes import Outcomes, known_outcomes, unweighted_warning
 from votary.monitoring.overlap import overlap_warnings
 from votary.monitoring.scores import Answers, Criterion, answers, as_score, best_first
@@ -132,16 +132,11 @@ def _score(ensemble: Ensemble, said: Answers, outcomes: Outcomes, rows: slice | 
     estimates = criterion.measure(outputs, choices, outcomes)
     if flagged := _flagged(ensemble):
         there, found = np.isin(outcomes.targets, flagged), np.isin(choices, flagged)
-        estimates["precision"] = mean_among(there, found, outcomes.weights)
-        estimates["recall"] = mean_among(found, there, outcomes.weights)
+        estimates |= measure_flags(there, found, outcomes.weights)
     if ensemble.policy and ensemble.policy.review:
-        estimates |= dict.fromkeys(("reviewed", "kept_error", "kept_cost"))  # A baseline has none.
-    if said.review is not None:
-        review, wrong = said.review[rows], choices != outcomes.targets
-        paid = criterion.paid(choices, outcomes.targets)
-        estimates["reviewed"] = mean_of(review)
-        estimates["kept_error"] = mean_among(wrong, ~review, outcomes.weights)
-        estimates["kept_cost"] = mean_among(paid, ~review, outcomes.weights)
+        review = None if said.review is None else said.review[rows]
+        wrong, paid = choices != outcomes.targets, criterion.paid(choices, outcomes.targets)
+        estimates |= measure_review(review, wrong, paid, outcomes.weights)
     score = as_score(estimates)
     if len(outputs) == 1:  # One row shows no spread, which is not to say that there is none.
         score |= {f"{measure}_se": None for measure in estimates}

@@ -3,7 +3,8 @@
 from votary.ensemble.combiners import Validation
 from votary.ensemble.decisions import Policy
 from votary.evaluation.baselines import flagged_classes
-from votary.evaluation.measures import Estimate, mean_among, mean_of
+from votary.evaluation.decisions import measure_flags, measure_review
+from votary.evaluation.measures import Estimate, mean_of
 from votary.support.arrays import Floats
 from votary.training.scoring.cross_fitting import HeldOutPredictions
 
@@ -17,16 +18,8 @@ def measure_decisions(
     measures: dict[str, Estimate | None] = {}
     if policy.costs is not None:
         flagged = flagged_classes(policy.costs, shares)
-        measures |= {
-            "cost": mean_of(paid, weights),
-            "precision": mean_among(flagged[targets], flagged[choices], weights),
-            "recall": mean_among(flagged[choices], flagged[targets], weights),
-        }
+        measures["cost"] = mean_of(paid, weights)
+        measures |= measure_flags(flagged[targets], flagged[choices], weights)
     if policy.review is not None:
-        review = answers.review
-        measures |= {
-            "reviewed": None if review is None else mean_of(review),  # Of rows, as is the policy's.
-            "kept_error": None if review is None else mean_among(wrong, ~review, weights),
-            "kept_cost": None if review is None else mean_among(paid, ~review, weights),
-        }
+        measures |= measure_review(answers.review, wrong, paid, weights)
     return measures
