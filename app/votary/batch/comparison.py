@@ -14,10 +14,10 @@ from votary.batch.scoring import MAX_SHOWN_FAULTS, Progress, read_tables, screen
 from votary.batch.screening import ScreenedChunk
 from votary.errors import InputError, NotFoundError, Notice, quoted
 from votary.evaluation.measures import Estimate
-from votary.evaluation.metrics import metric_of
+from votary.evaluation.metrics import as_score, metric_of
 from votary.monitoring.outcomes import known_outcomes, unweighted_warning
 from votary.monitoring.replay import as_table
-from votary.monitoring.scores import MIN_ROWS_FOR_VERDICT, Criterion, as_score
+from votary.monitoring.scores import MIN_ROWS_FOR_VERDICT, Criterion
 from votary.schema import Label, Schema, Target, merge_warnings
 from votary.schema.spelling import as_text, fold_text
 from votary.store import Score, StoredModel

@@ -16,9 +16,10 @@ from votary.ensemble.ensemble import Ensemble
 from votary.errors import InputError, Notice, counted, listed, quoted
 from votary.evaluation.baselines import baseline_for
 from votary.evaluation.decisions import measure_flags, measure_review
+from votary.evaluation.metrics import as_score
 from votary.monitoring.outcomes import Outcomes, known_outcomes, unweighted_warning
 from votary.monitoring.overlap import overlap_warnings
-from votary.monitoring.scores import Answers, Criterion, answers, as_score, best_first
+from votary.monitoring.scores import Answers, Criterion, answers, best_first
 from votary.schema import Label, Schema, Target
 from votary.store import Score, StoredModel
 from votary.support.arrays import Booleans, Integers

@@ -14,9 +14,10 @@ from votary.errors import InputError, VotaryError, counted
 from votary.evaluation.baselines import baseline_for
 from votary.evaluation.formatting import HEADINGS, format_score
 from votary.evaluation.measures import LOSSES, auc
+from votary.evaluation.metrics import as_loss
 from votary.inspection.changes import ChangeWatch
 from votary.monitoring.overlap import overlap_warnings, rows_seen
-from votary.monitoring.scores import MIN_ROWS_FOR_VERDICT, as_loss
+from votary.monitoring.scores import MIN_ROWS_FOR_VERDICT
 from votary.schema import Schema, Values
 from votary.store import Score, Store, StoredModel
 from votary.tables import ReadOptions, Table

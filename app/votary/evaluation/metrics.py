@@ -1,5 +1,6 @@
 """The measures by which a model may be judged: what `--metric` chooses from."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -38,10 +39,6 @@ class Metric:
     def gain(self, one: Estimate, other: Estimate) -> Estimate:
         """By how much the one is better than the other, on the same rows."""
         return one - other if self.higher_is_better else other - one
-
-    def sort_key(self, value: float | None) -> float:
-        """Lower is better, and an undefined value is worst."""
-        return np.inf if value is None else -value if self.higher_is_better else value
 
 
 METRICS = {
@@ -96,6 +93,24 @@ def estimate_all(
         name: measure(_judged(name, outputs, choices), targets, weights)
         for name, measure in wanted.items()
     }
+
+
+def as_loss(measure: str, value: float | None) -> float:
+    """A measure's value, turned so that lower is better. An undefined one is worst."""
+    if value is None:
+        return np.inf
+    return -value if measure in METRICS and METRICS[measure].higher_is_better else value
+
+
+def as_score(
+    estimates: Mapping[str, Estimate | None], groups: Integers | None = None
+) -> dict[str, Any]:
+    """Values and standard errors, as a leaderboard's line holds them."""
+    score: dict[str, Any] = {}
+    for name, estimate in estimates.items():
+        score[name] = estimate and float(estimate.value)
+        score[f"{name}_se"] = estimate and estimate.standard_error(groups)
+    return score
 
 
 def _judged(name: str, outputs: Floats, choices: Integers | None) -> Floats:

@@ -1,7 +1,7 @@
 """Scores on rows whose outcomes are known, and whether they fall short of validation's."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -10,7 +10,7 @@ import numpy as np
 from votary.ensemble.decisions import Policy, fit_rule
 from votary.ensemble.ensemble import Ensemble
 from votary.evaluation.measures import Estimate, mean_of
-from votary.evaluation.metrics import METRICS, Metric, estimate_all, metric_of
+from votary.evaluation.metrics import Metric, as_loss, as_score, estimate_all, metric_of
 from votary.monitoring.outcomes import Outcomes
 from votary.store import Score
 from votary.support.arrays import Booleans, Floats, Integers
@@ -64,21 +64,6 @@ class Criterion:
         """What each row's mistake costs. Missing a new class costs the least."""
         prices = 1.0 if self.costs is None else np.append(self.costs, self.costs.min())[targets]
         return np.where(choices != targets, prices, 0.0)
-
-
-def as_loss(measure: str, value: float | None) -> float:
-    """A measure's value, turned so that lower is better. An undefined one is worst."""
-    if value is None:
-        return math.inf
-    return -value if measure in METRICS and METRICS[measure].higher_is_better else value
-
-
-def as_score(estimates: Mapping[str, Estimate | None]) -> Score:
-    score: Score = {}
-    for name, estimate in estimates.items():
-        score[name] = estimate and float(estimate.value)
-        score[f"{name}_se"] = estimate and estimate.standard_error()
-    return score
 
 
 def leaderboards(

@@ -12,7 +12,14 @@ from votary.ensemble.decisions import Policy, Residuals
 from votary.evaluation.baselines import constant_choices
 from votary.evaluation.formatting import FLAG_EVERYONE
 from votary.evaluation.measures import LOSSES, Estimate
-from votary.evaluation.metrics import DEFAULT_METRICS, Metric, estimate_all, metric_of
+from votary.evaluation.metrics import (
+    DEFAULT_METRICS,
+    Metric,
+    as_loss,
+    as_score,
+    estimate_all,
+    metric_of,
+)
 from votary.schema import Target
 from votary.store import Score
 from votary.support.arrays import Floats, Integers
@@ -84,7 +91,11 @@ class Leaderboard:
         # Of lines that tie, the default stays first.
         self.entries = sorted(
             entries,
-            key=lambda e: (self.metric.sort_key(e.score.value), self.is_barred(e), e.loss.value),
+            key=lambda e: (
+                as_loss(self.metric.name, e.score.value),
+                self.is_barred(e),
+                e.loss.value,
+            ),
         )
 
     def best(self, kind: str) -> LeaderboardEntry:
@@ -145,8 +156,4 @@ class Leaderboard:
         )
         if policy is not None:
             estimates |= measure_decisions(answers, rows, policy, shares)
-        line: Score = {}
-        for name, estimate in estimates.items():
-            line[name] = estimate and float(estimate.value)
-            line[f"{name}_se"] = estimate and estimate.standard_error(groups)
-        return line
+        return as_score(estimates, groups)
