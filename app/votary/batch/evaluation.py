@@ -1,7 +1,7 @@
 """One version's scores on a labelled table, overall and for each group of its rows."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from itertools import chain
 from typing import Any
@@ -56,9 +56,8 @@ def evaluate(
     combiner = ensemble.combiner_name(combiner)
     table = read_whole(source, options, schema)
     grouping = None if by is None else read_named_groups(table, by)
-    if by is not None:  # The column is expected, even if training never met it.
-        unknown = schema.reader.layout([table.column(by).name]).unknown
-        schema = replace(schema, left_out=(*schema.left_out, *unknown))
+    if by is not None:
+        schema = schema.expecting([table.column(by).name])
     chunk = screen(table, schema, first_row=0)
     kept, outcomes = _read_outcomes(chunk, schema)
     rows, values = np.flatnonzero(chunk.sound)[kept], chunk.values[kept]

@@ -86,9 +86,7 @@ def score_file(
     tables = read_tables(paths.source, options.read, schema)
     first = next(tables)
     kept = kept_names(first, model, options.keep)
-    # A kept column is expected, even if training never met it.
-    unknown = schema.reader.layout(kept).unknown
-    schema = replace(schema, left_out=(*schema.left_out, *unknown))
+    schema = schema.expecting(kept)
     chunks = screen_chunks(chain([first], tables), schema, strict=options.strict)
 
     result, done = FileResult(paths), 0.0

@@ -1,7 +1,7 @@
 """What a model needs to know of a table, and the form in which that is stored."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, fields, replace
 from functools import cached_property
 from typing import Any
 
@@ -37,6 +37,10 @@ class Schema:
     def read_rows(self, rows: Sequence[object]) -> Rows:
         """Read rows, each a mapping by column name or a sequence in the order of `columns`."""
         return self.reader.read(rows)
+
+    def expecting(self, names: Sequence[str]) -> "Schema":
+        """This schema, but rows may also carry these columns, even if training never met them."""
+        return replace(self, left_out=(*self.left_out, *self.reader.layout(names).unknown))
 
     def index(self, name: str) -> int:
         """The position of a column, however the user spells its name."""
