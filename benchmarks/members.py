@@ -11,7 +11,8 @@ import numpy as np
 from sklearn.ensemble import VotingClassifier
 from threadpoolctl import threadpool_limits
 
-from votary.training.demos import train_moons
+import votary
+from votary.training.demos import moons
 
 
 def microseconds(call: Callable[[], object]) -> float:
@@ -21,7 +22,7 @@ def microseconds(call: Callable[[], object]) -> float:
 
 
 def main() -> None:
-    model = train_moons()
+    model = votary.train(**moons())
     voting = VotingClassifier(list(model.estimators.items()), voting="soft")
     voting.estimators_ = list(model.estimators.values())  # The very same fitted members.
     points = np.random.default_rng(0).uniform([-1.5, -1], [2.5, 1.5], (1000, 2))

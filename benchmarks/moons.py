@@ -6,13 +6,14 @@ python benchmarks/moons.py
 import pandas as pd
 from joblib import Parallel, delayed
 
-from votary.training.demos import train_moons
+import votary
+from votary.training.demos import moons
 
 SPLITS = 100
 
 
 def errors(seed: int) -> dict[str, float]:
-    leaderboard = train_moons(seed).describe()["leaderboard"]
+    leaderboard = votary.train(**moons(seed)).describe()["leaderboard"]
     return {s["name"]: 100 * s["test_error"] for s in leaderboard if s["kind"] == "combiner"}
 
 

@@ -28,7 +28,7 @@ import servers
 from servers import Contender, running
 
 import votary
-from votary.training.demos import train_moons
+from votary.training import demos
 
 sys.path.insert(0, str(servers.PEERS))  # The peers unpickle it under this name.
 from sklearn_ensemble import from_votary
@@ -51,7 +51,7 @@ def moons() -> Workload:
     def rows(count: int) -> list[Any]:
         return random.uniform([-1.5, -1], [2.5, 1.5], (count, 2)).round(6).tolist()
 
-    return Workload("moons", train_moons(), "dempster_shafer", rows)
+    return Workload("moons", votary.train(**demos.moons()), "dempster_shafer", rows)
 
 
 def credit(path: Path) -> Workload:

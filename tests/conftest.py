@@ -33,10 +33,10 @@ def shared():
 @pytest.fixture(scope="session")
 def models(tmp_path_factory):
     """A store that no test may change: `moons`, `churn` (text labels) and `houses` (regression)."""
-    from votary.training.demos import train_moons
+    from votary.training.demos import moons
 
     folder = tmp_path_factory.mktemp("models")
-    train_moons().save("moons", folder)
+    votary.train(**moons()).save("moons", folder)
     votary.train(customers(), "churn", members="tree,rf,linear,knn", jobs=1).save("churn", folder)
     votary.train(houses(), "price", members="tree,linear,svc", jobs=1).save("houses", folder)
     return folder

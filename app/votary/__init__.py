@@ -13,9 +13,9 @@ if TYPE_CHECKING:
     from votary.ensemble.combining import combine
     from votary.ensemble.prediction import Prediction
     from votary.inspection.contributions import Explanation
-    from votary.model import Model, load
-    from votary.training import from_fitted, train
-    from votary.training.estimators import VotaryClassifier, VotaryRegressor
+    from votary.python.estimators import VotaryClassifier, VotaryRegressor
+    from votary.python.model import Model, load
+    from votary.python.training import from_fitted, train
 
 __all__ = [
     "Explanation",
@@ -34,14 +34,14 @@ __all__ = [
 # Imported on first use, so that the command starts quickly and a server never loads scikit-learn.
 _MODULES = {
     "Explanation": "inspection.contributions",
-    "Model": "model",
+    "Model": "python.model",
     "Prediction": "ensemble.prediction",
-    "VotaryClassifier": "training.estimators",
-    "VotaryRegressor": "training.estimators",
+    "VotaryClassifier": "python.estimators",
+    "VotaryRegressor": "python.estimators",
     "combine": "ensemble.combining",
-    "from_fitted": "training",
-    "load": "model",
-    "train": "training",
+    "from_fitted": "python.training",
+    "load": "python.model",
+    "train": "python.training",
 }
 
 

@@ -1,83 +1,119 @@
-"""What can go wrong, in the user's terms. Each adapter maps these to its own codes."""
+"""Errors and warnings, as data that each front end words and maps to its own codes."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, Self, TypeAlias
 
-MAX_FAULTS = 20  # Listed in one error.
+MAX_FAULTS = 20  # The most faulty cells that one error lists.
 
 
 class Remedy(NamedTuple):
-    """The option that settles a fault. Each front end has its own way to name it."""
+    """The option that settles a fault, under its Python name.
+
+    A message never spells an option itself, because the command says `--day-first` where Python
+    says `day_first=True`. The front end puts its own spelling in place of the `{}` in `advice`.
+    Users' text belongs in the statement or in `values`, never in `advice`.
+    """
 
     option: str
-    values: tuple[str | bool, ...] = ()  # Those to choose from, if they are few.
+    values: tuple[str | bool, ...] = ()  # The values to choose from, if they are few.
     advice: str = "Give {}."
 
 
-# Names a remedy's option, or gives None if the front end does not offer it.
+# A wording spells a remedy's option, or returns None if its front end does not offer the option.
 Wording: TypeAlias = Callable[[Remedy], str | None]
 
 
-def as_flags(remedy: Remedy) -> str:
-    flag = f"--{remedy.option.replace('_', '-')}"
-    if remedy.option == "day_first":
-        return f"{flag} or --month-first"
-    return " or ".join(f"{flag} {_for_shell(str(value))}" for value in remedy.values) or flag
-
-
-def _for_shell(value: str) -> str:
-    return value if value.isalnum() else quoted(value)
+def as_keywords(remedy: Remedy) -> str:
+    """Spell a remedy's option as a keyword argument, such as `task='regression'`."""
+    if not remedy.values:
+        return f"`{remedy.option}=`"
+    return " or ".join(f"`{remedy.option}={quoted(value)}`" for value in remedy.values)
 
 
 @dataclass(frozen=True, slots=True)
 class Notice:
-    """A warning or a fault, and where it is. Rows count from 0."""
+    """A warning or a fault, and the cell that it is about. Rows count from 0."""
 
     row: int | None
     column: str | None
     statement: str = field(repr=False)
     code: str
-    count: int = 1  # The cells that it stands for.
+    count: int = 1  # The number of cells that the notice stands for.
     remedy: Remedy | None = None
     message: str = field(init=False)
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "message", self.worded(as_flags))
+        object.__setattr__(self, "message", self.worded(as_keywords))
 
     def __str__(self) -> str:
         return self.place + self.message
 
+    @classmethod
+    def general(cls, statement: str, code: str, remedy: Remedy | None = None) -> "Notice":
+        """Make a notice that is about no particular row or column."""
+        return cls(None, None, statement, code, remedy=remedy)
+
     @property
     def place(self) -> str:
+        """The start of a sentence that names the row and the column, such as "Row 3: "."""
         if self.column is None:
             return "" if self.row is None else f"Row {self.row}: "
-        start = "Column" if self.row is None else f"Row {self.row}, column"
-        return f"{start} {quoted(self.column)}: "
+        if self.row is None:
+            return f"Column {quoted(self.column)}: "
+        return f"Row {self.row}, column {quoted(self.column)}: "
 
     def worded(self, wording: Wording) -> str:
+        """Return the statement and its advice, with the option in a front end's spelling."""
         text = self.statement
-        if self.remedy and (option := wording(self.remedy)):
-            text += f" {self.remedy.advice.format(option)}"
-        return f"{text} ({self.count - 1} more like it.)" if self.count > 1 else text
+        option = wording(self.remedy) if self.remedy else None
+        if self.remedy and option:
+            text += " " + self.remedy.advice.format(option)
+        if self.count > 1:
+            text += f" ({self.count - 1} more like it.)"
+        return text
 
-    def to_json(self, wording: Wording = as_flags) -> dict[str, Any]:
+    def prefixed(self, context: str) -> "Notice":
+        """Put some words first, such as "In the test table: ", and keep the remedy."""
+        statement = context + self.place + self.statement
+        return replace(self, row=None, column=None, statement=statement)
+
+    def to_json(self, wording: Wording = as_keywords) -> dict[str, Any]:
         return {"row": self.row, "column": self.column, "message": self.worded(wording)}
 
 
 class VotaryError(Exception):
-    """A fault that the user can mend. `errors` lists the faulty cells, if any."""
+    """A fault that the user can mend. `errors` lists the faulty cells, if there are any."""
 
     code = "failed"
 
-    def __init__(self, cause: str | Notice, errors: Sequence[Notice] = (), rest: str = "") -> None:
-        self.cause = Notice(None, None, cause, self.code) if isinstance(cause, str) else cause
-        self.errors, self._rest = list(errors), rest
-        super().__init__(self.worded(as_flags))
+    def __init__(
+        self,
+        cause: str | Notice,
+        errors: Sequence[Notice] = (),
+        ending: str = "",
+        *,
+        remedy: Remedy | None = None,
+    ) -> None:
+        if isinstance(cause, str):
+            cause = Notice.general(cause, self.code, remedy)
+        self.cause = cause
+        self.errors = list(errors)
+        self._ending = ending
+        super().__init__(self.worded(as_keywords))
+
+    def __reduce__(self) -> tuple[type[Self], tuple[object, ...]]:
+        """Keep the remedy and the faulty cells when an error comes back from another process."""
+        return type(self), (self.cause, self.errors, self._ending)
 
     def worded(self, wording: Wording) -> str:
-        return self.cause.place + self.cause.worded(wording) + self._rest
+        """Return the whole message, with any option in a front end's spelling."""
+        return self.cause.place + self.cause.worded(wording) + self._ending
+
+    def prefixed(self, context: str) -> Self:
+        """Put some words first, such as "In the test table: ", and keep the remedy."""
+        return type(self)(self.cause.prefixed(context), self.errors, self._ending)
 
 
 class InputError(VotaryError):
@@ -87,9 +123,10 @@ class InputError(VotaryError):
 
     @classmethod
     def from_notices(cls, notices: Sequence[Notice]) -> "InputError":
-        """An error that counts all the faults and lists the first few."""
-        rest = f" There are {len(notices) - 1} more." if len(notices) > 1 else ""
-        return cls(notices[0], notices[:MAX_FAULTS], rest)
+        """Make an error that counts all the faults and lists the first few."""
+        others = len(notices) - 1
+        ending = f" There are {others} more." if others else ""
+        return cls(notices[0], notices[:MAX_FAULTS], ending)
 
 
 class ParseError(InputError):
@@ -148,15 +185,23 @@ class BusyError(VotaryError):
 
 def quoted(value: object, width: int = 60) -> str:
     """Show a user's value in a message, escaped and cut to a readable length."""
-    text = repr(value) if isinstance(value, str) else " ".join(repr(value).split())
-    return text if len(text) <= width else f"{text[: width - 3]}..."
+    text = repr(value)
+    if not isinstance(value, str):
+        text = " ".join(text.split())
+    if len(text) > width:
+        return f"{text[: width - 3]}..."
+    return text
 
 
 def listed(choices: Iterable[object], most: int = 30) -> str:
-    """Show the valid choices in a message."""
+    """Show the first few of some values in a message."""
     shown = [quoted(choice) for choice in islice(choices, most + 1)]
-    return ", ".join([*shown[:most], "..."] if len(shown) > most else shown) or "none"
+    if len(shown) > most:
+        shown[most] = "..."
+    return ", ".join(shown) or "none"
 
 
 def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+    """Write a count with its noun, such as "1 row" or "1,200 rows"."""
+    plural = "" if number == 1 else "s"
+    return f"{number:,} {noun}{plural}"

@@ -118,7 +118,8 @@ def test_training_survives_a_killed_worker_and_gives_the_local_model(cluster):
         if done == 3:
             kill(cluster.workers[0])
 
-    spread = fit_model("churn", read_training_data(rows, options), options, progress)
+    trained = fit_model("churn", read_training_data(rows, options), options, progress)
+    spread = votary.Model(trained.stored, trained.estimators)
     local = votary.train(rows, jobs=1, **settings)
     assert len(cluster.workers) == 1
     assert spread.describe()["leaderboard"] == local.describe()["leaderboard"]

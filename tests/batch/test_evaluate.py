@@ -9,9 +9,9 @@ from sklearn import metrics
 
 import votary
 from tests.samples import customers, houses
-from votary.batch import groups
 from votary.errors import InputError
 from votary.evaluation.formatting import find_score
+from votary.workflows import groups
 
 
 @pytest.fixture(scope="module")

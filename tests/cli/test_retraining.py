@@ -12,8 +12,8 @@ from sklearn.linear_model import LogisticRegression
 
 import votary
 from tests.samples import customers, houses
-from votary.batch import promotion
 from votary.store import Store
+from votary.workflows import promote as promotion
 
 STORED = Path(__file__).parents[1] / "compatibility"
 IF_BETTER = "--like", "churn", "--test", "test.csv", "--promote-if-better", "--jobs", "1"

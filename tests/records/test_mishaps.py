@@ -172,7 +172,8 @@ def test_two_workers_lose_nothing_at_sigterm(models, sqlite):
 @pytest.mark.slow
 def test_without_a_database_sqlalchemy_is_never_imported():
     script = (
-        "import json, sys, votary.cli, votary.batch.comparison, votary.api.server, votary.api.app\n"
+        "import json, sys, votary.cli, votary.workflows.compare\n"
+        "import votary.api.server, votary.api.app\n"
         "votary.api.app.create_app()\n"
         "print(json.dumps(list(sys.modules)))"
     )

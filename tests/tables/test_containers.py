@@ -62,7 +62,7 @@ def test_damage_never_gives_a_traceback(name):
 
 
 def test_the_sheet_must_be_the_only_one_that_fits():
-    with pytest.raises(InputError, match="--sheet old or --sheet new"):
+    with pytest.raises(InputError, match="`sheet='old'` or `sheet='new'`"):
         trained(xlsx(fields=DICTIONARY, old=ROWS, new=ROWS))
     assert len(trained(xlsx(old=ROWS[:3], new=ROWS)).targets) == 2
     assert codes(scored(FILES["dictionary first"], DATASET).warnings) == ["assumed_sheet"]

@@ -201,7 +201,7 @@ def test_training_refuses_a_ragged_line(line):
         (gzip.compress(CSV.encode())[:-12], ParseError, "gzip"),
         (parquet(FRAME)[:-20], ParseError, "Parquet"),
         (TWINS["xlsx"][:-200], ParseError, "workbook"),
-        (CSV.encode() + b"1,\xfc,,a\n", ParseError, "--encoding"),
+        (CSV.encode() + b"1,\xfc,,a\n", ParseError, "`encoding=`"),
         (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", UnsupportedFormatError, "not CSV"),
         (b"\xd0\xcf\x11\xe0\xa1\xb1", UnsupportedFormatError, "Save it as xlsx"),
     ],

@@ -87,10 +87,10 @@ def test_other_columns_settle_a_spelling():
 @pytest.mark.parametrize(
     ("cells", "flag", "option", "value"),
     [
-        (["1,234", "2,500"], "--decimal", {"decimal": ","}, 1.234),
-        (["1.234", "950"], "--decimal", {"decimal": ","}, 1234),
-        (["01/02/1970", "03/04/1970"], "--day-first", {"day_first": True}, 31),
-        (["01/02/1970", "03/04/1970"], "--month-first", {"day_first": False}, 1),
+        (["1,234", "2,500"], "`decimal=','`", {"decimal": ","}, 1.234),
+        (["1.234", "950"], "`decimal=','`", {"decimal": ","}, 1234),
+        (["01/02/1970", "03/04/1970"], "`day_first=True`", {"day_first": True}, 31),
+        (["01/02/1970", "03/04/1970"], "`day_first=False`", {"day_first": False}, 1),
     ],
 )
 def test_an_ambiguous_column_names_the_option_that_settles_it(cells, flag, option, value):

@@ -73,7 +73,7 @@ def test_sparse_tables_count_their_empty_cells():
 
 def test_classes_and_categories():
     table = read_table(pl.DataFrame({"x": range(10_001), "y": range(10_001)}))
-    with pytest.raises(TooLargeError, match=r"10,001 classes.*--task regression"):
+    with pytest.raises(TooLargeError, match=r"10,001 classes.*`task='regression'`"):
         learn(table, "y", task="classification")
     with pytest.raises(TooLargeError, match="10,001 categories"):
         learn(table, "y", ReadOptions(categorical=("x",)), for_trees=True)

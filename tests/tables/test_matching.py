@@ -96,7 +96,7 @@ def test_a_table_that_spells_numbers_otherwise_is_not_misread():
     text = "x;code\n1.234;007\n2.500,5;007\n"
     [fault] = matched(text).faults
     assert fault.row == 0
-    assert "--decimal ','" in fault.message
+    assert "`decimal=','`" in fault.message
     assert matched(text, decimal=",").rows().values.numbers[:, 0].tolist() == [1234, 2500.5]
 
 

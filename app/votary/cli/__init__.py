@@ -73,7 +73,7 @@ def main() -> None:
     try:
         app()
     except VotaryError as error:
-        show_error(str(error))
+        show_error(error)
         sys.exit(2)
     except OSError as error:  # Such as a folder that may not be entered.
         place = f": {str(error.filename)!r}" if error.filename else ""

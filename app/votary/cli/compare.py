@@ -31,7 +31,7 @@ from votary.evaluation.formatting import HEADINGS, measures_in
 from votary.support.text import percent
 
 if TYPE_CHECKING:
-    from votary.batch.comparison import Comparison
+    from votary.workflows.compare import Comparison
 
 _MAX_CHANGES = 10
 
@@ -59,9 +59,9 @@ def compare(
 
     Exits 1 if any row could not be read.
     """
-    from votary.batch import comparison
     from votary.store import Store
     from votary.tables import ReadOptions
+    from votary.workflows import compare as comparison
 
     if file and (since or until):
         raise InputError("--since and --until choose among records, so they take no FILE.")
@@ -92,7 +92,7 @@ def compare(
         _show_changes(result)
         _show_scores(result, pair[0].ensemble.schema.target.name)
     for warning in result.warnings:
-        show_warning(str(warning))
+        show_warning(warning)
     show_rejected(result.rejected, result.faults)
     if result.rejected:
         raise Exit(1)

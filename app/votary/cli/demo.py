@@ -36,12 +36,13 @@ def demo(
         if status := subprocess.call(command):
             raise Exit(status)
     elif missing:
-        from votary.training.demos import TRAINERS
+        from votary import train
+        from votary.training import demos
 
         store.check_writable()
         for name in missing:
             show_text(f"Training the {name} demo...", stderr=True)
-            TRAINERS[name]().save(name, store.root)
+            train(**demos.ARGUMENTS[name]()).save(name, store.root)
     settings = settings.model_copy(update={"model": settings.model or "moons"})
     if serve and not settings.database and os.access(store.root, os.W_OK):
         settings = settings.model_copy(update={"database": str(store.root / RECORDS)})

@@ -22,8 +22,8 @@ from votary.errors import counted, listed, quoted
 from votary.evaluation.formatting import score_tables
 
 if TYPE_CHECKING:
-    from votary.batch.evaluation import Evaluation
     from votary.store import Score
+    from votary.workflows.evaluate import Evaluation
 
 _SHOWN_GROUPS = 30
 
@@ -47,9 +47,9 @@ def evaluate(
 
     Exits 1 if any row could not be read.
     """
-    from votary.batch import evaluation
     from votary.store import Store
     from votary.tables import ReadOptions
+    from votary.workflows import evaluate as evaluation
 
     model = Store(models).load(name, version).adjusted(combiner, (), threshold)
     result = evaluation.evaluate(model, expand_home(file), ReadOptions(**read), combiner, by)
@@ -69,7 +69,7 @@ def evaluate(
         if result.flagged:
             show_text(f"Precision and recall are those of class {listed(result.flagged)}.")
     for warning in result.warnings:
-        show_warning(str(warning))
+        show_warning(warning)
     show_rejected(result.rejected, result.faults)
     if result.rejected:
         raise Exit(1)

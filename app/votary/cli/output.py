@@ -10,7 +10,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from votary.errors import Notice, counted, listed, quoted
+from votary.cli.flags import as_flags, worded
+from votary.errors import Notice, VotaryError, counted, listed, quoted
 from votary.support.text import printable
 
 if TYPE_CHECKING:
@@ -35,7 +36,7 @@ def show_json(document: object) -> None:
 
 
 def _as_json(value: object) -> object:
-    return value.to_json() if isinstance(value, Notice) else vars(value)
+    return value.to_json(as_flags) if isinstance(value, Notice) else vars(value)
 
 
 def show_text(
@@ -46,12 +47,12 @@ def show_text(
     _console(stderr=stderr).print("\n".join(lines), style=style, soft_wrap=not wrap)
 
 
-def show_warning(text: str) -> None:
-    show_text(f"Warning: {text}", stderr=True, style="yellow", wrap=True)
+def show_warning(warning: str | Notice) -> None:
+    show_text(f"Warning: {worded(warning)}", stderr=True, style="yellow", wrap=True)
 
 
-def show_error(text: str) -> None:
-    show_text(f"Error: {text}", stderr=True, style="red")
+def show_error(error: str | VotaryError) -> None:
+    show_text(f"Error: {worded(error)}", stderr=True, style="red")
 
 
 def show_table(
@@ -123,8 +124,8 @@ def progress_bar(label: str) -> Iterator[Callable[[float, float], None]]:
             bar.stop()
 
 
-def show_rejected(count: int, faults: Iterable[object], where: str = "") -> None:
+def show_rejected(count: int, faults: Iterable[Notice], where: str = "") -> None:
     if count:
         show_error(f"Set aside {counted(count, 'bad row')}{where}. Rows count from 0:")
         for fault in faults:
-            show_text(f"  {fault}", stderr=True)
+            show_text(f"  {worded(fault)}", stderr=True)

@@ -169,7 +169,7 @@ def _show_result(result: "FileResult") -> None:
     where = f" into {paths.output}" if paths.output else ""
     _say(f"Scored {counted(result.scored, 'row')} of {paths.source}{where}.", style="bold")
     for warning in result.warnings:
-        show_warning(str(warning))
+        show_warning(warning)
     where = f" in {paths.rejects}" if paths.rejects else " (with -o, they go to a file)"
     show_rejected(result.rejected, result.faults, where)
     if not result.scored:

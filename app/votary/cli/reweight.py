@@ -40,12 +40,12 @@ def reweight(
 
     It becomes current only if it is better beyond noise. Otherwise this exits 1.
     """
-    from votary.batch.labelled import last_labelled
     from votary.batch.scoring import read_tables
-    from votary.model import Model
+    from votary.python.model import Model
     from votary.store import Store
     from votary.tables import ReadOptions
     from votary.training import reweighting
+    from votary.workflows.labelled import last_labelled
 
     store = Store(models)
     old = store.load(name)
@@ -58,7 +58,7 @@ def reweight(
         raise InputError("Give a FILE, or --database to use the recorded outcomes.")
     rows = last_labelled(tables, old.ensemble.schema, reweighting.MAX_ROWS)
     for warning in rows.warnings:
-        show_warning(str(warning))
+        show_warning(warning)
     show_rejected(rows.rejected, rows.faults)
     result = reweighting.reweight(old, rows.values, rows.outcomes.targets, rows.outcomes.weights)
     new = Model(result.model, store.folder(name, old.version), store)

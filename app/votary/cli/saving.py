@@ -13,10 +13,10 @@ from votary.cli.verdict import verdict_sentences
 from votary.errors import InputError
 
 if TYPE_CHECKING:
-    from votary.batch.promotion import Promotion
-    from votary.model import Model
+    from votary.python.model import Model
     from votary.store import Store
     from votary.training.options import TrainOptions
+    from votary.workflows.promote import Promotion
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ class Saving:
 
     def check(self, name: str, options: "TrainOptions") -> None:
         """Fail now, not after minutes of training."""
-        from votary.batch.promotion import check_comparable
+        from votary.workflows.promote import check_comparable
 
         self.store.check_writable()
         if self.if_better:
@@ -87,7 +87,7 @@ class Saving:
             raise Exit(1)
 
     def _save(self, model: "Model", options: "TrainOptions") -> _Saved:
-        from votary.batch.promotion import promote_if_better
+        from votary.workflows.promote import promote_if_better
 
         if self.if_better:
             version, name = (

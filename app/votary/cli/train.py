@@ -99,6 +99,7 @@ def train(
 ) -> None:
     """Train an ensemble, store it as the next version, and say how good it is."""
     started = time.time()  # Imports take seconds, which a time limit includes.
+    from votary.python.model import Model
     from votary.training.importing.pipeline import read_with_fitted
     from votary.training.pipeline import fit_model
 
@@ -110,7 +111,7 @@ def train(
         show_brief_read_summary(data.reading, data.job.schema)
     with progress_bar("Fitting") as progress:
         model = fit_model(name, data, parsed, progress, started, imported)
-    saving.save_and_show(model, parsed, as_json=as_json, full=full)
+    saving.save_and_show(Model(model.stored, model.estimators), parsed, as_json=as_json, full=full)
 
 
 @with_read_options
@@ -130,19 +131,20 @@ def import_(
     read: GivenOptions,
 ) -> None:
     """Store models that were fitted elsewhere as one ensemble. Open only files that you trust."""
+    from votary.python.model import Model
     from votary.training.importing.pipeline import import_models
 
     name, parsed, saving = _parse(files[0], options | read, importing=True)
     model = import_models(name, files, validation, parsed)
-    saving.save_and_show(model, parsed, as_json=as_json, full=full)
+    saving.save_and_show(Model(model.stored, model.estimators), parsed, as_json=as_json, full=full)
 
 
 def _parse(
     file: Path, options: GivenOptions, *, importing: bool
 ) -> tuple[str, "TrainOptions", Saving]:
-    from votary.training import model_name
-    from votary.training.like import inherit
+    from votary.python.training import model_name
     from votary.training.options import TrainOptions, merge_options
+    from votary.workflows.like import inherit
 
     given = merge_options(options)
     saving = Saving.take_from(given)

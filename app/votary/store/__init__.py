@@ -1,6 +1,6 @@
 """Numbered, immutable model versions in a folder."""
 
-from votary.store.format import Record, Score, StoredModel
+from votary.store.model import Score, StoredModel, TrainingRecord
 from votary.store.versions import Store, check_name
 
-__all__ = ["Record", "Score", "Store", "StoredModel", "check_name"]
+__all__ = ["Score", "Store", "StoredModel", "TrainingRecord", "check_name"]

@@ -11,7 +11,7 @@ from typing import Any
 
 from votary.errors import InputError, NotFoundError, StoreError, listed, quoted
 from votary.store import format
-from votary.store.format import StoredModel
+from votary.store.model import StoredModel
 from votary.support.files import check_not_url, move
 from votary.support.locks import LOCK, locked, scratch_folder
 

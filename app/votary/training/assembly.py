@@ -1,6 +1,7 @@
 """From fitted members to a model: its combiners, its scores and its record. Nothing is refitted."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from importlib.metadata import version
 from typing import Any
@@ -12,8 +13,7 @@ from votary.ensemble.combiners import Validation, combiners_for
 from votary.ensemble.ensemble import Ensemble
 from votary.errors import InputError, MemberError
 from votary.evaluation.baselines import baseline_for
-from votary.model import Model
-from votary.store import Record, StoredModel
+from votary.store import StoredModel, TrainingRecord
 from votary.support.arrays import Integers
 from votary.training.data import TrainingData
 from votary.training.findings import Findings
@@ -29,6 +29,14 @@ from votary.training.weights import weights_at
 SAMPLE_ROWS = 1000
 
 
+@dataclass(frozen=True)
+class TrainedModel:
+    """A model that is not stored yet, and the fitted estimators that it was compiled from."""
+
+    stored: StoredModel
+    estimators: dict[str, Any]
+
+
 def assemble_model(
     name: str,
     data: TrainingData,
@@ -38,7 +46,7 @@ def assemble_model(
     warnings: Sequence[str] = (),
     notes: Sequence[str] = (),
     floor: float | None = None,
-) -> Model:
+) -> TrainedModel:
     job, training = data.job, data.training
     schema, target = job.schema, job.schema.target
     learned = len(job.all_folds[-1].fitted)  # No rows, if every member is imported.
@@ -73,7 +81,7 @@ def assemble_model(
         except MemberError as error:  # Its own code may refuse a mix of values that never occurs.
             importance, notes = [], [*notes, f"Shuffled rows gave no importance. {error}"]
     left_out = [one for one in combiners_for(target.task) if one not in ensemble.combiners]
-    record = Record(
+    record = TrainingRecord(
         created=datetime.now(UTC).isoformat(timespec="seconds"),
         options=options.to_json(),
         data_hash=findings.data_hash,
@@ -90,7 +98,7 @@ def assemble_model(
         warnings=[*data.warnings, *warnings, *findings.warnings, *score_warnings(board, target)],
     )
     stored = StoredModel(ensemble, record, job.values[rows[:SAMPLE_ROWS]].trimmed(), name)
-    return Model(stored, {name: member.estimator for name, member in fitted.items()})
+    return TrainedModel(stored, {name: member.estimator for name, member in fitted.items()})
 
 
 def _blocks(data: TrainingData, order: Integers, groups: Integers | None) -> Integers:

@@ -10,9 +10,8 @@ import numpy as np
 
 from votary.ensemble.preprocessing import Operation
 from votary.errors import InputError, listed
-from votary.model import Model
 from votary.support.parallel import Workers
-from votary.training.assembly import assemble_model
+from votary.training.assembly import TrainedModel, assemble_model
 from votary.training.data import TrainingData
 from votary.training.encoding.features import learn_preprocessor
 from votary.training.encoding.folds import open_ended_in, texts_in
@@ -42,7 +41,7 @@ def fit_model(
     progress: Progress,
     started: float | None = None,
     imported: ImportedMembers | None = None,
-) -> Model:
+) -> TrainedModel:
     """A time limit counts from `started`, by `time.time`."""
     shape = _shape(data)
     specs, left_out = _select(options.members, shape, options, data)

@@ -6,9 +6,8 @@ from typing import Any
 import numpy as np
 
 from votary.errors import InputError, listed
-from votary.model import Model
 from votary.support.arrays import Integers
-from votary.training.assembly import assemble_model
+from votary.training.assembly import TrainedModel, assemble_model
 from votary.training.data import TrainingData, read_training_data
 from votary.training.findings import examine
 from votary.training.folds import VALIDATION_ROWS, Fold
@@ -22,7 +21,7 @@ from votary.training.options import OF_FITTING, TrainOptions
 from votary.training.roster.selection import check_member_name
 
 
-def import_models(name: str, models: Any, validation: Any, options: TrainOptions) -> Model:
+def import_models(name: str, models: Any, validation: Any, options: TrainOptions) -> TrainedModel:
     if unused := sorted(options.model_fields_set & OF_FITTING):
         raise InputError(f"Importing fits no member, so it has no option {listed(unused)}.")
     data, reader = _read(models, validation, options, only_theirs=True)

@@ -25,11 +25,11 @@ from sklearn.utils.validation import (
 from votary.ensemble.combiners import combiners_for
 from votary.ensemble.prediction import Prediction
 from votary.errors import InputError, listed, quoted
+from votary.python.estimator_tables import as_table, names_in, with_column
+from votary.python.training import train
 from votary.schema import Label, Target, Task
 from votary.schema.numbers import DecimalMark
 from votary.support.arrays import Floats
-from votary.training import train
-from votary.training.estimator_tables import as_table, names_in, with_column
 
 
 class EstimatorError(InputError, ValueError):

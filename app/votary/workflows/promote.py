@@ -7,8 +7,6 @@ from functools import cache, partial
 
 import numpy as np
 
-from votary.batch.comparison import Comparison, compare_tables
-from votary.batch.labelled import read_whole
 from votary.batch.screening import ScreenedChunk, screen
 from votary.errors import InputError, VotaryError, counted
 from votary.evaluation.baselines import baseline_for
@@ -21,6 +19,8 @@ from votary.monitoring.scores import MIN_ROWS_FOR_VERDICT
 from votary.schema import Schema, Values
 from votary.store import Score, Store, StoredModel
 from votary.tables import ReadOptions, Table
+from votary.workflows.compare import Comparison, compare_tables
+from votary.workflows.labelled import read_whole
 
 _SURE = 3.0  # Standard errors by which a version must beat chance on its validation rows.
 

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from votary.batch.labelled import sound_labels
 from votary.batch.scoring import MAX_SHOWN_FAULTS, Progress, read_tables, screen_chunks
 from votary.batch.screening import ScreenedChunk
 from votary.errors import InputError, NotFoundError, Notice, quoted
@@ -23,6 +22,7 @@ from votary.schema.spelling import as_text, fold_text
 from votary.store import Score, StoredModel
 from votary.support.arrays import Booleans, Floats, Integers
 from votary.tables import ReadOptions, Table
+from votary.workflows.labelled import sound_labels
 
 if TYPE_CHECKING:
     from votary.records import History

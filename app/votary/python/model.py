@@ -120,8 +120,8 @@ class Model:
         >>> model.evaluate(rows, by="class")["groups"]["a"]["error"]
         0.0
         """
-        from votary.batch.evaluation import evaluate
         from votary.tables import ReadOptions
+        from votary.workflows.evaluate import evaluate
 
         model = self._adjusted(combiner, None, threshold)
         return evaluate(model, table, ReadOptions(**reading), combiner, by).to_json()
@@ -198,8 +198,8 @@ class Model:
         return version
 
     def _publish_if_better(self, store: Store, name: str, test: Any) -> list[str]:
-        from votary.batch.promotion import check_comparable, promote_if_better
         from votary.tables import ReadOptions
+        from votary.workflows.promote import check_comparable, promote_if_better
 
         options = ReadOptions(**self._stored.record["options"]["read"])
         check_comparable(store, name, test, options)

@@ -8,7 +8,7 @@ from typing import Any
 from votary.errors import InputError, listed, quoted
 from votary.schema import Schema
 from votary.schema.spelling import as_text, fold_text
-from votary.store import Record, Store
+from votary.store import Store, TrainingRecord
 from votary.training.options import COLUMN_LISTS, OF_FITTING, TrainOptions, column_names
 from votary.training.roster.rosters import MEMBERS
 
@@ -47,7 +47,7 @@ def inherit(given: Mapping[str, Any], store: Store, *, importing: bool) -> Inher
     )
 
 
-def _recorded_options(record: Record) -> dict[str, Any]:
+def _recorded_options(record: TrainingRecord) -> dict[str, Any]:
     recorded = record["options"]
     shaping = TrainOptions.model_fields.keys() - {"read", "validation"}
     options = {key: recorded[key] for key in shaping & recorded.keys()} | recorded["read"]
@@ -65,11 +65,11 @@ def _inferred_options(schema: Schema) -> dict[str, Any]:
     return {"task": target.task, option: as_text(target.classes[target.positive])}
 
 
-def _trained(record: Record) -> list[str]:
+def _trained(record: TrainingRecord) -> list[str]:
     return [name for name, member in record["members"].items() if member["rows"] is not None]
 
 
-def _lost_members(record: Record, given: Mapping[str, Any]) -> Iterator[str]:
+def _lost_members(record: TrainingRecord, given: Mapping[str, Any]) -> Iterator[str]:
     trained = _trained(record)
     imported = [name for name in record["members"] if name not in trained]
     if imported and "fitted" not in given:
@@ -84,7 +84,7 @@ def _lost_members(record: Record, given: Mapping[str, Any]) -> Iterator[str]:
         yield "has no member that can be trained again, so the default ones are used"
 
 
-def _lost_tables(record: Record, given: set[str]) -> Iterator[str]:
+def _lost_tables(record: TrainingRecord, given: set[str]) -> Iterator[str]:
     had = {"validation": "validation" in record["options"], "test": "test" in record["rows"]}
     for role in had:
         if had[role] and role not in given:

@@ -8,8 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from votary.batch.groups import read_named_groups
-from votary.batch.labelled import read_whole, sound_labels
 from votary.batch.scoring import MAX_SHOWN_FAULTS
 from votary.batch.screening import ScreenedChunk, screen
 from votary.ensemble.ensemble import Ensemble
@@ -24,6 +22,8 @@ from votary.schema import Label, Schema, Target
 from votary.store import Score, StoredModel
 from votary.support.arrays import Booleans, Integers
 from votary.tables import ReadOptions, Table
+from votary.workflows.groups import read_named_groups
+from votary.workflows.labelled import read_whole, sound_labels
 
 
 @dataclass(frozen=True, kw_only=True)

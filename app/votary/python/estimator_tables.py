@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from votary.model import is_gap
+from votary.python.model import is_gap
 
 
 def names_in(features: Any) -> list[str]:

@@ -1,0 +1,39 @@
+"""How the command spells the options that messages advise."""
+
+from votary.errors import Notice, Remedy, VotaryError, quoted
+
+# The flags that turn a switch off, where they are not `--no-` and the switch's name.
+_OPPOSITES = {"day_first": "--month-first"}
+
+
+def as_flags(remedy: Remedy) -> str:
+    """Spell a remedy's option as a flag, such as `--task regression`."""
+    if not remedy.values:
+        return flag(remedy.option)
+    return " or ".join(_with_value(remedy.option, value) for value in remedy.values)
+
+
+def worded(message: str | Notice | VotaryError) -> str:
+    """Return a message's whole text, with flags for the options that it advises."""
+    if isinstance(message, Notice):
+        return message.place + message.worded(as_flags)
+    if isinstance(message, VotaryError):
+        return message.worded(as_flags)
+    return message
+
+
+def flag(option: str) -> str:
+    return "--" + option.replace("_", "-")
+
+
+def opposite_flag(option: str) -> str:
+    return _OPPOSITES.get(option, flag(f"no_{option}"))
+
+
+def _with_value(option: str, value: str | bool) -> str:
+    if value is True:
+        return flag(option)
+    if value is False:
+        return opposite_flag(option)
+    for_shell = value if value.isalnum() else quoted(value)
+    return f"{flag(option)} {for_shell}"

@@ -1,0 +1,184 @@
+"""Training: the only layer that imports scikit-learn."""
+
+import os
+import re
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from time import time as now
+from typing import Any
+
+from votary.errors import InputError
+from votary.python.model import Model
+from votary.schema import Label, Task
+from votary.schema.numbers import DecimalMark
+from votary.store import Store, check_name
+from votary.training.importing.pipeline import import_models, read_with_fitted
+from votary.training.options import TrainOptions, merge_options
+from votary.training.pipeline import fit_model
+from votary.workflows.like import inherit
+
+__all__ = ["from_fitted", "train"]
+
+
+def train(
+    table: Any,
+    target: str | None = None,
+    *,
+    name: str | None = None,
+    members: str | Sequence[str] | Mapping[str, Any] | None = None,
+    task: Task | None = None,
+    seed: int | None = None,
+    scale: bool | None = None,
+    validation: Any = None,
+    test: Any = None,
+    fitted: Any = None,
+    group: str | None = None,
+    time: str | None = None,
+    cost: Mapping[Any, float] | str | Sequence[str] | None = None,
+    review: float | None = None,
+    metric: str | None = None,
+    positive: Label | None = None,
+    weight: str | None = None,
+    increasing: Iterable[str | int] | None = None,
+    decreasing: Iterable[str | int] | None = None,
+    time_limit: float | None = None,
+    jobs: int | None = None,
+    dask: str | None = None,
+    ignore: Iterable[str | int] | None = None,
+    categorical: Iterable[str | int] | None = None,
+    numeric: Iterable[str | int] | None = None,
+    text: Iterable[str | int] | None = None,
+    separator: str | None = None,
+    encoding: str | None = None,
+    header: bool | None = None,
+    decimal: DecimalMark | None = None,
+    day_first: bool | None = None,
+    sheet: str | None = None,
+    like: str | None = None,
+    config: str | os.PathLike[str] | None = None,
+    **flags: Any,
+) -> Model:
+    """Train an ensemble. Nothing is stored until `Model.save`.
+
+    An option left at None comes from `config`, or from `like`, or else takes its default.
+
+    Args:
+        table: A pandas or Polars DataFrame, a list of dicts, or the path of a file.
+        target: The column to predict.
+        name: The model's name. Default: the file's stem, or else the target.
+        members: "default", "classic", members' names, or a dict of unfitted estimators.
+        task: "classification" or "regression".
+        seed: The same table, options and seed give the same model. Default: 0.
+        scale: Whether to scale numeric columns. Default: True.
+        validation: A table to fit the combiners on, in place of out-of-fold predictions.
+        test: An untouched table to score on too.
+        fitted: Models to add as `from_fitted` would, by name or by file. It needs `validation`.
+        group: A column whose groups each stay in one fold.
+        time: A column that orders the rows, so that only later ones validate.
+        cost: What missing a class costs, such as {"bad": 5}. Other mistakes cost 1.
+        review: The share of rows to mark for a person.
+        metric: What orders the leaderboard and picks the default combiner: "log_loss" (default),
+            "error", "balanced_accuracy", "f1", "auc", "average_precision"; "rmse" (default), "mae".
+        positive: Of two classes, the one to look out for. Default: the rarer.
+        weight: A column of row weights, for fitting and for scores. It is not a feature.
+        increasing: Columns whose rise never lowers the value, or the positive class's probability.
+        decreasing: Columns whose rise never raises it.
+        time_limit: Seconds for the whole call. It drops folds, rows and members to keep to it.
+        jobs: Local cores to use. Default: all.
+        dask: The address of a Dask scheduler whose workers do the fitting.
+        ignore: Columns to leave out.
+        categorical: Columns to read as categories.
+        numeric: Columns to read as numbers.
+        text: Columns to read as free text.
+        separator: One character, or "tab".
+        encoding: The file's encoding, such as "cp1250".
+        header: Whether a row names the columns.
+        decimal: The decimal mark.
+        day_first: Whether 01/02/2024 is in February.
+        sheet: The sheet of a workbook.
+        like: A stored model, whose current version's options and name are those to start from.
+            It is sought in the store `models=`, by default as in `votary.load`.
+        config: A TOML file with any of these options, and members' hyperparameters.
+        **flags: Options as the command spells them: `no_scale`, `no_header`, `month_first`.
+
+    >>> rows = [{"hours": hours, "passed": hours > 20} for hours in range(40)]
+    >>> votary.train(rows, "passed", members="linear,tree", jobs=1)
+    <votary.Model 'passed' (unsaved): classification of 'passed' by ... over 2 members>
+    """
+    named = {key: value for key, value in locals().items() if key not in ("table", "flags")}
+    started, given = now(), merge_options(named | flags)
+    parsed = _parse(given, importing=False)
+    name, (data, imported) = model_name(table, parsed), read_with_fitted(table, parsed)
+    trained = fit_model(name, data, parsed, lambda done, total: None, started, imported)
+    return Model(trained.stored, trained.estimators)
+
+
+def from_fitted(
+    models: Any,
+    validation: Any,
+    target: str | None = None,
+    *,
+    name: str | None = None,
+    test: Any = None,
+    cost: Mapping[Any, float] | str | Sequence[str] | None = None,
+    review: float | None = None,
+    metric: str | None = None,
+    positive: Label | None = None,
+    weight: str | None = None,
+    increasing: Iterable[str | int] | None = None,
+    decreasing: Iterable[str | int] | None = None,
+    seed: int | None = None,
+    like: str | None = None,
+    **reading: Any,
+) -> Model:
+    """Make an ensemble of models that are already fitted. Nothing is stored until `Model.save`.
+
+    Args:
+        models: A dict of models by name, a list of models or of their files, or just one.
+        validation: A table that no model was fitted on. The combiners are fitted on it.
+        target: The column that the models predict.
+        name: The ensemble's name. Default: the target.
+        test: An untouched table to score on too.
+        cost: What missing a class costs, such as {"bad": 5}. Other mistakes cost 1.
+        review: The share of rows to mark for a person.
+        metric: What orders the leaderboard and picks the default combiner, as in `train`.
+        positive: Of two classes, the one to look out for. Default: the rarer.
+        weight: A column of row weights, for the combiners and the scores.
+        increasing: Columns whose rise must never lower the answer. A model that cannot be shown
+            to keep to that is refused.
+        decreasing: Columns whose rise must never raise it.
+        seed: It decides which validation rows are kept as a sample. Default: 0.
+        like: A model in the default store, whose options and name are those to start from.
+        **reading: The options of `train` that say how a table is read, such as `ignore`.
+
+    >>> from sklearn.linear_model import LinearRegression
+    >>> line = LinearRegression().fit([[0], [1]], [1, 3])
+    >>> rows = [{"x": x / 4, "y": x / 2 + 1} for x in range(20)]
+    >>> votary.from_fitted({"line": line}, rows, "y").describe()["compiled"]
+    {'line': True}
+    """
+    named = {k: v for k, v in locals().items() if k not in ("models", "validation", "reading")}
+    parsed = _parse(merge_options(named | reading), importing=True)
+    trained = import_models(model_name(None, parsed), models, validation, parsed)
+    return Model(trained.stored, trained.estimators)
+
+
+def _parse(given: dict[str, Any], *, importing: bool) -> TrainOptions:
+    if "like" in given:
+        inheritance = inherit(given, Store(given.pop("models", None)), importing=importing)
+        for loss in inheritance.losses:
+            warnings.warn(loss, stacklevel=3)
+        given = inheritance.options
+    if of_saving := given.keys() & {"models", "promote", "promote_if_better"}:
+        raise InputError(f"Training stores nothing. Give {min(of_saving)!r} to `Model.save`.")
+    return TrainOptions.parse(given)
+
+
+def model_name(table: Any, options: TrainOptions) -> str:
+    """The name that was asked for, else the file's stem, else the target's name."""
+    if options.name is not None:
+        return check_name(options.name)
+    is_path = isinstance(table, str | os.PathLike)
+    stem = Path(Path(table).name.removesuffix(".gz")).stem if is_path else options.target
+    return re.sub(r"^\W+|[^\w .+()-]", "_", stem)[:80] or "model"
