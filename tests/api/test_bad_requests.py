@@ -184,6 +184,8 @@ def test_each_front_end_names_the_option_that_settles_a_fault(client, tmp_path):
     assert client.post("/impurity/features?target=y&day_first=true", **post).status_code == 200
 
     (tmp_path / "days.csv").write_text(table)
-    with pytest.raises(votary.VotaryError, match=r"`day_first=True` or `day_first=False`") as caught:
+    with pytest.raises(
+        votary.VotaryError, match=r"`day_first=True` or `day_first=False`"
+    ) as caught:
         votary.train(tmp_path / "days.csv", "y")
     assert (caught.value.cause.code, caught.value.cause.column) == ("ambiguous_date", "day")
