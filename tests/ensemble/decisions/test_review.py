@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from votary.ensemble.combiners import Validation
+from votary.ensemble.combiners import Validation, one_member
 from votary.ensemble.decisions import Policy, fit_rule
-from votary.training.scoring.cross_fitting import cross_fit, one_member
+from votary.training.scoring.cross_fitting import cross_fit
 
 
 def test_the_riskiest_share_of_new_rows_is_marked(costed, unseen):

@@ -7,10 +7,12 @@ the opinions on validation rows, crossed with a pooling.
 from votary.ensemble.combiners import fixed_rules, poolings, weightings
 from votary.ensemble.combiners.base import (
     Combiner,
+    Fit,
     FittedCombiner,
     Parameters,
     Validation,
     on_request,
+    one_member,
     unweighted,
     weighted,
 )
@@ -23,12 +25,14 @@ from votary.schema import Task
 __all__ = [
     "COMBINERS",
     "Combiner",
+    "Fit",
     "FittedCombiner",
     "Parameters",
     "Validation",
     "candidates_for",
     "check_has_weights",
     "combiners_for",
+    "one_member",
 ]
 
 COMBINERS: dict[str, Combiner] = {

@@ -77,6 +77,11 @@ class FittedCombiner:
 Fit: TypeAlias = Callable[[Validation], FittedCombiner]
 
 
+def one_member(index: int) -> Fit:
+    """Return a fit whose combiner repeats the opinions of one member."""
+    return lambda _: FittedCombiner((index,), lambda opinions: opinions[:, 0])
+
+
 @dataclass(frozen=True)
 class Method:
     """How a combiner does one task. Learning is apart from building, so that it can be stored."""

@@ -4,8 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from votary.ensemble.combiners import FittedCombiner, Validation
-from votary.ensemble.combiners.base import Fit
+from votary.ensemble.combiners import Fit, Validation
 from votary.ensemble.decisions import Policy, learn_rule
 from votary.support.arrays import Booleans, Floats, Integers
 
@@ -21,10 +20,6 @@ class HeldOutPredictions:
         if self.always is not None:
             return np.full(len(self.outputs), self.always)
         return np.asarray((policy or Policy()).weigh(self.outputs).argmax(axis=1))
-
-
-def one_member(index: int) -> Fit:
-    return lambda _: FittedCombiner((index,), lambda opinions: opinions[:, 0])
 
 
 def fit_and_predict(

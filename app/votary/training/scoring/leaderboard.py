@@ -6,7 +6,13 @@ from typing import Any, Literal
 
 import numpy as np
 
-from votary.ensemble.combiners import COMBINERS, Validation, candidates_for, combiners_for
+from votary.ensemble.combiners import (
+    COMBINERS,
+    Validation,
+    candidates_for,
+    combiners_for,
+    one_member,
+)
 from votary.ensemble.combiners.base import Fit
 from votary.ensemble.decisions import Policy, Residuals
 from votary.evaluation.baselines import constant_choices
@@ -28,7 +34,6 @@ from votary.training.scoring.cross_fitting import (
     HeldOutPredictions,
     cross_fit,
     fit_and_predict,
-    one_member,
 )
 
 
