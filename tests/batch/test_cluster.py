@@ -21,7 +21,7 @@ from votary.batch import BatchPaths, ScoreOptions, score_on_cluster
 from votary.errors import VotaryError
 from votary.store import Store
 from votary.support import parallel
-from votary.support.parallel import Workers
+from votary.support.parallel import open_executor
 from votary.training.data import read_training_data
 from votary.training.options import TrainOptions
 from votary.training.pipeline import fit_model
@@ -149,6 +149,11 @@ def test_a_folder_survives_a_worker_killed_as_it_writes(cluster, predict):
     assert contents("spread") == contents("local")  # So the dead worker's draft is gone too.
 
 
+def run_on(address, tasks):
+    with open_executor(dask=address) as executor:
+        yield from executor.run(tasks)
+
+
 def contents(folder):
     return {path.name: path.read_bytes() for path in Path(folder).iterdir()}
 
@@ -178,7 +183,7 @@ def test_a_worker_without_the_store_says_so(cluster, own_models, tmp_path):
 
 def test_a_lone_worker_does_the_work(cluster):
     cluster.staff(1)
-    assert list(Workers(dask=cluster.address).run([os.getpid])) == [cluster.workers[0].pid]
+    assert list(run_on(cluster.address, [os.getpid])) == [cluster.workers[0].pid]
 
 
 def test_results_come_in_order_and_a_slow_task_holds_no_other_up(cluster, tmp_path):
@@ -191,13 +196,13 @@ def test_results_come_in_order_and_a_slow_task_holds_no_other_up(cluster, tmp_pa
         *(partial(abs, -n) for n in range(12)),
         last.touch,
     ]
-    assert list(Workers(dask=cluster.address).run(tasks)) == [0, *range(12), None]
+    assert list(run_on(cluster.address, tasks)) == [0, *range(12), None]
 
 
 def test_few_tasks_are_in_flight_and_closing_cancels_them(cluster):
     cluster.staff(1)
     tasks = iter([os.getpid, *[partial(time.sleep, 1)] * 50])
-    results = Workers(dask=cluster.address).run(tasks)
+    results = run_on(cluster.address, tasks)
     next(results)
     results.close()
     assert len(list(tasks)) >= 47
@@ -208,14 +213,14 @@ def test_few_tasks_are_in_flight_and_closing_cancels_them(cluster):
 def test_a_task_that_kills_every_worker_ends_the_run(cluster):
     cluster.staff(2)
     with pytest.raises(VotaryError, match="killed several Dask workers"):
-        list(Workers(dask=cluster.address).run([partial(signal.raise_signal, signal.SIGKILL)]))
+        list(run_on(cluster.address, [partial(signal.raise_signal, signal.SIGKILL)]))
     wait_until(lambda: not cluster.workers)
 
 
 def test_a_scheduler_without_workers_is_named(cluster, impatient):
     cluster.staff(0)
     with pytest.raises(VotaryError, match="has had no workers"):
-        list(Workers(dask=cluster.address).run([os.getpid]))
+        list(run_on(cluster.address, [os.getpid]))
 
 
 @pytest.mark.parametrize(
@@ -223,7 +228,7 @@ def test_a_scheduler_without_workers_is_named(cluster, impatient):
 )
 def test_losing_the_last_worker_or_the_scheduler_ends_the_run(cluster, impatient, victim, message):
     cluster.staff(1)
-    results = Workers(dask=cluster.address).run([os.getpid, partial(time.sleep, 2)] * 3)
+    results = run_on(cluster.address, [os.getpid, partial(time.sleep, 2)] * 3)
     next(results)
     kill(cluster.processes[victim])
     with pytest.raises(VotaryError, match=message):
@@ -233,10 +238,10 @@ def test_losing_the_last_worker_or_the_scheduler_ends_the_run(cluster, impatient
 @pytest.mark.parametrize("address", ["tcp://127.0.0.1:{}", "htp://127.0.0.1:{}", "127.0.0.1:x"])
 def test_an_address_with_no_scheduler_is_named(impatient, address):
     with pytest.raises(VotaryError, match="No Dask scheduler answers"):
-        list(Workers(dask=address.format(free_port())).run([os.getpid]))
+        list(run_on(address.format(free_port()), [os.getpid]))
 
 
 def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.setattr(parallel, "find_spec", lambda name: None)
     with pytest.raises(VotaryError, match=r"votary\[dask\]"):
-        Workers(dask=f"tcp://127.0.0.1:{free_port()}").run([])
+        list(run_on(f"tcp://127.0.0.1:{free_port()}", []))

@@ -9,16 +9,16 @@ import pytest
 
 from tests.processes import wait_until
 from votary.errors import VotaryError
-from votary.support.parallel import Workers
+from votary.support.parallel import LocalExecutor
 
 pytestmark = pytest.mark.slow
 
 # Each task names its process, then never ends.
 BUSY_PARENT = """
 import os, signal, time
-from votary.support.parallel import Workers
+from votary.support.parallel import LocalExecutor
 signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job inherits none.
-list(Workers(2).run([lambda: (os.write(1, b"%d\\n" % os.getpid()), time.sleep(600))] * 4))
+list(LocalExecutor(2).run([lambda: (os.write(1, b"%d\\n" % os.getpid()), time.sleep(600))] * 4))
 """
 
 
@@ -53,6 +53,6 @@ def test_no_worker_outlives_its_parent(stop):
 
 
 def test_a_killed_worker_gets_a_clear_message_and_the_next_run_works():
-    with pytest.raises(VotaryError, match=r"want of memory.*--jobs"):
-        list(Workers(2).run([partial(signal.raise_signal, signal.SIGKILL)]))
-    assert list(Workers(2).run(partial(pow, 2, power) for power in range(4))) == [1, 2, 4, 8]
+    with pytest.raises(VotaryError, match=r"want of memory.*`jobs=`"):
+        list(LocalExecutor(2).run([partial(signal.raise_signal, signal.SIGKILL)]))
+    assert list(LocalExecutor(2).run(partial(pow, 2, power) for power in range(4))) == [1, 2, 4, 8]

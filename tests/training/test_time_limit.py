@@ -9,7 +9,7 @@ import pytest
 import votary
 from tests.samples import customers
 from votary.errors import InputError
-from votary.support.parallel import Workers
+from votary.support.parallel import open_executor
 from votary.training.data import read_training_data
 from votary.training.early_stopping import fit_in_step
 from votary.training.encoding.folds import FoldEncoder
@@ -62,8 +62,8 @@ def test_an_ample_limit_changes_nothing():
 
 @pytest.mark.slow
 def test_a_task_that_never_ends_is_stopped():
-    with Workers(1).until(time.time() + 2, "math") as run:
-        assert list(run([partial(time.sleep, 3600), partial(abs, -1)])) == []
+    with open_executor(1, deadline=time.time() + 2, preload="math") as executor:
+        assert list(executor.run([partial(time.sleep, 3600), partial(abs, -1)])) == []
 
 
 @pytest.mark.parametrize("limit", [0, -1, math.nan, "soon"])

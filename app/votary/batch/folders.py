@@ -10,7 +10,7 @@ from votary.batch.scoring import FileResult, Progress, ScoreOptions, blank_answe
 from votary.errors import StoreError, VotaryError
 from votary.store import Store, StoredModel
 from votary.store.format import read, read_manifest
-from votary.support.parallel import Workers
+from votary.support.parallel import open_executor
 
 _SAME_PATHS_ADVICE = (
     "Dask workers need the store, the input and the output at the same paths as here."
@@ -51,14 +51,15 @@ def score_on_cluster(
     )
     before = [_output_stamp(paths) for paths in plan]
     results = []
-    for index, result in enumerate(Workers(dask=address).run(tasks)):
-        paths = plan[index]
-        if not result.error and _output_stamp(paths) == before[index]:
-            result = FileResult(
-                paths, f"A worker wrote the output, but it is not here. {_SAME_PATHS_ADVICE}"
-            )
-        results.append(replace(result, paths=paths))
-        progress(len(results) / len(plan))
+    with open_executor(dask=address) as executor:
+        for index, result in enumerate(executor.run(tasks)):
+            paths = plan[index]
+            if not result.error and _output_stamp(paths) == before[index]:
+                result = FileResult(
+                    paths, f"A worker wrote the output, but it is not here. {_SAME_PATHS_ADVICE}"
+                )
+            results.append(replace(result, paths=paths))
+            progress(len(results) / len(plan))
     return results
 
 

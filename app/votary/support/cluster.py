@@ -1,6 +1,7 @@
 """Tasks on a Dask cluster. Only this module imports Dask, which is an extra."""
 
 import logging
+import math
 import pickle
 import time
 import warnings
@@ -8,6 +9,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
 from importlib.metadata import PackageNotFoundError, version
 from itertools import islice
 from typing import Any, TypeVar
@@ -28,27 +30,42 @@ _TASKS_PER_THREAD = 2
 _MUST_MATCH = ("votary", "scikit-learn")
 
 
-def run_on_cluster(
-    tasks: Iterable[Callable[[], _Result]], address: str, deadline: float
-) -> Iterator[_Result]:
-    """Yield the results in order; at the deadline, those that are ready. The rest are cancelled."""
-    with _connect(address) as client:
-        # Each task carries its own data, as data scattered to a worker is lost with that worker.
-        futures = (client.submit(_run_pickled, pickle.dumps(task), pure=False) for task in tasks)
-        pending: deque[Any] = deque()
-        while time.time() < deadline:
-            threads = _count_threads(client, address, pending)
-            # Finished tasks make room, so that a slow one at the front leaves no worker idle.
-            running = [future for future in pending if not future.done()]
-            added = list(islice(futures, max(_TASKS_PER_THREAD * threads - len(running), 0)))
-            pending += added
-            if not pending:
-                return
-            if pending[0].done():
-                yield _result(pending.popleft(), address)
-            else:
-                time.sleep(_POLL_SECONDS)
-        yield from [_result(future, address) for future in pending if future.done()]
+@dataclass(frozen=True)
+class ClusterExecutor:
+    """Runs tasks on the workers of a Dask scheduler. Each run has a connection of its own."""
+
+    address: str
+    deadline: float = math.inf  # By `time.time`.
+
+    def run(self, tasks: Iterable[Callable[[], _Result]]) -> Iterator[_Result]:
+        """Yield the results in order. At the deadline, yield those ready and cancel the rest."""
+        with _connect(self.address) as client:
+            unsent = iter(tasks)
+            pending: deque[Any] = deque()
+            while time.time() < self.deadline:
+                for task in islice(unsent, self._room(client, pending)):
+                    pending.append(_submit(client, task))
+                if not pending:
+                    return
+                if pending[0].done():
+                    yield _result(pending.popleft(), self.address)
+                else:
+                    time.sleep(_POLL_SECONDS)
+            # All are fetched now, so that a slow caller cannot stretch the deadline.
+            yield from [_result(future, self.address) for future in pending if future.done()]
+
+    def _room(self, client: Any, pending: Sequence[Any]) -> int:
+        """Return how many more tasks the cluster should be given now."""
+        threads = _count_threads(client, self.address, pending)
+        # Finished tasks make room, so that a slow task at the front leaves no worker idle.
+        running = sum(not future.done() for future in pending)
+        return max(_TASKS_PER_THREAD * threads - running, 0)
+
+
+def _submit(client: Any, task: Callable[[], object]) -> Any:
+    """Send a task to the cluster, and return its future."""
+    # Each task carries its own data, as data scattered to a worker is lost with that worker.
+    return client.submit(_run_pickled, pickle.dumps(task), pure=False)
 
 
 def _count_threads(client: Any, address: str, pending: Sequence[Any] = ()) -> int:
@@ -75,7 +92,7 @@ def _result(future: Any, address: str) -> Any:
     except KilledWorker:
         raise VotaryError(
             "One task has killed several Dask workers, most likely for want of memory. "
-            "Raise their --memory-limit, or lower their --nthreads."
+            "Start the workers with a higher memory limit, or with fewer threads."
         ) from None
     except CancelledError:
         raise _lost(address) from None

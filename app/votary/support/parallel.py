@@ -1,4 +1,4 @@
-"""Running independent tasks on several cores, or on a Dask cluster."""
+"""Executors, which run independent tasks on this machine's cores or on a Dask cluster."""
 
 import math
 import os
@@ -9,102 +9,130 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import partial
 from importlib import import_module
 from importlib.util import find_spec
 from multiprocessing.pool import Pool
-from typing import Any, TypeAlias, TypeVar
+from typing import Protocol, TypeVar
 
 import joblib
 from joblib.externals.loky.backend import get_context
 
-from votary.errors import VotaryError
+from votary.errors import Remedy, VotaryError
 
 _Result = TypeVar("_Result")
-Run: TypeAlias = Callable[[Iterable[Callable[[], Any]]], Iterator[Any]]
 
-_POLL_SECONDS = 0.02
+_RESULT_POLL_SECONDS = 0.02
+_PARENT_POLL_SECONDS = 0.2
+
+
+class Executor(Protocol):
+    """A place to run tasks. A task is a function of no arguments that can be pickled."""
+
+    def run(self, tasks: Iterable[Callable[[], _Result]]) -> Iterator[_Result]:
+        """Yield the tasks' results.
+
+        Without a deadline, every result comes, in the tasks' order. With a deadline, the results
+        that are ready in time come in any order. A cluster may run a task more than once.
+        """
+        ...
+
+
+@contextmanager
+def open_executor(
+    jobs: int | None = None,
+    dask: str | None = None,
+    *,
+    deadline: float = math.inf,
+    preload: str | None = None,
+) -> Iterator[Executor]:
+    """Yield the executor that suits the options, and stop its tasks when the block ends.
+
+    Args:
+        jobs: The number of local cores to use, or None for all.
+        dask: The address of a Dask scheduler, to use its cluster instead.
+        deadline: The time, by `time.time`, at which unfinished tasks are given up.
+        preload: A module that the tasks need. Under a deadline, local workers start at once and
+            import the module while the caller prepares the tasks.
+    """
+    if dask is not None:
+        if find_spec("distributed") is None:
+            raise VotaryError("A Dask cluster needs the dask extra: pip install 'votary[dask]'.")
+        from votary.support.cluster import ClusterExecutor
+
+        yield ClusterExecutor(dask, deadline)
+    elif deadline == math.inf:
+        yield LocalExecutor(jobs)
+    else:
+        # joblib's own pool cannot be stopped at a given time. Its way of starting a process is
+        # kept, because the standard library's way would run the user's script again.
+        with Pool(
+            processes=jobs or joblib.cpu_count(),
+            initializer=_start_worker,
+            initargs=(os.getpid(), preload),
+            context=get_context("loky"),
+        ) as pool:
+            yield _DeadlineExecutor(pool, deadline)
 
 
 @dataclass(frozen=True)
-class Workers:
-    jobs: int | None = None  # Local cores; None for all.
-    dask: str | None = None  # A scheduler's address.
+class LocalExecutor:
+    """Runs every task to its end, in joblib's reusable processes. One job needs no process."""
+
+    jobs: int | None = None  # None uses all cores.
 
     def run(self, tasks: Iterable[Callable[[], _Result]]) -> Iterator[_Result]:
-        """Yield the tasks' results in order. A cluster may run a task more than once."""
-        if self.dask is None:
-            return _run_here(tasks, self.jobs)
-        return _run_on_cluster(tasks, self.dask, math.inf)
-
-    @contextmanager
-    def until(self, deadline: float, preload: str) -> Iterator[Run]:
-        """Yield a `run` that gives results in any order, and stops at a time by `time.time`.
-
-        Local workers start at once, and import the module `preload` while the caller prepares.
-        """
-        if deadline == math.inf:
-            yield lambda tasks: self.run(list(tasks))
-        elif self.dask is not None:
-            yield partial(_run_on_cluster, address=self.dask, deadline=deadline)
-        else:
-            # joblib's own pool cannot be stopped at a time. Its way to start a process is kept,
-            # as the standard one would run the user's script again.
-            jobs, arguments = self.jobs or joblib.cpu_count(), (os.getpid(), preload)
-            with Pool(jobs, _start, arguments, context=get_context("loky")) as pool:
-                yield partial(_run_until, pool, deadline)
+        """Yield the tasks' results in order."""
+        # Given a generator, joblib would run the caller's code on a thread of its own.
+        calls = [joblib.delayed(task)() for task in tasks]
+        parallel = joblib.Parallel(
+            n_jobs=self.jobs or -1,
+            return_as="generator",
+            batch_size=1,
+            initializer=_start_worker,
+            initargs=(os.getpid(),),
+        )
+        try:
+            yield from parallel(calls)
+        except BrokenProcessPool:
+            raise VotaryError(
+                "A worker process was killed, most likely for want of memory.",
+                remedy=Remedy("jobs", advice="Each holds a fit of its own, so try fewer with {}."),
+            ) from None
 
 
-def _run_on_cluster(
-    tasks: Iterable[Callable[[], _Result]], address: str, deadline: float
-) -> Iterator[_Result]:
-    if find_spec("distributed") is None:
-        raise VotaryError("--dask needs the dask extra: pip install 'votary[dask]'.")
-    from votary.support.cluster import run_on_cluster
+@dataclass(frozen=True)
+class _DeadlineExecutor:
+    """Runs tasks in local processes, and stops waiting for them at a deadline."""
 
-    return run_on_cluster(tasks, address, deadline)
+    pool: Pool
+    deadline: float
 
-
-def _run_until(
-    pool: Pool, deadline: float, tasks: Iterable[Callable[[], _Result]]
-) -> Iterator[_Result]:
-    pending = [pool.apply_async(task) for task in tasks]
-    while pending:
-        is_late, ready = time.time() > deadline, [one for one in pending if one.ready()]
-        yield from (one.get() for one in ready)
-        pending = [] if is_late else [one for one in pending if one not in ready]
-        time.sleep(_POLL_SECONDS)
-
-
-def _run_here(tasks: Iterable[Callable[[], _Result]], jobs: int | None) -> Iterator[_Result]:
-    parallel = joblib.Parallel(
-        n_jobs=jobs or -1,
-        return_as="generator",
-        batch_size=1,
-        initializer=_follow_parent,
-        initargs=(os.getpid(),),
-    )
-    try:
-        yield from parallel(joblib.delayed(task)() for task in tasks)
-    except BrokenProcessPool:
-        raise VotaryError(
-            "A worker process was killed, most likely for want of memory. "
-            "Each holds a fit of its own, so try fewer with --jobs."
-        ) from None
+    def run(self, tasks: Iterable[Callable[[], _Result]]) -> Iterator[_Result]:
+        """Yield each result as it becomes ready, until the deadline."""
+        pending = [self.pool.apply_async(task) for task in tasks]
+        while pending:
+            # The clock is read first, so that no result that was ready in time is lost.
+            is_late = time.time() > self.deadline
+            finished = [future for future in pending if future.ready()]
+            for future in finished:
+                pending.remove(future)
+                yield future.get()
+            if is_late:
+                return
+            time.sleep(_RESULT_POLL_SECONDS)
 
 
-def _start(parent: int, module: str) -> None:
-    _follow_parent(parent)
-    import_module(module)
+def _start_worker(parent_id: int, preload: str | None = None) -> None:
+    """Prepare a new worker process."""
+    # The parent gets Ctrl-C too, and ends its workers.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=_exit_with_parent, args=(parent_id,), daemon=True).start()
+    if preload is not None:
+        import_module(preload)
 
 
-def _follow_parent(parent: int) -> None:
-    """End this worker when its parent ends. Left alone, it would idle for minutes after a kill."""
-
-    def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.2)
-        os._exit(1)
-
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent gets Ctrl-C too, and ends us.
-    threading.Thread(target=watch, daemon=True).start()
+def _exit_with_parent(parent_id: int) -> None:
+    """End this worker when its parent ends. Left alone, an orphan would idle for minutes."""
+    while os.getppid() == parent_id:
+        time.sleep(_PARENT_POLL_SECONDS)
+    os._exit(1)

@@ -13,7 +13,7 @@ import numpy as np
 from votary.ensemble.ensemble import CHUNK_ROWS, MemberPipeline
 from votary.schema import Values
 from votary.support.arrays import Floats
-from votary.support.parallel import Run
+from votary.support.parallel import Executor
 from votary.training.constraints.proof import check_constraints
 from votary.training.early_stopping import fit_in_step
 from votary.training.encoding.folds import FoldEncoder, FoldFeatures
@@ -58,18 +58,18 @@ class Fitting:
     def run(
         self,
         specs: Mapping[str, MemberSpec],
-        run: Run,
+        executor: Executor,
         progress: Progress,
         deadline: float = math.inf,
     ) -> None:
-        """Fit members in their order. Those that `run` leaves unfinished are in neither dict."""
+        """Fit members in their order. Those that are left unfinished are in neither dict."""
         results: dict[str, dict[int, FitResult]] = {name: {} for name in specs}
         folds = len(self.encoders)
         progress(0, len(specs) * folds)
         # Encoding takes time too, so it is done only as each member's turn comes.
         members = takewhile(lambda _: time.time() < deadline, specs.items())
         tasks = (task for member in members for task in self._tasks(*member, deadline))
-        for name, outcome in run(tasks):
+        for name, outcome in executor.run(tasks):
             if isinstance(outcome, str):
                 self.failures.setdefault(name, outcome)
                 continue

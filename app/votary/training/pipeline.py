@@ -10,7 +10,7 @@ import numpy as np
 
 from votary.ensemble.preprocessing import Operation
 from votary.errors import InputError, listed
-from votary.support.parallel import Workers
+from votary.support.parallel import LocalExecutor, open_executor
 from votary.training.assembly import TrainedModel, assemble_model
 from votary.training.data import TrainingData
 from votary.training.encoding.features import learn_preprocessor
@@ -55,14 +55,16 @@ def fit_model(
         shape = replace(shape, rows=len(plan.data.job.all_folds[-1].fitted))
         specs, left_out = _select(options.members, shape, options, data)
 
-    with Workers(options.jobs, options.dask).until(plan.deadline, Fitting.__module__) as run:
+    with open_executor(
+        options.jobs, options.dask, deadline=plan.deadline, preload=Fitting.__module__
+    ) as executor:
         findings = examine(plan.data)
         fitting = Fitting(plan.data.job, findings.shuffles.copies)
-        fitting.run(specs, run, progress, plan.deadline)
+        fitting.run(specs, executor, progress, plan.deadline)
     unfinished = [one for one in specs if one not in fitting.fitted | fitting.failures]
     if unfinished and not fitting.fitted:
         specs, _ = _select(_LAST_RESORT, shape, options, data)
-        fitting.run(specs, Workers(jobs=1).run, progress)
+        fitting.run(specs, LocalExecutor(jobs=1), progress)
     fitted = {one: fitting.fitted[one] for one in specs if one in fitting.fitted}
     failures = [
         f"Member {one!r} was left out: {why.rstrip('.')}." for one, why in fitting.failures.items()

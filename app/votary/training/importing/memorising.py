@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from votary.support.arrays import Floats, Integers
-from votary.support.parallel import Workers
+from votary.support.parallel import LocalExecutor
 from votary.training.fitting import FittedMember, Fitting
 from votary.training.folds import make_folds
 from votary.training.job import FitJob
@@ -46,7 +46,7 @@ def memorising_warnings(job: FitJob, members: Mapping[str, FittedMember]) -> Ite
     )
     shape = TableShape(target.task, len(rows), len(job.schema.columns), len(target.classes))
     specs = select_members(_REFERENCES, shape, seed=job.seed, scale=True)
-    fitting.run(specs, Workers(jobs=1).run, lambda done, total: None)
+    fitting.run(specs, LocalExecutor(jobs=1), lambda done, total: None)
     truth = targets[fitting.job.held_out]
     reference = min((_loss(one.opinions, truth) for one in fitting.fitted.values()), default=0)
     if target.classes and reference < _MIN_MISTAKES:
