@@ -37,7 +37,7 @@ class FrameColumn:
         return np.array(cells, None if is_uniform and not np.isnan(numbers).all() else object)
 
     def series(self, values: Values) -> Any:
-        import pandas as pd  # The model needs it, but Votary does not.
+        import pandas as pd  # Imported late, as most servers never need pandas.
 
         array = self.array(values)
         if self.order is not None:
