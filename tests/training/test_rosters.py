@@ -9,11 +9,11 @@ from sklearn.tree import DecisionTreeRegressor
 
 import votary
 from tests.samples import houses
+from votary.errors import VotaryError
 from votary.schema import NumericColumn, Schema, Target
 from votary.training.encoding.features import learn_preprocessor
 from votary.training.exporters import EXPORTERS
 from votary.training.exporters.base import Exporter
-from votary.training.optional import load_lightgbm
 from votary.training.roster.rosters import CLASSIC, MEMBERS, default_roster
 from votary.training.roster.selection import select_members
 from votary.training.roster.specs import TableShape
@@ -106,17 +106,29 @@ def test_robust_scaling_keeps_the_bulk_of_a_column_apart_despite_an_outlier():
     assert scaled[-1] == pytest.approx(3)
 
 
-def test_without_lightgbm_training_goes_on_and_says_so(monkeypatch):
-    monkeypatch.setitem(sys.modules, "lightgbm", None)
-    load_lightgbm.cache_clear()
-    try:
-        described = votary.train(houses(40), "price", members="lightgbm,linear", jobs=1).describe()
-        large = default_roster(TableShape("regression", 10**5, 20, 0, skewed=True))
-    finally:
-        load_lightgbm.cache_clear()
-    assert described["members"] == ["linear"]
-    assert "OpenMP" in described["warnings"][0]
-    assert list(large) == ["linear", "stopped_mlp", "extra_trees", "boosting"]
+@pytest.fixture
+def without_openmp(monkeypatch, tmp_path):
+    """Make `import lightgbm` fail as it does where there is no OpenMP library."""
+    (tmp_path / "lightgbm.py").write_text("raise OSError('cannot open shared object file')")
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.delitem(sys.modules, "lightgbm", raising=False)
+
+
+@pytest.mark.parametrize("members", ["default", "lightgbm,linear"])
+def test_without_openmp_training_names_the_package_to_install(without_openmp, members):
+    with pytest.raises(VotaryError, match=r"libgomp1.*libomp"):
+        votary.train(houses(40), "price", members=members, jobs=1)
+
+
+def test_without_openmp_importing_names_the_package_to_install(without_openmp, tmp_path):
+    (tmp_path / "booster.txt").touch()
+    with pytest.raises(VotaryError, match=r"libgomp1.*libomp"):
+        votary.from_fitted(tmp_path / "booster.txt", houses(40), "price")
+
+
+def test_members_other_than_lightgbm_need_no_openmp(without_openmp):
+    model = votary.train(houses(40), "price", members="linear", jobs=1)
+    assert model.describe()["members"] == ["linear"]
 
 
 def test_a_member_whose_exporter_meets_a_renamed_attribute_is_left_out(monkeypatch):

@@ -19,7 +19,7 @@ from votary.support.arrays import Floats
 from votary.training.encoding.folds import FoldFeatures
 from votary.training.exporters import outputs_of
 from votary.training.fits import FitResult, MemberFit
-from votary.training.optional import load_lightgbm
+from votary.training.lightgbm_library import load_lightgbm
 from votary.training.roster.constrained import constrained
 from votary.training.roster.specs import core_of, target_transformers
 from votary.training.weights import weights_at

@@ -23,7 +23,6 @@ from votary.training.options import TrainOptions
 from votary.training.roster.constrained import constrainable, left_out_notes
 from votary.training.roster.selection import (
     index_class_weights,
-    lightgbm_warnings,
     named,
     select_members,
 )
@@ -45,7 +44,7 @@ def fit_model(
     """A time limit counts from `started`, by `time.time`."""
     shape = _shape(data)
     specs, left_out = _select(options.members, shape, options, data)
-    warnings = lightgbm_warnings(options.members)
+    warnings: list[str] = []
     imported = imported or ImportedMembers()
     if both := sorted(specs.keys() & imported.members.keys()):
         raise InputError(f"{listed(both)} would name a trained member and a fitted one. Rename it.")

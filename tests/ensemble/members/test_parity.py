@@ -117,7 +117,8 @@ def test_values_equal_scikit_learns(estimator):
 
 
 def test_every_supported_type_is_compared():
-    assert {type(estimator) for estimator in CLASSIFIERS + REGRESSORS} == set(EXPORTERS)
+    supported = {*EXPORTERS, LGBMClassifier, LGBMRegressor}
+    assert {type(estimator) for estimator in CLASSIFIERS + REGRESSORS} == supported
 
 
 @pytest.mark.parametrize(

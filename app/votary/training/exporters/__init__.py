@@ -13,7 +13,6 @@ from votary.errors import InputError, listed, quoted
 from votary.support.arrays import require
 from votary.training.exporters import kernels, lightgbm, linear, targets, trees
 from votary.training.exporters.base import Estimator, Exporter, outputs_of
-from votary.training.optional import load_lightgbm
 
 __all__ = [
     "PARITY_TOLERANCE",
@@ -21,6 +20,7 @@ __all__ = [
     "check_parity",
     "check_supported",
     "export",
+    "find_exporter",
     "find_obstacle",
     "outputs_of",
 ]
@@ -67,8 +67,16 @@ EXPORTERS: dict[type, Exporter] = {
     neighbors.KNeighborsRegressor: kernels.NEIGHBOURS,
     compose.TransformedTargetRegressor: Exporter(_export_transformed_target, targets.RULES),
 }
-if library := load_lightgbm():
-    EXPORTERS |= dict.fromkeys([library.LGBMClassifier, library.LGBMRegressor], lightgbm.BOOSTER)
+# These go by name, so that LightGBM is loaded only by work that uses it.
+_LIGHTGBM_ESTIMATORS = ("LGBMClassifier", "LGBMRegressor")
+
+
+def find_exporter(estimator: Estimator) -> Exporter | None:
+    """Return the exporter for an estimator's exact type, if there is one."""
+    kind = type(estimator)
+    if kind.__module__.startswith("lightgbm.") and kind.__name__ in _LIGHTGBM_ESTIMATORS:
+        return lightgbm.BOOSTER
+    return EXPORTERS.get(kind)
 
 
 class Obstacle(NamedTuple):
@@ -82,9 +90,9 @@ class Obstacle(NamedTuple):
 
 def find_obstacle(estimator: Estimator) -> Obstacle | None:
     kind = type(estimator).__name__
-    exporter = EXPORTERS.get(type(estimator))
+    exporter = find_exporter(estimator)
     if exporter is None:
-        supported = sorted(["SVC", *(known.__name__ for known in EXPORTERS)])
+        supported = sorted(["SVC", *_LIGHTGBM_ESTIMATORS, *(known.__name__ for known in EXPORTERS)])
         return Obstacle(kind, "", f"Choose from {listed(supported, most=len(supported))}.")
     for setting, rule in exporter.rules.items():
         if not rule.allows(value := estimator.get_params().get(setting)):
@@ -103,7 +111,10 @@ def check_supported(name: str, estimator: Estimator) -> None:
 
 
 def export(estimator: Estimator) -> Member:
-    return EXPORTERS[type(estimator)].export(estimator)
+    exporter = find_exporter(estimator)
+    if exporter is None:
+        raise ValueError(f"its {type(estimator).__name__} cannot be compiled")
+    return exporter.export(estimator)
 
 
 def check_parity(member: Member, estimator: Estimator, features: Any, outputs: int) -> None:

@@ -11,7 +11,7 @@ import joblib
 
 from votary.errors import InputError, NotFoundError, quoted
 from votary.training.importing.pickling import WAY_OUT
-from votary.training.optional import load_lightgbm
+from votary.training.lightgbm_library import load_lightgbm
 
 _NATIVE = {".txt": "lightgbm", ".json": "xgboost", ".ubj": "xgboost"}
 
@@ -43,8 +43,8 @@ def _open(path: Path) -> Any:
     if not path.is_file():
         raise NotFoundError(f"There is no file {str(path)!r}.")
     library = _NATIVE.get(path.suffix.lower())
-    if library == "lightgbm" and not load_lightgbm():
-        raise InputError(f"{str(path)!r} needs LightGBM, which cannot be loaded without OpenMP.")
+    if library == "lightgbm":
+        load_lightgbm()
     try:
         return (
             import_module(library).Booster(model_file=str(path)) if library else joblib.load(path)

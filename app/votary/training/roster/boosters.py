@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from votary.training.optional import load_lightgbm
+from votary.training.lightgbm_library import load_lightgbm
 from votary.training.roster.presets import SMALL_TABLE_ROWS, rows_in_memory
 from votary.training.roster.specs import MemberSpec, TableShape, on_scaled_target
 

@@ -9,7 +9,7 @@ from sklearn.compose import TransformedTargetRegressor
 
 from votary.errors import InputError, counted, listed
 from votary.support.arrays import Integers
-from votary.training.exporters import EXPORTERS, Estimator, lightgbm, linear
+from votary.training.exporters import Estimator, find_exporter, lightgbm, linear
 from votary.training.roster.specs import MemberSpec, core_of
 
 
@@ -60,13 +60,13 @@ def fit_constrained(
 
 def _setting(estimator: Estimator) -> str | None:
     core = core_of(estimator)
-    if EXPORTERS.get(type(core)) is lightgbm.BOOSTER:
+    if find_exporter(core) is lightgbm.BOOSTER:
         return "monotone_constraints"
     return "monotonic_cst" if "monotonic_cst" in core.get_params() else None
 
 
 def _is_linear(estimator: Estimator) -> bool:
-    return EXPORTERS.get(type(core_of(estimator))) is linear.LINEAR
+    return find_exporter(core_of(estimator)) is linear.LINEAR
 
 
 def _slopes(fitted: Estimator) -> Any:

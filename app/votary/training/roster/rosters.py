@@ -7,7 +7,6 @@ from sklearn.gaussian_process import GaussianProcessClassifier
 from sklearn.gaussian_process.kernels import RBF
 from sklearn.naive_bayes import GaussianNB
 
-from votary.training.optional import load_lightgbm
 from votary.training.roster import boosters, presets
 from votary.training.roster.presets import FEW_CLASSES, NEIGHBOUR_ROWS, SMALL_TABLE_ROWS, SVM_ROWS
 from votary.training.roster.specs import MemberSpec, TableShape, calibrated
@@ -62,20 +61,19 @@ def default_roster(shape: TableShape) -> dict[str, MemberSpec]:
     """Members that err in different ways, in the order in which a time limit should reach them."""
     small, modest = shape.rows <= SMALL_TABLE_ROWS, shape.rows <= LARGE_TABLE_ROWS
     boosts = shape.classes <= MAX_BOOSTED_CLASSES
-    light = boosts and load_lightgbm() is not None
-    several = light and shape.classes <= FEW_CLASSES
+    several = boosts and shape.classes <= FEW_CLASSES
     varied = shape.has_text or shape.has_many_categories
     plain = modest and not varied and shape.features <= _NARROW_FEATURES
     wanted = {
         "sparse_linear": varied or (modest and not small),
         "linear": True,
-        "lightgbm": several if small else light,
-        "lightgbm_tweedie": light and shape.skewed,
+        "lightgbm": several if small else boosts,
+        "lightgbm_tweedie": boosts and shape.skewed,
         "lightgbm_extra": several and modest and not small,
         "stopped_mlp": not small,
         "extra_trees": True,
         "lightgbm_shallow": several and modest and not small,
-        "boosting": boosts and (small or not light or (several and plain)),
+        "boosting": boosts and (small or (several and plain)),
         "flexible_mlp": small,
         "forest": small and shape.task == "classification",
         "mlp": small,

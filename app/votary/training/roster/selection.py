@@ -15,8 +15,7 @@ from votary.schema import Target, Task
 from votary.training.encoding.features import Scaling
 from votary.training.encoding.folds import Encoding
 from votary.training.exporters import Estimator, check_supported
-from votary.training.optional import load_lightgbm
-from votary.training.roster.rosters import BOOSTERS, CLASSIC, MEMBERS, default_roster
+from votary.training.roster.rosters import CLASSIC, MEMBERS, default_roster
 from votary.training.roster.specs import (
     MemberSpec,
     TableShape,
@@ -32,16 +31,11 @@ def select_members(
     members: str | Sequence[str] | Mapping[str, Any], shape: TableShape, *, seed: int, scale: bool
 ) -> dict[str, MemberSpec]:
     if isinstance(members, Mapping):
-        wanted = {
-            name: one for name, one in members.items() if not _is_unavailable(_kind(name, one))
-        }
-        specs = {name: _own(name, choice, shape) for name, choice in wanted.items()}
+        specs = {name: _own(name, choice, shape) for name, choice in members.items()}
     else:
         specs = {}
         for name in named(members):
-            specs |= {} if _is_unavailable(name) else _by_name(name, shape)
-    if not specs and lightgbm_warnings(members):
-        specs = _by_name("boosting", shape)
+            specs |= _by_name(name, shape)
     if not specs:
         raise InputError("There are no members to train. Name some, or use 'default'.")
     for name, spec in specs.items():
@@ -65,15 +59,6 @@ def named(members: str | Sequence[str] | Mapping[str, Any]) -> list[str]:
     )
 
 
-def lightgbm_warnings(members: str | Sequence[str] | Mapping[str, Any]) -> list[str]:
-    if load_lightgbm() or not {"default", *BOOSTERS} & set(named(members)):
-        return []
-    return [
-        "LightGBM cannot be loaded, so the model was trained without it. It needs an OpenMP "
-        "library: `apt install libgomp1`, or `brew install libomp`."
-    ]
-
-
 def index_class_weights(specs: Mapping[str, MemberSpec], target: Target) -> None:
     """Users weigh classes by label, but members are fitted on the classes' indices."""
     for name, spec in specs.items():
@@ -91,10 +76,6 @@ def _kind(name: str, choice: Any) -> str:
     if isinstance(choice, Mapping):
         return str(choice.get("kind", name))
     return choice if isinstance(choice, str) else ""
-
-
-def _is_unavailable(kind: str) -> bool:
-    return kind in BOOSTERS and not load_lightgbm()
 
 
 def check_member_name(name: str, task: Task) -> None:
