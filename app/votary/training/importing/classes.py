@@ -14,12 +14,12 @@ from votary.schema import Target
 from votary.schema.spelling import as_text
 from votary.support.arrays import Floats, Integers
 from votary.tables import Dataset
-from votary.training.importing.sources import Source
+from votary.training.importing.models import ImportedModel
 
 _SURE = 3.0  # Standard errors by which a code must pick its class out better than chance.
 
 
-def with_classes(dataset: Dataset, sources: Sequence[Source]) -> tuple[Target, NDArray[Any]]:
+def with_classes(dataset: Dataset, sources: Sequence[ImportedModel]) -> tuple[Target, NDArray[Any]]:
     """The target and its values, with any classes that a model knows and the table lacks."""
     target, added = dataset.schema.target, set()
     for source in sources:
@@ -35,7 +35,7 @@ def with_classes(dataset: Dataset, sources: Sequence[Source]) -> tuple[Target, N
 
 
 def match_classes(
-    source: Source, target: Target, outputs: Floats, truth: Integers
+    source: ImportedModel, target: Target, outputs: Floats, truth: Integers
 ) -> tuple[Integers, str | None]:
     """Where each of the model's outputs lies among the classes, and a note if that needs one."""
     labels = source.classes or list(range(outputs.shape[1]))

@@ -19,7 +19,7 @@ from votary.training.exporters import PARITY_TOLERANCE, export, find_obstacle, l
 from votary.training.exporters.tree_builder import without_routes
 from votary.training.importing.binding import column_map
 from votary.training.importing.inputs import Inputs
-from votary.training.importing.sources import lightgbm_text, steps_of, xgboost_learner
+from votary.training.importing.models import lightgbm_text, steps_of, xgboost_learner
 from votary.training.importing.tracing import Trace
 
 _FLOAT32_TOLERANCE = 1e-4  # XGBoost adds its trees up in float32.
@@ -40,7 +40,7 @@ def compile_model(
     """
     if isinstance(traces := inputs.traces, str):
         raise ValueError(traces)
-    *transformers, estimator = steps_of(inputs.source.model)
+    *transformers, estimator = steps_of(inputs.model.estimator)
     tolerance, takes_gaps, zeros_are_gaps = PARITY_TOLERANCE, True, False
     if (text := lightgbm_text(estimator)) is not None:
         member: Member = lightgbm.read_model(text)

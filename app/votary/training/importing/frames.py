@@ -13,7 +13,7 @@ from votary.schema import CategoricalColumn, Column, Schema, Values
 from votary.schema.columns.categorical import BOOLEANS
 from votary.schema.spelling import as_text, fold_text
 from votary.training.importing.inputs import Inputs
-from votary.training.importing.sources import Source
+from votary.training.importing.models import ImportedModel
 
 # Votary may keep these as categories; pandas' reader does not.
 _PANDAS_GAPS = {"na", "nan", "none"}
@@ -26,7 +26,7 @@ def find_frames(inputs: Inputs, schema: Schema, values: Values, original: Any) -
     `original` holds the same rows as the user's own pandas frame, if they gave one. The form must
     then give the answers that it does.
     """
-    source, errors = inputs.source, []
+    source, errors = inputs.model, []
     expected = None if original is None else _try(source, original)
     for frames in _forms(inputs, schema, values, original):
         found = _try(source, frames.transform(values))
@@ -51,7 +51,7 @@ def find_frames(inputs: Inputs, schema: Schema, values: Values, original: Any) -
     ) from errors[0]
 
 
-def _try(source: Source, rows: Any) -> Any:
+def _try(source: ImportedModel, rows: Any) -> Any:
     try:
         return source.call(rows)
     except Exception as error:  # It is the user's code, and can fail in any way.
@@ -82,7 +82,7 @@ def _forms(inputs: Inputs, schema: Schema, values: Values, original: Any) -> Ite
         tuple(replace(c, order=c.order or _sorted_words(c.cells)) for c in plain),
     ]
     for variant in variants:
-        if inputs.source.columns is None and not any(column.order for column in variant):
+        if inputs.model.columns is None and not any(column.order for column in variant):
             yield FrameBuilder(variant, "array")
             if len(variant) == 1:
                 yield FrameBuilder(variant, "vector")
@@ -93,7 +93,7 @@ def _column(
     inputs: Inputs, index: int, schema: Schema, values: Values, original: Any, verbatim: bool
 ) -> FrameColumn:
     own, known = inputs.columns[index], inputs.categories[index]
-    name = str(own) if inputs.source.columns is None else inputs.source.columns[index]
+    name = str(own) if inputs.model.columns is None else inputs.model.columns[index]
     if own is None:
         return FrameColumn(name)
     column = schema.columns[place := schema.index(own)]
@@ -135,7 +135,7 @@ def _sorted_words(cells: list[Any]) -> list[str] | None:
     return sorted(cell for cell in cells if isinstance(cell, str)) or None
 
 
-def _with_blank_texts(source: Source, frames: FrameBuilder, values: Values) -> FrameBuilder:
+def _with_blank_texts(source: ImportedModel, frames: FrameBuilder, values: Values) -> FrameBuilder:
     """A vectoriser refuses NaN, but takes an empty text."""
     for index, column in enumerate(frames.columns):
         if column.dtype == "object" and column.order is None:

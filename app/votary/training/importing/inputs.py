@@ -11,7 +11,7 @@ from votary.errors import InputError, listed, quoted
 from votary.schema.spelling import Vocabulary, as_text
 from votary.tables import Table
 from votary.training.exporters import find_obstacle
-from votary.training.importing.sources import LostNames, Source, is_booster, steps_of
+from votary.training.importing.models import ImportedModel, LostNames, is_booster, steps_of
 from votary.training.importing.tracing import Trace, columns_taken, trace_features
 
 
@@ -19,7 +19,7 @@ from votary.training.importing.tracing import Trace, columns_taken, trace_featur
 class Inputs:
     """The lists have an item for each of the model's own columns."""
 
-    source: Source
+    model: ImportedModel
     columns: list[str | None]  # As the table names them; None for one that the model drops.
     categories: list[list[Any]]  # Those that the model knows, if it says.
     coded: set[int]  # The columns that a booster takes as pandas categories.
@@ -29,11 +29,11 @@ class Inputs:
     @property
     def is_traced(self) -> bool:
         """Whether every step, the last included, is of a kind that can be compiled."""
-        last = steps_of(self.source.model)[-1]
+        last = steps_of(self.model.estimator)[-1]
         return isinstance(self.traces, list) and (is_booster(last) or not find_obstacle(last))
 
 
-def find_inputs(source: Source, table: Table, candidates: Sequence[str]) -> Inputs:
+def find_inputs(source: ImportedModel, table: Table, candidates: Sequence[str]) -> Inputs:
     """`candidates` are the table's columns, less the target and those to ignore."""
     columns, notes = _match_columns(source, candidates), []
     if source.columns is None:
@@ -43,11 +43,13 @@ def find_inputs(source: Source, table: Table, candidates: Sequence[str]) -> Inpu
         )
     traces = [Trace(place) for place in range(len(columns))]
     known = {
-        name: cells for one in _column_transformers(source.model) for name, cells in _encoded(one)
+        name: cells
+        for one in _column_transformers(source.estimator)
+        for name, cells in _encoded(one)
     }
     categories = [known.get(name, []) for name in source.columns or [""] * len(columns)]
     try:
-        for step in steps_of(source.model)[:-1]:
+        for step in steps_of(source.estimator)[:-1]:
             traces = trace_features(step, traces)
     except ValueError as error:
         return Inputs(source, columns, categories, set(), str(error), notes)
@@ -87,7 +89,7 @@ def _encoded(transformer: ColumnTransformer) -> Iterator[tuple[str, list[Any]]]:
 
 
 def _booster_categories(
-    source: Source, table: Table, features: list[str | None]
+    source: ImportedModel, table: Table, features: list[str | None]
 ) -> dict[int, list[Any]]:
     """By feature. `features` names the column that each comes from."""
 
@@ -116,7 +118,7 @@ def _booster_categories(
     return found
 
 
-def _match_columns(source: Source, candidates: Sequence[str]) -> list[str | None]:
+def _match_columns(source: ImportedModel, candidates: Sequence[str]) -> list[str | None]:
     if source.columns is None:
         if source.width and source.width != len(candidates):
             raise InputError(
@@ -125,7 +127,7 @@ def _match_columns(source: Source, candidates: Sequence[str]) -> list[str | None
                 "with --ignore."
             )
         return list(candidates)
-    first, used = steps_of(source.model)[0], set(range(len(source.columns)))
+    first, used = steps_of(source.estimator)[0], set(range(len(source.columns)))
     if isinstance(first, ColumnTransformer):
         used = {place for _, places in columns_taken(first) for place in places}
     # LightGBM writes a space in a name as an underscore.

@@ -21,8 +21,8 @@ from votary.training.importing.classes import match_classes
 from votary.training.importing.compiling import compile_model
 from votary.training.importing.frames import find_frames
 from votary.training.importing.inputs import Inputs
+from votary.training.importing.models import ImportedModel
 from votary.training.importing.pickling import pickle_model
-from votary.training.importing.sources import Source
 from votary.training.job import FitJob
 
 
@@ -34,7 +34,7 @@ class ImportedMembers:
 
     def add(self, inputs: Inputs, job: FitJob, original: Any = None) -> None:
         """`original` holds the validation rows as the user's own pandas frame, if they gave one."""
-        source, target, values = inputs.source, job.schema.target, job.values[job.held_out]
+        source, target, values = inputs.model, job.schema.target, job.values[job.held_out]
         self.notes += inputs.notes
         with on_one_thread():
             frames = find_frames(inputs, job.schema, values, original)
@@ -56,12 +56,12 @@ class ImportedMembers:
                 f"Member {source.name!r} is refused: {error}. Give a model that Votary compiles, "
                 "fitted with that constraint, or leave it out."
             ) from None
-        self.members[source.name] = FittedMember(source.model, pipeline, "none", None, opinions)
+        self.members[source.name] = FittedMember(source.estimator, pipeline, "none", None, opinions)
 
     def _pipeline(
         self, inputs: Inputs, frames: FrameBuilder, job: FitJob, values: Values, width: int
     ) -> MemberPipeline:
-        source = inputs.source
+        source = inputs.model
 
         def original(rows: Values) -> Floats:
             return source.call(frames.transform(rows))
@@ -79,9 +79,9 @@ class ImportedMembers:
         return MemberPipeline(member, features)
 
     def _external(
-        self, source: Source, frames: FrameBuilder, width: int, why: str
+        self, source: ImportedModel, frames: FrameBuilder, width: int, why: str
     ) -> ExternalModel:
-        pickled = pickle_model(source.name, source.model, ["pandas"] * (frames.form == "frame"))
+        pickled = pickle_model(source.name, source.estimator, ["pandas"] * (frames.form == "frame"))
         needs = [f"{library} {version}" for library, version in pickled.libraries.items()]
         needs += [f"the module {module}" for module in pickled.loose_modules]
         self.warnings.append(
@@ -91,13 +91,13 @@ class ImportedMembers:
         return ExternalModel(source.name, pickled.content, source.method, width, pickled.libraries)
 
 
-def _threshold_warnings(source: Source, rows: Any, opinions: Floats) -> Iterator[str]:
+def _threshold_warnings(source: ImportedModel, rows: Any, opinions: Floats) -> Iterator[str]:
     if not (
-        source.classes and source.method == "predict_proba" and hasattr(source.model, "predict")
+        source.classes and source.method == "predict_proba" and hasattr(source.estimator, "predict")
     ):
         return
     likeliest = np.array(source.classes)[opinions.argmax(axis=1)]
-    if (share := float(np.mean(np.ravel(source.model.predict(rows)) != likeliest))) > 0.02:
+    if (share := float(np.mean(np.ravel(source.estimator.predict(rows)) != likeliest))) > 0.02:
         yield (
             f"Member {source.name!r} predicts another class than its most probable for "
             f"{percent(share)} of rows, as by a threshold of its own. Only its probabilities are "

@@ -15,8 +15,8 @@ from votary.training.importing.files import open_models
 from votary.training.importing.inputs import Inputs
 from votary.training.importing.members import ImportedMembers
 from votary.training.importing.memorising import memorising_warnings
+from votary.training.importing.models import describe_model
 from votary.training.importing.reading import ImportReader
-from votary.training.importing.sources import read_source
 from votary.training.options import OF_FITTING, TrainOptions
 from votary.training.roster.selection import check_member_name
 
@@ -51,7 +51,7 @@ def read_with_fitted(table: Any, options: TrainOptions) -> tuple[TrainingData, I
 def _read(
     models: Any, table: Any, options: TrainOptions, *, only_theirs: bool
 ) -> tuple[TrainingData, ImportReader]:
-    sources = [read_source(name, model) for name, model in open_models(models).items()]
+    sources = [describe_model(name, model) for name, model in open_models(models).items()]
     for source in sources:
         check_member_name(source.name, "regression" if source.classes == [] else "classification")
     reader = ImportReader(sources, only_theirs=only_theirs)
@@ -71,7 +71,7 @@ def _import(
 
 def _original_rows(inputs: Inputs, validation: Any, rows: Integers, data: TrainingData) -> Any:
     """The model's columns of the user's own pandas frame, if it has them by the model's names."""
-    names, target = inputs.source.columns or inputs.columns, data.job.schema.target.name
+    names, target = inputs.model.columns or inputs.columns, data.job.schema.target.name
     if not (hasattr(validation, "iloc") and {*names, target} <= set(validation.columns)):
         return None
     labelled = validation[validation[target].notna()]

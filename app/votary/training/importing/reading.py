@@ -22,7 +22,7 @@ from votary.tables.cells import plain_numbers
 from votary.tables.profiles import DateProfile, NumberProfile
 from votary.training.importing.classes import with_classes
 from votary.training.importing.inputs import Inputs, find_inputs
-from votary.training.importing.sources import Source
+from votary.training.importing.models import ImportedModel
 
 _Kind = Literal["numeric", "categorical", "text", "date"]
 _KINDS: tuple[_Kind, ...] = ("numeric", "categorical", "text")  # Those that an option can force.
@@ -31,7 +31,7 @@ _KINDS: tuple[_Kind, ...] = ("numeric", "categorical", "text")  # Those that an 
 class ImportReader:
     """Stands in for `tables.learn`, and keeps what it finds out about each model's inputs."""
 
-    def __init__(self, sources: Sequence[Source], *, only_theirs: bool) -> None:
+    def __init__(self, sources: Sequence[ImportedModel], *, only_theirs: bool) -> None:
         self._sources, self._only_theirs = sources, only_theirs
         self.inputs: list[Inputs] = []
 

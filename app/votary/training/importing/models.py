@@ -28,9 +28,9 @@ class LostNames(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Source:
+class ImportedModel:
     name: str
-    model: Any
+    estimator: Any
     method: str  # The one that predicts.
     classes: list[Any] | None  # Empty for regression; None if only the table can tell.
     columns: list[str] | None  # None if it was fitted on an array.
@@ -41,10 +41,10 @@ class Source:
 
     def call(self, rows: Any) -> Floats:
         outputs = None if self.classes is None else len(self.classes) or 1
-        return call_model(self.model, self.method, rows, outputs)
+        return call_model(self.estimator, self.method, rows, outputs)
 
 
-def read_source(name: str, model: Any) -> Source:
+def describe_model(name: str, model: Any) -> ImportedModel:
     model = getattr(model, "best_estimator_", model)  # A search predicts with that.
     if isinstance(model, type) or not (
         hasattr(model, "predict") or hasattr(model, "predict_proba")
@@ -64,7 +64,7 @@ def read_source(name: str, model: Any) -> Source:
     names = getattr(model, "feature_names_in_", getattr(model, "feature_names_", None))
     width = getattr(model, "n_features_in_", None)
     source, last = (
-        Source(name, model, method, classes, _real_names(names), width),
+        ImportedModel(name, model, method, classes, _real_names(names), width),
         steps_of(model)[-1],
     )
     if (text := lightgbm_text(last)) is not None:
@@ -138,7 +138,7 @@ def _real_names(given: Any) -> list[str] | None:
     return None if numbered else names
 
 
-def _with_lightgbm_facts(source: Source, text: str) -> Source:
+def _with_lightgbm_facts(source: ImportedModel, text: str) -> ImportedModel:
     _, found, stored = text.rpartition("\npandas_categorical:")
     spellings = (found and json.loads(stored)) or []
     flagged = re.search(r"^\[categorical_feature: ([0-9,]+)\]", text, re.MULTILINE)
@@ -147,7 +147,7 @@ def _with_lightgbm_facts(source: Source, text: str) -> Source:
         source = replace(source, categories=dict(zip(places, spellings, strict=True)))
     else:  # An ordered category is not flagged, and a flagged integer has no spellings.
         source = replace(source, unplaced_categories=spellings)
-    if hasattr(source.model, "fit"):
+    if hasattr(source.estimator, "fit"):
         return source
     header = lightgbm.header_of(text)
     count = 2 if lightgbm.objective_of(text) == "binary" else int(header["num_class"])
