@@ -1,4 +1,4 @@
-"""`--increasing` and `--decreasing`, on tables that pull the other way."""
+"""Increasing and decreasing columns, on tables that pull the other way."""
 
 from datetime import date, timedelta
 
@@ -135,7 +135,7 @@ def test_what_cannot_promise_is_left_out_of_a_roster_and_refused_by_name(train):
     assert "dynamic_selection" not in {line["name"] for line in described["leaderboard"]}
     with pytest.raises(InputError, match="'dynamic_selection' cannot keep to this model's"):
         model.predict(customers(1), "dynamic_selection")
-    with pytest.raises(InputError, match="Member 'gnb' cannot keep to --increasing"):
+    with pytest.raises(InputError, match="Member 'gnb' cannot keep to the constraints"):
         train(customers(100), members="classic,gnb", increasing="spend")
 
 
@@ -147,7 +147,7 @@ def test_what_cannot_promise_is_left_out_of_a_roster_and_refused_by_name(train):
         ("urgent", {"increasing": "hours", "decreasing": "Hours"}, "cannot be both"),
         ("urgent", {"increasing": "hours", "weight": "hours"}, "'hours' is left out"),
         ("urgent", {"increasing": "urgent"}, "'urgent' is the target"),
-        ("urgent", {"decreasing": "minutes"}, "--decreasing: .*'minutes'"),
+        ("urgent", {"decreasing": "minutes"}, "decreasing columns: .*'minutes'"),
         ("team", {"increasing": "hours"}, "need a quantity or two classes"),
     ],
 )
@@ -175,7 +175,7 @@ def imported(model, **options):
 )
 def test_an_imported_model_that_keeps_to_a_constraint_may_carry_it(model):
     assert imported(model, increasing="debt").describe()["increasing"] == ["debt"]
-    with pytest.raises(InputError, match=r"cannot promise --decreasing 'debt', as .* the other"):
+    with pytest.raises(InputError, match=r"cannot promise to be decreasing in 'debt', as .* other"):
         imported(model, decreasing="debt")
 
 

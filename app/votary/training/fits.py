@@ -56,7 +56,7 @@ class MemberFit:
     def on_fold(self, features: FoldFeatures, keep: bool) -> FitResult:
         rows, outputs = self.rows(features), self.target.outputs
         if self.target.classes and np.ptp(self.targets[rows]) == 0:
-            # A fold of --time or --group may hold one class, which most estimators refuse to learn.
+            # A fold by time or by group may hold one class, which most estimators refuse to learn.
             count = sum(chunk.shape[0] for chunk in features.unseen_chunks())
             return FitResult(np.tile(np.eye(outputs)[self.targets[rows[0]]], (count, 1)))
         fitted = rows

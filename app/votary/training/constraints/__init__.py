@@ -1,4 +1,4 @@
-"""`--increasing` and `--decreasing`: answers that move only one way as a column rises.
+"""The options `increasing` and `decreasing`: answers that move one way as a column rises.
 
 A constrained column reaches members only as itself, scaled. `roster/constrained.py` fits them
 under the constraint, and their compiled form is then checked to keep it for every row. The

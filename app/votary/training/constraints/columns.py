@@ -7,7 +7,7 @@ import numpy as np
 from votary.ensemble.column_map import ColumnMap
 from votary.ensemble.preprocessing import Operation, Preprocessor
 from votary.ensemble.sparse import SparsePreprocessor
-from votary.errors import InputError, listed, quoted
+from votary.errors import InputError, Remedy, listed, quoted
 from votary.schema import Schema
 from votary.schema.columns import OrderedColumn
 from votary.schema.spelling import find_column
@@ -16,15 +16,15 @@ from votary.training.options import TrainOptions
 
 
 def with_constraints(schema: Schema, options: TrainOptions) -> Schema:
-    increasing = tuple(dict.fromkeys(_find(schema, "--increasing", options.increasing)))
-    decreasing = tuple(dict.fromkeys(_find(schema, "--decreasing", options.decreasing)))
+    increasing = tuple(dict.fromkeys(_find(schema, "increasing", options.increasing)))
+    decreasing = tuple(dict.fromkeys(_find(schema, "decreasing", options.decreasing)))
     if both := [name for name in increasing if name in decreasing]:
-        raise InputError(f"{listed(both)} cannot be both --increasing and --decreasing.")
+        raise InputError(f"{listed(both)} cannot be both increasing and decreasing.")
     if (increasing or decreasing) and (classes := len(schema.target.classes)) > 2:
         raise InputError(
-            "--increasing and --decreasing need a quantity or two classes, and the target "
-            f"{quoted(schema.target.name)} has {classes}. If it is a quantity, give "
-            "--task regression."
+            "Constraints need a quantity or two classes, and the target "
+            f"{quoted(schema.target.name)} has {classes}.",
+            remedy=Remedy("task", ("regression",), "If it is a quantity, give {}."),
         )
     return replace(schema, increasing=increasing, decreasing=decreasing)
 
@@ -64,23 +64,24 @@ def _through_steps(mapped: ColumnMap, columns: dict[int, int]) -> Integers:
     return directions
 
 
-def _find(schema: Schema, flag: str, given: list[str] | None) -> list[str]:
+def _find(schema: Schema, trend: str, given: list[str] | None) -> list[str]:
     columns = {column.name: column for column in schema.columns}
     known, found = [*columns, *schema.left_out, schema.target.name], []
     for spelling in given or ():
         try:
             name = known[find_column(spelling, known)]
         except InputError as error:
-            raise InputError(f"{flag}: {error}") from None
+            raise error.prefixed(f"Among the {trend} columns: ") from None
         if name not in columns:
             raise InputError(
-                f"{flag} needs a column that the model learns from, and {quoted(name)} is "
+                f"A constraint needs a column that the model learns from, and {quoted(name)} is "
                 f"{'the target' if name == schema.target.name else 'left out'}."
             )
         if not isinstance(columns[name], OrderedColumn):
             held = "text" if columns[name].type == "text" else "categories"
             raise InputError(
-                f"{flag} needs numbers or dates, but {quoted(name)} holds {held}, with no order."
+                f"A constraint needs numbers or dates, but {quoted(name)} holds {held}, "
+                "with no order."
             )
         found.append(name)
     return found

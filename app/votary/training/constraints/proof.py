@@ -28,8 +28,10 @@ def check_constraints(pipeline: MemberPipeline, schema: Schema) -> None:
             _check(pipeline.member, feature_directions(pipeline.preprocessor, {place: direction}))
         except ValueError as error:
             name = schema.columns[place].name
-            flag = "--increasing" if name in schema.increasing else "--decreasing"
-            raise ValueError(f"it cannot promise {flag} {quoted(name)}, as {error}") from None
+            trend = "increasing" if name in schema.increasing else "decreasing"
+            raise ValueError(
+                f"it cannot promise to be {trend} in {quoted(name)}, as {error}"
+            ) from None
 
 
 def _check(member: Member, directions: Integers) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from votary.ensemble.frames import FrameBuilder, FrameColumn
-from votary.errors import InputError, listed, quoted
+from votary.errors import InputError, Remedy, listed, quoted
 from votary.schema import CategoricalColumn, Column, Schema, Values
 from votary.schema.columns.categorical import BOOLEANS
 from votary.schema.spelling import as_text, fold_text
@@ -47,7 +47,8 @@ def find_frames(inputs: Inputs, schema: Schema, values: Values, original: Any) -
     reason = quoted(str(errors[0]).partition("\n")[0], 300)
     raise InputError(
         f"Member {source.name!r} fails on the validation rows with {type(errors[0]).__name__}: "
-        f"{reason}. If it takes codes as text, give --categorical."
+        f"{reason}.",
+        remedy=Remedy("categorical", advice="If it takes codes as text, give {}."),
     ) from errors[0]
 
 

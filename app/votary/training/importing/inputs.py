@@ -7,7 +7,7 @@ from typing import Any
 
 from sklearn.compose import ColumnTransformer
 
-from votary.errors import InputError, listed, quoted
+from votary.errors import InputError, Remedy, listed, quoted
 from votary.schema.spelling import Vocabulary, as_text
 from votary.tables import Table
 from votary.training.exporters import find_obstacle
@@ -123,8 +123,8 @@ def _match_columns(source: ImportedModel, candidates: Sequence[str]) -> list[str
         if source.width and source.width != len(candidates):
             raise InputError(
                 f"Member {source.name!r} takes {source.width} columns and has no names for them, "
-                f"but the table has {len(candidates)}: {listed(candidates)}. Leave the others out "
-                "with --ignore."
+                f"but the table has {len(candidates)}: {listed(candidates)}.",
+                remedy=Remedy("ignore", advice="Leave the others out with {}."),
             )
         return list(candidates)
     first, used = steps_of(source.estimator)[0], set(range(len(source.columns)))
@@ -138,7 +138,7 @@ def _match_columns(source: ImportedModel, candidates: Sequence[str]) -> list[str
         if not found:
             raise InputError(
                 f"Member {source.name!r} needs the column {quoted(source.columns[place])}, which "
-                f"the table lacks, or --ignore leaves out. It has {listed(candidates)}."
+                f"the table lacks, or which is ignored. It has {listed(candidates)}."
             )
         columns[place] = candidates[found[0]]
     return columns

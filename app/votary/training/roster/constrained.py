@@ -21,8 +21,8 @@ def constrainable(
     if refused := [name for name in specs if name in by_name and name not in kept]:
         kind = type(core_of(specs[refused[0]].estimator)).__name__
         raise InputError(
-            f"Member {refused[0]!r} cannot keep to --increasing or --decreasing, as {kind} takes "
-            "no constraints. Linear models, trees, forests, 'boosting' and LightGBM do."
+            f"Member {refused[0]!r} cannot keep to the constraints, as {kind} takes none. "
+            "Linear models, trees, forests, 'boosting' and LightGBM do."
         )
     return kept
 

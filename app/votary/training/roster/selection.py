@@ -67,7 +67,7 @@ def index_class_weights(specs: Mapping[str, MemberSpec], target: Target) -> None
                 try:
                     given = {target.index(label): weight for label, weight in by_label.items()}
                 except InputError as error:
-                    raise InputError(f"Member {name!r}, class_weight: {error}") from None
+                    raise error.prefixed(f"Member {name!r}, class_weight: ") from None
                 weights = dict.fromkeys(range(target.outputs), 1.0) | given
                 spec.estimator.set_params(**{setting: weights})
 
