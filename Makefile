@@ -5,7 +5,7 @@ PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-com
 # pip would compile on one core, and the libraries' own tests too. Some ship files that don't parse.
 COMPILE := $(BIN)/python -m compileall -qq -j0 -x /tests/ $(VENV)/lib || true
 
-.PHONY: run test test-fast check format lock
+.PHONY: run test test-fast test-install test-lowest check format lock
 
 run: $(VENV)/.runtime  ## Train the demo models if need be, and serve them
 	$(BIN)/votary demo $(ARGS)
@@ -15,6 +15,12 @@ test: $(VENV)/.development  ## Run the tests
 
 test-fast: $(VENV)/.development  ## Run the tests that are not marked slow
 	$(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile -m "not slow" $(ARGS)
+
+test-install:  ## Install the wheel into an empty environment, and run the README's commands there
+	$(PYTHON) .ci/check_install.py
+
+test-lowest:  ## Do the same with the lowest declared version of each dependency; needs uv
+	$(PYTHON) .ci/check_install.py --lowest
 
 check: $(VENV)/.development  ## Lint, and check formatting, types and import contracts
 	$(BIN)/ruff check .

@@ -1,4 +1,4 @@
-"""The manual's examples, run as they are written."""
+"""The manual's examples, run as they are written. .ci/check_install.py runs the README's."""
 
 import json
 import os
@@ -12,35 +12,16 @@ from pathlib import Path
 import pytest
 
 import votary
-from tests.processes import VOTARY, run_votary, running_server
+from tests.processes import VOTARY, running_server
 
 pytestmark = pytest.mark.slow
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
-
-
-def test_the_readmes_commands_lead_to_a_prediction(tmp_path):
-    _, commands, curl, *_ = blocks("README.md", "sh")
-    train, serve = map(shlex.split, commands.splitlines())
-    shutil.copytree(ROOT / "examples", tmp_path / "examples")
-    assert run_votary(*train[1:], cwd=tmp_path).returncode == 0
-    assert serve == ["votary", "serve"]
-    with running_server(tmp_path / "models") as server:
-        answer = subprocess.check_output(curl.replace("localhost:8000", server.url), shell=True)
-    assert json.loads(answer)["predictions"] == ["yes"]
-
-
-def test_the_readmes_other_ways_in(command, tmp_path):
-    *_, importing, tree = blocks("README.md", "sh")
-    assert importing in blocks("docs/importing.md", "sh")[0]  # Which is run below.
-    shutil.copytree(ROOT / "examples", tmp_path / "examples")
-    assert command(*shlex.split(tree)[1:]).out.startswith("months <=")
-    assert (tmp_path / "tree.svg").read_text().startswith("<svg")
 
 
 def test_the_tutorial(tmp_path):
