@@ -58,7 +58,7 @@ def reviews(rows=300, seed=0, praise=PRAISE, blame=BLAME, filler=FILLER, space="
 
 
 def tickets(rows=200, seed=0):
-    """A number, a date, a category and free text, which a row may lack."""
+    """A number, a date, a category and free text."""
     random = np.random.default_rng(seed)
     words = [f"{stem}{ending}" for stem in ("print", "mail", "load", "pay") for ending in "aeiouy"]
     broken = random.random(rows) < 0.4

@@ -125,12 +125,12 @@ def test_a_new_version_is_not_scored_on_rows_that_it_may_have_learned(own_models
     assert "leave out 100 rows that version 2 may have learned from" in new["notes"][1]
 
 
-def test_text_dates_and_absent_optional_columns_are_replayed(odd_models, sqlite):
+def test_text_dates_and_gaps_are_replayed(odd_models, sqlite):
     table = tickets(100, seed=3).with_columns(pl.col("opened").cast(pl.String))
     with recording(odd_models, sqlite, model="tickets") as http:
         answers = [
             send(http, table[:90], "urgent"),
-            send(http, table[90:].drop("note"), "urgent", 90),
+            send(http, table[90:].with_columns(note=None), "urgent", 90),
         ]
         report = http.get("/models/tickets/monitor").json()
     live = find_score(report["leaderboard"], "combiner", report["combiner"])

@@ -168,3 +168,15 @@ def test_any_row_is_read_or_refused_with_a_place(row):
 def test_reading_rows_loads_no_heavy_library():
     code = "import sys, votary.schema; print({'polars', 'numba'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_a_row_may_lack_a_column_that_was_stored_as_optional():
+    stored = Schema(
+        (NumericColumn(name="x"), NumericColumn(name="extra")), Target("y", "regression")
+    )
+    document = stored.to_json()
+    document["columns"][1]["optional"] = True
+    rows = Schema.from_json(document).read_rows([{"x": 1}, [1]])
+    assert np.isnan(rows.values.numbers[:, 1]).all()
+    assert [warning.code for warning in rows.warnings] == ["absent_optional_column"]
+    rows.check_strictly()

@@ -71,9 +71,9 @@ def test_a_named_index_is_a_column(form, index):
     assert_array_equal(scored(form(frame), dataset).rows().values.numbers, dataset.values.numbers)
 
 
-def test_an_index_never_troubles_a_script_that_ignores_it():
+def test_an_index_is_required_only_if_the_model_uses_it():
     frame = with_target([1.5, 2, 3, 4], index=pd.Index(["a", "b", "b", "a"], name="shop"))
-    assert trained(frame).schema.reader.required == ["x"]
+    assert trained(frame).schema.reader.required == ["x", "shop"]
     assert scored(frame, trained(frame.reset_index(drop=True))).warnings == []
 
 
@@ -113,10 +113,9 @@ NESTED = {
 
 
 @pytest.mark.parametrize("source", NESTED.values(), ids=NESTED)
-def test_the_keys_of_objects_are_optional_columns(source):
+def test_the_keys_of_objects_are_columns(source):
     dataset = trained(source)
-    assert list(dataset.schema.example()) == ["z", "user.age", "user.home.town"]
-    assert dataset.schema.reader.required == ["z"]
+    assert dataset.schema.reader.required == ["user.age", "user.home.town", "z"]
     flat = pd.json_normalize(USERS)
     for rows in scored(source, dataset), scored(flat, dataset), dataset.schema.read_rows(USERS):
         assert (values_of("user.age", dataset, rows), rows.warnings) == ([*range(20, 26)], [])
@@ -132,7 +131,7 @@ def test_a_null_object_is_gaps_in_any_chunk(tmp_path):
     path.write_text("\n".join(map(json.dumps, rows)))
     chunks = [match(chunk, schema).rows() for chunk in read_chunks(path, schema=schema, rows=1)]
     for read in chunks, [schema.read_rows([row]) for row in rows]:
-        assert_array_equal([one.values.numbers[0, 1] for one in read], [np.nan, 21, np.nan])
+        assert_array_equal([one.values.numbers[0, 0] for one in read], [np.nan, 21, np.nan])
         assert not any(one.warnings for one in read)
 
 

@@ -93,7 +93,7 @@ def test_what_only_looks_like_a_quantity(cells, kind):
 @pytest.mark.parametrize("cell", ["120 lb", "$55", "55%"])
 def test_another_unit_is_refused(cell):
     dataset = trained_on(WEIGHTS)
-    assert values_of("x", dataset, dataset.schema.read_rows([[0, "55KG"], [0, 56]])) == [55, 56]
+    assert values_of("x", dataset, dataset.schema.read_rows([["55KG", 0], [56, 0]])) == [55, 56]
     with pytest.raises(InputError, match="is not in kg"):
         dataset.schema.read_rows([{"x": cell, "z": 0}])
     faults = scored(as_csv(x=[*WEIGHTS, cell], z=[0] * 41), dataset).faults
@@ -114,20 +114,26 @@ def test_mixed_units_are_reported():
 
 
 @pytest.mark.parametrize(
-    ("cells", "optional"),
+    "cells",
     [
-        (WEIGHTS, True),
-        (WEIGHTS[:4] * 10, False),
-        ([f"{hours}h 5m" for hours in range(40)], True),
-        ([f"{minutes}:00" for minutes in range(26)], False),
-        (["1", ""] * 9, True),
-        ([*[".."] * 1200, *range(1100)], True),
-        ([*[".."] * 8, *range(100, 170)], False),
+        WEIGHTS,
+        [f"{hours}h 5m" for hours in range(40)],
+        ["1", ""] * 9,
+        [*[".."] * 1200, *range(1100)],
+        [f"note number {index} of many" for index in range(40)],
+        [f"town{index % 1100}" for index in range(3300)],
     ],
+    ids=["units", "durations", "tick box", "marks", "text", "many categories"],
 )
-def test_a_column_is_optional_if_the_first_release_left_it_out(cells, optional):
+def test_every_kind_of_column_is_required_and_keeps_its_place(cells):
     schema = trained_on(cells).schema
-    assert schema.reader.required == (["z"] if optional else ["x", "z"])
+    assert schema.reader.required == ["x", "z"]
+    for row in {"z": 1}, [1]:
+        with pytest.raises(InputError, match=r"'x': The column is absent.*null|Expected 2 values"):
+            schema.read_rows([row])
+    gap = schema.read_rows([{"x": None, "z": 1}])
+    assert np.isnan(gap.values.numbers[0, 0])
+    assert gap.warnings == []
 
 
 def test_a_bare_number_for_a_duration_names_the_unit():
@@ -177,8 +183,8 @@ def test_ones_and_blanks_tell_as_much_as_yes_and_blanks():
     ones, words = ({"x": [tick, None, None] * 4, "y": ["a", "b", "b"] * 4} for tick in (1, "yes"))
     gains = [rank_features(pl.DataFrame(t), "y").features[0].gain for t in (ones, words)]
     assert gains == pytest.approx([0.918, 0.918], abs=1e-3)
-    rows = trained_on(["1", ""] * 4).schema.read_rows([[0, 1.0], [0, None], [0, 0]])
-    assert_array_equal(rows.values.numbers[:, 1], [0, NAN, NAN])
+    rows = trained_on(["1", ""] * 4).schema.read_rows([[1.0, 0], [None, 0], [0, 0]])
+    assert_array_equal(rows.values.numbers[:, 0], [0, NAN, NAN])
 
 
 def test_only_a_new_model_takes_any_lone_mark_for_a_gap():

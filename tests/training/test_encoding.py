@@ -37,9 +37,8 @@ def job_of(table, target):
 def test_every_category_is_used(member, count):
     model = votary.train(towns(8 * count, 0, count), "y", members=member, jobs=1)
     assert r2(model, towns(1000, 1, count)) > 0.9
-    # A column of over 1,000 categories was once left out, so a row may lack it.
     names = [column["name"] for column in model.describe()["columns"]]
-    assert names == (["town", "x"] if count < 1000 else ["x", "town"])
+    assert names == ["town", "x"]
 
 
 def test_a_new_category_among_many_is_neither_a_gap_nor_unread():
@@ -138,3 +137,23 @@ def test_no_member_depends_on_the_targets_scale(member):
     members = {member: {"n_estimators": 8} if member in ("forest", "adaboost") else {}}
     table = pl.DataFrame({"x": x, "y": 1e-10 * np.sin(x)})
     assert r2(votary.train(table, "y", members=members, jobs=1), table) > 0.9
+
+
+@pytest.mark.parametrize("has_number", [True, False])
+def test_classic_members_pass_over_text_and_very_many_categories_unless_alone(has_number):
+    rows = np.arange(2200)
+    table = pl.DataFrame(
+        {
+            "town": [f"town{row % 1100}" for row in rows],
+            "note": [f"order {row} was {'late' if row % 2 else 'prompt'}" for row in rows],
+            "x": np.random.default_rng(0).normal(size=len(rows)),
+            "y": rows % 2,
+        }
+    )
+    model = votary.train(table if has_number else table.drop("x"), "y", members="dt", jobs=1)
+    asked = [
+        {"town": "town0", "note": "order 0 was prompt", "x": 0},
+        {"town": "town1", "note": "order 1 was late", "x": 0},
+    ]
+    prompt, late = model.predict(asked).probabilities
+    assert np.array_equal(prompt, late) == has_number

@@ -7,6 +7,7 @@ import polars as pl
 
 from votary.ensemble.prediction import Prediction
 from votary.inspection.contributions import Explanation
+from votary.schema import Column
 from votary.schema.spelling import Vocabulary, as_text, fold_text
 from votary.store import StoredModel
 from votary.support.arrays import Floats
@@ -25,7 +26,7 @@ def kept_names(table: Table, model: StoredModel, asked: Sequence[str]) -> list[s
         return list(dict.fromkeys(column for name in asked for column in table.names_under(name)))
     schema = model.ensemble.schema
     found = [c["name"] for c in model.record["reading"]["columns"] if c["type"] == "identifier"]
-    found += [column.name for column in schema.columns if column.optional and column.levels > 1]
+    found += [column.name for column in schema.columns if _is_nearly_identifier(column)]
     identifiers = Vocabulary([*found, *filter(None, [model.record["options"].get("group")])])
     target = Vocabulary([schema.target.name])
     return [
@@ -34,6 +35,11 @@ def kept_names(table: Table, model: StoredModel, asked: Sequence[str]) -> list[s
         if (identifiers.find(name) is not None or _NAMED_AS_ID.search(name))
         and target.find(name) is None
     ]
+
+
+def _is_nearly_identifier(column: Column) -> bool:
+    """A stored version may mark such a column as optional."""
+    return column.has_many_categories or (column.optional and column.levels > 1)
 
 
 def answer_columns(prediction: Prediction, explanation: Explanation | None) -> pl.DataFrame:

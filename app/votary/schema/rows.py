@@ -123,7 +123,8 @@ class RowReader:
         if lacking := [name for name in absent if name in self.required]:
             unknown_ones = f" It does not know {listed(unknown, most=5)}." if unknown else ""
             message = (
-                f"The column is absent. The model needs {listed(self.required)}.{unknown_ones}"
+                f"The column is absent. The model needs {listed(self.required)}.{unknown_ones} "
+                "Send null or a blank for a missing value."
             )
             faults += [
                 Notice(None, name, message, "absent_column") for name in lacking[:MAX_FAULTS]

@@ -79,11 +79,6 @@ class NumberProfile:
         # Several marks beside a few numbers are grades, such as 0, *, ** and ***.
         return self._outweigh(self.strays if len(self.marks) < 3 else self.strays + self.marks)
 
-    @property
-    def plainly_numbers(self) -> bool:
-        """Whether that holds even if lone marks count as strays."""
-        return self._outweigh(self.strays + self.marks)
-
     def _outweigh(self, strays: Counter[str]) -> bool:
         strays = Counter({word: n for word, n in strays.items() if not _ERROR.fullmatch(word)})
         if not strays or not self.numbers:

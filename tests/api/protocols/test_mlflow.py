@@ -149,6 +149,23 @@ def test_lines_that_are_not_one_row_each_are_refused(odd_client, media_type, tex
     assert reason in invoke(odd_client, text, media_type, "model=plans").json()["message"]
 
 
+@pytest.mark.parametrize("form", ["dataframe_records", "instances", "lines"])
+def test_only_a_column_that_no_record_has_is_refused(odd_client, form):
+    def ask(*records):
+        if form == "lines":
+            lines = "\n".join(map(json.dumps, records))
+            return invoke(odd_client, lines, "application/jsonlines", "model=tickets")
+        return invoke(odd_client, json.dumps({form: records}), query="model=tickets")
+
+    lacking = {"hours": 5, "opened": "2024-01-31", "team": "desk"}
+    for record in lacking, lacking | {"comment": "mail broken"}:
+        refusal = ask(record, record)
+        assert refusal.status_code == 422
+        assert "'note': The column is absent from every record. Send null" in refusal.text
+    with_null, without_key = ask(lacking | {"note": None}, lacking).json()["predictions"]
+    assert with_null == without_key
+
+
 def test_params_choose_the_combiner(client):
     row = {"area": 80, "kind": "flat", "age": 3}
     native = client.post("/predict?model=houses&detail=combiners", json={"instances": [row]}).json()

@@ -2,7 +2,6 @@
 
 from contextlib import suppress
 from datetime import timedelta
-from difflib import get_close_matches
 from functools import lru_cache
 from typing import Any
 
@@ -19,7 +18,6 @@ FORMS = ("dataframe_split", "dataframe_records", "instances", "inputs")
 _MS_PER_DAY = 86_400_000
 _SURELY_MILLISECONDS = 1e11  # In seconds that would be the year 5138.
 _COMPACT_DATES = range(19_000_101, 21_000_101)  # Such as 20240131.
-_MAX_SPELLINGS = 100  # Of unknown keys, that are compared with the columns' names.
 
 
 def read_document(document: dict[str, Any], schema: Schema, body: Body) -> Rows:
@@ -63,6 +61,7 @@ def read_records(rows: list[Any], schema: Schema, body: Body) -> Rows:
                 if keys[place] is not ABSENT:
                     row[keys[place]] = _as_time(row[keys[place]], column)
         elif type(row) is list:
+            lacking_in_all.clear()
             row = [None if cell != cell else cell for cell in row]
             for place, column in times:
                 if place < len(row):
@@ -70,17 +69,19 @@ def read_records(rows: list[Any], schema: Schema, body: Body) -> Rows:
         return row
 
     read = read_in_blocks(schema, len(rows), lambda part: [mend(row) for row in rows[part]])
-    _check_spelling([n for n in schema.reader.required if n in lacking_in_all], [*unknown], schema)
+    if lacking_in_all:
+        absent = [name for name in schema.reader.required if name in lacking_in_all]
+        raise _absent_from_every_record(absent, list(unknown))
     return read
 
 
-def _check_spelling(lacking: list[str], unknown: list[str], schema: Schema) -> None:
-    """A key that no record has may be misspelt rather than missing, and no warning is shown."""
-    for name in lacking if unknown else ():
-        near = get_close_matches(name, unknown[:_MAX_SPELLINGS], n=1, cutoff=0.75)
-        if near or len(lacking) == len(schema.reader.required):
-            message = f"The column is absent. The model does not know {listed(near or unknown, 5)}."
-            raise InputError.from_notices([Notice(None, name, message, "absent_column")])
+def _absent_from_every_record(absent: list[str], unknown: list[str]) -> InputError:
+    """A key that no record has was probably dropped or renamed, so it is not taken for gaps."""
+    message = "The column is absent from every record. Send null for a missing value."
+    if unknown:
+        message += f" The model does not know {listed(unknown, 5)}."
+    notices = [Notice(None, name, message, "absent_column") for name in absent]
+    return InputError.from_notices(notices)
 
 
 def _read_split(frame: Any, schema: Schema, body: Body) -> Rows:

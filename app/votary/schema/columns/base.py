@@ -12,6 +12,7 @@ from votary.schema.notices import LazyWarning
 from votary.support.arrays import Floats
 
 FAR_RANGE_WIDTHS = 5  # How far outside the training range a value lies before it draws a warning.
+MANY_CATEGORIES = 1_000  # A column with more is nearly an identifier.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,7 +20,8 @@ class Column(ABC):
     name: str
     typical: float  # The median value, or the commonest category's.
     missing: tuple[str, ...] = ()  # Folded words that training took for gaps, besides the usual.
-    optional: bool = False  # A row may lack it. Such columns come after all others.
+    # Whether a row may lack the column. Training never sets this, but a stored version may hold it.
+    optional: bool = False
 
     type: ClassVar[str]
     json_type: ClassVar[str] = "string"
@@ -36,6 +38,11 @@ class Column(ABC):
     def levels(self) -> int:
         """How many categories the values are indices of; 0 if they are quantities."""
         return 0
+
+    @property
+    def has_many_categories(self) -> bool:
+        """Whether the column has so many categories that indicators of a few would say little."""
+        return self.levels > MANY_CATEGORIES
 
     def shortcuts(self) -> tuple[float, float, dict[str, float]]:
         """The range of numbers that stand for themselves, and the texts whose values are known."""

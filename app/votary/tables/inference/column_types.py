@@ -1,7 +1,4 @@
-"""Decides the type of each column of a table from all of its cells.
-
-A column is optional if version 1.0 left it out, since a script written then may not send it.
-"""
+"""Decides the type of each column of a table from all of its cells."""
 
 from collections import Counter
 from dataclasses import replace
@@ -11,12 +8,13 @@ import numpy as np
 import polars as pl
 
 from votary.errors import InputError, TooLargeError, listed, quoted
+from votary.schema.columns.base import MANY_CATEGORIES
 from votary.schema.numbers import DecimalMark, parse_number
 from votary.schema.spelling import MISSING_NUMBER_WORDS, MISSING_WORDS, is_punctuation
 from votary.support.arrays import Floats, Integers
 from votary.tables.cells import is_scalar, simplify
 from votary.tables.inference.dates import learn_dates
-from votary.tables.inference.identifiers import MANY_CATEGORIES, judge_words, numeric_identifier
+from votary.tables.inference.identifiers import judge_words, numeric_identifier
 from votary.tables.inference.numbers import (
     as_tick_box,
     learn_stored_numbers,
@@ -81,12 +79,12 @@ class ColumnTyper:
         elif name in self.forced_categorical:
             found = self._forced_categories(name)
         elif name in self.forced_text:
-            found = learn_texts(self._series[name], self._gaps_among_words(name)).as_optional()
+            found = learn_texts(self._series[name], self._gaps_among_words(name))
         elif self.is_declared_categorical(name):
             found = self._declared_categories(name)
         else:
             found = self._from_cells(name)
-        return found.as_optional(name in self._table.derived)
+        return found
 
     def is_declared_categorical(self, name: str) -> bool:
         return self._table.declared.get(name) == "categorical" and name not in self.forced_numeric
@@ -156,18 +154,8 @@ class ColumnTyper:
         if reason := self._why_identifier(name, found.values):
             return TypedColumn("identifier", found.values, note=f"{reason}; --numeric keeps it")
         if tick_box := as_tick_box(found, series):
-            return tick_box.as_optional(self._is_plain(name))
-        found = found.unless_constant().with_warning(respelling_warning(series))
-        return found.as_optional(
-            not self._is_plain(name) and bool(judge_words(self._filled(name)[0]))
-        )
-
-    def _is_plain(self, name: str) -> bool:
-        """Whether a column holds values even if units, durations and lone marks count as words."""
-        if profile := self._number_profiles.get(name):
-            return not profile.marks or profile.plainly_numbers
-        typed = self._series[name].dtype != pl.String or name in self._table.declared
-        return typed or name in self._date_profiles
+            return tick_box
+        return found.unless_constant().with_warning(respelling_warning(series))
 
     def _why_identifier(self, name: str, values: Floats) -> str | None:
         header, derived = self._table.header, self._table.derived
@@ -196,12 +184,11 @@ class ColumnTyper:
         if different in (1, len(cells)) or (self._for_trees and different > MANY_CATEGORIES):
             return self._words(name)
         if self.holds_numbers(name) and not self.has_units(name):
-            numbers = cells.cast(pl.Float64, strict=False).to_numpy()
-            return self.categories(name).as_optional(bool(self._why_identifier(name, numbers)))
+            return self.categories(name)
         verdict = None if self.holds_dates(name) else judge_words(self._filled(name)[0])
         if verdict and verdict[0] == "text":
             return self._words(name)
-        return self.categories(name).as_optional(bool(verdict))
+        return self.categories(name)
 
     def _words(self, name: str) -> TypedColumn:
         filled, values = self._filled(name)
@@ -211,8 +198,8 @@ class ColumnTyper:
                 kind = "text" if kind == "text" else "identifier"
                 return TypedColumn(kind, values, note=f"{reason}; --categorical keeps it")
             if kind == "text":
-                return learn_texts(self._series[name], self._gaps_among_words(name)).as_optional()
-            return self.categories(name).as_optional()
+                return learn_texts(self._series[name], self._gaps_among_words(name))
+            return self.categories(name)
         inferred = self.categories(name)
         if (profile := self._number_profiles.get(name)) and profile.code:
             note = (

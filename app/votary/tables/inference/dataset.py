@@ -54,9 +54,6 @@ def learn(
 
     features = _infer_features(table, typer, options, target=name)
     used = [(found.column, found) for found in features.values() if found.column]
-    if for_trees or all(column.optional for column, _ in used):  # A row must have something.
-        used = [(replace(column, optional=False), found) for column, found in used]
-    used.sort(key=lambda pair: pair[0].optional)
     if not used:
         reasons = listed(f"{other}: {found.type}" for other, found in features.items())
         raise InputError(f"No column besides the target can be learned from. Left out: {reasons}.")

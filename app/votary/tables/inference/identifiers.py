@@ -6,9 +6,8 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
+from votary.schema.columns.base import MANY_CATEGORIES
 from votary.support.arrays import Floats
-
-MANY_CATEGORIES = 1_000  # A column with more is optional in a row, and no branch of a tree.
 
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 # About a word's worth of a script that is written without spaces.

@@ -43,11 +43,6 @@ class TypedColumn:
         fitted = column.fitted(known) if len(known) else None
         return cls("date" if is_date else "numeric", values, fitted, "; ".join(remarks), sentence)
 
-    def as_optional(self, optional: bool = True) -> "TypedColumn":
-        if not (optional and self.column):
-            return self
-        return replace(self, column=replace(self.column, optional=True))
-
     def with_warning(self, warning: Notice | None) -> "TypedColumn":
         return replace(self, warnings=(*self.warnings, warning)) if warning else self
 

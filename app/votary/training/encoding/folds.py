@@ -11,7 +11,7 @@ from votary.ensemble.encoders.base import Cache, Encoder
 from votary.ensemble.encoders.lookups import make_keys
 from votary.ensemble.preprocessing import Preprocessor, gather_inputs
 from votary.ensemble.sparse import SparsePreprocessor
-from votary.schema import CategoricalColumn, Schema, TextColumn, Values
+from votary.schema import CategoricalColumn, Column, Schema, TextColumn, Values
 from votary.support.arrays import Floats, Integers
 from votary.training.constraints.columns import column_directions, feature_directions
 from votary.training.encoding.base import EncodingRows, FittedEncoder
@@ -108,7 +108,7 @@ class FoldEncoder:
 
     def _dense(self, encoding: Encoding, scaling: Scaling) -> FoldFeatures:
         columns = self._job.schema.columns
-        basic = [p for p, c in enumerate(columns) if not (c.optional or isinstance(c, TextColumn))]
+        basic = [place for place, column in enumerate(columns) if _suits_basic_encoding(column)]
         places, encoded = basic, {}
         if encoding != "basic" or not basic:
             places = list(range(len(columns)))
@@ -156,6 +156,11 @@ class FoldEncoder:
             rows = rest[start : start + _CHUNK_ROWS]
             outputs[rows] = fitted.encoder.encode(self._job.values[rows], {})
         return outputs
+
+
+def _suits_basic_encoding(column: Column) -> bool:
+    """Text and very many categories need an encoder, and the basic encoding has none."""
+    return not (isinstance(column, TextColumn) or column.has_many_categories)
 
 
 def texts_in(schema: Schema) -> list[int]:

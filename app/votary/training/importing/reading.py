@@ -69,7 +69,6 @@ class ImportReader:
             if name in learned
         ]
         target_column, targets = with_classes(dataset, self._sources)
-        columns.sort(key=lambda column: column.optional)
         schema = Schema(tuple(columns), target_column, dataset.schema.left_out)
         values = tables.match(replace(table, options=options), schema).values[dataset.kept]
         return replace(dataset, schema=schema, values=values, targets=targets)
@@ -127,7 +126,7 @@ def _kind_of_words(cells: pl.Series) -> _Kind:
 def _with_categories(column: Column, known: list[object], gap_words: list[str]) -> Column:
     """A model may know categories that the table lacks, and tells a new one from a gap."""
     if not isinstance(column, CategoricalColumn):
-        return replace(column, optional=False)
+        return column
     own = {*column.categories, *gap_words}
     vocabulary, spellings = Vocabulary(column.categories), list(dict.fromkeys(map(as_text, known)))
     # The model's spelling wins, but two that it keeps apart stay apart.
@@ -138,6 +137,4 @@ def _with_categories(column: Column, known: list[object], gap_words: list[str]) 
     if {fold_text(c) for c in categories} <= set(BOOLEANS) and str not in map(type, known):
         categories = BOOLEANS  # A table may show only one of them.
     typical = Vocabulary(categories).find_value(column.show(column.typical)) or 0
-    return replace(
-        column, categories=categories, typical=float(typical), open_ended=True, optional=False
-    )
+    return replace(column, categories=categories, typical=float(typical), open_ended=True)
