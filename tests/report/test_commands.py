@@ -41,6 +41,7 @@ def test_plot_writes_the_format_of_the_suffix(run, tmp_path, name, start):
         (["report", "moons", "--version=7", "-o", "a.html"], "no version 7"),
         (["plot", "moons", "-o", "a.jpg"], "must end in .png or .svg"),
         (["plot", "moons", "--column=x3", "-o", "a.png"], "no column 'x3'"),
+        (["plot", "moons", "--pairs", "--column=x1", "-o", "a.png"], "leave out --pairs"),
     ],
 )
 def test_a_mistake_gets_one_message_and_no_file(run, tmp_path, arguments, message):

@@ -11,8 +11,8 @@ from sklearn.metrics import confusion_matrix
 from votary.report import model_tables, opening
 from votary.report.page import render_report
 from votary.report.plots.diagnostics import reliability
-from votary.report.validation import ValidationResults
-from votary.report.validation_tables import (
+from votary.report.validation import (
+    ValidationResults,
     agreement,
     confusion,
     error_by_agreement,

@@ -10,8 +10,7 @@ from votary.report import model_tables, opening
 from votary.report.page import render_report
 from votary.report.plots.diagnostics import reliability
 from votary.report.plots.predictors import background
-from votary.report.validation import ValidationResults
-from votary.report.validation_tables import confusion
+from votary.report.validation import ValidationResults, confusion
 
 
 @pytest.fixture(scope="module")

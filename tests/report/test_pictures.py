@@ -207,7 +207,7 @@ def test_long_names_stay_apart():
     [
         ({"columns": ["age"]}, "no column 'age'.*'months'"),
         ({"columns": ["plan", "Plan"]}, "twice"),
-        ({"columns": ["plan", "months", "spend"]}, "not 3.*--pairs"),
+        ({"columns": ["plan", "months", "spend"]}, "not 3.*`pairs=True`"),
         ({"columns": ["plan"], "pairs": True}, "needs 2 to 10 columns"),
         ({"members": ["oak"]}, "no member 'oak'.*'tree'"),
         ({"combiners": ["mean"]}, "no combiner 'mean'.*'greedy'"),

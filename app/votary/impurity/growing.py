@@ -8,7 +8,7 @@ import numpy as np
 from votary.impurity import conditions
 from votary.impurity.node import Node, NodeSplit, expand_tree
 from votary.impurity.options import SplitOptions, StoppingRules
-from votary.impurity.routing import Path, Predictor, Route
+from votary.impurity.routing import NodePath, Route, RoutingTable
 from votary.impurity.splits import Split, Splitter, beats, sorted_rows
 from votary.impurity.tree import PruningStep, Tree
 from votary.schema import Schema
@@ -31,7 +31,7 @@ def grow(
 class Place(NamedTuple):
     """Where a node is, and its rows."""
 
-    path: Path
+    path: NodePath
     orders: Integers  # Shaped (columns, rows): the same rows, sorted by each column in turn.
 
 
@@ -48,7 +48,7 @@ class Grower:
     ) -> None:
         self.schema, self.stopping = schema, stopping
         self.values = np.ascontiguousarray(values.T)
-        self.routes: dict[Path, Route] = {}
+        self.routes: dict[NodePath, Route] = {}
         self._search = search
         self._splitter = Splitter(schema.target, targets, search)
         self.targets = self._splitter.targets
@@ -104,7 +104,7 @@ class Grower:
             warnings=warnings,
             pruning=pruning,
         )
-        tree._predictor = Predictor(self.schema, self.routes)
+        tree._routing = RoutingTable(self.schema, self.routes)
         return tree
 
     def _best_split(self, orders: Integers) -> Split | None:

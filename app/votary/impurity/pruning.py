@@ -1,19 +1,25 @@
-"""Grow a tree and prune it, with the cross-validated error of each size."""
+"""Grow a tree and prune it, with the cross-validated error of each size.
+
+The method is cost-complexity pruning (Breiman et al., 1984). A tree's *risk* is its misclassified
+rows, or its squared error. Each leaf is charged `cp` times the root's risk, and the pruned tree is
+the smallest of those whose risk and charges sum to least.
+"""
 
 import heapq
 import math
 from bisect import bisect_left
 from dataclasses import dataclass, replace
 from functools import partial
+from operator import attrgetter
 from time import monotonic
+from typing import TypeAlias
 
 import numpy as np
 
-from votary.impurity.complexity import Subtrees, risk
 from votary.impurity.growing import Grower
 from votary.impurity.node import Node, walk
 from votary.impurity.options import MAX_DEPTH, MAX_NODES, Pruning
-from votary.impurity.routing import Path, descend
+from votary.impurity.routing import NodePath, descend
 from votary.impurity.splits import beats
 from votary.impurity.tree import PruningStep, Tree
 from votary.support.arrays import Floats, Integers
@@ -145,7 +151,7 @@ def _loss_sums(root: Node, trained: Grower, held_out: Grower, cps: list[float]) 
     """For each of some falling cps, the sum of the rows' losses and the sum of their squares."""
     subtrees, classes = Subtrees(root), trained.schema.target.classes
     sums = np.zeros((len(cps), 2))
-    splits_from: dict[Path, int] = {}  # The first of the cps by which a node splits.
+    splits_from: dict[NodePath, int] = {}  # The first of the cps by which a node splits.
     for path, node, rows in descend(root, trained.routes, held_out.values.T):
         appears = splits_from[path[:-1]] if path else 0
         splits = bisect_left(cps, True, lo=appears, key=partial(beats, subtrees.cp_of(path)))
@@ -166,3 +172,79 @@ def _smallest_within_one_error(steps: list[PruningStep], root_margin: float) -> 
     if scored[0][0] <= lowest + root_margin * error:
         return steps[0]
     return next(step for score, _, step in scored if score <= lowest + error)
+
+
+def risk(node: Node) -> float:
+    if node.distribution is None:
+        return node.n * node.impurity
+    return node.n - max(node.distribution.values())
+
+
+@dataclass(frozen=True)
+class Link:
+    """Splits that are pruned together, and what they add to the tree."""
+
+    splits: int
+    leaves: int
+    gain: float  # The risk that they remove.
+
+    @property
+    def strength(self) -> float:
+        return self.gain / self.leaves
+
+    def __add__(self, other: "Link") -> "Link":
+        return Link(self.splits + other.splits, self.leaves + other.leaves, self.gain + other.gain)
+
+
+Links: TypeAlias = list[Link]  # The weakest first.
+
+
+class Subtrees:
+    """The nested subtrees that pruning a tree can give."""
+
+    def __init__(self, root: Node) -> None:
+        self.scale = risk(root) or 1.0
+        self._root = root
+        self._strengths: dict[NodePath, float] = {}
+        self._links = self._links_of(root, ())
+
+    def table(self, cp: float) -> list[PruningStep]:
+        """The subtrees from the root alone to that of `cp`."""
+        steps, splits, left = [], 0, risk(self._root)
+        above = math.inf
+        for link in reversed(self._links):
+            if not beats(strength := link.strength / self.scale, cp):
+                break
+            if beats(above, strength):  # Links of equal strength come and go together.
+                steps.append(PruningStep(strength, splits, left / self.scale))
+                above = strength
+            splits, left = splits + link.splits, max(left - link.gain, 0)
+        return [*steps, PruningStep(float(cp), splits, left / self.scale)]
+
+    def cp_of(self, path: NodePath) -> float:
+        """The cp from which a node does not split, though an ancestor may go sooner."""
+        return self._strengths.get(path, 0) / self.scale
+
+    def pruned(self, cp: float) -> Node:
+        def copy(node: Node, path: NodePath) -> Node:
+            if not beats(self.cp_of(path), cp):
+                return replace(node, feature=None, gain=None, threshold=None, children=[])
+            children = [copy(child, (*path, place)) for place, child in enumerate(node.children)]
+            return replace(node, children=children)
+
+        return copy(self._root, ())
+
+    def _links_of(self, node: Node, path: NodePath) -> Links:
+        if not node.children:
+            return []
+        links: Links = []
+        for place, child in enumerate(node.children):
+            links += self._links_of(child, (*path, place))
+        links.sort(key=attrgetter("strength"))
+        before, after = risk(node), sum(map(risk, node.children))
+        own = Link(1, len(node.children) - 1, before - after if beats(before, after) else 0)
+        # A stronger link below cannot outlast this split, so it pays towards it.
+        while links and links[-1].strength >= own.strength:
+            own += links.pop()
+        self._strengths[path] = own.strength
+        return [*links, own]

@@ -10,7 +10,7 @@ from votary.impurity.node import Node, walk
 from votary.schema import Label, Schema
 from votary.support.arrays import Floats, Integers
 
-Path: TypeAlias = tuple[int, ...]  # The branches that lead from the root to a node.
+NodePath: TypeAlias = tuple[int, ...]  # The branches that lead from the root to a node.
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,10 +32,10 @@ class Route:
 
 
 def descend(
-    root: Node, routes: Mapping[Path, Route], values: Floats
-) -> Iterator[tuple[Path, Node, Integers]]:
+    root: Node, routes: Mapping[NodePath, Route], values: Floats
+) -> Iterator[tuple[NodePath, Node, Integers]]:
     """Each node that some rows reach, with those rows, a parent before its children."""
-    stack: list[tuple[Path, Node, Integers]] = [((), root, np.arange(len(values)))]
+    stack: list[tuple[NodePath, Node, Integers]] = [((), root, np.arange(len(values)))]
     while stack:
         path, node, rows = stack.pop()
         yield path, node, rows
@@ -49,11 +49,11 @@ def descend(
 
 
 @dataclass(frozen=True)
-class Predictor:
+class RoutingTable:
     """What a tree needs, besides its nodes, to answer for new rows."""
 
     schema: Schema
-    routes: Mapping[Path, Route]
+    routes: Mapping[NodePath, Route]
 
     def predict(self, root: Node, rows: Any, strict: bool) -> list[Label]:
         values = self._read(root, rows, strict)

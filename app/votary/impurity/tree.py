@@ -9,7 +9,7 @@ from votary.impurity.drawing import draw
 from votary.impurity.features import LeftOut
 from votary.impurity.node import Node, walk
 from votary.impurity.options import Criterion, Unit
-from votary.impurity.routing import Predictor
+from votary.impurity.routing import RoutingTable
 from votary.schema import Label, Task
 from votary.support.text import printable
 
@@ -41,7 +41,7 @@ class Tree:
     pruning: list[PruningStep] | None = None  # From the root alone to the largest tree.
 
     def __post_init__(self) -> None:
-        self._predictor: Predictor | None = None  # Not a field, so no part of the JSON.
+        self._routing: RoutingTable | None = None  # Not a field, so no part of the JSON.
         self.rules = "\n".join(
             printable(self._rule(node, depth))
             for node, depth in self.walk()
@@ -64,9 +64,9 @@ class Tree:
         >>> grow_tree(rows, "play").predict([{"sky": "rain"}, {"sky": "sun"}])
         ['no', 'yes']
         """
-        if self._predictor is None:
+        if self._routing is None:
             raise InputError("Only a tree as `grow_tree` returned it can predict.")
-        return self._predictor.predict(self.tree, rows, strict)
+        return self._routing.predict(self.tree, rows, strict)
 
     def svg(self) -> str:
         """A picture that follows the reader's light or dark colour scheme."""

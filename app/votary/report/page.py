@@ -8,8 +8,9 @@ from markupsafe import Markup
 from matplotlib.figure import Figure
 
 from votary.evaluation.metrics import metric_of
-from votary.report import column_tables, model_tables, opening, validation_tables
-from votary.report.glossary import MEANINGS
+from votary.inspection.summary import describe
+from votary.report import model_tables, opening, validation
+from votary.report.model_tables import MEANINGS
 from votary.report.plots import diagnostics
 from votary.report.plots.decisions import DecisionPlotter, Panel, Plot
 from votary.report.plots.effects import effects
@@ -73,15 +74,16 @@ def render_report(model: StoredModel) -> str:
             leaderboards=model_tables.leaderboards(model),
             weights=model_tables.weights(model),
             agreement=[
-                validation_tables.agreement(held),
-                validation_tables.error_by_agreement(held),
+                validation.agreement(held),
+                validation.error_by_agreement(held),
             ],
             provenance=held.provenance(),
-            confusion=validation_tables.confusion(held) if held.classes else None,
+            confusion=validation.confusion(held) if held.classes else None,
             chart=diagnostics.calibration(held) if held.classes else diagnostics.residuals(held),
             pictures=list(_decision_pictures(model, Predictor(member["name"], "member"))),
-            importance=column_tables.importance(model),
-            ranking=column_tables.gain(model),
+            importance=model_tables.importance(model),
+            ranking=model_tables.gain(model),
+            warnings=describe(model, versions=[])["warnings"],
             shapes=_SHAPES,
         )
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from votary.ensemble.combiners import candidates_for
-from votary.errors import InputError, listed, quoted
+from votary.errors import InputError, Remedy, listed, quoted
 from votary.report.plots.decisions import DecisionPlotter, Plot
 from votary.report.plots.predictors import Predictor
 from votary.report.plots.scales import DiscreteScale, scale_for
@@ -29,7 +29,7 @@ def choose_plot(
     ensemble, plotter = model.ensemble, DecisionPlotter(model)
     places = [ensemble.schema.index(name) for name in columns]
     if len(set(places)) < len(places):
-        raise InputError(f"--column names a column twice: {listed(columns)}.")
+        raise InputError(f"A column is named twice: {listed(columns)}.")
     if not (plottable := plottable_columns(model)) or not set(places) <= set(plottable):
         raise InputError("Free text has no order, so it cannot be an axis of a picture.")
     for name in combiners:
@@ -45,17 +45,23 @@ def choose_plot(
         places = places or informative_columns(model, PAIRED_COLUMNS)
         if not 2 <= len(places) <= MAX_PAIRED_COLUMNS:
             raise InputError(
-                f"--pairs needs 2 to {MAX_PAIRED_COLUMNS} columns, and has {len(places)}."
+                f"A picture of pairs needs 2 to {MAX_PAIRED_COLUMNS} columns, "
+                f"and has {len(places)}.",
+                remedy=Remedy("pairs", (True,), "Name other columns, or leave out {}."),
             )
         if len(predictors) > 1:
-            raise InputError("--pairs shows one member or one combiner. Name only one.")
+            raise InputError(
+                "A picture of pairs shows one member or one combiner.",
+                remedy=Remedy("pairs", (True,), "Name only one, or leave out {}."),
+            )
         default = Predictor(ensemble.default_combiner, "combiner")
         return plotter.pairs(predictors[0] if predictors else default, places)
 
     places = places or informative_columns(model, 2)
     if len(places) > 2:
         raise InputError(
-            f"A picture has one or two columns, not {len(places)}. --pairs draws each pair."
+            f"A picture has one or two columns, not {len(places)}.",
+            remedy=Remedy("pairs", (True,), "{} draws each pair."),
         )
     if len(places) == 1 and not ensemble.schema.target.classes:
         return plotter.curves(predictors or members_and_default(model), *places)
