@@ -122,7 +122,7 @@ def test_columns_that_cannot_be_learned(cells, options, cause):
 def test_stray_words_among_numbers_are_reported_and_remembered():
     dataset = learned([*range(100, 140), "unknown", "inf"])
     assert (dataset.reading.columns[0].type, dataset.reading.columns[0].missing) == ("numeric", 2)
-    assert any("'unknown'" in note for note in dataset.reading.notes)
+    assert any("'unknown'" in str(note) for note in dataset.reading.notes)
     assert np.isnan(dataset.schema.read_rows([["unknown", 0]]).values.numbers[0, 0])
 
 

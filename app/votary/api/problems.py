@@ -93,12 +93,12 @@ def problem_for(path: str, error: Exception) -> Response:
         return Response(status_code=499)  # As nginx logs it. Nobody is there to read it.
     if isinstance(error, VotaryError):
         status = next((_STATUSES[kind] for kind in type(error).mro() if kind in _STATUSES), 422)
-        wording = _as_parameters if path.startswith(_READING_ROUTES) else _as_headers
+        wording = as_parameters if path.startswith(_READING_ROUTES) else _as_headers
         more: dict[str, Any] = {
             "code": error.cause.code,
             "errors": [f.to_json(wording) for f in error.errors],
         }
-        if (remedy := error.cause.remedy) and wording is _as_parameters:
+        if (remedy := error.cause.remedy) and wording is as_parameters:
             more |= {"option": remedy.option, "choices": remedy.values}
         return problem(path, status, error.worded(wording), None, **more)
     if isinstance(error, RequestValidationError):
@@ -116,7 +116,7 @@ def problem_for(path: str, error: Exception) -> Response:
     return problem(path, 500, "Votary met a fault of its own. The server's log has the details.")
 
 
-def _as_parameters(remedy: Remedy) -> str:
+def as_parameters(remedy: Remedy) -> str:
     settings = (f"{remedy.option}={spelled(value)}" for value in remedy.values)
     return " or ".join(f"`{setting}`" for setting in settings) or f"`{remedy.option}`"
 

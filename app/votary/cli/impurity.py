@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
+from votary.cli.flags import as_flags
 from votary.cli.options import (
     File,
     GivenOptions,
@@ -80,7 +81,7 @@ def impurity(
 
     answer: Ranking | Tree
     if tree or svg:
-        answer = tree_of(data, search, stopping, pruning)
+        answer = tree_of(data, search, stopping, pruning, as_flags)
         if svg:
             save(answer.svg().encode(), svg)
         if not as_json:
@@ -89,7 +90,7 @@ def impurity(
         for warning in answer.warnings:
             show_warning(warning)
     else:
-        answer = ranking_of(data, search)
+        answer = ranking_of(data, search, as_flags)
         if not as_json:
             _show_ranking(answer)
     if as_json:

@@ -4,6 +4,7 @@ from typing import Annotated
 
 from typer import Option
 
+from votary.cli.flags import as_flags
 from votary.cli.options import File, GivenOptions, Json, Models, with_read_options
 from votary.cli.output import show_json, show_read_summary
 
@@ -24,6 +25,6 @@ def inspect(
     options = tables.ReadOptions(**read)
     reading = tables.inspect(tables.read_table(file, options, target=target), options, target)
     if as_json:
-        show_json(reading.to_json())
+        show_json(reading.to_json(as_flags))
     else:
         show_read_summary(reading)

@@ -79,9 +79,9 @@ def show_table(
 def show_read_summary(reading: "ReadSummary", *, stderr: bool = False) -> None:
     """How a file was read: each column's type, and every decision behind it."""
     show_text(f"{reading.rows:,} rows, {len(reading.columns):,} columns.", stderr=stderr)
-    for note in reading.notes:
+    for note in reading.worded_notes(as_flags):
         show_text(note, stderr=stderr)
-    rows = ((c.name, c.type, f"{c.missing:,}", c.note or "") for c in reading.columns)
+    rows = ((c.name, c.type, f"{c.missing:,}", c.note(as_flags)) for c in reading.columns)
     show_table(("Column", "Type", "Missing", "Note"), rows, right=[2], stderr=stderr)
 
 
@@ -101,7 +101,7 @@ def show_brief_read_summary(reading: "ReadSummary", schema: "Schema") -> None:
         sentences.append(
             f"Left out: {', '.join(left_out[:_NAMED_COLUMNS])}{more}; --full says why."
         )
-    show_text(" ".join([*sentences, *reading.notes]), wrap=True)
+    show_text(" ".join([*sentences, *reading.worded_notes(as_flags)]), wrap=True)
 
 
 @contextmanager

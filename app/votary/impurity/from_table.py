@@ -6,6 +6,7 @@ Polars and Numba are imported on first use, since the plain measures need neithe
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+from votary.errors import Wording, as_keywords
 from votary.impurity.features import LeftOut, Ranking
 from votary.impurity.options import (
     Base,
@@ -93,7 +94,7 @@ def grow_tree(
     return tree_of(data, search, stopping, pruning)
 
 
-def ranking_of(data: "Dataset", search: SplitOptions) -> Ranking:
+def ranking_of(data: "Dataset", search: SplitOptions, wording: Wording = as_keywords) -> Ranking:
     from votary.impurity.ranking import rank_columns
     from votary.impurity.splits import Splitter
 
@@ -109,20 +110,24 @@ def ranking_of(data: "Dataset", search: SplitOptions) -> Ranking:
         features=rank_columns(
             data.schema, data.values.numbers, data.targets, search, with_branches=True
         ),
-        left_out=_left_out(data),
-        notes=data.reading.notes,
+        left_out=_left_out(data, wording),
+        notes=data.reading.worded_notes(wording),
     )
 
 
 def tree_of(
-    data: "Dataset", search: SplitOptions, stopping: StoppingRules, pruning: Pruning
+    data: "Dataset",
+    search: SplitOptions,
+    stopping: StoppingRules,
+    pruning: Pruning,
+    wording: Wording = as_keywords,
 ) -> Tree:
     from votary.impurity.growing import Grower, grow
     from votary.impurity.pruning import grow_pruned
 
     task = data.schema, data.values.numbers, data.targets, search, stopping
     tree = grow_pruned(Grower(*task), pruning) if pruning.is_wanted else grow(*task)
-    tree.left_out, tree.notes = _left_out(data), data.reading.notes
+    tree.left_out, tree.notes = _left_out(data, wording), data.reading.worded_notes(wording)
     return tree
 
 
@@ -135,5 +140,5 @@ def _read(table: object, target: str, task: Task | None, **overrides: Any) -> "D
     )
 
 
-def _left_out(data: "Dataset") -> list[LeftOut]:
-    return [LeftOut(name, found.type, found.note) for name, found in data.left_out.items()]
+def _left_out(data: "Dataset", wording: Wording) -> list[LeftOut]:
+    return [LeftOut(name, found.type, found.note(wording)) for name, found in data.left_out.items()]

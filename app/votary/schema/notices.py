@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import NamedTuple
 
-from votary.errors import Notice
+from votary.errors import Notice, Remedy
 
 MAX_PER_COLUMN = 3
 MAX_WARNINGS = 30
@@ -27,6 +27,7 @@ class LazyWarning(NamedTuple):
 
     code: str
     describe: Callable[[], str]
+    remedy: Remedy | None = None
 
 
 class WarningCollector:
@@ -44,7 +45,9 @@ class WarningCollector:
         if key in kept:
             notice = kept[key]
         elif len(kept) < MAX_PER_COLUMN and len(self._counts) < MAX_WARNINGS:
-            notice = kept[key] = Notice(row, column, warning.describe(), warning.code)
+            notice = kept[key] = Notice(
+                row, column, warning.describe(), warning.code, remedy=warning.remedy
+            )
             self._kept[column] = kept
         else:
             notice = next(reversed(kept.values()), _OVERFLOW)
@@ -58,8 +61,8 @@ def merge_warnings(notices: Iterable[Notice]) -> list[Notice]:
     """Merge lists of warnings into one short one."""
     warnings = WarningCollector()
     for notice in notices:
-        text = replace(notice, count=1).message
-        warning = LazyWarning(notice.code, text.__str__)
+        text = notice.statement
+        warning = LazyWarning(notice.code, text.__str__, notice.remedy)
         warnings.add(notice.row, notice.column, text, warning, notice.count)
     return warnings.notices()
 

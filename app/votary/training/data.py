@@ -64,7 +64,7 @@ def read_training_data(
 
     warnings = [*map(str, dataset.warnings), *_lone_class_warnings(schema.target, training.targets)]
     warnings += uneven_weight_warnings(weights)
-    notes = [note for note in dataset.reading.notes if note not in warnings]  # Each is said once.
+    notes = [note for note in dataset.reading.notes if note not in dataset.warnings]  # Said once.
     groups = tables.read_groups(table, options.group)[dataset.kept] if options.group else None
     times = tables.read_times(table, options.time, read)[dataset.kept] if options.time else None
     everything = np.arange(len(training.targets))

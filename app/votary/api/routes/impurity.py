@@ -9,7 +9,7 @@ from pydantic.json_schema import SkipJsonSchema
 
 from votary.api.bodies import Body
 from votary.api.context import TheBody, TheService, json_response
-from votary.api.problems import BODY_FAULTS, problem_responses
+from votary.api.problems import BODY_FAULTS, as_parameters, problem_responses
 from votary.api.protocols.openapi import CELL
 from votary.impurity import Ranking, Tree, node_measures
 from votary.impurity.from_table import ranking_of, tree_of
@@ -108,7 +108,7 @@ class TreeQuery(TableQuery):
         )
         # Only JSON shows the table.
         pruning = Pruning(cp=self.cp, prune=self.prune, with_errors=self.format == "json")
-        return tree_of(self.read(body), self.search(), stopping, pruning)
+        return tree_of(self.read(body), self.search(), stopping, pruning, as_parameters)
 
 
 def _object_with(key: str, items: dict[str, Any], **limits: int) -> dict[str, Any]:
@@ -203,7 +203,7 @@ async def rank_features(
 ) -> Response:
     """Every column's best split, best first."""
     return await service.heavy.run(
-        lambda: json_response(ranking_of(query.read(body), query.search()))
+        lambda: json_response(ranking_of(query.read(body), query.search(), as_parameters))
     )
 
 

@@ -10,6 +10,7 @@ from fastapi.staticfiles import StaticFiles
 from starlette.types import Scope
 
 from votary.api.context import TheBody, TheService, json_response
+from votary.api.problems import as_parameters
 from votary.api.routes.impurity import FileQuery
 from votary.api.routes.models import VersionQuery
 from votary.ensemble.ensemble import Ensemble
@@ -63,7 +64,7 @@ async def list_columns(
         from votary import tables
 
         options = query.read_options()
-        return json_response(tables.inspect(body.table(options), options).to_json())
+        return json_response(tables.inspect(body.table(options), options).to_json(as_parameters))
 
     return await service.heavy.run(read)
 

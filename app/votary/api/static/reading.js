@@ -102,15 +102,12 @@ export function remedies({ option, choices = [] }, retry) {
   return choices.map((value) => settling(values?.[value] ?? value, () => (control.value = value)));
 }
 
-// The server names an option as a flag, perhaps with a value, or as a query parameter.
-const FLAG = /(?<=^| )--([a-z-]+)(?: (?:classification|regression)\b| (?:'.*?'|[\p{L}\p{N}]+)(?=\.(?: |$)))?/u;
-const PARAMETER = /`([a-z_]+)(?:=[^`]*)?`(?: or `[^`]*`)*/u;
-const MENTION = new RegExp(`(?:([Gg])ive )?(?:${FLAG.source}|${PARAMETER.source})`, "gu");
+// The server names an option as a query parameter, perhaps with the values to choose from.
+const MENTION = /(?:([Gg])ive )?`([a-z_]+)(?:=[^`]*)?`(?: or `[^`]*`)*/gu;
 
 /** The server's words, with the page's controls in the place of options. */
 export function withControls(text) {
-  return text.replace(MENTION, (mention, initial, flag, parameter) => {
-    const option = parameter ?? flag.replace("-", "_");
+  return text.replace(MENTION, (mention, initial, option) => {
     const label = option === "task" ? "Task" : OPTIONS[option]?.[0];
     const verb = { G: "Use ", g: "use " }[initial] ?? "";
     if (label) return `${verb}the “${label}” control`;

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from votary.errors import InputError, TooLargeError, listed, quoted
+from votary.errors import InputError, Remedy, TooLargeError, listed, quoted
 from votary.schema.columns.base import MANY_CATEGORIES
 from votary.schema.numbers import DecimalMark, parse_number
 from votary.schema.spelling import MISSING_NUMBER_WORDS, MISSING_WORDS, is_punctuation
@@ -22,9 +22,9 @@ from votary.tables.inference.numbers import (
     respelling_warning,
 )
 from votary.tables.inference.quantities import DurationProfile, UnitProfile, as_durations
-from votary.tables.inference.summary import ColumnType
+from votary.tables.inference.summary import ColumnType, with_advice
 from votary.tables.inference.typed_column import TypedColumn
-from votary.tables.inference.words import learn_categories, learn_texts
+from votary.tables.inference.words import KEEP_AS_CATEGORIES, learn_categories, learn_texts
 from votary.tables.options import ReadOptions
 from votary.tables.profiles import (
     DateProfile,
@@ -36,6 +36,8 @@ from votary.tables.profiles import (
 from votary.tables.table import Table
 
 _MAX_BRANCHES = 10_000
+_KEEP_AS_NUMBERS = Remedy("numeric", advice="({} keeps it)")
+_READ_AS_NUMBERS = Remedy("numeric", advice="({} reads them as numbers)")
 
 
 class ColumnTyper:
@@ -54,7 +56,7 @@ class ColumnTyper:
         forced = Counter([*self.forced_numeric, *self.forced_categorical, *self.forced_text])
         if both := sorted(name for name, kinds in forced.items() if kinds > 1):
             raise InputError(
-                f"{listed(both)} cannot be both: choose one of --numeric, --categorical and --text."
+                f"{listed(both)} cannot be both: choose one of numeric, categorical and text."
             )
 
     def for_rows(self, rows: Integers) -> "ColumnTyper":
@@ -73,7 +75,9 @@ class ColumnTyper:
     def infer(self, name: str) -> TypedColumn:
         """Type a column that a model might learn from."""
         if name not in self._series or any(fault.column == name for fault in self._table.faults):
-            return TypedColumn("text", np.zeros(len(self._table)), note="holds lists or objects")
+            return TypedColumn(
+                "text", np.zeros(len(self._table)), remarks=["holds lists or objects"]
+            )
         if name in self.forced_numeric:
             found = self.numbers(name)
         elif name in self.forced_categorical:
@@ -122,7 +126,8 @@ class ColumnTyper:
             found = learn_stored_numbers(series, gaps)
         if found.column is None and name in self.forced_numeric:
             raise InputError(
-                f"The column {quoted(name)} holds no numbers, so it cannot be --numeric."
+                f"The column {quoted(name)} holds no numbers, so it cannot be numeric.",
+                remedy=Remedy("numeric", advice="Leave it out of {}."),
             )
         return as_durations(found) if self._table.frame[name].dtype == pl.Duration else found
 
@@ -152,7 +157,9 @@ class ColumnTyper:
             )
         series, found = self._series[name], self.numbers(name)
         if reason := self._why_identifier(name, found.values):
-            return TypedColumn("identifier", found.values, note=f"{reason}; --numeric keeps it")
+            return TypedColumn(
+                "identifier", found.values, remarks=[with_advice(reason, _KEEP_AS_NUMBERS)]
+            )
         if tick_box := as_tick_box(found, series):
             return tick_box
         return found.unless_constant().with_warning(respelling_warning(series))
@@ -196,16 +203,16 @@ class ColumnTyper:
             kind, reason = verdict
             if kind == "identifier" or self._for_trees:
                 kind = "text" if kind == "text" else "identifier"
-                return TypedColumn(kind, values, note=f"{reason}; --categorical keeps it")
+                return TypedColumn(kind, values, remarks=[with_advice(reason, KEEP_AS_CATEGORIES)])
             if kind == "text":
                 return learn_texts(self._series[name], self._gaps_among_words(name))
             return self.categories(name)
         inferred = self.categories(name)
         if (profile := self._number_profiles.get(name)) and profile.code:
-            note = (
-                f"codes such as {quoted(profile.code)} stay text; --numeric reads them as numbers"
+            remark = with_advice(
+                f"codes such as {quoted(profile.code)} stay text", _READ_AS_NUMBERS
             )
-            inferred = replace(inferred, note=f"{inferred.note}; {note}")
+            inferred = replace(inferred, remarks=[*inferred.remarks, remark])
         # One word against blanks is a tick box, and tells as much as yes and no.
         return inferred if len(filled) < len(values) else inferred.unless_constant()
 

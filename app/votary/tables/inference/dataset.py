@@ -8,7 +8,7 @@ from votary.errors import InputError, Notice, Remedy, counted, listed, quoted
 from votary.schema import Schema, Task, Values, merge_warnings
 from votary.support.arrays import Floats, Integers
 from votary.tables.inference.column_types import ColumnTyper
-from votary.tables.inference.summary import ColumnSummary, ReadSummary
+from votary.tables.inference.summary import ColumnSummary, ReadSummary, Remark
 from votary.tables.inference.targets import known_targets, learn_target
 from votary.tables.inference.typed_column import TypedColumn
 from votary.tables.options import DEFAULT_OPTIONS, ReadOptions
@@ -47,7 +47,7 @@ def learn(
         raise InputError(f"{quoted(name)} is the target, so it cannot be free text.")
     learned, outcome, task_note = learn_target(table, typer, name, task)
     targets, kept = known_targets(outcome.values, learned)
-    notes = [task_note]
+    notes: list[Remark] = [task_note]
     if dropped := len(table) - len(kept):
         notes.insert(0, f"Dropped {counted(dropped, 'row')} with no target.")
         typer = typer.for_rows(kept)
@@ -59,7 +59,7 @@ def learn(
         raise InputError(f"No column besides the target can be learned from. Left out: {reasons}.")
     left_out = {other: found for other, found in features.items() if not found.column}
     schema = Schema(tuple(column for column, _ in used), learned, tuple(left_out))
-    outcome = replace(outcome, note="; ".join(filter(None, ("the target", outcome.note))))
+    outcome = replace(outcome, remarks=["the target", *outcome.remarks])
     inferred = features | {name: outcome}
     reading = _reading(table, len(kept), inferred, notes)
     texts = {key: text for _, found in used for key, text in found.texts.items()}
@@ -93,14 +93,14 @@ def _infer_features(
     features = {}
     for name in table.frame.columns:
         if name in ignored:
-            features[name] = TypedColumn(*typer.infer_ignored(name), note="ignored")
+            features[name] = TypedColumn(*typer.infer_ignored(name), remarks=["ignored"])
         elif name != target:
             features[name] = typer.infer(name)
     return features
 
 
 def _reading(
-    table: Table, rows: int, inferred: dict[str, TypedColumn], notes: list[str]
+    table: Table, rows: int, inferred: dict[str, TypedColumn], notes: list[Remark]
 ) -> ReadSummary:
     ordered = [(name, inferred[name]) for name in table.frame.columns]
     columns = [
@@ -108,12 +108,13 @@ def _reading(
             name,
             found.type,
             int(np.isnan(found.values).sum()),
-            "left out: " * (not found.column) + found.note,
+            found.remarks,
+            is_left_out=not found.column,
         )
         for name, found in ordered
     ]
     strays = [found.strays for _, found in ordered if found.strays]
-    warnings = map(str, _warnings(table, inferred))
+    warnings = _warnings(table, inferred)
     return ReadSummary(rows, columns, [*table.notes, *strays, *warnings, *notes])
 
 

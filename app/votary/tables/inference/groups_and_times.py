@@ -27,9 +27,11 @@ def read_times(table: Table, name: str, options: ReadOptions = DEFAULT_OPTIONS) 
     typer = ColumnTyper(table, options)
     times = typer.dates(name) if typer.holds_dates(name) else typer.numbers(name)
     if times.column is None:
-        raise InputError(f"--time needs numbers or dates, but {quoted(name)} holds neither.")
+        raise InputError(
+            f"The time column needs numbers or dates, but {quoted(name)} holds neither."
+        )
     if len(rows := np.flatnonzero(np.isnan(times.values))):
-        message = "--time needs a number or a date in every row."
+        message = "The time column needs a number or a date in every row."
         raise InputError.from_notices(
             [Notice(row, name, message, "bad_cell") for row in rows.tolist()]
         )

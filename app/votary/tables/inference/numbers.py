@@ -69,7 +69,7 @@ def as_tick_box(found: TypedColumn, series: pl.Series) -> TypedColumn | None:
     gaps = tuple(sorted({*column.missing, *MISSING_NUMBER_WORDS} - MISSING_WORDS))
     box = CategoricalColumn(name=column.name, categories=(tick,), typical=0, missing=gaps)
     values = np.where(blank, np.nan, 0.0)
-    return TypedColumn("categorical", values, box, f"{quoted(tick)} or blank", found.strays)
+    return TypedColumn("categorical", values, box, [f"{quoted(tick)} or blank"], found.strays)
 
 
 def respelled_numbers(texts: pl.Series) -> list[str]:

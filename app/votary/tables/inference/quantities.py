@@ -144,7 +144,7 @@ def as_durations(found: TypedColumn) -> TypedColumn:
     """A column whose type says that its numbers are seconds."""
     if not isinstance(found.column, NumericColumn):
         return found
-    return replace(found, column=replace(found.column, duration="explicit"), note=_IN_SECONDS)
+    return replace(found, column=replace(found.column, duration="explicit"), remarks=[_IN_SECONDS])
 
 
 def _could_be_months(cells: list[str]) -> bool:

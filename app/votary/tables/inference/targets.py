@@ -23,7 +23,7 @@ _AS_QUANTITY = Remedy("task", ("regression",), "To predict a quantity, give {}."
 
 def learn_target(
     table: Table, typer: ColumnTyper, name: str, task: Task | None
-) -> tuple[Target, TypedColumn, str]:
+) -> tuple[Target, TypedColumn, Notice]:
     """The target; its values, which are class indices or numbers; and a sentence on the task."""
     if task not in (None, "classification", "regression"):
         raise InputError(f"The task must be 'classification' or 'regression', not {quoted(task)}.")
@@ -31,6 +31,7 @@ def learn_target(
         raise InputError.from_notices(faults)
     cells = simplify(table.frame[name])  # Refuses a column of lists or bytes.
     reason = "as asked"
+    override = None
     if task is None and typer.is_declared_categorical(name):
         task, reason = "classification", "since the target is declared to hold categories"
     inferred = _read(table, typer, name, task)
@@ -40,7 +41,10 @@ def learn_target(
     levels = np.unique(known)
     if task is None:
         task, reason = _infer_task(not column.levels, levels, len(known))
-    sentence = f"The task is {task}, {reason}."
+        if not column.levels:
+            other_task = "classification" if task == "regression" else "regression"
+            override = Remedy("task", (other_task,), "Give {} to override that.")
+    sentence = Notice.general(f"The task is {task}, {reason}.", "task", override)
     decimal = column.decimal if isinstance(column, NumericColumn) else "."
     if task == "regression":
         assert isinstance(column, NumericColumn)
@@ -134,8 +138,8 @@ def _infer_task(numeric: bool, levels: Floats, rows: int) -> tuple[Task, str]:
     whole = not np.any(levels % 1)
     held = f"since the target holds {len(levels):,} different {'whole ' * whole}numbers"
     if len(levels) <= 2 or (whole and len(levels) <= min(MAX_INFERRED_CLASSES, rows / 2)):
-        return "classification", f"{held}; --task regression overrides that"
-    return "regression", f"{held}; --task classification overrides that"
+        return "classification", held
+    return "regression", held
 
 
 def _match_words(series: pl.Series, target: Target) -> Floats:

@@ -14,9 +14,11 @@ from votary.schema.columns.text import Fingerprint, TextColumn
 from votary.schema.spelling import MISSING_WORDS, as_text, fold_text, tidy
 from votary.tables.cells import distinct
 from votary.tables.column_readers import read_cells
+from votary.tables.inference.summary import Remark, with_advice
 from votary.tables.inference.typed_column import TypedColumn
 
 FEW_CATEGORIES = 64
+KEEP_AS_CATEGORIES = Remedy("categorical", advice="({} keeps it)")
 
 
 def learn_categories(series: pl.Series, gaps: frozenset[str], *, merge: bool) -> TypedColumn:
@@ -35,13 +37,17 @@ def learn_categories(series: pl.Series, gaps: frozenset[str], *, merge: bool) ->
     indices = {key: index for index, key in enumerate(sorted(commonest, key=commonest.__getitem__))}
     values = np.array([indices.get(key, np.nan) for key in keys], float)[codes]
     if not indices:
-        return TypedColumn("constant", values, note="every cell is missing")
+        return TypedColumn("constant", values, remarks=["every cell is missing"])
 
-    remarks = [f"{len(indices):,} {'category' if len(indices) == 1 else 'categories'}"]
+    remarks: list[Remark] = [
+        f"{len(indices):,} {'category' if len(indices) == 1 else 'categories'}"
+    ]
     if merged := [seen for seen in spellings.values() if len(seen) > 1]:
         remarks.append(f"spellings such as {listed(sorted(merged[0]), most=3)} are merged")
     if doubtful := sorted({w for w in words if w.casefold() in gaps - MISSING_WORDS - {"nan"}}):
-        remarks.append(f"{listed(doubtful)} is missing, as among numbers; --categorical keeps it")
+        remarks.append(
+            with_advice(f"{listed(doubtful)} is missing, as among numbers", KEEP_AS_CATEGORIES)
+        )
     column = CategoricalColumn(
         name=series.name,
         categories=tuple(sorted(commonest.values())),
@@ -49,7 +55,7 @@ def learn_categories(series: pl.Series, gaps: frozenset[str], *, merge: bool) ->
         missing=tuple(sorted(gaps - MISSING_WORDS)),
         open_ended=len(indices) > FEW_CATEGORIES,
     )
-    found = TypedColumn("categorical", values, column, "; ".join(remarks))
+    found = TypedColumn("categorical", values, column, remarks)
     return found.with_warning(_merge_warning(series.name, merged) if merged else None)
 
 
@@ -59,11 +65,11 @@ def learn_texts(series: pl.Series, gaps: frozenset[str]) -> TypedColumn:
     cells = read_cells(series, column)
     values = cells.checked_values()
     if len(cells.texts) < 2:
-        return TypedColumn("constant", values, note="it has fewer than two different texts")
+        return TypedColumn("constant", values, remarks=["it has fewer than two different texts"])
     example = _common_words(islice(cells.texts.values(), 1000))
     column = replace(column, typical=float(Fingerprint(example)), example=example)
     note = f"{len(cells.texts):,} different texts"
-    return TypedColumn("text", values, column, note, texts=cells.texts)
+    return TypedColumn("text", values, column, [note], texts=cells.texts)
 
 
 def _merge_warning(name: str, merged: list[Counter[str]]) -> Notice:
