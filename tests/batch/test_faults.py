@@ -8,6 +8,7 @@ from pathlib import Path
 
 import polars as pl
 import pytest
+import xlsxwriter
 
 from tests.samples import customers
 from votary.batch import scoring, writing
@@ -92,6 +93,22 @@ def test_strict_sets_aside_every_row_that_would_warn(predict, small_chunks):
     assert rejects["row"].to_list() == list(range(1, 14))
     assert "'gold12' was not seen" in rejects["reasons"][-2]
     assert "far outside the training range" in rejects["reasons"][-1]
+
+
+def test_advice_names_flags_in_the_terminal_the_json_and_the_rejects(predict):
+    Path("in").mkdir()
+    write("in/comma.csv", at_2='002,12,plus,"777,777",north')
+    with xlsxwriter.Workbook("in/months.xlsx") as workbook:
+        pl.DataFrame({"author": ["Ann"], "year": [2024]}).write_excel(workbook, "Notes")
+        customers(5).write_excel(workbook, "May")
+        customers(5).write_excel(workbook, "June")
+    result = predict("in", "-o", "out", "--json")
+
+    comma, months = json.loads(result.out)["files"]
+    for text in (result.err, comma["faults"][0]["message"], read("out/comma.rejects.csv")[0, -1]):
+        assert "Or give --decimal" in text
+    for text in (result.err, months["error"]):
+        assert "--sheet May or --sheet June" in text
 
 
 def test_strict_refuses_a_file_with_an_unknown_column(predict):

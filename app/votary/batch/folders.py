@@ -1,13 +1,14 @@
 """Scoring many files, here or on a cluster. One that fails does not stop the others."""
 
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import replace
 from functools import lru_cache, partial
 from pathlib import Path
 
 from votary.batch.paths import BatchPaths
 from votary.batch.scoring import FileResult, Progress, ScoreOptions, blank_answers, score_file
-from votary.errors import StoreError, VotaryError
+from votary.errors import InputError, StoreError, VotaryError
 from votary.store import Store, StoredModel
 from votary.store.format import read, read_manifest
 from votary.support.parallel import open_executor
@@ -56,7 +57,10 @@ def score_on_cluster(
             paths = plan[index]
             if not result.error and _output_stamp(paths) == before[index]:
                 result = FileResult(
-                    paths, f"A worker wrote the output, but it is not here. {_SAME_PATHS_ADVICE}"
+                    paths,
+                    InputError(
+                        f"A worker wrote the output, but it is not here. {_SAME_PATHS_ADVICE}"
+                    ),
                 )
             results.append(replace(result, paths=paths))
             progress(len(results) / len(plan))
@@ -69,7 +73,7 @@ def _score_or_fail(
     try:
         return score_file(model, paths, options, progress)
     except VotaryError as error:
-        return FileResult(paths, str(error))
+        return FileResult(paths, copy(error))
 
 
 def _score_on_worker(
@@ -77,7 +81,9 @@ def _score_on_worker(
 ) -> FileResult:
     model = _load(folder, fingerprint)
     if not paths.source.exists():
-        return FileResult(paths, f"A worker cannot see {str(paths.source)!r}. {_SAME_PATHS_ADVICE}")
+        return FileResult(
+            paths, InputError(f"A worker cannot see {str(paths.source)!r}. {_SAME_PATHS_ADVICE}")
+        )
     return _score_or_fail(model, paths, options, lambda _: None)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from votary.errors import InputError, NotFoundError
+from votary.errors import InputError, NotFoundError, Remedy
 
 PARQUET = (".parquet", ".pq")
 _OTHER_FORMATS = (".gz", ".json", ".jsonl", ".ndjson", ".tsv", ".xls", ".xlsx", ".zip")
@@ -41,9 +41,15 @@ class BatchPaths:
     @classmethod
     def for_folder(cls, folder: Path, output: Path | None) -> list["BatchPaths"]:
         if output is None or (output.exists() and not output.is_dir()):
-            raise InputError(f"{str(folder)!r} is a folder, so -o must name a folder too.")
+            raise InputError(
+                f"{str(folder)!r} is a folder.",
+                remedy=Remedy("output", advice="So {} must name a folder too."),
+            )
         if output.exists() and output.samefile(folder):
-            raise InputError("The predictions would mix with the inputs. Give -o another folder.")
+            raise InputError(
+                "The predictions would mix with the inputs.",
+                remedy=Remedy("output", advice="Give {} another folder."),
+            )
         try:
             entries = sorted(folder.iterdir())
         except OSError as error:
@@ -71,10 +77,14 @@ def _check(plan: Sequence[BatchPaths]) -> None:
     for paths in plan:
         for path in paths.written:
             if _identity(path) in inputs:
-                raise InputError(f"{str(path)!r} is an input, and would be lost. Give another -o.")
+                raise InputError(
+                    f"{str(path)!r} is an input, and would be lost.",
+                    remedy=Remedy("output", advice="Give another {}."),
+                )
             if path.exists() and not path.is_file():
                 raise InputError(
-                    f"{str(path)!r} is not a regular file. For standard output, leave out -o."
+                    f"{str(path)!r} is not a regular file.",
+                    remedy=Remedy("output", advice="For standard output, leave out {}."),
                 )
             if (other := writers.setdefault(path, paths.source)) != paths.source:
                 raise InputError(

@@ -18,7 +18,7 @@ from votary.batch.paths import BatchPaths
 from votary.batch.screening import ScreenedChunk, screen
 from votary.batch.writing import writers
 from votary.ensemble.combiners.own_weights import Weights
-from votary.errors import InputError, Notice
+from votary.errors import InputError, Notice, VotaryError, Wording, as_keywords
 from votary.inspection.contributions import explain
 from votary.monitoring.drift import DriftDetector, DriftFinding
 from votary.schema import Schema, Values, merge_warnings
@@ -49,6 +49,7 @@ class ScoreOptions:
     for_class: str | None = None
     jobs: int | None = None
     read: ReadOptions = field(default_factory=ReadOptions)
+    wording: Wording = as_keywords  # How the file of bad rows spells the options that it advises.
 
 
 @dataclass
@@ -56,7 +57,7 @@ class FileResult:
     """What became of one file."""
 
     paths: BatchPaths
-    error: str | None = None  # Why a file in a folder could not be scored at all.
+    error: VotaryError | None = None  # Why a file in a folder could not be scored at all.
     scored: int = 0
     rejected: int = 0
     faults: list[Notice] = field(default_factory=list)  # The first few.
@@ -64,13 +65,16 @@ class FileResult:
     mix: list[dict[str, Any]] | None = None
     drift: list[DriftFinding] = field(default_factory=list)
 
-    def to_json(self) -> dict[str, Any]:
+    def to_json(self, wording: Wording) -> dict[str, Any]:
         document = {name: value for name, value in vars(self).items() if name != "paths"}
         return {
             "file": str(self.paths.source),
             "output": None if self.error else str(self.paths.output),
             "rejects": str(self.paths.rejects) if self.rejected else None,
             **document,
+            "error": self.error.worded(wording) if self.error else None,
+            "faults": [fault.to_json(wording) for fault in self.faults],
+            "warnings": [warning.to_json(wording) for warning in self.warnings],
         }
 
 
@@ -103,7 +107,7 @@ def score_file(
             answers = pl.concat(frames)
             output.write(beside(chunk.cells(kept), answers))
             if chunk.faults:
-                rejects.write(chunk.rejects())
+                rejects.write(chunk.rejects(options.wording))
             drift.add(chunk.values, chunk.unseen, answers["prediction"].to_numpy())
             _count(result, chunk)
         progress(1.0)

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from votary.batch.columns import free_name
-from votary.errors import InputError, Notice
+from votary.errors import InputError, Notice, Wording
 from votary.monitoring.drift import unseen_categories
 from votary.schema import Schema, Values
 from votary.schema.notices import refused_if_strict
@@ -32,11 +32,11 @@ class ScreenedChunk:
         """Some columns of the sound rows, as they were written."""
         return pl.DataFrame([self.table.frame[name].filter(self.sound) for name in names])
 
-    def rejects(self) -> pl.DataFrame:
+    def rejects(self, wording: Wording) -> pl.DataFrame:
         """The other rows. Their columns keep their names, so that they can be mended and scored."""
         reasons = defaultdict(list)
         for fault in self.faults:
-            reasons[fault.row].append(str(replace(fault, row=None)))
+            reasons[fault.row].append(replace(fault, row=None).place + fault.worded(wording))
         frame = self.table.frame.filter(~self.sound)
         row, why = (free_name(name, "_", frame.columns) for name in ("row", "reasons"))
         texts = [" ".join(parts) for parts in reasons.values()]
@@ -83,4 +83,4 @@ def _refuse_other_warnings(table: Table, schema: Schema, sound: Booleans, first_
     if warnings := refused_if_strict(match(rest, schema).warnings):
         first = warnings[0]
         row = None if first.row is None else first_row + int(np.flatnonzero(sound)[first.row])
-        raise InputError(f"{replace(first, row=row)} --strict refuses the file for this.")
+        raise InputError(replace(first, row=row), ending=" A strict run refuses the file for this.")

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
+from votary.cli.flags import as_flags
 from votary.cli.options import (
     Combiner,
     Dask,
@@ -113,6 +114,7 @@ def predict(
         for_class=for_class,
         jobs=jobs,
         read=ReadOptions(**read),
+        wording=as_flags,
     )
     many = file.is_dir()
     if many:
@@ -136,7 +138,7 @@ def predict(
         else:
             results = [batch.score_file(stored, plan[0], options, progress)]
     if results[0].error and not many:
-        raise InputError(results[0].error)
+        raise results[0].error
 
     combiner = stored.ensemble.combiner_name(combiner, weighted=bool(options.weights))
     _say(f"Model {stored.name}, version {stored.version}, by {combiner}.")
@@ -148,7 +150,7 @@ def predict(
         _say(line.format(**totals))
     if as_json:
         used = {"model": stored.name, "version": stored.version, "combiner": combiner}
-        show_json(used | totals | {"files": [result.to_json() for result in results]})
+        show_json(used | totals | {"files": [result.to_json(as_flags) for result in results]})
     if totals["rejected"] or totals["failed"]:
         raise Exit(1)
 
@@ -164,7 +166,7 @@ def _totals(results: Sequence["FileResult"]) -> dict[str, int]:
 def _show_result(result: "FileResult") -> None:
     paths = result.paths
     if result.error:
-        show_error(f"{paths.source} was not scored. {result.error}")
+        show_error(result.error.prefixed(f"{paths.source} was not scored. "))
         return
     where = f" into {paths.output}" if paths.output else ""
     _say(f"Scored {counted(result.scored, 'row')} of {paths.source}{where}.", style="bold")

@@ -11,7 +11,7 @@ from votary.errors import InputError
 
 _POSTGRES = re.compile(r"postgres(ql)?(\+psycopg)?://")
 _NOT_A_PATH = re.compile(r":/|password\s*=|:.*@", re.IGNORECASE)
-_FORMS = "--database must be the path of a SQLite file, or postgresql://USER:PASSWORD@HOST/NAME."
+_FORMS = "The database must be the path of a SQLite file, or postgresql://USER:PASSWORD@HOST/NAME."
 
 
 def parse_address(address: str) -> URL:

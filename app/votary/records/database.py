@@ -8,7 +8,7 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy.exc import DataError, SQLAlchemyError
 
-from votary.errors import DatabaseError, InputError, NotFoundError, quoted
+from votary.errors import DatabaseError, InputError, NotFoundError, Remedy, quoted
 from votary.records import layout
 from votary.records.address import parse_address, without_password
 
@@ -35,8 +35,8 @@ class Database:
         self.file = Path(self.name) if url.drivername == "sqlite" else None
         if self.file and not create and not self.file.exists():
             raise NotFoundError(
-                f"There is no database {quoted(self.name, 200)}. "
-                "`votary serve --database` makes one."
+                f"There is no database {quoted(self.name, 200)}.",
+                remedy=Remedy("database", advice="`votary serve {}` makes one."),
             )
         self._engine = _open_sqlite(url) if self.file else _open_postgres(url)
         self._is_prepared = False
