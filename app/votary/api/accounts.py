@@ -12,6 +12,8 @@ from opentelemetry import trace
 from votary.service.logs import ModelLabels, RequestRecord
 from votary.service.service import Service
 
+NO_MODEL: ModelLabels = ("", "", "")  # The labels of a request that reached no model.
+
 _CLIENT_ID = re.compile(rb"[\w.:=-]{1,128}")
 
 

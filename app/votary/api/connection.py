@@ -9,7 +9,7 @@ import httptools
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol, RequestResponseCycle
 
 if TYPE_CHECKING:
-    from votary.api.shortcut import SmallPrediction
+    from votary.api.shortcut import DirectRequest
 
 # Keys of the ASGI state.
 SHORTCUT = "votary.shortcut"  # The application's way to answer a request without a task.
@@ -34,7 +34,7 @@ class Connection(HttpToolsProtocol):
         self._period = min(read_timeout, self.timeout_keep_alive)
         self._read_timer: asyncio.TimerHandle | None = None
         self._write_timer: asyncio.TimerHandle | None = None
-        self._held: SmallPrediction | None = None  # Until its body is whole.
+        self._held: DirectRequest | None = None  # Until its body is whole.
         self._answering: RequestResponseCycle | None = None
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]

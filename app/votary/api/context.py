@@ -10,7 +10,8 @@ from votary.api.json_writing import to_json
 from votary.errors import NotReadyError
 from votary.service.catalog import LoadedModel
 from votary.service.logs import ModelLabels
-from votary.service.service import Query, Service
+from votary.service.query import Query
+from votary.service.service import Service
 
 MODEL_LABELS = "votary.model_labels"  # Keys that Votary adds to an ASGI scope.
 AUTHORISED = "votary.authorised"

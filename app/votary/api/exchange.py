@@ -45,7 +45,7 @@ class Exchange:
     async def send_problem(self, error: Exception) -> None:
         await problem_for(self._path, error)(self._scope, self._receive, self.send)
 
-    async def client_left(self) -> None:
+    async def wait_until_client_leaves(self) -> None:
         """Wait until it has. The body, if it is wanted, must have been read."""
         while (await self._receive())["type"] != "http.disconnect":
             pass

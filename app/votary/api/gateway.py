@@ -1,7 +1,7 @@
 """The outermost ASGI application: request ids, keys, metrics, the log, and the way to /predict.
 
 FastAPI's routing and middleware cost several times what a prediction does, so `/predict` is
-called from here, unless it is small enough for the `Shortcut`. FastAPI still describes it, and
+called from here, unless the `Shortcut` has answered it. FastAPI still describes `/predict`, and
 serves every other route.
 """
 
@@ -10,14 +10,14 @@ import time
 
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from votary.api.accounts import RequestAccounts
+from votary.api.accounts import NO_MODEL, RequestAccounts
 from votary.api.connection import SHORTCUT
 from votary.api.context import AUTHORISED, MODEL_LABELS, json_response
 from votary.api.exchange import Exchange
 from votary.api.keys import ApiKeys, is_open
 from votary.api.problems import problem
 from votary.api.routes import predict
-from votary.api.shortcut import Shortcut
+from votary.api.shortcut import SUBMITTED, Shortcut, Submitted
 from votary.api.uploads import CLAIM
 from votary.errors import VotaryError
 from votary.service.budget import Claim
@@ -27,11 +27,12 @@ from votary.service.service import Service
 logger = logging.getLogger("votary")
 
 _NO_KEY = "A valid API key is needed, as `Authorization: Bearer KEY` or `X-API-Key: KEY`."
-_NO_MODEL = ("", "", "")
-_PAGES = ("/", "/docs/")  # Their links are relative, so a last slash matters.
+_PAGES = ("/", "/docs/")  # The links in these pages are relative, so a last slash matters.
 
 
 class Gateway:
+    """Wraps the FastAPI application in what every request needs."""
+
     def __init__(self, routes: ASGIApp, service: Service) -> None:
         self._routes = routes
         self._service = service
@@ -40,24 +41,37 @@ class Gateway:
         self._accounts = RequestAccounts(service)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http":  # The lifespan's state reaches every connection.
-            scope.get("state", {})[SHORTCUT] = Shortcut(self._service, self._keys, self._accounts)
-            return await self._routes(scope, receive, send)
-        started, headers, method = time.perf_counter(), dict(scope["headers"]), scope["method"]
-        path = scope["path"].removeprefix(scope.setdefault("root_path", ""))
-        direct = path == "/predict" and method == "POST" and not self._accounts.are_traced
-        if not direct:
-            scope, path = self._for_router(scope, path)
-        request_id = self._accounts.id_for(headers)
-        claim = scope[CLAIM] = Claim(self._service.budget)
-        exchange = Exchange(scope, receive, send, path, request_id, claim)
-        caller = CALLER_LEFT.set(exchange.client_left)
+        if scope["type"] == "http":
+            await self._serve(scope, receive, send)
+            return
+        # The lifespan's state reaches every connection.
+        state = scope.get("state", {})
+        state[SHORTCUT] = Shortcut(self._service, self._keys, self._accounts)
+        await self._routes(scope, receive, send)
 
+    async def _serve(self, scope: Scope, receive: Receive, send: Send) -> None:
+        submitted: Submitted | None = scope.pop(SUBMITTED, None)
+        started = submitted.started if submitted else time.perf_counter()
+        headers = dict(scope["headers"])
+        method = scope["method"]
+        path = scope["path"].removeprefix(scope.setdefault("root_path", ""))
+        skips_router = path == "/predict" and method == "POST" and not self._accounts.are_traced
+        if not skips_router:
+            path = _without_last_slash(path)
+            scope = self._scope_for_router(scope, path)
+
+        request_id = self._accounts.id_for(headers)
+        claim = Claim(self._service.budget)
+        scope[CLAIM] = claim
+        exchange = Exchange(scope, receive, send, path, request_id, claim)
+        token = CALLER_LEFT.set(exchange.wait_until_client_leaves)
         try:
             scope[AUTHORISED] = self._keys.admit(headers)
             if not (scope[AUTHORISED] or is_open(path)):
                 await problem(path, 401, _NO_KEY)(scope, receive, exchange.send)
-            elif direct:
+            elif submitted:
+                await json_response(await submitted.answer)(scope, receive, exchange.send)
+            elif skips_router:
                 answer = await predict.answer(self._service, scope, receive)
                 await json_response(answer)(scope, receive, exchange.send)
             else:
@@ -69,19 +83,29 @@ class Gateway:
                 await exchange.send_problem(error)
         finally:
             claim.release()
-            CALLER_LEFT.reset(caller)
+            CALLER_LEFT.reset(token)
 
-        route = path if path == "/predict" else getattr(scope.get("route"), "path", "(other)")
-        labels = scope.get(MODEL_LABELS, _NO_MODEL)
-        return self._accounts.add(request_id, started, method, route, exchange.status, labels)
+        route = _route_template(scope, path)
+        labels = scope.get(MODEL_LABELS, NO_MODEL)
+        self._accounts.add(request_id, started, method, route, exchange.status, labels)
 
-    def _for_router(self, scope: Scope, path: str) -> tuple[Scope, str]:
-        """The request as its route expects it, and its path below the root.
-
-        HEAD is a GET, whose body the server leaves out. A last slash is ignored: only the proxy
-        knows the scheme and the host that a redirect would need.
-        """
-        path = (path if path in _PAGES else path.rstrip("/")) or "/"
+    def _scope_for_router(self, scope: Scope, path: str) -> Scope:
+        """Return the request as its route expects it. `path` is the path below the root."""
         root = self._root_path or scope["root_path"]
+        # HEAD is a GET whose body the server leaves out.
         method = "GET" if scope["method"] == "HEAD" else scope["method"]
-        return {**scope, "method": method, "root_path": root, "path": root + path}, path
+        return {**scope, "method": method, "root_path": root, "path": root + path}
+
+
+def _without_last_slash(path: str) -> str:
+    """Ignore a last slash. A redirect would need the scheme and host, which only a proxy knows."""
+    if path in _PAGES:
+        return path
+    return path.rstrip("/") or "/"
+
+
+def _route_template(scope: Scope, path: str) -> str:
+    """Return the route's name for the metrics and the log, such as /models/{name}."""
+    if path == "/predict":
+        return path
+    return getattr(scope.get("route"), "path", "(other)")

@@ -1,34 +1,32 @@
-"""Answering a small `POST /predict` straight from its connection.
+"""A transport for small `POST /predict` requests, which skips ASGI.
 
-An ASGI task and its messages cost more than such a prediction does. So this takes the steps of
-`Service.predict` as plain calls. It gives only good answers: a request that would be refused, or
-needs anything more, is handed over to the application.
+An ASGI task and its messages cost more than such a prediction does. The shortcut submits the same
+job as the gateway, and writes a short, successful answer straight to the connection. Any other
+outcome goes to the gateway to be sent, so no work is done twice.
 """
 
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from functools import partial
-from typing import TypeAlias
+from typing import NamedTuple, NoReturn, TypeAlias
 
 from uvicorn.protocols.http.httptools_impl import RequestResponseCycle
 
-from votary.api.accounts import RequestAccounts
+from votary.api.accounts import NO_MODEL, RequestAccounts
 from votary.api.bodies import as_body
-from votary.api.context import model_labels
+from votary.api.context import MODEL_LABELS, model_labels
+from votary.api.exchange import PIECE_BYTES
 from votary.api.keys import ApiKeys
 from votary.api.query import parse_query
-from votary.api.routes.predict import as_json
+from votary.api.routes.predict import make_job
 from votary.api.uploads import LIGHT_BYTES
-from votary.ensemble.prediction import Prediction
-from votary.schema import Rows
-from votary.service.catalog import Catalog, LoadedModel
-from votary.service.logs import ModelLabels
-from votary.service.service import Query, Service, fits_inline
+from votary.service.service import Service
 
-_MAX_OUTPUTS = 2000  # Of an answer. A longer one must count against the budget.
+SUBMITTED = "votary.submitted"  # The key of a `Submitted` in a request's ASGI scope.
+
+# These ask for inflating, an interim answer and CORS headers, which the application provides.
 _SPECIAL_HEADERS = frozenset([b"content-encoding", b"expect", b"origin"])
-_ANSWER = (
+_RESPONSE = (
     b"HTTP/1.1 200 OK\r\n%scontent-type: application/json\r\ncontent-length: %d\r\n"
     b"x-request-id: %s\r\n%s\r\n%s"
 )
@@ -36,38 +34,40 @@ _ANSWER = (
 _HandOver: TypeAlias = Callable[[RequestResponseCycle], None]
 
 
+class Submitted(NamedTuple):
+    """A request that the shortcut has begun, and whose outcome the gateway must send."""
+
+    started: float  # By `time.perf_counter`.
+    answer: Awaitable[bytes]
+
+
 @dataclass(frozen=True)
 class Shortcut:
+    """Chooses the requests that skip ASGI."""
+
     service: Service
     keys: ApiKeys
     accounts: RequestAccounts
 
-    def offer(self, cycle: RequestResponseCycle, hand_over: _HandOver) -> "SmallPrediction | None":
-        """Take on a request if its headers promise a small prediction."""
+    def offer(self, cycle: RequestResponseCycle, hand_over: _HandOver) -> "DirectRequest | None":
+        """Take a request if its headers promise a small prediction.
+
+        `hand_over` passes a request to the ASGI application.
+        """
         scope = cycle.scope
         if scope["path"] != "/predict" or scope["method"] != "POST" or self.accounts.are_traced:
             return None
         headers = dict(scope["headers"])
         size = int(headers.get(b"content-length", 0))
         is_small = 0 < size <= LIGHT_BYTES and size <= self.service.settings.max_body_bytes
-        is_usual = _SPECIAL_HEADERS.isdisjoint(headers) and not cycle.flow.write_paused
-        if is_small and is_usual and self.keys.admit(headers):
-            return SmallPrediction(self, cycle, headers, hand_over)
+        is_plain = _SPECIAL_HEADERS.isdisjoint(headers) and not cycle.flow.write_paused
+        if is_small and is_plain and self.keys.admit(headers):
+            return DirectRequest(self, cycle, headers, hand_over)
         return None
 
 
-@dataclass(slots=True)
-class _Admitted:
-    served: LoadedModel
-    query: Query
-    rows: Rows
-    labels: ModelLabels
-
-
-class SmallPrediction:
-    """One such request. To its batch, it stands for a future."""
-
-    _admitted: _Admitted
+class DirectRequest:
+    """A request that the shortcut has taken. It is its job's `Waiter`, in place of a future."""
 
     def __init__(
         self,
@@ -76,70 +76,74 @@ class SmallPrediction:
         headers: dict[bytes, bytes],
         hand_over: _HandOver,
     ) -> None:
-        self._service, self._accounts = shortcut.service, shortcut.accounts
-        self._cycle, self._headers, self._hand_over = cycle, headers, hand_over
+        self._shortcut = shortcut
+        self._cycle = cycle
+        self._headers = headers
+        self._hand_over = hand_over
+        self._labels = NO_MODEL
         self._started = time.perf_counter()
 
     def start(self) -> None:
-        """The whole body has arrived."""
+        """Submit the request, once its whole body has arrived."""
         try:
-            admitted = self._admit()
+            self._submit()
         except Exception as error:
-            return self.set_exception(error)
-        if admitted is None:
-            return self._hand_over(self._cycle)
-        self._admitted, key = admitted, (admitted.served, admitted.query)
-        return self._service.batcher.submit(key, admitted.rows.values, self)
+            self.set_exception(error)
 
-    def set_result(self, prediction: Prediction) -> None:
-        one = self._admitted
-        try:
-            encode = partial(as_json, one.served.model)
-            answer = self._service.finish(one.served, one.query, one.rows, prediction, encode)
-        except Exception as error:
-            return self.set_exception(error)
-        request_id = self._accounts.id_for(self._headers)
-        _send(self._cycle, request_id, answer)
-        return self._accounts.add(request_id, self._started, "POST", "/predict", 200, one.labels)
+    def set_result(self, answer: bytes) -> None:
+        """Send the job's answer."""
+        if len(answer) > PIECE_BYTES:  # A long answer must count against the budget.
+            self._leave_to_gateway(_returning(answer))
+            return
+        accounts = self._shortcut.accounts
+        request_id = accounts.id_for(self._headers)
+        _write_response(self._cycle, request_id, answer)
+        accounts.add(request_id, self._started, "POST", "/predict", 200, self._labels)
 
-    def set_exception(self, _: Exception) -> None:
-        """The application will meet the same error, and knows how to answer it."""
-        self._hand_over(self._cycle)
+    def set_exception(self, error: Exception) -> None:
+        """Have the gateway send the job's error."""
+        self._leave_to_gateway(_raising(error))
 
     def cancelled(self) -> bool:
+        """Return False, since a batch runs too soon for a client's leaving to matter."""
         return False
 
-    def _admit(self) -> _Admitted | None:
-        """None for a request that cannot join a batch."""
-        service, query = self._service, parse_query(self._cycle.scope["query_string"])
+    def _submit(self) -> None:
+        service = self._shortcut.service
+        query = parse_query(self._cycle.scope["query_string"])
         body = as_body(bytes(self._cycle.body), self._headers, service.settings)
-        served = _in_memory(service.catalog, query)
-        if query.detail or body.is_table or not (served and served.inline_rows):
-            return None
-        labels, schema = model_labels(served, query), served.model.ensemble.schema
-        rows = body.rows(schema)
-        count = len(rows.values.numbers)
-        if count * schema.target.outputs > _MAX_OUTPUTS or not fits_inline(served, query, count):
-            return None
-        if rows.warnings and (query.strict or (query.coverage, query.threshold) != (None, None)):
-            return None  # It may yet be refused, and its warnings would then be counted twice.
-        return _Admitted(served, query, service.admit(served, query, rows), labels)
+        served = service.find_loaded(query.model, query.version)
+        if served is None:  # Loading a version needs a task, and no row has been read yet.
+            self._hand_over(self._cycle)
+            return
+        self._labels = model_labels(served, query)
+        unbatched = service.submit(make_job(served, query, body), self)
+        if unbatched is not None:
+            self._leave_to_gateway(unbatched)
+
+    def _leave_to_gateway(self, answer: Awaitable[bytes]) -> None:
+        additions = {SUBMITTED: Submitted(self._started, answer), MODEL_LABELS: self._labels}
+        self._cycle.scope.update(additions)  # type: ignore[typeddict-item]
+        self._hand_over(self._cycle)
 
 
-def _in_memory(catalog: Catalog, query: Query) -> LoadedModel | None:
-    if query.version is None:
-        return catalog.find(query.model)
-    return catalog.loaded(catalog.choose(query.model), query.version)
+async def _returning(answer: bytes) -> bytes:
+    return answer
 
 
-def _send(cycle: RequestResponseCycle, request_id: bytes, body: bytes) -> None:
-    """In one write, where uvicorn's `send` takes two and checks every header anew."""
-    cycle.response_started = cycle.response_complete = True
+async def _raising(error: Exception) -> NoReturn:
+    raise error
+
+
+def _write_response(cycle: RequestResponseCycle, request_id: bytes, body: bytes) -> None:
+    """Send a response in one write. uvicorn's `send` takes two, and checks every header anew."""
+    cycle.response_started = True
+    cycle.response_complete = True
     if cycle.transport.is_closing():
         return
-    usual = b"".join([b"%s: %s\r\n" % header for header in cycle.default_headers])
-    closing = b"" if cycle.keep_alive else b"connection: close\r\n"
-    cycle.transport.write(_ANSWER % (usual, len(body), request_id, closing, body))
-    if closing:
+    default_headers = b"".join([b"%s: %s\r\n" % header for header in cycle.default_headers])
+    close_header = b"" if cycle.keep_alive else b"connection: close\r\n"
+    cycle.transport.write(_RESPONSE % (default_headers, len(body), request_id, close_header, body))
+    if close_header:
         cycle.transport.close()
     cycle.on_response()

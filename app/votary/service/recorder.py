@@ -75,7 +75,7 @@ class Recorder:
             self._drop(_tally(batch))
         self._report_drops()
 
-    def admit(self, model: StoredModel, rows: Rows) -> None:
+    def prepare(self, model: StoredModel, rows: Rows) -> None:
         """Give ids to rows that have none, and keep their cells for `add`, if there is room."""
         if rows.ids is None:
             rows.ids = list(islice(self._ids, len(rows.values.numbers)))

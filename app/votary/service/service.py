@@ -1,16 +1,20 @@
-"""The one path by which every protocol scores rows."""
+"""The service, and the one path by which every transport and protocol scores rows.
+
+A request chooses its model with `Service.find`, and then enters `Service.submit` as a `Job`.
+Wherever the job runs, its steps are `_read_rows`, `_score` and `_finish`.
+"""
 
 import asyncio
 import logging
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
+from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar
 
 from threadpoolctl import threadpool_limits
 
-from votary.ensemble.combiners.own_weights import Weights
 from votary.ensemble.prediction import Prediction
 from votary.errors import NotReadyError, VotaryError
 from votary.schema import Rows, Values
@@ -20,6 +24,7 @@ from votary.service.catalog import Catalog, LoadedModel
 from votary.service.intake import take_ids
 from votary.service.logs import open_request_log
 from votary.service.metrics import Metrics
+from votary.service.query import Query
 from votary.service.scheduling import Batcher, HeavyQueue
 from votary.service.settings import Settings
 from votary.store import Store
@@ -32,25 +37,40 @@ logger = logging.getLogger("votary")
 POLL_SECONDS = 0.25
 
 _Answer = TypeVar("_Answer")
-_Encode: TypeAlias = Callable[[Rows, Prediction], _Answer]
+_Answer_contra = TypeVar("_Answer_contra", contravariant=True)
 
 
-class Query(NamedTuple):
-    """What a request asks for, besides its rows."""
+@dataclass(slots=True)
+class Job(Generic[_Answer]):
+    """A request to score rows, with its protocol's way to read the rows and write the answer."""
 
-    model: str | None = None
-    version: int | None = None
-    combiner: str | None = None
-    detail: tuple[str, ...] = ()
-    strict: bool = False
-    id: str | None = None  # The column that holds the rows' ids.
-    record: bool = True
-    coverage: float | None = None
-    weights: Weights = ()
-    threshold: float | None = None
+    served: LoadedModel
+    query: Query
+    decode: Callable[[], Rows]
+    encode: Callable[[Rows, Prediction], _Answer]
+    light: bool  # Whether decoding and encoding are quick enough for the event loop.
+
+
+class Waiter(Protocol[_Answer_contra]):
+    """The receiver of a batched job's answer or error. An `asyncio.Future` is one."""
+
+    def cancelled(self) -> bool: ...
+    def set_result(self, answer: _Answer_contra, /) -> None: ...
+    def set_exception(self, error: Exception, /) -> None: ...
+
+
+@dataclass(slots=True)
+class _BatchEntry:
+    """A job whose rows have been read, and wait to be scored with those of others."""
+
+    job: Job[Any]
+    rows: Rows
+    waiter: Waiter[Any]
 
 
 class Service:
+    """One worker's models, queues, metrics and records."""
+
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.catalog = Catalog(Store(settings.models), settings.model)
@@ -58,7 +78,7 @@ class Service:
         self.budget = Budget(settings.budget_bytes)
         self.metrics = Metrics()
         self.request_log = open_request_log(settings.log_format)
-        self.batcher: Batcher[tuple[LoadedModel, Query]] = Batcher(self._score_batch)
+        self._batcher = Batcher(self._answer_batch)
         self.bookkeeper: Bookkeeper | None = None
         if settings.database:
             from votary.service import bookkeeping  # SQLAlchemy loads only for a database.
@@ -69,20 +89,13 @@ class Service:
 
     @contextmanager
     def running(self) -> Iterator[None]:
-        """Load the store's models, then follow it until the block ends."""
+        """Load the store's models, then follow the store until the block ends."""
         stopping = threading.Event()
-        follower = threading.Thread(
-            target=_repeat, args=(self.catalog.refresh, stopping), daemon=True
-        )
+        follower = threading.Thread(target=self._follow_store, args=(stopping,), daemon=True)
         recording = self.bookkeeper.running() if self.bookkeeper else nullcontext()
-        # Workers give the parallelism; threads of BLAS's own would fight them for the cores.
+        # Workers give the parallelism, and BLAS's threads would fight the workers for the cores.
         with threadpool_limits(1, user_api="blas"), recording:
-            with suppress(VotaryError):  # The follower reports it, and keeps trying.
-                self.catalog.refresh()
-            try:
-                self.catalog.check_ready()
-            except NotReadyError as error:
-                logger.warning("Not ready. %s", error)
+            self._load_models()
             follower.start()
             self.request_log.start()
             try:
@@ -92,114 +105,188 @@ class Service:
                 self.heavy.close()
                 self.request_log.stop()
 
-    async def find(self, name: str | None, version: int | None = None) -> LoadedModel:
-        """A request holds on to what this returns, so it never mixes versions."""
+    def find_loaded(self, name: str | None, version: int | None) -> LoadedModel | None:
+        """Return the version that a request means, or None if it must first be loaded."""
         if version is None:
             return self.catalog.find(name)
-        named = self.catalog.choose(name)
-        loaded = self.catalog.loaded(named, version)
-        return loaded or await self.heavy.run(lambda: self.catalog.pin(named, version))
+        return self.catalog.loaded(self.catalog.choose(name), version)
+
+    async def find(self, name: str | None, version: int | None = None) -> LoadedModel:
+        """Return the version that a request means, and load it if need be.
+
+        A request holds on to the result, so that its answer never mixes versions.
+        """
+        served = self.find_loaded(name, version)
+        if served is not None:
+            return served
+        assert version is not None  # A current version is always in memory.
+        load = partial(self.catalog.pin, self.catalog.choose(name), version)
+        return await self.heavy.run(load)
+
+    def submit(self, job: Job[_Answer], waiter: Waiter[_Answer]) -> Awaitable[_Answer] | None:
+        """Start a job. This is the only way to have rows scored, and it needs no task.
+
+        A small job joins a batch, which gives `waiter` the answer or the error in the loop's
+        next turn, and None is returned. For any other job, the caller must await the result.
+        A fault in the rows of a light job is raised at once.
+        """
+        if not job.light:
+            return self.heavy.run(partial(self._read_and_answer, job))
+        rows = self._read_rows(job)
+        if not _fits_inline(job, rows):
+            return self.heavy.run(partial(self._answer_alone, job, rows))
+        if job.query.detail:  # A prediction with detail cannot be split among a batch's jobs.
+            return self._answer_inline(job, rows)
+        self._batcher.add((job.served, job.query), _BatchEntry(job, rows, waiter))
+        return None
 
     async def predict(
         self,
         served: LoadedModel,
         query: Query,
         decode: Callable[[], Rows],
-        encode: _Encode[_Answer],
+        encode: Callable[[Rows, Prediction], _Answer],
         *,
         light: bool,
     ) -> _Answer:
-        """Decode, score, encode and record. `light` says that all but scoring need no thread."""
-        if not light:
-            return await self.heavy.run(
-                partial(self._decode_and_answer, served, query, decode, encode)
-            )
-        rows = self.admit(served, query, decode())
-        if not fits_inline(served, query, len(rows.values)):
-            return await self.heavy.run(partial(self._answer, served, query, rows, encode))
-        if query.detail:
-            return self._answer(served, query, rows, encode)
-        scored: asyncio.Future[Prediction] = asyncio.get_running_loop().create_future()
-        self.batcher.submit((served, query), rows.values, scored)
-        return self.finish(served, query, rows, await scored, encode)
+        """Make a job of its parts, and return its answer."""
+        return await self.answer(Job(served, query, decode, encode, light))
 
-    def _decode_and_answer(
-        self,
-        served: LoadedModel,
-        query: Query,
-        decode: Callable[[], Rows],
-        encode: _Encode[_Answer],
-    ) -> _Answer:
-        return self._answer(served, query, self.admit(served, query, decode()), encode)
+    async def answer(self, job: Job[_Answer]) -> _Answer:
+        """Submit a job, and wait for its answer."""
+        batched: asyncio.Future[_Answer] = asyncio.get_running_loop().create_future()
+        unbatched = self.submit(job, batched)
+        return await (unbatched or batched)
 
-    def admit(self, served: LoadedModel, query: Query, rows: Rows) -> Rows:
-        """All that comes between decoding rows and scoring them."""
+    # The steps of every job.
+
+    def _read_rows(self, job: Job[Any]) -> Rows:
+        """Decode a job's rows, and do all else that comes before scoring."""
+        model = job.served.model
+        query = job.query
+        rows = job.decode()
         if query.id is not None:
-            take_ids(rows, query.id, served.model.ensemble.schema)
+            take_ids(rows, query.id, model.ensemble.schema)
         if rows.warnings:
             if query.record:
-                self.metrics.count_warnings(served.model, rows.warnings)
+                self.metrics.count_warnings(model, rows.warnings)
             if query.strict:
                 rows.check_strictly()
         if self.bookkeeper and query.record:
-            self.bookkeeper.recorder.admit(served.model, rows)
-        rows.sent = tuple  # Lets go of the parsed body, which is many times its size.
+            self.bookkeeper.recorder.prepare(model, rows)
+        rows.sent = tuple  # This lets go of the parsed body, which is many times the body's size.
         return rows
 
-    def _answer(
-        self, served: LoadedModel, query: Query, rows: Rows, encode: _Encode[_Answer]
-    ) -> _Answer:
-        """Score one request's rows by themselves."""
-        limit = self.settings.max_answer_bytes
-        check_answer_size(served.model.ensemble, len(rows.values), query.detail, limit)
-        prediction = _score(served, query, rows.values)
-        if query.record:
-            self.metrics.count_rows(served.model, prediction)
-        return self.finish(served, query, rows, prediction, encode)
+    def _score(self, served: LoadedModel, query: Query, values: Values) -> Prediction:
+        model = served.model.adjusted(query.combiner, query.weights, query.threshold)
+        return model.ensemble.predict(values, query.combiner, query.detail, query.coverage)
 
-    def finish(
-        self,
-        served: LoadedModel,
-        query: Query,
-        rows: Rows,
-        prediction: Prediction,
-        encode: _Encode[_Answer],
-    ) -> _Answer:
-        """All that comes after scoring."""
+    def _finish(self, job: Job[_Answer], rows: Rows, prediction: Prediction) -> _Answer:
+        """Encode a job's answer, and record it."""
         prediction.warnings = rows.warnings
-        answer = encode(rows, prediction)
-        if self.bookkeeper and query.record:
-            self.bookkeeper.recorder.add(served.model, rows, prediction)
+        answer = job.encode(rows, prediction)
+        if self.bookkeeper and job.query.record:
+            self.bookkeeper.recorder.add(job.served.model, rows, prediction)
         return answer
 
-    def _score_batch(self, key: tuple[LoadedModel, Query], values: Values) -> Prediction:
+    # A job that is scored by itself.
+
+    def _read_and_answer(self, job: Job[_Answer]) -> _Answer:
+        return self._answer_alone(job, self._read_rows(job))
+
+    async def _answer_inline(self, job: Job[_Answer], rows: Rows) -> _Answer:
+        return self._answer_alone(job, rows)
+
+    def _answer_alone(self, job: Job[_Answer], rows: Rows) -> _Answer:
+        model = job.served.model
+        limit = self.settings.max_answer_bytes
+        check_answer_size(model.ensemble, len(rows.values), job.query.detail, limit)
+        prediction = self._score(job.served, job.query, rows.values)
+        if job.query.record:
+            self.metrics.count_rows(model, prediction)
+        return self._finish(job, rows, prediction)
+
+    # Jobs that are scored together.
+
+    def _answer_batch(self, key: tuple[LoadedModel, Query], batch: list[_BatchEntry]) -> None:
+        """Score a batch, and give each waiter its answer or its error.
+
+        The rows have been checked, and the key holds all else that could be wrong. So one job
+        cannot fail another.
+        """
         served, query = key
-        prediction = _score(served, query, values)
-        if query.record:  # Once the answers have left.
-            asyncio.get_running_loop().call_soon(self.metrics.count_rows, served.model, prediction)
-        return prediction
-
-
-def _score(served: LoadedModel, query: Query, values: Values) -> Prediction:
-    ensemble = served.model.adjusted(query.combiner, query.weights, query.threshold).ensemble
-    return ensemble.predict(values, query.combiner, query.detail, query.coverage)
-
-
-def fits_inline(served: LoadedModel, query: Query, rows: int) -> bool:
-    if rows > served.inline_rows:
-        return False
-    is_usual = not (query.combiner or query.detail or query.weights)
-    ensemble = served.model.ensemble
-    return is_usual or ensemble.combines_quickly(rows, query.combiner, query.detail, query.weights)
-
-
-def _repeat(task: Callable[[], None], stopping: threading.Event) -> None:
-    last_fault = None
-    while not stopping.wait(POLL_SECONDS):
+        entries = [entry for entry in batch if not entry.waiter.cancelled()]
+        if not entries:
+            return
         try:
-            task()
-            last_fault = None
-        except Exception as error:  # A task that died would leave the server stale for ever.
-            if str(error) != last_fault:
-                logger.error("%s", error)
-            last_fault = str(error)
+            predictions = self._score_together(served, query, entries)
+        except Exception as error:
+            for entry in entries:
+                entry.waiter.set_exception(error)
+            return
+        for entry, prediction in zip(entries, predictions, strict=True):
+            try:
+                answer = self._finish(entry.job, entry.rows, prediction)
+            except Exception as error:
+                entry.waiter.set_exception(error)
+            else:
+                entry.waiter.set_result(answer)
+
+    def _score_together(
+        self, served: LoadedModel, query: Query, entries: list[_BatchEntry]
+    ) -> list[Prediction]:
+        """Score the rows of all entries in one call, and return each entry's part."""
+        if len(entries) == 1:
+            whole = self._score(served, query, entries[0].rows.values)
+            parts = [whole]
+        else:
+            values = [entry.rows.values for entry in entries]
+            whole = self._score(served, query, Values.concatenate(values))
+            parts = _split(whole, values)
+        if query.record:  # Counting waits until the answers have left.
+            asyncio.get_running_loop().call_soon(self.metrics.count_rows, served.model, whole)
+        return parts
+
+    # Following the store.
+
+    def _load_models(self) -> None:
+        with suppress(VotaryError):  # The follower reports the error, and keeps trying.
+            self.catalog.refresh()
+        try:
+            self.catalog.check_ready()
+        except NotReadyError as error:
+            logger.warning("Not ready. %s", error)
+
+    def _follow_store(self, stopping: threading.Event) -> None:
+        last_fault = None
+        while not stopping.wait(POLL_SECONDS):
+            try:
+                self.catalog.refresh()
+                last_fault = None
+            except Exception as error:  # If this thread died, the server would be stale for ever.
+                if str(error) != last_fault:
+                    logger.error("%s", error)
+                last_fault = str(error)
+
+
+def _fits_inline(job: Job[Any], rows: Rows) -> bool:
+    """Return whether scoring the rows is quick enough for the event loop."""
+    count = len(rows.values.numbers)
+    if count > job.served.inline_rows:
+        return False
+    query = job.query
+    if not (query.combiner or query.detail or query.weights):
+        return True
+    ensemble = job.served.model.ensemble
+    return ensemble.combines_quickly(count, query.combiner, query.detail, query.weights)
+
+
+def _split(whole: Prediction, parts: list[Values]) -> list[Prediction]:
+    """Cut the prediction for some concatenated values into one prediction for each part."""
+    predictions = []
+    start = 0
+    for values in parts:
+        end = start + len(values.numbers)
+        predictions.append(whole._part(slice(start, end)))
+        start = end
+    return predictions

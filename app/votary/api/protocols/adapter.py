@@ -13,7 +13,8 @@ from votary.errors import InputError, quoted
 from votary.schema import Column, Rows, Schema, merge_warnings
 from votary.schema.notices import WarningCollector
 from votary.schema.rows import ABSENT
-from votary.service.service import Query, Service
+from votary.service.query import Query, Routes
+from votary.service.service import Service
 
 _KINDS: dict[type, str] = {dict: "an object", list: "a list", str: "text"}
 
@@ -40,9 +41,7 @@ async def read_query(
     Only the combiner is kept from this reading of the body: parsed, it would wait for its turn
     to be scored at many times its size.
     """
-    query = parse_query(scope["query_string"])
-    if query.detail or query.coverage is not None:
-        raise InputError("This protocol has no place for detail or coverage. Use /predict.")
+    query = parse_query(scope["query_string"], Routes.PROTOCOLS)
     quick = body.is_light or body.is_table
     combiner = read_combiner() if quick else await service.heavy.run(read_combiner)
     given: dict[str, Any] = {

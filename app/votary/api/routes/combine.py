@@ -9,9 +9,8 @@ from pydantic import Field
 from votary.api.bodies import Body
 from votary.api.context import TheBody, TheService, json_response
 from votary.api.json_writing import to_json
-from votary.api.openapi import WEIGHTS
 from votary.api.problems import BODY_FAULTS, problem_responses
-from votary.api.query import parse_query
+from votary.api.query import describe_query, parse_query
 from votary.api.routes.predict import OpinionAnswer, encode_opinion
 from votary.ensemble import combining
 from votary.ensemble.combiners import COMBINERS
@@ -19,7 +18,7 @@ from votary.ensemble.combining.targets import read_classes
 from votary.errors import InputError, UnsupportedFormatError, listed
 from votary.schema import Label
 from votary.service.answer_size import check_size
-from votary.service.service import Query
+from votary.service.query import Query, Routes
 
 router = APIRouter(tags=["Prediction"])
 
@@ -58,17 +57,17 @@ _EXAMPLE = {
         "targets": ["no", "yes", "yes"],
     },
 }
+_PARAMETERS = describe_query(Routes.COMBINE)
+# No model gives a default here, so the combiner is required, and its usual help does not apply.
+_PARAMETERS["combiner"] = {
+    "name": "combiner",
+    "in": "query",
+    "required": True,
+    "schema": _PARAMETERS["combiner"]["schema"],
+    "example": "accuracy_weighting",
+}
 _OPERATION = {
-    "parameters": [
-        {
-            "name": "combiner",
-            "in": "query",
-            "required": True,
-            "schema": {"type": "string", "enum": list(COMBINERS)},
-            "example": "accuracy_weighting",
-        },
-        {"name": "weights", "in": "query", "schema": WEIGHTS[0], "description": WEIGHTS[1]},
-    ],
+    "parameters": list(_PARAMETERS.values()),
     "requestBody": {
         "required": True,
         "content": {
@@ -100,7 +99,7 @@ class CombineAnswer(OpinionAnswer):
 )
 async def combine(request: Request, service: TheService, body: TheBody) -> Response:
     """Combine the answers of models that run elsewhere. It needs no stored model."""
-    query = parse_query(request.scope["query_string"], ("combiner", "weights"))
+    query = parse_query(request.scope["query_string"], Routes.COMBINE)
     if body.is_table:
         raise UnsupportedFormatError("/combine takes application/json, not a table.")
     # Even a short body can ask for a long fit, so none is answered on the event loop.

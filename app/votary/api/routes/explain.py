@@ -1,22 +1,21 @@
 """`POST /explain`."""
 
 from typing import Any
-from urllib.parse import parse_qsl, urlencode
 
 from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel, Field
 
 from votary.api.context import TheBody, TheService, find_model, json_response
 from votary.api.json_writing import to_json
-from votary.api.openapi import TAKES_ROWS
+from votary.api.openapi import takes_rows
 from votary.api.problems import BODY_FAULTS, MODEL_FAULTS, problem_responses
 from votary.api.query import parse_query
 from votary.api.routes.predict import PredictAnswer, encode
 from votary.ensemble.prediction import Prediction
-from votary.errors import InputError, TooLargeError
+from votary.errors import TooLargeError
 from votary.inspection import contributions
 from votary.schema import Rows
-from votary.service.service import Query
+from votary.service.query import Routes
 
 router = APIRouter(tags=["Prediction"])
 
@@ -39,14 +38,15 @@ class ExplainAnswer(PredictAnswer):
     "/explain",
     response_model=ExplainAnswer,
     responses=problem_responses(*BODY_FAULTS, *MODEL_FAULTS),
-    openapi_extra=TAKES_ROWS,
+    openapi_extra=takes_rows(Routes.EXPLAIN),
 )
 async def explain(request: Request, service: TheService, body: TheBody) -> Response:
     """Score a few rows as /predict does, and give each column's Shapley contribution.
 
     Each row's predicted class is explained, unless `class` names one for them all.
     """
-    query, for_class = _parse(request.scope["query_string"])
+    query = parse_query(request.scope["query_string"], Routes.EXPLAIN)
+    for_class = query.explained_class
     served = await find_model(service, query, request.scope)
     model = served.model
     if for_class is not None:  # Refused before any row is scored and recorded.
@@ -68,16 +68,6 @@ async def explain(request: Request, service: TheService, body: TheBody) -> Respo
         return to_json(encode(model, rows, prediction) | {"explanations": _encode_reasons(reasons)})
 
     return json_response(await service.predict(served, query, decode, with_reasons, light=False))
-
-
-def _parse(query_string: bytes) -> tuple[Query, str | None]:
-    """The query of /predict, and the class, which only this route takes."""
-    pairs = parse_qsl(query_string.decode("latin-1"))
-    classes = {text for name, text in pairs if name == "class"}
-    if len(classes) > 1:
-        raise InputError("The query gives 'class' more than one value.")
-    others = urlencode([(name, text) for name, text in pairs if name != "class"])
-    return parse_query(others.encode()), min(classes, default=None)
 
 
 def _encode_reasons(reasons: contributions.Explanation) -> list[dict[str, Any]]:

@@ -7,16 +7,18 @@ from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel, Field
 from starlette.types import Receive, Scope
 
-from votary.api.bodies import read_body
+from votary.api.bodies import Body, read_body
 from votary.api.context import TheService, find_model, json_response
 from votary.api.json_writing import to_json
-from votary.api.openapi import TAKES_ROWS
+from votary.api.openapi import takes_rows
 from votary.api.problems import BODY_FAULTS, MODEL_FAULTS, NoticeAnswer, problem_responses
 from votary.api.query import parse_query
 from votary.ensemble.prediction import Opinion, Prediction
 from votary.errors import Notice
 from votary.schema import Label, Rows
-from votary.service.service import Service
+from votary.service.catalog import LoadedModel
+from votary.service.query import Query, Routes
+from votary.service.service import Job, Service
 from votary.store import StoredModel
 
 router = APIRouter(tags=["Prediction"])
@@ -46,7 +48,7 @@ class PredictAnswer(OpinionAnswer):
     "/predict",
     response_model=PredictAnswer,
     responses=problem_responses(*BODY_FAULTS, *MODEL_FAULTS),
-    openapi_extra=TAKES_ROWS,
+    openapi_extra=takes_rows(Routes.PREDICT),
 )
 async def predict(request: Request, service: TheService) -> Response:
     """Score rows. A row is an object keyed by column, or an array in the model's column order."""
@@ -55,17 +57,18 @@ async def predict(request: Request, service: TheService) -> Response:
 
 
 async def answer(service: Service, scope: Scope, receive: Receive) -> bytes:
+    """Receive a request over ASGI, and return the body of its answer."""
     query = parse_query(scope["query_string"])
     body = await read_body(scope, receive, service.settings)
     served = await find_model(service, query, scope)
-    model = served.model
-    return await service.predict(
-        served,
-        query,
-        decode=partial(body.rows, model.ensemble.schema),
-        encode=partial(as_json, model),
-        light=body.is_light,
-    )
+    return await service.answer(make_job(served, query, body))
+
+
+def make_job(served: LoadedModel, query: Query, body: Body) -> Job[bytes]:
+    """Return the job that a request stands for, under either transport."""
+    decode = partial(body.rows, served.model.ensemble.schema)
+    encode = partial(as_json, served.model)
+    return Job(served, query, decode, encode, body.is_light)
 
 
 def as_json(model: StoredModel, rows: Rows, prediction: Prediction) -> bytes:
