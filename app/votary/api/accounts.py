@@ -54,4 +54,4 @@ class RequestAccounts:
         for record in records:
             _, _, seconds, _, route, status, labels = record
             self._metrics.count_request(route, status, labels, seconds)
-            self._log.add(record)
+            self._log.put_nowait(record)

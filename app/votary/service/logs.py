@@ -10,6 +10,7 @@ from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from functools import lru_cache
+from logging.handlers import QueueHandler
 from select import PIPE_BUF
 from typing import Generic, TypeAlias, TypeVar
 
@@ -29,7 +30,7 @@ RequestRecord: TypeAlias = tuple[float, bytes, float, str, str, int, ModelLabels
 
 
 class LogQueue(Generic[_Entry]):
-    """Entries that a thread of their own writes in bulk, so that `add` never waits.
+    """Entries that a thread of their own writes in bulk, so that `put_nowait` never waits.
 
     If nothing reads the log, the oldest are dropped.
     """
@@ -37,7 +38,7 @@ class LogQueue(Generic[_Entry]):
     def __init__(self, as_line: Callable[[_Entry], bytes], capacity: int) -> None:
         self._as_line = as_line
         self._entries: deque[_Entry] = deque(maxlen=capacity)
-        self.add = self._entries.append
+        self.put_nowait = self._entries.append
 
     def start(self) -> None:
         self._stopping = threading.Event()
@@ -79,23 +80,15 @@ def open_request_log(log_format: str) -> LogQueue[RequestRecord]:
 
 def configure_logging(log_format: str) -> None:
     """Queue all of this process's messages, those of libraries and their warnings included."""
-    handler = _QueueHandler()
+    queue = LogQueue(_message_as_line, 10_000)
+    queue.start()
+    atexit.register(queue.stop)
+    handler = QueueHandler(queue)  # type: ignore[arg-type]  # It calls only `put_nowait`.
     handler.setFormatter(_Formatter(log_format))
     logging.getLogger().addHandler(handler)
     logging.captureWarnings(True)
     for name in ("votary", "uvicorn"):
         logging.getLogger(name).setLevel(logging.INFO)
-
-
-class _QueueHandler(logging.Handler):
-    def __init__(self) -> None:
-        super().__init__()
-        self._queue: LogQueue[str] = LogQueue(_message_as_line, 10_000)
-        self._queue.start()
-        atexit.register(self._queue.stop)
-
-    def emit(self, record: logging.LogRecord) -> None:
-        self._queue.add(self.format(record))
 
 
 class _Formatter(logging.Formatter):
@@ -116,8 +109,8 @@ class _Formatter(logging.Formatter):
         ).decode()
 
 
-def _message_as_line(message: str) -> bytes:
-    return f"{message}\n".encode(errors="backslashreplace")
+def _message_as_line(record: logging.LogRecord) -> bytes:
+    return f"{record.message}\n".encode(errors="backslashreplace")
 
 
 def _request_as_text(request: RequestRecord) -> bytes:
