@@ -5,6 +5,7 @@ from opentelemetry import trace
 from starlette.testclient import TestClient
 
 from votary.api.app import create_app
+from votary.cli import flags
 from votary.errors import InputError
 from votary.service.settings import Settings
 
@@ -81,16 +82,18 @@ def test_workers_find_the_same_origins(monkeypatch):
 @pytest.mark.parametrize(
     ("given", "flag"),
     [
-        ({"cors_origins": ["app.example"]}, "--cors-origin must"),
-        ({"cors_origins": ["https://app.example/page"]}, "--cors-origin must"),
-        ({"root_path": "https://app.example/api"}, "--root-path must"),
-        ({"read_timeout": 0}, "--read-timeout cannot"),
-        ({"keep_alive": float("nan")}, "--keep-alive cannot"),
+        ({"cors_origins": ["app.example"]}, "--cors-origin"),
+        ({"cors_origins": ["https://app.example/page"]}, "--cors-origin"),
+        ({"root_path": "https://app.example/api"}, "--root-path"),
+        ({"read_timeout": 0}, "--read-timeout"),
+        ({"keep_alive": float("nan")}, "--keep-alive"),
     ],
 )
 def test_a_setting_that_could_not_work_is_refused(given, flag):
-    with pytest.raises(InputError, match=flag):
+    with pytest.raises(InputError, match=r"must be|cannot be") as caught:
         Settings.parse(given)
+    assert flags.worded(caught.value).endswith(f"Correct {flag}.")
+    assert "--" not in str(caught.value)
 
 
 def test_predict_has_a_span_when_tracing_is_on(models, monkeypatch):

@@ -66,4 +66,4 @@ def test_a_port_in_use_is_a_mistake_too(tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         failed = run_votary("serve", "--port", taken.getsockname()[1], cwd=tmp_path)
     assert failed.returncode == 2
-    assert "already in use" in failed.stderr
+    assert "already in use. Choose another with --port." in failed.stderr

@@ -109,7 +109,7 @@ def test_the_port_that_kubernetes_injects_is_ignored(monkeypatch):
 
 
 def test_a_bad_setting_is_named_as_it_was_given(monkeypatch):
-    with pytest.raises(InputError, match="--max-rows cannot be 0"):
+    with pytest.raises(InputError, match=r"cannot be 0: .* Correct `max_rows=`"):
         Settings.parse({"max_rows": 0})
     monkeypatch.setenv("VOTARY_LOG_FORMAT", "xml")
     with pytest.raises(InputError, match="VOTARY_LOG_FORMAT cannot be 'xml'"):

@@ -1,6 +1,7 @@
 """Running the application under uvicorn."""
 
 import ctypes
+import errno
 import gc
 import logging
 import os
@@ -18,7 +19,7 @@ from starlette.types import ASGIApp
 from votary.api.connection import Connection
 from votary.api.keys import ApiKeys
 from votary.api.workers import Supervisor, follow_parent
-from votary.errors import DatabaseError, InputError
+from votary.errors import DatabaseError, InputError, Remedy
 from votary.service.logs import configure_logging
 from votary.service.settings import Settings
 
@@ -113,7 +114,10 @@ def _check_address(host: str, port: int) -> None:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
         socket.create_server((host, port), family=family).close()
     except OSError as error:
-        reason = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
+        has_code = error.errno is not None and error.errno > 0  # A failed lookup's is negative.
+        reason = os.strerror(error.errno or 0) if has_code else error.strerror
+        setting = "port" if error.errno in (errno.EADDRINUSE, errno.EACCES) else "host"
         raise InputError(
-            f"Cannot listen on {host}:{port}: {reason}. Choose another --host or --port."
+            f"Cannot listen on {host}:{port}: {reason}.",
+            remedy=Remedy(setting, advice="Choose another with {}."),
         ) from None

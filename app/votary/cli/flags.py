@@ -4,6 +4,8 @@ from votary.errors import Notice, Remedy, VotaryError, quoted
 
 # The flags that turn a switch off, where they are not `--no-` and the switch's name.
 _OPPOSITES = {"day_first": "--month-first"}
+# The flags that are not their option's name. A repeatable flag takes one value at a time.
+_RENAMED = {"cors_origins": "--cors-origin"}
 
 
 def as_flags(remedy: Remedy) -> str:
@@ -23,7 +25,7 @@ def worded(message: str | Notice | VotaryError) -> str:
 
 
 def flag(option: str) -> str:
-    return "--" + option.replace("_", "-")
+    return _RENAMED.get(option, "--" + option.replace("_", "-"))
 
 
 def opposite_flag(option: str) -> str:

@@ -163,7 +163,7 @@ class Catalog:
 
     def _why_empty(self) -> str:
         return " ".join(self.problems.values()) or (
-            "Run `votary train FILE --target COLUMN`, `votary promote` or `votary demo`; "
+            "Run `votary train`, `votary promote` or `votary demo`; "
             "a running server picks up the model by itself."
         )
 

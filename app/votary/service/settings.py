@@ -8,16 +8,21 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, ValidationError, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
-from votary.errors import InputError, quoted
+from votary.errors import InputError, Remedy, quoted
 from votary.support.files import check_not_url
+
+MEGABYTE = 2**20
 
 _ORIGIN = re.compile(r"\*|[a-z][a-z0-9+.-]*://[^/?#*@\s]+")
 _DEFAULT_PORT = re.compile(r"^(http://.*):80$|^(https://.*):443$")
 _ROOT_PATH = re.compile(r"(/[\w.~:@+-]+)*", re.ASCII)
-_MIN_ANSWER_BYTES = 2**28  # 100,000 rows of 100 classes fit.
+_MIN_ANSWER_BYTES = 256 * MEGABYTE  # 100,000 rows of 100 classes fit.
+_DAY_SECONDS = 86_400
 
 
 class Settings(BaseSettings):
+    """The settings of a server. docs/operations.md explains each."""
+
     model_config = SettingsConfigDict(env_prefix="VOTARY_", env_ignore_empty=True, frozen=True)
 
     models: Path = Path("models")
@@ -28,19 +33,21 @@ class Settings(BaseSettings):
     max_body_mb: float = Field(default=32, gt=0, allow_inf_nan=False)
     max_rows: int = Field(default=100_000, ge=1)
     max_queue: int = Field(default=32, ge=1)
-    read_timeout: float = Field(default=30, gt=0, le=86_400)
-    keep_alive: float = Field(default=75, gt=0, le=86_400)
+    read_timeout: float = Field(default=30, gt=0, le=_DAY_SECONDS)
+    keep_alive: float = Field(default=75, gt=0, le=_DAY_SECONDS)
     root_path: str = ""
     cors_origins: Annotated[tuple[str, ...], NoDecode] = ()
     log_format: Literal["text", "json"] = "text"
-    database: str | None = Field(default=None, repr=False)  # It may hold a password.
-    api_keys: str = Field(default="", repr=False)  # Separated by commas.
+    database: str | None = Field(default=None, repr=False)  # The address may hold a password.
+    api_keys: str = Field(default="", repr=False)  # The keys are separated by commas.
 
     @field_validator("port", mode="before")
     @classmethod
     def _ignore_service_link(cls, port: object) -> object:
-        """Kubernetes sets VOTARY_PORT=tcp://... in every pod beside a Service named votary."""
-        return cls.model_fields["port"].default if str(port).startswith("tcp://") else port
+        """Ignore the VOTARY_PORT=tcp://... that Kubernetes sets beside a Service named votary."""
+        if str(port).startswith("tcp://"):
+            return cls.model_fields["port"].default
+        return port
 
     @field_validator("models")
     @classmethod
@@ -51,48 +58,73 @@ class Settings(BaseSettings):
     @field_validator("root_path")
     @classmethod
     def _read_root_path(cls, prefix: str) -> str:
-        if not _ROOT_PATH.fullmatch(path := f"/{prefix.strip('/')}".rstrip("/")):
-            raise InputError(f"--root-path must be a path such as /votary, not {quoted(prefix)}.")
+        """Give a prefix one slash at its start, and none at its end."""
+        segments = prefix.strip("/")
+        path = f"/{segments}" if segments else ""
+        if not _ROOT_PATH.fullmatch(path):
+            raise InputError(
+                f"The root path must be a path such as /votary, not {quoted(prefix)}.",
+                remedy=_correct("root_path"),
+            )
         return path
 
     @field_validator("cors_origins", mode="before")
     @classmethod
     def _read_origins(cls, given: str | Sequence[str]) -> list[str]:
-        """Spell them as a browser does, since any other spelling would silently match nothing."""
-        texts = (given if isinstance(given, str) else ",".join(given)).replace(",", " ").split()
-        origins = [_DEFAULT_PORT.sub(r"\1\2", text.lower().removesuffix("/")) for text in texts]
-        if wrong := [origin for origin in origins if not _ORIGIN.fullmatch(origin)]:
-            raise InputError(
-                "--cors-origin must be '*', or a scheme and a host such as https://app.example, "
-                f"not {quoted(wrong[0])}."
-            )
-        return origins
+        text = given if isinstance(given, str) else ",".join(given)
+        return [_read_origin(origin) for origin in text.replace(",", " ").split()]
 
     @classmethod
     def parse(cls, given: Mapping[str, Any]) -> "Settings":
+        """Read the options given and the variables, and name the source of a bad value."""
         try:
             return cls(**given)
         except ValidationError as error:
             fault = error.errors()[0]
-            name = str(fault["loc"][0])
-            source = f"--{name.replace('_', '-')}" if name in given else f"VOTARY_{name.upper()}"
-            reason = fault["msg"].replace("Input", "it")
-            raise InputError(f"{source} cannot be {quoted(fault['input'])}: {reason}.") from None
+        name = str(fault["loc"][0])
+        reason = fault["msg"].replace("Input", "it")
+        refusal = f"cannot be {quoted(fault['input'])}: {reason}."
+        if name in given:
+            raise InputError(f"A setting {refusal}", remedy=_correct(name))
+        raise InputError(f"{_variable(name)} {refusal}")
+
+    @property
+    def max_body_bytes(self) -> int:
+        """The limit on a request's body."""
+        return int(self.max_body_mb * MEGABYTE)
 
     @property
     def max_answer_bytes(self) -> int:
+        """The limit on an answer's estimated size."""
         return max(8 * self.max_body_bytes, _MIN_ANSWER_BYTES)
 
     @property
     def budget_bytes(self) -> int:
-        """For all requests and answers in a worker's memory."""
+        """The limit on all the requests and answers in a worker's memory."""
         return 2 * self.max_answer_bytes
 
-    @property
-    def max_body_bytes(self) -> int:
-        return int(self.max_body_mb * 2**20)
-
     def to_environment(self) -> dict[str, str]:
-        """The variables under which a worker process finds the same settings."""
-        values = self.model_dump(exclude_none=True) | {"cors_origins": ",".join(self.cors_origins)}
-        return {f"VOTARY_{name.upper()}": str(value) for name, value in values.items()}
+        """Return the variables under which a worker process finds the same settings."""
+        values = self.model_dump(exclude_none=True)
+        values["cors_origins"] = ",".join(self.cors_origins)
+        return {_variable(name): str(value) for name, value in values.items()}
+
+
+def _read_origin(text: str) -> str:
+    """Spell an origin as a browser does, since any other spelling would silently match nothing."""
+    origin = _DEFAULT_PORT.sub(r"\1\2", text.lower().removesuffix("/"))
+    if not _ORIGIN.fullmatch(origin):
+        raise InputError(
+            "An origin must be '*', or a scheme and a host such as https://app.example, "
+            f"not {quoted(origin)}.",
+            remedy=_correct("cors_origins"),
+        )
+    return origin
+
+
+def _correct(setting: str) -> Remedy:
+    return Remedy(setting, advice="Correct {}.")
+
+
+def _variable(setting: str) -> str:
+    return f"VOTARY_{setting.upper()}"

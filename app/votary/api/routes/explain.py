@@ -58,7 +58,7 @@ async def explain(request: Request, service: TheService, body: TheBody) -> Respo
         if len(rows.values) > most:
             raise TooLargeError(
                 f"The request has {len(rows.values):,} rows; the limit for explaining this model "
-                f"is {most}. Split it, or use `votary predict --explain`."
+                f"is {most}. Split it, or give the file to the `votary` command."
             )
         return rows
 

@@ -1,39 +1,25 @@
 """The routes that measure nodes, rank columns and grow trees. They need no model."""
 
-from dataclasses import fields
-from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias
+from typing import TYPE_CHECKING, Annotated, Any
 
 from fastapi import APIRouter, Query, Response
-from pydantic import BaseModel, ConfigDict, Field
-from pydantic.json_schema import SkipJsonSchema
 
 from votary.api.bodies import Body
 from votary.api.context import TheBody, TheService, json_response
-from votary.api.problems import BODY_FAULTS, as_parameters, problem_responses
+from votary.api.problems import BODY_FAULTS, problem_responses
 from votary.api.protocols.openapi import CELL
+from votary.api.query_models import NodeQuery, TableQuery, TreeFormat, TreeQuery
+from votary.api.wording import TABLE_WORDING
 from votary.impurity import Ranking, Tree, node_measures
 from votary.impurity.from_table import ranking_of, tree_of
-from votary.impurity.options import (
-    Base,
-    Criterion,
-    Missing,
-    Prune,
-    Pruning,
-    SplitOptions,
-    Splits,
-    StoppingRules,
-)
-from votary.schema import Task
+from votary.impurity.options import Pruning, StoppingRules
 
 if TYPE_CHECKING:
-    from votary.tables import Dataset, ReadOptions
+    from votary.tables import Dataset
 
 router = APIRouter(prefix="/impurity", tags=["Impurity"])
 
 TREE_SECONDS = 30  # A wide table could otherwise hold a place in the queue for many minutes.
-
-Absent: TypeAlias = SkipJsonSchema[None]  # A query can leave a parameter out, but has no null.
-Format: TypeAlias = Literal["json", "svg", "text"]
 
 # For the `responses` of a route that answers with `tree_response`.
 TREE_FORMATS: dict[int | str, dict[str, Any]] = {
@@ -43,72 +29,6 @@ TREE_FORMATS: dict[int | str, dict[str, Any]] = {
         }
     }
 }
-
-
-class NodeQuery(BaseModel):
-    model_config = ConfigDict(extra="forbid")  # Ignoring a misspelt option would be a wrong answer.
-
-    base: Base = Field("2", description="Of entropy: bits, nats or hartleys.")
-
-
-class FileQuery(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
-    categorical: tuple[str, ...] = Field((), description="Columns to read as categories.")
-    numeric: tuple[str, ...] = Field((), description="Columns to read as numbers.")
-    ignore: tuple[str, ...] = Field((), description="Columns to leave out.")
-    separator: str | Absent = Field(None, description="One character, or 'tab'.")
-    encoding: str | Absent = Field(None, description="Such as utf-8 or cp1250.")
-    header: bool | Absent = Field(None, description="Whether a row names the columns.")
-    decimal: Literal[".", ","] | Absent = Field(None, description="The decimal mark.")
-    day_first: bool | Absent = Field(None, description="How to read 01/02/2024.")
-    sheet: str | Absent = Field(None, description="The sheet of a workbook.")
-
-    def read_options(self) -> "ReadOptions":
-        from votary.tables import ReadOptions
-
-        return ReadOptions(**self.model_dump(include=set(FileQuery.model_fields)))
-
-
-class TableQuery(FileQuery, NodeQuery):
-    target: str = Field(description="The column to explain.", json_schema_extra={"example": "late"})
-    task: Task | Absent = Field(None, description="Otherwise inferred from the target.")
-    criterion: Criterion | Absent = Field(None, description="Entropy, or variance for regression.")
-    splits: Splits = Field("multiway", description="For categories: a branch each, or two sides.")
-    missing: Missing = Field("category", description="Give gaps a branch, or score without them.")
-
-    def search(self) -> SplitOptions:
-        return SplitOptions(**self.model_dump(include={f.name for f in fields(SplitOptions)}))
-
-    def read(self, body: Body) -> "Dataset":
-        from votary.tables import learn
-
-        options = self.read_options()
-        table = body.table(options, target=self.target)
-        return learn(table, self.target, options, task=self.task, for_trees=True)
-
-
-class TreeQuery(TableQuery):
-    max_depth: int | Absent = Field(None, ge=0, description="Splits on the way to a leaf, at most.")
-    min_samples_leaf: int = Field(1, ge=1, description="Rows in a leaf, at least.")
-    min_samples_split: int = Field(2, ge=2, description="Rows in a node that splits, at least.")
-    min_gain: float = Field(0, ge=0, description="The gain of a split, at least.")
-    cp: float | Absent = Field(
-        None, ge=0, le=1, description="Prune splits that remove at most this share of the error."
-    )
-    prune: Prune | Absent = Field(None, description="Choose the size by cross-validation.")
-    format: Format = "json"
-
-    def grow(self, body: Body) -> Tree:
-        stopping = StoppingRules(
-            max_depth=self.max_depth,
-            min_samples_split=self.min_samples_split,
-            min_gain=self.min_gain,
-            max_seconds=TREE_SECONDS,
-        )
-        # Only JSON shows the table.
-        pruning = Pruning(cp=self.cp, prune=self.prune, with_errors=self.format == "json")
-        return tree_of(self.read(body), self.search(), stopping, pruning, as_parameters)
 
 
 def _object_with(key: str, items: dict[str, Any], **limits: int) -> dict[str, Any]:
@@ -202,9 +122,12 @@ async def rank_features(
     service: TheService, body: TheBody, query: Annotated[TableQuery, Query()]
 ) -> Response:
     """Every column's best split, best first."""
-    return await service.heavy.run(
-        lambda: json_response(ranking_of(query.read(body), query.search(), as_parameters))
-    )
+
+    def rank() -> Response:
+        dataset = _read_dataset(body, query)
+        return json_response(ranking_of(dataset, query.split_options(), TABLE_WORDING))
+
+    return await service.heavy.run(rank)
 
 
 @router.post(
@@ -214,10 +137,32 @@ async def grow_tree(
     service: TheService, body: TheBody, query: Annotated[TreeQuery, Query()]
 ) -> Response:
     """A decision tree of the table, as nodes, as a picture or as rules in text."""
-    return await service.heavy.run(lambda: tree_response(query.grow(body), query.format))
+    return await service.heavy.run(lambda: tree_response(_grow(body, query), query.format))
 
 
-def tree_response(tree: Tree, format: Format) -> Response:
+def _read_dataset(body: Body, query: TableQuery) -> "Dataset":
+    from votary.tables import learn
+
+    options = query.read_options()
+    table = body.table(options, target=query.target)
+    return learn(table, query.target, options, task=query.task, for_trees=True)
+
+
+def _grow(body: Body, query: TreeQuery) -> Tree:
+    stopping = StoppingRules(
+        max_depth=query.max_depth,
+        min_samples_split=query.min_samples_split,
+        min_gain=query.min_gain,
+        max_seconds=TREE_SECONDS,
+    )
+    shows_errors = query.format == "json"  # Only JSON has the table of errors by size.
+    pruning = Pruning(cp=query.cp, prune=query.prune, with_errors=shows_errors)
+    dataset = _read_dataset(body, query)
+    return tree_of(dataset, query.split_options(), stopping, pruning, TABLE_WORDING)
+
+
+def tree_response(tree: Tree, format: TreeFormat) -> Response:
+    """Return a tree as nodes, as rules in text or as a picture."""
     if format == "json":
         return json_response(tree)
     if format == "text":

@@ -7,8 +7,8 @@ from pydantic import Field
 
 from votary.api.context import TheService
 from votary.api.problems import MODEL_FAULTS, problem_responses
-from votary.api.routes.impurity import TREE_FORMATS, Absent, Format, tree_response
-from votary.api.routes.models import VersionQuery
+from votary.api.query_models import Absent, TreeFormat, VersionQuery
+from votary.api.routes.impurity import TREE_FORMATS, tree_response
 from votary.impurity import Tree
 from votary.inspection.member_tree import member_tree
 
@@ -17,7 +17,7 @@ router = APIRouter(tags=["Models"])
 
 class MemberTreeQuery(VersionQuery):
     max_depth: int | Absent = Field(None, ge=0, description="Show only the top.")
-    format: Format = "json"
+    format: TreeFormat = "json"
 
 
 @router.get(

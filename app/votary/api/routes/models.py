@@ -7,18 +7,12 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from votary.api.context import TheService
 from votary.api.problems import MODEL_FAULTS, problem_responses
-from votary.api.routes.impurity import Absent
+from votary.api.query_models import VersionQuery
 from votary.ensemble.combiners import COMBINERS
 from votary.inspection.summary import describe
 from votary.schema import Label, Task
 
 router = APIRouter(tags=["Models"])
-
-
-class VersionQuery(BaseModel):
-    model_config = ConfigDict(extra="forbid")  # A misspelt `version` would show the wrong one.
-
-    version: int | Absent = Field(None, description="Defaults to the current one.")
 
 
 class ModelSummary(BaseModel):

@@ -10,9 +10,8 @@ from fastapi.staticfiles import StaticFiles
 from starlette.types import Scope
 
 from votary.api.context import TheBody, TheService, json_response
-from votary.api.problems import as_parameters
-from votary.api.routes.impurity import FileQuery
-from votary.api.routes.models import VersionQuery
+from votary.api.query_models import FileQuery, VersionQuery
+from votary.api.wording import TABLE_WORDING
 from votary.ensemble.ensemble import Ensemble
 from votary.schema import Column, NumericColumn
 from votary.support.arrays import Floats
@@ -64,7 +63,7 @@ async def list_columns(
         from votary import tables
 
         options = query.read_options()
-        return json_response(tables.inspect(body.table(options), options).to_json(as_parameters))
+        return json_response(tables.inspect(body.table(options), options).to_json(TABLE_WORDING))
 
     return await service.heavy.run(read)
 

@@ -13,8 +13,8 @@ from votary.api.json_writing import to_json
 from votary.api.openapi import takes_rows
 from votary.api.problems import BODY_FAULTS, MODEL_FAULTS, NoticeAnswer, problem_responses
 from votary.api.query import parse_query
+from votary.api.wording import PREDICT_WORDING
 from votary.ensemble.prediction import Opinion, Prediction
-from votary.errors import Notice
 from votary.schema import Label, Rows
 from votary.service.catalog import LoadedModel
 from votary.service.query import Query, Routes
@@ -37,7 +37,9 @@ class PredictAnswer(OpinionAnswer):
     classes: list[Label] = Field(default=[], description="Sorted. Absent for regression.")
     ids: list[str | int] = Field(default=[], description="If given, or if the server records.")
     warnings: list[NoticeAnswer]
-    review: list[bool] = Field(default=[], description="For a model trained with --review.")
+    review: list[bool] = Field(
+        default=[], description="For a model trained to send rows to review."
+    )
     intervals: list[tuple[float, float]] = Field(default=[], description="With coverage.")
     members: dict[str, OpinionAnswer] = Field(default={}, description="With detail=members.")
     disagreement: list[float] = Field(default=[], description="With detail=members.")
@@ -82,7 +84,7 @@ def encode(model: StoredModel, rows: Rows, prediction: Prediction) -> dict[str, 
     if rows.ids is not None:
         document["ids"] = rows.ids
     document |= encode_opinion(prediction)
-    document["warnings"] = list(map(Notice.to_json, prediction.warnings))
+    document["warnings"] = [warning.to_json(PREDICT_WORDING) for warning in prediction.warnings]
     if prediction.review is not None:
         document["review"] = prediction.review
     if prediction.intervals is not None:

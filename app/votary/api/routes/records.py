@@ -9,8 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from votary.api.context import MODEL_LABELS, TheBody, TheService, json_response
 from votary.api.problems import BODY_FAULTS, MODEL_FAULTS, problem_responses
 from votary.api.protocols.openapi import CELL, IDS, TEXT, a_list, an_object
-from votary.api.routes.impurity import Absent
-from votary.api.routes.models import VersionQuery
+from votary.api.query_models import Absent, VersionQuery
 from votary.errors import NotFoundError
 from votary.schema import Label
 from votary.service.ids import as_id
@@ -126,5 +125,7 @@ async def show_monitor(
 
 def _bookkeeper(service: Service) -> "Bookkeeper":
     if service.bookkeeper is None:
-        raise NoDatabaseError("This server records nothing. Start it with --database.")
+        raise NoDatabaseError(
+            "This server records nothing, because it was started without a database."
+        )
     return service.bookkeeper

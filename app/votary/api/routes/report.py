@@ -9,7 +9,7 @@ from fastapi.responses import HTMLResponse
 
 from votary.api.context import TheService
 from votary.api.problems import MODEL_FAULTS, problem_responses
-from votary.api.routes.models import VersionQuery
+from votary.api.query_models import VersionQuery
 from votary.report.renderer import ReportRenderer
 
 
