@@ -89,5 +89,7 @@ class CombinerSet(Mapping[str, FittedCombiner]):
         if self._policy is not None:
             if name not in self.rules:
                 self.rules[name] = learn_rule(self._policy, fitted, self._validation)
-            fitted = self.rules[name].wrap(fitted)
+            calibration = self.rules[name].calibration
+            if calibration is not None:
+                fitted = fitted.followed_by(calibration)
         self.ready[name] = fitted

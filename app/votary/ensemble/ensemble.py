@@ -1,54 +1,46 @@
 """A schema, its members and their fitted combiners: everything that scores a row."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from copy import copy
-from dataclasses import dataclass
-from functools import partial
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
-from votary.ensemble.column_map import ColumnMap
 from votary.ensemble.combiner_set import CombinerSet
-from votary.ensemble.combiners import FittedCombiner, Parameters, Validation, check_has_weights
+from votary.ensemble.combiners import (
+    FittedCombiner,
+    Floor,
+    Parameters,
+    Validation,
+    check_has_weights,
+)
 from votary.ensemble.combiners.own_weights import Weights, align_weights
-from votary.ensemble.decisions import DecisionRule, Policy, Residuals
-from votary.ensemble.encoders.base import Cache
-from votary.ensemble.frames import FrameBuilder
-from votary.ensemble.members import Member
+from votary.ensemble.decisions import (
+    ClassDecision,
+    Decision,
+    DecisionRule,
+    Policy,
+    Residuals,
+    Threshold,
+    ValueDecision,
+)
+from votary.ensemble.graph import CHUNK_ROWS, Graph, MemberGroup, MemberPipeline
 from votary.ensemble.prediction import Opinion, Prediction, label_array
-from votary.ensemble.preprocessing import Preprocessor
-from votary.ensemble.sparse import SparsePreprocessor
 from votary.errors import InputError, listed, quoted
 from votary.schema import Schema, Values
 from votary.support.arrays import Floats, Integers
 
+__all__ = ["CHUNK_ROWS", "DETAILS", "Ensemble", "MemberPipeline"]
+
 DETAILS = ("members", "combiners")
 
-# Bounds the memory of a call, and keeps a chunk's features and similarities in cache.
-CHUNK_ROWS = 512
-
-_KEPT_VARIANTS = 32  # Sets of callers' weights whose calibration and residuals are remembered.
+_KEPT_VARIANTS = 32  # How many sets of callers' weights are remembered, and how many thresholds.
 _QUICK_WORK = 2_000_000  # Multiplications that take about a millisecond.
 
 
-@dataclass(frozen=True, eq=False)
-class MemberPipeline:
-    """A member, and the preprocessor that makes its features. Members may share one."""
-
-    member: Member
-    preprocessor: Preprocessor | SparsePreprocessor | ColumnMap | FrameBuilder
-
-    def features(self, values: Values, cache: Cache) -> Any:
-        """In the form that is quickest to make, where `transform` gives the one to fit on."""
-        if isinstance(self.preprocessor, SparsePreprocessor):
-            return self.preprocessor.rows(values, cache)
-        return self.preprocessor.transform(values, cache)
-
-
 class Ensemble:
-    """Immutable, and safe to call from several threads.
+    """The members and combiners of one version. It is immutable, and safe to call from threads.
 
     `parameters`, `rules` and `residuals` are by combiner. The first two are fitted if not given.
     """
@@ -72,36 +64,31 @@ class Ensemble:
         self.combiners = CombinerSet(validation, policy, rules or {}, parameters)
         self.policy = policy
         self.residuals = dict(residuals or {})
-        self._variants: dict[tuple[Weights, str | None], Ensemble] = {}
-        self._threshold: float | None = None
-        self._pipelines = list(pipelines.values())
-        self._outputs = schema.target.outputs
-        self._classes = schema.target.classes or None
         self.labels = label_array(schema.target.classes)
 
-    def __reduce__(self) -> tuple[Callable[..., "Ensemble"], tuple[object, ...]]:
-        """Fitted combiners are closures, so a copy builds its own, as a loaded model does."""
-        build = partial(
-            Ensemble,
-            policy=self.policy,
-            parameters={name: one.parameters for name, one in self.combiners.ready.copy().items()},
-            rules=self.combiners.rules.copy(),
-            residuals=self.residuals,
-        )
-        return build, (self.schema, self.pipelines, self.validation, self.default_combiner)
+        floor = None if validation.floor is None else Floor(validation.floor)
+        self._members = MemberGroup(tuple(pipelines.values()), schema.target.outputs, floor)
+        self._threshold: Threshold | None = None
+        self._start_caches()
 
-    def __copy__(self) -> "Ensemble":
-        """Shares every part, where `__reduce__` would build them again."""
-        other = object.__new__(Ensemble)
-        vars(other).update(vars(self))
-        return other
+    def graph(self, combiner: str | None = None) -> Graph:
+        """Return the steps that score a row under a combiner, or under the default one."""
+        name = self.default_combiner if combiner is None else combiner
+        graph = self._graphs.get(name)
+        if graph is None:
+            graph = self._build_graph(name)
+            self._graphs[name] = graph
+        return graph
 
     def combiner(self, name: str | None) -> FittedCombiner:
-        ready = self.combiners.ready.get(self.default_combiner if name is None else name)
-        return ready or self.combiners[self.combiner_name(name)]
+        """Return a fitted combiner by its name, or the default one."""
+        return self.graph(name).combiner
 
     def combiner_name(self, name: str | None, *, weighted: bool = False) -> str:
-        """The combiner that a request means. `weighted` says that it brings its own weights."""
+        """Return the name of the combiner that a request means, or raise if there is none.
+
+        `weighted` says that the request brings its own weights.
+        """
         task = self.schema.target.task
         if name is None:
             if weighted and self.combiners[self.default_combiner].weights is None:
@@ -112,76 +99,17 @@ class Ensemble:
             check_has_weights(name, task)
         return name
 
-    def with_weights(self, weights: Weights, combiner: str | None) -> "Ensemble":
-        """This ensemble, but with these weights in that combiner, which is its default.
-
-        Its calibration, review threshold and residuals are those of the new weights.
-        """
-        if known := self._variants.get((weights, combiner)):
-            return known
-        name = self.combiner_name(combiner, weighted=True)
-        aligned = align_weights(weights, list(self.pipelines))
-        variant = copy(self)
-        variant.default_combiner, variant._variants = name, {}
-        variant.combiners = self.combiners.rebuilt(name, {"weights": aligned})
-        if known_residuals := self.residuals.get(self.default_combiner):
-            # The weights were not fitted, so every row is held out.
-            outputs = variant.combiners[name].combine(self.validation.opinions)
-            misses = Residuals.of(outputs, self.validation.targets, known_residuals.lowest)
-            variant.residuals = self.residuals | {name: misses}
-        if len(self._variants) >= _KEPT_VARIANTS:
-            self._variants.clear()
-        self._variants[weights, combiner] = variant
-        return variant
-
-    def with_threshold(self, threshold: float) -> "Ensemble":
-        """This ensemble, but it chooses the positive class from this probability, costs or no."""
-        target = self.schema.target
-        if target.positive is None:
-            has = f"has {len(target.classes)}" if target.classes else "predicts a number"
-            raise InputError(f"A threshold is for a model of two classes, and this one {has}.")
-        if isinstance(threshold, bool) or not (isinstance(threshold, Real) and 0 <= threshold <= 1):
-            raise InputError(
-                f"The threshold must be a number from 0 to 1, such as 0.2, not {quoted(threshold)}."
-            )
-        variant = copy(self)
-        variant._threshold, variant._variants = threshold, {}
-        return variant
-
-    def combines_quickly(
-        self, rows: int, combiner: str | None, detail: Collection[str], weights: Weights
-    ) -> bool:
-        """False if a combiner has yet to be fitted, or must search many validation rows."""
-        ensemble = self._variants.get((weights, combiner)) if weights else self
-        if ensemble is None:
-            return False
-        names = self.combiners if "combiners" in detail else [combiner or ensemble.default_combiner]
-        ready, work = ensemble.combiners.ready, 0
-        for name in names:
-            if name not in ready:
-                return False
-            work += ready[name].work
-        return rows * work <= _QUICK_WORK
-
     def opinions(self, values: Values) -> Floats:
-        """Every member's outputs: (rows, members, outputs)."""
-        everyone = range(len(self._pipelines))
-        return _in_chunks(values, lambda chunk: self._member_outputs(everyone, chunk))
+        """Return every member's outputs, as (rows, members, outputs)."""
+        return self._members.opinions(values)
 
     def outputs(self, values: Values, combiner: str | None = None) -> Floats:
-        """A combiner's final (rows, outputs), from only the members that it needs."""
-        if len(values.numbers) > CHUNK_ROWS:
-            return _in_chunks(values, partial(self.outputs, combiner=combiner))
-        fitted = self.combiner(combiner)
-        return fitted.pool(self._member_outputs(fitted.needs, values))
+        """Return a combiner's final (rows, outputs), from only the members that it needs."""
+        return self.graph(combiner).outputs(values)
 
     def choose(self, probabilities: Floats) -> Integers:
-        """The index of each row's class: the most probable, or with costs the cheapest."""
-        if self._threshold is not None and (positive := self.schema.target.positive) is not None:
-            return np.where(probabilities[:, positive] >= self._threshold, positive, 1 - positive)
-        stakes = probabilities if self.policy is None else self.policy.weigh(probabilities)
-        choices: Integers = stakes.argmax(1)
-        return choices
+        """Return the index of each row's class: the most probable, or with costs the cheapest."""
+        return self.graph().decision.choose(probabilities)
 
     def predict(
         self,
@@ -190,14 +118,15 @@ class Ensemble:
         detail: Collection[str] = (),
         coverage: float | None = None,
     ) -> Prediction:
+        """Score rows. `detail` asks for any of `DETAILS` too, and `coverage` for intervals."""
+        graph = self.graph(combiner)
         if not detail:
-            return self._prediction(self.outputs(values, combiner), combiner, coverage)
-        if unknown := [name for name in detail if name not in DETAILS]:
-            raise InputError(
-                f"There is no detail {quoted(unknown[0])}. Choose from {listed(DETAILS)}."
-            )
-        fitted, opinions = self.combiner(combiner), self.opinions(values)
-        prediction = self._prediction(fitted.combine(opinions), combiner, coverage)
+            return graph.decision.decide(graph.outputs(values), graph.name, coverage)
+
+        _check_details(detail)
+        opinions = self.opinions(values)
+        outputs = graph.combiner.combine(opinions)
+        prediction = graph.decision.decide(outputs, graph.name, coverage)
         if "members" in detail:
             prediction.members = self.by_member(opinions)
             prediction.disagreement = _disagreement(opinions)
@@ -206,69 +135,120 @@ class Ensemble:
         return prediction
 
     def by_member(self, opinions: Floats) -> dict[str, Opinion]:
-        outputs = np.ascontiguousarray(opinions.transpose(1, 0, 2))
-        votes = (self._opinion(said, by_cost=False) for said in outputs)
-        return dict(zip(self.pipelines, votes, strict=True))
+        """Return each member's own answer, by the member's name."""
+        decision = self.graph().decision
+        outputs_by_member = np.ascontiguousarray(opinions.transpose(1, 0, 2))
+        answers = map(decision.member_opinion, outputs_by_member)
+        return dict(zip(self.pipelines, answers, strict=True))
 
     def combine(self, opinions: Floats, combiner: str) -> Opinion:
-        return self._opinion(self.combiner(combiner).combine(opinions))
+        """Return one combiner's answer, given the opinions of all members."""
+        graph = self.graph(combiner)
+        return graph.decision.combiner_opinion(graph.combiner.combine(opinions))
 
-    def _residuals_of(self, combiner: str) -> Residuals:
-        if self._classes is not None:
-            raise InputError("Only regression has intervals, and this model predicts classes.")
-        if combiner not in self.residuals:
+    def combines_quickly(
+        self, rows: int, combiner: str | None, detail: Collection[str], weights: Weights
+    ) -> bool:
+        """Return False if a combiner has yet to be fitted, or must search many validation rows."""
+        ensemble = self._weight_variants.get((weights, combiner)) if weights else self
+        if ensemble is None:
+            return False
+        names: Collection[str] = [combiner or ensemble.default_combiner]
+        if "combiners" in detail:
+            names = self.combiners
+        work = 0
+        for name in names:
+            fitted = ensemble.combiners.ready.get(name)
+            if fitted is None:
+                return False
+            work += fitted.pooling.work
+        return rows * work <= _QUICK_WORK
+
+    def with_weights(self, weights: Weights, combiner: str | None) -> "Ensemble":
+        """Return a variant whose default is this combiner, with a caller's weights.
+
+        The combiner's calibration, review threshold and residuals are those of the new weights.
+        """
+        variant = self._weight_variants.get((weights, combiner))
+        if variant is not None:
+            return variant
+        name = self.combiner_name(combiner, weighted=True)
+        aligned = align_weights(weights, list(self.pipelines))
+        variant = self._new_variant()
+        variant.default_combiner = name
+        variant.combiners = self.combiners.rebuilt(name, {"weights": aligned})
+        default_residuals = self.residuals.get(self.default_combiner)
+        if default_residuals is not None:
+            # The weights were not fitted, so every row is held out.
+            outputs = variant.combiners[name].combine(self.validation.opinions)
+            residuals = Residuals.of(outputs, self.validation.targets, default_residuals.lowest)
+            variant.residuals = self.residuals | {name: residuals}
+        _remember(self._weight_variants, (weights, combiner), variant)
+        return variant
+
+    def with_threshold(self, threshold: float) -> "Ensemble":
+        """Return a variant that chooses the positive class from this probability, despite costs."""
+        target = self.schema.target
+        if target.positive is None:
+            has = f"has {len(target.classes)}" if target.classes else "predicts a number"
+            raise InputError(f"A threshold is for a model of two classes, and this one {has}.")
+        if not _is_probability(threshold):
             raise InputError(
-                "This version was stored without the residuals that intervals need. Retrain it."
+                f"The threshold must be a number from 0 to 1, such as 0.2, not {quoted(threshold)}."
             )
-        return self.residuals[combiner]
+        variant = self._threshold_variants.get(threshold)
+        if variant is None:
+            variant = self._new_variant()
+            variant._threshold = Threshold(target.positive, threshold)
+            _remember(self._threshold_variants, threshold, variant)
+        return variant
 
-    def _prediction(
-        self, outputs: Floats, combiner: str | None, coverage: float | None
-    ) -> Prediction:
-        name = combiner or self.default_combiner
-        if self._classes is None:
-            prediction = Prediction(outputs.ravel(), None, name, None, [])
-        else:
-            labels = self.labels[self.choose(outputs)]
-            prediction = Prediction(labels, outputs, name, self._classes, [])
-        if self.policy is not None:
-            rule = self.combiners.rules[name]
-            prediction.review = rule.review(self.policy, outputs)
-        if coverage is not None:
-            prediction.intervals = self._residuals_of(name).intervals(outputs, coverage)
-        return prediction
+    def _start_caches(self) -> None:
+        self._graphs: dict[str, Graph] = {}
+        self._weight_variants: dict[tuple[Weights, str | None], Ensemble] = {}
+        self._threshold_variants: dict[float, Ensemble] = {}
 
-    def _opinion(self, outputs: Floats, *, by_cost: bool = True) -> Opinion:
-        if self._classes is None:
-            return Opinion(predictions=outputs.ravel(), probabilities=None)
-        choices = self.choose(outputs) if by_cost else outputs.argmax(axis=1)
-        return Opinion(predictions=self.labels[choices], probabilities=outputs)
+    def _new_variant(self) -> "Ensemble":
+        """Return a copy that shares every fitted part, but nothing that was derived from them."""
+        variant = copy(self)
+        variant._start_caches()
+        return variant
 
-    def _member_outputs(self, members: Sequence[int], values: Values) -> Floats:
-        cache: Cache = {}
-        if len(members) == 1:  # There is nothing to share, or to gather.
-            only = self._pipelines[members[0]]
-            opinions = only.member.predict(only.features(values, cache))[:, None]
-        else:
-            opinions = np.empty((len(values.numbers), len(members), self._outputs))
-            for place, index in enumerate(members):
-                pipeline = self._pipelines[index]
-                if (features := cache.get(pipeline.preprocessor)) is None:
-                    features = cache[pipeline.preprocessor] = pipeline.features(values, cache)
-                opinions[:, place] = pipeline.member.predict(features)
-        floor = self.validation.floor
-        return opinions if floor is None else np.maximum(opinions, floor, out=opinions)
+    def _build_graph(self, name: str) -> Graph:
+        self.combiners.check_name(name)
+        fitted = self.combiners[name]
+        return Graph(name, self._members.subset(fitted.needs), fitted, self._build_decision(name))
+
+    def _build_decision(self, name: str) -> Decision:
+        classes = self.schema.target.classes
+        if not classes:
+            return ValueDecision(self.residuals.get(name))
+        if self.policy is None:
+            return ClassDecision(classes, self.labels, Policy(), threshold=self._threshold)
+        review_threshold = self.combiners.rules[name].threshold
+        return ClassDecision(classes, self.labels, self.policy, review_threshold, self._threshold)
 
 
-def _in_chunks(values: Values, score: Callable[[Values], Floats]) -> Floats:
-    if len(values.numbers) <= CHUNK_ROWS:
-        return score(values)
-    starts = range(0, len(values), CHUNK_ROWS)
-    return np.concatenate([score(values[start : start + CHUNK_ROWS]) for start in starts])
+def _remember(variants: dict[Any, Ensemble], key: object, variant: Ensemble) -> None:
+    """Keep a variant for later requests, and forget all the others if there are too many."""
+    if len(variants) >= _KEPT_VARIANTS:
+        variants.clear()
+    variants[key] = variant
+
+
+def _is_probability(value: float) -> bool:
+    is_number = isinstance(value, Real) and not isinstance(value, bool)
+    return is_number and 0 <= value <= 1
+
+
+def _check_details(detail: Collection[str]) -> None:
+    for name in detail:
+        if name not in DETAILS:
+            raise InputError(f"There is no detail {quoted(name)}. Choose from {listed(DETAILS)}.")
 
 
 def _disagreement(opinions: Floats) -> Floats:
-    """The Gini impurity of the members' votes, or the standard deviation of their values."""
+    """Return the Gini impurity of the members' votes, or the standard deviation of their values."""
     _, members, outputs = opinions.shape
     if outputs == 1:
         return np.asarray(opinions[:, :, 0].std(axis=1))

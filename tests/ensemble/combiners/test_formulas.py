@@ -208,7 +208,7 @@ def test_neighbours_are_exact_where_single_precision_cannot_tell_them_apart():
 def test_a_validation_row_is_not_its_own_neighbour_when_calibrating():
     validation, rows = classification(3), np.arange(0, 80, 3)
     expected = [by_neighbours(validation.opinions[i], validation[np.arange(80) != i]) for i in rows]
-    found = COMBINERS["dynamic_selection"].fit(validation).leave_one_out(rows)
+    found = COMBINERS["dynamic_selection"].fit(validation).leave_one_out(validation, rows)
     np.testing.assert_allclose(found, expected)
 
 

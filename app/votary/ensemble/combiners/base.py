@@ -1,5 +1,6 @@
-"""What a combiner is, before and after it has seen the validation set."""
+"""What a combiner is, before and after it has been fitted on the validation rows."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
@@ -18,7 +19,7 @@ Parameters: TypeAlias = dict[str, NDArray[Any]]
 
 @dataclass(frozen=True, eq=False)
 class Validation:
-    """The members' opinions on rows that they were not fitted on, and the truth."""
+    """The members' opinions on rows that they were not fitted on, and those rows' targets."""
 
     opinions: Floats  # (rows, members, outputs)
     targets: NDArray[Any]  # (rows,) Class indices, or values.
@@ -31,8 +32,9 @@ class Validation:
 
     def __getitem__(self, rows: NDArray[Any]) -> "Validation":
         weights = None if self.weights is None else self.weights[rows]
-        opinions, targets = self.opinions[rows], self.targets[rows]
-        return replace(self, opinions=opinions, targets=targets, weights=weights)
+        return replace(
+            self, opinions=self.opinions[rows], targets=self.targets[rows], weights=weights
+        )
 
     @property
     def members(self) -> int:
@@ -47,49 +49,116 @@ class Validation:
         return "regression" if self.outputs == 1 else "classification"
 
     def mean(self, values: NDArray[Any], axis: int = 0) -> Floats:
-        """The weighted mean along the axis that runs over the rows."""
+        """Return the weighted mean along the axis that runs over the rows."""
         if self.weights is None:
             return np.asarray(values.mean(axis=axis))
-        return np.asarray(np.moveaxis(values, axis, -1) @ self.weights / self.weights.sum())
+        weighted_sum = np.moveaxis(values, axis, -1) @ self.weights
+        return np.asarray(weighted_sum / self.weights.sum())
 
-    def spread(self, most: int) -> Integers:
-        """At most so many rows, evenly spaced, since a caller's may be sorted by class."""
+    def spaced_rows(self, most: int) -> Integers:
+        """Return up to `most` row indices, evenly spaced since the rows may be sorted by class."""
         count = min(most, len(self))
         return np.linspace(0, len(self) - 1, count).round().astype(np.int64)
 
 
 @dataclass(frozen=True, eq=False)
+class Pooling(ABC):
+    """The step that turns several members' opinions into one row of outputs.
+
+    Each kind is a frozen dataclass of arrays, listed in `POOLINGS`.
+    """
+
+    @abstractmethod
+    def pool(self, opinions: Floats) -> Floats:
+        """Map (rows, members, outputs) to a new array of (rows, outputs)."""
+
+    @property
+    def work(self) -> int:
+        """The multiplications for one row, where those can outweigh the members' own."""
+        return 0
+
+    def leave_one_out(self, opinions: Floats, rows: Integers) -> Floats:
+        """Pool the opinions of these validation rows, without recalling any row's own target."""
+        return self.pool(opinions)
+
+
+@dataclass(frozen=True, eq=False)
+class Adjustment(ABC):
+    """A step that follows the pooling and keeps its shape: a floor, or a calibration."""
+
+    @abstractmethod
+    def __call__(self, outputs: Floats) -> Floats:
+        """Return the adjusted outputs. The argument may be overwritten."""
+
+
+@dataclass(frozen=True, eq=False)
+class Floor(Adjustment):
+    """The step that raises every value to the lowest that may be predicted."""
+
+    lowest: float
+
+    def __call__(self, outputs: Floats) -> Floats:
+        return np.maximum(outputs, self.lowest, out=outputs)
+
+
+@dataclass(frozen=True, eq=False)
 class FittedCombiner:
+    """The steps from opinions to outputs: a choice of members, a pooling and its adjustments."""
+
     needs: tuple[int, ...]  # The members that have any say; the others need not be computed.
-    pool: Callable[[Floats], Floats]  # From those members' opinions to (rows, outputs).
-    weights: Floats | None = None  # One for every member, summing to 1.
+    pooling: Pooling  # Of only those members' opinions.
+    adjustments: tuple[Adjustment, ...] = ()
     parameters: Parameters = field(default_factory=dict)
-    candidate: bool = True  # As its method is.
-    work: int = 0  # Multiplications a row, where that can outweigh the members'.
-    # For one that remembers validation rows: its outputs for some, each as if it were unseen.
-    leave_one_out: Callable[[Integers], Floats] | None = None
+    candidate: bool = True  # Whether training may make it a model's default.
+
+    @property
+    def weights(self) -> Floats | None:
+        """A weight for every member, summing to 1, or None for a combiner that has none."""
+        return self.parameters.get("weights")
 
     def combine(self, opinions: Floats) -> Floats:
-        """Combine the opinions of all members, needed or not."""
+        """Return the outputs for the opinions of all members, needed or not."""
         return self.pool(opinions.take(self.needs, axis=1))
+
+    def pool(self, opinions: Floats) -> Floats:
+        """Return the outputs for the opinions of only the members in `needs`."""
+        outputs = self.pooling.pool(opinions)
+        for adjustment in self.adjustments:
+            outputs = adjustment(outputs)
+        return outputs
+
+    def leave_one_out(self, validation: Validation, rows: Integers) -> Floats:
+        """Return the unadjusted outputs for some of the rows that this combiner was fitted on.
+
+        A pooling that remembers validation rows answers each row as if it had not seen that row.
+        """
+        opinions = validation.opinions[rows].take(self.needs, axis=1)
+        return self.pooling.leave_one_out(opinions, rows)
+
+    def followed_by(self, adjustment: Adjustment) -> "FittedCombiner":
+        """Return a copy that ends with one more adjustment."""
+        return replace(self, adjustments=(*self.adjustments, adjustment))
 
 
 Fit: TypeAlias = Callable[[Validation], FittedCombiner]
 
 
-def one_member(index: int) -> Fit:
-    """Return a fit whose combiner repeats the opinions of one member."""
-    return lambda _: FittedCombiner((index,), lambda opinions: opinions[:, 0])
+def _learn_nothing(validation: Validation) -> Parameters:
+    return {}
 
 
 @dataclass(frozen=True)
 class Method:
-    """How a combiner does one task. Learning is apart from building, so that it can be stored."""
+    """How a combiner does one task.
+
+    `learn` gives the parameters, which are stored. `build` checks them and makes the pooling, both
+    after learning and when a stored model is loaded.
+    """
 
     build: Callable[[Parameters, Validation], FittedCombiner]
-    learn: Callable[[Validation], Parameters] = lambda _: {}
+    learn: Callable[[Validation], Parameters] = _learn_nothing
     needs_validation: bool = True
-    has_weights: bool = False  # If so, they are its only parameter, and a caller may give others.
+    has_weights: bool = False  # If so, weights are the only parameter, and a caller may give them.
     candidate: bool = True  # Whether training may make it a model's default.
     # Whether a member's higher value, or chance of one of two classes, never lowers the answer.
     monotone: bool = True
@@ -97,12 +166,15 @@ class Method:
 
 @dataclass(frozen=True)
 class Combiner:
+    """A combiner that users can name: its description, and its method for each task."""
+
     description: str
     classification: Method | None = None
     regression: Method | None = None
 
     @property
     def tasks(self) -> dict[Task, Method]:
+        """The method for each task that this combiner does."""
         methods: dict[Task, Method | None] = {
             "classification": self.classification,
             "regression": self.regression,
@@ -110,57 +182,67 @@ class Combiner:
         return {task: method for task, method in methods.items() if method}
 
     def fit(self, validation: Validation) -> FittedCombiner:
-        return self.build(self.tasks[validation.task].learn(validation), validation)
+        """Learn the parameters from the validation rows, and build the combiner from them."""
+        parameters = self.tasks[validation.task].learn(validation)
+        return self.build(parameters, validation)
 
     def build(self, parameters: Parameters, validation: Validation) -> FittedCombiner:
-        method, floor = self.tasks[validation.task], validation.floor
-        built = method.build(parameters, validation)
-        fitted = replace(built, parameters=parameters, candidate=method.candidate)
-        if floor is None:
+        """Build the combiner from parameters that were learned, stored or given by a caller."""
+        method = self.tasks[validation.task]
+        fitted = method.build(parameters, validation)
+        fitted = replace(fitted, parameters=parameters, candidate=method.candidate)
+        if validation.floor is None:
             return fitted
-        return replace(fitted, pool=lambda opinions: np.maximum(built.pool(opinions), floor))
+        return fitted.followed_by(Floor(validation.floor))
 
 
 def weighted(
-    weighting: Callable[[Validation], Floats] | None, pooling: Callable[[Floats, Floats], Floats]
+    weighting: Callable[[Validation], Floats] | None, kind: Callable[[Floats], Pooling]
 ) -> Method:
-    """Cross a weighting with a pooling. With none, or if no member earns any weight, all weigh
-    the same.
+    """Return the method that learns weights by `weighting`, for a kind of pooling that takes them.
+
+    With no weighting, or if no member earns any weight, all members weigh the same.
     """
 
     def learn(validation: Validation) -> Parameters:
-        merit = weighting(validation) if weighting else np.ones(validation.members)
-        return {"weights": shares(merit)}
+        merits = weighting(validation) if weighting else np.ones(validation.members)
+        return {"weights": shares(merits)}
 
     def build(parameters: Parameters, validation: Validation) -> FittedCombiner:
-        weights = parameters["weights"]
-        needs, used = those_used(weights, validation)
-        return FittedCombiner(needs, lambda opinions: pooling(opinions, used), weights)
+        needs, weights = nonzero_members(parameters["weights"], validation)
+        return FittedCombiner(needs, kind(weights))
 
     return Method(build, learn, needs_validation=weighting is not None, has_weights=True)
 
 
-def unweighted(pooling: Callable[[Floats], Floats]) -> Method:
-    return Method(
-        lambda _, validation: FittedCombiner(tuple(range(validation.members)), pooling),
-        needs_validation=False,
-    )
+def unweighted(pooling: Pooling) -> Method:
+    """Return the method that learns nothing, and gives every member's opinion to `pooling`."""
+
+    def build(parameters: Parameters, validation: Validation) -> FittedCombiner:
+        return FittedCombiner(all_members(validation), pooling)
+
+    return Method(build, needs_validation=False)
 
 
 def on_request(method: Method) -> Method:
-    """Served and scored, but never the default."""
+    """Return a copy of the method that is served and scored, but is never the default."""
     return replace(method, candidate=False)
 
 
-def those_used(coefficients: Floats, validation: Validation) -> tuple[tuple[int, ...], Floats]:
-    """The members whose coefficient is not zero, and their coefficients."""
+def all_members(validation: Validation) -> tuple[int, ...]:
+    """Return the index of every member."""
+    return tuple(range(validation.members))
+
+
+def nonzero_members(coefficients: Floats, validation: Validation) -> tuple[tuple[int, ...], Floats]:
+    """Return the indices of the members whose coefficient is not zero, and those coefficients."""
     require_shape(coefficients, validation.members)
     needs = np.flatnonzero(coefficients)
     return tuple(needs.tolist()), coefficients[needs]
 
 
 def shares(scores: NDArray[Any]) -> Floats:
-    """Scores over their sum, along the last axis. All zeros give equal shares."""
+    """Divide scores by their sum along the last axis. All zeros give equal shares."""
     totals = scores.sum(axis=-1, keepdims=True)
     equal = np.full(scores.shape, 1 / scores.shape[-1])
     return np.asarray(np.divide(scores, totals, out=equal, where=totals > 0))

@@ -1,21 +1,25 @@
 """Stacking (Wolpert, 1992): a small regression from the members' outputs to the target.
 
 Both forms give each member one non-negative coefficient, shrunk towards an equal share. Unlike
-weights, these need not sum to 1, so they also correct members that are too timid or too sure.
+weights, coefficients need not sum to 1, so they also correct members that are too timid or too
+sure.
 """
+
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.optimize import minimize, nnls
 
-from votary.ensemble.combiners import poolings
 from votary.ensemble.combiners.base import (
     FittedCombiner,
     Method,
     Parameters,
+    Pooling,
     Validation,
-    those_used,
+    nonzero_members,
 )
 from votary.ensemble.combiners.likelihood import log_pool_loss, logs_by_member
+from votary.ensemble.combiners.poolings import sum_of_logs, weighted_sum
 from votary.ensemble.members.links import softmax
 from votary.support.arrays import Floats, require_shape
 
@@ -27,56 +31,96 @@ BIAS_PENALTY = 10.0
 VALUE_PENALTY = 10.0
 
 
+@dataclass(frozen=True, eq=False)
+class LogisticStack(Pooling):
+    """softmax(the sum of coefficient * ln(max(probability, FLOOR)), plus the biases)."""
+
+    coefficients: Floats  # (members,)
+    biases: Floats  # (classes,)
+
+    def pool(self, opinions: Floats) -> Floats:
+        return softmax(sum_of_logs(opinions, self.coefficients, FLOOR) + self.biases)
+
+
+@dataclass(frozen=True, eq=False)
+class LinearStack(Pooling):
+    """The sum of coefficient * value, plus the intercept."""
+
+    coefficients: Floats  # (members,)
+    intercept: float
+
+    def pool(self, opinions: Floats) -> Floats:
+        return weighted_sum(opinions, self.coefficients) + self.intercept
+
+
 def _learn_classes(validation: Validation) -> Parameters:
-    """Multinomial logistic regression on log probabilities, with a bias for each class."""
+    """Fit a multinomial logistic regression on log probabilities, with a bias for each class."""
     rows, members, classes = validation.opinions.shape
     logs = logs_by_member(validation.opinions, FLOOR)
+    # The optimiser sees one vector: the coefficients, and then the biases.
     prior = np.concatenate([np.full(members, 1 / members), np.zeros(classes)])
     penalties = np.repeat([COEFFICIENT_PENALTY, BIAS_PENALTY], [members, classes]) / rows
+    bounds = [(0, None)] * members + [(None, None)] * classes
 
     def objective(parameters: Floats) -> tuple[float, Floats]:
-        loss, *gradients = log_pool_loss(logs, validation, *np.split(parameters, [members]))
-        away = parameters - prior
-        pull = penalties * away
-        return loss + 0.5 * pull @ away, np.concatenate(gradients) + pull
+        coefficients, biases = np.split(parameters, [members])
+        loss = log_pool_loss(logs, validation, coefficients, biases)
+        gradient = np.concatenate([loss.weight_gradient, loss.bias_gradient])
+        from_prior = parameters - prior
+        penalty_gradient = penalties * from_prior
+        penalty = 0.5 * penalty_gradient @ from_prior
+        return loss.value + penalty, gradient + penalty_gradient
 
-    bounds = [(0, None)] * members + [(None, None)] * classes
     precision = {"ftol": 1e-13, "gtol": 1e-8}
-    fitted = minimize(objective, prior, jac=True, bounds=bounds, options=precision).x
-    return {"coefficients": fitted[:members], "biases": fitted[members:]}
+    best = minimize(objective, prior, jac=True, bounds=bounds, options=precision).x
+    return {"coefficients": best[:members], "biases": best[members:]}
 
 
 def _build_classes(parameters: Parameters, validation: Validation) -> FittedCombiner:
-    needs, coefficients = those_used(parameters["coefficients"], validation)
+    needs, coefficients = nonzero_members(parameters["coefficients"], validation)
     biases = parameters["biases"]
     require_shape(biases, validation.outputs)
-    return FittedCombiner(
-        needs,
-        lambda opinions: softmax(poolings.sum_of_logs(opinions, coefficients, FLOOR) + biases),
-    )
+    return FittedCombiner(needs, LogisticStack(coefficients, biases))
 
 
 def _learn_values(validation: Validation) -> Parameters:
-    """Non-negative ridge regression, with an intercept."""
-    values, targets = validation.opinions[:, :, 0], validation.targets
-    centres, centre, members = validation.mean(values), validation.mean(targets), validation.members
-    # In units of the best member's error, the penalty means the same on every table.
-    # A constant bias is no error here, since the intercept removes it.
-    misses = values - targets[:, None]
-    noise = np.sqrt(validation.mean((misses - validation.mean(misses)) ** 2)).min()
-    ridge = np.sqrt(VALUE_PENALTY) * noise * np.eye(members)
-    scales = np.ones(len(targets)) if validation.weights is None else np.sqrt(validation.weights)
-    fitted, _ = nnls(
-        np.vstack([scales[:, None] * (values - centres), ridge]),
-        np.concatenate([scales * (targets - centre), ridge.diagonal() / members]),
+    """Fit a non-negative ridge regression, with an intercept."""
+    values = validation.opinions[:, :, 0]
+    targets = validation.targets
+    mean_values = validation.mean(values)
+    mean_target = validation.mean(targets)
+
+    row_scales = np.ones(len(targets))
+    if validation.weights is not None:
+        row_scales = np.sqrt(validation.weights)
+    centred_values = row_scales[:, None] * (values - mean_values)
+    centred_targets = row_scales * (targets - mean_target)
+
+    # One extra row for each member pulls its coefficient towards an equal share. In units of the
+    # best member's error, the penalty means the same on every table.
+    ridge = np.sqrt(VALUE_PENALTY) * _least_noise(validation) * np.eye(validation.members)
+    ridge_targets = ridge.diagonal() / validation.members
+
+    coefficients, _ = nnls(
+        np.vstack([centred_values, ridge]), np.concatenate([centred_targets, ridge_targets])
     )
-    return {"coefficients": fitted, "intercept": np.array(centre - centres @ fitted)}
+    intercept = mean_target - mean_values @ coefficients
+    return {"coefficients": coefficients, "intercept": np.array(intercept)}
+
+
+def _least_noise(validation: Validation) -> float:
+    """Return the least standard deviation of any member's misses.
+
+    A constant bias does not count as error, since the intercept removes it.
+    """
+    misses = validation.opinions[:, :, 0] - validation.targets[:, None]
+    variances = validation.mean((misses - validation.mean(misses)) ** 2)
+    return float(np.sqrt(variances).min())
 
 
 def _build_values(parameters: Parameters, validation: Validation) -> FittedCombiner:
-    needs, coefficients = those_used(parameters["coefficients"], validation)
-    intercept = float(parameters["intercept"])
-    return FittedCombiner(needs, lambda opinions: poolings.mean(opinions, coefficients) + intercept)
+    needs, coefficients = nonzero_members(parameters["coefficients"], validation)
+    return FittedCombiner(needs, LinearStack(coefficients, float(parameters["intercept"])))
 
 
 STACK_CLASSES = Method(_build_classes, _learn_classes)

@@ -1,34 +1,68 @@
 """Decision templates (Kuncheva et al., 2001): the class whose usual opinions are most alike."""
 
+from dataclasses import dataclass
+from functools import cached_property
+
 import numpy as np
 
-from votary.ensemble.combiners.base import FittedCombiner, Method, Parameters, Validation, shares
-from votary.support.arrays import Floats, require_indices, require_shape
+from votary.ensemble.combiners.base import (
+    FittedCombiner,
+    Method,
+    Parameters,
+    Pooling,
+    Validation,
+    all_members,
+    shares,
+)
+from votary.support.arrays import Floats, Integers, require_indices, require_shape
+
+
+@dataclass(frozen=True, eq=False)
+class DecisionTemplates(Pooling):
+    """1 less the mean squared difference from each class's template, rescaled to sum to 1.
+
+    A template is the members' mean opinion on a class's validation rows. A class with no such row
+    has no template, and scores 0.
+    """
+
+    classes: Integers  # (templates,)
+    templates: Floats  # (templates, members * outputs)
+
+    @property
+    def work(self) -> int:
+        return self.templates.size
+
+    def pool(self, opinions: Floats) -> Floats:
+        rows, members, outputs = opinions.shape
+        cells = members * outputs
+        points = opinions.reshape(rows, cells)
+        squared_lengths = np.vecdot(points, points)[:, None]
+        distances = squared_lengths - 2 * points @ self.templates.T + self._squared_lengths
+        scores = np.zeros((rows, outputs))
+        scores[:, self.classes] = np.maximum(1 - distances / cells, 0)
+        return shares(scores)
+
+    @cached_property
+    def _squared_lengths(self) -> Floats:
+        return np.asarray(np.vecdot(self.templates, self.templates))
 
 
 def _learn(validation: Validation) -> Parameters:
     classes = np.unique(validation.targets)
-    by_class = (validation[validation.targets == label] for label in classes)
-    means = [rows.mean(rows.opinions) for rows in by_class]
-    return {"classes": classes, "templates": np.array(means)}
+    templates = []
+    for label in classes:
+        class_rows = validation[validation.targets == label]
+        templates.append(class_rows.mean(class_rows.opinions))
+    return {"classes": classes, "templates": np.array(templates)}
 
 
 def _build(parameters: Parameters, validation: Validation) -> FittedCombiner:
-    classes, members, outputs = parameters["classes"], validation.members, validation.outputs
-    require_indices(classes, outputs)
-    require_shape(parameters["templates"], len(classes), members, outputs)
-    cells = members * outputs
-    templates = parameters["templates"].reshape(-1, cells)
-    lengths = np.vecdot(templates, templates)
-
-    def pool(opinions: Floats) -> Floats:
-        flat = opinions.reshape(-1, cells)
-        distances = np.vecdot(flat, flat)[:, None] - 2 * flat @ templates.T + lengths
-        scores = np.zeros((len(opinions), outputs))  # For a class that has no validation row.
-        scores[:, classes] = np.maximum(1 - distances / cells, 0)
-        return shares(scores)
-
-    return FittedCombiner(tuple(range(members)), pool, work=templates.size)
+    classes = parameters["classes"]
+    templates = parameters["templates"]
+    require_indices(classes, validation.outputs)
+    require_shape(templates, len(classes), validation.members, validation.outputs)
+    flat_templates = templates.reshape(-1, validation.members * validation.outputs)
+    return FittedCombiner(all_members(validation), DecisionTemplates(classes, flat_templates))
 
 
 DECISION_TEMPLATES = Method(_build, _learn, monotone=False)

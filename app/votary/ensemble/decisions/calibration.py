@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import minimize
 
+from votary.ensemble.combiners import Adjustment
 from votary.ensemble.members.links import softmax
 from votary.support.arrays import Floats, Integers
 
@@ -16,7 +17,7 @@ _TINY = np.finfo(np.float64).tiny
 
 
 @dataclass(frozen=True, eq=False)
-class Calibration:
+class Calibration(Adjustment):
     """softmax(slope * ln(outputs + smoothing) + biases), a form of Platt's scaling (1999).
 
     The smoothing says how little a zero is to be believed. It comes out large for a count of

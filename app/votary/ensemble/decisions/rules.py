@@ -28,7 +28,13 @@ class Policy:
     def risks(self, probabilities: Floats) -> Floats:
         """The expected cost of each row's best decision, which passes over all classes but one."""
         stakes = self.weigh(probabilities)
-        return np.asarray(stakes.sum(axis=1) - stakes.max(axis=1))
+        # For one row, `sum` and `max` spend a good part of their time reaching these reductions.
+        risks: Floats = np.add.reduce(stakes, 1) - np.maximum.reduce(stakes, 1)
+        return risks
+
+    def is_risky(self, probabilities: Floats, threshold: float) -> Booleans:
+        """Mark the rows whose risk is above the threshold."""
+        return self.risks(probabilities) > threshold
 
     def to_json(self) -> dict[str, Any]:
         return {"costs": None if self.costs is None else self.costs.tolist(), "review": self.review}
@@ -48,13 +54,8 @@ class DecisionRule:
     def calibrated(self, outputs: Floats) -> Floats:
         return outputs if self.calibration is None else self.calibration(outputs)
 
-    def wrap(self, combiner: FittedCombiner) -> FittedCombiner:
-        if self.calibration is None:
-            return combiner
-        return replace(combiner, pool=lambda opinions: self.calibrated(combiner.pool(opinions)))
-
     def review(self, policy: Policy, probabilities: Floats) -> Booleans | None:
-        return None if self.threshold is None else policy.risks(probabilities) > self.threshold
+        return None if self.threshold is None else policy.is_risky(probabilities, self.threshold)
 
     def to_json(self) -> dict[str, Any]:
         fit = self.calibration
@@ -74,11 +75,14 @@ def learn_rule(policy: Policy, combiner: FittedCombiner, validation: Validation)
     Calibrating is most of the cost of a leaderboard, so a combiner that cannot be the default
     makes do with a sample.
     """
-    rows = validation.spread(max(_SAMPLE_CELLS // validation.outputs, _MIN_SAMPLE_ROWS))
-    used = validation if combiner.candidate else validation[rows]
-    if combiner.leave_one_out and not combiner.candidate:
-        return fit_rule(policy, combiner.leave_one_out(rows), used.targets, used.weights)
-    return fit_rule(policy, combiner.combine(used.opinions), used.targets, used.weights)
+    if combiner.candidate:
+        outputs = combiner.combine(validation.opinions)
+        return fit_rule(policy, outputs, validation.targets, validation.weights)
+    sample_size = max(_SAMPLE_CELLS // validation.outputs, _MIN_SAMPLE_ROWS)
+    rows = validation.spaced_rows(sample_size)
+    sample = validation[rows]
+    outputs = combiner.leave_one_out(validation, rows)
+    return fit_rule(policy, outputs, sample.targets, sample.weights)
 
 
 def fit_rule(

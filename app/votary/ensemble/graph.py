@@ -1,0 +1,121 @@
+"""The steps that score a row under one combiner, as data.
+
+    values → encoders → preprocessors → members → floor → pooling → floor or calibration → decision
+
+Every step is a frozen dataclass. `Ensemble` runs these graphs, and other code can walk the same
+steps by their types.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from votary.ensemble.column_map import ColumnMap
+from votary.ensemble.combiners import Adjustment, FittedCombiner, Floor, Pooling
+from votary.ensemble.decisions import Decision
+from votary.ensemble.encoders.base import Cache, Encoder
+from votary.ensemble.frames import FrameBuilder
+from votary.ensemble.members import Member
+from votary.ensemble.preprocessing import Preprocessor
+from votary.ensemble.sparse import SparsePreprocessor
+from votary.schema import Values
+from votary.support.arrays import Floats
+
+# Chunks bound the memory of a call, and keep features and similarities in cache.
+CHUNK_ROWS = 512
+
+AnyPreprocessor: TypeAlias = Preprocessor | SparsePreprocessor | ColumnMap | FrameBuilder
+Step: TypeAlias = Encoder | AnyPreprocessor | Member | Pooling | Adjustment | Decision
+
+
+@dataclass(frozen=True, eq=False)
+class MemberPipeline:
+    """A member, and the preprocessor that makes its features. Members may share a preprocessor."""
+
+    member: Member
+    preprocessor: AnyPreprocessor
+
+    @property
+    def encoders(self) -> tuple[Encoder, ...]:
+        """The encoders whose outputs the preprocessor reads."""
+        if isinstance(self.preprocessor, SparsePreprocessor):
+            return self.preprocessor.dense.encoders
+        if isinstance(self.preprocessor, Preprocessor):
+            return self.preprocessor.encoders
+        return ()
+
+    def features(self, values: Values, cache: Cache) -> Any:
+        """Return the member's features, in the form that is quickest to make.
+
+        For a sparse preprocessor, that is not the SciPy matrix that `transform` gives for fitting.
+        """
+        if isinstance(self.preprocessor, SparsePreprocessor):
+            return self.preprocessor.rows(values, cache)
+        return self.preprocessor.transform(values, cache)
+
+
+@dataclass(frozen=True, eq=False)
+class MemberGroup:
+    """Members that score the same rows, and share the work of encoders and preprocessors."""
+
+    pipelines: tuple[MemberPipeline, ...]
+    outputs: int
+    floor: Floor | None  # Under each member's values.
+
+    def subset(self, indices: Sequence[int]) -> "MemberGroup":
+        """Return the group of only these members."""
+        return replace(self, pipelines=tuple(self.pipelines[index] for index in indices))
+
+    def opinions(self, values: Values) -> Floats:
+        """Return the members' outputs, as (rows, members, outputs)."""
+        rows = len(values.numbers)
+        if rows > CHUNK_ROWS:
+            return _in_chunks(self.opinions, values)
+        cache: Cache = {}
+        if len(self.pipelines) == 1:  # There is nothing to share, or to gather.
+            pipeline = self.pipelines[0]
+            opinions = pipeline.member.predict(pipeline.features(values, cache))[:, None]
+        else:
+            opinions = np.empty((rows, len(self.pipelines), self.outputs))
+            for index, pipeline in enumerate(self.pipelines):
+                features = cache.get(pipeline.preprocessor)
+                if features is None:
+                    features = pipeline.features(values, cache)
+                    cache[pipeline.preprocessor] = features
+                opinions[:, index] = pipeline.member.predict(features)
+        if self.floor is None:
+            return opinions
+        return self.floor(opinions)
+
+
+@dataclass(frozen=True, eq=False)
+class Graph:
+    """All the steps that one combiner needs, from values to a decision, and no others."""
+
+    name: str  # The combiner's.
+    members: MemberGroup  # In the order in which the pooling takes their opinions.
+    combiner: FittedCombiner
+    decision: Decision
+
+    def outputs(self, values: Values) -> Floats:
+        """Run every step before the decision, and return (rows, outputs)."""
+        if len(values.numbers) > CHUNK_ROWS:
+            return _in_chunks(self.outputs, values)
+        return self.combiner.pool(self.members.opinions(values))
+
+    def steps(self) -> list[Step]:
+        """Return each step after the steps that feed it. A shared step is listed once."""
+        steps: list[Step] = []
+        for pipeline in self.members.pipelines:
+            steps += [*pipeline.encoders, pipeline.preprocessor, pipeline.member]
+        if self.members.floor is not None:
+            steps.append(self.members.floor)
+        steps += [self.combiner.pooling, *self.combiner.adjustments, self.decision]
+        return list(dict.fromkeys(steps))
+
+
+def _in_chunks(score: Callable[[Values], Floats], values: Values) -> Floats:
+    starts = range(0, len(values), CHUNK_ROWS)
+    return np.concatenate([score(values[start : start + CHUNK_ROWS]) for start in starts])
