@@ -54,7 +54,8 @@ def test_too_many_rows_are_refused_before_any_is_parsed(client, monkeypatch):
         response = client.post(path, content=b'{"instances": [%s[1,2]]}' % rows)
         assert (response.status_code, "100,000 rows" in response.text) == (413, True)
     packed = gzip.compress(b"[%s[1,2]]" % rows)
-    assert "arrays and objects" in client.post("/predict", content=packed).text
+    refused = client.post("/predict", content=packed)  # A file, so a child process parses it.
+    assert (refused.status_code, "100,000 rows" in refused.text) == (413, True)
 
 
 def test_brackets_in_a_text_are_not_rows():

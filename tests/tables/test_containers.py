@@ -4,6 +4,7 @@ import io
 import random
 import zipfile
 from contextlib import suppress
+from datetime import datetime
 
 import numpy as np
 import pyarrow as pa
@@ -94,7 +95,9 @@ def test_arff_declares_categories_and_quotes_them():
         (zipped(a=zipped(b=CSV)), UnsupportedFormatError, "another archive"),
         (ARFF + b"3.5\n", ParseError, "ARFF.*too few"),
         (ARFF + b"3.5,a,9\n", ParseError, "ARFF.*too many"),
-        (ARFF + b"3.5,c\n", ParseError, "ARFF.*c value not in"),
+        (ARFF + b"3.5,c\n", ParseError, "ARFF.*'c' is not a declared category"),
+        (ARFF + b"many,a\n", ParseError, "ARFF.*'many' is not a number"),
+        (ARFF + b"{0 1, 1 a}\n", ParseError, "ARFF.*is sparse"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -125,9 +128,7 @@ BOMBS = {
     "far cell in xls": lambda: xls({(0, 0): 1, (65_535, 255): 2}),
     "shared text in xls": lambda: xls({(row, 0): LONG[:8000] for row in range(10_000)}),
     "far cell in xlsx": lambda: xlsx(s=[[1], *[[]] * 30_000, [*[None] * 999, 2]]),
-    "padded arff": lambda: (
-        f"@relation r\n@attribute x {{a,{LONG}}}\n@data\n".encode() + b"a\n" * 50_000
-    ),
+    "farther cell in xlsx": lambda: xlsx(s=[[1], *[[]] * 300_000, [*[None] * 999, 2]]),
     "sparse json": lambda: (
         b"[{%s}%s]" % (b",".join(b'"%d":1' % n for n in range(2000)), b",{}" * 40_000)
     ),
@@ -160,11 +161,9 @@ PREFIXED = {"use_dictionary": False, "column_encoding": "DELTA_BYTE_ARRAY"}
 
 
 @pytest.mark.parametrize("in_a_list", [False, True])
-def test_texts_that_share_their_starts_are_measured_in_slices(in_a_list, monkeypatch):
+def test_texts_that_share_their_starts_count_in_full(in_a_list):
     texts = pa.array([LONG[:20_000]] * 1000)
     cells = pa.ListArray.from_arrays([0, 1000], texts) if in_a_list else texts
-    monkeypatch.setattr("votary.tables.formats.parquet._SLICE_BYTES", 10**6)
-    monkeypatch.delattr("votary.tables.formats.parquet._pandas_metadata")  # Reading comes next.
     with pytest.raises(TooLargeError):
         read_table(parquet(cells, **PREFIXED), max_bytes=10**7, max_rows=1000)
 
@@ -182,3 +181,28 @@ def test_arff_may_hold_strings():
     assert table.frame["a note"].to_list() == ["it's 5%, or\nless", None, "né", "plain"]
     assert table.frame["y"].to_list() == ["a", "b, c", "a", "a"]
     assert table.declared == {"y": "categorical"}
+
+
+def test_a_long_category_in_arff_costs_only_the_cells_that_hold_it():
+    header = f"@relation r\n@attribute x {{a,{LONG}}}\n@data\n"
+    frame = read_table(header.encode() + b"a\n" * 50_000).frame
+    assert (frame.height, frame.estimated_size() < 10**6) == (50_000, True)
+
+
+def test_arff_may_hold_dates_and_tabs():
+    header = '@relation r\n@attribute at date "dd/MM/yyyy HH:mm"\n@attribute n integer\n@data\n'
+    frame = read_table((header + '"02/01/2024 13:05"\t1\n?\t2\n').encode()).frame
+    assert frame.rows() == [(datetime(2024, 1, 2, 13, 5), 1), (None, 2)]
+
+
+def test_a_file_that_stops_its_parser_is_refused_and_the_next_is_read(client):
+    refused = client.post("/impurity/features?target=y", content=BOMBS["farther cell in xlsx"]())
+    assert (refused.status_code, "more memory than the limit" in refused.text) == (413, True)
+    assert client.post("/impurity/features?target=y", content=FILES["xls"]).json()["n"] == 3
+
+
+def test_a_relative_path_is_read_from_the_present_folder(tmp_path, monkeypatch):
+    read_table(FILES["xls"])  # The child process starts in another folder.
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "t.xls").write_bytes(FILES["xls"])
+    assert len(read_table("t.xls")) == 3

@@ -9,7 +9,7 @@ import pytest
 import votary
 from votary.errors import ParseError, UnsupportedFormatError
 from votary.tables import ReadOptions, read_table
-from votary.tables.formats.source import Source
+from votary.tables.formats.table_file import TableFile
 from votary.tables.limits import Limits
 
 ASSUMED = "The text is not UTF-8, so Windows-1252 was assumed."
@@ -20,7 +20,7 @@ CUSTOMERS = "months,plan,spend,region\n3,plus,1\xa0,north\n".encode("cp1252")
 
 
 def source(content):
-    return Source(content, ReadOptions(), None, Limits(max_bytes=None), 1)
+    return TableFile(content, ReadOptions(), None, Limits(max_bytes=None), 1)
 
 
 def text_of(content):

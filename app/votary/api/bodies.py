@@ -103,12 +103,9 @@ class Body:
     ) -> "Table":
         """The body as a table, whether it is a file or JSON objects."""
         from votary import tables  # Polars is loaded only when a table arrives.
-        from votary.api.table_files import open_text_file
 
         options = options or tables.ReadOptions()
         options = replace(options, encoding=options.encoding or self.encoding)
-        if self.is_table:
-            open_text_file(self.content, options, schema, self.settings)  # For its checks.
         return tables.read_table(
             self.content if self.is_table else _finite(self.instances()),
             options,

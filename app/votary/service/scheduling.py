@@ -7,6 +7,7 @@ from contextvars import ContextVar
 from typing import Generic, TypeVar
 
 from votary.errors import BusyError, VotaryError
+from votary.support.child_process import stop_children
 
 _Key = TypeVar("_Key", bound=Hashable)
 _Entry = TypeVar("_Entry")
@@ -87,7 +88,9 @@ class HeavyQueue:
 
     def close(self) -> None:
         """Drop the work that waits, and wait for the work that has begun."""
-        self._threads.shutdown(cancel_futures=True)
+        self._threads.shutdown(wait=False, cancel_futures=True)
+        stop_children()  # A thread may be waiting for one, and would hold up the exit.
+        self._threads.shutdown()
 
 
 async def _cancel_if_abandoned(future: Future[_Result]) -> None:

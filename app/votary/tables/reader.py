@@ -1,7 +1,8 @@
 """The way in: any supported source becomes a Table, whole or in chunks."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import closing
 from dataclasses import replace
 from os import PathLike, fspath
 from pathlib import Path
@@ -10,15 +11,15 @@ import polars as pl
 
 from votary.errors import InputError, Notice, UnsupportedFormatError, counted, quoted
 from votary.schema import Schema
-from votary.tables.formats.archives import ZIP
+from votary.tables.formats.archives import ZIP_SIGNATURE
 from votary.tables.formats.arff import is_arff, read_arff
+from votary.tables.formats.confinement import FormatReader, read_in_child
 from votary.tables.formats.delimited import read_delimited
-from votary.tables.formats.excel import read_excel
+from votary.tables.formats.excel import XLS_SIGNATURE, read_excel
 from votary.tables.formats.frames import from_pandas, from_polars, from_records
 from votary.tables.formats.json_files import is_json, read_json
-from votary.tables.formats.parquet import read_parquet
-from votary.tables.formats.source import Source, locate, stored_size
-from votary.tables.formats.xls import XLS
+from votary.tables.formats.parquet import PARQUET_SIGNATURE, read_parquet
+from votary.tables.formats.table_file import TableFile, locate, stored_size
 from votary.tables.limits import MAX_BYTES, Limits
 from votary.tables.options import DEFAULT_OPTIONS, ReadOptions
 from votary.tables.table import Table
@@ -29,15 +30,21 @@ from votary.tables.trimming import (
 )
 
 # Formats are told by content, as names mislead.
-_BINARY_FORMATS = {b"PAR1\x15": read_parquet, ZIP: read_excel, XLS: read_excel}
-_CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0e-\x19]")
-_CHUNK_ROWS = 110_000  # Few enough that a table past a limit is refused soon.
+_BINARY_FORMATS: dict[bytes, FormatReader] = {
+    PARQUET_SIGNATURE: read_parquet,
+    ZIP_SIGNATURE: read_excel,
+    XLS_SIGNATURE: read_excel,
+}
 _UNSUPPORTED = {
     b"BZh91AY": "compressed with bzip2. Unpack it, or use gzip",
     b"\xfd7zXZ": "compressed with xz. Unpack it, or use gzip",
     b"\x28\xb5\x2f\xfd": "compressed with Zstandard. Unpack it, or use gzip",
     b"%PDF-": "a PDF document. Export the table as CSV",
 }
+_CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0e-\x19]")
+_MAX_CONTROL_SHARE = 0.05  # With more control characters, a file is not text.
+_CHUNK_ROWS = 110_000  # Few enough that a table past a limit is refused soon.
+_HEAVY_TEXT_BYTES = 2**20
 
 
 def read_table(
@@ -54,34 +61,34 @@ def read_table(
     Give the `schema` of the model that the rows are for: its names help to find the header.
     Without one, give the `target`: it helps to find a workbook's sheet.
     """
-    limits = Limits(max_bytes, max_rows)
     if isinstance(source, str | PathLike | bytes):
         content = source if isinstance(source, bytes) else locate(fspath(source))
-        limits = replace(limits, stored=stored_size(content))
-        table = _join(
-            _chunks(Source(content, options, schema, limits, _CHUNK_ROWS, target)), limits
-        )
+        limits = Limits(max_bytes, max_rows, stored_size(content))
+        file = TableFile(content, options, schema, limits, _CHUNK_ROWS, target)
+        with closing(_read_file(file)) as chunks:
+            table = _join(chunks, limits)
     else:
+        limits = Limits(max_bytes, max_rows)
         table = _from_memory(source, limits, schema)
         limits.check_shape(*table.frame.shape)
     if not len(table):
         raise InputError("The table has no rows.")
     if schema is None:
         table = drop_empty_columns(drop_totals_and_footnotes(table))
-    repeats = [
+    renamings = [
         f"The name {quoted(old)} is used twice; the later column is now {quoted(new)}."
         for new, old in table.header.repeats.items()
     ]
-    return replace(table, notes=table.notes + repeats, options=options)
+    return replace(table, notes=[*table.notes, *renamings], options=options)
 
 
 def read_chunks(
     path: str | Path, options: ReadOptions = DEFAULT_OPTIONS, *, schema: Schema, rows: int = 50_000
 ) -> Iterator[Table]:
-    """Stream a file as tables of at most `rows` rows. Workbooks and plain JSON load whole."""
+    """Stream a file as tables of at most `rows` rows. Workbooks, ARFF and plain JSON load whole."""
     content = locate(path)
-    limits = Limits(max_bytes=None, stored=stored_size(content))
-    for table in _chunks(Source(content, options, schema, limits, rows)):
+    limits = Limits(max_bytes=None, stored_bytes=stored_size(content))
+    for table in _read_file(TableFile(content, options, schema, limits, rows)):
         for start in range(0, len(table), rows):
             end = min(start + rows, len(table))
             faults = [
@@ -94,55 +101,88 @@ def read_chunks(
             yield replace(table, frame=frame, faults=faults, options=options, progress=progress)
 
 
-def _chunks(source: Source) -> Iterator[Table]:
-    if source.size == 0:
+def is_binary(file: TableFile) -> bool:
+    """Return whether a file is Parquet or a workbook."""
+    return file.head.startswith(tuple(_BINARY_FORMATS))
+
+
+def _read_file(file: TableFile) -> Generator[Table, None, None]:
+    """Yield the chunks of a file that hold rows, and refuse a file that has none."""
+    if file.size == 0:
         raise InputError("The table is empty.")
-    for magic, advice in _UNSUPPORTED.items():
-        if source.head.startswith(magic):
-            raise UnsupportedFormatError(f"The file is {advice}.")
-    readers = (read for magic, read in _BINARY_FORMATS.items() if source.head.startswith(magic))
-    tables = next(readers, _read_text)(source)
-    if source.schema:
-        tables = drop_closing_blanks(tables, source.limits, source.chunk_rows)
-    unpacked = [f"Read {quoted(source.member)} from a zip archive."] if source.member else []
-    empty = True
-    for table in filter(len, tables):
-        empty = False
-        yield replace(table, notes=unpacked + table.notes)
-    if empty:
+    chunks = _read_any_format(file)
+    if file.schema:
+        chunks = drop_closing_blanks(chunks, file.limits, file.chunk_rows)
+    archive_notes = []
+    if file.name_in_archive:
+        archive_notes.append(f"Read {quoted(file.name_in_archive)} from a zip archive.")
+    has_rows = False
+    for chunk in chunks:
+        if len(chunk):
+            has_rows = True
+            yield replace(chunk, notes=[*archive_notes, *chunk.notes])
+    if not has_rows:
         raise InputError("The table has no rows.")
 
 
-def _read_text(source: Source) -> Iterator[Table]:
-    if 20 * len(_CONTROL_CHARACTER.findall(source.start)) > len(source.start):
+def _read_any_format(file: TableFile) -> Iterator[Table]:
+    for signature, advice in _UNSUPPORTED.items():
+        if file.head.startswith(signature):
+            raise UnsupportedFormatError(f"The file is {advice}.")
+    for signature, read in _BINARY_FORMATS.items():
+        if file.head.startswith(signature):
+            return read_in_child(read, file)
+    return _read_text(file)
+
+
+def _read_text(file: TableFile) -> Iterator[Table]:
+    read = _text_reader(file)
+    is_heavy_request = file.limits.max_rows is not None and file.size > _HEAVY_TEXT_BYTES
+    # JSON and ARFF become Python objects many times their size, and hold the GIL meanwhile. CSV
+    # is parsed in bounded blocks, and to send its cells back would take as long as to parse them.
+    needs_child = is_heavy_request and read is not read_delimited
+    chunks = read_in_child(read, file) if needs_child else read(file)
+    warnings = file.encoding_warnings
+    notes = [warning.message for warning in warnings]
+    for chunk in chunks:
+        yield replace(chunk, notes=[*chunk.notes, *notes], warnings=chunk.warnings + warnings)
+
+
+def _text_reader(file: TableFile) -> FormatReader:
+    control_characters = _CONTROL_CHARACTER.findall(file.text_head)
+    if len(control_characters) > _MAX_CONTROL_SHARE * len(file.text_head):
         raise UnsupportedFormatError(
             "The format is not CSV, TSV, Parquet, Excel, JSON, JSON Lines or ARFF."
         )
-    assumed = source.encoding_warnings
-    read = read_json if is_json(source) else read_arff if is_arff(source) else read_delimited
-    for table in read(source):
-        notes = [*table.notes, *(warning.message for warning in assumed)]
-        yield replace(table, notes=notes, warnings=table.warnings + assumed)
+    if is_json(file):
+        return read_json
+    if is_arff(file):
+        return read_arff
+    return read_delimited
 
 
 def _join(chunks: Iterable[Table], limits: Limits) -> Table:
-    frames, faults = [], []
+    """Join a file's chunks, of which there is at least one. The last gives the header and notes."""
+    frames = []
+    faults: list[Notice] = []
     warnings: list[Notice] = []
     derived: frozenset[str] = frozenset()
-    height = skipped = 0
-    for table in chunks:
-        frames.append(table.frame)
-        faults += [replace(fault, row=(fault.row or 0) + height) for fault in table.faults]
-        warnings += [notice for notice in table.warnings if notice not in warnings]
-        derived |= table.derived
-        height, skipped = height + len(table), skipped + table.skipped
-        limits.check_shape(height, table.frame.width)
-    notes = table.notes + [
-        f"Skipped {counted(skipped, 'row')}: empty, or the header again."
-    ] * bool(skipped)
+    height = 0
+    skipped = 0
+    for chunk in chunks:
+        frames.append(chunk.frame)
+        faults += [replace(fault, row=(fault.row or 0) + height) for fault in chunk.faults]
+        warnings += [warning for warning in chunk.warnings if warning not in warnings]
+        derived |= chunk.derived
+        height += len(chunk)
+        skipped += chunk.skipped
+        limits.check_shape(height, chunk.frame.width)
+    notes = list(chunk.notes)
+    if skipped:
+        notes.append(f"Skipped {counted(skipped, 'row')}: empty, or the header again.")
     frame = pl.concat(frames, how="diagonal_relaxed")
     return replace(
-        table, frame=frame, notes=notes, faults=faults, warnings=warnings, derived=derived
+        chunk, frame=frame, notes=notes, faults=faults, warnings=warnings, derived=derived
     )
 
 

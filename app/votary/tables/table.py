@@ -60,7 +60,7 @@ def made_up_name(position: int) -> str:
 class Table:
     frame: pl.DataFrame  # Cells as written, if the format holds only text.
     header: ColumnNames
-    notes: list[str] = field(default_factory=list)  # Sentences on how it was read.
+    notes: list[str | Notice] = field(default_factory=list)  # Sentences on how it was read.
     faults: list[Notice] = field(default_factory=list)  # Broken rows, and cells that hold lists.
     warnings: list[Notice] = field(default_factory=list)  # Guesses that a prediction should show.
     skipped: int = 0  # Rows that were empty, or that repeated the header.

@@ -22,7 +22,7 @@ from votary.schema import Rows, Schema
 from votary.schema.rows import ABSENT
 from votary.tables.formats.json_files import is_json
 from votary.tables.formats.lines import LineReader
-from votary.tables.formats.source import Source
+from votary.tables.formats.table_file import TableFile
 from votary.tables.limits import Limits
 from votary.tables.table import ColumnNames, made_up_name
 
@@ -44,14 +44,14 @@ def read_table(body: Body, schema: Schema) -> Rows:
     return table_rows(table, schema)
 
 
-def _lines(source: Source) -> Iterator[str]:
+def _lines(source: TableFile) -> Iterator[str]:
     with source.open_text() as text:
         reader = LineReader(text, source.size)
         while lines := reader.take(_LINES_AT_ONCE):
             yield from lines
 
 
-def _read_json_lines(source: Source, schema: Schema, body: Body) -> Rows:
+def _read_json_lines(source: TableFile, schema: Schema, body: Body) -> Rows:
     lines = list(islice(_lines(source), 2 * body.settings.max_rows + 1))
     if len(lines) <= 2 * body.settings.max_rows:  # Or rows may follow that were not read.
         while lines and not lines[-1].strip():
@@ -70,7 +70,7 @@ def _read_json_lines(source: Source, schema: Schema, body: Body) -> Rows:
     return read_records(rows, schema, body)
 
 
-def _read_csv(source: Source, schema: Schema) -> tables.Table:
+def _read_csv(source: TableFile, schema: Schema) -> tables.Table:
     lines = _lines(source)
     first_line = next(lines, "")
     separator = _find_separator(first_line[:_SAMPLE_CHARACTERS], schema, source.limits)

@@ -10,7 +10,7 @@ from typing import IO
 
 from votary.errors import ParseError, UnsupportedFormatError, listed
 
-ZIP = b"PK\x03\x04"
+ZIP_SIGNATURE = b"PK\x03\x04"
 WORKBOOK_PART = "xl/workbook.xml"
 
 # Folders, what a system adds, and the papers that come with published data.
@@ -39,7 +39,7 @@ def open_archive(file: IO[bytes] | Path) -> Iterator[zipfile.ZipFile]:
         raise ParseError(f"The workbook or zip archive is damaged or cut short: {error}.") from None
 
 
-def table_in(archive: zipfile.ZipFile) -> str | None:
+def find_table(archive: zipfile.ZipFile) -> str | None:
     """The name of the archive's one table; None if the archive is itself a workbook."""
     if WORKBOOK_PART in archive.namelist():
         return None

@@ -27,7 +27,7 @@ from votary.tables.formats.header_detection import (
 )
 from votary.tables.formats.lines import LineReader
 from votary.tables.formats.prose import has_cells, is_prose
-from votary.tables.formats.source import Source
+from votary.tables.formats.table_file import TableFile
 from votary.tables.limits import MAX_LINE_BYTES
 from votary.tables.table import Table
 
@@ -40,22 +40,22 @@ _CELLS_PER_BLOCK = 2_000_000
 csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_BYTES))  # A long text is one cell.
 
 
-def read_delimited(source: Source) -> Iterator[Table]:
-    with source.open_text() as text:
-        lines = LineReader(text, source.size)
-        separator = _find_separator(lines, source)
-        if not (source.schema or source.options.separator):
+def read_delimited(file: TableFile) -> Iterator[Table]:
+    with file.open_text() as text:
+        lines = LineReader(text, file.size)
+        separator = _find_separator(lines, file)
+        if not (file.schema or file.options.separator):
             _refuse_prose(lines, separator)
-        detected, widths = _read_header(lines, separator, source)
+        detected, widths = _read_header(lines, separator, file)
         spelled = _SEPARATORS.get(separator, quoted(separator))
-        detected.notes.insert(0, f"Read as {source.encoding} text separated by {spelled}.")
+        detected.notes.insert(0, f"Read as {file.encoding} text separated by {spelled}.")
         if len(detected.cells) == 1:
             detected.notes.append(
                 "There is only one column, which is not a table to learn from. "
                 "If there are more, give --separator."
             )
         width, blank_lines = len(detected.cells), 0
-        while block := lines.take(min(source.chunk_rows, _CELLS_PER_BLOCK // width)):
+        while block := lines.take(min(file.chunk_rows, _CELLS_PER_BLOCK // width)):
             broken: dict[int, str] = {}
             warnings: list[Notice] = []
             frame = _parse_regular(block, separator, width)
@@ -67,7 +67,7 @@ def read_delimited(source: Source) -> Iterator[Table]:
                 )
             table = text_table(frame, detected, broken, separator)
             blank_lines += table.skipped
-            source.limits.check_blank_lines(blank_lines)
+            file.limits.check_blank_lines(blank_lines)
             yield replace(table, warnings=table.warnings + warnings, progress=lines.progress)
 
 
@@ -79,14 +79,14 @@ def _refuse_prose(lines: LineReader, separator: str) -> None:
         raise InputError(Notice(None, None, fault, "not_a_table", remedy=remedy))
 
 
-def _find_separator(lines: LineReader, source: Source) -> str:
+def _find_separator(lines: LineReader, file: TableFile) -> str:
     sample = lines.take(SAMPLE_ROWS)
     if sample and (declared := _SEPARATOR_LINE.fullmatch(sample[0])) and declared[1].isascii():
         lines.put_back(sample[1:])
-        return source.options.separator or declared[1]
+        return file.options.separator or declared[1]
     lines.put_back(sample)
-    if source.options.separator:
-        return source.options.separator
+    if file.options.separator:
+        return file.options.separator
     # A quote opens a cell only at its start; elsewhere it is a mark for inches.
     text = re.sub(r'(?<![^\n,;\t| ])"[^"]*(?:""[^"]*)*"', "_", "\n".join(sample))
     if len(sample) == SAMPLE_ROWS:  # It may end within a long cell.
@@ -99,19 +99,21 @@ def _find_separator(lines: LineReader, source: Source) -> str:
 
     best = max(_SEPARATORS, key=regularity)
     # Under the one name that a model needs, a semicolon is punctuation.
-    is_lone = source.schema and len(source.schema.reader.required) == 1
+    is_lone = file.schema and len(file.schema.reader.required) == 1
     return best if regularity(best) and not (is_lone and best not in bare[0]) else ","
 
 
-def _read_header(lines: LineReader, separator: str, source: Source) -> tuple[DetectedHeader, range]:
+def _read_header(
+    lines: LineReader, separator: str, file: TableFile
+) -> tuple[DetectedHeader, range]:
     """Take the lines above the data. Also returns how many cells a sound line may have."""
     raw: list[list[str]] = []
     rows: list[list[str]] = []
     while len(rows) < SAMPLE_ROWS and (record := _take_record(lines, separator)):
         raw.append(record[0])
         rows.append(record[1])
-        source.limits.check_shape(0, len(record[1]))
-    detected = detect_header(rows, source.options, source.schema)
+        file.limits.check_shape(0, len(record[1]))
+    detected = detect_header(rows, file.options, file.schema)
     lines.put_back([line for record_lines in raw[detected.skip :] for line in record_lines])
 
     body = [row for row in above_footnotes(rows[detected.skip :]) if any(row)]

@@ -28,7 +28,7 @@ Row = Sequence[str]
 class DetectedHeader:
     cells: list[str]  # The header as written; blanks if there is none.
     skip: int  # How many rows come before the data.
-    notes: list[str] = field(default_factory=list)
+    notes: list[str | Notice] = field(default_factory=list)
     warnings: list[Notice] = field(default_factory=list)
     keeps_blanks: bool = False  # For a model, a blank row is a row of gaps with its own answer.
 

@@ -10,7 +10,7 @@ import orjson
 from votary.errors import InputError, Notice, ParseError
 from votary.tables.formats.frames import from_columns, from_records
 from votary.tables.formats.lines import LineReader
-from votary.tables.formats.source import Source
+from votary.tables.formats.table_file import TableFile
 from votary.tables.table import Table
 
 # A CSV header may well begin "[id]" or "{name}", so look a little further.
@@ -19,21 +19,21 @@ _JSON_LINES = re.compile(r"\s*\{.*\}[ \t]*[\r\n]\s*\{")
 _TEXT_OR_NAN = re.compile(r'("[^"\\]*(?:\\.[^"\\]*)*")|\bNaN\b')
 
 
-def is_json(source: Source) -> bool:
-    return bool(_JSON.match(source.start))
+def is_json(file: TableFile) -> bool:
+    return bool(_JSON.match(file.text_head))
 
 
-def read_json(source: Source) -> Iterator[Table]:
-    if _JSON_LINES.match(source.start):
-        yield from _read_lines(source)
+def read_json(file: TableFile) -> Iterator[Table]:
+    if _JSON_LINES.match(file.text_head):
+        yield from _read_lines(file)
     else:
-        with source.open_text() as text:
+        with file.open_text() as text:
             content = text.read().lstrip("\ufeff")
         try:
             document = _parse(content)
         except orjson.JSONDecodeError as error:
             raise ParseError(f"The JSON cannot be parsed: {error}.") from None
-        yield replace(_from_document(document, source), notes=["Read as JSON."])
+        yield replace(_from_document(document, file), notes=["Read as JSON."])
 
 
 def _parse(text: str) -> Any:
@@ -43,11 +43,11 @@ def _parse(text: str) -> Any:
         return orjson.loads(_TEXT_OR_NAN.sub(lambda found: found[1] or "null", text))
 
 
-def _read_lines(source: Source) -> Iterator[Table]:
+def _read_lines(file: TableFile) -> Iterator[Table]:
     keys: dict[str, None] = {}  # Writers leave out nulls, so a chunk may never mention a column.
-    with source.open_text() as text:
-        lines, blank_lines = LineReader(text, source.size), 0
-        while block := lines.take(source.chunk_rows):
+    with file.open_text() as text:
+        lines, blank_lines = LineReader(text, file.size), 0
+        while block := lines.take(file.chunk_rows):
             records: list[dict[str, Any]] = []
             broken = []
             for number, line in enumerate(block, start=lines.number - len(block) + 1):
@@ -65,18 +65,18 @@ def _read_lines(source: Source) -> Iterator[Table]:
                 if not record.keys() <= keys.keys():
                     keys |= dict.fromkeys(record)
             blank_lines += len(block) - len(records)
-            source.limits.check_blank_lines(blank_lines)
-            source.limits.check_shape(len(records), len(keys))
-            table = from_records(records, source.limits, source.schema, keys)
+            file.limits.check_blank_lines(blank_lines)
+            file.limits.check_shape(len(records), len(keys))
+            table = from_records(records, file.limits, file.schema, keys)
             faults = broken + table.faults
             yield replace(
                 table, notes=["Read as JSON Lines."], faults=faults, progress=lines.progress
             )
 
 
-def _from_document(document: Any, source: Source) -> Table:
+def _from_document(document: Any, file: TableFile) -> Table:
     """Find the table in the shapes that pandas, Polars and web services write."""
-    limits, schema = source.limits, source.schema
+    limits, schema = file.limits, file.schema
     match document:
         case [list() as names, *rows] | {"columns": list() as names, "data": list() as rows}:
             limits.check_shape(len(rows), len(names))
