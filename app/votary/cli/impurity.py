@@ -1,4 +1,4 @@
-"""`votary impurity`."""
+"""The `votary impurity` command, which ranks a table's columns or grows a tree."""
 
 from dataclasses import asdict
 from decimal import ROUND_CEILING, Context
@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from votary.cli.flags import as_flags
+from votary.cli.flags import as_flags, flag
 from votary.cli.options import (
     File,
     GivenOptions,
@@ -68,19 +68,22 @@ def impurity(
     from votary.impurity.options import Pruning, SplitOptions, StoppingRules
     from votary.tables import ReadOptions, learn, read_table
 
-    if growth and not (tree or svg):
-        raise InputError(f"--{next(iter(growth)).replace('_', '-')} needs --tree.")
+    wants_tree = tree or svg is not None
+    if growth and not wants_tree:
+        first_option = next(iter(growth))
+        raise InputError(f"{flag(first_option)} needs --tree.")
     if svg:
         check_not_input(svg, [expand_home(file)])
     task = options.pop("task", None)
     search = SplitOptions(**options, min_samples_leaf=growth.pop("min_samples_leaf", 1))
     pruning = Pruning(cp=growth.pop("cp", None), prune=growth.pop("prune", None))
-    stopping, read_options = StoppingRules(**growth), ReadOptions(**read)
+    stopping = StoppingRules(**growth)
+    read_options = ReadOptions(**read)
     table = read_table(file, read_options, target=target)
     data = learn(table, target, read_options, task=task, for_trees=True)
 
     answer: Ranking | Tree
-    if tree or svg:
+    if wants_tree:
         answer = tree_of(data, search, stopping, pruning, as_flags)
         if svg:
             save(answer.svg().encode(), svg)
@@ -100,36 +103,46 @@ def impurity(
 
 
 def _show_ranking(ranking: "Ranking") -> None:
-    measure = "entropy" if ranking.unit else ranking.criterion.replace("_", " ")
-    amount = f"{figure(ranking.impurity, 4)} {ranking.unit or ''}".strip()
-    show_text(f"{ranking.target}: {counted(ranking.n, 'row')}, {measure} {amount}")
-    classes = ranking.task == "classification"
-    headings = (
-        ["Column", "Gain", "Gain ratio", "Sym. uncertainty"] if classes else ["Column", "Gain"]
-    )
+    """Print the target's impurity, and then a line for each column."""
+    amount = figure(ranking.impurity, 4)
+    if ranking.unit:
+        measured = f"entropy {amount} {ranking.unit}"
+    else:
+        measured = f"{ranking.criterion.replace('_', ' ')} {amount}"
+    show_text(f"{ranking.target}: {counted(ranking.n, 'row')}, {measured}")
+
+    has_classes = ranking.task == "classification"
+    headings = ["Column", "Gain"]
+    if has_classes:
+        headings += ["Gain ratio", "Sym. uncertainty"]
     rows = []
     for feature in ranking.features:
-        scores = (feature.gain, feature.gain_ratio, feature.symmetrical_uncertainty)
-        figures = [f"{score:.4f}" for score in scores] if classes else [figure(feature.gain, 4)]
-        rows.append([feature.name, *figures, _split(feature)])
+        if has_classes:
+            scores = (feature.gain, feature.gain_ratio, feature.symmetrical_uncertainty)
+            figures = [f"{score:.4f}" for score in scores]
+        else:
+            figures = [figure(feature.gain, 4)]
+        rows.append([feature.name, *figures, _describe_split(feature)])
     show_table([*headings, "Split"], rows, right=range(1, len(headings)))
 
 
-def _split(feature: "Feature") -> str:
+def _describe_split(feature: "Feature") -> str:
     parts = []
     if feature.threshold is not None:
         parts.append(f"<= {feature.threshold}")
     if feature.left:
-        parts.append(f"in {{{', '.join(feature.left)}}}")
+        categories = ", ".join(feature.left)
+        parts.append(f"in {{{categories}}}")
     if feature.branches and feature.branches[-1].condition == f"{feature.name} is missing":
         parts.append("a branch for missing")
     return "; ".join(parts)
 
 
 def _show_pruning(tree: "Tree") -> None:
+    """Print a line for each size of a pruned tree, and mark the size that was chosen."""
     if tree.pruning is None:
         return
-    splits = sum(bool(node.children) for node, _ in tree.walk())
+    splits = sum(1 for node, _ in tree.walk() if node.children)
     rows = []
     for step in tree.pruning:
         errors = (step.relative_error, step.cv_error, step.cv_se)
@@ -140,11 +153,14 @@ def _show_pruning(tree: "Tree") -> None:
 
 
 def _rounded_up(cp: float) -> str:
-    """Rounded down and given to --cp, it would give the next line's tree."""
-    return f"{float(Context(prec=6, rounding=ROUND_CEILING).create_decimal(f'{cp:.12g}')):g}"
+    """Write a cp to six digits. Rounded down and given to --cp, it would give the next tree."""
+    without_noise = f"{cp:.12g}"  # Otherwise rounding error alone could lift the sixth digit.
+    rounded = Context(prec=6, rounding=ROUND_CEILING).create_decimal(without_noise)
+    return f"{float(rounded):g}"
 
 
 def _show_notes(answer: "Ranking | Tree") -> None:
+    """Print how the table was read, and which columns were left out."""
     for note in answer.notes:
         show_text(note, stderr=True)
     for column in answer.left_out:

@@ -1,4 +1,4 @@
-"""A ranking of a table's columns."""
+"""The result of ranking a table's columns, as data that needs no Numba to import."""
 
 from dataclasses import dataclass, field
 
@@ -26,7 +26,7 @@ class Feature:
     symmetrical_uncertainty: float | None
     threshold: float | str | None  # Text for a date.
     left: list[str] | None  # One side of a binary split of categories.
-    branches: list[Branch] = field(default_factory=list)  # That of missing cells comes last.
+    branches: list[Branch] = field(default_factory=list)  # The missing cells' branch is last.
 
 
 @dataclass(frozen=True)

@@ -95,11 +95,15 @@ def grow_tree(
 
 
 def ranking_of(data: "Dataset", search: SplitOptions, wording: Wording = as_keywords) -> Ranking:
+    """Rank the columns of a table that has been read."""
     from votary.impurity.ranking import rank_columns
     from votary.impurity.splits import Splitter
 
     target = data.schema.target
     splitter = Splitter(target, data.targets, search)
+    features = rank_columns(
+        data.schema, data.values.numbers, data.targets, search, with_branches=True
+    )
     return Ranking(
         target=target.name,
         task=target.task,
@@ -107,9 +111,7 @@ def ranking_of(data: "Dataset", search: SplitOptions, wording: Wording = as_keyw
         unit=splitter.unit,
         n=len(data.targets),
         impurity=splitter.impurity(splitter.targets),
-        features=rank_columns(
-            data.schema, data.values.numbers, data.targets, search, with_branches=True
-        ),
+        features=features,
         left_out=_left_out(data, wording),
         notes=data.reading.worded_notes(wording),
     )
@@ -122,12 +124,18 @@ def tree_of(
     pruning: Pruning,
     wording: Wording = as_keywords,
 ) -> Tree:
+    """Grow a tree on a table that has been read, and prune it if that is asked for."""
     from votary.impurity.growing import Grower, grow
     from votary.impurity.pruning import grow_pruned
 
-    task = data.schema, data.values.numbers, data.targets, search, stopping
-    tree = grow_pruned(Grower(*task), pruning) if pruning.is_wanted else grow(*task)
-    tree.left_out, tree.notes = _left_out(data, wording), data.reading.worded_notes(wording)
+    values = data.values.numbers
+    if pruning.is_wanted:
+        grower = Grower(data.schema, values, data.targets, search, stopping)
+        tree = grow_pruned(grower, pruning)
+    else:
+        tree = grow(data.schema, values, data.targets, search, stopping)
+    tree.left_out = _left_out(data, wording)
+    tree.notes = data.reading.worded_notes(wording)
     return tree
 
 
@@ -135,10 +143,11 @@ def _read(table: object, target: str, task: Task | None, **overrides: Any) -> "D
     from votary.tables import ReadOptions, learn, read_table
 
     options = ReadOptions(**overrides)
-    return learn(
-        read_table(table, options, target=target), target, options, task=task, for_trees=True
-    )
+    cells = read_table(table, options, target=target)
+    return learn(cells, target, options, task=task, for_trees=True)
 
 
 def _left_out(data: "Dataset", wording: Wording) -> list[LeftOut]:
-    return [LeftOut(name, found.type, found.note(wording)) for name, found in data.left_out.items()]
+    return [
+        LeftOut(name, column.type, column.note(wording)) for name, column in data.left_out.items()
+    ]

@@ -22,21 +22,29 @@ def grow(
     search: SplitOptions,
     stopping: StoppingRules,
 ) -> Tree:
-    """`values` is shaped (rows, columns), and `targets` holds class indices or numbers."""
+    """Grow a tree until the stopping rules end it, with no pruning.
+
+    `values` is shaped (rows, columns), and `targets` holds class indices or numbers.
+    """
     grower = Grower(schema, values, targets, search, stopping)
-    root, start = grower.start()
-    return grower.tree(root, expand_tree(root, start, grower.fork, stopping))
+    root, place = grower.start()
+    warnings = expand_tree(root, place, grower.split_node, stopping)
+    return grower.tree(root, warnings)
 
 
 class Place(NamedTuple):
-    """Where a node is, and its rows."""
+    """A node's position in a growing tree, and the rows that reach it."""
 
     path: NodePath
     orders: Integers  # Shaped (columns, rows): the same rows, sorted by each column in turn.
 
 
 class Grower:
-    """Splits nodes without sorting again: dealing a node's orders out keeps them sorted."""
+    """Splits the nodes of one tree, and remembers the route that each split gives to rows.
+
+    Each column is sorted once, at the root. Dealing a node's sorted rows out to its children
+    keeps the rows sorted.
+    """
 
     def __init__(
         self,
@@ -46,55 +54,61 @@ class Grower:
         search: SplitOptions,
         stopping: StoppingRules,
     ) -> None:
-        self.schema, self.stopping = schema, stopping
-        self.values = np.ascontiguousarray(values.T)
+        self.schema = schema
+        self.stopping = stopping
+        self.values = np.ascontiguousarray(values.T)  # Shaped (columns, rows).
         self.routes: dict[NodePath, Route] = {}
         self._search = search
         self._splitter = Splitter(schema.target, targets, search)
         self.targets = self._splitter.targets
-        self._branch_of = np.zeros(len(values), dtype=np.int64)
+        self._branch_of = np.zeros(len(values), dtype=np.int64)  # Scratch space for each split.
 
     def for_rows(self, chosen: Booleans) -> "Grower":
-        values, targets = self.values[:, chosen].T, self.targets[chosen]
-        return Grower(self.schema, values, targets, self._search, self.stopping)
+        """Return a grower with the same options, for some of the rows."""
+        values = self.values[:, chosen].T
+        return Grower(self.schema, values, self.targets[chosen], self._search, self.stopping)
 
     def start(self) -> tuple[Node, Place]:
+        """Return the root, not yet split, and its place."""
         orders = np.array([sorted_rows(cells) for cells in self.values])
         return self._splitter.node(None, self.targets), Place((), orders)
 
-    def fork(self, node: Node, place: Place) -> NodeSplit[Place] | None:
-        path, orders = place
-        may_split = node.impurity and node.n >= self.stopping.min_samples_split
-        if not (may_split and (split := self._best_split(orders))):
+    def split_node(self, node: Node, place: Place) -> NodeSplit[Place] | None:
+        """Find a node's best split and make its children, or return None if it stays a leaf."""
+        if not node.impurity or node.n < self.stopping.min_samples_split:
             return None
-        texts, sizes = split.conditions, np.diff(split.bounds)
+        split = self._best_split(place.orders)
+        if split is None:
+            return None
+
+        child_conditions = split.conditions
+        sizes = np.diff(split.bounds)
         default = len(sizes) - 1 if split.has_gaps else int(sizes.argmax())
         if len(split.rows) < node.n:  # Rows with no branch of their own follow the majority.
-            texts[default] = conditions.or_missing(texts[default])
-            self._branch_of[orders[0]] = default
+            child_conditions[default] = conditions.or_missing(child_conditions[default])
+            self._branch_of[place.orders[0]] = default
         self._branch_of[split.rows] = np.repeat(np.arange(len(sizes)), sizes)
 
-        # NumPy's stable sort of small integers is a radix sort, which takes linear time.
-        branches = self._branch_of[orders].astype(np.min_scalar_type(len(sizes)))
-        dealt = np.take_along_axis(orders, np.argsort(branches, axis=1, kind="stable"), axis=1)
-        shares = np.split(dealt, np.bincount(branches[0]).cumsum()[:-1], axis=1)
-        children = [
-            (self._splitter.node(text, self.targets[share[0]]), Place((*path, branch), share))
-            for branch, (text, share) in enumerate(zip(texts, shares, strict=True))
-        ]
-        column, cut = split.column, split.threshold
-        self.routes[path] = Route(
-            self.schema.columns.index(column),
-            math.inf if cut is None else cut,
-            split.categories,
-            default,
+        children = []
+        for branch, orders in enumerate(self._deal(place.orders, len(sizes))):
+            child = self._splitter.node(child_conditions[branch], self.targets[orders[0]])
+            children.append((child, Place((*place.path, branch), orders)))
+
+        column = split.column
+        threshold = split.threshold
+        self.routes[place.path] = Route(
+            column=self.schema.columns.index(column),
+            threshold=math.inf if threshold is None else threshold,
+            categories=split.categories,
+            default=default,
         )
-        threshold = None if cut is None else column.show(cut)
-        return NodeSplit(column.name, self._splitter.gain(split), threshold, children)
+        shown_threshold = None if threshold is None else column.show(threshold)
+        return NodeSplit(column.name, self._splitter.gain(split), shown_threshold, children)
 
     def tree(
         self, root: Node, warnings: list[str], pruning: list[PruningStep] | None = None
     ) -> Tree:
+        """Wrap a grown root as a `Tree` that can predict."""
         tree = Tree(
             target=self.schema.target.name,
             task=self.schema.target.task,
@@ -107,14 +121,31 @@ class Grower:
         tree._routing = RoutingTable(self.schema, self.routes)
         return tree
 
+    def _deal(self, orders: Integers, branch_count: int) -> list[Integers]:
+        """Divide a node's sorted rows among its branches, keeping each column's order."""
+        # NumPy's stable sort of small integers is a radix sort, which takes linear time.
+        branches = self._branch_of[orders].astype(np.min_scalar_type(branch_count))
+        by_branch = np.argsort(branches, axis=1, kind="stable")
+        dealt = np.take_along_axis(orders, by_branch, axis=1)
+        branch_ends = np.bincount(branches[0]).cumsum()
+        return np.split(dealt, branch_ends[:-1], axis=1)
+
     def _best_split(self, orders: Integers) -> Split | None:
-        best, highest = None, -1.0
+        """Return the best split over all the columns, if it gains enough to be taken."""
+        best = None
+        best_score = -1.0
         for column, values, rows in zip(self.schema.columns, self.values, orders, strict=True):
             split = self._splitter.split(column, values, rows)
-            if split and beats(score := self._splitter.score(split), highest):
-                best, highest = split, score
+            if split is None:
+                continue
+            score = self._splitter.score(split)
+            if beats(score, best_score):
+                best = split
+                best_score = score
         if best is None or beats(self.stopping.min_gain, self._splitter.gain(best)):
             return None
-        # A split that gains nothing can lead to ones that do, as in exclusive or. But under
+        # A split that gains nothing can lead to splits that do, as in exclusive or. But under
         # classification error most splits gain nothing, and taking them peels off single rows.
-        return best if highest or self._splitter.measure != "classification_error" else None
+        if best_score == 0 and self._splitter.measure == "classification_error":
+            return None
+        return best

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence, Sized
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -15,9 +15,12 @@ from votary.support.arrays import Floats
 Counts: TypeAlias = ArrayLike | Mapping[Any, float]
 """How many rows each class has, or any multiple of that: a sequence, or a `Counter` of labels."""
 
+_ROUNDING_ERROR = 1e-14  # As a share of an impurity.
+_MAX_TOTAL_COUNT = 1e300
+
 
 def gini(counts: Counts) -> float:
-    """The chance that two rows drawn with replacement differ in class: 1 - sum of p squared.
+    """Return the chance that two rows drawn with replacement differ in class: 1 - sum(p ** 2).
 
     >>> gini([5, 5])
     0.5
@@ -27,17 +30,18 @@ def gini(counts: Counts) -> float:
 
 
 def entropy(counts: Counts, base: Base | float = 2) -> float:
-    """Shannon's entropy, -sum of p log p, in base 2, "e" or 10.
+    """Return Shannon's entropy, -sum(p * log(p)), in base 2, "e" or 10.
 
     >>> entropy({"yes": 5, "no": 5})
     1.0
     """
     shares = _shares(counts)
-    return abs(float((shares * np.log(shares)).sum())) / unit_of(base)[1]
+    nats = abs(float((shares * np.log(shares)).sum()))
+    return nats / unit_of(base).nats
 
 
 def classification_error(counts: Counts) -> float:
-    """The share of rows outside the commonest class: 1 - max p.
+    """Return the share of rows outside the commonest class: 1 - max(p).
 
     >>> classification_error([3, 1])
     0.25
@@ -46,7 +50,7 @@ def classification_error(counts: Counts) -> float:
 
 
 def variance(values: ArrayLike) -> float:
-    """The population variance, accurate however far from zero the values lie.
+    """Return the population variance, accurate however far from zero the values lie.
 
     >>> variance([1, 5])
     4.0
@@ -60,7 +64,7 @@ def variance(values: ArrayLike) -> float:
 
 
 def gain(children: Sequence[Counts], measure: Measure = "entropy", base: Base | float = 2) -> float:
-    """The parent's impurity less the size-weighted mean of its children's.
+    """Return the parent's impurity less the size-weighted mean of its children's.
 
     Each child is its counts, or its values when the measure is "variance".
 
@@ -68,28 +72,35 @@ def gain(children: Sequence[Counts], measure: Measure = "entropy", base: Base | 
     0.5
     """
     check_choice("measure", measure, Measure)
+    check_has_children(children)
     if measure == "variance":
-        groups = [checked_numbers(child, "values") for child in _some(children)]
-        parent, sizes = np.concatenate(groups), [float(len(group)) for group in groups]
+        groups = [checked_numbers(child, "values") for child in children]
+        parent = np.concatenate(groups)
+        sizes = [float(len(group)) for group in groups]
     else:
-        groups = [checked_counts(child) for child in _some(children)]
-        parent, sizes = pooled(children), [float(group.sum()) for group in groups]
+        groups = [checked_counts(child) for child in children]
+        parent = pooled(children)
+        sizes = [float(group.sum()) for group in groups]
     before = impurity(parent, measure, base)
-    after = [impurity(group, measure, base) for group in groups]
-    return impurity_decrease(before, float(np.dot(np.divide(sizes, sum(sizes)), after)))
+    child_impurities = [impurity(group, measure, base) for group in groups]
+    child_shares = np.divide(sizes, sum(sizes))
+    after = float(np.dot(child_shares, child_impurities))
+    return impurity_decrease(before, after)
 
 
 def split_information(children: Sequence[Counts], base: Base | float = 2) -> float:
-    """The entropy of the children's sizes. Each child is its counts.
+    """Return the entropy of the children's sizes. Each child is its counts.
 
     >>> split_information([[3, 1], [2, 2]])
     1.0
     """
-    return entropy([checked_counts(child).sum() for child in _some(children)], base)
+    check_has_children(children)
+    sizes = [checked_counts(child).sum() for child in children]
+    return entropy(sizes, base)
 
 
 def gain_ratio(children: Sequence[Counts]) -> float:
-    """The entropy gain over the split information, or 0 where that is 0.
+    """Return the entropy gain over the split information, or 0 where that is 0.
 
     >>> gain_ratio([[2, 0], [2, 0], [0, 2], [0, 2]])
     0.5
@@ -98,25 +109,29 @@ def gain_ratio(children: Sequence[Counts]) -> float:
 
 
 def impurity(node: Floats, measure: Measure, base: Base | float = 2) -> float:
-    """A measure by its name, of counts or, for variance, of values."""
+    """Return the named measure of a node's counts or, for variance, of its values."""
     if measure == "entropy":
         return entropy(node, base)
-    measures = {"gini": gini, "classification_error": classification_error}
-    return measures[measure](node) if measure in measures else variance(node)
+    if measure == "gini":
+        return gini(node)
+    if measure == "classification_error":
+        return classification_error(node)
+    return variance(node)
 
 
 def impurity_decrease(before: float, after: float) -> float:
-    """The fall from one impurity to another. What is only rounding error counts as 0."""
-    return before - after if before - after > 1e-14 * before else 0.0
+    """Return the fall from one impurity to another, or 0 if the fall is only rounding error."""
+    decrease = before - after
+    return decrease if decrease > _ROUNDING_ERROR * before else 0.0
 
 
 def ratio(part: float, whole: float) -> float:
-    """A share of information, which rounding must not lift above 1."""
+    """Return a share of some information, which rounding must not lift above 1."""
     return min(part / whole, 1.0) if whole else 0.0
 
 
 def pooled(children: Sequence[Counts]) -> Floats:
-    """The parent's counts. Mappings line up by label, and sequences by position."""
+    """Return the parent's counts. Mappings line up by label, and sequences by position."""
     by_label = [child for child in children if isinstance(child, Mapping)]
     if len(by_label) == len(children):
         total: Counter[Hashable] = Counter()
@@ -136,27 +151,23 @@ def pooled(children: Sequence[Counts]) -> Floats:
 
 
 def checked_counts(counts: Counts, name: str = "counts") -> Floats:
-    numbers = checked_numbers(
-        list(counts.values()) if isinstance(counts, Mapping) else counts, name
-    )
+    """Return counts as an array, or refuse them. `name` is what an error calls them."""
+    items = list(counts.values()) if isinstance(counts, Mapping) else counts
+    numbers = checked_numbers(items, name)
     if numbers.min() < 0:
         place = int(np.argmax(numbers < 0))
         raise InputError(f"The {name} cannot be negative, but item {place} is {numbers[place]:g}.")
     if not numbers.any():
         raise InputError(f"The {name} are all zero; at least one must be positive.")
     with np.errstate(over="ignore"):
-        if numbers.sum() > 1e300:
+        if numbers.sum() > _MAX_TOTAL_COUNT:
             raise InputError(f"The {name} are too large: their sum must be at most 1e300.")
     return numbers
 
 
 def checked_numbers(items: object, name: str) -> Floats:
-    try:
-        given = np.asarray(items)
-        # NumPy would take text and booleans for numbers, where they are surely labels.
-        numbers = given.astype(np.float64) if given.dtype.kind in "iufO" else None
-    except (TypeError, ValueError, OverflowError):
-        numbers = None
+    """Return a flat array of finite numbers, or refuse the items."""
+    numbers = _as_floats(items)
     if numbers is None or numbers.ndim != 1:
         hint = " For labels, pass collections.Counter(labels)." if name == "counts" else ""
         raise InputError(f"The {name} must be a flat list of numbers.{hint}")
@@ -168,14 +179,26 @@ def checked_numbers(items: object, name: str) -> Floats:
     return numbers
 
 
+def check_has_children(children: Sized) -> None:
+    """Refuse a split that has no children."""
+    if not len(children):
+        raise InputError("The children are empty; a split needs at least one.")
+
+
 def _shares(counts: Counts) -> Floats:
-    """The positive shares, sorted so that the order of the classes cannot change a sum."""
+    """Return the positive shares, sorted so that the order of the classes cannot change a sum."""
     numbers = np.sort(checked_counts(counts))
     shares: Floats = numbers / numbers.sum()
     return shares[shares > 0]
 
 
-def _some(children: Sequence[Counts]) -> Iterable[Counts]:
-    if not len(children):
-        raise InputError("The children are empty; a split needs at least one.")
-    return children
+def _as_floats(items: object) -> Floats | None:
+    """Convert items to floats, or return None if they are not numbers."""
+    try:
+        given = np.asarray(items)
+        # NumPy would take text and booleans for numbers, though they are surely labels.
+        if given.dtype.kind not in "iufO":
+            return None
+        return given.astype(np.float64)
+    except (TypeError, ValueError, OverflowError):
+        return None

@@ -30,25 +30,27 @@ class Node:
 
     @property
     def outcome(self) -> str:
-        """The prediction as text."""
+        """The node's prediction, as text."""
         if self.distribution is None:
             return figure(float(self.prediction))
         return spelled(self.prediction)
 
 
 def class_node(condition: str | None, impurity: float, target: Target, counts: Floats) -> Node:
-    """A node with these counts of the target's classes. It predicts the first commonest."""
+    """Make a leaf with these counts of the target's classes. A tie goes to the earlier class."""
+    present = counts.nonzero()[0]
+    distribution = {spelled(target.classes[index]): round(counts[index]) for index in present}
     return Node(
         condition=condition,
         n=round(counts.sum()),
         impurity=impurity,
         prediction=target.classes[counts.argmax()],
-        distribution={spelled(target.classes[c]): round(counts[c]) for c in counts.nonzero()[0]},
+        distribution=distribution,
     )
 
 
 def walk(root: Node) -> Iterator[tuple[Node, int]]:
-    """Each node and its depth, a parent before its children."""
+    """Yield each node and its depth, a parent before its children."""
     stack = [(root, 0)]
     while stack:
         node, depth = stack.pop()
@@ -66,33 +68,40 @@ class NodeSplit(Generic[_State]):
     children: list[tuple[Node, _State]]
 
     def attach_to(self, node: Node) -> None:
-        node.feature, node.gain, node.threshold = self.feature, self.gain, self.threshold
+        """Turn a leaf into a node that splits in this way."""
+        node.feature = self.feature
+        node.gain = self.gain
+        node.threshold = self.threshold
         node.children = [child for child, _ in self.children]
 
 
 def expand_tree(
     root: Node,
     state: _State,
-    fork_at: Callable[[Node, _State], NodeSplit[_State] | None],
+    split_node: Callable[[Node, _State], NodeSplit[_State] | None],
     stopping: StoppingRules,
 ) -> list[str]:
     """Give a root its descendants, level by level, and return a warning for a limit reached."""
     queue = deque([(root, state, 0)])
-    nodes, deadline = 1, monotonic() + stopping.max_seconds
+    node_count = 1
+    deadline = monotonic() + stopping.max_seconds
     while queue:
         node, state, depth = queue.popleft()
         if depth == stopping.max_depth:
             continue
         if monotonic() > deadline:
             return _cut_short(depth, f"{stopping.max_seconds:g} seconds")
-        if (fork := fork_at(node, state)) is None:
+        split = split_node(node, state)
+        if split is None:
             continue
-        nodes += len(fork.children)
-        if nodes > MAX_NODES or depth == MAX_DEPTH:
-            limit = f"{MAX_NODES:,} nodes" if nodes > MAX_NODES else f"{MAX_DEPTH} levels"
-            return _cut_short(depth, limit)
-        fork.attach_to(node)
-        queue.extend((child, below, depth + 1) for child, below in fork.children)
+        node_count += len(split.children)
+        if node_count > MAX_NODES:
+            return _cut_short(depth, f"{MAX_NODES:,} nodes")
+        if depth == MAX_DEPTH:
+            return _cut_short(depth, f"{MAX_DEPTH} levels")
+        split.attach_to(node)
+        for child, child_state in split.children:
+            queue.append((child, child_state, depth + 1))
     return []
 
 

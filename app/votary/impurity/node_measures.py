@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any, Literal, TypeAlias, TypeVar, get_args
 
 from votary.errors import InputError, listed, quoted
@@ -17,7 +18,8 @@ _Result = TypeVar("_Result")
 
 MAX_CHILDREN = 1_000
 SUM_TOLERANCE = 1e-6
-_CONTAINERS: dict[type, str] = {list: "a list", dict: "an object"}
+_EXACT_INTEGERS = 2**53  # A float holds every whole number below this.
+_JSON_NAMES: dict[type, str] = {list: "a list", dict: "an object", type(None): "null"}
 _CLASS_MEASURES: tuple[Measure, ...] = ("gini", "entropy", "classification_error")
 
 
@@ -53,25 +55,37 @@ class SplitImpurity:
 
 
 def read_node(document: object) -> NodeInput:
-    """Check the shape of a node that came as JSON."""
+    """Check the shape of a node that came as JSON, and return its form and its items."""
     forms = get_args(Form)
-    if not isinstance(document, dict) or len(document) != 1 or not document.keys() <= set(forms):
-        keys = f", but this has {listed(document, 5)}" if isinstance(document, dict) else ""
-        raise InputError(f"A node is an object with exactly one of the keys {listed(forms)}{keys}.")
+    rule = f"A node is an object with exactly one of the keys {listed(forms)}"
+    if not isinstance(document, dict):
+        raise InputError(f"{rule}.")
+    if len(document) != 1 or not document.keys() <= set(forms):
+        raise InputError(f"{rule}, but this has {listed(document, 5)}.")
     [(form, items)] = document.items()
-    if not isinstance(items, list):
-        raise InputError(f"The {form} must be a list.")
-    kinds = (str, bool, int, float) if form == "labels" else (int, float)
-    for place, item in enumerate(items):
-        if type(item) not in kinds or (type(item) is float and not math.isfinite(item)):
-            wanted = "text, numbers or booleans" if form == "labels" else "finite numbers"
-            shown = "null" if item is None else _CONTAINERS.get(type(item)) or quoted(item)
-            raise InputError(f"The {form} must be {wanted}, but item {place} is {shown}.")
+    _check_items(form, items)
     return form, items
 
 
+def _check_items(form: Form, items: object) -> None:
+    if not isinstance(items, list):
+        raise InputError(f"The {form} must be a list.")
+    allowed: tuple[type, ...]
+    if form == "labels":
+        allowed = (str, bool, int, float)
+        wanted = "text, numbers or booleans"
+    else:
+        allowed = (int, float)
+        wanted = "finite numbers"
+    for place, item in enumerate(items):
+        kind = type(item)
+        if kind not in allowed or (kind is float and not math.isfinite(item)):
+            shown = _JSON_NAMES.get(kind) or quoted(item)
+            raise InputError(f"The {form} must be {wanted}, but item {place} is {shown}.")
+
+
 def read_children(document: object) -> list[NodeInput]:
-    """Check the shape of a split that came as JSON."""
+    """Check the shape of a split that came as JSON, and return its children."""
     match document:
         case {"children": list(children), **others} if not others:
             if len(children) > MAX_CHILDREN:
@@ -83,6 +97,7 @@ def read_children(document: object) -> list[NodeInput]:
 
 
 def measure_node(node: NodeInput, base: Base) -> ClassImpurity | ValueImpurity:
+    """Return every measure that applies to a node."""
     form, items = node
     if form == "values":
         return ValueImpurity(len(items), measures.variance(items))
@@ -90,53 +105,57 @@ def measure_node(node: NodeInput, base: Base) -> ClassImpurity | ValueImpurity:
     size = float(counts.sum())
     if form == "probabilities" and abs(size - 1) > SUM_TOLERANCE:
         raise InputError(f"The probabilities must sum to 1, but they sum to {size:.9g}.")
-    whole = size.is_integer() and size < 2**53
     return ClassImpurity(
-        n=None if form == "probabilities" else int(size) if whole else size,
+        n=None if form == "probabilities" else _as_count(size),
         gini=measures.gini(counts),
         entropy=measures.entropy(counts, base),
         classification_error=measures.classification_error(counts),
-        unit=unit_of(base)[0],
+        unit=unit_of(base).name,
     )
 
 
 def measure_split(children: Sequence[NodeInput], base: Base) -> SplitImpurity:
+    """Return every measure of a split's parent and children, and the gain by each."""
     form = _shared_form(children)
     measured = _for_each_child(lambda child: measure_node(child, base), children)
     gains: dict[Measure, float]
     if form == "values":
         groups = [items for _, items in children]
-        parent = measure_node((form, [value for group in groups for value in group]), base)
+        all_values = list(chain.from_iterable(groups))
+        parent = measure_node((form, all_values), base)
         gains = {"variance": measures.gain(groups, "variance")}
     else:
         counts = [_counts(child) for child in children]
-        parent = measure_node(("counts", measures.pooled(counts).tolist()), base)
+        all_counts = measures.pooled(counts).tolist()
+        parent = measure_node(("counts", all_counts), base)
         gains = {name: measures.gain(counts, name, base) for name in _CLASS_MEASURES}
-    information = measures.entropy([child.n or 0 for child in measured], base)
+    sizes = [child.n or 0 for child in measured]
+    information = measures.entropy(sizes, base)
     return SplitImpurity(
         parent=parent,
         children=measured,
         gain=gains,
         split_information=information,
         gain_ratio=None if form == "values" else measures.ratio(gains["entropy"], information),
-        unit=unit_of(base)[0],
+        unit=unit_of(base).name,
     )
 
 
 def _for_each_child(work: Callable[[Any], _Result], children: Sequence[object]) -> list[_Result]:
+    """Apply a function to each child, and name the child in any error."""
     results = []
     for place, child in enumerate(children):
         try:
             results.append(work(child))
         except InputError as error:
-            raise InputError(f"Child {place}: {error}") from None
+            raise error.prefixed(f"Child {place}: ") from None
     return results
 
 
 def _shared_form(children: Sequence[NodeInput]) -> Form:
+    """Return the one form that all the children have, or refuse them."""
+    measures.check_has_children(children)
     forms = sorted({form for form, _ in children})
-    if not forms:
-        raise InputError("The children are empty; a split needs at least one.")
     if "probabilities" in forms:
         raise InputError(
             "Gain weighs each child by its size, which probabilities do not give. "
@@ -147,7 +166,15 @@ def _shared_form(children: Sequence[NodeInput]) -> Form:
     return forms[0]
 
 
+def _as_count(size: float) -> int | float:
+    """Return a whole size as an integer, so that JSON shows 12 and not 12.0."""
+    if size.is_integer() and size < _EXACT_INTEGERS:
+        return int(size)
+    return size
+
+
 def _counts(node: NodeInput) -> measures.Counts:
+    """Return a node's items as counts, tallying them if they are labels."""
     form, items = node
     if form != "labels":
         return items

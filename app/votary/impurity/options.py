@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Literal, TypeAlias, get_args
+from typing import Literal, NamedTuple, TypeAlias, get_args
 
 from votary.errors import InputError, listed, quoted
 from votary.schema import Target
@@ -18,21 +18,30 @@ Unit: TypeAlias = Literal["bits", "nats", "hartleys"]
 MAX_NODES = 10_000
 MAX_DEPTH = 90  # A level nests JSON twice, and common parsers stop at 200.
 
-_UNITS: dict[str, tuple[Unit, float]] = {
-    "2": ("bits", math.log(2)),
-    "e": ("nats", 1.0),
-    "10": ("hartleys", math.log(10)),
+
+class EntropyUnit(NamedTuple):
+    """A unit of entropy, and its size in nats."""
+
+    name: Unit
+    nats: float
+
+
+_UNITS = {
+    "2": EntropyUnit("bits", math.log(2)),
+    "e": EntropyUnit("nats", 1.0),
+    "10": EntropyUnit("hartleys", math.log(10)),
 }
 
 
-def unit_of(base: Base | float) -> tuple[Unit, float]:
-    """The unit of entropy in a base, and its size in nats."""
+def unit_of(base: Base | float) -> EntropyUnit:
+    """Return the unit of entropy in a base, or refuse the base."""
     name = "e" if base == math.e else str(base).removesuffix(".0")
     check_choice("base", name, Base)
     return _UNITS[name]
 
 
 def check_choice(option: str, value: object, choices: object) -> None:
+    """Refuse a value that is not among the `choices`, which are a `Literal` type."""
     if value not in get_args(choices):
         raise InputError(f"Unknown {option} {quoted(value)}. Choose {listed(get_args(choices))}.")
 
@@ -52,14 +61,17 @@ class SplitOptions:
             check_choice("criterion", self.criterion, Criterion)
         check_choice("splits", self.splits, Splits)
         check_choice("missing", self.missing, Missing)
-        unit_of(self.base)
+        unit_of(self.base)  # Refuses an unknown base.
         _check_at_least("min_samples_leaf", self.min_samples_leaf, 1)
 
     def criterion_for(self, target: Target) -> Criterion:
-        """The criterion to use, once it is known to fit the target."""
-        regression = target.task == "regression"
-        fitting = [name for name in get_args(Criterion) if (name == "variance") == regression]
-        criterion: Criterion = self.criterion or fitting[0]
+        """Return the criterion to use, or refuse one that does not fit the target's task."""
+        fitting: list[Criterion]
+        if target.task == "regression":
+            fitting = ["variance"]
+        else:
+            fitting = [name for name in get_args(Criterion) if name != "variance"]
+        criterion = self.criterion or fitting[0]
         if criterion not in fitting:
             raise InputError(
                 f"The criterion {quoted(criterion)} does not fit {target.task}, the task of the "
@@ -100,6 +112,7 @@ class Pruning:
 
     @property
     def is_wanted(self) -> bool:
+        """Whether the tree is pruned at all."""
         return self.cp is not None or self.prune is not None
 
 

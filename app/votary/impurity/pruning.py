@@ -12,7 +12,6 @@ from dataclasses import dataclass, replace
 from functools import partial
 from operator import attrgetter
 from time import monotonic
-from typing import TypeAlias
 
 import numpy as np
 
@@ -29,29 +28,35 @@ FOLDS = 10
 # is no better than chance, so on noise the best of many trees often beats it by two.
 ROOT_MARGINS = {"classification": 3, "regression": 1}
 MAX_CV_SPLITS = 2_000  # Where no cp says how far to grow. Eleven trees are grown to choose one.
+_TREE_TIME_SHARE = 1 / 4  # Of the time allowed, when the folds' trees need the rest.
 
 
 def grow_pruned(grower: Grower, pruning: Pruning) -> Tree:
-    """The pruned tree, with its table."""
+    """Grow a tree and prune it. The result lists each size that pruning could give."""
     allowed = grower.stopping.max_seconds
     deadline = monotonic() + allowed
     grown = _grow_down_to(
         pruning.cp or 0.0,
         grower,
-        seconds=allowed / 4 if pruning.prune else allowed,
+        seconds=allowed * _TREE_TIME_SHARE if pruning.prune else allowed,
         max_splits=MAX_CV_SPLITS if pruning.cp is None else math.inf,
         max_nodes=MAX_NODES,
     )
-    subtrees, warnings = Subtrees(grown.root), []
+    subtrees = Subtrees(grown.root)
     steps = subtrees.table(grown.cp)
+    warnings = []
     if pruning.prune or pruning.with_errors:
-        steps = _cross_validated(steps, grower, subtrees.scale, deadline)
+        steps = _cross_validated(steps, grower, subtrees.root_risk, deadline)
         if steps[-1].cv_error is None and len(steps) > 1:
             warnings.append(f"Only the smaller trees were cross-validated in {allowed:g} seconds.")
-    margin = ROOT_MARGINS[grower.schema.target.task]
-    chosen = _smallest_within_one_error(steps, margin) if pruning.prune else steps[-1]
+
+    largest = steps[-1]
+    if pruning.prune:
+        chosen = _smallest_within_one_error(steps, ROOT_MARGINS[grower.schema.target.task])
+    else:
+        chosen = largest
     # A limit that lay far beyond the chosen tree has changed nothing.
-    if grown.limit and chosen.splits >= steps[-1].splits / 2:
+    if grown.limit and chosen.splits >= largest.splits / 2:
         warnings.append(
             f"Growth stopped at cp {grown.cp:.3g} by the limit of {grown.limit}, "
             "so larger trees were not tried."
@@ -64,11 +69,11 @@ def grow_pruned(grower: Grower, pruning: Pruning) -> Tree:
 
 @dataclass(frozen=True)
 class _Grown:
-    """A tree that prunes as a full-grown one would, by this cp or more."""
+    """A partly grown tree, which prunes as the full tree would at this `cp` or a larger one."""
 
     root: Node
     cp: float
-    limit: str | None = None  # What kept it from the cp that was asked for.
+    limit: str | None = None  # The limit that stopped growth above the cp that was asked for.
 
 
 def _grow_down_to(
@@ -78,103 +83,134 @@ def _grow_down_to(
     max_splits: float = math.inf,
     max_nodes: float = math.inf,
 ) -> _Grown:
-    """Split the node with the most risk first.
+    """Grow as much of a tree as pruning by `cp` could keep, splitting the riskiest node first.
 
     No split removes more risk than its node has. So growth may stop at any time, and what is left
     ungrown would have been pruned by any cp from that risk up.
     """
     deadline = monotonic() + seconds
     root, start = grower.start()
-    scale, splits, nodes = risk(root) or 1.0, 0, 1
+    root_risk = risk(root) or 1.0
+    splits = 0
+    nodes = 1
+    # The heap gives its least entry first, so risks are negated. Paths settle ties.
     queue = [(-risk(root), start.path, root, start)]
-    while queue and (share := -queue[0][0] / scale) > cp:
-        _, path, node, place = heapq.heappop(queue)
+    while queue:
+        negated_risk, path, node, place = heapq.heappop(queue)
+        risk_share = -negated_risk / root_risk
+        if risk_share <= cp:
+            break
         if len(path) in (grower.stopping.max_depth, MAX_DEPTH):
             continue
         if monotonic() > deadline:
-            return _Grown(root, share, f"{grower.stopping.max_seconds:g} seconds")
-        if (fork := grower.fork(node, place)) is None:
+            return _Grown(root, risk_share, f"{grower.stopping.max_seconds:g} seconds")
+        split = grower.split_node(node, place)
+        if split is None:
             continue
-        splits, nodes = splits + 1, nodes + len(fork.children)
+        splits += 1
+        nodes += len(split.children)
         if splits > max_splits:
-            return _Grown(root, share, f"{max_splits:,} splits, which giving a cp lifts")
+            return _Grown(root, risk_share, f"{max_splits:,} splits, which giving a cp lifts")
         if nodes > max_nodes:
-            return _Grown(root, share, f"{max_nodes:,} nodes")
-        fork.attach_to(node)
-        for child, below in fork.children:
-            heapq.heappush(queue, (-risk(child), below.path, child, below))
+            return _Grown(root, risk_share, f"{max_nodes:,} nodes")
+        split.attach_to(node)
+        for child, child_place in split.children:
+            heapq.heappush(queue, (-risk(child), child_place.path, child, child_place))
     return _Grown(root, cp)
 
 
 def _cross_validated(
-    steps: list[PruningStep], grower: Grower, scale: float, deadline: float
+    steps: list[PruningStep], grower: Grower, root_risk: float, deadline: float
 ) -> list[PruningStep]:
-    """The steps with their errors on held-out rows, as far down as time allows."""
-    if (rows := len(grower.targets)) < 2:
+    """Give the steps their errors on held-out rows, as far down the table as time allows."""
+    rows = len(grower.targets)
+    if rows < 2:
         return steps
     # As in rpart, a step is tried at the geometric middle of the cps that give it.
-    roots = np.sqrt([step.cp for step in steps])
-    cps: list[float] = [math.inf, *(roots[:-1] * roots[1:]).tolist()]
-    count = min(FOLDS, rows)
-    folds = _stratified_folds(grower.targets, count)
-    sums, reached = np.zeros((len(steps), 2)), cps[-1]
-    for fold in range(count):
-        trained, held_out = grower.for_rows(folds != fold), grower.for_rows(folds == fold)
-        grown = _grow_down_to(reached, trained, (deadline - monotonic()) / (count - fold))
-        reached = grown.cp
+    square_roots = np.sqrt([step.cp for step in steps])
+    middles = square_roots[:-1] * square_roots[1:]
+    cps: list[float] = [math.inf, *middles.tolist()]
+
+    fold_count = min(FOLDS, rows)
+    folds = _stratified_folds(grower.targets, fold_count)
+    sums = np.zeros((len(steps), 2))
+    reached_cp = cps[-1]  # Rises when a fold runs out of time.
+    for fold in range(fold_count):
+        trained = grower.for_rows(folds != fold)
+        held_out = grower.for_rows(folds == fold)
+        seconds = (deadline - monotonic()) / (fold_count - fold)
+        grown = _grow_down_to(reached_cp, trained, seconds)
+        reached_cp = grown.cp
         sums += _loss_sums(grown.root, trained, held_out, cps)
-    errors, squares = sums.T
-    spreads = np.sqrt(np.maximum(squares - errors**2 / rows, 0))
-    return [
-        replace(step, cv_error=error / scale, cv_se=spread / scale) if cp >= reached else step
-        for step, cp, error, spread in zip(
-            steps, cps, errors.tolist(), spreads.tolist(), strict=True
-        )
-    ]
+
+    losses, squared_losses = sums.T
+    spreads = np.sqrt(np.maximum(squared_losses - losses**2 / rows, 0))
+    validated = []
+    for step, cp, loss, spread in zip(steps, cps, losses.tolist(), spreads.tolist(), strict=True):
+        if cp >= reached_cp:
+            validated.append(replace(step, cv_error=loss / root_risk, cv_se=spread / root_risk))
+        else:
+            validated.append(step)
+    return validated
 
 
 def _stratified_folds(targets: Floats, count: int) -> Integers:
-    """Each row's fold.
+    """Return each row's fold, with the targets spread evenly over the folds.
 
     In plain random folds, the class that a fold has too much of is the one that the others lack.
     The root would then seem worse than chance, and splits on noise better than the root.
     """
     random = np.random.default_rng(0)
-    order = np.lexsort((random.random(len(targets)), targets))
-    rounds = np.tile(np.arange(count), (math.ceil(len(targets) / count), 1))
-    folds = np.empty(len(targets), dtype=np.int64)
-    folds[order] = random.permuted(rounds, axis=1).ravel()[: len(targets)]
+    rows = len(targets)
+    by_target = np.lexsort((random.random(rows), targets))
+    # The rows are dealt in rounds, each of which gives one row to every fold, in a random order.
+    rounds = np.tile(np.arange(count), (math.ceil(rows / count), 1))
+    dealt = random.permuted(rounds, axis=1).ravel()
+    folds = np.empty(rows, dtype=np.int64)
+    folds[by_target] = dealt[:rows]
     return folds
 
 
 def _loss_sums(root: Node, trained: Grower, held_out: Grower, cps: list[float]) -> Floats:
-    """For each of some falling cps, the sum of the rows' losses and the sum of their squares."""
-    subtrees, classes = Subtrees(root), trained.schema.target.classes
+    """Return the sum of the held-out rows' losses, and of their squares, at each falling cp."""
+    subtrees = Subtrees(root)
+    classes = trained.schema.target.classes
     sums = np.zeros((len(cps), 2))
-    splits_from: dict[NodePath, int] = {}  # The first of the cps by which a node splits.
+    first_split_at: dict[NodePath, int] = {}  # The index of the first cp at which a node splits.
     for path, node, rows in descend(root, trained.routes, held_out.values.T):
-        appears = splits_from[path[:-1]] if path else 0
-        splits = bisect_left(cps, True, lo=appears, key=partial(beats, subtrees.cp_of(path)))
-        splits_from[path], truth = splits, held_out.targets[rows]
+        # A node is a leaf from the cp at which its parent splits until the node itself splits.
+        leaf_from = first_split_at[path[:-1]] if path else 0
+        splits_at = partial(beats, subtrees.cp_of(path))
+        leaf_until = bisect_left(cps, True, lo=leaf_from, key=splits_at)
+        first_split_at[path] = leaf_until
+
+        targets = held_out.targets[rows]
         if classes:
-            losses = truth != classes.index(node.prediction)
+            losses = targets != classes.index(node.prediction)
         else:
-            losses = (truth - float(node.prediction)) ** 2
-        sums[appears:splits] += losses.sum(), (losses * losses).sum()
+            losses = (targets - float(node.prediction)) ** 2
+        sums[leaf_from:leaf_until] += losses.sum(), (losses * losses).sum()
     return sums
 
 
 def _smallest_within_one_error(steps: list[PruningStep], root_margin: float) -> PruningStep:
-    scored = [(step.cv_error, step.cv_se or 0, step) for step in steps if step.cv_error is not None]
-    if not scored:
-        return steps[0]
-    lowest, error, _ = min(scored, key=lambda one: one[0])
-    if scored[0][0] <= lowest + root_margin * error:
-        return steps[0]
-    return next(step for score, _, step in scored if score <= lowest + error)
+    """Choose the smallest tree whose held-out error is within one standard error of the best.
+
+    The root alone is chosen if it is within `root_margin` standard errors.
+    """
+    root = steps[0]
+    errors = {step: step.cv_error for step in steps if step.cv_error is not None}
+    if not errors:
+        return root
+    best = min(errors, key=lambda step: errors[step])
+    standard_error = best.cv_se or 0
+    if errors[root] <= errors[best] + root_margin * standard_error:
+        return root
+    return next(step for step in errors if errors[step] <= errors[best] + standard_error)
 
 
 def risk(node: Node) -> float:
+    """Return a node's misclassified rows, or its squared error, if it were a leaf."""
     if node.distribution is None:
         return node.n * node.impurity
     return node.n - max(node.distribution.values())
@@ -186,46 +222,51 @@ class Link:
 
     splits: int
     leaves: int
-    gain: float  # The risk that they remove.
+    gain: float  # The risk that the splits remove.
 
     @property
     def strength(self) -> float:
+        """The risk that is removed for each leaf that is added."""
         return self.gain / self.leaves
 
     def __add__(self, other: "Link") -> "Link":
         return Link(self.splits + other.splits, self.leaves + other.leaves, self.gain + other.gain)
 
 
-Links: TypeAlias = list[Link]  # The weakest first.
-
-
 class Subtrees:
     """The nested subtrees that pruning a tree can give."""
 
     def __init__(self, root: Node) -> None:
-        self.scale = risk(root) or 1.0
+        self.root_risk = risk(root) or 1.0
         self._root = root
         self._strengths: dict[NodePath, float] = {}
         self._links = self._links_of(root, ())
 
     def table(self, cp: float) -> list[PruningStep]:
-        """The subtrees from the root alone to that of `cp`."""
-        steps, splits, left = [], 0, risk(self._root)
-        above = math.inf
+        """List the subtrees, from the root alone to the one that `cp` gives."""
+        steps = []
+        splits = 0
+        remaining_risk = risk(self._root)
+        previous_cp = math.inf
         for link in reversed(self._links):
-            if not beats(strength := link.strength / self.scale, cp):
+            link_cp = link.strength / self.root_risk
+            if not beats(link_cp, cp):
                 break
-            if beats(above, strength):  # Links of equal strength come and go together.
-                steps.append(PruningStep(strength, splits, left / self.scale))
-                above = strength
-            splits, left = splits + link.splits, max(left - link.gain, 0)
-        return [*steps, PruningStep(float(cp), splits, left / self.scale)]
+            if beats(previous_cp, link_cp):  # Links of equal strength come and go together.
+                steps.append(PruningStep(link_cp, splits, remaining_risk / self.root_risk))
+                previous_cp = link_cp
+            splits += link.splits
+            remaining_risk = max(remaining_risk - link.gain, 0)
+        steps.append(PruningStep(float(cp), splits, remaining_risk / self.root_risk))
+        return steps
 
     def cp_of(self, path: NodePath) -> float:
-        """The cp from which a node does not split, though an ancestor may go sooner."""
-        return self._strengths.get(path, 0) / self.scale
+        """Return the least cp that prunes a node's split. An ancestor may be pruned sooner."""
+        return self._strengths.get(path, 0) / self.root_risk
 
     def pruned(self, cp: float) -> Node:
+        """Return a copy of the tree without the splits that `cp` prunes."""
+
         def copy(node: Node, path: NodePath) -> Node:
             if not beats(self.cp_of(path), cp):
                 return replace(node, feature=None, gain=None, threshold=None, children=[])
@@ -234,17 +275,21 @@ class Subtrees:
 
         return copy(self._root, ())
 
-    def _links_of(self, node: Node, path: NodePath) -> Links:
+    def _links_of(self, node: Node, path: NodePath) -> list[Link]:
+        """Return the links at and below a node, weakest first, and note each split's strength."""
         if not node.children:
             return []
-        links: Links = []
-        for place, child in enumerate(node.children):
-            links += self._links_of(child, (*path, place))
+        links = []
+        for branch, child in enumerate(node.children):
+            links += self._links_of(child, (*path, branch))
         links.sort(key=attrgetter("strength"))
-        before, after = risk(node), sum(map(risk, node.children))
-        own = Link(1, len(node.children) - 1, before - after if beats(before, after) else 0)
-        # A stronger link below cannot outlast this split, so it pays towards it.
-        while links and links[-1].strength >= own.strength:
-            own += links.pop()
-        self._strengths[path] = own.strength
-        return [*links, own]
+
+        before = risk(node)
+        after = sum(risk(child) for child in node.children)
+        gain = before - after if beats(before, after) else 0
+        link = Link(splits=1, leaves=len(node.children) - 1, gain=gain)
+        # A stronger link below cannot outlast this split, so its gain counts towards this split.
+        while links and links[-1].strength >= link.strength:
+            link += links.pop()
+        self._strengths[path] = link.strength
+        return [*links, link]

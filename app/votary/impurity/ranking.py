@@ -21,7 +21,7 @@ def rank_columns(
     *,
     with_branches: bool = False,
 ) -> list[Feature]:
-    """Every column's best split, best first; ties go to the earlier column.
+    """Return every column's best split, best first. Ties go to the earlier column.
 
     `values` is shaped (rows, columns), and `targets` holds class indices or numbers. By default
     the gain is in bits, or in variance for regression.
@@ -38,8 +38,13 @@ def rank_columns(
         features.append(feature)
     score = attrgetter("gain_ratio" if splitter.criterion == "gain_ratio" else "gain")
 
+    # Scores that differ only by rounding error count as tied, so the score cannot be the key.
     def compare(first: Feature, second: Feature) -> int:
-        return beats(score(second), score(first)) - beats(score(first), score(second))
+        if beats(score(first), score(second)):
+            return -1
+        if beats(score(second), score(first)):
+            return 1
+        return 0
 
     return sorted(features, key=cmp_to_key(compare))
 
@@ -47,11 +52,13 @@ def rank_columns(
 def _feature(
     column: Column, split: Split | None, splitter: Splitter, search: SplitOptions
 ) -> Feature:
+    """Describe a column's best split. A column that has no split gains nothing."""
     has_classes = splitter.measure != "variance"
     if split is None:
-        nothing = 0.0 if has_classes else None
-        return Feature(column.name, 0.0, nothing, nothing, threshold=None, left=None)
-    threshold, left = split.threshold, None
+        no_ratio = 0.0 if has_classes else None
+        return Feature(column.name, 0.0, no_ratio, no_ratio, threshold=None, left=None)
+    threshold = split.threshold
+    left = None
     if column.levels and search.splits == "binary":
         left = [column.show(cell) for cell in split.categories[0]]
     return Feature(
@@ -66,8 +73,8 @@ def _feature(
 
 def _branches(split: Split, splitter: Splitter) -> list[Branch]:
     branches = []
-    shares = np.split(split.targets, split.bounds[1:-1])
-    for condition, targets in zip(split.conditions, shares, strict=True):
+    branch_targets = np.split(split.targets, split.bounds[1:-1])
+    for condition, targets in zip(split.conditions, branch_targets, strict=True):
         node = splitter.node(condition, targets)
         branches.append(Branch(condition, node.n, node.impurity, node.distribution))
     return branches

@@ -1,7 +1,7 @@
 """The search for a column's best split, which rankings and trees share."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,13 +13,13 @@ from votary.impurity.options import Measure, SplitOptions, Unit, unit_of
 from votary.schema import Column, Target
 from votary.support.arrays import Booleans, Floats, Integers
 
-MAX_EXHAUSTIVE_CATEGORIES = 12  # Categories; they have 2,047 splits.
-MAX_ORDERINGS = 12  # Classes by whose share the categories are sorted, beyond that.
+MAX_EXHAUSTIVE_CATEGORIES = 12  # Up to this many, every subset is tried: 2,047 splits.
+MAX_ORDERINGS = 12  # With more categories, they are sorted by the share of this many classes.
 
 
 @dataclass(frozen=True, slots=True)
 class Split:
-    """Rows arranged so that branch i is `rows[bounds[i]:bounds[i + 1]]`.
+    """A split of some rows, arranged so that branch i is `rows[bounds[i]:bounds[i + 1]]`.
 
     The branch of missing cells, if there is one, is the last. Missing cells are absent when the
     policy drops them, or when they are too few for a leaf.
@@ -27,7 +27,7 @@ class Split:
 
     column: Column
     rows: Integers
-    cells: Floats  # Of those rows, in that order; likewise the targets.
+    cells: Floats  # The cells and the targets are in the order of `rows`.
     targets: Floats
     bounds: Integers
 
@@ -38,23 +38,31 @@ class Split:
 
     @property
     def has_gaps(self) -> bool:
+        """Whether the last branch holds missing cells."""
         return math.isnan(self.cells[-1])
 
     @property
     def categories(self) -> list[Floats]:
-        """Those of each branch but the gaps', if the column has categories."""
-        known = self.branches[: len(self.bounds) - 1 - self.has_gaps] if self.column.levels else []
-        return [np.unique(cells) for cells in known]
+        """The categories of each branch but that of the gaps. Numbers and dates have none."""
+        if not self.column.levels:
+            return []
+        branches = self.branches[:-1] if self.has_gaps else self.branches
+        return [np.unique(cells) for cells in branches]
 
     @property
     def conditions(self) -> list[str]:
+        """The condition of each branch, as text."""
         column = self.column
-        gaps = [conditions.is_missing(column)] if self.has_gaps else []
+        threshold = self.threshold
         if column.levels:
-            return [conditions.one_of(column, codes) for codes in self.categories] + gaps
-        if self.threshold is None:
-            return [conditions.is_present(column), *gaps]
-        return conditions.either_side(column, self.threshold) + gaps
+            texts = [conditions.one_of(column, codes) for codes in self.categories]
+        elif threshold is None:
+            texts = [conditions.is_present(column)]
+        else:
+            texts = conditions.either_side(column, threshold)
+        if self.has_gaps:
+            texts.append(conditions.is_missing(column))
+        return texts
 
     @property
     def information(self) -> float:
@@ -65,9 +73,12 @@ class Split:
     @property
     def threshold(self) -> float | None:
         """The midpoint where a number or a date is cut, unless only its gaps are split off."""
-        below, above = map(float, self.cells[self.bounds[1] - 1 : self.bounds[1] + 1])
-        is_cut = not (self.column.levels or math.isnan(above))
-        return self.column.cut_between(below, above) if is_cut else None
+        cut = self.bounds[1]
+        below = float(self.cells[cut - 1])
+        above = float(self.cells[cut])
+        if self.column.levels or math.isnan(above):
+            return None
+        return self.column.cut_between(below, above)
 
 
 class Splitter:
@@ -76,40 +87,55 @@ class Splitter:
     def __init__(self, target: Target, targets: Floats | Integers, search: SplitOptions) -> None:
         self.criterion = search.criterion_for(target)
         self.measure: Measure = "entropy" if self.criterion == "gain_ratio" else self.criterion
-        self.unit: Unit | None
-        self.unit, self._scale = unit_of(search.base) if self.measure == "entropy" else (None, 1.0)
+        self.unit: Unit | None = None
+        self._unit_size = 1.0  # The kernels give entropy in nats.
+        if self.measure == "entropy":
+            self.unit, self._unit_size = unit_of(search.base)
         self.targets = np.array(targets, dtype=np.float64)
-        self._target, self._search = target, search
-        self._code = sweep.CODES[self.measure]
+        self._target = target
+        self._search = search
+        self._measure_code = sweep.CODES[self.measure]
         self._classes = len(target.classes)
-        self._least = math.ceil(min(search.min_samples_leaf, len(targets)))
+        self._min_leaf = math.ceil(min(search.min_samples_leaf, len(targets)))
 
     def split(self, column: Column, values: Floats, rows: Integers) -> Split | None:
-        """The best split of some rows, which come sorted by the column's `values`, NaN last."""
+        """Return the best split of some rows on one column, or None if no split is allowed.
+
+        The rows come sorted by the column's `values`, with the gaps last.
+        """
         cells = values[rows]
-        known = int(cells.searchsorted(np.nan))
-        if not known:
+        present = int(cells.searchsorted(np.nan))  # The number of cells that are not gaps.
+        if not present:
             return None
-        if self._search.missing == "drop" or len(rows) - known < self._least:
-            rows, cells = rows[:known], cells[:known]
+        gaps = len(rows) - present
+        if self._search.missing == "drop" or gaps < self._min_leaf:
+            rows = rows[:present]
+            cells = cells[:present]
         targets = self.targets[rows]
 
         cuts: list[int] = []
         if not column.levels:
-            cuts = self._cut_numbers(cells[:known], targets[:known])
-        elif cells[0] < cells[known - 1]:
-            cuts = (np.flatnonzero(cells[1:known] != cells[: known - 1]) + 1).tolist()
+            cuts = self._cut_numbers(cells[:present], targets[:present])
+        elif cells[0] < cells[present - 1]:  # There are at least two categories.
+            category_changes = cells[1:present] != cells[: present - 1]
+            cuts = (np.flatnonzero(category_changes) + 1).tolist()
             if self._search.splits == "binary" and len(cuts) > 1:
-                order, cuts = self._part_categories(cuts, targets, known)
-                rows, cells, targets = rows[order], cells[order], targets[order]
+                order, cuts = self._part_categories(cuts, targets, present)
+                rows = rows[order]
+                cells = cells[order]
+                targets = targets[order]
 
-        bounds = np.array([0, *cuts, known, len(rows)] if known < len(rows) else [0, *cuts, known])
-        if len(bounds) < 3 or (self._least > 1 and np.diff(bounds).min() < self._least):
+        if present < len(rows):
+            cuts.append(present)  # The gaps get a branch of their own.
+        if not cuts:
+            return None
+        bounds = np.array([0, *cuts, len(rows)])
+        if self._min_leaf > 1 and np.diff(bounds).min() < self._min_leaf:
             return None
         return Split(column, rows, cells, targets, bounds)
 
     def node(self, condition: str | None, targets: Floats) -> Node:
-        """A leaf for the rows that have these targets."""
+        """Make a leaf for the rows that have these targets."""
         impurity = self.impurity(targets)
         if self._classes:
             counts = np.bincount(targets.astype(np.int64)).astype(np.float64)
@@ -124,20 +150,24 @@ class Splitter:
         )
 
     def impurity(self, targets: Floats) -> float:
-        return self._mean_impurity(targets, None, self._code) / self._scale
+        """Return the impurity of the rows that have these targets."""
+        return self._mean_impurity(targets, None, self._measure_code) / self._unit_size
 
     def gain(self, split: Split) -> float:
-        return self._gain(split, self._code) / self._scale
+        """Return the impurity that a split removes."""
+        return self._gain(split, self._measure_code) / self._unit_size
 
     def gain_ratio(self, split: Split) -> float:
+        """Return a split's entropy gain over the entropy of its branches' sizes."""
         return ratio(self._gain(split, sweep.ENTROPY), split.information)
 
     def symmetrical_uncertainty(self, split: Split) -> float:
+        """Return twice the entropy gain over the branches' entropy plus the target's."""
         entropy = self._mean_impurity(split.targets, None, sweep.ENTROPY)
         return ratio(2 * self._gain(split, sweep.ENTROPY), split.information + entropy)
 
     def score(self, split: Split) -> float:
-        """What columns compete on.
+        """Return the figure on which columns compete.
 
         As in C4.5, gain ratio only compares columns: within one it would favour cutting off
         a row or two, so there the entropy gain decides.
@@ -145,31 +175,39 @@ class Splitter:
         return self.gain_ratio(split) if self.criterion == "gain_ratio" else self.gain(split)
 
     def _cut_numbers(self, cells: Floats, targets: Floats) -> list[int]:
-        cut = sweep.best_cut(cells, targets, self._code, self._classes, self._least)
+        cut = sweep.best_cut(cells, targets, self._measure_code, self._classes, self._min_leaf)
         return [cut] if cut else []
 
     def _part_categories(
-        self, cuts: list[int], targets: Floats, known: int
+        self, cuts: list[int], targets: Floats, present: int
     ) -> tuple[Integers, list[int]]:
-        """An order of the rows that brings each side together, and the cut between the sides."""
-        codes = np.repeat(np.arange(len(cuts) + 1), np.diff([0, *cuts, known]))
-        side = best_side(codes, targets[:known], self._code, self._classes, self._least)
+        """Return an order of the rows that brings each side together, and the cut between."""
+        sizes = np.diff([0, *cuts, present])
+        codes = np.repeat(np.arange(len(sizes)), sizes)
+        side = _best_side(
+            codes, targets[:present], self._measure_code, self._classes, self._min_leaf
+        )
         if side is None:
             return np.arange(len(targets)), []
-        left, right = np.flatnonzero(side[codes]), np.flatnonzero(~side[codes])
-        return np.concatenate([left, right, np.arange(known, len(targets))]), [len(left)]
+        goes_left = side[codes]
+        left = np.flatnonzero(goes_left)
+        right = np.flatnonzero(~goes_left)
+        gaps = np.arange(present, len(targets))
+        return np.concatenate([left, right, gaps]), [len(left)]
 
     def _gain(self, split: Split, code: int) -> float:
         before = self._mean_impurity(split.targets, None, code)
-        return impurity_decrease(before, self._mean_impurity(split.targets, split.bounds, code))
+        after = self._mean_impurity(split.targets, split.bounds, code)
+        return impurity_decrease(before, after)
 
     def _mean_impurity(self, targets: Floats, bounds: Integers | None, code: int) -> float:
+        """Return the mean impurity of the groups between `bounds`, or of one group if None."""
         groups = np.array([0, len(targets)]) if bounds is None else bounds
         return sweep.mean_impurity(targets, groups, code, self._classes)
 
 
 def sorted_rows(cells: Floats) -> Integers:
-    """`np.argsort`, in about half the time on a long column.
+    """Return what `np.argsort` does, in about half the time on a long column.
 
     Sorting numbers is much faster than sorting indices, which jumps about in memory. So each
     row's number rides in the lowest bits of its cell, and a second sort settles the few
@@ -177,27 +215,30 @@ def sorted_rows(cells: Floats) -> Integers:
     """
     low_bits = (1 << len(cells).bit_length()) - 1
     keys = np.fmin(cells, np.finfo(np.float64).max)  # A sort may rewrite the bits of a NaN.
-    bits = keys.view(np.int64)
+    bits = keys.view(np.int64)  # The same memory, so changing the bits changes the keys.
+    rows = np.arange(len(cells))
     bits &= ~low_bits
-    bits |= (rows := np.arange(len(cells)))
+    bits |= rows
     keys.sort()
     np.bitwise_and(bits, low_bits, out=rows)
+
     bits &= ~low_bits
-    same = keys[1:] == keys[:-1]
-    close = np.flatnonzero(np.append(same, False) | np.append(False, same))
-    rows[close] = rows[close[np.argsort(cells[rows[close]], kind="stable")]]
+    equals_next = keys[1:] == keys[:-1]
+    is_tied = np.append(equals_next, False) | np.append(False, equals_next)
+    tied_rows = rows[is_tied]
+    rows[is_tied] = tied_rows[np.argsort(cells[tied_rows], kind="stable")]
     return rows
 
 
 def beats(score: float, other: float) -> bool:
-    """Whether a score is higher by more than rounding error."""
+    """Return whether a score is higher than another by more than rounding error."""
     return score > other * (1 + sweep.TIE)
 
 
-def best_side(
-    codes: Integers, targets: Floats, measure: int, classes: int, least: int
+def _best_side(
+    codes: Integers, targets: Floats, measure: int, classes: int, min_leaf: int
 ) -> Booleans | None:
-    """Mark the categories on the side of the first, or return None if no split is allowed.
+    """Part categories in two, and mark those on the first one's side; None if no split is allowed.
 
     `codes` numbers each row's category from 0, with no gaps. For regression or two classes,
     the best split is a cut of the categories sorted by mean target (Breiman et al., 1984).
@@ -205,39 +246,61 @@ def best_side(
     the order by the share of each common class.
     """
     if measure == sweep.VARIANCE:
-        outcomes: Iterator[Floats | Booleans] = iter([targets - targets.min()])
-    else:
-        labels, indices, counts = np.unique(targets, return_inverse=True, return_counts=True)
-        if len(labels) > 2 and codes.max() < MAX_EXHAUSTIVE_CATEGORIES:
-            table = np.zeros((codes.max() + 1, len(labels)))
-            np.add.at(table, (codes, indices), 1)
-            return _best_subset(table, measure, least)
-        common = labels[
-            np.argsort(-counts, kind="stable")[: MAX_ORDERINGS if len(labels) > 2 else 1]
-        ]
-        outcomes = (targets == label for label in common)
+        outcome = targets - targets.min()
+        return _best_sorted_cut(codes, targets, [outcome], measure, classes, min_leaf)
 
-    best, lowest = None, np.inf
+    labels, label_indices, counts = np.unique(targets, return_inverse=True, return_counts=True)
+    categories = codes.max() + 1
+    if len(labels) > 2 and categories <= MAX_EXHAUSTIVE_CATEGORIES:
+        table = np.zeros((categories, len(labels)))
+        np.add.at(table, (codes, label_indices), 1)
+        return _best_subset(table, measure, min_leaf)
+
+    orderings = MAX_ORDERINGS if len(labels) > 2 else 1
+    commonest_first = labels[np.argsort(-counts, kind="stable")]
+    outcomes = (targets == label for label in commonest_first[:orderings])
+    return _best_sorted_cut(codes, targets, outcomes, measure, classes, min_leaf)
+
+
+def _best_sorted_cut(
+    codes: Integers,
+    targets: Floats,
+    outcomes: Iterable[Floats | Booleans],
+    measure: int,
+    classes: int,
+    min_leaf: int,
+) -> Booleans | None:
+    """Sort the categories by their mean of each outcome in turn, and keep the best cut."""
+    best = None
+    lowest = np.inf
     for outcome in outcomes:
         means = np.bincount(codes, weights=outcome) / np.bincount(codes)
         ranks = np.argsort(np.argsort(means, kind="stable")).astype(np.float64)
         order = np.argsort(ranks[codes])
-        cells, arranged = ranks[codes[order]], targets[order]
-        if cut := sweep.best_cut(cells, arranged, measure, classes, least):
-            cost = sweep.mean_impurity(arranged, np.array([0, cut, len(cells)]), measure, classes)
-            if cost < lowest * (1 - sweep.TIE):
-                side = ranks < cells[cut]
-                best, lowest = side == side[0], cost
+        sorted_ranks = ranks[codes[order]]
+        sorted_targets = targets[order]
+        cut = sweep.best_cut(sorted_ranks, sorted_targets, measure, classes, min_leaf)
+        if not cut:
+            continue
+        bounds = np.array([0, cut, len(codes)])
+        impurity = sweep.mean_impurity(sorted_targets, bounds, measure, classes)
+        if impurity < lowest * (1 - sweep.TIE):
+            is_below_cut = ranks < sorted_ranks[cut]
+            best = is_below_cut == is_below_cut[0]
+            lowest = impurity
     return best
 
 
-def _best_subset(table: Floats, measure: int, least: int) -> Booleans | None:
+def _best_subset(table: Floats, measure: int, min_leaf: int) -> Booleans | None:
     """Try every split of a table of counts, shaped (categories, classes)."""
     categories = len(table)
-    odd_numbers = np.arange(1, 2**categories - 1, 2)  # Their lowest bit is the first category.
-    sides: Booleans = (odd_numbers[:, None] >> np.arange(categories)) & 1 == 1
+    # A number's bits stand for a subset. An odd number's subset holds the first category.
+    odd_numbers = np.arange(1, 2**categories - 1, 2)
+    bits = (odd_numbers[:, None] >> np.arange(categories)) & 1
+    sides: Booleans = bits == 1
     left = sides @ table
-    counts = np.stack([left, table.sum(axis=0) - left])  # (2, subsets, classes)
+    right = table.sum(axis=0) - left
+    counts = np.stack([left, right])  # Shaped (2, subsets, classes).
     sizes = counts.sum(axis=2, keepdims=True)
     if measure == sweep.ENTROPY:
         costs = counts * np.log(sizes / np.maximum(counts, 1))
@@ -245,9 +308,10 @@ def _best_subset(table: Floats, measure: int, least: int) -> Booleans | None:
         costs = counts * (sizes - counts) / sizes
     else:
         costs = sizes - counts.max(axis=2, keepdims=True)
-    allowed = sizes.min(axis=(0, 2)) >= least
+    allowed = sizes.min(axis=(0, 2)) >= min_leaf
     if not allowed.any():
         return None
     totals = costs.sum(axis=(0, 2))[allowed]
-    best: Booleans = sides[allowed][np.argmax(totals <= totals.min() * (1 + sweep.TIE))]
+    is_cheapest = totals <= totals.min() * (1 + sweep.TIE)
+    best: Booleans = sides[allowed][np.argmax(is_cheapest)]
     return best

@@ -16,28 +16,32 @@ TIE = 1e-10  # Relative differences this small are rounding error, which depends
 
 
 @kernel
-def best_cut(cells: Floats, targets: Floats, measure: int, classes: int, least: int) -> int:
-    """How many rows go left in the cheapest cut of sorted cells, or 0 if there is no cut.
+def best_cut(cells: Floats, targets: Floats, measure: int, classes: int, min_leaf: int) -> int:
+    """Return how many rows go left in the cheapest cut of sorted cells, or 0 if there is no cut.
 
-    A cut parts unequal cells and leaves `least` rows on each side. The first of tied cuts wins.
+    A cut parts unequal cells and leaves `min_leaf` rows on each side. The first tied cut wins.
     """
     rows = len(cells)
     costs = np.zeros(rows + 1)  # Of cutting after 0, 1, 2, ... rows.
-    for step in (1, -1):
+    for step in (1, -1):  # Forwards for the left side's cost, then backwards for the right's.
         _add_running_costs(costs[::step], targets[::step], measure, classes)
     margin = TIE * costs[0]
-    best, lowest = 0, np.inf
-    for cut in range(least, rows - least + 1):
+    best = 0
+    lowest = np.inf
+    for cut in range(min_leaf, rows - min_leaf + 1):
         if costs[cut] < lowest - margin and cells[cut - 1] < cells[cut]:
-            best, lowest = cut, costs[cut]
+            best = cut
+            lowest = costs[cut]
     return best
 
 
 @kernel
 def _add_running_costs(costs: Floats, targets: Floats, measure: int, classes: int) -> None:
     """Add the cost of the first i rows to `costs[i]`, finding each from the last in one step."""
-    counts, terms = np.zeros(classes), np.zeros(classes)
-    total = mean = 0.0
+    counts = np.zeros(classes)
+    terms = np.zeros(classes)  # Each class's part of the total, for entropy.
+    total = 0.0
+    mean = 0.0
     for row, target in enumerate(targets):
         size = row + 1.0
         if measure == VARIANCE:  # Welford's update of the sum of squared deviations.
@@ -54,19 +58,19 @@ def _add_running_costs(costs: Floats, targets: Floats, measure: int, classes: in
             total += term - terms[label]
             terms[label] = term
             costs[row + 1] += size * np.log(size) - total
-        elif measure == GINI:  # The sum of squared counts.
+        elif measure == GINI:  # The total is the sum of squared counts.
             total += 2 * count - 1
             costs[row + 1] += size - total / size
-        else:  # The largest count.
+        else:  # The total is the largest count.
             total = max(total, count)
             costs[row + 1] += size - total
 
 
 @kernel
 def mean_impurity(targets: Floats, bounds: Integers, measure: int, classes: int) -> float:
-    """The size-weighted impurity of the groups `targets[bounds[i]:bounds[i + 1]]`.
+    """Return the size-weighted impurity of the groups `targets[bounds[i]:bounds[i + 1]]`.
 
-    It starts afresh in each group, so it is free of the error that a sweep gathers.
+    Each group is counted afresh, so the result is free of the error that a sweep gathers.
     """
     cost = 0.0
     counts = np.zeros(classes)
@@ -93,8 +97,10 @@ def mean_impurity(targets: Floats, bounds: Integers, measure: int, classes: int)
 
 @kernel
 def _squared_deviations(targets: Floats) -> float:
-    """Measured from the first target, so that an offset costs no precision."""
-    mean = total = 0.0
+    """Return the sum of the targets' squared deviations from their mean."""
+    # Everything is measured from the first target, so that a large offset costs no precision.
+    mean = 0.0
+    total = 0.0
     for target in targets:
         mean += target - targets[0]
     mean /= len(targets)

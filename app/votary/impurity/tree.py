@@ -18,7 +18,7 @@ from votary.support.text import printable
 class PruningStep:
     """One size of a pruned tree. Its errors are shares of the root's error on all the rows."""
 
-    cp: float  # The least that gives this tree.
+    cp: float  # The least cp that gives this tree.
     splits: int
     relative_error: float
     cv_error: float | None = None  # On held-out rows, unless time ran out.
@@ -42,18 +42,18 @@ class Tree:
 
     def __post_init__(self) -> None:
         self._routing: RoutingTable | None = None  # Not a field, so no part of the JSON.
-        self.rules = "\n".join(
-            printable(self._rule(node, depth))
-            for node, depth in self.walk()
-            if depth or not node.children
-        )
+        lines = []
+        for node, depth in self.walk():
+            if depth or not node.children:  # The root has a line only if it is the whole tree.
+                lines.append(printable(self._rule(node, depth)))
+        self.rules = "\n".join(lines)
 
     def walk(self) -> Iterator[tuple[Node, int]]:
-        """Each node and its depth, a parent before its children."""
+        """Yield each node and its depth, a parent before its children."""
         return walk(self.tree)
 
     def predict(self, rows: Any, *, strict: bool = False) -> list[Label]:
-        """The answer of each row's leaf, for a dict, a list of dicts, a frame or a path.
+        """Return the answer of each row's leaf, for a dict, a list of dicts, a frame or a path.
 
         Rows need only the columns that the tree splits on. A gap, or a category that has no
         branch, takes the branch for missing cells, or else the largest. `strict` refuses what a
@@ -69,16 +69,21 @@ class Tree:
         return self._routing.predict(self.tree, rows, strict)
 
     def svg(self) -> str:
-        """A picture that follows the reader's light or dark colour scheme."""
+        """Return a picture of the tree that follows the reader's light or dark colour scheme."""
         return draw(self.tree, self.target, self.criterion, self.warnings)
 
     def _repr_svg_(self) -> str:
         return self.svg()
 
     def _rule(self, node: Node, depth: int) -> str:
-        test = "|  " * (depth - 1) + (node.condition or "always")
+        """Write a node's line of the rules: its condition and, for a leaf, its prediction."""
+        indent = "|  " * (depth - 1)
+        test = indent + (node.condition or "always")
         if node.children:
             return test
-        wrong = node.n - max(node.distribution.values()) if node.distribution else 0
-        support = counted(node.n, "row") + (f", {wrong:,} wrong" if wrong else "")
+        support = counted(node.n, "row")
+        if node.distribution:
+            wrong = node.n - max(node.distribution.values())
+            if wrong:
+                support += f", {wrong:,} wrong"
         return f"{test}: {self.target} = {node.outcome} ({support})"
