@@ -1,4 +1,4 @@
-"""`votary plot`."""
+"""The `votary plot` command, which draws what a model decides."""
 
 from pathlib import Path
 from typing import Annotated, Any
@@ -12,7 +12,8 @@ from votary.errors import InputError, quoted
 from votary.support.files import check_not_input, save
 
 
-def _names(metavar: str, text: str) -> Any:
+def _repeatable(metavar: str, text: str) -> Any:
+    """Declare an option that takes a name and may be repeated."""
     return Option(metavar=metavar, help=f"{text} Repeatable.")
 
 
@@ -21,10 +22,10 @@ def plot(
     *,
     output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="A .png or an .svg.")],
     column: Annotated[
-        list[str] | None, _names("COL", "An axis; otherwise the most important.")
+        list[str] | None, _repeatable("COL", "An axis; otherwise the most important.")
     ] = None,
-    combiner: Annotated[list[str] | None, _names("NAME", "A combiner to show.")] = None,
-    member: Annotated[list[str] | None, _names("NAME", "A member to show.")] = None,
+    combiner: Annotated[list[str] | None, _repeatable("NAME", "A combiner to show.")] = None,
+    member: Annotated[list[str] | None, _repeatable("NAME", "A member to show.")] = None,
     pairs: Annotated[
         bool, Option("--pairs", help="Show one member or combiner over every pair of columns.")
     ] = False,
@@ -33,8 +34,8 @@ def plot(
     models: Models = None,
 ) -> None:
     """Draw what a model decides: boundaries over two columns, or curves along one."""
-    format = output.suffix.lower().removeprefix(".")
-    if format not in ("png", "svg"):
+    image_format = output.suffix.lower().removeprefix(".")
+    if image_format not in ("png", "svg"):
         raise InputError(f"The output {quoted(output.name)} must end in .png or .svg.")
 
     from votary.report.plots.image import render_image
@@ -45,11 +46,11 @@ def plot(
     model = store.load(name, version)
     check_not_input(output, store.files(name))
     picture = choose_plot(model, column or (), combiner or (), member or (), pairs=pairs)
-    image, lacking = render_image(picture, format)
+    image, missing_glyphs = render_image(picture, image_format)
     save(image, output)
-    if lacking:
+    if missing_glyphs:
         show_warning(
-            f"No font that Votary found has {quoted(lacking)}, so the picture shows boxes there. "
-            "Write an .svg, or for Chinese, Japanese and Korean install Noto Sans CJK."
+            f"No font that Votary found has {quoted(missing_glyphs)}, so the picture shows boxes "
+            "there. Write an .svg, or for Chinese, Japanese and Korean install Noto Sans CJK."
         )
     show_written(model.name, model.version, output, as_json)

@@ -1,4 +1,4 @@
-"""`votary report`."""
+"""The `votary report` command, which writes a model's report."""
 
 from pathlib import Path
 from typing import Annotated
@@ -25,11 +25,13 @@ def report(
     store = Store(models)
     model = store.load(name, version)
     check_not_input(output, store.files(name))
-    save(render_report(model).encode(), output)
+    page = render_report(model)
+    save(page.encode(), output)
     show_written(model.name, model.version, output, as_json)
 
 
 def show_written(name: str, version: int, output: Path, as_json: bool) -> None:
+    """Say which file was written, and from which version of which model."""
     if as_json:
         show_json({"name": name, "version": version, "output": str(output)})
     else:

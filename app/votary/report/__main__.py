@@ -6,15 +6,17 @@ import threading
 
 
 def quit_with_parent() -> None:
+    """End this process when the server closes the pipe that is its standard input."""
     os.read(sys.stdin.fileno(), 1)
     os._exit(1)
 
 
 def main(store: str, name: str, version: str) -> int:
+    """Print a version's report, or the reason that it cannot be loaded, and return a status."""
     threading.Thread(target=quit_with_parent, daemon=True).start()
     os.nice(5)  # Predictions come first, but a busy server still gets its report.
 
-    # Only now, since these take seconds.
+    # These imports take seconds, so the watch on the server starts first.
     from votary.errors import VotaryError
     from votary.report.page import render_report
     from votary.report.renderer import STORE_ERROR_STATUS

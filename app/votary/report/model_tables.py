@@ -34,12 +34,16 @@ MEANINGS = {
     "reviewed": "Reviewed rows go to a person, and kept rows are the rest.",
 }
 
+
 MAX_RANKED = 30
-MAX_IMPORTANT = 15  # Fewer, since they come before the leaderboard.
+MAX_IMPORTANT = 15  # This table is shorter, since it comes before the leaderboard.
+_MAX_DECIMAL_PLACES = 12
 
 
 @dataclass(frozen=True)
 class TableCell:
+    """One cell of a table: a text, or a bar or a range that is drawn."""
+
     text: str = ""
     note: str = ""  # Fainter, after the text.
     shade: float = 0  # From 0 to 1.
@@ -51,6 +55,8 @@ class TableCell:
 
 @dataclass(frozen=True)
 class TableRow:
+    """One named row of a table. A marked row is highlighted."""
+
     name: str
     cells: list[TableCell]
     note: str = ""
@@ -59,6 +65,8 @@ class TableRow:
 
 @dataclass(frozen=True)
 class ReportTable:
+    """A table of the report, as `templates/parts.html` renders it."""
+
     headings: list[str]  # The first is over the rows' names.
     rows: list[TableRow]
     title: str = ""
@@ -66,80 +74,97 @@ class ReportTable:
 
 
 def percent(share: float, places: int = 1) -> str:
+    """Write a share in per cent, without the sign."""
     return f"{100 * share:.{places}f}"
 
 
 def best(model: StoredModel, kind: str) -> Score:
+    """Return the leaderboard's best line of one kind: member, combiner or baseline."""
     return next(score for score in model.record["leaderboard"] if score["kind"] == kind)
 
 
 def default_score(model: StoredModel) -> Score:
+    """Return the leaderboard's line for the default combiner."""
     score = find_score(model.record["leaderboard"], "combiner", model.ensemble.default_combiner)
     assert score is not None
     return score
 
 
 def score_cell(score: Score, measure: str, prefix: str = "") -> TableCell:
+    """Make a cell of one measure, with its standard error as the note."""
     value, _, error = format_score(score, measure, prefix).partition(" ")
     return TableCell(value, error)
 
 
 def leaderboards(model: StoredModel) -> list[ReportTable]:
+    """Make the leaderboard's tables, one for each group of measures."""
     tables = score_tables(default_score(model), model.record["rows"])
-    return [_leaderboard(model, *table) for table in tables]
+    return [_leaderboard(model, title, measures, prefix) for title, measures, prefix in tables]
 
 
 def _leaderboard(model: StoredModel, title: str, measures: list[str], prefix: str) -> ReportTable:
-    scores, default = model.record["leaderboard"], default_score(model)
+    """Make one table of scores. Its last column draws the main measure's range."""
+    scores = model.record["leaderboard"]
+    default = default_score(model)
     metric = metric_of(model.ensemble.schema.target).name
-    drawn = next(measure for measure in (metric, "cost", "kept_error") if measure in measures)
-    rows = [
-        TableRow(
-            score["name"],
-            [*(score_cell(score, measure, prefix) for measure in measures), spread],
-            note="default" if score is default else score["kind"].removeprefix("baseline"),
-            marked=score is default,
-        )
-        for score, spread in zip(scores, _ranges(scores, prefix + drawn), strict=True)
-    ]
+    main_measure = next(name for name in (metric, "cost", "kept_error") if name in measures)
+
+    rows = []
+    for score, range_cell in zip(scores, _ranges(scores, prefix + main_measure), strict=True):
+        cells = [score_cell(score, measure, prefix) for measure in measures]
+        is_default = score is default
+        if is_default:
+            note = "default"
+        elif score["kind"] == "baseline":
+            note = ""  # A baseline's name already says what it is.
+        else:
+            note = score["kind"]
+        rows.append(TableRow(score["name"], [*cells, range_cell], note, marked=is_default))
+
     headings = [HEADINGS[measure] for measure in measures]
-    notes = [] if prefix else [" ".join(MEANINGS[m] for m in measures if m in MEANINGS)]
-    return ReportTable(["", *headings, f"{HEADINGS[drawn]} range"], rows, title, notes)
+    notes = []
+    if not prefix:  # The test rows' table has the same measures, which are explained once.
+        meanings = [MEANINGS[measure] for measure in measures if measure in MEANINGS]
+        notes.append(" ".join(meanings))
+    return ReportTable(["", *headings, f"{HEADINGS[main_measure]} range"], rows, title, notes)
 
 
 def _ranges(scores: list[Score], key: str) -> list[TableCell]:
-    values, errors = (np.array([s[k] for s in scores], dtype=float) for k in (key, f"{key}_se"))
+    """Make cells that span one standard error either side of each score, on a shared scale."""
+    values = np.array([score[key] for score in scores], dtype=float)
+    errors = np.array([score[f"{key}_se"] for score in scores], dtype=float)
     ends = np.column_stack([values - errors, values + errors])  # NaN where there is no score.
     if not np.isnan(ends).all():
-        ends = (ends - np.nanmin(ends)) / (np.nanmax(ends) - np.nanmin(ends) or 1)
+        lowest = np.nanmin(ends)
+        span = np.nanmax(ends) - lowest
+        ends = (ends - lowest) / (span or 1)
     return [TableCell() if np.isnan(low) else TableCell(range=(low, high)) for low, high in ends]
 
 
 def weights(model: StoredModel) -> ReportTable:
+    """Make the table of each member's weight in each combiner."""
     ensemble = model.ensemble
-    rows = [
-        TableRow(
-            name,
-            [TableCell("-")] * len(ensemble.pipelines)
-            if shares is None
-            else [TableCell(percent(weight), shade=weight) for weight in shares],
-            note=COMBINERS[name].description,
-            marked=name == ensemble.default_combiner,
-        )
-        for name, shares in ensemble.combiners.weights().items()
-    ]
+    rows = []
+    for name, member_weights in ensemble.combiners.weights().items():
+        if member_weights is None:
+            cells = [TableCell("-")] * len(ensemble.pipelines)
+        else:
+            cells = [TableCell(percent(weight), shade=weight) for weight in member_weights]
+        is_default = name == ensemble.default_combiner
+        rows.append(TableRow(name, cells, note=COMBINERS[name].description, marked=is_default))
     return ReportTable(["", *ensemble.pipelines], rows)
 
 
 def score_text(score: Score, measure: str, prefix: str = "") -> str:
-    """One of a line's measures, rounded as the leaderboard rounds it."""
+    """Write one measure with its unit, rounded as the leaderboard rounds it."""
     unit = "\N{NO-BREAK SPACE}%" if HEADINGS[measure].endswith("%") else ""
-    return format_score(score, measure, prefix).split()[0] + unit
+    return score_cell(score, measure, prefix).text + unit
 
 
 def importance(model: StoredModel) -> ReportTable | None:
-    """None for a version that was stored without it."""
-    if not (ranked := model.record.get("importance")):
+    """Make the table of the columns that the model relies on, if the version stored them."""
+    ranked = model.record.get("importance")
+    if not ranked:
         return None
     target = model.ensemble.schema.target
     loss = "log loss" if target.classes else metric_of(target).wording
@@ -147,16 +172,22 @@ def importance(model: StoredModel) -> ReportTable | None:
 
 
 def gain(model: StoredModel) -> ReportTable:
+    """Make the table of what each column alone tells about the target."""
     heading = "Gain, bits" if model.ensemble.schema.target.classes else "Variance removed"
     return _bars(model.record["ranking"], "gain", heading, MAX_RANKED)
 
 
 def _bars(ranked: Sequence[dict[str, Any]], key: str, heading: str, most: int) -> ReportTable:
-    top = ranked[0][key] or 1
-    places = min(max(2 - math.floor(math.log10(abs(top))), 0), 12)  # Three digits of the largest.
-    rows = [
-        TableRow(one["name"], [TableCell(f"{one[key]:,.{places}f}"), TableCell(bar=one[key] / top)])
-        for one in ranked[:most]
-    ]
-    notes = [f"The first {len(rows)} of {len(ranked):,} columns."] if ranked[most:] else []
+    """Make a table of the first few ranked columns, each with its figure and a bar."""
+    largest = ranked[0][key] or 1
+    magnitude = math.floor(math.log10(abs(largest)))
+    places = min(max(2 - magnitude, 0), _MAX_DECIMAL_PLACES)  # Three digits of the largest.
+    rows = []
+    for column in ranked[:most]:
+        amount = column[key]
+        cells = [TableCell(f"{amount:,.{places}f}"), TableCell(bar=amount / largest)]
+        rows.append(TableRow(column["name"], cells))
+    notes = []
+    if len(rows) < len(ranked):
+        notes.append(f"The first {len(rows)} of {len(ranked):,} columns.")
     return ReportTable(["", heading, ""], rows, notes=notes)

@@ -11,11 +11,14 @@ from votary.report.model_tables import TableCell, best, default_score, score_cel
 from votary.store import Score, StoredModel
 from votary.support.text import figure, spelled
 
+_MEASURES_ON_A_CARD = 2  # For a model without costs.
 _DECISION_HEADINGS = {"cost": "Cost a row", "recall": "Caught %", "precision": "Right flags %"}
 
 
 @dataclass(frozen=True)
 class Card:
+    """A box of headline figures, for the model or for something that it is compared with."""
+
     title: str
     note: str
     figures: dict[str, TableCell]  # By heading.
@@ -31,50 +34,81 @@ class Flagging:
     precision: float  # The share of its flags that are right.
 
 
+@dataclass(frozen=True)
+class MeanMisses:
+    """The mean absolute errors of a regression and of its baseline, as text."""
+
+    model: str
+    baseline: str
+
+
 def cards(model: StoredModel) -> list[Card]:
-    default, member = default_score(model), best(model, "member")
-    if "cost" in default:
-        headings = _DECISION_HEADINGS
-        others = [
-            (name.capitalize(), "with no model", _baseline(model, name))
-            for name in (FLAG_EVERYONE, FLAG_NO_ONE)
+    """Make the model's card, and then the cards of the two simplest alternatives."""
+    default = default_score(model)
+    has_costs = "cost" in default
+    headings = _DECISION_HEADINGS if has_costs else _score_headings(model)
+
+    def card(title: str, note: str, score: Score) -> Card:
+        figures = {heading: score_cell(score, measure) for measure, heading in headings.items()}
+        return Card(title, note, figures)
+
+    model_card = card("This model", default["name"], default)
+    if has_costs:
+        return [
+            model_card,
+            card(FLAG_EVERYONE.capitalize(), "with no model", _baseline(model, FLAG_EVERYONE)),
+            card(FLAG_NO_ONE.capitalize(), "with no model", _baseline(model, FLAG_NO_ONE)),
         ]
-    else:
-        plain = "error" if "error" in default else "rmse"
-        metric = metric_of(model.ensemble.schema.target).name
-        measures = [m for m in dict.fromkeys([plain, metric, "log_loss", "mae"]) if m in default]
-        headings = {measure: HEADINGS[measure] for measure in measures[:2]}
-        others = [
-            ("Its best member", member["name"], member),
-            ("Baseline", "ignores every column", best(model, "baseline")),
-        ]
+    member = best(model, "member")
     return [
-        Card(title, note, {text: score_cell(score, measure) for measure, text in headings.items()})
-        for title, note, score in [("This model", default["name"], default), *others]
+        model_card,
+        card("Its best member", member["name"], member),
+        card("Baseline", "ignores every column", best(model, "baseline")),
     ]
 
 
-def mean_misses(model: StoredModel) -> tuple[str, str] | None:
-    """For a regression: the model's, and the baseline's."""
+def _score_headings(model: StoredModel) -> dict[str, str]:
+    """Choose the cards' measures, the plainest first, and return the heading of each."""
+    default = default_score(model)
+    plainest = "error" if "error" in default else "rmse"
+    metric = metric_of(model.ensemble.schema.target).name
+    preferred = dict.fromkeys([plainest, metric, "log_loss", "mae"])
+    available = [measure for measure in preferred if measure in default]
+    return {measure: HEADINGS[measure] for measure in available[:_MEASURES_ON_A_CARD]}
+
+
+def mean_misses(model: StoredModel) -> MeanMisses | None:
+    """Return a regression's mean miss beside the baseline's, or None for classes."""
     if model.ensemble.schema.target.classes:
         return None
-    return figure(default_score(model)["mae"], 3), figure(best(model, "baseline")["mae"], 3)
+    return MeanMisses(
+        model=figure(default_score(model)["mae"], 3),
+        baseline=figure(best(model, "baseline")["mae"], 3),
+    )
 
 
 def flagging(model: StoredModel) -> Flagging | None:
-    """From the leaderboard, so that no row is judged by a model that was fitted on it."""
-    ensemble, default = model.ensemble, default_score(model)
+    """Return how well a model with costs flags rows, or None for any other model.
+
+    The figures are the leaderboard's, so that no row is judged by a model that was fitted on it.
+    """
+    ensemble = model.ensemble
+    default = default_score(model)
     if ensemble.policy is None or ensemble.policy.costs is None or default["recall"] is None:
         return None
-    target, seen = ensemble.schema.target, ensemble.validation
-    flagged = flagged_classes(
-        ensemble.policy.costs, baseline_for(target, seen.targets, seen.weights)
-    )
-    caught, precision = default["recall"], default["precision"] or 0
-    prevalence = _baseline(model, FLAG_EVERYONE)["precision"]
-    wrong_flags = prevalence * caught * (1 / precision - 1) if precision else 0
+    target = ensemble.schema.target
+    baseline = baseline_for(target, ensemble.validation.targets, ensemble.validation.weights)
+    flagged = flagged_classes(ensemble.policy.costs, baseline)
     names = [spelled(target.classes[index]) for index in np.flatnonzero(flagged)]
-    return Flagging(names, caught, wrong_flags / (1 - prevalence or 1), precision)
+
+    caught = default["recall"]
+    precision = default["precision"] or 0
+    prevalence = _baseline(model, FLAG_EVERYONE)["precision"]
+    # These three are shares of all the rows.
+    right_flags = prevalence * caught
+    wrong_flags = right_flags * (1 / precision - 1) if precision else 0
+    other_rows = 1 - prevalence
+    return Flagging(names, caught, wrong_flags / (other_rows or 1), precision)
 
 
 def _baseline(model: StoredModel, name: str) -> Score:

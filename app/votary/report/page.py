@@ -27,8 +27,8 @@ from votary.store import StoredModel
 from votary.support.text import printable
 
 PANEL_INCHES = (2.7, 2.4)
-PAIRED_COLUMNS = 4
-EFFECT_COLUMNS = 6
+PAIR_PLOT_COLUMNS = 4
+EFFECT_PLOT_COLUMNS = 6
 
 # Each marker as a shape in a 10 by 10 box, for legends.
 _SHAPES = {
@@ -44,9 +44,48 @@ _SHAPES = {
 
 
 def render_report(model: StoredModel) -> str:
-    ensemble, held = model.ensemble, ValidationResults.of(model)
-    member = model_tables.best(model, "member")
+    """Return a model's report as one HTML page."""
+    ensemble = model.ensemble
+    results = ValidationResults.of(model)
+    if results.classes:
+        confusion = validation.confusion(results)
+        chart = diagnostics.calibration(results)
+    else:
+        confusion = None
+        chart = diagnostics.residuals(results)
 
+    template = _templates().get_template("report.html")
+    with plot_style():
+        return template.render(
+            model=model,
+            record=model.record,
+            schema=ensemble.schema,
+            target=ensemble.schema.target,
+            columns=len(ensemble.schema.columns),
+            policy=ensemble.policy,
+            classes=results.classes,
+            flagging=opening.flagging(model),
+            misses=opening.mean_misses(model),
+            cards=opening.cards(model),
+            warnings=describe(model, versions=[])["warnings"],
+            metric=metric_of(ensemble.schema.target),
+            meanings=MEANINGS,
+            leaderboards=model_tables.leaderboards(model),
+            weights=model_tables.weights(model),
+            agreement=validation.agreement(results),
+            error_by_agreement=validation.error_by_agreement(results),
+            provenance=results.provenance(),
+            confusion=confusion,
+            chart=chart,
+            pictures=list(_decision_pictures(model)),
+            importance=model_tables.importance(model),
+            ranking=model_tables.gain(model),
+            shapes=_SHAPES,
+        )
+
+
+def _templates() -> Environment:
+    """Set up Jinja with the report's templates and the filters that they use."""
     templates = Environment(
         loader=PackageLoader(__package__),
         autoescape=True,
@@ -55,65 +94,48 @@ def render_report(model: StoredModel) -> str:
         lstrip_blocks=True,
         finalize=_legible,
     )
-    templates.filters.update(svg=_svg, shorten=shorten, width=width, count="{:,}".format)
-    templates.filters.update(percent=lambda share: f"{model_tables.percent(share)}\xa0%")
-    with plot_style():
-        return templates.get_template("report.html").render(
-            model=model,
-            record=model.record,
-            schema=ensemble.schema,
-            target=ensemble.schema.target,
-            columns=len(ensemble.schema.columns),
-            policy=ensemble.policy,
-            classes=held.classes,
-            flagging=opening.flagging(model),
-            misses=opening.mean_misses(model),
-            cards=opening.cards(model),
-            metric=metric_of(ensemble.schema.target),
-            meanings=MEANINGS,
-            leaderboards=model_tables.leaderboards(model),
-            weights=model_tables.weights(model),
-            agreement=[
-                validation.agreement(held),
-                validation.error_by_agreement(held),
-            ],
-            provenance=held.provenance(),
-            confusion=validation.confusion(held) if held.classes else None,
-            chart=diagnostics.calibration(held) if held.classes else diagnostics.residuals(held),
-            pictures=list(_decision_pictures(model, Predictor(member["name"], "member"))),
-            importance=model_tables.importance(model),
-            ranking=model_tables.gain(model),
-            warnings=describe(model, versions=[])["warnings"],
-            shapes=_SHAPES,
-        )
+    templates.filters.update(
+        svg=_svg, shorten=shorten, width=width, count="{:,}".format, percent=_percent
+    )
+    return templates
 
 
-def _decision_pictures(model: StoredModel, best_member: Predictor) -> Iterator[Plot]:
-    schema, plotter = model.ensemble.schema, DecisionPlotter(model)
+def _percent(share: float) -> str:
+    return f"{model_tables.percent(share)}\N{NO-BREAK SPACE}%"
+
+
+def _decision_pictures(model: StoredModel) -> Iterator[Plot]:
+    """Yield each picture of how the model decides for which it has enough columns."""
+    schema = model.ensemble.schema
+    plotter = DecisionPlotter(model)
     plottable = plottable_columns(model)
-    if plottable and len(schema.columns) > 2:
-        yield effects(model, plottable[:EFFECT_COLUMNS])
-    if columns := len(plottable):
-        yield choose_plot(model)
-    if columns > 1 and not schema.target.classes:
-        yield plotter.curves(members_and_default(model), *informative_columns(model, 1))
-    if columns > 2:
-        yield plotter.pairs(best_member, informative_columns(model, PAIRED_COLUMNS))
+    if not plottable:
+        return
+    if len(schema.columns) > 2:
+        yield effects(model, plottable[:EFFECT_PLOT_COLUMNS])
+    yield choose_plot(model)
+    if len(plottable) > 1 and not schema.target.classes:
+        [column] = informative_columns(model, 1)
+        yield plotter.curves(members_and_default(model), column)
+    if len(plottable) > 2:
+        best_member = Predictor(model_tables.best(model, "member")["name"], "member")
+        yield plotter.pairs(best_member, informative_columns(model, PAIR_PLOT_COLUMNS))
 
 
 def _svg(panel: Panel) -> Markup:
-    """A panel on its own, so that the page can set one, two or three in a row."""
+    """Draw a panel as an SVG element of its own, so that the page can set several in a row."""
     figure = Figure(figsize=PANEL_INCHES)
     panel.draw(figure.add_subplot())
-    document = encode(figure, "svg")[0].decode()
-    # Matplotlib escapes "<" in text, so these match only its own markup. What goes is the
-    # prologue, a rule that would style the whole page, and ids that every panel repeats.
+    document = encode(figure, "svg").content.decode()
+    # Matplotlib escapes "<" in text, so these patterns match only its own markup. They remove
+    # the prologue, a rule that would style the whole page, and ids that every panel repeats.
     element = document[document.index("<svg") :]
     element = re.sub(r"<style.*?</style>", "", element)
     return Markup(re.sub(r'<g id="[^"]*"', "<g", element))
 
 
 def _legible(value: object) -> object:
-    """No name may hide a character, or reverse the words around it."""
-    is_text = isinstance(value, str) and not isinstance(value, Markup)
-    return printable(str(value)) if is_text else value
+    """Escape unprintable text, so that no name hides a character or reverses the words nearby."""
+    if isinstance(value, str) and not isinstance(value, Markup):
+        return printable(value)
+    return value

@@ -26,26 +26,33 @@ class ReportRenderer:
         self._store = store
         self._reports: WeakKeyDictionary[StoredModel, Future[bytes]] = WeakKeyDictionary()
         self._thread = ThreadPoolExecutor(1, thread_name_prefix="votary-report")
-        # A child quits when this pipe closes, so none outlives the server, however that ends.
+        # A child quits when this pipe closes, so no child outlives even a server that crashed.
         self._pipe_read, self._pipe_write = os.pipe()
 
     async def report(self, model: StoredModel) -> bytes:
+        """Return a model's report, drawing it first unless it is kept or is being drawn."""
         report = self._reports.get(model)
         if report is None or (report.done() and report.exception()):
-            if sum(not other.done() for other in self._reports.values()) >= MAX_PENDING_REPORTS:
-                raise BusyError(
-                    f"{MAX_PENDING_REPORTS} reports are being drawn. Try again shortly."
-                )
-            report = self._thread.submit(self._draw, model.name, model.version)
-            self._reports[model] = report
-        return await asyncio.shield(asyncio.wrap_future(report))  # Others may be waiting for it.
+            report = self._start_drawing(model)
+        # Other requests may be waiting for the same report, so this one must not cancel it.
+        return await asyncio.shield(asyncio.wrap_future(report))
 
     def close(self) -> None:
+        """Stop the child that is drawing, and drop the reports that wait their turn."""
         os.close(self._pipe_write)
         self._thread.shutdown(cancel_futures=True)
         os.close(self._pipe_read)
 
+    def _start_drawing(self, model: StoredModel) -> Future[bytes]:
+        pending = [report for report in self._reports.values() if not report.done()]
+        if len(pending) >= MAX_PENDING_REPORTS:
+            raise BusyError(f"{MAX_PENDING_REPORTS} reports are being drawn. Try again shortly.")
+        report = self._thread.submit(self._draw, model.name, model.version)
+        self._reports[model] = report
+        return report
+
     def _draw(self, name: str, version: int) -> bytes:
+        """Run a child process that draws one report, and return what it prints."""
         try:
             child = subprocess.run(
                 [sys.executable, "-P", "-m", "votary.report", self._store, name, str(version)],

@@ -3,7 +3,6 @@
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -16,114 +15,137 @@ from votary.schema import Values
 from votary.store import Score, StoredModel
 from votary.support.arrays import Floats
 
-MAX_GRID_CELLS, MIN_GRID_CELLS = 220, 16  # Cells along an axis.
+# The cells along an axis. An averaged grid is coarser, since each of its cells costs
+# `AVERAGED_ROWS` predictions, and a mean has few sharp edges.
+MIN_GRID_CELLS = 16
+MAX_GRID_CELLS = 220
+MAX_AVERAGED_CELLS = 50
+
 AVERAGED_ROWS = 30
-MAX_AVERAGED_CELLS = 50  # Each costs that many predictions, and a mean has few sharp edges.
+TIMED_ROWS = 128  # Scored to learn how fast a model is.
 SECONDS_PER_PLOT = 8  # For the answers in one picture. A slow model gets a coarser grid.
 
-_IN_TITLES = {"cost": "cost", "error": "error", "rmse": "RMSE"}  # The first that a model has.
+# A panel's subtitle gives the first of these measures that the model has.
+_SUBTITLE_MEASURES = {"cost": "cost", "error": "error", "rmse": "RMSE"}
 
 
 @dataclass(frozen=True)
 class Predictor:
+    """A member or a combiner whose answers a panel shows."""
+
     name: str
     kind: Literal["member", "combiner"]
 
     def score(self, model: StoredModel) -> Score | None:
-        """None for a combiner that is newer than the model."""
+        """Return its line of the leaderboard. A combiner newer than the model has none."""
         return find_score(model.record["leaderboard"], self.kind, self.name)
 
     def title(self, model: StoredModel) -> str:
+        """Return its name, marked if it is a member or the default combiner."""
         if self.kind == "member":
             return f"{self.name} (member)"
         is_default = self.name == model.ensemble.default_combiner
         return f"{self.name} (default)" if is_default else self.name
 
     def subtitle(self, model: StoredModel) -> str:
-        """The leaderboard's figures, and the rows that they come from."""
-        if (score := self.score(model)) is None:
+        """Return its figures from the leaderboard, and the rows that they come from."""
+        score = self.score(model)
+        if score is None:
             return "not on the leaderboard"
-        measure = next(measure for measure in _IN_TITLES if measure in score)
-        text = f"validation {_IN_TITLES[measure]} {score_text(score, measure)}"
+        measure = next(measure for measure in _SUBTITLE_MEASURES if measure in score)
+        text = f"validation {_SUBTITLE_MEASURES[measure]} {score_text(score, measure)}"
         if "test" in model.record["rows"]:
             text += f", test {score_text(score, measure, 'test_')}"
         return text
 
 
 def background(model: StoredModel, axes: int) -> Values:
-    """The real rows that a picture averages over, which fill in the columns off its axes.
+    """Return the real rows that a picture averages over, which fill in the columns off its axes.
 
-    They are spread evenly from the lowest answer to the highest, by weight, so that a few
-    stand for them all.
+    The rows are spread evenly from the lowest answer to the highest, by weight, so that a few
+    stand for the whole sample.
     """
     if axes == len(model.ensemble.schema.columns):
         return model.sample[:1]
     count = min(AVERAGED_ROWS, len(model.sample))
     answers = model.ensemble.validation.opinions[: len(model.sample)].mean(axis=1)
     order = np.lexsort((answers.max(axis=1), answers.argmax(axis=1)))
-    reached = row_weights(model)[order].cumsum()
-    return model.sample[order[reached.searchsorted((np.arange(count) + 0.5) / count * reached[-1])]]
+    cumulative_weights = row_weights(model)[order].cumsum()
+    quantiles = (np.arange(count) + 0.5) / count
+    ranks = cumulative_weights.searchsorted(quantiles * cumulative_weights[-1])
+    return model.sample[order[ranks]]
 
 
 def mean_outputs(
     model: StoredModel, predictors: Sequence[Predictor], places: Sequence[int], points: Floats
 ) -> Floats:
-    """Partial dependence: the mean output when the columns at `places` are set to each point.
+    """Return the mean outputs when the columns at `places` are set to each point in turn.
 
-    The result is (predictors, points, outputs).
+    This is partial dependence. The result is shaped (predictors, points, outputs).
     """
-    ensemble, rows = model.ensemble, background(model, len(places))
+    rows = background(model, len(places))
     values = rows[np.tile(np.arange(len(rows)), len(points))]
     values.numbers[:, places] = np.repeat(points, len(rows), axis=0)
-    outputs = _outputs(ensemble, predictors, values)
-    return np.asarray(outputs.reshape(len(predictors), len(points), len(rows), -1).mean(axis=2))
+    outputs = _outputs(model.ensemble, predictors, values)
+    by_point = outputs.reshape(len(predictors), len(points), len(rows), -1)
+    return np.asarray(by_point.mean(axis=2))
 
 
 def predict_grid(
     model: StoredModel, predictors: Sequence[Predictor], cells: Mapping[int, Floats]
 ) -> Floats:
-    """The answers where some columns take the given values.
+    """Return each predictor's answers where some columns take the given values.
 
     `cells` maps a column's place to its values. The result is (predictors, rows, 2): the
     predicted value or class index, then the probability of that class.
     """
-    points, inverse = np.unique(np.column_stack(list(cells.values())), axis=0, return_inverse=True)
-    size = 4 * CHUNK_ROWS // len(background(model, len(cells)))  # All at once could take gigabytes.
-    parts = []
-    for start in range(0, len(points), size):
-        means = mean_outputs(model, predictors, list(cells), points[start : start + size])
-        parts.append(list(map(partial(_decide, model.ensemble), predictors, means)))
-    return np.concatenate(parts, axis=1)[:, inverse]
+    places = list(cells)
+    grid = np.column_stack(list(cells.values()))
+    points, point_of_row = np.unique(grid, axis=0, return_inverse=True)
+    # Scoring all the points at once could take gigabytes.
+    chunk_size = 4 * CHUNK_ROWS // len(background(model, len(places)))
+    chunks = []
+    for start in range(0, len(points), chunk_size):
+        means = mean_outputs(model, predictors, places, points[start : start + chunk_size])
+        pairs = zip(predictors, means, strict=True)
+        chunks.append([_decide(model.ensemble, predictor, outputs) for predictor, outputs in pairs])
+    answers = np.concatenate(chunks, axis=1)
+    return answers[:, point_of_row]
 
 
 def grid_resolution(model: StoredModel, predictors: Sequence[Predictor], planes: int) -> int:
-    """Cells along each axis, for so many planes."""
-    rows = model.sample[np.arange(128) % len(model.sample)]
-    _outputs(model.ensemble, predictors, rows[:1])  # Compiles whatever has not been.
+    """Return how many cells along each axis can be scored in time, for so many planes."""
+    rows = model.sample[np.arange(TIMED_ROWS) % len(model.sample)]
+    _outputs(model.ensemble, predictors, rows[:1])  # Compiling a kernel must not be timed.
     started = time.thread_time()
     _outputs(model.ensemble, predictors, rows)
     seconds_a_row = max(time.thread_time() - started, 1e-6) / len(rows)
-    averaged = len(background(model, axes=2))
-    affordable = (SECONDS_PER_PLOT / planes / averaged / seconds_a_row) ** 0.5
-    most = MAX_GRID_CELLS if averaged == 1 else MAX_AVERAGED_CELLS
-    return int(np.clip(affordable, MIN_GRID_CELLS, most))
+    averaged_rows = len(background(model, axes=2))
+    cells_in_a_plane = SECONDS_PER_PLOT / planes / averaged_rows / seconds_a_row
+    most = MAX_GRID_CELLS if averaged_rows == 1 else MAX_AVERAGED_CELLS
+    return int(np.clip(cells_in_a_plane**0.5, MIN_GRID_CELLS, most))
 
 
 def _outputs(ensemble: Ensemble, predictors: Sequence[Predictor], values: Values) -> Floats:
-    opinions, members = ensemble.opinions(values), list(ensemble.pipelines)
-    return np.array(
-        [
-            opinions[:, members.index(one.name)]
-            if one.kind == "member"
-            else ensemble.combiner(one.name).combine(opinions)
-            for one in predictors
-        ]
-    )
+    """Return each predictor's outputs, shaped (predictors, rows, outputs)."""
+    opinions = ensemble.opinions(values)
+    members = list(ensemble.pipelines)
+    outputs = []
+    for predictor in predictors:
+        if predictor.kind == "member":
+            outputs.append(opinions[:, members.index(predictor.name)])
+        else:
+            outputs.append(ensemble.combiner(predictor.name).combine(opinions))
+    return np.array(outputs)
 
 
 def _decide(ensemble: Ensemble, predictor: Predictor, outputs: Floats) -> Floats:
-    """As the service does: a member votes for its likeliest class, and a combiner heeds costs."""
+    """Return each row's prediction beside its probability, which is 1 for a regression.
+
+    As in the service, a member votes for its likeliest class, and a combiner heeds costs.
+    """
     if not ensemble.schema.target.classes:
         return np.column_stack([outputs[:, 0], np.ones(len(outputs))])
     decided = outputs.argmax(axis=1) if predictor.kind == "member" else ensemble.choose(outputs)
-    return np.column_stack([decided, outputs[np.arange(len(decided)), decided]])
+    probabilities = outputs[np.arange(len(decided)), decided]
+    return np.column_stack([decided, probabilities])

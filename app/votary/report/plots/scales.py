@@ -1,5 +1,6 @@
 """How a column runs along an axis."""
 
+import math
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
@@ -18,28 +19,36 @@ MAX_CATEGORIES = 12
 MARGIN = 0.05  # Around the training range, as a share of it.
 LONG_TAIL = 4  # A range this many times that of its middle 98 % would squash the picture.
 
-dates: Any = matplotlib.dates  # It has no types. Like a schema, it counts days from 1970.
-_CALENDAR = dates.date2num([datetime(1, 1, 2), datetime(9999, 12, 30)])  # What it can label.
+JITTER = 0.33  # How far from its band's middle a row's dot may lie.
+AXIS_NAME_WIDTH = 26
+
+dates: Any = matplotlib.dates  # The module has no types. Like a schema, it counts days from 1970.
+# The days that Matplotlib can label.
+_FIRST_DAY = dates.date2num(datetime(1, 1, 2))
+_LAST_DAY = dates.date2num(datetime(9999, 12, 30))
 
 
 @dataclass(frozen=True)
 class ContinuousScale:
-    """Numbers or dates, which are their own positions."""
+    """An axis of numbers or dates, on which a value is its own position."""
 
     column: Column
     limits: tuple[float, float]
     whole: bool  # Every value is a whole number, or a whole day.
 
     def values_at(self, positions: Floats) -> Floats:
+        """Return the column's value at each position."""
         is_day = self.whole and isinstance(self.column, DateColumn)
         return np.round(positions) if is_day else positions
 
     def positions_of(self, values: Floats) -> Floats:
-        """NaN for a value that is missing or off the axis."""
-        return np.where((values >= self.limits[0]) & (values <= self.limits[1]), values, np.nan)
+        """Return each value's position, or NaN for a value that is missing or off the axis."""
+        low, high = self.limits
+        return np.where((values >= low) & (values <= high), values, np.nan)
 
     def label(self, axis: Axis) -> None:
-        axis.set_label_text(shorten(self.column.name, 26))
+        """Give an axis the column's name, and ticks for its numbers or dates."""
+        axis.set_label_text(shorten(self.column.name, AXIS_NAME_WIDTH))
         if not isinstance(self.column, DateColumn):
             tick_numbers(axis, *self.limits, whole=self.whole)
             return
@@ -53,31 +62,35 @@ class ContinuousScale:
 
 @dataclass(frozen=True)
 class DiscreteScale:
-    """Categories, or a few whole numbers, each in a band one unit wide."""
+    """An axis of categories, or of a few whole numbers, each in a band one unit wide."""
 
     column: Column
-    shown: Floats  # Their values, rising.
-    omitted: int = 0
+    shown: Floats  # The bands' values, rising.
+    omitted: int = 0  # The number of categories that are too rare to get a band.
 
     @property
     def limits(self) -> tuple[float, float]:
         return -0.5, len(self.shown) - 0.5
 
     def values_at(self, positions: Floats) -> Floats:
+        """Return the value of the band in which each position lies."""
         return self.shown.take(np.round(positions).astype(int), mode="clip")
 
     def positions_of(self, values: Floats) -> Floats:
-        """Scattered within their bands, so that rows do not hide one another."""
-        scatter = np.random.default_rng(list(self.column.name.encode())).uniform(-1, 1, len(values))
+        """Return a position in each value's band, or NaN for a value that has no band."""
+        # Jitter keeps rows from hiding one another. Each column has its own, fixed by its name.
+        random = np.random.default_rng(list(self.column.name.encode()))
+        jitter = JITTER * random.uniform(-1, 1, len(values))
         bands = np.searchsorted(self.shown, values)
-        return np.where(np.isin(values, self.shown), bands + 0.33 * scatter, np.nan)
+        return np.where(np.isin(values, self.shown), bands + jitter, np.nan)
 
     def label(self, axis: Axis) -> None:
-        axis.set_label_text(shorten(self.column.name, 26))
+        """Give an axis the column's name, and a named tick for each band."""
+        axis.set_label_text(shorten(self.column.name, AXIS_NAME_WIDTH))
         names = shorten_apart([str(self.column.show(value)) for value in self.shown], 14)
-        crowded = isinstance(axis, XAxis) and len(names) * (max(map(width, names)) + 1) > 30
         axis.set_ticks(range(len(names)), names)
-        if crowded:
+        letters_needed = len(names) * (max(map(width, names)) + 1)
+        if isinstance(axis, XAxis) and letters_needed > 30:
             axis.set_tick_params(labelrotation=50, labelrotation_mode="xtick")
 
 
@@ -85,48 +98,60 @@ Scale = ContinuousScale | DiscreteScale
 
 
 def scale_for(column: Column, sample: Floats) -> Scale:
-    """`sample` holds some of the column's values."""
+    """Choose the scale for a column, from a sample of its values."""
     present = sample[~np.isnan(sample)]
     if not isinstance(column, OrderedColumn):
         counts = np.bincount(present[present >= 0].astype(int), minlength=column.levels)
         commonest = np.argsort(-counts, kind="stable")[:MAX_CATEGORIES]
-        return DiscreteScale(column, np.sort(commonest).astype(float), len(counts) - len(commonest))
+        shown = np.sort(commonest).astype(float)
+        return DiscreteScale(column, shown, omitted=len(counts) - len(shown))
     if isinstance(column, NumericColumn):
         levels = np.unique([*present, column.low, column.high])
-        if len(levels) <= min(MAX_CATEGORIES, len(present) / 5) and not (levels % 1).any():
+        has_few_levels = len(levels) <= min(MAX_CATEGORIES, len(present) / 5)
+        if has_few_levels and _all_whole(levels):
             return DiscreteScale(column, levels)  # In a column of flags, no row lies between.
     return continuous_scale(column, present)
 
 
 def continuous_scale(column: OrderedColumn, present: Floats) -> ContinuousScale:
-    low, high = present.min(initial=column.low), present.max(initial=column.high)
+    """Make a scale over a column's range, less any long tail, from a sample with no gaps."""
+    low = present.min(initial=column.low)
+    high = present.max(initial=column.high)
     if len(present):
-        first, last = np.quantile(present, [0.01, 0.99], method="nearest")
-        if 0 < LONG_TAIL * (last - first) < high - low:
-            low, high = first, last
-    margin = MARGIN * (high - low or abs(high) or 1)
-    limits = float(low - margin), float(high + margin)
-    whole = not (present % 1).any()
-    if not isinstance(column, DateColumn):
-        return ContinuousScale(column, limits, whole)
-    limits = max(limits[0], _CALENDAR[0]), min(limits[1], _CALENDAR[1])
-    return ContinuousScale(column, limits, whole and not column.time_only)
+        inner_low, inner_high = np.quantile(present, [0.01, 0.99], method="nearest")
+        if 0 < LONG_TAIL * (inner_high - inner_low) < high - low:
+            low = inner_low
+            high = inner_high
+    span = (high - low) or abs(high) or 1
+    start = float(low - MARGIN * span)
+    end = float(high + MARGIN * span)
+    whole = _all_whole(present)
+    if isinstance(column, DateColumn):
+        start = max(start, _FIRST_DAY)
+        end = min(end, _LAST_DAY)
+        whole = whole and not column.time_only
+    return ContinuousScale(column, (start, end), whole)
 
 
 def tick_numbers(axis: Axis, low: float, high: float, *, whole: bool = False) -> None:
-    """Few enough ticks that their labels never touch."""
-    size = max(abs(low), abs(high))
-    is_long = isinstance(axis, XAxis) and (size >= 10_000 or high - low < max(size / 100, 0.05))
-    axis.set_major_locator(
-        ticker.MaxNLocator(3 if is_long else 6, integer=whole, steps=[1, 2, 5, 10])
-    )
-    if high - low >= 5000 and size < 1e7:
+    """Give an axis of numbers so few ticks that their labels never touch."""
+    magnitude = max(abs(low), abs(high))
+    span = high - low
+    has_long_labels = magnitude >= 10_000 or span < max(magnitude / 100, 0.05)
+    intervals = 3 if has_long_labels and isinstance(axis, XAxis) else 6
+    axis.set_major_locator(ticker.MaxNLocator(intervals, integer=whole, steps=[1, 2, 5, 10]))
+    if span >= 5000 and magnitude < 1e7:
         axis.set_major_formatter("{x:,.0f}")
 
 
-def steps(scale: Scale, count: int) -> Floats:
-    """The middles of about `count` equal cells along an axis. No cell straddles two bands."""
-    if isinstance(scale, DiscreteScale):
-        count += -count % len(scale.shown)
+def cell_middles(scale: Scale, count: int) -> Floats:
+    """Divide an axis into about `count` equal cells, and return their middles."""
+    if isinstance(scale, DiscreteScale):  # No cell may straddle two bands.
+        bands = len(scale.shown)
+        count = math.ceil(count / bands) * bands
     edges = np.linspace(*scale.limits, count + 1)
     return np.asarray((edges[:-1] + edges[1:]) / 2)
+
+
+def _all_whole(numbers: Floats) -> bool:
+    return not (numbers % 1).any()

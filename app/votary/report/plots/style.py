@@ -3,10 +3,11 @@
 import io
 import re
 import warnings
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import accumulate, takewhile
+from typing import NamedTuple
 from unicodedata import east_asian_width
 
 from matplotlib import font_manager, style
@@ -14,27 +15,51 @@ from matplotlib.figure import Figure
 
 from votary.support.text import printable
 
-INK, FAINT, RULE, ACCENT = "#1c2128", "#5b6572", "#c9cfd8", "#4f46e5"
+INK = "#1c2128"
+FAINT = "#5b6572"
+RULE = "#c9cfd8"
+ACCENT = "#4f46e5"
 DOTS_PER_INCH = 130
+_SHARED_LETTERS_SHOWN = 2  # Before the place where two long names first differ.
 
 
 @dataclass(frozen=True)
 class Marker:
-    """The look of a class. Shapes differ as well as colours, for paper without any."""
+    """The look of a class. Shapes differ as well as colours, for printing in grey."""
 
     colour: str
     shape: str  # A Matplotlib marker.
 
 
+class Image(NamedTuple):
+    """An encoded figure, and the characters that it shows as empty boxes."""
+
+    content: bytes
+    missing_glyphs: str
+
+
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
-_COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#F0E442")
-MARKERS = tuple(map(Marker, _COLOURS, "o^sDvPX"))
+MARKERS = (
+    Marker("#0072B2", "o"),
+    Marker("#E69F00", "^"),
+    Marker("#009E73", "s"),
+    Marker("#CC79A7", "D"),
+    Marker("#56B4E9", "v"),
+    Marker("#D55E00", "P"),
+    Marker("#F0E442", "X"),
+)
 OTHER_MARKER = Marker("#8c94a0", "o")
 
 # The first of these that is installed draws Chinese, Japanese and Korean.
 _CJK_FONTS = (
-    *("Noto Sans CJK SC", "Noto Sans CJK JP", "Source Han Sans SC", "WenQuanYi Zen Hei"),
-    *("PingFang SC", "Hiragino Sans GB", "Arial Unicode MS", "Droid Sans Fallback"),
+    "Noto Sans CJK SC",
+    "Noto Sans CJK JP",
+    "Source Han Sans SC",
+    "WenQuanYi Zen Hei",
+    "PingFang SC",
+    "Hiragino Sans GB",
+    "Arial Unicode MS",
+    "Droid Sans Fallback",
 )
 _NO_GLYPH = re.compile(r"Glyph (\d+) .*missing from")
 
@@ -50,66 +75,84 @@ _SETTINGS = {
     "axes.formatter.useoffset": False,
     "axes.formatter.limits": (-4, 7),
     "legend.frameon": False,
-    **{f"{axis}tick.color": RULE for axis in "xy"},
-    **{f"{axis}tick.labelcolor": FAINT for axis in "xy"},
-    **{f"{axis}tick.labelsize": 8 for axis in "xy"},
+    "xtick.color": RULE,
+    "ytick.color": RULE,
+    "xtick.labelcolor": FAINT,
+    "ytick.labelcolor": FAINT,
+    "xtick.labelsize": 8,
+    "ytick.labelsize": 8,
 }
 
 
 @contextmanager
 def plot_style() -> Iterator[None]:
-    """Figures are made and encoded inside this, whatever the user's matplotlibrc says."""
+    """Apply Votary's style, whatever the user's matplotlibrc says. Draw and encode inside it."""
     installed = set(font_manager.get_font_names())
-    fallback = [name for name in _CJK_FONTS if name in installed][:1]
-    fonts = {"font.family": ["DejaVu Sans", *fallback, "sans-serif"]}
+    cjk_fonts = [name for name in _CJK_FONTS if name in installed]
+    fonts = {"font.family": ["DejaVu Sans", *cjk_fonts[:1], "sans-serif"]}
     with style.context(["default", _SETTINGS, fonts]):
         yield
 
 
-def encode(figure: Figure, format: str, *, crop: bool = False) -> tuple[bytes, str]:
-    """A figure as "png" or "svg", and the characters that it shows as empty boxes."""
+def encode(figure: Figure, image_format: str, *, crop: bool = False) -> Image:
+    """Encode a figure as "png" or "svg"."""
     file = io.BytesIO()
     with warnings.catch_warnings(record=True) as caught:
         warnings.filterwarnings("always", _NO_GLYPH.pattern)
         figure.savefig(
             file,
-            format=format,
+            format=image_format,
             dpi=DOTS_PER_INCH,
             bbox_inches="tight" if crop else None,
             metadata=dict.fromkeys(("Date", "Creator", "Format", "Type")),
         )
-    found = (_NO_GLYPH.match(str(warning.message)) for warning in caught)
-    lacking = dict.fromkeys(chr(int(match[1])) for match in found if match)
-    return file.getvalue(), "" if format == "svg" else "".join(lacking)  # A viewer has its fonts.
+    if image_format == "svg":  # The viewer draws the text, with its own fonts.
+        return Image(file.getvalue(), missing_glyphs="")
+    return Image(file.getvalue(), _missing_glyphs(caught))
+
+
+def _missing_glyphs(caught: Sequence[warnings.WarningMessage]) -> str:
+    """Return each character for which Matplotlib warned that it has no font, once."""
+    characters = []
+    for warning in caught:
+        match = _NO_GLYPH.match(str(warning.message))
+        if match:
+            characters.append(chr(int(match[1])))
+    return "".join(dict.fromkeys(characters))
 
 
 def width(text: str) -> int:
-    """In Latin letters, of which a Chinese character takes two."""
+    """Return a text's width in Latin letters, of which a Chinese character takes two."""
     return sum(2 if east_asian_width(letter) in "WF" else 1 for letter in text)
 
 
 def shorten(text: str, most: int) -> str:
-    """Cut from the middle, since long names tend to differ at one end or the other."""
+    """Fit a text into a width by cutting out its middle, since names tend to differ at the ends."""
     text = printable(text)
     if width(text) <= most:
         return text
-    return f"{_start(text, most // 2)}…{_start(text[::-1], (most - 1) // 2)[::-1]}"
+    return f"{_start(text, most // 2)}…{_end(text, (most - 1) // 2)}"
 
 
 def shorten_apart(names: Sequence[str], most: int) -> list[str]:
-    """Names that would come out alike are shown from where they first differ instead."""
-    short = [shorten(name, most) for name in names]
-    apart = []
-    for name, text in zip(names, short, strict=True):
-        twins = [other for other, its in zip(names, short, strict=True) if its == text]
-        common = takewhile(lambda letters: len(set(letters)) == 1, zip(*twins, strict=False))
-        shared = max(len(list(common)) - 2, 0) if twins[1:] else 0
-        apart.append(shorten(f"…{name[shared:]}", most) if shared else text)
-    return apart
+    """Shorten names. Any that would come out alike start near their first difference instead."""
+    names_by_short_form = defaultdict(list)
+    for name in names:
+        names_by_short_form[shorten(name, most)].append(name)
+
+    shortened = []
+    for name in names:
+        short_form = shorten(name, most)
+        twins = names_by_short_form[short_form]
+        skipped = _shared_length(twins) - _SHARED_LETTERS_SHOWN
+        if len(twins) > 1 and skipped > 0:
+            short_form = shorten(f"…{name[skipped:]}", most)
+        shortened.append(short_form)
+    return shortened
 
 
 def wrap(text: str, most: int) -> list[str]:
-    """Like `textwrap.wrap`, which would count wide characters as narrow."""
+    """Break a text into lines. `textwrap.wrap` would count wide characters as narrow."""
     lines: list[str] = []
     for word in text.split(" "):
         if lines and width(f"{lines[-1]} {word}") <= most:
@@ -119,5 +162,24 @@ def wrap(text: str, most: int) -> list[str]:
     return lines
 
 
+def _shared_length(names: Sequence[str]) -> int:
+    """Count the letters with which all the names start alike."""
+    for place, letters in enumerate(zip(*names, strict=False)):
+        if len(set(letters)) > 1:
+            return place
+    return min(map(len, names))
+
+
 def _start(text: str, most: int) -> str:
-    return text[: sum(reach <= most for reach in accumulate(map(width, text)))]
+    """Return the longest start of a text that fits a width."""
+    filled = 0
+    for place, letter in enumerate(text):
+        filled += width(letter)
+        if filled > most:
+            return text[:place]
+    return text
+
+
+def _end(text: str, most: int) -> str:
+    """Return the longest end of a text that fits a width."""
+    return _start(text[::-1], most)[::-1]

@@ -7,12 +7,11 @@ import numpy as np
 from matplotlib import colormaps, ticker
 from matplotlib.axes import Axes
 from matplotlib.colors import Normalize, to_hex, to_rgb, to_rgba_array
-from numpy.typing import NDArray
 from scipy.ndimage import distance_transform_edt, gaussian_filter
 
 from votary.report.plots.style import INK, MARKERS, OTHER_MARKER, Marker, shorten
-from votary.schema import Target
-from votary.support.arrays import Floats, Integers
+from votary.schema import Label, Target
+from votary.support.arrays import Booleans, Floats, Integers
 from votary.support.text import figure, spelled
 
 Legend = list[tuple[str, Marker]]
@@ -20,90 +19,91 @@ Legend = list[tuple[str, Marker]]
 
 @dataclass(frozen=True)
 class PredictionGrid:
-    """A predictor's answers over a grid, each (len(y), len(x))."""
+    """A predictor's answers over a grid. Both arrays of answers are shaped (len(y), len(x))."""
 
     x: Floats
     y: Floats
     predictions: Floats  # Values, or class indices.
-    probabilities: Floats
+    probabilities: Floats  # Of the predicted classes.
 
 
 class ClassSurface:
-    """The commonest classes have a mark each. Any others are grey, and named where they win."""
+    """Paints predicted classes as coloured regions.
+
+    The commonest classes have a marker each. Any others are grey, and named where they win.
+    """
 
     explanation = "Shading is the predicted class, deeper where it is more probable"
 
     def __init__(self, target: Target, targets: Integers) -> None:
-        self._names = [
-            label if isinstance(label, str) else f"{shorten(target.name, 12)} = {spelled(label)}"
-            for label in target.classes
-        ]
-        self._marks = class_markers(targets, target.outputs)
+        self._names = [_class_name(target, label) for label in target.classes]
+        self._markers = class_markers(targets, target.outputs)
 
     def legend(self) -> Legend:
-        entries = [(self._names[index], mark) for index, mark in self._marks.items()]
+        """Return an entry for each class that has a marker, and one for all the others."""
+        entries = [(self._names[index], marker) for index, marker in self._markers.items()]
         others = len(self._names) - len(entries)
-        return [*entries, (f"{others} more", OTHER_MARKER)] if others else entries
+        if others:
+            entries.append((f"{others} more", OTHER_MARKER))
+        return entries
 
-    def surface(self, axes: Axes, surface: PredictionGrid) -> None:
-        decided = surface.predictions.astype(int)
-        colours = np.array([to_rgb(self._mark(index).colour) for index in range(len(self._names))])
-        depth = 0.09 + 0.21 * surface.probabilities[:, :, None] ** 2
-        _fill(axes, 1 - depth * (1 - colours[decided]))
-        for index in (winners := np.unique(decided)):
+    def paint(self, axes: Axes, grid: PredictionGrid) -> None:
+        """Shade and outline the region in which each class is predicted."""
+        decided = grid.predictions.astype(int)
+        markers = [self._marker(index) for index in range(len(self._names))]
+        colours = np.array([to_rgb(marker.colour) for marker in markers])
+        depth = 0.09 + 0.21 * grid.probabilities[:, :, None] ** 2
+        _fill(axes, 1 - depth * (1 - colours[decided]))  # Each colour is mixed with white.
+
+        winners = np.unique(decided)
+        for index in winners:
             region = decided == index
-            if index != winners[-1]:  # The last one's border is all drawn by its neighbours.
-                _outline(axes, surface, gaussian_filter(region.astype(float), 0.8), [0.5])
-            if index not in self._marks:
-                self._name(axes, surface, region, index)
+            if index != winners[-1]:  # The last region's border is all drawn by its neighbours.
+                smoothed = gaussian_filter(region.astype(float), 0.8)
+                _outline(axes, grid, smoothed, [0.5])
+            if index not in self._markers:
+                _name_region(axes, grid, region, self._names[index])
 
     def dots(self, axes: Axes, x: Floats, y: Floats, targets: Integers) -> None:
+        """Draw rows with the markers of their actual classes."""
         classes, counts = np.unique(targets, return_counts=True)
-        for index in classes[np.argsort(-counts, kind="stable")]:  # Rare ones go on top.
-            mark, rows = self._mark(index), targets == index
-            scatter(axes, x[rows], y[rows], mark.colour, mark.shape, among=len(x))
+        for index in classes[np.argsort(-counts, kind="stable")]:  # Rare classes go on top.
+            marker = self._marker(index)
+            rows = targets == index
+            scatter(axes, x[rows], y[rows], marker.colour, marker.shape, among=len(x))
 
-    def _mark(self, index: int) -> Marker:
-        return self._marks.get(index, OTHER_MARKER)
-
-    def _name(self, axes: Axes, surface: PredictionGrid, region: NDArray[Any], index: int) -> None:
-        room = distance_transform_edt(np.pad(region, 1))[1:-1, 1:-1]
-        if room.max() >= len(region) / 25:
-            row, column = np.unravel_index(room.argmax(), room.shape)
-            x, y, name = float(surface.x[column]), float(surface.y[row]), self._names[index]
-            backing = {"facecolor": "white", "alpha": 0.8, "linewidth": 0, "pad": 1}
-            axes.text(
-                x,
-                y,
-                shorten(name, 14),
-                size=7,
-                ha="center",
-                va="center",
-                bbox=backing,
-                clip_on=True,
-            )
+    def _marker(self, index: int) -> Marker:
+        return self._markers.get(index, OTHER_MARKER)
 
 
 class ValueSurface:
+    """Paints predicted values as a scale of colours, with contours."""
+
     explanation = "Shading is the predicted value, on the same scale as the dots"
 
     def __init__(self, targets: Floats) -> None:
         low, high = np.quantile(targets, [0.02, 0.98])
         if low == high:
-            low, high = targets.min(), targets.max()
+            low = targets.min()
+            high = targets.max()
         self._levels = np.asarray(ticker.MaxNLocator(6).tick_values(low, high))
         self._scale = Normalize(self._levels[0], self._levels[-1])
 
     def legend(self) -> Legend:
-        return [
-            (figure(level), Marker(to_hex(self._colours(level)), "s")) for level in self._levels
-        ]
+        """Return an entry for each contour's level."""
+        entries = []
+        for level in self._levels:
+            colour = to_hex(self._colours(level))
+            entries.append((figure(level), Marker(colour, "s")))
+        return entries
 
-    def surface(self, axes: Axes, surface: PredictionGrid) -> None:
-        _fill(axes, self._colours(surface.predictions))
-        _outline(axes, surface, surface.predictions, self._levels, colour="white")
+    def paint(self, axes: Axes, grid: PredictionGrid) -> None:
+        """Shade the plane by the predicted value, and draw the contours."""
+        _fill(axes, self._colours(grid.predictions))
+        _outline(axes, grid, grid.predictions, self._levels, colour="white")
 
     def dots(self, axes: Axes, x: Floats, y: Floats, targets: Floats) -> None:
+        """Draw rows in the colours of their actual values."""
         scatter(axes, x, y, self._colours(targets))
 
     def _colours(self, values: Any) -> Any:
@@ -111,7 +111,7 @@ class ValueSurface:
 
 
 def class_markers(targets: Integers, classes: int) -> dict[int, Marker]:
-    """By the indices of the commonest classes."""
+    """Give a marker to each of the commonest classes, by the class's index."""
     counts = np.bincount(targets, minlength=classes)
     commonest = np.sort(np.argsort(-counts, kind="stable")[: len(MARKERS)])
     return dict(zip(commonest.tolist(), MARKERS, strict=False))
@@ -120,21 +120,49 @@ def class_markers(targets: Integers, classes: int) -> dict[int, Marker]:
 def scatter(
     axes: Axes, x: Floats, y: Floats, colour: Any, shape: str = "o", *, among: int = 0
 ) -> None:
-    """Dots, which are the smaller the more there are, or the more they are `among`."""
+    """Draw dots, which are smaller the more there are. `among` counts those of all classes."""
     size = np.clip(3000 / max(among, len(x), 1), 9, 20)
     faces = to_rgba_array(colour)
     rims = faces * [0.65, 0.65, 0.65, 1]
     axes.scatter(x, y, size, marker=shape, color=faces, edgecolors=rims, linewidths=0.4, zorder=2.5)
 
 
+def _class_name(target: Target, label: Label) -> str:
+    """Name a class in a legend. A bare number or boolean would say too little."""
+    if isinstance(label, str):
+        return label
+    return f"{shorten(target.name, 12)} = {spelled(label)}"
+
+
+def _name_region(axes: Axes, grid: PredictionGrid, region: Booleans, name: str) -> None:
+    """Write a name at the point that is deepest inside a region, unless the region is thin."""
+    distances_to_edge = distance_transform_edt(np.pad(region, 1))[1:-1, 1:-1]
+    if distances_to_edge.max() < len(region) / 25:
+        return
+    row, column = np.unravel_index(distances_to_edge.argmax(), distances_to_edge.shape)
+    axes.text(
+        float(grid.x[column]),
+        float(grid.y[row]),
+        shorten(name, 14),
+        size=7,
+        ha="center",
+        va="center",
+        bbox={"facecolor": "white", "alpha": 0.8, "linewidth": 0, "pad": 1},
+        clip_on=True,
+    )
+
+
 def _fill(axes: Axes, colours: Floats) -> None:
+    """Cover the whole plane with a grid of colours."""
     extent = (*axes.get_xlim(), *axes.get_ylim())
     axes.imshow(colours, extent=extent, origin="lower", aspect="auto", interpolation="none")
 
 
 def _outline(
-    axes: Axes, surface: PredictionGrid, heights: Floats, levels: Any, colour: str = INK
+    axes: Axes, grid: PredictionGrid, heights: Floats, levels: Any, colour: str = INK
 ) -> None:
-    if crossed := [level for level in levels if heights.min() < level < heights.max()]:
+    """Draw a contour at each of the levels that the heights cross."""
+    crossed = [level for level in levels if heights.min() < level < heights.max()]
+    if crossed:
         look: dict[str, Any] = {"colors": colour, "linewidths": 0.7, "linestyles": "solid"}
-        axes.contour(surface.x, surface.y, heights, crossed, **look)
+        axes.contour(grid.x, grid.y, heights, crossed, **look)
