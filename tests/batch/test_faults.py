@@ -146,7 +146,7 @@ def test_a_path_that_the_system_refuses_gets_one_message(predict, arguments):
 
 
 def test_a_crash_does_not_exit_as_if_the_output_were_written(predict, monkeypatch):
-    monkeypatch.setattr(scoring, "_count", lambda *_: 1 / 0)
+    monkeypatch.setattr(scoring.FileResult, "count", lambda *_: 1 / 0)
     write("in.csv")
     result = predict("in.csv", "-o", "out.csv")
     assert (result.status, files()) == (3, ["in.csv"])
@@ -220,7 +220,7 @@ def test_a_folder_is_scored_file_by_file_past_a_broken_one(predict):
 @pytest.mark.parametrize(
     ("names", "arguments", "message"),
     [
-        (["a.csv"], [], "-o must name a folder"),
+        (["a.csv"], [], "--output must name a folder"),
         (["a.csv"], ["-o", "in/../in"], "would mix with the inputs"),
         (["a.csv"], ["-o", "out", "--combiner", "mean"], "There is no combiner"),
         (["a.csv", "a.txt"], ["-o", "out"], "Both 'a.csv' and 'a.txt'"),

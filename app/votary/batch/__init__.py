@@ -1,4 +1,4 @@
-"""Scores files of any length in bounded memory: read, screen, score, write, and watch for drift."""
+"""Scoring files of any length in bounded memory: read, screen, score, write and watch for drift."""
 
 from votary.batch.folders import score_folder, score_on_cluster
 from votary.batch.paths import BatchPaths

@@ -1,4 +1,4 @@
-"""A model's records as a table to train on."""
+"""Writing a model's records out as a table to train on."""
 
 from collections.abc import Mapping
 from functools import cache
@@ -30,18 +30,19 @@ def export_records(
 ) -> int:
     """Write each id's latest row, oldest first, and return how many there are."""
     paths = BatchPaths.for_file(database.file or Path(model.name), output)
-    schema, count = model.ensemble.schema, 0
+    schema = model.ensemble.schema
+    count = 0
     with TemporaryDirectory(prefix="votary-records-") as folder:
         spool = ChunkSpool(Path(folder) / "parts")  # A later row may bring a new column.
         with database.reading() as connection:
-            for records in History(connection, model.name, **window).chunks(labelled=labelled):
+            history = History(connection, model.name, **window)
+            for records in history.chunks(labelled=labelled):
                 spool.write(_as_frame(records, schema))
                 count += len(records)
         if not count:
             kind = "records with an outcome" if labelled else "records"
-            raise NotFoundError(
-                f"Model {model.name!r} has no {kind}{' in that time' if window else ''}."
-            )
+            when = " in that time" if window else ""
+            raise NotFoundError(f"Model {model.name!r} has no {kind}{when}.")
         with writers(paths) as (writer, _):
             for frame in spool.frames(last=schema.target.name):
                 writer.write(frame)
@@ -49,28 +50,38 @@ def export_records(
 
 
 def _as_frame(records: list[Record], schema: Schema) -> pl.DataFrame:
-    """The model's columns have its spelling. Only an outcome fills the target."""
+    """Make a table of records, in which the model's columns have the model's spelling.
+
+    Only an outcome fills the target, even if a request sent a cell of that name.
+    """
     target = schema.target.name
-    names = [*(column.name for column in schema.columns), target]
+    names = [column.name for column in schema.columns] + [target]
     vocabulary = Vocabulary(names)
     # A model may itself read, or predict, a column named id.
     id_name = "id" if vocabulary.find("id") is None else "record_id"
 
     @cache
-    def name_of(key: str) -> str:
-        if (place := vocabulary.find(key)) is not None:
+    def column_name(key: str) -> str:
+        place = vocabulary.find(key)
+        if place is not None:
             return names[place]
-        return f"sent_{key}" if fold_text(key) == id_name else key
+        if fold_text(key) == id_name:
+            return f"sent_{key}"
+        return key
 
     rows = []
     for record in records:
         row: dict[str, Any] = {id_name: record.id}
-        for key, sent in schema.reader.nesting.flatten(record.row).items():
-            cell = orjson.dumps(sent).decode() if isinstance(sent, list | dict) else sent
-            if (name := name_of(key)) != f"sent_{key}" or as_text(cell) != record.id:
+        for key, cell in schema.reader.nesting.flatten(record.row).items():
+            if isinstance(cell, list | dict):
+                cell = orjson.dumps(cell).decode()
+            name = column_name(key)
+            repeats_id = name == f"sent_{key}" and as_text(cell) == record.id
+            if not repeats_id:
                 row[name] = cell
-        rows.append(row | {target: record.target})
+        row[target] = record.target
+        rows.append(row)
     frame = from_records(rows, Limits(max_bytes=None), None).frame
-    # A column that is blank throughout this chunk must not make text of the others' numbers.
-    blank = (column.name for column in frame if column.null_count() == len(frame))
-    return frame.with_columns(pl.lit(None).alias(name) for name in blank)
+    # A column that is blank throughout this chunk must not make text of other chunks' numbers.
+    blank_names = [column.name for column in frame if column.null_count() == len(frame)]
+    return frame.with_columns(pl.lit(None).alias(name) for name in blank_names)

@@ -1,4 +1,4 @@
-"""Scoring many files, here or on a cluster. One that fails does not stop the others."""
+"""Scoring many files, here or on a cluster. A file that fails does not stop the others."""
 
 from collections.abc import Sequence
 from copy import copy
@@ -21,6 +21,7 @@ _SAME_PATHS_ADVICE = (
 def score_folder(
     model: StoredModel, plan: Sequence[BatchPaths], options: ScoreOptions, progress: Progress
 ) -> list[FileResult]:
+    """Score some files one after another."""
     blank_answers(model, options)  # A bad option is one mistake, not one for each file.
 
     def advance(files_done: int, share: float) -> None:
@@ -40,28 +41,21 @@ def score_on_cluster(
     progress: Progress,
     address: str,
 ) -> list[FileResult]:
-    """One task a file. Writing is atomic, so a task that dies with its worker can run again."""
-    blank_answers(model, options)
+    """Score some files on a Dask cluster, with one task for each file.
+
+    Writing is atomic, so a task that dies with its worker can run again.
+    """
+    blank_answers(model, options)  # A bad option is one mistake, not one for each file.
     folder = store.folder(model.name, model.version).absolute()
     score = partial(_score_on_worker, folder, _fingerprint(folder), replace(options, jobs=1))
-    tasks = (
-        partial(
-            score, BatchPaths(paths.source.absolute(), paths.output and paths.output.absolute())
-        )
-        for paths in plan
-    )
-    before = [_output_stamp(paths) for paths in plan]
+    tasks = (partial(score, paths.absolute()) for paths in plan)
+    stamps_before = [_output_stamp(paths) for paths in plan]
     results = []
     with open_executor(dask=address) as executor:
         for index, result in enumerate(executor.run(tasks)):
             paths = plan[index]
-            if not result.error and _output_stamp(paths) == before[index]:
-                result = FileResult(
-                    paths,
-                    InputError(
-                        f"A worker wrote the output, but it is not here. {_SAME_PATHS_ADVICE}"
-                    ),
-                )
+            if not result.error and _output_stamp(paths) == stamps_before[index]:
+                result = _not_shared(paths, "A worker wrote the output, but it is not here.")
             results.append(replace(result, paths=paths))
             progress(len(results) / len(plan))
     return results
@@ -70,25 +64,32 @@ def score_on_cluster(
 def _score_or_fail(
     model: StoredModel, paths: BatchPaths, options: ScoreOptions, progress: Progress
 ) -> FileResult:
+    """Score a file, and return any error as its result."""
     try:
         return score_file(model, paths, options, progress)
     except VotaryError as error:
+        # A copy has no traceback, which would keep the file's chunks in memory.
         return FileResult(paths, copy(error))
 
 
 def _score_on_worker(
     folder: Path, fingerprint: str, options: ScoreOptions, paths: BatchPaths
 ) -> FileResult:
+    """Score a file on a Dask worker, with the version that is stored in `folder`."""
     model = _load(folder, fingerprint)
     if not paths.source.exists():
-        return FileResult(
-            paths, InputError(f"A worker cannot see {str(paths.source)!r}. {_SAME_PATHS_ADVICE}")
-        )
+        return _not_shared(paths, f"A worker cannot see {str(paths.source)!r}.")
     return _score_or_fail(model, paths, options, lambda _: None)
+
+
+def _not_shared(paths: BatchPaths, symptom: str) -> FileResult:
+    """Make the result for a file that a worker and this machine do not both see."""
+    return FileResult(paths, InputError(f"{symptom} {_SAME_PATHS_ADVICE}"))
 
 
 @lru_cache(maxsize=1)
 def _load(folder: Path, fingerprint: str) -> StoredModel:
+    """Load a version once for all of a worker's tasks, provided that it is the expected one."""
     if not folder.is_dir() or _fingerprint(folder) != fingerprint:
         raise StoreError(
             f"A worker does not have the same model at {str(folder)!r}. {_SAME_PATHS_ADVICE}"
@@ -97,11 +98,12 @@ def _load(folder: Path, fingerprint: str) -> StoredModel:
 
 
 def _fingerprint(folder: Path) -> str:
+    """Return a text that differs between any two stored versions with different files."""
     return str(read_manifest(folder)["checksums"])
 
 
 def _output_stamp(paths: BatchPaths) -> tuple[int, int] | None:
-    """Changes when the output is replaced."""
+    """Return a value that changes whenever the output is replaced."""
     if paths.output is None or not paths.output.exists():
         return None
     status = paths.output.stat()

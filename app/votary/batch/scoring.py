@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -13,7 +13,7 @@ import joblib
 import polars as pl
 from threadpoolctl import threadpool_limits
 
-from votary.batch.columns import answer_columns, beside, kept_names
+from votary.batch.columns import answer_columns, kept_names, side_by_side
 from votary.batch.paths import BatchPaths
 from votary.batch.screening import ScreenedChunk, screen
 from votary.batch.writing import writers
@@ -26,19 +26,21 @@ from votary.store import StoredModel
 from votary.tables import ReadOptions, Table, read_chunks
 
 _Item = TypeVar("_Item")
-Progress: TypeAlias = Callable[[float], None]  # The share done.
+Progress: TypeAlias = Callable[[float], None]  # It is given the share of the work that is done.
 
 CHUNK_ROWS = 16_384
 MAX_SHOWN_FAULTS = 10
 
-# Threads share a chunk, so memory does not grow with their number. The pieces are the same for any
-# number, and so are the last digits of the answers.
+# Threads share a chunk, a piece each, so memory does not grow with the number of threads. Nor does
+# that number change the pieces, and so it cannot change the last digits of the answers.
 _PIECE_ROWS = 1024
-_EXPLAINED_ROWS = 8  # A row costs thousands of predictions.
+_EXPLAINED_ROWS = 8  # Explaining a row costs thousands of predictions.
 
 
 @dataclass(frozen=True, kw_only=True)
 class ScoreOptions:
+    """How to read a file, how to score its rows, and what to write for each."""
+
     combiner: str | None = None
     weights: Weights = ()
     threshold: float | None = None
@@ -54,7 +56,7 @@ class ScoreOptions:
 
 @dataclass
 class FileResult:
-    """What became of one file."""
+    """The outcome of scoring one file: its counts, its notices and its drift."""
 
     paths: BatchPaths
     error: VotaryError | None = None  # Why a file in a folder could not be scored at all.
@@ -62,19 +64,29 @@ class FileResult:
     rejected: int = 0
     faults: list[Notice] = field(default_factory=list)  # The first few.
     warnings: list[Notice] = field(default_factory=list)
-    mix: list[dict[str, Any]] | None = None
+    mix: list[dict[str, Any]] | None = None  # Each class's share of the predictions.
     drift: list[DriftFinding] = field(default_factory=list)
 
+    def count(self, chunk: ScreenedChunk) -> None:
+        """Add a chunk's rows and notices."""
+        self.scored += len(chunk.values)
+        self.rejected += len(chunk.table) - len(chunk.values)
+        self.faults = (self.faults + chunk.faults)[:MAX_SHOWN_FAULTS]
+        self.warnings = merge_warnings(self.warnings + chunk.warnings)
+
     def to_json(self, wording: Wording) -> dict[str, Any]:
-        document = {name: value for name, value in vars(self).items() if name != "paths"}
+        """Return the result as a document, with any advised option in a front end's spelling."""
         return {
             "file": str(self.paths.source),
             "output": None if self.error else str(self.paths.output),
             "rejects": str(self.paths.rejects) if self.rejected else None,
-            **document,
             "error": self.error.worded(wording) if self.error else None,
+            "scored": self.scored,
+            "rejected": self.rejected,
             "faults": [fault.to_json(wording) for fault in self.faults],
             "warnings": [warning.to_json(wording) for warning in self.warnings],
+            "mix": self.mix,
+            "drift": [asdict(finding) for finding in self.drift],
         }
 
 
@@ -84,76 +96,82 @@ def score_file(
     options: ScoreOptions,
     progress: Progress = lambda _: None,
 ) -> FileResult:
-    answer = partial(_answer, model, options)
+    """Write the answers for a file's sound rows, set its bad rows aside, and look for drift."""
     no_answers = blank_answers(model, options)
-    schema = model.ensemble.schema
-    tables = read_tables(paths.source, options.read, schema)
-    first = next(tables)
-    kept = kept_names(first, model, options.keep)
-    schema = schema.expecting(kept)
-    chunks = screen_chunks(chain([first], tables), schema, strict=options.strict)
+    tables = read_tables(paths.source, options.read, model.ensemble.schema)
+    first_table = next(tables)
+    kept = kept_names(first_table, model, options.keep)
+    schema = model.ensemble.schema.expecting(kept)
+    chunks = screen_chunks(chain([first_table], tables), schema, strict=options.strict)
 
-    result, done = FileResult(paths), 0.0
+    adjusted = model.adjusted(options.combiner, options.weights, options.threshold)
+    drift = DriftDetector(adjusted, options.combiner)
+    answer = partial(_answer, model, options)
+    result = FileResult(paths)
+    share_done = 0.0
     with writers(paths) as (output, rejects), _threads(options.jobs) as pool:
-        drift = DriftDetector(
-            model.adjusted(options.combiner, options.weights, options.threshold), options.combiner
-        )
         started = ((chunk, pool.map(answer, _pieces(chunk.values, options))) for chunk in chunks)
-        for chunk, pieces in _one_ahead(started):
-            frames, step = [no_answers], (chunk.table.progress - done) / len(chunk.table)
-            for piece in pieces:
-                frames.append(piece)
-                progress(done := done + step * len(piece))
+        for chunk, answered_pieces in _one_ahead(started):
+            share_per_row = (chunk.table.progress - share_done) / len(chunk.table)
+            frames = [no_answers]
+            for frame in answered_pieces:
+                frames.append(frame)
+                share_done += share_per_row * len(frame)
+                progress(share_done)
             answers = pl.concat(frames)
-            output.write(beside(chunk.cells(kept), answers))
+            output.write(side_by_side(chunk.cells(kept), answers))
             if chunk.faults:
                 rejects.write(chunk.rejects(options.wording))
             drift.add(chunk.values, chunk.unseen, answers["prediction"].to_numpy())
-            _count(result, chunk)
+            result.count(chunk)
         progress(1.0)
     return replace(result, mix=drift.mix(), drift=drift.findings())
 
 
 def blank_answers(model: StoredModel, options: ScoreOptions) -> pl.DataFrame:
-    """The answers' columns with no rows. This fails if the model cannot take the options."""
+    """Return the answers' columns with no rows, or fail if the model cannot take the options."""
     return _answer(model, options, model.sample[:1]).clear()
 
 
 def read_tables(path: Path, options: ReadOptions, schema: Schema) -> Iterator[Table]:
+    """Yield a file's rows, a chunk at a time."""
     try:
         yield from read_chunks(path, options, schema=schema, rows=CHUNK_ROWS)
-    except OSError as error:  # Such as a failing disk, or a file deleted meanwhile.
+    except OSError as error:  # The disk may fail, or the file be deleted meanwhile.
         raise InputError(f"Cannot read {str(path)!r}: {error.strerror or error}.") from error
 
 
 def screen_chunks(
     tables: Iterable[Table], schema: Schema, *, strict: bool
 ) -> Iterator[ScreenedChunk]:
+    """Screen a file's chunks in turn. A warning about the whole file is passed on only once."""
     first_row = 0
-    told: list[Notice] = []
+    passed_on: list[Notice] = []
     for table in tables:
-        news = [warning for warning in table.warnings if warning not in told]
-        told += news
-        yield screen(replace(table, warnings=news), schema, first_row, strict=strict)
+        new_warnings = [warning for warning in table.warnings if warning not in passed_on]
+        passed_on += new_warnings
+        yield screen(replace(table, warnings=new_warnings), schema, first_row, strict=strict)
         first_row += len(table)
 
 
 def _answer(model: StoredModel, options: ScoreOptions, values: Values) -> pl.DataFrame:
+    """Score some rows, and return the output's columns of answers."""
     model = model.adjusted(options.combiner, options.weights, options.threshold)
     prediction = model.ensemble.predict(values, options.combiner, (), options.coverage)
-    reasons = (
-        explain(model, values, options.combiner, options.for_class) if options.explain else None
-    )
-    return answer_columns(prediction, reasons)
+    explanation = None
+    if options.explain:
+        explanation = explain(model, values, options.combiner, options.for_class)
+    return answer_columns(prediction, explanation)
 
 
 def _pieces(values: Values, options: ScoreOptions) -> list[Values]:
+    """Cut a chunk's rows into the pieces that threads take."""
     rows = _EXPLAINED_ROWS if options.explain else _PIECE_ROWS
     return [values[start : start + rows] for start in range(0, len(values), rows)]
 
 
 def _one_ahead(items: Iterator[_Item]) -> Iterator[_Item]:
-    """So that the next chunk is read while the threads score this one."""
+    """Yield each item only once the next is made, so that reading and scoring overlap."""
     current = next(items)
     for following in items:
         yield current
@@ -163,16 +181,10 @@ def _one_ahead(items: Iterator[_Item]) -> Iterator[_Item]:
 
 @contextmanager
 def _threads(jobs: int | None) -> Iterator[ThreadPoolExecutor]:
+    """Yield a pool of scoring threads, whose waiting work is cancelled when the block ends."""
     pool = ThreadPoolExecutor(jobs or joblib.cpu_count())
-    with threadpool_limits(1):  # BLAS's own threads would fight these for the cores.
+    with threadpool_limits(1):  # BLAS's own threads would fight the pool's for the cores.
         try:
             yield pool
         finally:
             pool.shutdown(cancel_futures=True)
-
-
-def _count(result: FileResult, chunk: ScreenedChunk) -> None:
-    result.scored += len(chunk.values)
-    result.rejected += len(chunk.table) - len(chunk.values)
-    result.faults = (result.faults + chunk.faults)[:MAX_SHOWN_FAULTS]
-    result.warnings = merge_warnings(result.warnings + chunk.warnings)

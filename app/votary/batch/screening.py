@@ -1,4 +1,4 @@
-"""Parting a chunk's sound rows from those to set aside."""
+"""Separating a chunk's sound rows from the bad rows, which are set aside."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -15,72 +15,96 @@ from votary.schema.notices import refused_if_strict
 from votary.support.arrays import Booleans
 from votary.tables import MatchedTable, Table, match
 
+# In a strict run, these warnings set their own row aside, where others refuse the whole file.
+_ROW_WARNINGS = ("unseen_category", "far_number", "total_row")
+
 
 @dataclass(frozen=True)
 class ScreenedChunk:
-    """Notices number their rows from the start of the file."""
+    """A chunk of a file, matched to a model. Its notices count rows from the file's start."""
 
     table: Table
     first_row: int
-    sound: Booleans  # One for each of the table's rows.
-    values: Values  # Of the sound rows.
+    sound: Booleans  # Whether each of the table's rows can be scored.
+    values: Values  # The values of the sound rows only.
     faults: list[Notice]  # In row order.
     warnings: list[Notice]
     unseen: dict[str, Counter[str]]  # By column, the sound rows' categories that training lacked.
 
     def cells(self, names: list[str]) -> pl.DataFrame:
-        """Some columns of the sound rows, as they were written."""
+        """Return some columns of the sound rows, as they were written."""
         return pl.DataFrame([self.table.frame[name].filter(self.sound) for name in names])
 
     def rejects(self, wording: Wording) -> pl.DataFrame:
-        """The other rows. Their columns keep their names, so that they can be mended and scored."""
-        reasons = defaultdict(list)
+        """Return the bad rows, each between its number and the reasons for setting it aside.
+
+        The input's columns keep their names, so that the rows can be mended and scored again.
+        """
+        reasons_by_row = defaultdict(list)
         for fault in self.faults:
-            reasons[fault.row].append(replace(fault, row=None).place + fault.worded(wording))
-        frame = self.table.frame.filter(~self.sound)
-        row, why = (free_name(name, "_", frame.columns) for name in ("row", "reasons"))
-        texts = [" ".join(parts) for parts in reasons.values()]
-        return pl.DataFrame([pl.Series(row, list(reasons)), *frame, pl.Series(why, texts)])
+            column_place = replace(fault, row=None).place
+            reasons_by_row[fault.row].append(column_place + fault.worded(wording))
+        reasons = [" ".join(sentences) for sentences in reasons_by_row.values()]
+        bad_rows = self.table.frame.filter(~self.sound)
+        row_column = pl.Series(free_name("row", "_", bad_rows.columns), list(reasons_by_row))
+        reasons_column = pl.Series(free_name("reasons", "_", bad_rows.columns), reasons)
+        return pl.DataFrame([row_column, *bad_rows, reasons_column])
 
 
 def screen(table: Table, schema: Schema, first_row: int, *, strict: bool = False) -> ScreenedChunk:
+    """Match a chunk to a schema, and find its bad rows. `strict` treats warnings as faults."""
     matched = match(table, schema, first_row=first_row)
-    faults, warnings = matched.faults, matched.warnings
-    sound = _without(faults, first_row, len(table))
-    if strict and (refused := refused_if_strict(warnings)):
-        faults = sorted(
-            [*faults, *_strict_faults(matched, sound, first_row)], key=lambda f: f.row or 0
-        )
+    faults = matched.faults
+    warnings = matched.warnings
+    sound = _sound_rows(faults, first_row, len(table))
+    refused = refused_if_strict(warnings) if strict else []
+    if refused:
+        faults = [*faults, *_strict_faults(matched, sound, first_row)]
+        faults.sort(key=lambda fault: fault.row or 0)
         warnings = [warning for warning in warnings if warning not in refused]
-        sound = _without(faults, first_row, len(table))
+        sound = _sound_rows(faults, first_row, len(table))
         _refuse_other_warnings(table, schema, sound, first_row)
     unseen = unseen_categories(matched, sound)
     values = matched.values[sound] if faults else matched.values
     return ScreenedChunk(table, first_row, sound, values, faults, warnings, unseen)
 
 
-def _without(faults: list[Notice], first_row: int, rows: int) -> Booleans:
+def _sound_rows(faults: list[Notice], first_row: int, rows: int) -> Booleans:
+    """Mark the rows of a chunk that have no fault."""
+    bad_rows = [(fault.row or 0) - first_row for fault in faults]
     sound = np.ones(rows, dtype=np.bool_)
-    sound[[(fault.row or 0) - first_row for fault in faults]] = False
+    sound[bad_rows] = False
     return sound
 
 
 def _strict_faults(matched: MatchedTable, sound: Booleans, first_row: int) -> Iterator[Notice]:
-    """Every unseen category, far number and total: a table's warnings list only a few."""
-    for name, cells in matched.cell_warnings.items():
-        for rows, _, (code, describe) in cells:
-            if code in ("unseen_category", "far_number", "total_row"):
-                statement = describe()
-                for row in rows[sound[rows]].tolist():
-                    yield Notice(first_row + row, name, statement, code)
+    """Yield a fault for every unseen category, far number and total in the sound rows.
+
+    The table's own warnings would not do, because they list only a few.
+    """
+    for name, cell_warnings in matched.cell_warnings.items():
+        for rows, _, warning in cell_warnings:
+            if warning.code not in _ROW_WARNINGS:
+                continue
+            statement = warning.describe()
+            sound_rows = rows[sound[rows]]
+            for row in sound_rows.tolist():
+                yield Notice(first_row + row, name, statement, warning.code)
 
 
 def _refuse_other_warnings(table: Table, schema: Schema, sound: Booleans, first_row: int) -> None:
-    """An unknown column, a guessed header or a new unit puts the whole file in doubt."""
+    """Refuse the file if its sound rows still draw a warning.
+
+    An unknown column, a guessed header or a new unit puts the whole file in doubt.
+    """
     if not sound.any():
         return
-    rest = replace(table, frame=table.frame.filter(sound), faults=[])
-    if warnings := refused_if_strict(match(rest, schema).warnings):
-        first = warnings[0]
-        row = None if first.row is None else first_row + int(np.flatnonzero(sound)[first.row])
-        raise InputError(replace(first, row=row), ending=" A strict run refuses the file for this.")
+    sound_table = replace(table, frame=table.frame.filter(sound), faults=[])
+    warnings = refused_if_strict(match(sound_table, schema).warnings)
+    if not warnings:
+        return
+    warning = warnings[0]
+    if warning.row is not None:
+        row_in_chunk = int(np.flatnonzero(sound)[warning.row])
+        warning = replace(warning, row=first_row + row_in_chunk)
+    raise InputError(warning, ending=" A strict run refuses the file for this.")

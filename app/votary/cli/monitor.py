@@ -1,14 +1,16 @@
-"""`votary monitor`."""
+"""The command `votary monitor`, which shows how a served model is doing."""
 
 from contextlib import closing
+from datetime import datetime
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Exit, Option
 
+from votary.cli.drift import show_drift
 from votary.cli.options import Database, Json, Models, Name, Since, Until, Version
 from votary.cli.output import show_json, show_table, show_text
 from votary.cli.records import open_database
-from votary.errors import counted, quoted
+from votary.errors import counted
 from votary.evaluation.formatting import HEADINGS, find_score, format_score, measures_in
 
 if TYPE_CHECKING:
@@ -34,7 +36,8 @@ def monitor(
     from votary.store import Store
 
     with closing(open_database(database)) as opened:
-        report = monitoring.monitor(opened, Store(models).load(name, version), since, until)
+        model = Store(models).load(name, version)
+        report = monitoring.monitor(opened, model, since, until)
     if as_json:
         show_json(report)
     else:
@@ -44,6 +47,7 @@ def monitor(
 
 
 def _show(report: "Report") -> None:
+    """Print a report: its counts, drift, periods and scores."""
     show_text(
         f"Version {report.version} of {report.model}: {counted(report.rows, 'record')}, "
         f"{report.labelled:,} with an outcome.",
@@ -53,51 +57,46 @@ def _show(report: "Report") -> None:
         show_text(note)
     if not report.rows:
         return
-    if report.drift:
-        show_text("Drift from the training data:", style="yellow")
-    else:
-        show_text("No drift from the training data was found.")
-    for finding in report.drift:
-        show_text(f"  {quoted(finding.column)}: {finding.message}")
+    show_drift(report.drift)
     _show_periods(report)
     if report.leaderboard:
         _show_scores(report)
+        _show_verdict(report)
     else:
         show_text("There are no scores yet. Send outcomes to POST /feedback.")
 
 
 def _show_periods(report: "Report") -> None:
-    lines = (
-        [
-            period.start[:16].replace("T", " "),
-            f"{period.rows:,}",
-            f"{period.labelled:,}",
-            _loss(report, period.leaderboard, "combiner", report.combiner),
-        ]
-        for period in report.periods
-    )
+    """Print each period's counts, and the default combiner's loss in that period."""
+    lines = []
+    for period in report.periods:
+        start = datetime.fromisoformat(period.start).strftime("%Y-%m-%d %H:%M")
+        loss = _loss(report, period.leaderboard, "combiner", report.combiner)
+        lines.append([start, f"{period.rows:,}", f"{period.labelled:,}", loss])
     headings = ("From (UTC)", "Records", "Outcomes", HEADINGS[report.judged_by])
     show_table(headings, lines, right=[1, 2, 3])
 
 
 def _show_scores(report: "Report") -> None:
-    from votary.monitoring.scores import MIN_ROWS_FOR_VERDICT
-
+    """Print each member's and combiner's live scores, beside its loss in validation."""
     loss = report.judged_by
     others = [measure for measure in measures_in(report.leaderboard[0]) if measure != loss]
     show_text(f"Scores on {counted(report.scored, 'row')}, ± one standard error:", style="bold")
-    lines = (
-        [
-            score["name"],
-            score["kind"],
-            format_score(score, loss),
-            _loss(report, report.expected, score["kind"], score["name"]),
-            *(format_score(score, measure) for measure in others),
-        ]
-        for score in report.leaderboard
-    )
-    headings = ["Name", "Kind", HEADINGS[loss], "In validation", *map(HEADINGS.__getitem__, others)]
+    lines = []
+    for score in report.leaderboard:
+        live_loss = format_score(score, loss)
+        validation_loss = _loss(report, report.expected, score["kind"], score["name"])
+        other_cells = [format_score(score, measure) for measure in others]
+        lines.append([score["name"], score["kind"], live_loss, validation_loss, *other_cells])
+    other_headings = [HEADINGS[measure] for measure in others]
+    headings = ["Name", "Kind", HEADINGS[loss], "In validation", *other_headings]
     show_table(headings, lines, right=range(2, len(headings)))
+
+
+def _show_verdict(report: "Report") -> None:
+    """Say whether the default combiner does worse than it did in validation."""
+    from votary.monitoring.scores import MIN_ROWS_FOR_VERDICT
+
     subject = f"The default combiner, {report.combiner},"
     if report.worse:
         show_text(f"{subject} scores worse than in validation, beyond noise.", style="yellow")
@@ -108,5 +107,6 @@ def _show_scores(report: "Report") -> None:
 
 
 def _loss(report: "Report", scores: "list[Score]", kind: str, name: str) -> str:
+    """Write one member's or combiner's loss, or a dash if the scores lack it."""
     score = find_score(scores, kind, name)
     return format_score(score, report.judged_by) if score else "-"

@@ -1,14 +1,15 @@
-"""`votary predict`."""
+"""The command `votary predict`, which scores a file or a folder."""
 
 import os
 import sys
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Exit, Option
 
+from votary.cli.drift import show_drift
 from votary.cli.flags import as_flags
 from votary.cli.options import (
     Combiner,
@@ -37,6 +38,9 @@ from votary.support.text import percent
 if TYPE_CHECKING:
     from votary.batch import FileResult
 
+_SHOWN_CLASSES = 10
+
+# Standard output may be carrying the predictions.
 _say = partial(show_text, stderr=True)
 
 
@@ -89,14 +93,17 @@ def predict(
 
     Exits 1 if any row, or any file of a folder, could not be scored.
     """
-    file, output = expand_home(file), None if out == "-" else expand_home(out)
-    if output is None and (as_json or dask):
-        raise InputError(f"{'--json' if as_json else '--dask'} needs -o, for the predictions.")
+    file = expand_home(file)
+    output = None if out == "-" else expand_home(out)
+    if output is None and as_json:
+        raise InputError("--json needs -o, for the predictions.")
+    if output is None and dask:
+        raise InputError("--dask needs -o, for the predictions.")
     if for_class is not None and not explain:
         raise InputError("--class names the class to explain, so it needs --explain.")
     if output:
         check_not_url(output, "An output")
-    if jobs:  # Polars reads this as it is imported.
+    if jobs:  # Polars reads this variable as it is imported.
         os.environ.setdefault("POLARS_MAX_THREADS", str(jobs))
     from votary import batch
     from votary.ensemble.combiners.own_weights import parse_weights
@@ -116,8 +123,8 @@ def predict(
         read=ReadOptions(**read),
         wording=as_flags,
     )
-    many = file.is_dir()
-    if many:
+    is_folder = file.is_dir()
+    if is_folder:
         plan = batch.BatchPaths.for_folder(file, output)
     else:
         plan = [batch.BatchPaths.for_file(file, output, into_folder=out.endswith("/"))]
@@ -133,59 +140,62 @@ def predict(
 
         if dask:
             results = batch.score_on_cluster(stored, store, plan, options, progress, dask)
-        elif many:
+        elif is_folder:
             results = batch.score_folder(stored, plan, options, progress)
         else:
             results = [batch.score_file(stored, plan[0], options, progress)]
-    if results[0].error and not many:
+    if results[0].error and not is_folder:
         raise results[0].error
 
     combiner = stored.ensemble.combiner_name(combiner, weighted=bool(options.weights))
     _say(f"Model {stored.name}, version {stored.version}, by {combiner}.")
     for result in results:
         _show_result(result)
-    totals = _totals(results)
-    if many:
-        line = "In all: {scored:,} rows scored, {rejected:,} set aside; files failed: {failed:,}."
-        _say(line.format(**totals))
+    scored = sum(result.scored for result in results)
+    rejected = sum(result.rejected for result in results)
+    failed = sum(result.error is not None for result in results)
+    if is_folder:
+        _say(f"In all: {scored:,} rows scored, {rejected:,} set aside; files failed: {failed:,}.")
     if as_json:
-        used = {"model": stored.name, "version": stored.version, "combiner": combiner}
-        show_json(used | totals | {"files": [result.to_json(as_flags) for result in results]})
-    if totals["rejected"] or totals["failed"]:
+        show_json(
+            {
+                "model": stored.name,
+                "version": stored.version,
+                "combiner": combiner,
+                "scored": scored,
+                "rejected": rejected,
+                "failed": failed,
+                "files": [result.to_json(as_flags) for result in results],
+            }
+        )
+    if rejected or failed:
         raise Exit(1)
 
 
-def _totals(results: Sequence["FileResult"]) -> dict[str, int]:
-    return {
-        "scored": sum(result.scored for result in results),
-        "rejected": sum(result.rejected for result in results),
-        "failed": sum(bool(result.error) for result in results),
-    }
-
-
 def _show_result(result: "FileResult") -> None:
+    """Print what became of one file."""
     paths = result.paths
     if result.error:
         show_error(result.error.prefixed(f"{paths.source} was not scored. "))
         return
-    where = f" into {paths.output}" if paths.output else ""
-    _say(f"Scored {counted(result.scored, 'row')} of {paths.source}{where}.", style="bold")
+    destination = f" into {paths.output}" if paths.output else ""
+    _say(f"Scored {counted(result.scored, 'row')} of {paths.source}{destination}.", style="bold")
     for warning in result.warnings:
         show_warning(warning)
-    where = f" in {paths.rejects}" if paths.rejects else " (with -o, they go to a file)"
-    show_rejected(result.rejected, result.faults, where)
+    rejects_place = f" in {paths.rejects}" if paths.rejects else " (with -o, they go to a file)"
+    show_rejected(result.rejected, result.faults, rejects_place)
     if not result.scored:
         return
     if result.mix:
-        commonest = sorted(result.mix, key=lambda entry: -entry["share"])
-        shares = [
-            f"{quoted(entry['class'])} {percent(entry['share'])} ({percent(entry['expected'])})"
-            for entry in commonest[:10]
-        ]
-        _say(f"Predictions (and their shares in training): {', '.join(shares)}.")
-    if not result.drift:
-        _say("No drift from the training data was found.")
-        return
-    _say("Drift from the training data:", style="yellow")
-    for finding in result.drift:
-        _say(f"  {quoted(finding.column)}: {finding.message}")
+        _show_mix(result.mix)
+    show_drift(result.drift, stderr=True)
+
+
+def _show_mix(mix: Sequence[dict[str, Any]]) -> None:
+    """Print the shares of the classes that were predicted most often."""
+    commonest = sorted(mix, key=lambda entry: entry["share"], reverse=True)
+    shares = [
+        f"{quoted(entry['class'])} {percent(entry['share'])} ({percent(entry['expected'])})"
+        for entry in commonest[:_SHOWN_CLASSES]
+    ]
+    _say(f"Predictions (and their shares in training): {', '.join(shares)}.")

@@ -1,4 +1,4 @@
-"""`votary records`."""
+"""The command `votary records`, which exports or erases a model's records."""
 
 from contextlib import closing
 from typing import TYPE_CHECKING, Annotated
@@ -39,7 +39,9 @@ def records(
     """Write out the recorded rows with their ids and outcomes, ready for `train`; or erase some."""
     if delete or delete_before is not None:
         if out or labelled or since or until:
-            raise InputError("Erasing takes no -o, --labelled, --since or --until. Nothing went.")
+            raise InputError(
+                "Erasing takes no -o, --labelled, --since or --until. Nothing was erased."
+            )
         _erase(database, name, delete or [], delete_before, as_json)
         return
     from votary.batch.export import export_records
@@ -51,7 +53,8 @@ def records(
         raise InputError("--json needs -o, for the rows.")
     with closing(open_database(database)) as opened:
         model = Store(models).load(name)
-        rows = export_records(opened, model, output, read_window(since, until), labelled=labelled)
+        window = read_window(since, until)
+        rows = export_records(opened, model, output, window, labelled=labelled)
     if as_json:
         show_json({"model": name, "rows": rows, "output": str(output)})
     elif output:
@@ -59,6 +62,7 @@ def records(
 
 
 def open_database(address: str | None) -> "storage.Database":
+    """Open the database that the user named, which must exist."""
     from votary import records as storage
 
     if not address:
@@ -67,18 +71,22 @@ def open_database(address: str | None) -> "storage.Database":
 
 
 def _erase(
-    address: str | None, name: str, given: list[str], before: str | None, as_json: bool
+    address: str | None, name: str, id_texts: list[str], before: str | None, as_json: bool
 ) -> None:
-    """It needs no store, since a model's records may outlive it."""
+    """Erase records by id and by age. No store is read, since records may outlive their model."""
     from votary.records import erase_before, erase_ids
     from votary.service.ids import as_id
 
-    ids = [as_id(text) for text in given]
+    ids = [as_id(text) for text in id_texts]
     moment = None if before is None else read_time(before, "--delete-before")
+    erasures = []
     with closing(open_database(address)) as database:
-        counts = [erase_ids(database, name, ids)] if ids else []
-        counts += [] if moment is None else [erase_before(database, name, moment)]
-    rows, outcomes = map(sum, zip(*counts, strict=True))
+        if ids:
+            erasures.append(erase_ids(database, name, ids))
+        if moment is not None:
+            erasures.append(erase_before(database, name, moment))
+    rows = sum(erased.records for erased in erasures)
+    outcomes = sum(erased.outcomes for erased in erasures)
     if as_json:
         show_json({"model": name, "records": rows, "outcomes": outcomes})
     else:

@@ -1,4 +1,4 @@
-"""Recorded rows as a table for any version of their model."""
+"""Turning recorded rows into a table that any version of their model can score."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from votary.errors import Notice
 from votary.schema import NumericColumn, Schema
 from votary.schema.rows import ABSENT
 from votary.schema.spelling import CellError, Vocabulary
@@ -18,38 +19,58 @@ from votary.tables.limits import Limits
 
 
 def as_table(records: Sequence[tuple[Mapping[str, Any], object]], schema: Schema) -> Table:
-    """From each record's row and target. It has weights only if all with a target have one.
+    """Make a table of some pairs of a recorded row and its target, which may be None.
 
-    A row that lacks a column which this version needs has a fault, as its request would.
+    The table has weights only if every row with a target has a weight. A row that lacks a column
+    which this version needs has a fault, as its request would.
     """
-    reader = schema.reader
-    layout_of = cache(reader.layout)
-    lines, faults = [], []
-    for index, (sent, target) in enumerate(records):
-        row = reader.nesting.flatten(sent) if reader.nesting else sent
-        layout = layout_of(tuple(row))
-        if layout.faults:
-            faults.append(replace(layout.faults[0], row=index))
-        lines.append([*(None if key is ABSENT else row[key] for key in layout.keys), target])
-    names = [*(column.name for column in schema.columns), schema.target.name]
-    columns: list[Any] = list(zip(*lines, strict=True))
+    rows = [row for row, _ in records]
+    targets = [target for _, target in records]
+    cells_by_row, faults = _line_up(rows, schema)
+    names = [column.name for column in schema.columns] + [schema.target.name]
+    columns: list[Any] = [*zip(*cells_by_row, strict=True), targets]
     if schema.weight:
-        weights = recorded_weights([row for row, _ in records], schema.weight)
-        if not np.isnan(weights[[target is not None for _, target in records]]).any():
-            names, columns = [*names, schema.weight], [*columns, np.nan_to_num(weights).tolist()]
+        weights = recorded_weights(rows, schema.weight)
+        has_target = [target is not None for target in targets]
+        if not np.isnan(weights[has_target]).any():
+            names.append(schema.weight)
+            columns.append(np.nan_to_num(weights).tolist())
     table = from_columns(names, columns, Limits(max_bytes=None), schema)
     return replace(table, faults=table.faults + faults)
 
 
 def recorded_weights(rows: Sequence[Mapping[str, Any]], name: str) -> Floats:
-    """NaN for a row with no sound weight: a request needs none, so none was ever checked."""
-    column, find = NumericColumn(name=name), cache(Vocabulary([name]).find)
+    """Read each row's weight from the column `name`, or NaN if the row has no sound weight.
 
-    def read(row: Mapping[str, Any]) -> float:
+    A request needs no weight, so none was checked when the row was recorded.
+    """
+    column = NumericColumn(name=name)
+    find = cache(Vocabulary([name]).find)
+
+    def read_weight(row: Mapping[str, Any]) -> float:
+        weight_cells = (cell for key, cell in row.items() if find(key) is not None)
         try:
-            weight, _ = column.read(next((row[key] for key in row if find(key) is not None), None))
+            weight, _ = column.read(next(weight_cells, None))
         except CellError:
             return nan
         return weight if weight >= 0 else nan
 
-    return np.array([read(row) for row in rows])
+    return np.array([read_weight(row) for row in rows])
+
+
+def _line_up(
+    rows: Sequence[Mapping[str, Any]], schema: Schema
+) -> tuple[list[list[Any]], list[Notice]]:
+    """Return each row's cells in the schema's order, and a fault for each row that does not fit."""
+    reader = schema.reader
+    layout_of = cache(reader.layout)
+    cells_by_row = []
+    faults = []
+    for index, row in enumerate(rows):
+        if reader.nesting:
+            row = reader.nesting.flatten(row)
+        layout = layout_of(tuple(row))
+        if layout.faults:
+            faults.append(replace(layout.faults[0], row=index))
+        cells_by_row.append([None if key is ABSENT else row[key] for key in layout.keys])
+    return cells_by_row, faults

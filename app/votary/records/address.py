@@ -15,23 +15,28 @@ _FORMS = "The database must be the path of a SQLite file, or postgresql://USER:P
 
 
 def parse_address(address: str) -> URL:
+    """Read a PostgreSQL URL, or the path of a SQLite file."""
     if _POSTGRES.match(address):
         return _parse_postgres(address)
     path = address.removeprefix("sqlite:///")
     if path in ("", ":memory:") or _NOT_A_PATH.search(path):
         raise InputError(_FORMS)
-    return URL.create("sqlite", database=os.path.realpath(os.path.expanduser(path)))  # noqa: PTH111
+    # Unlike pathlib, this keeps a name such as `~nobody` that is no user's home.
+    expanded = os.path.expanduser(path)  # noqa: PTH111
+    return URL.create("sqlite", database=os.path.realpath(expanded))
 
 
 def without_password(address: str) -> str:
+    """Return an address in a form that is safe to show."""
     url = parse_address(address)
     if url.drivername == "sqlite":
         return str(url.database)
-    return url.set(drivername="postgresql", query={}).render_as_string(hide_password=True)
+    plain_url = url.set(drivername="postgresql", query={})  # The query may hold a password too.
+    return plain_url.render_as_string(hide_password=True)
 
 
 def _parse_postgres(address: str) -> URL:
-    # Part of such a password would be taken for the host, and be shown as one.
+    # Part of a password with an @ in it would be taken for the host, and be shown as the host.
     if address.count("@") > 1 or re.search(r"password=.*@", address):
         raise InputError(f"{_FORMS} Write an @ in a name or a password as %40.")
     try:

@@ -12,22 +12,25 @@ from votary.errors import DatabaseError, InputError, NotFoundError, Remedy, quot
 from votary.records import layout
 from votary.records.address import parse_address, without_password
 
-WAIT_SECONDS = 5  # For a connection, or for another writer's lock.
+WAIT_SECONDS = 5  # The longest wait for a connection, or for another writer's lock.
 
-_PASSING_FAULTS = ("is locked", "is full", "I/O error")  # In SQLite's words.
-_MIGRATION_LOCK = int.from_bytes(b"votary")
+_TEMPORARY_FAULTS = ("is locked", "is full", "I/O error")  # These are SQLite's words.
+_MIGRATION_LOCK = int.from_bytes(b"votary")  # PostgreSQL names an advisory lock by a number.
 _POSTGRES_OPTIONS = {
     "application_name": "votary",
     "client_encoding": "utf8",
     "connect_timeout": str(WAIT_SECONDS),
-    # Or a host that vanishes would hold a connection for hours.
+    # Without these two, a host that vanishes would hold a connection for hours.
     "keepalives_idle": "10",
     "tcp_user_timeout": "20000",
 }
 
 
 class Database:
-    """Connects, and makes or updates the tables, when it is first used. Threads may share one."""
+    """A database of records, which threads may share.
+
+    The first use connects, and makes or updates the tables.
+    """
 
     def __init__(self, address: str, *, create: bool = False) -> None:
         url = parse_address(address)
@@ -42,22 +45,28 @@ class Database:
         self._is_prepared = False
 
     def close(self) -> None:
+        """Close any connections that are kept open."""
         self._engine.dispose()
 
     def check(self) -> DatabaseError | None:
-        """Raise on a mistake. Return a fault that may pass: the database is down, busy or full."""
+        """Try a write that changes nothing, and raise the error if the set-up is wrong.
+
+        A fault that may pass is returned instead: the database is down, busy or full.
+        """
         try:
             with self.writing() as connection:
-                connection.execute(layout.formats.delete().where(sa.false()))  # Needs the right to.
+                # This deletes no row, but needs the right to write.
+                connection.execute(layout.formats.delete().where(sa.false()))
         except DatabaseError as error:
-            if self.file and not any(sign in str(error) for sign in _PASSING_FAULTS):
+            is_temporary = any(words in str(error) for words in _TEMPORARY_FAULTS)
+            if self.file and not is_temporary:
                 raise
             return error
         return None
 
     @contextmanager
     def writing(self) -> Iterator[sa.Connection]:
-        """A transaction, which is on disk once the block ends."""
+        """Yield a connection in a transaction, which is on disk once the block ends."""
         with self._connect() as connection:
             if self.file:
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
@@ -66,34 +75,39 @@ class Database:
 
     @contextmanager
     def reading(self) -> Iterator[sa.Connection]:
-        """A view of one moment, which holds up no writer."""
+        """Yield a connection that sees the database as of one moment, and holds up no writer."""
         with self._connect() as connection:
-            connection.exec_driver_sql(
-                "BEGIN" if self.file else "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ"
-            )
+            if self.file:
+                connection.exec_driver_sql("BEGIN")
+            else:
+                connection.exec_driver_sql("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
             yield connection
 
     def purge_log(self) -> None:
-        """SQLite overwrites what is erased, but its write-ahead log may still hold a copy."""
+        """Empty SQLite's write-ahead log, which may still hold a copy of erased rows."""
         if self.file:
             with self._connect() as connection:
                 connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
 
     @contextmanager
     def _connect(self) -> Iterator[sa.Connection]:
+        """Yield a connection to tables that are ready, and turn its errors into Votary's."""
         try:
             with self._engine.connect() as connection:
                 if not self._is_prepared:
                     self._prepare(connection)
                 yield connection
         except SQLAlchemyError as error:
-            self._is_prepared = False  # What comes back may be a new, empty database.
+            self._is_prepared = False  # The next connection may find a new, empty database.
             # The driver's first line gives the reason. The rest may quote a user's row.
-            reason = str(getattr(error, "orig", error)).partition("\n")[0].rstrip(".")
-            fault = InputError if isinstance(error, DataError) else DatabaseError
-            raise fault(f"The database {quoted(self.name, 200)} failed: {reason}.") from None
+            driver_error = getattr(error, "orig", error)
+            first_line, _, _ = str(driver_error).partition("\n")
+            reason = first_line.rstrip(".")
+            error_type = InputError if isinstance(error, DataError) else DatabaseError
+            raise error_type(f"The database {quoted(self.name, 200)} failed: {reason}.") from None
 
     def _prepare(self, connection: sa.Connection) -> None:
+        """Make or update the tables if need be, while keeping other writers out."""
         if not layout.is_current(connection):
             if self.file:
                 connection.exec_driver_sql("PRAGMA journal_mode = WAL")
@@ -106,7 +120,8 @@ class Database:
 
 
 def _open_sqlite(url: sa.URL) -> sa.Engine:
-    # No pool: a connection kept open would go on writing to a file that has been deleted.
+    """Make an engine that flushes each commit, and overwrites what is erased."""
+    # There is no pool, since a connection kept open would go on writing to a deleted file.
     arguments = {"timeout": WAIT_SECONDS, "isolation_level": None}
     engine = sa.create_engine(url, poolclass=sa.NullPool, connect_args=arguments)
 
@@ -118,7 +133,9 @@ def _open_sqlite(url: sa.URL) -> sa.Engine:
 
 
 def _open_postgres(url: sa.URL) -> sa.Engine:
-    engine = sa.create_engine(url.set(query={**_POSTGRES_OPTIONS, **url.query}), pool_pre_ping=True)
+    """Make an engine whose waits are bounded. Options in the URL override Votary's."""
+    options = {**_POSTGRES_OPTIONS, **url.query}
+    engine = sa.create_engine(url.set(query=options), pool_pre_ping=True)
 
     @sa.event.listens_for(engine, "connect")
     def configure(connection: Any, _: object) -> None:

@@ -16,10 +16,12 @@ from votary.support.times import show_time
 _Query: TypeAlias = "sa.Select[*tuple[Any, ...]]"
 
 CHUNK_RECORDS = 4000
-_CHUNK_CHARACTERS = 2**23
+_CHUNK_CHARACTERS = 2**23  # A chunk of long rows ends early, once its cells hold this much text.
 _FETCHED_AT_ONCE = 200
 # Multiples of the golden ratio spread evenly, so a sample follows no rhythm in the traffic.
-_HASH_RANGE, _HASH_STEP = 2**31, 1_327_217_885
+_HASH_RANGE = 2**31
+_HASH_STEP = 1_327_217_885  # This is the range divided by the golden ratio.
+_END_OF_TIME = 2**62
 
 _later = predictions.alias("later")
 _SAME_ID = (outcomes.c.model == predictions.c.model) & (outcomes.c.id == predictions.c.id)
@@ -31,6 +33,8 @@ _IS_LATEST = ~sa.exists().where(
 
 
 class Record(NamedTuple):
+    """One recorded row, with the answer that it got and any outcome."""
+
     id: str
     time: int
     version: int
@@ -41,10 +45,13 @@ class Record(NamedTuple):
     target: Label | None
 
     def to_json(self) -> dict[str, Any]:
-        return self._asdict() | {"time": show_time(self.time)}
+        """Return the record as its route shows it."""
+        return {**self._asdict(), "time": show_time(self.time)}
 
 
 class PeriodCount(NamedTuple):
+    """The numbers of records in one period."""
+
     start: int
     rows: int
     labelled: int
@@ -57,44 +64,102 @@ class History:
 
     connection: sa.Connection
     model: str
-    since: int = -(2**62)
-    until: int = 2**62
+    since: int = -_END_OF_TIME
+    until: int = _END_OF_TIME
 
     def latest(self, id: str) -> Record | None:
+        """Return an id's latest record, whatever its time."""
         query = self._records(labelled=False).where(predictions.c.id == id)
-        found = self.connection.execute(query).first()
-        return None if found is None else _as_record(found)
+        row = self.connection.execute(query).first()
+        return None if row is None else _as_record(row)
 
     def newest_labelled(self, most: int) -> list[Record]:
-        """Oldest first."""
-        order = predictions.c.time.desc(), predictions.c.serial.desc()
-        query = self._within(self._records(labelled=True)).order_by(*order).limit(most)
-        return [_as_record(found) for found in self.connection.execute(query)][::-1]
+        """Return the newest `most` records that have an outcome, oldest first."""
+        query = self._within(self._records(labelled=True))
+        query = query.order_by(predictions.c.time.desc(), predictions.c.serial.desc()).limit(most)
+        newest_first = [_as_record(row) for row in self.connection.execute(query)]
+        return newest_first[::-1]
 
     def span(self) -> tuple[int, int] | None:
-        """The times of the first and the last record."""
-        first, last = (
-            self.connection.scalar(self._within(sa.select(end(predictions.c.time))))
-            for end in (sa.func.min, sa.func.max)
-        )
-        return None if first is None or last is None else (first, last)
+        """Return the times of the first and the last record, or None if there is no record."""
+        first = self.connection.scalar(self._within(sa.select(sa.func.min(predictions.c.time))))
+        last = self.connection.scalar(self._within(sa.select(sa.func.max(predictions.c.time))))
+        if first is None or last is None:
+            return None
+        return first, last
 
     def count_ids(self) -> int:
-        time = predictions.c.time + 0  # Keeps SQLite on the index of ids, which needs no sorting.
+        """Return the number of different ids."""
+        # Adding 0 keeps SQLite on the index of ids, which needs no sorting.
+        time = predictions.c.time + 0
         ids = sa.select(predictions.c.id).distinct()
         ids = ids.where(predictions.c.model == self.model, time >= self.since, time < self.until)
-        return self.connection.scalar(sa.select(sa.func.count()).select_from(ids.subquery())) or 0
+        count = sa.select(sa.func.count()).select_from(ids.subquery())
+        return self.connection.scalar(count) or 0
 
     def count(self, start: int, length: int, fresh_for: tuple[int, int]) -> list[PeriodCount]:
-        """Counts for the periods of some `length` from `start` that have any records."""
+        """Count the records in each period of some `length` from `start`, omitting empty periods.
 
-        def period(time: sa.ColumnElement[int]) -> sa.Label[int]:
+        `fresh_for` holds a version's number, and a time by which that version had been made.
+        """
+
+        def period_of(time: sa.ColumnElement[int]) -> sa.Label[int]:
             return ((time - start) // sa.literal(length, sa.BigInteger)).label("period")
 
-        rows = self._within(sa.select(period(predictions.c.time), sa.func.count()))
+        ids = self._labelled_ids(fresh_for)
+        labelled_query = (
+            sa.select(period_of(ids.c.time), sa.func.count(), sa.func.sum(ids.c.fresh))
+            .where(ids.c.time >= self.since, ids.c.time < self.until)
+            .group_by("period")
+        )
+        labelled_by_period = {
+            period: (labelled, fresh)
+            for period, labelled, fresh in self.connection.execute(labelled_query)
+        }
+
+        rows_query = sa.select(period_of(predictions.c.time), sa.func.count()).group_by("period")
+        counts = []
+        for period, rows in sorted(self.connection.execute(self._within(rows_query))):
+            labelled, fresh = labelled_by_period.get(period, (0, 0))
+            counts.append(PeriodCount(start + period * length, rows, labelled, fresh))
+        return counts
+
+    def chunks(
+        self, *, labelled: bool = False, fresh_for: tuple[int, int] | None = None, share: float = 1
+    ) -> Iterator[list[Record]]:
+        """Yield the records in chunks, oldest first.
+
+        A `share` under 1 takes an even sample, which is the same each time. `fresh_for` keeps only
+        the records that a version cannot have learned from, as in `count`.
+        """
+        query = self._within(self._records(labelled))
+        if fresh_for:
+            query = query.where(_is_fresh(*fresh_for))
+        if share < 1:
+            serial = predictions.c.serial % _HASH_RANGE  # A larger factor could overflow.
+            serial_hash = serial * _HASH_STEP % _HASH_RANGE
+            query = query.where(serial_hash < int(share * _HASH_RANGE))
+        query = query.order_by(predictions.c.time, predictions.c.serial)
+        query = query.execution_options(yield_per=_FETCHED_AT_ONCE)
+
+        chunk = []
+        characters = 0
+        with self.connection.execute(query) as rows:
+            for row in rows:
+                chunk.append(_as_record(row))
+                characters += len(row.cells)
+                if len(chunk) == CHUNK_RECORDS or characters > _CHUNK_CHARACTERS:
+                    yield chunk
+                    chunk = []
+                    characters = 0
+        if chunk:
+            yield chunk
+
+    def _labelled_ids(self, fresh_for: tuple[int, int]) -> sa.Subquery:
+        """Select, for each id with an outcome, its latest `time` and whether it is `fresh`."""
         is_fresh = sa.case((_is_fresh(*fresh_for), 1), else_=0)
         # Grouping by id walks both tables' keys in order, which is far quicker than _IS_LATEST.
-        ids = (
+        return (
             sa.select(sa.func.max(predictions.c.time).label("time"))
             .add_columns(sa.func.max(is_fresh).label("fresh"))
             .join_from(outcomes, predictions, _SAME_ID)
@@ -102,39 +167,9 @@ class History:
             .group_by(outcomes.c.id)
             .subquery()
         )
-        labels = sa.select(period(ids.c.time), sa.func.count(), sa.func.sum(ids.c.fresh)).where(
-            ids.c.time >= self.since, ids.c.time < self.until
-        )
-        run = self.connection.execute
-        labelled = {number: counts for number, *counts in run(labels.group_by("period"))}
-        return [
-            PeriodCount(start + number * length, count, *labelled.get(number, (0, 0)))
-            for number, count in sorted(run(rows.group_by("period")))
-        ]
-
-    def chunks(
-        self, *, labelled: bool = False, fresh_for: tuple[int, int] | None = None, share: float = 1
-    ) -> Iterator[list[Record]]:
-        """Records, oldest first: all, or an even `share` that is the same each time."""
-        query = self._within(self._records(labelled))
-        if fresh_for:
-            query = query.where(_is_fresh(*fresh_for))
-        if share < 1:
-            place = predictions.c.serial % _HASH_RANGE * _HASH_STEP % _HASH_RANGE
-            query = query.where(place < int(share * _HASH_RANGE))
-        query = query.order_by(predictions.c.time, predictions.c.serial)
-        chunk, size = [], 0
-        with self.connection.execute(query.execution_options(yield_per=_FETCHED_AT_ONCE)) as result:
-            for found in result:
-                chunk.append(_as_record(found))
-                size += len(found.cells)
-                if len(chunk) == CHUNK_RECORDS or size > _CHUNK_CHARACTERS:
-                    yield chunk
-                    chunk, size = [], 0
-        if chunk:
-            yield chunk
 
     def _records(self, labelled: bool) -> _Query:
+        """Select each id's latest record, in the order of `Record`'s fields."""
         columns = (column for column in predictions.c if column.name not in ("serial", "model"))
         return (
             sa.select(*columns, outcomes.c.target)
@@ -143,22 +178,36 @@ class History:
         )
 
     def _within(self, query: _Query) -> _Query:
+        """Narrow a query to this model and this window of time."""
         time = predictions.c.time
         return query.where(predictions.c.model == self.model, time >= self.since, time < self.until)
 
 
 def labelled_rows(database: str, model: str, most: int) -> list[dict[str, Any]]:
-    """The newest `most` records that have a target, oldest first, as their route shows them."""
+    """Return the newest `most` records with an outcome, oldest first, as their route shows them."""
     with closing(Database(database)) as opened, opened.reading() as connection:
-        return [record.to_json() for record in History(connection, model).newest_labelled(most)]
+        records = History(connection, model).newest_labelled(most)
+    return [record.to_json() for record in records]
 
 
 def _is_fresh(version: int, made: int) -> sa.ColumnElement[bool]:
-    """A version cannot have learned from a row that it answered, or from a later outcome."""
+    """Make the condition that a version, made by some time, cannot have learned from a record.
+
+    That holds if the version itself answered the row, or if the outcome came later.
+    """
     return (predictions.c.version == version) | (outcomes.c.time > made)
 
 
-def _as_record(found: Sequence[Any]) -> Record:
-    id, time, version, combiner, *documents = found
-    row, prediction, probabilities, target = (orjson.loads(text or "null") for text in documents)
-    return Record(id, time, version, combiner, row, prediction, probabilities, target)
+def _as_record(selected: Sequence[Any]) -> Record:
+    """Decode a row that `History._records` selected."""
+    id, time, version, combiner, cells, prediction, probabilities, target = selected
+    return Record(
+        id,
+        time,
+        version,
+        combiner,
+        row=orjson.loads(cells),
+        prediction=orjson.loads(prediction),
+        probabilities=orjson.loads(probabilities or "null"),
+        target=orjson.loads(target or "null"),
+    )

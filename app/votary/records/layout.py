@@ -28,12 +28,12 @@ predictions = sa.Table(
     sa.Column("cells", sa.Text, nullable=False),
     sa.Column("prediction", sa.Text, nullable=False),
     sa.Column("probabilities", sa.Text, nullable=False),
-    # Counts are made from these two alone, without reading a row's cells.
+    # Counts are made from these two indexes alone, without reading a row's cells.
     sa.Index("votary_predictions_by_id", "model", "id", "time", "version"),
     sa.Index("votary_predictions_by_time", "model", "time"),
 )
 
-# Apart from the predictions, since an outcome may be stored first.
+# Outcomes have a table of their own, since one may be stored before its prediction.
 outcomes = sa.Table(
     "votary_outcomes",
     _metadata,
@@ -49,27 +49,34 @@ MIGRATIONS: list[Callable[[sa.Connection], None]] = []
 
 
 def is_current(connection: sa.Connection) -> bool:
-    return _format_of(connection) == len(MIGRATIONS) + 1
+    """Tell whether a database has the tables of the format that this release writes."""
+    return _stored_format(connection) == _current_format()
 
 
 def migrate(connection: sa.Connection) -> None:
     """Make the tables, or update them. The caller's transaction must keep other writers out."""
-    if found := _format_of(connection):
-        for step in MIGRATIONS[found - 1 :]:
+    stored_format = _stored_format(connection)
+    if stored_format:
+        for step in MIGRATIONS[stored_format - 1 :]:
             step(connection)
     else:
         _metadata.create_all(connection)
     connection.execute(formats.delete())
-    connection.execute(formats.insert().values(format=len(MIGRATIONS) + 1))
+    connection.execute(formats.insert().values(format=_current_format()))
 
 
-def _format_of(connection: sa.Connection) -> int:
+def _current_format() -> int:
+    return len(MIGRATIONS) + 1
+
+
+def _stored_format(connection: sa.Connection) -> int:
+    """Return a database's format, or 0 if it has no tables yet. A later format is refused."""
     if not sa.inspect(connection).has_table(formats.name):
         return 0
-    found: int = connection.scalar(sa.select(formats.c.format)) or 0
-    if found > len(MIGRATIONS) + 1:
+    stored_format: int = connection.scalar(sa.select(formats.c.format)) or 0
+    if stored_format > _current_format():
         raise StoreError(
-            f"The database holds records of format {found}, and this Votary knows formats up to "
-            f"{len(MIGRATIONS) + 1}. Upgrade Votary."
+            f"The database holds records of format {stored_format}, and this Votary knows formats "
+            f"up to {_current_format()}. Upgrade Votary."
         )
-    return found
+    return stored_format

@@ -1,1 +1,1 @@
-"""What knows nothing of models or tables: arrays, files, text and parallel work."""
+"""Helpers that know nothing of models or tables: arrays, files, text and parallel work."""

@@ -17,7 +17,7 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
 def kernel(function: _Function) -> _Function:
-    """Compile a function with Numba; it releases the GIL and is cached on disk.
+    """Compile a function with Numba. The kernel releases the GIL, and is cached on disk.
 
     The cache misses edits to a callee in another file, so a kernel calls only the kernels of
     its own module. Pass writable C-ordered arrays: any other kind compiles a second time.
@@ -26,19 +26,20 @@ def kernel(function: _Function) -> _Function:
 
 
 def vector_kernel(function: _Function) -> _Function:
-    """A `kernel` whose sums may be reordered, which lets them use vector instructions."""
+    """Compile a `kernel` whose sums may be reordered, so that they can use vector instructions."""
     return _compile(function, fastmath={"reassoc", "contract", "nsz"})
 
 
 def _compile(function: _Function, fastmath: bool | set[str]) -> _Function:
-    # Numba costs a third of a second, which modules that need only the types don't pay.
+    # Importing Numba takes a third of a second, which modules that need only the types are spared.
     import numba
 
     from votary.support.kernel_cache import KernelCache
 
     compiled = numba.njit(nogil=True, error_model="numpy", fastmath=fastmath)(function)
-    with suppress(RuntimeError):  # No writable folder for the cache.
-        compiled._cache = KernelCache(function)  # What `cache=True` does, with another class.
+    with suppress(RuntimeError):  # Numba raises this if no folder for the cache can be written.
+        # `cache=True` sets the same attribute, but to Numba's own class.
+        compiled._cache = KernelCache(function)
     return cast(_Function, compiled)
 
 
@@ -49,6 +50,7 @@ def require(holds: object, rule: str) -> None:
 
 
 def require_shape(array: NDArray[Any], *shape: int, dtype: DTypeLike = np.float64) -> None:
+    """Raise ValueError unless an array has this shape and type."""
     require(
         array.shape == shape and array.dtype == dtype,
         f"expected {np.dtype(dtype)} of shape {shape}, found {array.dtype} of shape {array.shape}",
@@ -56,4 +58,5 @@ def require_shape(array: NDArray[Any], *shape: int, dtype: DTypeLike = np.float6
 
 
 def require_indices(indices: NDArray[Any], size: int) -> None:
+    """Raise ValueError unless every index fits an array of this size."""
     require(np.all((indices >= 0) & (indices < size)), f"an index is outside 0 to {size - 1}")

@@ -1,4 +1,4 @@
-"""Tasks on a Dask cluster. Only this module imports Dask, which is an extra."""
+"""The executor for a Dask cluster. Only this module imports Dask, which is an extra."""
 
 import logging
 import math
@@ -25,9 +25,10 @@ _Result = TypeVar("_Result")
 
 TIMEOUT_SECONDS = 10.0  # Seconds to wait for a scheduler to answer, or for it to have a worker.
 
-_POLL_SECONDS = 0.02
+_RESULT_POLL_SECONDS = 0.02
+_WORKER_POLL_SECONDS = 0.1
 _TASKS_PER_THREAD = 2
-_MUST_MATCH = ("votary", "scikit-learn")
+_MUST_MATCH = ("votary", "scikit-learn")  # Workers need the same versions of these packages.
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,7 @@ class ClusterExecutor:
                 if pending[0].done():
                     yield _result(pending.popleft(), self.address)
                 else:
-                    time.sleep(_POLL_SECONDS)
+                    time.sleep(_RESULT_POLL_SECONDS)
             # All are fetched now, so that a slow caller cannot stretch the deadline.
             yield from [_result(future, self.address) for future in pending if future.done()]
 
@@ -69,17 +70,21 @@ def _submit(client: Any, task: Callable[[], object]) -> Any:
 
 
 def _count_threads(client: Any, address: str, pending: Sequence[Any] = ()) -> int:
-    """Dask itself would wait for ever on a task that has no worker."""
+    """Return the number of the workers' threads, or fail if no worker joins in time.
+
+    Dask itself would wait for ever on a task that has no worker.
+    """
     deadline = time.monotonic() + TIMEOUT_SECONDS
     while time.monotonic() < deadline:
         try:
-            if threads := client.nthreads(callback_timeout=TIMEOUT_SECONDS):
-                return int(sum(threads.values()))
+            threads_by_worker = client.nthreads(callback_timeout=TIMEOUT_SECONDS)
         except Exception:  # A closed client fails in many ways.
             raise _lost(address) from None
-        if pending and pending[0].done():  # Perhaps it is what killed the workers.
+        if threads_by_worker:
+            return int(sum(threads_by_worker.values()))
+        if pending and pending[0].done():  # That task's error may say what killed the workers.
             return 0
-        time.sleep(0.1)
+        time.sleep(_WORKER_POLL_SECONDS)
     raise VotaryError(
         f"The Dask scheduler at {quoted(address)} has had no workers for {TIMEOUT_SECONDS:g} s. "
         f"Start some with `dask worker {address}`."
@@ -87,6 +92,7 @@ def _count_threads(client: Any, address: str, pending: Sequence[Any] = ()) -> in
 
 
 def _result(future: Any, address: str) -> Any:
+    """Return a finished task's result, or raise its error."""
     try:
         return future.result()
     except KilledWorker:
@@ -99,16 +105,18 @@ def _result(future: Any, address: str) -> Any:
 
 
 def _run_pickled(pickled: bytes) -> Any:
+    """Run a task on a worker, on one thread, so that its arithmetic is that of a local run."""
     task = pickle.loads(pickled)
-    # Both keep the arithmetic that of a local run. The limit stays, as a worker's threads would
-    # undo it for each other; and scikit-learn would hand its inner loops back to the cluster.
+    # The limit is never lifted, because one of the worker's threads would lift it for the others.
     threadpool_limits(1)
+    # Otherwise scikit-learn would hand its inner loops back to the cluster.
     with joblib.parallel_config(backend="sequential"):
         return task()
 
 
 @contextmanager
 def _connect(address: str) -> Iterator[Any]:
+    """Yield a client, once the scheduler has workers with the right packages."""
     settings = {
         "distributed.comm.timeouts.connect": TIMEOUT_SECONDS,
         "distributed.admin.large-graph-warning-threshold": "1 TB",
@@ -132,7 +140,7 @@ def _connect(address: str) -> Iterator[Any]:
 
 @contextmanager
 def _quiet(name: str) -> Iterator[None]:
-    """Dask logs a traceback for each fault that we report in a sentence."""
+    """Silence a logger. Dask logs a traceback for each fault that Votary reports in a sentence."""
     logger = logging.getLogger(name)
     level = logger.level
     logger.setLevel(logging.CRITICAL + 1)
@@ -143,15 +151,21 @@ def _quiet(name: str) -> Iterator[None]:
 
 
 def _check_versions(client: Any) -> None:
+    """Refuse a cluster in which a worker has other versions of the packages that must match."""
     for package in _MUST_MATCH:
         wanted = version(package)
-        for worker, found in client.run(version, package, on_error="return").items():
-            if isinstance(found, str | PackageNotFoundError) and found != wanted:
-                has = f"{package} {found}" if isinstance(found, str) else f"no {package}"
-                raise VotaryError(
-                    f"The Dask worker at {worker} has {has}. Install {package} {wanted} there."
-                )
+        for worker, reply in client.run(version, package, on_error="return").items():
+            if isinstance(reply, PackageNotFoundError):
+                installed = f"no {package}"
+            elif isinstance(reply, str) and reply != wanted:
+                installed = f"{package} {reply}"
+            else:
+                continue
+            raise VotaryError(
+                f"The Dask worker at {worker} has {installed}. Install {package} {wanted} there."
+            )
 
 
 def _lost(address: str) -> VotaryError:
+    """Make the error for a scheduler that has gone."""
     return VotaryError(f"The Dask scheduler at {quoted(address)} has stopped answering.")

@@ -10,13 +10,15 @@ from pathlib import Path
 from votary.errors import InputError, quoted
 from votary.support.locks import scratch_folder
 
-_DRAFT = ".votary-draft-"
+_DRAFT_PREFIX = ".votary-draft-"
+_DRAFT_NAME_LENGTH = 50  # A draft's folder takes only this much of the name, to stay a legal name.
 _URL = re.compile(r"([A-Za-z][A-Za-z0-9+.-]+):(/|$)")  # A Path keeps only one of the two slashes.
 
 
 def check_not_url(path: Path, role: str) -> None:
-    """Or `s3://bucket` would become a local folder named `s3:`."""
-    if url := _URL.match(str(path)):
+    """Refuse a URL, since `s3://bucket` would become a local folder named `s3:`."""
+    url = _URL.match(str(path))
+    if url:
         raise InputError(
             f"{role} must be on a local or mounted file system, not at a URL "
             f"({url[1]}://...). Give a path there, and copy the files to or from it."
@@ -34,6 +36,7 @@ def check_not_input(output: Path, inputs: Iterable[Path]) -> None:
 
 
 def save(content: bytes, path: Path) -> None:
+    """Write bytes to a path, atomically if the path is a regular file or is new."""
     with reporting_write_errors(repr(str(path))):
         if path.exists() and not path.is_file():  # A pipe or a device must not be replaced.
             path.write_bytes(content)
@@ -46,18 +49,20 @@ def save(content: bytes, path: Path) -> None:
 def atomic_replace(path: Path) -> Iterator[Path]:
     """Yield a draft, in a folder of its own, that replaces `path` if the block ends well."""
     check_not_url(path, "An output")
-    path = Path(os.path.realpath(path))  # Through a link, not over it.
-    with suppress(FileExistsError):  # If that is a file, what follows says so more clearly.
+    path = Path(os.path.realpath(path))  # A link is written through, and is not replaced.
+    with suppress(FileExistsError):  # If the parent is a file, the next step says so more clearly.
         path.parent.mkdir(parents=True)
-    with scratch_folder(path.parent, f"{_DRAFT}{path.name[:50]}-") as folder:
-        yield (draft := folder / "draft")
+    prefix = f"{_DRAFT_PREFIX}{path.name[:_DRAFT_NAME_LENGTH]}-"
+    with scratch_folder(path.parent, prefix) as folder:
+        draft = folder / "draft"
+        yield draft
         with suppress(FileNotFoundError):
             shutil.copymode(path, draft)
         move(draft, path)
 
 
 def move(source: Path, destination: Path) -> None:
-    """Rename atomically, with the content on disk first so that a power cut can't hollow it."""
+    """Rename atomically. The content is flushed first, so that a power cut cannot empty it."""
     for path in (*source.rglob("*"), source):
         _flush(path)
     source.replace(destination)
@@ -78,6 +83,7 @@ def reporting_write_errors(place: str, *others: type[Exception]) -> Iterator[Non
 
 
 def _flush(path: Path) -> None:
+    """Wait until a file, or a folder's list of entries, is on disk."""
     descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)

@@ -7,9 +7,13 @@ from numba.core.caching import FunctionCache
 
 
 class KernelCache(FunctionCache):  # type: ignore[misc]
-    """Numba's own raises on a damaged file or a full disk, where compiling again would do."""
+    """A cache that treats any failure as a miss.
+
+    Numba's own cache raises on a damaged file or a full disk, where compiling again would do.
+    """
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
+        """Return the kernel that was compiled for a signature, or None to have it compiled."""
         try:
             return super().load_overload(sig, target_context)
         except Exception:  # Unpickling can raise anything at all.
@@ -17,11 +21,14 @@ class KernelCache(FunctionCache):  # type: ignore[misc]
             return None
 
     def save_overload(self, sig: Any, data: Any) -> None:
+        """Store a compiled kernel, if that is possible."""
         try:
             super().save_overload(sig, data)
         except Exception:
-            self._forget()  # The index is written first, and may now name an older kernel's file.
+            # The index is written first, and may now name an older kernel's file.
+            self._forget()
 
     def _forget(self) -> None:
+        """Empty the cache's index."""
         with suppress(OSError):
             self.flush()

@@ -1,4 +1,4 @@
-"""Locks between processes, and scratch folders that outlive no writer for long."""
+"""Locks between processes, and scratch folders that are cleared even after a kill."""
 
 import fcntl
 import glob
@@ -14,35 +14,41 @@ LOCK = "LOCK"
 
 @contextmanager
 def locked(folder: Path, *, wait: bool = True) -> Iterator[None]:
-    """Hold a folder against other writers. The system lets go if the process dies.
+    """Lock a folder against other writers. The system releases the lock if the process dies.
 
     NFS shares only the locks of regular files that are open for writing; a lock on the folder
     itself would hold on one host alone.
     """
-    with (folder / LOCK).open("a") as file:
-        fcntl.flock(file, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
-        if not os.path.samestat(os.fstat(file.fileno()), (folder / LOCK).stat()):
+    lock_path = folder / LOCK
+    operation = fcntl.LOCK_EX
+    if not wait:
+        operation |= fcntl.LOCK_NB
+    with lock_path.open("a") as file:
+        fcntl.flock(file, operation)
+        # The lock's last holder may have removed the file, and another writer made a new one.
+        if not os.path.samestat(os.fstat(file.fileno()), lock_path.stat()):
             raise FileNotFoundError(f"{folder} was removed")
         yield
 
 
 @contextmanager
 def scratch_folder(parent: Path, prefix: str) -> Iterator[Path]:
-    """A folder to write in and then rename from. It also clears those that killed runs left."""
+    """Yield a new folder to write in and rename from, after clearing any that killed runs left."""
     for other in parent.glob(f"{glob.escape(prefix)}*"):
         _remove_if_abandoned(other)
     with ExitStack() as stack:
         while True:
             folder = Path(tempfile.mkdtemp(prefix=prefix, dir=parent))
             stack.callback(shutil.rmtree, folder, ignore_errors=True)
-            with suppress(FileNotFoundError):  # Until it is locked, a rival may clear it.
+            with suppress(FileNotFoundError):  # Another writer may clear an unlocked folder.
                 stack.enter_context(locked(folder))
                 break
         yield folder
 
 
 def _remove_if_abandoned(folder: Path) -> None:
+    """Remove a scratch folder, unless a live writer holds its lock."""
     with suppress(OSError):
         with locked(folder, wait=False):
             shutil.rmtree(folder, ignore_errors=True)
-        folder.rmdir()  # NFS keeps an open file, and so its folder, until it is closed.
+        folder.rmdir()  # NFS keeps an open file, and so its folder, until the file is closed.

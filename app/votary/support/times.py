@@ -6,17 +6,26 @@ from datetime import UTC, datetime, timedelta
 from votary.errors import InputError, quoted
 
 SECOND = 1_000_000
-MINUTE, HOUR, DAY = 60 * SECOND, 3600 * SECOND, 86_400 * SECOND
+MINUTE = 60 * SECOND
+HOUR = 60 * MINUTE
+DAY = 24 * HOUR
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_AGE = re.compile(r"([0-9]{1,5})([hd])")
-_LOST_PLUS = re.compile(r"(:[0-9.]+) (?=[0-9]{2}:?[0-9]{2}$)")  # A query string makes it a space.
+_AGE = re.compile(r"(?P<count>[0-9]{1,5})(?P<unit>[hd])")
+_AGE_UNITS = {"h": HOUR, "d": DAY}
+# A query string turns the plus sign of a zone into a space.
+_LOST_PLUS = re.compile(r"(:[0-9.]+) (?=[0-9]{2}:?[0-9]{2}$)")
 
 
 def read_time(text: str, role: str) -> int:
-    """An ISO 8601 date or time, in UTC unless it has a zone; or an age, such as 7d or 12h."""
-    if age := _AGE.fullmatch(text):
-        return _since_epoch(datetime.now(UTC)) - int(age[1]) * (DAY if age[2] == "d" else HOUR)
+    """Read an ISO 8601 date or time, or an age such as 7d or 12h, as a moment.
+
+    A time with no zone is in UTC. `role` says in an error what the text was given as.
+    """
+    age = _AGE.fullmatch(text)
+    if age:
+        now = _since_epoch(datetime.now(UTC))
+        return now - int(age["count"]) * _AGE_UNITS[age["unit"]]
     try:
         moment = datetime.fromisoformat(_LOST_PLUS.sub(r"\1+", text))
     except ValueError:
@@ -24,11 +33,15 @@ def read_time(text: str, role: str) -> int:
             f"{role} must be a date such as 2026-03-31, a time such as 2026-03-31T09:00:00Z, or "
             f"an age such as 7d or 12h, not {quoted(text)}."
         ) from None
-    return _since_epoch(moment if moment.tzinfo else moment.replace(tzinfo=UTC))
+    if moment.tzinfo is None:
+        moment = moment.replace(tzinfo=UTC)
+    return _since_epoch(moment)
 
 
 def show_time(moment: int) -> str:
-    return (_EPOCH + timedelta(microseconds=moment)).isoformat().replace("+00:00", "Z")
+    """Write a moment in ISO 8601, such as 2026-03-31T09:00:00Z."""
+    in_utc = _EPOCH + timedelta(microseconds=moment)
+    return in_utc.isoformat().replace("+00:00", "Z")
 
 
 def _since_epoch(moment: datetime) -> int:
