@@ -19,29 +19,31 @@ def _as_json(answers: NDArray[Any]) -> bytes:
 
 
 def _as_json_lines(answers: NDArray[Any]) -> bytes:
-    return _join(to_json({"prediction": answer}) + b"\n" for answer in _entries(answers))
+    return _as_lines(to_json({"prediction": answer}) for answer in _entries(answers))
 
 
 def _as_csv(answers: NDArray[Any]) -> bytes:
-    if answers.ndim > 1:
-        return _join(to_json(numbers)[1:-1] + b"\n" for numbers in answers)
+    if answers.ndim > 1:  # A JSON list of numbers, less its brackets, is a line of CSV.
+        return _as_lines(to_json(probabilities)[1:-1] for probabilities in answers)
     text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows([spelled(one)] for one in answers.tolist())
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerows([spelled(answer)] for answer in answers.tolist())
     return text.getvalue().encode()
 
 
 def _entries(answers: NDArray[Any]) -> Any:
-    """Labels are Python objects, which orjson does not take from an array."""
+    """Prepare answers for orjson, which does not take labels from an array of objects."""
     return answers.tolist() if answers.ndim == 1 else answers
 
 
-def _join(lines: Iterable[bytes]) -> bytes:
-    text = io.BytesIO()
-    text.writelines(lines)
-    return text.getvalue()
+def _as_lines(lines: Iterable[bytes]) -> bytes:
+    """Join lines one at a time, so that they are never all held in a list."""
+    content = io.BytesIO()
+    content.writelines(line + b"\n" for line in lines)
+    return content.getvalue()
 
 
-# Each writes an array of one label, number or list of probabilities a row.
+# A writer takes an array that holds a label, a number or a list of probabilities for each row.
 WRITERS: dict[str, Callable[[NDArray[Any]], bytes]] = {
     "application/json": _as_json,
     "text/csv": _as_csv,
@@ -50,10 +52,12 @@ WRITERS: dict[str, Callable[[NDArray[Any]], bytes]] = {
 
 
 def choose_media_type(accept: str) -> str:
-    """The most wanted of those offered; JSON if the header names none."""
-    wanted: dict[str, float] = {}
+    """Return the offered type that an Accept header wants most, or JSON if it wants none."""
+    qualities: dict[str, float] = {}
     for entry in accept.lower().replace(" ", "").split(","):
-        media_type, quality = entry.partition(";")[0], _QUALITY.search(entry)
-        if media_type in WRITERS and (weight := float(quality[1]) if quality else 1):
-            wanted[media_type] = weight
-    return max(wanted, key=wanted.__getitem__, default="application/json")
+        media_type = entry.partition(";")[0]
+        stated_quality = _QUALITY.search(entry)
+        quality = float(stated_quality[1]) if stated_quality else 1
+        if media_type in WRITERS and quality > 0:
+            qualities[media_type] = quality
+    return max(qualities, key=qualities.__getitem__, default="application/json")

@@ -15,12 +15,14 @@ from votary.schema.rows import ABSENT
 
 FORMS = ("dataframe_split", "dataframe_records", "instances", "inputs")
 
+_CACHED_LAYOUTS = 1024  # Different sets of keys among one request's records.
 _MS_PER_DAY = 86_400_000
 _SURELY_MILLISECONDS = 1e11  # In seconds that would be the year 5138.
 _COMPACT_DATES = range(19_000_101, 21_000_101)  # Such as 20240131.
 
 
 def read_document(document: dict[str, Any], schema: Schema, body: Body) -> Rows:
+    """Read the rows of a JSON body, in whichever of the `FORMS` it holds them."""
     forms = [key for key in document if key in FORMS]
     if len(forms) != 1:
         raise InputError(
@@ -36,47 +38,57 @@ def read_document(document: dict[str, Any], schema: Schema, body: Body) -> Rows:
 
 
 def read_records(rows: list[Any], schema: Schema, body: Body) -> Rows:
-    """Rows as objects or arrays. pandas writes a gap as NaN, and R leaves its key out."""
+    """Read rows that are objects or arrays. pandas writes a gap as NaN, and R omits its key."""
     body.check_rows(len(rows), len(schema.columns))
-    times = [(place, one) for place, one in enumerate(schema.columns) if _holds_times(one)]
-    lacking_in_all, unknown = set(schema.reader.required), dict[str, None]()
+    time_columns = [
+        (place, column) for place, column in enumerate(schema.columns) if _holds_times(column)
+    ]
+    absent_from_all = set(schema.reader.required)  # Shrinks as the records are read.
+    unknown_keys: dict[str, None] = {}  # Used as a set that keeps its order.
 
-    @lru_cache(maxsize=1024)
-    def line_up(keys: tuple[str, ...]) -> tuple[list[Any], dict[str, None]]:
+    @lru_cache(maxsize=_CACHED_LAYOUTS)
+    def match_keys(keys: tuple[str, ...]) -> tuple[list[Any], dict[str, None]]:
+        """Return the key of each of the model's columns, and the gaps that such a record needs."""
         layout = schema.reader.layout(keys)
-        lacking = [
-            column.name
-            for column, key in zip(schema.columns, layout.keys, strict=True)
-            if key is ABSENT and not column.optional and column.name.partition(".")[0] not in keys
-        ]
-        lacking_in_all.intersection_update(lacking)
-        unknown.update(dict.fromkeys(layout.unknown))
-        return layout.keys, dict.fromkeys(lacking)
+        gaps: dict[str, None] = {}
+        for column, key in zip(schema.columns, layout.keys, strict=True):
+            outer_key = column.name.partition(".")[0]  # The column may be in a nested object.
+            if key is ABSENT and not column.optional and outer_key not in keys:
+                gaps[column.name] = None
+        absent_from_all.intersection_update(gaps)
+        unknown_keys.update(dict.fromkeys(layout.unknown))
+        return layout.keys, gaps
 
-    def mend(row: Any) -> Any:
+    def convert(row: Any) -> Any:
+        """Write a row's gaps and times as the schema reads them. Only NaN differs from itself."""
         if type(row) is dict:
-            keys, gaps = line_up(tuple(row))
-            row = {key: None if cell != cell else cell for key, cell in row.items()} | gaps
-            for place, column in times:
-                if keys[place] is not ABSENT:
-                    row[keys[place]] = _as_time(row[keys[place]], column)
+            column_keys, gaps = match_keys(tuple(row))
+            row = {key: None if cell != cell else cell for key, cell in row.items()}
+            row.update(gaps)
+            for place, column in time_columns:
+                key = column_keys[place]
+                if key is not ABSENT:
+                    row[key] = _as_time(row[key], column)
         elif type(row) is list:
-            lacking_in_all.clear()
+            absent_from_all.clear()  # An array has a cell for every column.
             row = [None if cell != cell else cell for cell in row]
-            for place, column in times:
+            for place, column in time_columns:
                 if place < len(row):
                     row[place] = _as_time(row[place], column)
         return row
 
-    read = read_in_blocks(schema, len(rows), lambda part: [mend(row) for row in rows[part]])
-    if lacking_in_all:
-        absent = [name for name in schema.reader.required if name in lacking_in_all]
-        raise _absent_from_every_record(absent, list(unknown))
-    return read
+    def converted_rows(block: slice) -> list[Any]:
+        return [convert(row) for row in rows[block]]
+
+    result = read_in_blocks(schema, len(rows), converted_rows)
+    if absent_from_all:
+        absent = [name for name in schema.reader.required if name in absent_from_all]
+        raise _absent_from_every_record(absent, list(unknown_keys))
+    return result
 
 
 def _absent_from_every_record(absent: list[str], unknown: list[str]) -> InputError:
-    """A key that no record has was probably dropped or renamed, so it is not taken for gaps."""
+    """Make the error for keys that no record has: they were probably dropped or renamed."""
     message = "The column is absent from every record. Send null for a missing value."
     if unknown:
         message += f" The model does not know {listed(unknown, 5)}."
@@ -85,6 +97,7 @@ def _absent_from_every_record(absent: list[str], unknown: list[str]) -> InputErr
 
 
 def _read_split(frame: Any, schema: Schema, body: Body) -> Rows:
+    """Read pandas' "split" form: a list of rows and, apart from it, the columns' names."""
     rows = field(frame, "data", list, "'dataframe_split'")
     names = field(frame, "columns", list, "'dataframe_split'", required=False)
     if names is None:
@@ -93,39 +106,43 @@ def _read_split(frame: Any, schema: Schema, body: Body) -> Rows:
     for index, row in enumerate(rows):
         if type(row) is not list or len(row) != len(names):
             raise InputError(f"Row {index} must be a list of {len(names)} values, as 'columns' is.")
-    names = list(map(str, names))
-    return read_columns(
-        schema,
-        names,
-        len(rows),
-        lambda place, part: [row[place] for row in rows[part]],
-        _with_times,
-    )
+
+    def get_cells(place: int, block: slice) -> list[Any]:
+        return [row[place] for row in rows[block]]
+
+    return read_columns(schema, list(map(str, names)), len(rows), get_cells, _with_times)
 
 
 def _read_lists(lists: dict[str, Any], schema: Schema, body: Body) -> Rows:
-    """A list for each column or, for one row, a single value."""
+    """Read an object that has a list for each column or, for one row, a single value."""
     columns = [cells if type(cells) is list else [cells] for cells in lists.values()]
     lengths = sorted({len(cells) for cells in columns})
     if len(lengths) > 1:
         raise InputError(f"The columns must have one length, but have {listed(lengths, 5)}.")
-    body.check_rows(count := max(lengths, default=0), len(schema.columns))
-    return read_columns(
-        schema, list(lists), count, lambda place, part: columns[place][part], _with_times
-    )
+    count = max(lengths, default=0)
+    body.check_rows(count, len(schema.columns))
+
+    def get_cells(place: int, block: slice) -> list[Any]:
+        return columns[place][block]
+
+    return read_columns(schema, list(lists), count, get_cells, _with_times)
 
 
 def _holds_times(column: Column) -> bool:
+    """Return whether a column holds dates or durations, which pandas writes as milliseconds."""
     if isinstance(column, DateColumn):
         return not column.time_only
     return isinstance(column, NumericColumn) and column.duration is not None
 
 
 def _with_times(cells: list[Any], column: Column) -> list[Any]:
-    return [_as_time(cell, column) for cell in cells] if _holds_times(column) else cells
+    if not _holds_times(column):
+        return cells
+    return [_as_time(cell, column) for cell in cells]
 
 
 def _as_time(cell: Any, column: Column) -> Any:
+    """Convert a date that is in milliseconds, and refuse a duration that may be."""
     if isinstance(column, DateColumn):
         return _as_date(cell, column)
     # pandas writes a duration in milliseconds, and this protocol has no place for a warning.
@@ -146,6 +163,7 @@ def _as_date(cell: Any, column: DateColumn) -> Any:
     """
     if type(cell) not in (int, float) or _COMPACT_DATES.start <= cell < _COMPACT_DATES.stop:
         return cell
+    # The size is tested first, because dividing a huge integer overflows.
     if abs(cell) >= _SURELY_MILLISECONDS or column.low <= cell / _MS_PER_DAY <= column.high:
         with suppress(OverflowError):
             return (EPOCH + timedelta(milliseconds=cell)).isoformat()

@@ -32,68 +32,82 @@ _SAMPLE_CHARACTERS = 2**20
 
 
 def read_table(body: Body, schema: Schema) -> Rows:
+    """Read a body that is a table, with exactly one row for each that was sent."""
     options = tables.ReadOptions(encoding=body.encoding)
-    if source := open_text_file(body.content, options, schema, body.settings):
+    file = open_text_file(body.content, options, schema, body.settings)
+    if file is not None:
         if body.media_type in JSON_LINES_TYPES:
-            return _read_json_lines(source, schema, body)
-        if not is_json(source):
-            return table_rows(_read_csv(source, schema), schema)
+            return _read_json_lines(file, schema, body)
+        if not is_json(file):
+            return table_rows(_read_csv(file, schema), schema)
     table = body.table(schema=schema)
     if table.skipped:
         raise InputError("The table has empty rows or repeats its header. Remove those rows.")
     return table_rows(table, schema)
 
 
-def _lines(source: TableFile) -> Iterator[str]:
-    with source.open_text() as text:
-        reader = LineReader(text, source.size)
+def _lines(file: TableFile) -> Iterator[str]:
+    with file.open_text() as text:
+        reader = LineReader(text, file.size)
         while lines := reader.take(_LINES_AT_ONCE):
             yield from lines
 
 
-def _read_json_lines(source: TableFile, schema: Schema, body: Body) -> Rows:
-    lines = list(islice(_lines(source), 2 * body.settings.max_rows + 1))
-    if len(lines) <= 2 * body.settings.max_rows:  # Or rows may follow that were not read.
+def _read_json_lines(file: TableFile, schema: Schema, body: Body) -> Rows:
+    """Read a row from each line. Blank lines are allowed only at the end."""
+    most_lines = 2 * body.settings.max_rows  # This leaves room for blank lines at the end.
+    lines = list(islice(_lines(file), most_lines + 1))
+    if len(lines) <= most_lines:  # Otherwise, rows that were not read may follow the blank lines.
         while lines and not lines[-1].strip():
             lines.pop()
     body.check_rows(len(lines))
     check_containers("\n".join(lines).encode(), body.settings.max_rows)
     # SageMaker's own algorithms take each row as {"features": [...]}.
-    wrapper = None if any(column.name == "features" for column in schema.columns) else {"features"}
+    may_be_wrapped = all(column.name != "features" for column in schema.columns)
     rows = []
     for number, line in enumerate(lines, start=1):
         try:
             row = parse_json(line.encode(), body.settings.max_rows)
         except ParseError:
             raise ParseError(f"Line {number} is not one row in JSON: {quoted(line)}.") from None
-        rows.append(row["features"] if type(row) is dict and row.keys() == wrapper else row)
+        if may_be_wrapped and type(row) is dict and row.keys() == {"features"}:
+            row = row["features"]
+        rows.append(row)
     return read_records(rows, schema, body)
 
 
-def _read_csv(source: TableFile, schema: Schema) -> tables.Table:
-    lines = _lines(source)
+def _read_csv(file: TableFile, schema: Schema) -> tables.Table:
+    """Read CSV, with or without a header, as a table of text."""
+    lines = _lines(file)
     first_line = next(lines, "")
-    separator = _find_separator(first_line[:_SAMPLE_CHARACTERS], schema, source.limits)
-    records = _records(chain([first_line], lines), separator, source.limits)
-    if (cells := next(records, None)) is None:
+    separator = _find_separator(first_line[:_SAMPLE_CHARACTERS], schema, file.limits)
+    records = _records(chain([first_line], lines), separator, file.limits)
+    first_cells = next(records, None)
+    if first_cells is None:
         raise InputError("The table is empty.")
-    source.limits.check_shape(0, len(cells))
-    if _is_header(cells, schema):
-        header = ColumnNames.from_cells(cells)
+    width = len(first_cells)
+    file.limits.check_shape(0, width)
+    if _is_header(first_cells, schema):
+        header = ColumnNames.from_cells(first_cells)
     else:
-        header, records = ColumnNames(_names_by_place(cells, schema)), chain([cells], records)
+        header = ColumnNames(_names_by_place(first_cells, schema))
+        records = chain([first_cells], records)
 
-    frames, height = [], 0
+    text_types = dict.fromkeys(header.names, pl.String)
+    frames = []
+    height = 0
     while block := list(islice(records, _LINES_AT_ONCE)):
-        source.limits.check_shape(height := height + len(block), len(cells))
-        frames.append(pl.DataFrame(block, dict.fromkeys(header.names, pl.String), orient="row"))
+        height += len(block)
+        file.limits.check_shape(height, width)
+        frames.append(pl.DataFrame(block, text_types, orient="row"))
     if not frames:
         raise InputError("The table has no rows.")
     frame = _tidy(pl.concat(frames, rechunk=True), schema)
-    return tables.Table(frame, header, warnings=source.encoding_warnings, typed=False)
+    return tables.Table(frame, header, warnings=file.encoding_warnings, typed=False)
 
 
 def _find_separator(line: str, schema: Schema, limits: Limits) -> str:
+    """Return the first separator that parts a line into the model's columns, or else a comma."""
     for separator in _SEPARATORS:
         if separator in line:
             cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
@@ -104,16 +118,19 @@ def _find_separator(line: str, schema: Schema, limits: Limits) -> str:
 
 
 def _records(lines: Iterable[str], separator: str, limits: Limits) -> Iterator[list[str]]:
-    """The cells of each row, which must be as many as the first has."""
+    """Yield the cells of each row, which must be as many as the first row has."""
     reader = csv.reader(
         (f"{line}\n" for line in lines), delimiter=separator, skipinitialspace=True, strict=True
     )
-    width = empty_lines = 0
+    width = 0  # The first row sets it.
+    empty_lines = 0
     try:
         for cells in reader:
-            width = width or len(cells) or 1
-            if not cells and width > 1:  # Harmless at the end, where it shifts no answer.
-                limits.check_blank_lines(empty_lines := empty_lines + 1)
+            if not width:
+                width = max(len(cells), 1)
+            if not cells and width > 1:  # An empty line at the end shifts no answer.
+                empty_lines += 1
+                limits.check_blank_lines(empty_lines)
             elif empty_lines:
                 raise InputError(
                     f"There is an empty line above line {reader.line_num}. Remove it, or write a "
@@ -125,13 +142,13 @@ def _records(lines: Iterable[str], separator: str, limits: Limits) -> Iterator[l
                     "expected. Check its separators and quotes."
                 )
             else:
-                yield cells[:width] or [""]
+                yield cells[:width] or [""]  # In a table of one column, an empty line is a gap.
     except csv.Error as error:
         raise ParseError(f"Line {reader.line_num} is not valid CSV: {error}.") from None
 
 
 def _is_header(cells: list[str], schema: Schema) -> bool:
-    """Whether a line names the model's columns, or so many that it was meant to."""
+    """Return whether a line names the model's columns, or so many that it was meant to."""
     required = schema.reader.required
     if required and cells[: len(required)] == required:
         return True
@@ -140,7 +157,8 @@ def _is_header(cells: list[str], schema: Schema) -> bool:
         return False
     if len(named) >= len(required) and not all(name.isdecimal() for name in named):
         return True
-    try:  # A column may be named "0", or as one of the categories.
+    # A column may be named "0", or like a category. Then the line is a row if it reads as one.
+    try:
         schema.read_rows([cells]).check_strictly()
     except InputError:
         return True
@@ -148,9 +166,12 @@ def _is_header(cells: list[str], schema: Schema) -> bool:
 
 
 def _names_by_place(cells: list[str], schema: Schema) -> list[str]:
-    if names := schema.reader.names_for(len(cells)):
+    """Name the columns of a table that has no header."""
+    names = schema.reader.names_for(len(cells))
+    if names:
         return names
-    names = [made_up_name(place) for place in range(len(cells))]  # As training without a header.
+    # Training gives these names to the columns of a file that has no header.
+    names = [made_up_name(place) for place in range(len(cells))]
     if schema.reader.layout(names).faults:
         raise InputError(
             "Line 1 does not name the model's columns, so it is a row. "
@@ -166,9 +187,16 @@ def _tidy(frame: pl.DataFrame, schema: Schema) -> pl.DataFrame:
         if key is ABSENT:
             continue
         cells = frame[key]
-        if column.type != "text" and len(joined := cells.filter(cells.str.contains("\n"))):
-            raise InputError(
-                f"The cell {quoted(joined[0])} of {quoted(key)} spans lines. Check its quotes."
-            )
-        frame = frame.with_columns(cells.replace(["", *nan_spellings(column)], None))
+        if column.type != "text":
+            _check_single_lines(cells)
+        gap_spellings = ["", *nan_spellings(column)]
+        frame = frame.with_columns(cells.replace(gap_spellings, None))
     return frame
+
+
+def _check_single_lines(cells: pl.Series) -> None:
+    joined = cells.filter(cells.str.contains("\n"))
+    if len(joined):
+        raise InputError(
+            f"The cell {quoted(joined[0])} of {quoted(cells.name)} spans lines. Check its quotes."
+        )

@@ -30,7 +30,7 @@ from votary.store import StoredModel
 
 router = APIRouter(tags=["MLflow and SageMaker"])
 
-# Besides the tables' own, and what curl sends when it is told nothing.
+# The media types that are read as JSON. curl sends the second when it is given no type.
 _JSON_TYPES = (b"application/json", b"application/x-www-form-urlencoded", b"")
 
 _ROWS = a_list({"type": ["object", "array"]}, minItems=1)
@@ -109,12 +109,13 @@ async def invocations(request: Request, service: TheService, body: TheBody) -> R
 
 
 def add_examples(paths: dict[str, Any], model: StoredModel) -> None:
+    """Give /invocations, in an OpenAPI document, a request that works for this model."""
     body = {"dataframe_records": [model.ensemble.schema.example()]}
     set_examples(paths["/invocations"], body, model=model.name)
 
 
 class _Invocation:
-    """One request. `read_params` notes what `encode` needs to answer it."""
+    """One request to /invocations. `read_params` notes what `encode` needs to answer it."""
 
     def __init__(self, body: Body, answer_type: str) -> None:
         if not body.is_table and body.media_type not in _JSON_TYPES:
@@ -123,7 +124,8 @@ class _Invocation:
                 "Send application/json, text/csv, application/jsonlines or "
                 "application/vnd.apache.parquet."
             )
-        self._body, self.answer_type = body, answer_type
+        self.answer_type = answer_type
+        self._body = body
         self._wants_probabilities = False
 
     def read_params(self) -> str | None:
@@ -132,14 +134,16 @@ class _Invocation:
             return None
         document = self._body.json()
         params = field(document, "params", dict, "the body", required=False) or {}
-        # Other keys are ignored, as MLflow does. Ignoring these would be a silent wrong answer.
+        # Other keys are ignored, as MLflow does. Ignoring an option would give a wrong answer.
         if any(name in document for name in _OPTIONS):
             raise InputError(
                 f"The body's options go in 'params'. It has {listed(document, 5)} at its top."
             )
-        if unknown := [name for name in params if name not in _OPTIONS]:
+        unknown = [name for name in params if name not in _OPTIONS]
+        if unknown:
             raise InputError(f"'params' takes {listed(_OPTIONS)}, not {listed(unknown, 5)}.")
-        if (method := params.get("predict_method")) not in (*_METHODS, None):
+        method = params.get("predict_method")
+        if method is not None and method not in _METHODS:
             raise InputError(
                 f"There is no predict_method {quoted(method)}. Choose from {listed(_METHODS)}."
             )
@@ -148,6 +152,7 @@ class _Invocation:
         return combiner
 
     def decode(self, schema: Schema) -> Rows:
+        """Read the body's rows."""
         if self._wants_probabilities and not schema.target.classes:
             raise InputError("This model predicts a number, so it has no 'predict_proba'.")
         if not self._body.is_table:
@@ -157,6 +162,7 @@ class _Invocation:
         return read_table(self._body, schema)
 
     def encode(self, prediction: Prediction) -> bytes:
+        """Write the predictions or the probabilities, in the form that the client accepts."""
         write = WRITERS[self.answer_type]
         if self._wants_probabilities and prediction.probabilities is not None:
             return write(prediction.probabilities)

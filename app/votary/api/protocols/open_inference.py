@@ -41,11 +41,12 @@ router = APIRouter(tags=["Open Inference Protocol"])
 
 _Endpoint: TypeAlias = Callable[..., Awaitable[Response]]
 
-_MODEL = "/v2/models/{name}"
-_VERSION = "/v2/models/{name}/versions/{version}"
+_MODEL_PATH = "/v2/models/{name}"
+_VERSION_PATH = "/v2/models/{name}/versions/{version}"
 
-_JSON_LENGTH = "Inference-Header-Content-Length"
+_JSON_LENGTH_HEADER = "Inference-Header-Content-Length"
 _WHOLE_NUMBER = re.compile(r"[0-9]{1,18}")
+_ANY_ROWS = -1  # In a tensor's shape, this stands for any number of rows.
 _LABEL_TYPES = {str: "BYTES", bool: "BOOL", int: "INT64", float: "FP64"}
 
 _ERROR = an_object({"error": TEXT})
@@ -56,12 +57,19 @@ _TENSOR = {
     "shape": a_list({"type": "integer"}, minItems=1, maxItems=2),
 }
 _SERVER = an_object({"name": TEXT, "version": TEXT, "extensions": a_list(TEXT)})
+_TENSORS = a_list(an_object(_TENSOR))
 _METADATA = an_object(
-    {"name": TEXT, "versions": a_list(TEXT), "platform": TEXT}
-    | dict.fromkeys(("inputs", "outputs"), a_list(an_object(_TENSOR)))
+    {
+        "name": TEXT,
+        "versions": a_list(TEXT),
+        "platform": TEXT,
+        "inputs": _TENSORS,
+        "outputs": _TENSORS,
+    }
 )
+_INPUT = an_object(_TENSOR, data=a_list({"anyOf": [CELL, a_list(CELL)]}))
 _REQUEST = an_object(
-    {"inputs": a_list(an_object(_TENSOR, data=a_list({"anyOf": [CELL, a_list(CELL)]})))},
+    {"inputs": a_list(_INPUT)},
     id=OPTIONAL_TEXT,
     parameters={"type": ["object", "null"], "properties": {"combiner": OPTIONAL_TEXT}},
     outputs={"type": ["array", "null"], "items": an_object({"name": TEXT})},
@@ -102,12 +110,12 @@ async def server_ready(service: TheService) -> Response:
 def _model_route(
     method: str, suffix: str, responses: Any, *parameters: dict[str, Any], **extra: Any
 ) -> Callable[[_Endpoint], _Endpoint]:
-    """A decorator that serves a route both for the current version and for a numbered one."""
+    """Make a decorator that serves a route for both the current version and a numbered one."""
     version = {"name": "version", "in": "path", "required": True, "schema": TEXT}
 
     def decorate(endpoint: _Endpoint) -> _Endpoint:
-        for path, own in ((_MODEL, []), (_VERSION, [version])):
-            described = extra | {"parameters": [*own, *parameters]}
+        for path, path_parameters in ((_MODEL_PATH, []), (_VERSION_PATH, [version])):
+            described = extra | {"parameters": [*path_parameters, *parameters]}
             router.add_api_route(
                 path + suffix,
                 endpoint,
@@ -123,14 +131,15 @@ def _model_route(
 @_model_route("GET", "", answers(_METADATA, _ERROR, *_FAULTS))
 async def model_metadata(request: Request, service: TheService, name: str) -> Response:
     """A model's versions, an input for each of its columns, and its outputs."""
-    schema = (await service.find(name, _version(request))).model.ensemble.schema
+    served = await service.find(name, _version(request))
+    schema = served.model.ensemble.schema
     return json_response(
         {
             "name": name,
             "versions": [str(version) for version in service.catalog.store.versions(name)],
             "platform": "votary",
-            "inputs": _describe_inputs(schema, -1),
-            "outputs": list(_describe_outputs(schema.target, -1).values()),
+            "inputs": _describe_inputs(schema, _ANY_ROWS),
+            "outputs": list(_describe_outputs(schema.target, _ANY_ROWS).values()),
         }
     )
 
@@ -153,9 +162,9 @@ async def model_ready(request: Request, service: TheService, name: str) -> Respo
 )
 async def infer(request: Request, service: TheService, body: TheBody, name: str) -> Response:
     """Score one `[rows, columns]` tensor, or a tensor for each column. Binary tensors work too."""
-    inference = _Inference(body, request.headers.get(_JSON_LENGTH))
+    inference = _Inference(body, request.headers.get(_JSON_LENGTH_HEADER))
     query = await read_query(
-        service, request.scope, body, inference.combiner, model=name, version=_version(request)
+        service, request.scope, body, inference.read_combiner, model=name, version=_version(request)
     )
     served = await find_model(service, query, request.scope)
     answer = await service.predict(
@@ -169,80 +178,94 @@ async def infer(request: Request, service: TheService, body: TheBody, name: str)
 
 
 def add_examples(paths: dict[str, Any], model: StoredModel) -> None:
+    """Give the model's routes, in an OpenAPI document, requests that work for this model."""
     schema = model.ensemble.schema
     row = schema.example()
-    inputs = [tensor | {"data": [row[tensor["name"]]]} for tensor in _describe_inputs(schema, 1)]
+    inputs = _describe_inputs(schema, rows=1)
+    for tensor in inputs:
+        tensor["data"] = [row[tensor["name"]]]
     for path, operations in paths.items():
-        if path.startswith(_MODEL):
+        if path.startswith(_MODEL_PATH):
             set_examples(operations, {"inputs": inputs}, version=str(model.version))
 
 
 class _Inference:
-    """One request. `decode` notes what `encode` needs to answer it."""
+    """One request to /infer. `decode` notes what `encode` needs to answer it."""
 
     def __init__(self, body: Body, json_length: str | None) -> None:
         if body.is_table:
             raise UnsupportedFormatError("This route takes tensors. Send a table to /predict.")
-        self._body, self._json_end = body, len(body.content)
-        if json_length is not None:
-            if not _WHOLE_NUMBER.fullmatch(json_length) or int(json_length) > self._json_end:
-                raise ParseError(
-                    f"{_JSON_LENGTH} must be a number of bytes, at most the body's "
-                    f"{self._json_end:,}, not {quoted(json_length)}."
-                )
-            self._json_end = int(json_length)
+        self._body = body
+        self._json_end = _json_end(json_length, len(body.content))
         self._id: str | None = None
         self._outputs: list[dict[str, Any]] = []
 
-    def combiner(self) -> str | None:
+    def read_combiner(self) -> str | None:
+        """Check the body's parameters, and return its combiner."""
         parameters = field(self._parse(), "parameters", dict, "the body", required=False) or {}
-        # Clients add parameters of their own. Ignoring one of these would be a wrong answer.
-        if misplaced := [name for name in ("threshold", "weights") if name in parameters]:
+        # Clients add parameters of their own. Ignoring these two would give a wrong answer.
+        misplaced = [name for name in ("threshold", "weights") if name in parameters]
+        if misplaced:
             raise InputError(f"Give {listed(misplaced)} in the query, not in 'parameters'.")
         combiner: str | None = field(parameters, "combiner", str, "'parameters'", required=False)
         return combiner
 
     def decode(self, schema: Schema) -> Rows:
-        document, binary = self._parse(), memoryview(self._body.content)[self._json_end :]
+        """Read the body's rows, and note its id and the outputs that it asks for."""
+        document = self._parse()
+        binary = memoryview(self._body.content)[self._json_end :]
         self._id = field(document, "id", str, "the body", required=False)
         tensors = read_tensors(field(document, "inputs", list, "the body"), binary)
         rows = read_rows(tensors, schema, self._body)
-        self._outputs = _choose_outputs(
-            field(document, "outputs", list, "the body", required=False) or [],
-            _describe_outputs(schema.target, len(rows.values)),
-        )
+        wanted = field(document, "outputs", list, "the body", required=False) or []
+        offered = _describe_outputs(schema.target, len(rows.values))
+        self._outputs = _choose_outputs(wanted, offered)
         return rows
 
     def encode(self, model: StoredModel, prediction: Prediction) -> bytes:
+        """Write the chosen outputs as tensors, in JSON."""
         data: dict[str, Any] = {"predict": prediction.predictions.tolist()}
         if prediction.probabilities is not None:
             data["predict_proba"] = prediction.probabilities.ravel()
         parameters = {"combiner": prediction.combiner}
         if prediction.warnings:  # A parameter cannot be a list.
             parameters["warnings"] = "\n".join(map(str, prediction.warnings))
-        return to_json(
-            {
-                "model_name": model.name,
-                "model_version": str(model.version),
-                **({} if self._id is None else {"id": self._id}),
-                "parameters": parameters,
-                "outputs": [output | {"data": data[output["name"]]} for output in self._outputs],
-            },
-            len(prediction.predictions),
-        )
+
+        answer: dict[str, Any] = {"model_name": model.name, "model_version": str(model.version)}
+        if self._id is not None:
+            answer["id"] = self._id
+        answer["parameters"] = parameters
+        answer["outputs"] = [output | {"data": data[output["name"]]} for output in self._outputs]
+        return to_json(answer, len(prediction.predictions))
 
     def _parse(self) -> Any:
         return parse_json(self._body.content[: self._json_end], self._body.settings.max_rows)
 
 
+def _json_end(json_length: str | None, body_size: int) -> int:
+    """Return where a body's JSON ends and its binary tensors begin, from the header's value."""
+    if json_length is None:
+        return body_size
+    if not _WHOLE_NUMBER.fullmatch(json_length) or int(json_length) > body_size:
+        raise ParseError(
+            f"{_JSON_LENGTH_HEADER} must be a number of bytes, at most the body's "
+            f"{body_size:,}, not {quoted(json_length)}."
+        )
+    return int(json_length)
+
+
 def _version(request: Request) -> int | None:
+    """Return the version that the path names, if it names one."""
     text = request.path_params.get("version")
-    if text is not None and not _WHOLE_NUMBER.fullmatch(text):
+    if text is None:
+        return None
+    if not _WHOLE_NUMBER.fullmatch(text):
         raise NotFoundError(f"There is no version {quoted(text)}. Versions are '1', '2' and so on.")
-    return None if text is None else int(text)
+    return int(text)
 
 
 def _describe_inputs(schema: Schema, rows: int) -> list[dict[str, Any]]:
+    """Describe an input tensor for each column."""
     return [
         _tensor(column.name, "FP64" if column.json_type == "number" else "BYTES", rows)
         for column in schema.columns
@@ -250,6 +273,7 @@ def _describe_inputs(schema: Schema, rows: int) -> list[dict[str, Any]]:
 
 
 def _describe_outputs(target: Target, rows: int) -> dict[str, dict[str, Any]]:
+    """Describe the output tensors that a model offers, by name."""
     if not target.classes:
         return {"predict": _tensor("predict", "FP64", rows)}
     return {
@@ -259,6 +283,7 @@ def _describe_outputs(target: Target, rows: int) -> dict[str, dict[str, Any]]:
 
 
 def _choose_outputs(wanted: list[Any], offered: dict[str, dict[str, Any]]) -> list[dict[str, Any]]:
+    """Return the outputs that a request asks for, or all of them if it names none."""
     chosen = {}
     for entry in wanted:
         name = field(entry, "name", str, "each output")

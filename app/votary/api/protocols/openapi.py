@@ -11,28 +11,32 @@ CELL = {"type": ["number", "string", "boolean", "null"]}
 
 
 def an_object(required: dict[str, Any], **optional: Any) -> dict[str, Any]:
+    """Return the schema of an object that has some required and some optional properties."""
     return {"type": "object", "required": list(required), "properties": required | optional}
 
 
 def a_list(items: dict[str, Any], **limits: int) -> dict[str, Any]:
+    """Return the schema of a list, with limits such as `minItems`."""
     return {"type": "array", "items": items, **limits}
 
 
 def in_query(**schemas: dict[str, Any]) -> list[dict[str, Any]]:
+    """Describe query parameters, each given by its name and its schema."""
     return [{"name": name, "in": "query", "schema": schema} for name, schema in schemas.items()]
 
 
 def answers(
     success: dict[str, Any], error: dict[str, Any], *faults: int
 ) -> dict[int | str, dict[str, Any]]:
-    """A route's `responses`, where errors have the protocol's own shape."""
-    return {
-        status: {
+    """Return a route's `responses`, in which errors have the protocol's own shape."""
+    responses: dict[int | str, dict[str, Any]] = {}
+    for status in sorted({200, *faults}):
+        schema = error if status in faults else success
+        responses[status] = {
             "description": HTTPStatus(status).phrase,
-            "content": {"application/json": {"schema": error if status in faults else success}},
+            "content": {"application/json": {"schema": schema}},
         }
-        for status in sorted({200, *faults})
-    }
+    return responses
 
 
 def set_examples(operations: dict[str, Any], body: dict[str, Any], **parameters: str) -> None:
