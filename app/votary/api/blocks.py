@@ -10,27 +10,39 @@ BLOCK_CELLS = 1_000_000
 
 
 def read_in_blocks(schema: Schema, count: int, take: Callable[[slice], Sequence[object]]) -> Rows:
-    """As `Schema.read_rows`, for `count` rows that `take` gives a slice of."""
-    step = BLOCK_CELLS // len(schema.columns)
-    if count <= step:
-        rows = schema.read_rows(whole := take(slice(None)))
-        rows.sent = whole.__iter__
+    """Read `count` rows as `Schema.read_rows` does. `take` returns a slice of the rows."""
+    block_rows = BLOCK_CELLS // len(schema.columns)
+    if count <= block_rows:
+        sent_rows = take(slice(None))
+        rows = schema.read_rows(sent_rows)
+        rows.sent = sent_rows.__iter__
         return rows
-    parts, warnings = [], []
-    for start in range(0, count, step):
+
+    blocks = [slice(start, start + block_rows) for start in range(0, count, block_rows)]
+    values = []
+    warnings = []
+    for block in blocks:
         try:
-            rows = schema.read_rows(take(slice(start, start + step)))
+            rows = schema.read_rows(take(block))
         except InputError as error:
-            raise InputError.from_notices(_moved(error.errors or [error.cause], start)) from None
-        parts.append(rows.values)
-        warnings += _moved(rows.warnings, start)
+            faults = error.errors or [error.cause]
+            raise InputError.from_notices(_renumbered(faults, block.start)) from None
+        values.append(rows.values)
+        warnings += _renumbered(rows.warnings, block.start)
 
     def sent() -> Iterator[object]:
-        for start in range(0, count, step):
-            yield from take(slice(start, start + step))
+        for block in blocks:
+            yield from take(block)
 
-    return Rows(Values.concatenate(parts), merge_warnings(warnings), sent)
+    return Rows(Values.concatenate(values), merge_warnings(warnings), sent)
 
 
-def _moved(notices: list[Notice], start: int) -> list[Notice]:
-    return [one if one.row is None else replace(one, row=one.row + start) for one in notices]
+def _renumbered(notices: list[Notice], first_row: int) -> list[Notice]:
+    """Count a block's notices by the rows of the whole request."""
+    renumbered = []
+    for notice in notices:
+        if notice.row is None:
+            renumbered.append(notice)
+        else:
+            renumbered.append(replace(notice, row=notice.row + first_row))
+    return renumbered

@@ -47,11 +47,17 @@ _GENERIC_TYPES = {
     b"text/plain",
     b"application/octet-stream",
 }
+# How Parquet, zip, gzip and xls start. The readers know these too, but would import Polars.
 _TABLE_SIGNATURES = (b"PAR1", b"PK\x03\x04", b"\x1f\x8b", b"\xd0\xcf\x11\xe0")
+_EXPECTED_SHAPE = 'The body must be an object like {"instances": [row, ...]}'
+_LISTED_KEYS = 5
+_MIN_BYTES_PER_CELL = 2  # A digit and a comma.
 
 
 @dataclass(slots=True)
 class Body:
+    """A request's bytes, which are either JSON or a table's file, and the ways to decode them."""
+
     content: bytes
     content_type: bytes
     is_table: bool
@@ -64,6 +70,7 @@ class Body:
 
     @property
     def media_type(self) -> bytes:
+        """The Content-Type without its parameters."""
         return _media_type(self.content_type)
 
     @property
@@ -75,19 +82,22 @@ class Body:
         return charset if self.is_table and charset != "utf-8" else None
 
     def json(self) -> Any:
+        """Return the body as a JSON document."""
         return parse_json(self.content, self.settings.max_rows)
 
     def instances(self) -> list[Any]:
-        """The rows of `{"instances": [...]}`."""
+        """Return the rows of `{"instances": [...]}`."""
         return self._instances_in(self.json())
 
     def _instances_in(self, document: Any) -> list[Any]:
-        if type(document) is not dict or "instances" not in document:
-            keys = f"; it has the keys {listed(document, 5)}" if type(document) is dict else ""
-            raise InputError(f'The body must be an object like {{"instances": [row, ...]}}{keys}.')
+        if type(document) is not dict:
+            raise InputError(f"{_EXPECTED_SHAPE}.")
+        if "instances" not in document:
+            keys = listed(document, _LISTED_KEYS)
+            raise InputError(f"{_EXPECTED_SHAPE}; it has the keys {keys}.")
         if len(document) > 1:
             # Ignoring a misplaced "combiner" would be a silent wrong answer.
-            others = listed((key for key in document if key != "instances"), 5)
+            others = listed((key for key in document if key != "instances"), _LISTED_KEYS)
             raise InputError(f"The body has {others} beside 'instances'. Options go in the query.")
         instances = document["instances"]
         if type(instances) is not list:
@@ -101,13 +111,17 @@ class Body:
         schema: Schema | None = None,
         target: str | None = None,
     ) -> "Table":
-        """The body as a table, whether it is a file or JSON objects."""
+        """Return the body as a table, whether it is a file or JSON objects."""
         from votary import tables  # Polars is loaded only when a table arrives.
 
         options = options or tables.ReadOptions()
         options = replace(options, encoding=options.encoding or self.encoding)
+        source: bytes | list[Any] = self.content
+        if not self.is_table:
+            source = self.instances()
+            _refuse_non_finite(source)
         return tables.read_table(
-            self.content if self.is_table else _finite(self.instances()),
+            source,
             options,
             schema=schema,
             target=target,
@@ -116,24 +130,28 @@ class Body:
         )
 
     def rows(self, schema: Schema) -> Rows:
-        """The body as checked rows for a model."""
+        """Return the body as checked rows for a model."""
         if self.is_table:
             from votary.api.table_files import table_rows
 
             return table_rows(self.table(schema=schema), schema)
-        if len(self.content) <= PIECE_BYTES and (rows := schema.plain_json.read(self.content)):
+        # The quick reader takes only short bodies of plain rows, and returns None for others.
+        is_short = len(self.content) <= PIECE_BYTES
+        rows = schema.plain_json.read(self.content) if is_short else None
+        if rows:
             self.check_rows(len(rows.values.numbers))
-            rows.sent = self._sent
+            rows.sent = self._sent_rows
         else:
             rows = self._any_rows(schema)
         if rows.ids is not None:
             read_ids(rows.ids, len(rows.values), "row")
         return rows
 
-    def _sent(self) -> Any:
+    def _sent_rows(self) -> Any:
         return self.json()["instances"]
 
     def _any_rows(self, schema: Schema) -> Rows:
+        """Read rows of any shape and spelling, or raise an error that names their faults."""
         document = self.json()
         ids = document.pop("ids", None) if type(document) is dict else None
         instances = self._instances_in(document)
@@ -144,40 +162,50 @@ class Body:
         return rows
 
     def check_rows(self, count: int, width: int = 1) -> None:
-        """Give the `width` where a cell may take under two bytes of the body, or none."""
+        """Refuse a request with too many rows or cells.
+
+        Give the `width` where a cell may take under two bytes of the body, or none at all.
+        """
         if count > self.settings.max_rows:
             raise TooLargeError(
                 f"The request has {count:,} rows; the limit is {self.settings.max_rows:,}. "
                 "Split it, or give the file to the `votary` command."
             )
-        if width > 1 and count * width > (most := self.settings.max_body_bytes // 2):
+        cells = count * width
+        most_cells = self.settings.max_body_bytes // _MIN_BYTES_PER_CELL
+        if width > 1 and cells > most_cells:
             raise TooLargeError(
-                f"The request stands for {count * width:,} cells; the limit is {most:,}. Split it."
+                f"The request stands for {cells:,} cells; the limit is {most_cells:,}. Split it."
             )
 
 
 async def read_body(scope: Scope, receive: Receive, settings: Settings) -> Body:
+    """Receive a request's body."""
     headers = dict(scope["headers"])
-    return as_body(await receive_content(scope, receive, headers, settings), headers, settings)
+    content = await receive_content(scope, receive, headers, settings)
+    return as_body(content, headers, settings)
 
 
 def as_body(content: bytes, headers: dict[bytes, bytes], settings: Settings) -> Body:
+    """Make a Body of bytes that have already arrived."""
     content_type = headers.get(b"content-type", b"")
     is_table = content_type != b"application/json" and _is_table(content, content_type)
     return Body(content, content_type, is_table, settings)
 
 
-def _finite(instances: list[Any]) -> list[Any]:
-    """In a file NaN and Infinity are gaps, but JSON has null for those."""
+def _refuse_non_finite(instances: list[Any]) -> None:
+    """Refuse NaN and Infinity. In a file they are gaps, but JSON has null for a gap."""
     for index, row in enumerate(instances):
-        for column, cell in row.items() if type(row) is dict else ():
+        if type(row) is not dict:
+            continue
+        for column, cell in row.items():
             if type(cell) is float and not math.isfinite(cell):
                 message = "NaN and Infinity are not allowed. Use null for a missing value."
                 raise InputError.from_notices([Notice(index, column, message, "bad_cell")])
-    return instances
 
 
 def _is_table(content: bytes, content_type: bytes) -> bool:
+    """Return whether a body is a table's file rather than JSON, and refuse any other type."""
     media_type = _media_type(content_type)
     if media_type in _BINARY_TABLE_TYPES and not content.startswith(_TABLE_SIGNATURES):
         raise ParseError("The body is not the kind of file that its Content-Type says.")
@@ -192,4 +220,5 @@ def _is_table(content: bytes, content_type: bytes) -> bool:
 
 
 def _media_type(content_type: bytes) -> bytes:
-    return content_type.partition(b";")[0].strip().lower()
+    media_type, _, _ = content_type.partition(b";")
+    return media_type.strip().lower()

@@ -17,6 +17,7 @@ CLAIM = "votary.claim"  # The request's part of the budget, in its ASGI scope.
 # small predictions go on whatever else is being sent.
 LIGHT_BYTES = 16_384
 _INFLATED_BYTES = 2**17  # In one turn of the event loop.
+_GZIP_OR_ZLIB_HEADER = zlib.MAX_WBITS | 32
 
 
 class ReadTimeoutError(VotaryError):
@@ -28,32 +29,49 @@ class ReadTimeoutError(VotaryError):
 async def receive_content(
     scope: Scope, receive: Receive, headers: dict[bytes, bytes], settings: Settings
 ) -> bytes:
-    limit = settings.max_body_bytes
-    if (declared := int(headers.get(b"content-length", 0))) > limit:
+    """Return a request's whole body, inflated if it has a Content-Encoding."""
+    declared_bytes = int(headers.get(b"content-length", 0))
+    if declared_bytes > settings.max_body_bytes:
         raise _too_large(settings)
-    if declared > LIGHT_BYTES:
-        scope[CLAIM].check_upload(declared)
+    if declared_bytes > LIGHT_BYTES:
+        scope[CLAIM].check_upload(declared_bytes)
     inflater = _inflater(headers[b"content-encoding"]) if b"content-encoding" in headers else None
     message = await receive()
     chunk: bytes = message.get("body", b"")
-    if 0 < len(chunk) == declared <= LIGHT_BYTES and not (inflater or message.get("more_body")):
-        return chunk  # As most do, it came whole.
+    is_whole = len(chunk) == declared_bytes and not message.get("more_body")
+    if is_whole and 0 < declared_bytes <= LIGHT_BYTES and not inflater:
+        return chunk  # Most bodies are small, and come in one message.
+    return await _receive_rest(message, scope, receive, inflater, settings)
 
-    content, received = BytesIO(), 0
+
+async def _receive_rest(
+    message: Message,
+    scope: Scope,
+    receive: Receive,
+    inflater: "zlib._Decompress | None",
+    settings: Settings,
+) -> bytes:
+    """Gather a body from its first message on, and count it against the budget."""
+    limit = settings.max_body_bytes
+    content = BytesIO()
+    received_bytes = 0
     while True:
         _check_message(message, scope, settings)
-        chunk, last = message.get("body", b""), not message.get("more_body")
-        if (received := received + len(chunk)) > limit:
+        chunk = message.get("body", b"")
+        is_last = not message.get("more_body")
+        received_bytes += len(chunk)
+        if received_bytes > limit:
             raise _too_large(settings)
-        for piece in _inflate(inflater, chunk, last=last) if inflater else [chunk]:
+        pieces = _inflate(inflater, chunk, is_last=is_last) if inflater else [chunk]
+        for piece in pieces:
             content.write(piece)
             if content.tell() > limit:
                 raise _too_large(settings)
             if content.tell() > LIGHT_BYTES:
                 scope[CLAIM].add_upload(len(piece))
             if len(piece) == _INFLATED_BYTES:
-                await asyncio.sleep(0)
-        if last:
+                await asyncio.sleep(0)  # Other requests get a turn while a body inflates.
+        if is_last:
             break
         message = await receive()
     if not content.tell():
@@ -79,6 +97,7 @@ def _too_large(settings: Settings) -> TooLargeError:
 
 
 def _inflater(encoding: bytes) -> "zlib._Decompress | None":
+    """Return the decompressor for a Content-Encoding, or None if it needs none."""
     name = encoding.decode("latin-1").strip().lower()
     if name in ("", "identity"):
         return None
@@ -86,15 +105,16 @@ def _inflater(encoding: bytes) -> "zlib._Decompress | None":
         raise UnsupportedFormatError(
             f"The Content-Encoding {quoted(name)} is not supported. Use gzip or deflate."
         )
-    return zlib.decompressobj(zlib.MAX_WBITS | 32)  # Either header.
+    return zlib.decompressobj(_GZIP_OR_ZLIB_HEADER)
 
 
-def _inflate(inflater: "zlib._Decompress", chunk: bytes, *, last: bool) -> Iterator[bytes]:
+def _inflate(inflater: "zlib._Decompress", chunk: bytes, *, is_last: bool) -> Iterator[bytes]:
+    """Yield a chunk's content in small pieces, so that a bomb is refused before it is whole."""
     try:
         while piece := inflater.decompress(chunk, _INFLATED_BYTES):
             yield piece
             chunk = inflater.unconsumed_tail
     except zlib.error:
         raise ParseError("The body is not compressed as its Content-Encoding says.") from None
-    if inflater.unused_data or (last and not inflater.eof):
+    if inflater.unused_data or (is_last and not inflater.eof):
         raise ParseError("The compressed body is cut short, or has bytes after its end.")

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from itertools import count
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -15,6 +14,8 @@ from votary.support.arrays import Booleans
 from votary.tables.options import DEFAULT_OPTIONS, ReadOptions
 
 DeclaredType: TypeAlias = Literal["categorical", "duration"]
+
+MADE_UP_PREFIX = "column_"
 
 # Polars takes such a name for a pattern that selects other columns.
 _POLARS_PATTERN = re.compile(r"\*|\^.*\$")
@@ -30,34 +31,49 @@ class ColumnNames:
 
     @classmethod
     def from_cells(cls, cells: Sequence[str]) -> "ColumnNames":
-        written = [tidy(cell) for cell in cells]
-        written = [f"{cell}_" if _POLARS_PATTERN.fullmatch(cell) else cell for cell in written]
+        """Name the columns under a header, whose cells may be blank or repeated."""
+        written = [_safe_name(cell) for cell in cells]
         taken = set(written)
-        names: dict[str, None] = {}
-        unnamed, repeats = set(), {}
+        names: dict[str, None] = {}  # A set that keeps its order.
+        unnamed = set()
+        repeats = {}
         for position, cell in enumerate(written):
-            name = cell
-            if not cell or cell in names:
-                stem = cell or made_up_name(position)
-                name = stem
-                suffixes = count(2)
-                while name in taken:
-                    name = f"{stem}_{next(suffixes)}"
-                taken.add(name)
-                if cell:
-                    repeats[name] = cell
-                else:
-                    unnamed.add(name)
+            if not cell:
+                name = _unused_name(made_up_name(position), taken)
+                unnamed.add(name)
+            elif cell in names:
+                name = _unused_name(cell, taken)
+                repeats[name] = cell
+            else:
+                name = cell
+            taken.add(name)
             names[name] = None
         return cls(list(names), frozenset(unnamed), repeats)
 
 
 def made_up_name(position: int) -> str:
-    return f"column_{position + 1}"
+    """Return the name of a column that has no heading."""
+    return f"{MADE_UP_PREFIX}{position + 1}"
+
+
+def _safe_name(cell: str) -> str:
+    name = tidy(cell)
+    return f"{name}_" if _POLARS_PATTERN.fullmatch(name) else name
+
+
+def _unused_name(stem: str, taken: set[str]) -> str:
+    name = stem
+    suffix = 2
+    while name in taken:
+        name = f"{stem}_{suffix}"
+        suffix += 1
+    return name
 
 
 @dataclass(frozen=True, eq=False)
 class Table:
+    """The cells of a table or of one chunk of it, and what was learned in reading them."""
+
     frame: pl.DataFrame  # Cells as written, if the format holds only text.
     header: ColumnNames
     notes: list[str | Notice] = field(default_factory=list)  # Sentences on how it was read.
@@ -79,24 +95,34 @@ class Table:
         return not self.typed and self.separator is None
 
     def column(self, name: str) -> pl.Series:
-        """A column, however the user spells its name."""
-        if (inner := self._inner_names(name)) and name not in self.frame.columns:
+        """Return a column, however the user spells its name."""
+        inner_names = self._inner_names(name)
+        if inner_names and name not in self.frame.columns:
             raise InputError(
                 f"The column {quoted(name)} holds objects, not single values. "
-                f"Choose one of {listed(inner)}."
+                f"Choose one of {listed(inner_names)}."
             )
         return self.frame.to_series(find_column(name, self.frame.columns))
 
     def names_under(self, name: str) -> list[str]:
-        """The column that a user means, or all those that an object of that name became."""
+        """Return the column that a user means, or all that an object of that name became."""
         return self._inner_names(name) or [self.column(name).name]
 
     def filter(self, kept: Booleans) -> "Table":
-        """Some of the rows, with their faults."""
-        places = np.cumsum(kept) - 1
-        faults = [replace(f, row=int(places[f.row or 0])) for f in self.faults if kept[f.row or 0]]
+        """Return some of the rows, with their faults."""
+        new_rows = np.cumsum(kept) - 1
+        faults = []
+        for fault in self.faults:
+            row = fault.row or 0
+            if kept[row]:
+                faults.append(replace(fault, row=int(new_rows[row])))
         return replace(self, frame=self.frame.filter(kept), faults=faults)
 
     def _inner_names(self, name: str) -> list[str]:
-        derived = (other for other in self.frame.columns if other in self.derived)
-        return [other for other in derived if fold_text(other).startswith(f"{fold_text(name)}.")]
+        """Return the columns that were made of the keys of the objects in a column."""
+        derived = [column for column in self.frame.columns if column in self.derived]
+        return [column for column in derived if _is_key_of(column, name)]
+
+
+def _is_key_of(column: str, name: str) -> bool:
+    return fold_text(column).startswith(f"{fold_text(name)}.")

@@ -1,4 +1,4 @@
-"""Gives Arrow's rarer types the form that the same column has in a pandas frame."""
+"""Giving Arrow's rarer types the form that the same column has in a pandas frame."""
 
 import json
 import os
@@ -10,10 +10,12 @@ import polars as pl
 os.environ.setdefault("POLARS_IGNORE_TIMEZONE_PARSE_ERROR", "1")
 
 _SECONDS_IN = {"D": 86_400, "h": 3_600, "H": 3_600, "min": 60, "T": 60, "s": 1, "S": 1}
-_BRACKETS = {"left": "[)", "right": "(]", "both": "[]"}
+_BRACKETS = {"left": ("[", ")"), "right": ("(", "]"), "both": ("[", "]")}
+_EPOCH_YEAR = 1970
 
 
 def plain_type(series: pl.Series) -> pl.Series:
+    """Return a column without an extension type or a time zone that is a bare offset."""
     dtype = series.dtype
     if isinstance(dtype, pl.Datetime) and (dtype.time_zone or "").startswith(("+", "-")):
         return series.dt.convert_time_zone("UTC")
@@ -24,29 +26,40 @@ def plain_type(series: pl.Series) -> pl.Series:
         return _periods(stored, _setting(dtype, "freq"))
     if dtype.ext_name() == "pandas.interval" and stored.dtype == pl.Struct:
         return _intervals(stored, _setting(dtype, "closed"))
-    return stored != 0 if dtype.ext_name() == "arrow.bool8" else stored
+    if dtype.ext_name() == "arrow.bool8":
+        return stored != 0
+    return stored
 
 
 def _periods(counts: pl.Series, frequency: str) -> pl.Series:
-    """Periods are counted from 1970. Weeks and the like are left as that count."""
-    unit = re.sub(r"^\d+|-.*", "", frequency)
+    """Return periods, which are counted from 1970, as dates or text. Weeks stay as counts."""
+    unit = re.sub(r"^\d+|-.*", "", frequency)  # Such as "Q", from "2Q-DEC".
     if unit in _SECONDS_IN:
-        return (counts * _SECONDS_IN[unit] * 1000).cast(pl.Datetime("ms"))
+        milliseconds = counts * _SECONDS_IN[unit] * 1000
+        return milliseconds.cast(pl.Datetime("ms"))
     if unit == "M":
-        months = (counts % 12 + 1).cast(pl.String).str.zfill(2)
-        return (counts // 12 + 1970).cast(pl.String) + "-" + months
+        years = counts // 12 + _EPOCH_YEAR
+        months = counts % 12 + 1
+        return years.cast(pl.String) + "-" + months.cast(pl.String).str.zfill(2)
     if unit == "Q":
-        return (counts // 4 + 1970).cast(pl.String) + "Q" + (counts % 4 + 1).cast(pl.String)
-    return counts + 1970 if unit in ("Y", "A") else counts
+        years = counts // 4 + _EPOCH_YEAR
+        quarters = counts % 4 + 1
+        return years.cast(pl.String) + "Q" + quarters.cast(pl.String)
+    if unit in ("Y", "A"):
+        return counts + _EPOCH_YEAR
+    return counts
 
 
 def _intervals(ends: pl.Series, closed: str) -> pl.Series:
-    opening, closing = tuple(_BRACKETS.get(closed, "()"))
+    """Return intervals as text, such as "(0, 5]"."""
+    opening, closing = _BRACKETS.get(closed, ("(", ")"))
     bounds = pl.concat_str(pl.all().cast(pl.String), separator=", ")
-    return ends.struct.unnest().select(opening + bounds + closing).to_series().alias(ends.name)
+    texts = ends.struct.unnest().select(opening + bounds + closing)
+    return texts.to_series().alias(ends.name)
 
 
 def _setting(dtype: pl.BaseExtension, key: str) -> str:
+    """Return an entry of an extension type's metadata, or "" if there is none."""
     try:
         return str(json.loads(dtype.ext_metadata() or "")[key])
     except (ValueError, LookupError, TypeError):

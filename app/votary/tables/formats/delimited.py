@@ -1,4 +1,4 @@
-"""CSV and its relatives. Every cell is read as text.
+"""Reading CSV and its relatives. Every cell is read as text.
 
 Polars parses each block of lines that is plainly regular. It would pad a short line without a
 word and lose its place at a stray quote, so any other block goes through the csv module.
@@ -6,10 +6,10 @@ word and lose its place at a stray quote, so any other block goes through the cs
 
 import csv
 import re
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import polars as pl
 
@@ -22,11 +22,12 @@ from votary.tables.formats.header_detection import (
     Row,
     above_footnotes,
     detect_header,
+    extent,
     text_table,
     usual_width,
 )
 from votary.tables.formats.lines import LineReader
-from votary.tables.formats.prose import has_cells, is_prose
+from votary.tables.formats.prose import count_regular_lines, has_cells, is_prose
 from votary.tables.formats.table_file import TableFile
 from votary.tables.limits import MAX_LINE_BYTES
 from votary.tables.table import Table
@@ -34,196 +35,275 @@ from votary.tables.table import Table
 # In order of preference on a tie: commas often lie within cells, and the others seldom do.
 _SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "pipes", ",": "commas"}
 _SEPARATOR_LINE = re.compile(r'"?sep=([^"])"?[,;\t]*', re.IGNORECASE)
+# A quote opens a cell only at the cell's start; elsewhere it is a mark for inches.
+_QUOTED_CELL = re.compile(r'(?<![^\n,;\t| ])"[^"]*(?:""[^"]*)*"')
+_UNFINISHED_CELL = re.compile(r'(?<=[\n,;\t|])"[^"]*\Z')
 _MAX_LINES_PER_CELL = 1_000
+_SPARE_RETRIES = 10 * _MAX_LINES_PER_CELL
 _CELLS_PER_BLOCK = 2_000_000
+_MIN_WHOLE_SHARE = 0.9  # Of a record's lines, for the lines to pass for rows.
 
 csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_BYTES))  # A long text is one cell.
 
 
+class _Record(NamedTuple):
+    """One row, which takes several lines if a quoted cell holds a line break."""
+
+    lines: list[str]
+    cells: list[str]
+
+
+@dataclass
+class _Block:
+    """Some parsed lines. `broken` has a message for each row with the wrong number of cells."""
+
+    frame: pl.DataFrame
+    broken: dict[int, str] = field(default_factory=dict)
+    warnings: list[Notice] = field(default_factory=list)
+
+
 def read_delimited(file: TableFile) -> Iterator[Table]:
+    """Yield the rows of a delimited text in chunks."""
     with file.open_text() as text:
-        lines = LineReader(text, file.size)
-        separator = _find_separator(lines, file)
+        reader = LineReader(text, file.size)
+        separator = _find_separator(reader, file)
         if not (file.schema or file.options.separator):
-            _refuse_prose(lines, separator)
-        detected, widths = _read_header(lines, separator, file)
-        spelled = _SEPARATORS.get(separator, quoted(separator))
-        detected.notes.insert(0, f"Read as {file.encoding} text separated by {spelled}.")
-        if len(detected.cells) == 1:
-            detected.notes.append(
-                "There is only one column, which is not a table to learn from. "
-                "If there are more, give --separator."
-            )
-        width, blank_lines = len(detected.cells), 0
-        while block := lines.take(min(file.chunk_rows, _CELLS_PER_BLOCK // width)):
-            broken: dict[int, str] = {}
-            warnings: list[Notice] = []
-            frame = _parse_regular(block, separator, width)
-            if frame is None:
-                blank_lines += sum(not line.strip() for line in block)
-                lines.put_back(block)
-                frame, broken, warnings = _parse_irregular(
-                    lines, len(block), separator, width, widths
-                )
-            table = text_table(frame, detected, broken, separator)
+            _refuse_prose(reader, separator)
+        header, sound_widths = _read_header(reader, separator, file)
+        _add_notes(header, separator, file.encoding)
+
+        width = len(header.cells)
+        lines_per_block = min(file.chunk_rows, _CELLS_PER_BLOCK // width)
+        blank_lines = 0
+        while lines := reader.take(lines_per_block):
+            block = _parse_regular(lines, separator, width)
+            if block is None:
+                blank_lines += sum(not line.strip() for line in lines)
+                reader.put_back(lines)
+                block = _parse_irregular(reader, len(lines), separator, width, sound_widths)
+            table = text_table(block.frame, header, block.broken, separator)
             blank_lines += table.skipped
             file.limits.check_blank_lines(blank_lines)
-            yield replace(table, warnings=table.warnings + warnings, progress=lines.progress)
+            yield replace(table, warnings=table.warnings + block.warnings, progress=reader.progress)
 
 
-def _refuse_prose(lines: LineReader, separator: str) -> None:
-    lines.put_back(sample := lines.take(SAMPLE_ROWS))
+def _add_notes(header: DetectedHeader, separator: str, encoding: str) -> None:
+    separator_name = _SEPARATORS.get(separator, quoted(separator))
+    header.notes.insert(0, f"Read as {encoding} text separated by {separator_name}.")
+    if len(header.cells) == 1:
+        statement = "There is only one column, which is not a table to learn from."
+        remedy = Remedy("separator", advice="If there are more, give {}.")
+        header.notes.append(Notice.general(statement, "one_column", remedy))
+
+
+def _refuse_prose(reader: LineReader, separator: str) -> None:
+    sample = reader.take(SAMPLE_ROWS)
+    reader.put_back(sample)
     if is_prose(sample, separator):
+        statement = "This is not a table: its lines are running text, with no columns."
         remedy = Remedy("separator", advice="If it is one, give {}.")
-        fault = "This is not a table: its lines are running text, with no columns."
-        raise InputError(Notice(None, None, fault, "not_a_table", remedy=remedy))
+        raise InputError(Notice.general(statement, "not_a_table", remedy))
 
 
-def _find_separator(lines: LineReader, file: TableFile) -> str:
-    sample = lines.take(SAMPLE_ROWS)
-    if sample and (declared := _SEPARATOR_LINE.fullmatch(sample[0])) and declared[1].isascii():
-        lines.put_back(sample[1:])
+def _find_separator(reader: LineReader, file: TableFile) -> str:
+    """Return the user's separator, or that of Excel's `sep=` line, or else the likeliest."""
+    sample = reader.take(SAMPLE_ROWS)
+    declared = _SEPARATOR_LINE.fullmatch(sample[0]) if sample else None
+    if declared and declared[1].isascii():
+        reader.put_back(sample[1:])
         return file.options.separator or declared[1]
-    lines.put_back(sample)
-    if file.options.separator:
-        return file.options.separator
-    # A quote opens a cell only at its start; elsewhere it is a mark for inches.
-    text = re.sub(r'(?<![^\n,;\t| ])"[^"]*(?:""[^"]*)*"', "_", "\n".join(sample))
-    if len(sample) == SAMPLE_ROWS:  # It may end within a long cell.
-        text = re.sub(r'(?<=[\n,;\t|])"[^"]*\Z', "_", text)
-    bare = [line for line in text.split("\n") if line.strip()]
+    reader.put_back(sample)
+    return file.options.separator or _guess_separator(sample, file)
 
-    def regularity(separator: str) -> int:
-        counts = Counter(line.count(separator) for line in bare)
-        return max((times for count, times in counts.items() if count), default=0)
 
-    best = max(_SEPARATORS, key=regularity)
-    # Under the one name that a model needs, a semicolon is punctuation.
-    is_lone = file.schema and len(file.schema.reader.required) == 1
-    return best if regularity(best) and not (is_lone and best not in bare[0]) else ","
+def _guess_separator(sample: list[str], file: TableFile) -> str:
+    """Return the separator that the most lines have equally often, outside quotes."""
+    text = _QUOTED_CELL.sub("_", "\n".join(sample))
+    if len(sample) == SAMPLE_ROWS:  # The sample may end within a long cell.
+        text = _UNFINISHED_CELL.sub("_", text)
+    lines = [line for line in text.split("\n") if line.strip()]
+    best = max(_SEPARATORS, key=lambda separator: count_regular_lines(lines, separator))
+    if not count_regular_lines(lines, best):
+        return ","
+    needs_one_column = file.schema and len(file.schema.reader.required) == 1
+    if needs_one_column and best not in lines[0]:
+        return ","  # Under the one name that a model needs, a semicolon is punctuation.
+    return best
 
 
 def _read_header(
-    lines: LineReader, separator: str, file: TableFile
+    reader: LineReader, separator: str, file: TableFile
 ) -> tuple[DetectedHeader, range]:
-    """Take the lines above the data. Also returns how many cells a sound line may have."""
-    raw: list[list[str]] = []
-    rows: list[list[str]] = []
-    while len(rows) < SAMPLE_ROWS and (record := _take_record(lines, separator)):
-        raw.append(record[0])
-        rows.append(record[1])
-        file.limits.check_shape(0, len(record[1]))
-    detected = detect_header(rows, file.options, file.schema)
-    lines.put_back([line for record_lines in raw[detected.skip :] for line in record_lines])
-
-    body = [row for row in above_footnotes(rows[detected.skip :]) if any(row)]
-    written, width = len(detected.cells), usual_width(body)
-    named = max((place + 1 for place, cell in enumerate(detected.cells) if cell.strip()), default=0)
-    if width == written + 1 and _has_row_names(body, raw[detected.skip :]):
-        detected.cells.insert(0, "")
-        return detected, range(width, width + 1)
-    spare = [any(cell.strip() for cell in row[written:]) for row in body]
-    if named <= width < written or (width > written and 2 * sum(spare) < len(spare)):
-        detected.cells = (detected.cells + [""] * width)[:width]  # Separators trail on one side.
-    return detected, range(named or width, max(written, len(detected.cells)) + 1)
+    """Take the lines above the data. Return the header, and how many cells a sound row may have."""
+    records: list[_Record] = []
+    while len(records) < SAMPLE_ROWS:
+        record = _take_record(reader, separator)
+        if record is None:
+            break
+        file.limits.check_shape(0, len(record.cells))
+        records.append(record)
+    header = detect_header([record.cells for record in records], file.options, file.schema)
+    data = records[header.skip :]
+    reader.put_back([line for record in data for line in record.lines])
+    sound_widths = _fit_header(header, data)
+    return header, sound_widths
 
 
-def _has_row_names(body: list[Row], raw: list[list[str]]) -> bool:
-    """R's write.table gives its row names no heading. They are distinct, and quoted or counted."""
+def _fit_header(header: DetectedHeader, data: list[_Record]) -> range:
+    """Make the header as wide as the data, and return how many cells a sound row may have."""
+    rows = above_footnotes([record.cells for record in data])
+    body = [row for row in rows if any(row)]
+    body_width = usual_width(body)
+    header_width = len(header.cells)
+    named_width = extent(header.cells)
+    if body_width == header_width + 1 and _has_row_names(body, data):
+        header.cells.insert(0, "")
+        return range(body_width, body_width + 1)
+
+    # Separators may trail after the header alone, or after the rows alone.
+    overflowing_rows = sum(extent(row) > header_width for row in body)
+    header_trails = named_width <= body_width < header_width
+    rows_trail = body_width > header_width and 2 * overflowing_rows < len(body)
+    if header_trails or rows_trail:
+        header.cells = _padded(header.cells, body_width)
+    return range(named_width or body_width, max(header_width, len(header.cells)) + 1)
+
+
+def _has_row_names(body: list[Row], data: list[_Record]) -> bool:
+    """Return whether each row starts with a name that has no heading, as R's write.table writes.
+
+    Such names are distinct, and are quoted, counted or words.
+    """
     names = [row[0].strip() for row in body]
-    if len(set(names)) < len(names) or not any(row[-1].strip() for row in body):
+    if len(set(names)) < len(names):
         return False
-    if all(record[0].startswith('"') for record in raw if record[0]):
+    if not any(row[-1].strip() for row in body):
+        return False
+    first_lines = [record.lines[0] for record in data if record.lines[0]]
+    if all(line.startswith('"') for line in first_lines):
         return len(names) > 1 or names[0].isdecimal()
-    counted_rows = names == [str(number + 1) for number in range(len(names))]
-    return len(names) > 2 and (counted_rows or all(name[:1].isalpha() for name in names))
+    are_counted = names == [str(number + 1) for number in range(len(names))]
+    are_words = all(name[:1].isalpha() for name in names)
+    return len(names) > 2 and (are_counted or are_words)
 
 
-def _parse_regular(block: list[str], separator: str, width: int) -> pl.DataFrame | None:
+def _parse_regular(lines: list[str], separator: str, width: int) -> _Block | None:
     """Parse lines that each hold one whole row of the right width, or return None."""
-    text, lines = "\n".join(block), pl.Series(block)
     if separator == " ":
         return None
+    text = "\n".join(lines)
+    unquoted = pl.Series(lines)
     if '"' in text:
         mark = f"\\x{ord(separator):02x}"
         cell = f'(?:"(?:[^"]|"")*"|[^"{mark}]*)'
-        if not lines.str.contains(f"^{cell}(?:{mark}{cell})*$").all():
+        if not unquoted.str.contains(f"^{cell}(?:{mark}{cell})*$").all():
             return None
-        lines = lines.str.replace_all('"[^"]*"', "")
-    if not (lines.str.count_matches(separator, literal=True) == width - 1).all():
+        unquoted = unquoted.str.replace_all('"[^"]*"', "")
+    separator_counts = unquoted.str.count_matches(separator, literal=True)
+    if not (separator_counts == width - 1).all():
         return None
-    # Leading with names of our own keeps Polars from taking the first bytes for a zlib header.
+    # Leading with made-up names keeps Polars from taking the first bytes for a zlib header.
     names = separator.join(f'"{place}"' for place in range(width))
-    return pl.read_csv(f"{names}\n{text}\n".encode(), separator=separator, infer_schema=False)
+    content = f"{names}\n{text}\n".encode()
+    return _Block(pl.read_csv(content, separator=separator, infer_schema=False))
 
 
 def _parse_irregular(
-    lines: LineReader, count: int, separator: str, width: int, widths: range
-) -> tuple[pl.DataFrame, dict[int, str], list[Notice]]:
+    reader: LineReader, line_count: int, separator: str, width: int, sound_widths: range
+) -> _Block:
+    """Parse about `line_count` lines a record at a time, and note the rows that are broken."""
     rows: list[list[str]] = []
-    broken, warnings = {}, []
-    end = lines.number + count
-    while lines.number < end and (record := _take_record(lines, separator, widths)):
-        taken, cells = record
-        if width > 1 and not taken[0].strip(" "):
+    broken = {}
+    warnings = []
+    last_line = reader.number + line_count
+    while reader.number < last_line:
+        first_line = reader.number + 1
+        record = _take_record(reader, separator, sound_widths)
+        if record is None:
+            break
+        lines, cells = record
+        if width > 1 and not lines[0].strip(" "):
             continue
-        if len(taken) > 1 and _are_rows(taken, cells[:width], separator):
+        if len(lines) > 1 and _are_rows(lines, cells[:width], separator):
             doubt = (
-                f"Lines {lines.number - len(taken) + 1} to {lines.number} look like {len(taken)} "
-                "rows, but a pair of quotes makes them one. If those quotes are stray, remove them."
+                f"Lines {first_line} to {reader.number} look like {len(lines)} rows, but a pair "
+                "of quotes makes them one. If those quotes are stray, remove them."
             )
-            warnings.append(Notice(None, None, doubt, "stray_quotes"))
-        if "".join(cells if len(cells) not in widths else cells[width:]).strip():
+            warnings.append(Notice.general(doubt, "stray_quotes"))
+        misplaced = cells[width:] if len(cells) in sound_widths else cells
+        if "".join(misplaced).strip():
             broken[len(rows)] = (
-                f"Line {lines.number - len(taken) + 1} has {counted(len(cells), 'cell')} where "
-                f"{width} are expected: {quoted(taken[0])}. Check its separators and quotes."
+                f"Line {first_line} has {counted(len(cells), 'cell')} where {width} are "
+                f"expected: {quoted(lines[0])}. Check its separators and quotes."
             )
-            cells[width - 1 :] = [separator.join(cells[width - 1 :])]  # So that none is lost.
-        rows.append(cells if len(cells) == width else (cells + [""] * width)[:width])
-    schema = {str(place): pl.String for place in range(width)}
-    frame = pl.DataFrame(rows, schema, orient="row").select(pl.all().replace("", None))
-    return frame, broken, warnings[:MAX_PER_COLUMN]
+            cells[width - 1 :] = [separator.join(cells[width - 1 :])]  # So that no cell is lost.
+        rows.append(cells if len(cells) == width else _padded(cells, width))
+    types = {str(place): pl.String for place in range(width)}
+    frame = pl.DataFrame(rows, types, orient="row").select(pl.all().replace("", None))
+    return _Block(frame, broken, warnings[:MAX_PER_COLUMN])
 
 
-def _are_rows(lines: list[str], record: list[str], separator: str) -> bool:
-    """Whether the lines of one record would each be a whole row, were it not for the quotes."""
-    filled = [line.split(separator) for line in lines if line.strip()]
-    whole = [cells for cells in filled if len(cells) == len(record)]
-    if len(record) == 1 or len(whole) < 0.9 * len(filled):
+def _padded(cells: list[str], width: int) -> list[str]:
+    """Cut the cells to a width, or add blanks up to it."""
+    blanks = [""] * (width - len(cells))
+    return cells[:width] + blanks
+
+
+def _are_rows(lines: list[str], cells: list[str], separator: str) -> bool:
+    """Return whether the lines of one record would each be a whole row, but for the quotes."""
+    rows = [line.split(separator) for line in lines if line.strip()]
+    whole_rows = [row for row in rows if len(row) == len(cells)]
+    if len(cells) == 1 or len(whole_rows) < _MIN_WHOLE_SHARE * len(rows):
         return False
-    swallowed = "".join(cell for cell in record if "\n" in cell)
+    swallowed = "".join(cell for cell in cells if "\n" in cell)
     if has_cells(swallowed):
         return True
-    # An address or a poem may have as many commas by chance, but not its numbers alike.
-    shapes = {tuple(bool(parse_number(cell.strip('"'))) for cell in cells) for cells in whole}
-    is_terse = len(swallowed.split()) < 2 * len(record) * len(whole)
-    return (len(shapes) == 1 and any(*shapes)) or (is_terse and len(whole) > 3)
+    # An address or a poem may have as many commas by chance, but not numbers in the same places.
+    layouts = {_number_layout(row) for row in whole_rows}
+    if len(layouts) == 1 and any(layouts.pop()):
+        return True
+    is_terse = len(swallowed.split()) < 2 * len(cells) * len(whole_rows)
+    return is_terse and len(whole_rows) > 3
+
+
+def _number_layout(row: Row) -> tuple[bool, ...]:
+    return tuple(bool(parse_number(cell.strip('"'))) for cell in row)
 
 
 def _take_record(
-    lines: LineReader, separator: str, widths: range | None = None
-) -> tuple[list[str], list[str]] | None:
-    """The next row's lines and cells. A quote that is never closed spoils only its own line."""
-    if not (taken := lines.take(1)):
+    reader: LineReader, separator: str, sound_widths: range | None = None
+) -> _Record | None:
+    """Take the next record. A quote that is never closed spoils only its own line."""
+    lines = reader.take(1)
+    if not lines:
         return None
-    if '"' not in taken[0] and separator != " ":
-        return taken, taken[0].split(separator) if taken[0] else []
+    first_line = lines[0]
+    if '"' not in first_line and separator != " ":
+        return _Record(lines, first_line.split(separator) if first_line else [])
 
-    mark = re.escape(separator)
-
-    def feed() -> Iterator[str]:
-        # Spaces after a closing quote are padding, which the csv module would refuse.
-        yield re.sub(f'((?:^|{mark}) *"(?:[^"]|"")*+") +(?={mark}|$)', r"\1", taken[0]) + "\n"
-        # Without the second bound, an open quote on every line would take quadratic time.
-        reach = min(_MAX_LINES_PER_CELL, 10 * _MAX_LINES_PER_CELL + lines.number - lines.retried)
-        while len(taken) < reach and (more := lines.take(1)):
-            taken.extend(more)
-            yield more[0] + "\n"
+    def feed_lines() -> Iterator[str]:
+        """Yield lines for as long as the csv module asks, and keep them in `lines`."""
+        yield _without_padding(first_line, separator) + "\n"
+        # Without a bound on retries, an open quote on every line would take quadratic time.
+        retries_left = _SPARE_RETRIES + reader.number - reader.retried
+        while len(lines) < min(_MAX_LINES_PER_CELL, retries_left):
+            following = reader.take(1)
+            if not following:
+                return
+            lines.extend(following)
+            yield following[0] + "\n"
 
     with suppress(csv.Error):
-        cells = next(csv.reader(feed(), delimiter=separator, skipinitialspace=True, strict=True))
-        if len(taken) == 1 or widths is None or len(cells) in widths:
-            return taken, cells
-    lines.put_back(taken[1:])
-    lines.retried += len(taken) - 1
-    return taken[:1], taken[0].split(separator)
+        parser = csv.reader(feed_lines(), delimiter=separator, skipinitialspace=True, strict=True)
+        cells = next(parser)
+        if len(lines) == 1 or sound_widths is None or len(cells) in sound_widths:
+            return _Record(lines, cells)
+    reader.put_back(lines[1:])
+    reader.retried += len(lines) - 1
+    return _Record([first_line], first_line.split(separator))
+
+
+def _without_padding(line: str, separator: str) -> str:
+    """Remove the spaces after closing quotes, which the csv module would refuse."""
+    mark = re.escape(separator)
+    return re.sub(f'((?:^|{mark}) *"(?:[^"]|"")*+") +(?={mark}|$)', r"\1", line)

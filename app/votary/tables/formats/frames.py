@@ -1,5 +1,6 @@
-"""Tables that are already in memory: Polars and pandas frames, and lists of dicts."""
+"""Reading tables that are already in memory: Polars and pandas frames, and lists of dicts."""
 
+import math
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -17,43 +18,55 @@ from votary.tables.formats.objects import Cells, NamedCells, open_objects
 from votary.tables.limits import Limits
 from votary.tables.table import ColumnNames, Table
 
-_SPANS = ("interval", "period")  # pandas types that are best read as their text.
+_PANDAS_SPANS = ("interval", "period")  # Types that are best read as their text.
+_PANDAS_CATEGORIES = ("category", "dictionary")
+_WIDEST_NUMBER_BYTES = 8  # Polars has no long double.
+# The Python types that a column may mix, and the type that it then gets. The first match counts.
+_COLUMN_TYPES: list[tuple[set[type], type[pl.DataType]]] = [
+    ({str}, pl.String),
+    ({bool}, pl.Boolean),
+    ({int}, pl.Int64),
+    ({int, float}, pl.Float64),
+]
 
 
 def from_polars(frame: pl.DataFrame, limits: Limits, schema: Schema | None) -> Table:
+    """Read a Polars frame."""
     limits.check_shape(*frame.shape)
     table = from_columns(frame.columns, frame.get_columns(), limits, schema)
-    declared = [
+    categorical = [
         name for name, dtype in table.frame.schema.items() if dtype in (pl.Categorical, pl.Enum)
     ]
-    return replace(table, declared=dict.fromkeys(declared, "categorical"))
+    return replace(table, declared=dict.fromkeys(categorical, "categorical"))
 
 
 def from_pandas(frame: Any, limits: Limits, schema: Schema | None) -> Table:
-    """Converts column by column, since Polars' own conversion needs pyarrow."""
+    """Read a pandas frame, column by column, since Polars' own conversion needs pyarrow."""
     limits.check_shape(*frame.shape)
     columns = [frame.iloc[:, place] for place in range(frame.shape[1])]
-    table = from_columns(
-        frame.columns, [_from_pandas(column) for column in columns], limits, schema
-    )
+    cells = [_pandas_cells(column) for column in columns]
+    table = from_columns(frame.columns, cells, limits, schema)
     for place, name in enumerate(frame.index.names):
         if name is not None:
-            columns.append(level := frame.index.get_level_values(place).to_series())
-            table = with_index(table, name, _from_pandas(level), schema)
-    kinds = ("category", "dictionary")
-    return with_categories(table, (c.name for c in columns if str(c.dtype).startswith(kinds)))
+            level = frame.index.get_level_values(place).to_series()
+            columns.append(level)
+            table = with_index(table, name, _pandas_cells(level), schema)
+    categorical = [
+        column.name for column in columns if str(column.dtype).startswith(_PANDAS_CATEGORIES)
+    ]
+    return with_categories(table, categorical)
 
 
 def with_index(table: Table, key: object, cells: Cells, schema: Schema | None) -> Table:
     """Add a named index as the last column, unless that name is taken or is of no use."""
     index = from_columns([key], [cells], Limits())
+    if index.faults or index.derived:
+        return table
+    name = index.frame.columns[0]
     names = table.frame.columns
-    if (
-        index.faults
-        or index.derived
-        or Vocabulary(names).find(name := index.frame.columns[0]) is not None
-        or (schema and schema.reader.layout([name]).unknown)
-    ):
+    if Vocabulary(names).find(name) is not None:
+        return table
+    if schema and schema.reader.layout([name]).unknown:
         return table
     return replace(
         table,
@@ -65,23 +78,27 @@ def with_index(table: Table, key: object, cells: Cells, schema: Schema | None) -
 
 def with_categories(table: Table, keys: Iterable[object]) -> Table:
     """Record that pandas declares these columns to be categories."""
-    names = {tidy(_name(key)) for key in keys}
+    names = {tidy(_column_name(key)) for key in keys}
     return replace(table, declared=table.declared | dict.fromkeys(names, "categorical"))
 
 
-def _from_pandas(column: Any) -> Cells:
-    plain = isinstance(column.dtype, np.dtype)
-    if plain and column.dtype.kind in "biuf":
+def _pandas_cells(column: Any) -> Cells:
+    """Return a pandas column as a Polars series if its type allows, and otherwise as a list."""
+    is_numpy = isinstance(column.dtype, np.dtype)
+    if is_numpy and column.dtype.kind in "biuf":
         numbers = column.to_numpy()
-        usual = numbers.dtype.newbyteorder("=") if numbers.itemsize <= 8 else float
-        return pl.Series(numbers.astype(usual, copy=False))
-    if plain and column.dtype.kind == "M":
+        if numbers.itemsize > _WIDEST_NUMBER_BYTES:
+            return pl.Series(numbers.astype(float))
+        native_type = numbers.dtype.newbyteorder("=")
+        return pl.Series(numbers.astype(native_type, copy=False))
+    if is_numpy and column.dtype.kind == "M":
         return pl.Series(column.to_numpy().astype("datetime64[us]"))
     if column.dtype.kind == "m":
         return pl.Series(column.astype("timedelta64[us]").to_numpy())
     if hasattr(column.dtype, "pyarrow_dtype"):  # Not all of Arrow's types convert to NumPy's.
         return list(column.array.__arrow_array__().to_pylist())
-    if str(getattr(column.dtype, "categories", column).dtype).startswith(_SPANS):
+    values = getattr(column.dtype, "categories", column)
+    if str(values.dtype).startswith(_PANDAS_SPANS):
         column = column.astype(str).where(column.notna())
     return list(column.astype(object).where(column.notna(), None).tolist())
 
@@ -89,11 +106,11 @@ def _from_pandas(column: Any) -> Cells:
 def from_records(
     records: Sequence[object], limits: Limits, schema: Schema | None, keys: Iterable[Any] = ()
 ) -> Table:
-    """A key that a record lacks is a missing value. `keys` are columns known to exist."""
+    """Read mappings, where an absent key is a missing value. `keys` are columns known to exist."""
     names = dict.fromkeys(keys)
     rows: list[Mapping[Any, Any]] = []
     for index, record in enumerate(records):
-        if not isinstance(record, dict | Mapping):
+        if not isinstance(record, dict | Mapping):  # A dict is much quicker to recognise.
             message = "A row must be an object keyed by column name."
             raise InputError.from_notices([Notice(index, None, message, "bad_row")])
         if not record.keys() <= names.keys():
@@ -104,69 +121,83 @@ def from_records(
     if any(key != first for key, first in spellings.items()):
         names = dict.fromkeys(spellings.values())
         rows = [{spellings[key]: cell for key, cell in row.items()} for row in rows]
-    return from_columns(names, [[row.get(name) for row in rows] for name in names], limits, schema)
+    columns = [[row.get(name) for row in rows] for name in names]
+    return from_columns(names, columns, limits, schema)
 
 
 def _first_spellings(keys: Collection[Any], rows: Sequence[Mapping[Any, Any]]) -> dict[Any, Any]:
-    """Keys such as 'Price' and 'price' are one column, unless some record has both."""
-    alike: dict[str, list[Any]] = {}
+    """Map each key to its column. 'Price' and 'price' are one, unless some record has both."""
+    groups: dict[str, list[Any]] = {}
     for key in keys:
-        alike.setdefault(fold_text(str(key)), []).append(key)
+        groups.setdefault(fold_text(str(key)), []).append(key)
     spellings = {key: key for key in keys}
-    for group in alike.values():
-        if len(group) > 1 and all(sum(key in row for key in group) < 2 for row in rows):
+    for group in groups.values():
+        if len(group) > 1 and not any(_has_several(row, group) for row in rows):
             spellings |= dict.fromkeys(group, group[0])
     return spellings
+
+
+def _has_several(row: Mapping[Any, Any], keys: list[Any]) -> bool:
+    return sum(key in row for key in keys) > 1
 
 
 def from_columns(
     keys: Iterable[object], columns: Sequence[Cells], limits: Limits, schema: Schema | None = None
 ) -> Table:
-    plain = (plain_type(cells) if isinstance(cells, pl.Series) else cells for cells in columns)
-    named = [NamedCells(_name(key), cells) for key, cells in zip(keys, plain, strict=True)]
+    """Read columns, each a Polars series or a sequence of Python values."""
+    named = []
+    for key, cells in zip(keys, columns, strict=True):
+        plain_cells = plain_type(cells) if isinstance(cells, pl.Series) else cells
+        named.append(NamedCells(_column_name(key), plain_cells))
     opened = open_objects(named, schema, limits)
-    header = ColumnNames.from_cells([_name(column.name) for column in opened])
-    by_name = dict(zip(header.names, opened, strict=True))
+    header = ColumnNames.from_cells([_column_name(column.name) for column in opened])
+
+    series = []
     faults: list[Notice] = []
-    series = [  # Polars would take a generator of over 1,000 for rows.
-        plain_type(cells).alias(name)
-        if isinstance(cells, pl.Series)
-        else _series(name, cells, faults)
-        for name, (_, cells, _) in by_name.items()
-    ]
-    derived = frozenset(name for name, column in by_name.items() if column.depth)
-    return Table(pl.DataFrame(series), header, faults=faults, derived=derived)
+    derived = set()
+    for name, column in zip(header.names, opened, strict=True):
+        if isinstance(column.cells, pl.Series):
+            series.append(plain_type(column.cells).alias(name))
+        else:
+            series.append(_to_series(name, column.cells, faults))
+        if column.depth:
+            derived.add(name)
+    return Table(pl.DataFrame(series), header, faults=faults, derived=frozenset(derived))
 
 
-def _name(key: object) -> str:
+def _column_name(key: object) -> str:
     try:
         return as_text(str(key))
     except CellError as error:
         raise InputError(f"The column name {error}") from None
 
 
-def _series(name: str, cells: Sequence[Any], faults: list[Notice]) -> pl.Series:
-    """A typed column if the cells agree on a type, and otherwise their text."""
-    kinds = set(map(type, cells)) - {type(None)}
-    if any(issubclass(kind, np.number | np.bool_) for kind in kinds):
+def _to_series(name: str, cells: Sequence[Any], faults: list[Notice]) -> pl.Series:
+    """Return a typed column if the cells agree on a type, and otherwise their text."""
+    types = _types_in(cells)
+    if any(issubclass(cell_type, np.number | np.bool_) for cell_type in types):
         cells = [_unboxed(cell) for cell in cells]
-        kinds = set(map(type, cells)) - {type(None)}
-    for allowed, dtype in (
-        ({str}, pl.String),
-        ({bool}, pl.Boolean),
-        ({int}, pl.Int64),
-        ({int, float}, pl.Float64),
-    ):
-        if kinds <= allowed:
+        types = _types_in(cells)
+    for allowed_types, dtype in _COLUMN_TYPES:
+        if types <= allowed_types:
             try:
                 return pl.Series(name, cells, dtype)
             except (OverflowError, TypeError, UnicodeError):
                 break
+    return _to_text_series(name, cells, faults)
+
+
+def _types_in(cells: Sequence[Any]) -> set[type]:
+    return set(map(type, cells)) - {type(None)}
+
+
+def _to_text_series(name: str, cells: Sequence[Any], faults: list[Notice]) -> pl.Series:
+    """Return the cells as text. One that has no text becomes a gap, and is added to `faults`."""
     texts: list[str | None] = []
     for row, cell in enumerate(cells):
+        is_gap = cell is None or (isinstance(cell, float) and math.isnan(cell))
         try:
-            gap = cell is None or (isinstance(cell, float) and cell != cell)
-            texts.append(None if gap else _unmistakable(cell))
+            texts.append(None if is_gap else _unmistakable_text(cell))
         except CellError as error:
             faults.append(error.at(row, name))
             texts.append(None)
@@ -174,13 +205,16 @@ def _series(name: str, cells: Sequence[Any], faults: list[Notice]) -> pl.Series:
 
 
 def _unboxed(cell: object) -> object:
-    """NumPy counts a duration as an integer, and its `item` would drop the unit."""
+    """Return a NumPy number as Python's."""
+    # NumPy counts a duration as an integer, and `item` would drop its unit.
     if isinstance(cell, np.number | np.bool_) and not isinstance(cell, np.timedelta64):
         return cell.item()
     return cell
 
 
-def _unmistakable(cell: object) -> str:
-    """The number 1.234 becomes 1.2340, which no decimal comma nearby can turn into thousands."""
+def _unmistakable_text(cell: object) -> str:
+    """Write 1.234 as 1.2340, which no decimal comma nearby can turn into thousands."""
     text = as_text(cell)
-    return f"{text}0" if isinstance(cell, float) and re.match(AMBIGUOUS_POINT, text) else text
+    if isinstance(cell, float) and re.match(AMBIGUOUS_POINT, text):
+        return f"{text}0"
+    return text

@@ -1,31 +1,45 @@
-"""Finds the header among the first rows of a sheet or a text file, and tidies what lies below."""
+"""Finding the header among the first rows of a sheet or a text, and tidying what lies below."""
 
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise, zip_longest
+from typing import NamedTuple
 
 import polars as pl
 
-from votary.errors import InputError, Notice, counted
+from votary.errors import InputError, Notice, Remedy, counted
 from votary.schema import Schema
 from votary.schema.dates import parse_date
 from votary.schema.numbers import parse_number
 from votary.schema.spelling import Vocabulary, is_number_gap
 from votary.tables.limits import Limits
 from votary.tables.options import ReadOptions
-from votary.tables.table import ColumnNames, Table, made_up_name
+from votary.tables.table import MADE_UP_PREFIX, ColumnNames, Table
 
 SAMPLE_ROWS = 100
-_MAX_TITLES = 30
 PADDING = " \t\ufeff\u00a0\x1a"
-_SKIPPED = Notice(None, None, "Repeated headers are skipped.", "skipped_rows")
+
+_MAX_TITLES = 30
+_MIN_TABLE_ROWS = 4  # So many wide rows together show that a table lies above footnotes.
+_JUDGED_CELLS = 12  # The last cells of a column, which tell whether it holds values.
+_FIRST_YEAR = 1900
+_LAST_YEAR = 2100
+
+_SKIPPED_HEADERS = Notice.general("Repeated headers are skipped.", "skipped_rows")
+_MADE_UP_NAMES = Notice.general(
+    "There is no header, so the columns are named column_1, column_2 and so on.",
+    "no_header",
+    Remedy("header", (True,), advice="If the first row is one, give {}."),
+)
 
 Row = Sequence[str]
 
 
 @dataclass
 class DetectedHeader:
+    """A table's header, and where its data starts."""
+
     cells: list[str]  # The header as written; blanks if there is none.
     skip: int  # How many rows come before the data.
     notes: list[str | Notice] = field(default_factory=list)
@@ -34,111 +48,151 @@ class DetectedHeader:
 
 
 def detect_header(
-    rows: Sequence[Row], options: ReadOptions, schema: Schema | None
+    sample: Sequence[Row], options: ReadOptions, schema: Schema | None
 ) -> DetectedHeader:
     """Look for the header in the first rows of a table. Blank rows may be among them."""
-    places = [place for place, row in enumerate(above_footnotes(rows)) if _filled(row)]
+    places = [place for place, row in enumerate(above_footnotes(sample)) if _count_filled(row)]
     if not places:
         raise InputError("The table is empty.")
-    rows = [rows[place] for place in places]
-    Limits().check_shape(0, max(_extent(row) for row in rows))
-    named = _row_of_names(rows, schema) if schema and options.header is not False else None
-    start = _first_row(rows, places) if named is None else named
-    notes = [f"Skipped {counted(start, 'title row')} at the top."] if start else []
-    has_header = options.header
-    if has_header is None:
-        expected = not (schema and _trained_without_header(schema))
-        has_header = named is not None or (expected and _is_header(rows[start], rows[start + 1 :]))
-    if has_header:
-        return DetectedHeader(
-            list(rows[start]), places[start] + 1, notes, keeps_blanks=bool(schema)
-        )
+    rows = [sample[place] for place in places]
+    Limits().check_shape(0, max(extent(row) for row in rows))
 
-    if schema:  # A line as wide as the table is a row, however few of its cells are filled.
-        width = usual_width(rows[start:])
-        start = next((place for place in range(start) if len(rows[place]) == width), start)
-        notes = [f"Skipped {counted(start, 'title row')} at the top."] if start else []
-    skip = 0 if schema and not start else places[start]
-    detected = DetectedHeader(
-        [""] * usual_width(rows[start:]), skip, notes, keeps_blanks=bool(schema)
-    )
-    if schema and (names := schema.reader.names_for(len(detected.cells))):
-        detected.cells = names
-        message = "There is no header, so the columns are taken in the model's order."
-        if options.header is None and not _trained_without_header(schema):
-            detected.warnings.append(Notice(None, None, message, "assumed_order"))
+    row_of_names = None
+    if schema and options.header is not False:
+        row_of_names = _find_row_of_names(rows, schema)
+    start = _find_first_row(rows, places) if row_of_names is None else row_of_names
+
+    if options.header is not None:
+        has_header = options.header
+    elif row_of_names is not None:
+        has_header = True
+    elif schema and _trained_without_header(schema):
+        has_header = False
     else:
-        message = (
-            "There is no header, so the columns are named column_1, column_2 and so on. "
-            "If the first row is one, give --header."
-        )
-    detected.notes.append(message)
-    return detected
+        has_header = _is_header(rows[start], rows[start + 1 :])
+
+    if has_header:
+        skip = places[start] + 1
+        notes = _title_notes(start)
+        return DetectedHeader(list(rows[start]), skip, notes, keeps_blanks=bool(schema))
+    if schema:
+        return _header_from_model(rows, places, start, options, schema)
+    blanks = [""] * usual_width(rows[start:])
+    return DetectedHeader(blanks, places[start], [*_title_notes(start), _MADE_UP_NAMES])
+
+
+def _header_from_model(
+    rows: Sequence[Row], places: Sequence[int], start: int, options: ReadOptions, schema: Schema
+) -> DetectedHeader:
+    """Give a table without a header the model's names, if it has the right number of columns."""
+    # A line as wide as the table is a row, however few of its cells are filled.
+    width = usual_width(rows[start:])
+    start = next((place for place in range(start) if len(rows[place]) == width), start)
+    blanks = [""] * usual_width(rows[start:])
+    skip = places[start] if start else 0
+    header = DetectedHeader(blanks, skip, _title_notes(start), keeps_blanks=True)
+    names = schema.reader.names_for(len(blanks))
+    if not names:
+        header.notes.append(_MADE_UP_NAMES)
+        return header
+    header.cells = names
+    statement = "There is no header, so the columns are taken in the model's order."
+    header.notes.append(statement)
+    if options.header is None and not _trained_without_header(schema):
+        header.warnings.append(Notice.general(statement, "assumed_order"))
+    return header
+
+
+def _title_notes(titles: int) -> list[str | Notice]:
+    return [f"Skipped {counted(titles, 'title row')} at the top."] if titles else []
 
 
 def above_footnotes(rows: Sequence[Row]) -> Sequence[Row]:
-    """Without the closing lines that hold one cell, which may outnumber a short table's rows."""
-    wide = [place for place, row in enumerate(rows) if _filled(row) > 1]
-    is_table = len(wide) > 3 and wide[-1] - wide[-4] == 3
-    return rows[: wide[-1] + 1] if is_table else rows
+    """Drop the closing lines that hold one cell, which may outnumber a short table's rows."""
+    wide_places = [place for place, row in enumerate(rows) if _count_filled(row) > 1]
+    if len(wide_places) < _MIN_TABLE_ROWS:
+        return rows
+    end = wide_places[-1] + 1
+    are_together = wide_places[-_MIN_TABLE_ROWS] == end - _MIN_TABLE_ROWS
+    return rows[:end] if are_together else rows
 
 
 def usual_width(rows: Sequence[Row]) -> int:
-    widths = Counter(len(row) for row in rows if _filled(row))
+    """Return the commonest number of cells in the rows that are not blank."""
+    widths = Counter(len(row) for row in rows if _count_filled(row))
     return max(widths, key=widths.__getitem__, default=0)
+
+
+def extent(row: Row) -> int:
+    """Return a row's width without the blank cells at its end."""
+    width = len(row)
+    while width and not row[width - 1].strip():
+        width -= 1
+    return width
 
 
 def text_table(
     frame: pl.DataFrame,
-    detected: DetectedHeader,
+    header: DetectedHeader,
     broken: dict[int, str],
     separator: str | None = None,
 ) -> Table:
-    """Name the columns of text cells, and drop the rows that repeat the header or are blank."""
-    header = ColumnNames.from_cells(detected.cells)
-    frame = frame.rename(dict(zip(frame.columns, header.names, strict=True)))
-    warnings = list(detected.warnings)
-    if len(spare := _spare_rows(frame, detected, list(broken))):
-        frame = frame.filter(~pl.int_range(pl.len()).is_in(spare.implode()))
-        if spare[0] < frame.height:  # The predictions below it no longer line up with the file.
-            warnings.append(_SKIPPED)
-        shifts = spare.search_sorted(pl.Series(list(broken), dtype=spare.dtype))
+    """Name the columns of text cells, and drop the rows that repeat the header or are blank.
+
+    `broken` has a message for each row with the wrong number of cells.
+    """
+    names = ColumnNames.from_cells(header.cells)
+    frame = frame.rename(dict(zip(frame.columns, names.names, strict=True)))
+    warnings = list(header.warnings)
+    spare_rows = _find_spare_rows(frame, header, list(broken))
+    if len(spare_rows):
+        is_spare = pl.int_range(pl.len()).is_in(spare_rows.implode())
+        frame = frame.filter(~is_spare)
+        if spare_rows[0] < frame.height:  # Later predictions no longer line up with the file.
+            warnings.append(_SKIPPED_HEADERS)
+        shifts = spare_rows.search_sorted(pl.Series(list(broken), dtype=spare_rows.dtype))
         broken = {row - shift: broken[row] for row, shift in zip(broken, shifts, strict=True)}
-    faults = [Notice(row, None, message, "bad_row") for row, message in broken.items()]
     return Table(
         frame,
-        header,
-        detected.notes,
-        faults,
-        warnings,
-        len(spare),
+        names,
+        notes=header.notes,
+        faults=[Notice(row, None, message, "bad_row") for row, message in broken.items()],
+        warnings=warnings,
+        skipped=len(spare_rows),
         typed=False,
         separator=separator,
     )
 
 
 def blank_rows(frame: pl.DataFrame) -> pl.Series:
-    return _rows_like(frame, [[""] * frame.width])
+    """Return the positions of the rows in which every cell is blank."""
+    return _find_rows_like(frame, [[""] * frame.width])
 
 
-def _spare_rows(frame: pl.DataFrame, detected: DetectedHeader, broken: list[int]) -> pl.Series:
-    patterns: list[Row] = [detected.cells] if _filled(detected.cells) else []
-    patterns += [] if detected.keeps_blanks else [[""] * frame.width]
-    rows = _rows_like(frame, patterns)
+def _find_spare_rows(frame: pl.DataFrame, header: DetectedHeader, broken: list[int]) -> pl.Series:
+    """Return the positions of the rows to drop. A broken row stays, to be reported."""
+    patterns: list[Row] = []
+    if _count_filled(header.cells):
+        patterns.append(header.cells)
+    if not header.keeps_blanks:
+        patterns.append([""] * frame.width)
+    rows = _find_rows_like(frame, patterns)
     return rows.filter(~rows.is_in(broken)) if len(rows) else rows
 
 
-def _rows_like(frame: pl.DataFrame, patterns: list[Row]) -> pl.Series:
-    """The rows that equal a pattern. The first column rules out nearly all others."""
-    found, leading = [pl.Series(dtype=pl.Int64)], _stripped(frame.to_series())
-    for first, *others in patterns:
-        rows = (leading == first.strip()).arg_true().cast(pl.Int64)
-        for place, wanted in enumerate(others, start=1):
+def _find_rows_like(frame: pl.DataFrame, patterns: list[Row]) -> pl.Series:
+    """Return the positions of the rows that equal a pattern."""
+    matches = [pl.Series(dtype=pl.Int64)]
+    first_column = _stripped(frame.to_series())  # It rules out nearly every row.
+    for first_cell, *other_cells in patterns:
+        rows = (first_column == first_cell.strip()).arg_true().cast(pl.Int64)
+        for place, wanted in enumerate(other_cells, start=1):
             if rows.is_empty():
                 break
-            rows = rows.filter(_stripped(frame.to_series(place).gather(rows)) == wanted.strip())
-        found.append(rows)
-    return pl.concat(found).sort()
+            cells = _stripped(frame.to_series(place).gather(rows))
+            rows = rows.filter(cells == wanted.strip())
+        matches.append(rows)
+    return pl.concat(matches).sort()
 
 
 def _stripped(cells: pl.Series) -> pl.Series:
@@ -146,105 +200,150 @@ def _stripped(cells: pl.Series) -> pl.Series:
 
 
 def _trained_without_header(schema: Schema) -> bool:
-    return all(column.name.startswith(made_up_name(0)[:-1]) for column in schema.columns)
+    return all(column.name.startswith(MADE_UP_PREFIX) for column in schema.columns)
 
 
-def _row_of_names(rows: Sequence[Row], schema: Schema) -> int | None:
-    """The row that names the most of a model's columns, if one names at least half."""
+def _find_row_of_names(rows: Sequence[Row], schema: Schema) -> int | None:
+    """Return the row that names the most of a model's columns, if one names at least half."""
     names = Vocabulary([column.name for column in schema.columns])
-    scores = [len({names.find(cell) for cell in row} - {None}) for row in rows[:_MAX_TITLES]]
-    return scores.index(max(scores)) if 2 * max(scores) >= len(schema.reader.required) else None
+    counts = []
+    for row in rows[:_MAX_TITLES]:
+        matches = {names.find(cell) for cell in row}
+        counts.append(len(matches - {None}))
+    most = max(counts)
+    return counts.index(most) if 2 * most >= len(schema.reader.required) else None
 
 
-def _first_row(rows: Sequence[Row], places: Sequence[int]) -> int:
-    """Where the table starts, below any titles. `places` shows where blank rows were."""
+def _find_first_row(rows: Sequence[Row], places: Sequence[int]) -> int:
+    """Return where the table starts, below any titles. `places` shows where blank rows were."""
     body = rows[min(len(rows) // 2, _MAX_TITLES) :]
-    used = sorted(_filled(row) for row in body)[len(body) * 3 // 4]
-    width = min(usual_width(body), max(_extent(row) for row in body))
+    filled_counts = sorted(_count_filled(row) for row in body)
+    usually_filled = filled_counts[len(body) * 3 // 4]  # The upper quartile.
+    width = min(usual_width(body), max(extent(row) for row in body))
+
     start = None
     for place, row in enumerate(rows[: min(_MAX_TITLES, len(rows) - 1)]):
-        spans = _extent(row) >= width or (_extent(row) == width - 1 and _filled(row) > 1)
-        if spans and _is_surely_header(row, rows[place + 1 :]):
-            # Of two such rows, the second holds units, unless it is fuller or set apart.
-            if start is None or (
-                row != rows[start]
-                and (
-                    _filled(row) > _filled(rows[start])
-                    or places[place] > places[place - 1] + 1
-                    or rows[start][0].startswith("# ")
-                )
-            ):
+        spans_table = _spans(row, width)
+        is_mostly_filled = 2 * _count_filled(row) > usually_filled
+        if spans_table and _is_surely_header(row, rows[place + 1 :]):
+            is_set_apart = places[place] > places[place - 1] + 1
+            if start is None or _replaces_header(row, rows[start], is_set_apart):
                 start = place
-        elif _is_like_data(row, body) or (spans and is_value(row[0])):
+        elif _is_like_data(row, body) or (spans_table and is_value(row[0])):
             break
-        elif 2 * _filled(row) > used and spans and start is None and len(row) >= width:
+        elif start is None and is_mostly_filled and spans_table and len(row) >= width:
             return place
     if start is not None:
         return start
-    full = (
-        place
-        for place, row in enumerate(rows[:_MAX_TITLES])
-        if 2 * (_filled(row) + (not row[0].strip())) > used or _is_like_data(row, body)
-    )
-    return next(full, 0) if len(rows) > 2 else 0
+    if len(rows) <= 2:
+        return 0
+    return _find_first_full_row(rows, body, usually_filled)
+
+
+def _spans(row: Row, width: int) -> bool:
+    """Return whether a row reaches across the table, or has several cells and is one short."""
+    row_extent = extent(row)
+    return row_extent >= width or (row_extent == width - 1 and _count_filled(row) > 1)
+
+
+def _replaces_header(row: Row, earlier: Row, is_set_apart: bool) -> bool:
+    """Return whether the later of two rows like headers is the header. Mostly it holds units."""
+    if row == earlier:
+        return False
+    is_fuller = _count_filled(row) > _count_filled(earlier)
+    follows_comment = earlier[0].startswith("# ")
+    return is_fuller or is_set_apart or follows_comment
+
+
+def _find_first_full_row(rows: Sequence[Row], body: Sequence[Row], usually_filled: int) -> int:
+    for place, row in enumerate(rows[:_MAX_TITLES]):
+        filled = _count_filled(row)
+        if not row[0].strip():  # The heading of an index is often blank.
+            filled += 1
+        if 2 * filled > usually_filled or _is_like_data(row, body):
+            return place
+    return 0
 
 
 def _is_like_data(row: Row, body: Sequence[Row]) -> bool:
-    """Whether a sparse row is a record with gaps rather than a title."""
+    """Return whether a sparse row is a record with gaps rather than a title."""
+    if len(row) != usual_width(body):
+        return False
     pairs = zip(row, _columns(body), strict=False)
-    return len(row) == usual_width(body) and all(
-        (is_value(cell) and holds_values(column)) or cell in column
-        for cell, column in pairs
-        if cell.strip()
-    )
+    return all(_fits_column(cell, column) for cell, column in pairs if cell.strip())
 
 
-def _evidence(row: Row, body: Sequence[Row]) -> tuple[list[str], list[bool]]:
-    """A row's cells above numbers or dates; and for each above categories, whether it is one."""
-    above_values, recurs = [], []
+def _fits_column(cell: str, column: Row) -> bool:
+    return (is_value(cell) and holds_values(column)) or cell in column
+
+
+class _Evidence(NamedTuple):
+    """How the cells of a row that may be a header compare with the columns below them."""
+
+    above_values: list[str]  # The cells above numbers or dates.
+    recurs: list[bool]  # For each cell above categories, whether it is one of them.
+
+    @property
+    def words(self) -> int:
+        """How many of the cells above values are not values themselves."""
+        return sum(not is_value(cell) for cell in self.above_values)
+
+
+def _gather_evidence(row: Row, body: Sequence[Row]) -> _Evidence:
+    above_values = []
+    recurs = []
     for cell, column in zip(row, _columns(body), strict=False):
         if is_number_gap(cell):
             continue
         if holds_values(column):
             above_values.append(cell)
-        elif 2 * len(set(column)) <= len(column):
+        elif _holds_categories(column):
             recurs.append(cell in column)
     if above_values and row in body:  # Joined files repeat their header.
-        return _evidence(row, [other for other in body if other != row])
-    return above_values, recurs
+        return _gather_evidence(row, [other for other in body if other != row])
+    return _Evidence(above_values, recurs)
 
 
 def _is_surely_header(row: Row, body: Sequence[Row]) -> bool:
-    """A header has words above numbers, and words that the categories below do not repeat."""
-    above_values, recurs = _evidence(row, body)
-    words = sum(not is_value(cell) for cell in above_values)
-    return not any(recurs) and (2 * words > len(above_values) if above_values else len(recurs) > 1)
+    """Return whether a row has words above values, and words that no category below repeats."""
+    evidence = _gather_evidence(row, body)
+    if any(evidence.recurs):
+        return False
+    if evidence.above_values:
+        return 2 * evidence.words > len(evidence.above_values)
+    return len(evidence.recurs) > 1
 
 
 def _is_header(row: Row, body: Sequence[Row]) -> bool:
-    """Whether the first row of a table is likelier its header than its first record."""
+    """Return whether the first row of a table is likelier its header than its first record."""
     if not body:
         return not any(is_value(cell) for cell in row)
-    above_values, recurs = _evidence(row, body)
-    if words := sum(not is_value(cell) for cell in above_values):
-        return 2 * words >= len(above_values) or not any(recurs)
+    evidence = _gather_evidence(row, body)
+    above_values, recurs = evidence
     if not above_values:
         return 2 * sum(recurs) <= len(recurs)
-    return not any(recurs) and not _all_recur(row, body) and _are_names(above_values, len(recurs))
+    words = evidence.words
+    if words:
+        return 2 * words >= len(above_values) or not any(recurs)
+    if any(recurs) or _all_recur(row, body):
+        return False
+    return _are_numbers_names(above_values, beside_new_words=bool(recurs))
 
 
 def _all_recur(row: Row, body: Sequence[Row]) -> bool:
     return all(cell in column for cell, column in zip(row, _columns(body), strict=False))
 
 
-def _are_names(cells: Row, new_words: int) -> bool:
-    """Numbers can be names: pandas writes 0, 1, 2 for want of others, and years head columns."""
-    numbers = [number.value(".") for cell in cells if (number := parse_number(cell))]
+def _are_numbers_names(cells: Row, *, beside_new_words: bool) -> bool:
+    """Return whether rising numbers are names, as years are, and pandas' 0, 1, 2."""
+    parsed = [parse_number(cell) for cell in cells]
+    numbers = [number.value(".") for number in parsed if number]
     if len(numbers) < 2 or any(first >= second for first, second in pairwise(numbers)):
         return False
-    years = all(cell.isdecimal() for cell in cells) and 1900 <= numbers[0] <= numbers[-1] <= 2100
-    positions = list(cells) == [str(place) for place in range(len(cells))]
-    return years or positions or (new_words > 0 and len(numbers) > 2)
+    are_whole = all(cell.isdecimal() for cell in cells)
+    are_years = are_whole and _FIRST_YEAR <= numbers[0] <= numbers[-1] <= _LAST_YEAR
+    are_positions = list(cells) == [str(place) for place in range(len(cells))]
+    return are_years or are_positions or (beside_new_words and len(numbers) > 2)
 
 
 def _columns(rows: Sequence[Row]) -> list[tuple[str, ...]]:
@@ -252,17 +351,21 @@ def _columns(rows: Sequence[Row]) -> list[tuple[str, ...]]:
 
 
 def holds_values(column: Row) -> bool:
-    cells = [cell for cell in column[-12:] if not is_number_gap(cell)]
+    """Return whether a column is mostly numbers or dates."""
+    cells = [cell for cell in column[-_JUDGED_CELLS:] if not is_number_gap(cell)]
     return 2 * sum(map(is_value, cells)) > len(cells)
 
 
+def _holds_categories(column: Row) -> bool:
+    return 2 * len(set(column)) <= len(column)
+
+
 def is_value(cell: str) -> bool:
-    return bool(parse_number(cell)) or any(parse_date(cell, first) for first in (True, False))
+    """Return whether a cell is a number or a date."""
+    if parse_number(cell):
+        return True
+    return any(parse_date(cell, day_first) for day_first in (True, False))
 
 
-def _filled(row: Row) -> int:
+def _count_filled(row: Row) -> int:
     return sum(bool(cell.strip()) for cell in row)
-
-
-def _extent(row: Row) -> int:
-    return next((len(row) - back for back, cell in enumerate(row[::-1]) if cell.strip()), 0)

@@ -5,12 +5,15 @@ from io import TextIOWrapper
 from typing import IO, cast
 
 from votary.errors import TooLargeError
+from votary.tables.formats.table_file import BYTE_ORDER_MARK
 from votary.tables.limits import MAX_LINE_BYTES
 
-_BLOCK = 2**18
+_BLOCK_CHARACTERS = 2**18
 
 
 class LineReader:
+    """A reader of the lines of a text that takes `size` bytes."""
+
     def __init__(self, text: TextIOWrapper, size: int) -> None:
         self.number = 0  # Of the last line taken, counting from 1.
         self.retried = 0  # Lines read in vain, in search of a closing quote.
@@ -21,27 +24,35 @@ class LineReader:
 
     @property
     def progress(self) -> float:
-        return min(cast(IO[bytes], self._text.buffer).tell() / self._size, 1.0)
+        """The share of the bytes that has been read."""
+        position = cast(IO[bytes], self._text.buffer).tell()
+        return min(position / self._size, 1.0)
 
     def take(self, count: int) -> list[str]:
-        """Up to `count` lines, without their endings."""
+        """Take up to `count` lines, without their endings."""
         while len(self._waiting) < count and self._read_block():
             pass
-        take = self._waiting.popleft
-        lines = [take() for _ in range(min(count, len(self._waiting)))]
+        next_line = self._waiting.popleft
+        lines = [next_line() for _ in range(min(count, len(self._waiting)))]
         self.number += len(lines)
         return lines
 
     def put_back(self, lines: list[str]) -> None:
+        """Make the lines that were last taken the next to be taken."""
         self._waiting.extendleft(reversed(lines))
         self.number -= len(lines)
 
     def _read_block(self) -> bool:
-        block, rest = self._text.read(_BLOCK), self._text.readline(MAX_LINE_BYTES)
-        if len(rest) == MAX_LINE_BYTES:
+        """Read some more whole lines, and return whether there were any."""
+        block = self._text.read(_BLOCK_CHARACTERS)
+        rest_of_line = self._text.readline(MAX_LINE_BYTES)
+        if len(rest_of_line) == MAX_LINE_BYTES:
             raise TooLargeError(f"A line is over the limit of {MAX_LINE_BYTES:,} characters.")
         if not self._started:
-            block, self._started = block.lstrip("\ufeff"), True
-        if block:
-            self._waiting.extend((block + rest).removesuffix("\n").split("\n"))
-        return bool(block)
+            block = block.lstrip(BYTE_ORDER_MARK)
+            self._started = True
+        if not block:
+            return False
+        text = (block + rest_of_line).removesuffix("\n")
+        self._waiting.extend(text.split("\n"))
+        return True
