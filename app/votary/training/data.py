@@ -204,7 +204,7 @@ def _read_labelled(
         raise InputError(f"In the {role} table: {error}", error.errors) from None
     remarks = [str(warning) for warning in rows.warnings]
     if size > len(table):
-        remarks.append(table.notes[-1])
+        remarks.append(str(table.notes[-1]))
     if dropped := len(table) - len(kept):
         remarks.append(f"{dropped:,} rows with no target were dropped.")
     if schema.weight and weights is None:

@@ -35,7 +35,7 @@ def read_whole(source: object, options: ReadOptions, schema: Schema) -> Table:
     """A table to score on, as `train` reads its test table: with no totals or footnotes."""
     table = read_table(source, options, schema=schema)
     trimmed = drop_totals_and_footnotes(table)
-    dropped = [Notice(None, None, note, "dropped") for note in trimmed.notes[len(table.notes) :]]
+    dropped = [Notice.general(str(note), "dropped") for note in trimmed.notes[len(table.notes) :]]
     return replace(trimmed, warnings=trimmed.warnings + dropped)
 
 
