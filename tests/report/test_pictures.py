@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 from tests.report.odd_names import CHINESE, DAY, MATHS, SCRIPT, TARGET
 from votary.errors import InputError
 from votary.evaluation.formatting import find_score
+from votary.report import labels
 from votary.report.plots import style
 from votary.report.plots.effects import effects
 from votary.report.plots.image import render_image
@@ -198,8 +199,8 @@ def test_default_axes_are_telling_and_not_twins(trained):
 
 def test_long_names_stay_apart():
     names = [f"customer segment {letter} of the northern region" for letter in "AB"]
-    assert len(set(style.shorten_apart(names, 14))) == 2
-    assert style.width(style.shorten("汉" * 40, 14)) <= 14
+    assert len(set(labels.shorten_apart(names, 14))) == 2
+    assert labels.width(labels.shorten("汉" * 40, 14)) <= 14
 
 
 @pytest.mark.parametrize(

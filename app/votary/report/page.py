@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from votary.evaluation.metrics import metric_of
 from votary.inspection.summary import describe
 from votary.report import model_tables, opening, validation
+from votary.report.labels import shorten, width
 from votary.report.model_tables import MEANINGS
 from votary.report.plots import diagnostics
 from votary.report.plots.decisions import DecisionPlotter, Panel, Plot
@@ -21,7 +22,7 @@ from votary.report.plots.selection import (
     members_and_default,
     plottable_columns,
 )
-from votary.report.plots.style import encode, plot_style, shorten, width
+from votary.report.plots.style import encode, plot_style
 from votary.report.validation import ValidationResults
 from votary.store import StoredModel
 from votary.support.text import printable

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from votary.report.labels import shorten_apart
 from votary.report.model_tables import (
     ReportTable,
     TableCell,
@@ -16,7 +17,6 @@ from votary.report.model_tables import (
     percent,
     score_text,
 )
-from votary.report.plots.style import shorten_apart
 from votary.store import StoredModel
 from votary.support.arrays import Booleans, Floats, Integers
 from votary.support.text import figure, spelled

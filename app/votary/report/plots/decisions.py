@@ -9,6 +9,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from matplotlib.axes import Axes
 
+from votary.report.labels import shorten
 from votary.report.plots.predictors import (
     MAX_GRID_CELLS,
     Predictor,
@@ -23,7 +24,7 @@ from votary.report.plots.scales import (
     continuous_scale,
     scale_for,
 )
-from votary.report.plots.style import ACCENT, OTHER_MARKER, Marker, shorten
+from votary.report.plots.style import ACCENT, OTHER_MARKER, Marker
 from votary.report.plots.surfaces import ClassSurface, Legend, PredictionGrid, ValueSurface, scatter
 from votary.schema import CategoricalColumn, NumericColumn
 from votary.store import StoredModel

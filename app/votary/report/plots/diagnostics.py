@@ -6,9 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from matplotlib.axes import Axes
 
+from votary.report.labels import shorten
 from votary.report.plots.decisions import MAX_DOTS, Panel, Plot
 from votary.report.plots.scales import tick_numbers
-from votary.report.plots.style import ACCENT, FAINT, shorten
+from votary.report.plots.style import ACCENT, FAINT
 from votary.report.plots.surfaces import scatter
 from votary.report.validation import ValidationResults
 from votary.support.arrays import Booleans, Floats

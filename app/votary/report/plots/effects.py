@@ -7,10 +7,11 @@ from functools import partial
 import numpy as np
 from matplotlib.axes import Axes
 
+from votary.report.labels import shorten
 from votary.report.plots.decisions import MAX_DOTS, NAME_WIDTH, Panel, Plot, describe_averaging
 from votary.report.plots.predictors import Predictor, mean_outputs
 from votary.report.plots.scales import DiscreteScale, Scale, cell_middles, scale_for, tick_numbers
-from votary.report.plots.style import ACCENT, FAINT, MARKERS, Marker, shorten
+from votary.report.plots.style import ACCENT, FAINT, MARKERS, Marker
 from votary.report.plots.surfaces import Legend, class_markers
 from votary.schema import Target
 from votary.store import StoredModel

@@ -6,17 +6,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
+from votary.report.labels import shorten, shorten_apart, width, wrap
 from votary.report.plots.decisions import Panel, Plot
-from votary.report.plots.style import (
-    FAINT,
-    Image,
-    encode,
-    plot_style,
-    shorten,
-    shorten_apart,
-    width,
-    wrap,
-)
+from votary.report.plots.style import FAINT, Image, encode, plot_style
 from votary.report.plots.surfaces import Legend
 
 # Lengths are in inches.

@@ -10,7 +10,7 @@ import numpy as np
 from matplotlib import ticker
 from matplotlib.axis import Axis, XAxis
 
-from votary.report.plots.style import shorten, shorten_apart, width
+from votary.report.labels import shorten, shorten_apart, width
 from votary.schema import Column, DateColumn, NumericColumn
 from votary.schema.columns import OrderedColumn
 from votary.support.arrays import Floats

@@ -1,26 +1,21 @@
-"""How pictures look, and how a user's words are fitted into them."""
+"""How pictures look, and how a figure is encoded as an image."""
 
 import io
 import re
 import warnings
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import NamedTuple
-from unicodedata import east_asian_width
 
 from matplotlib import font_manager, style
 from matplotlib.figure import Figure
-
-from votary.support.text import printable
 
 INK = "#1c2128"
 FAINT = "#5b6572"
 RULE = "#c9cfd8"
 ACCENT = "#4f46e5"
 DOTS_PER_INCH = 130
-_SHARED_LETTERS_SHOWN = 2  # Before the place where two long names first differ.
 
 
 @dataclass(frozen=True)
@@ -119,67 +114,3 @@ def _missing_glyphs(caught: Sequence[warnings.WarningMessage]) -> str:
         if match:
             characters.append(chr(int(match[1])))
     return "".join(dict.fromkeys(characters))
-
-
-def width(text: str) -> int:
-    """Return a text's width in Latin letters, of which a Chinese character takes two."""
-    return sum(2 if east_asian_width(letter) in "WF" else 1 for letter in text)
-
-
-def shorten(text: str, most: int) -> str:
-    """Fit a text into a width by cutting out its middle, since names tend to differ at the ends."""
-    text = printable(text)
-    if width(text) <= most:
-        return text
-    return f"{_start(text, most // 2)}…{_end(text, (most - 1) // 2)}"
-
-
-def shorten_apart(names: Sequence[str], most: int) -> list[str]:
-    """Shorten names. Any that would come out alike start near their first difference instead."""
-    names_by_short_form = defaultdict(list)
-    for name in names:
-        names_by_short_form[shorten(name, most)].append(name)
-
-    shortened = []
-    for name in names:
-        short_form = shorten(name, most)
-        twins = names_by_short_form[short_form]
-        skipped = _shared_length(twins) - _SHARED_LETTERS_SHOWN
-        if len(twins) > 1 and skipped > 0:
-            short_form = shorten(f"…{name[skipped:]}", most)
-        shortened.append(short_form)
-    return shortened
-
-
-def wrap(text: str, most: int) -> list[str]:
-    """Break a text into lines. `textwrap.wrap` would count wide characters as narrow."""
-    lines: list[str] = []
-    for word in text.split(" "):
-        if lines and width(f"{lines[-1]} {word}") <= most:
-            lines[-1] += f" {word}"
-        else:
-            lines.append(word)
-    return lines
-
-
-def _shared_length(names: Sequence[str]) -> int:
-    """Count the letters with which all the names start alike."""
-    for place, letters in enumerate(zip(*names, strict=False)):
-        if len(set(letters)) > 1:
-            return place
-    return min(map(len, names))
-
-
-def _start(text: str, most: int) -> str:
-    """Return the longest start of a text that fits a width."""
-    filled = 0
-    for place, letter in enumerate(text):
-        filled += width(letter)
-        if filled > most:
-            return text[:place]
-    return text
-
-
-def _end(text: str, most: int) -> str:
-    """Return the longest end of a text that fits a width."""
-    return _start(text[::-1], most)[::-1]

@@ -9,7 +9,8 @@ from matplotlib.axes import Axes
 from matplotlib.colors import Normalize, to_hex, to_rgb, to_rgba_array
 from scipy.ndimage import distance_transform_edt, gaussian_filter
 
-from votary.report.plots.style import INK, MARKERS, OTHER_MARKER, Marker, shorten
+from votary.report.labels import shorten
+from votary.report.plots.style import INK, MARKERS, OTHER_MARKER, Marker
 from votary.schema import Label, Target
 from votary.support.arrays import Booleans, Floats, Integers
 from votary.support.text import figure, spelled
