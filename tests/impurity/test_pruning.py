@@ -200,11 +200,10 @@ def post(client, file, **options):
 )
 def test_http_the_command_and_python_agree(client, file, options):
     tree = impurity.grow_tree(file, "y", **options)
-    assert (
-        post(client, file, **options).json()
-        == json.loads(run(file, **options)("--json"))
-        == asdict(tree)
-    )
+    # A note advises an option, which each front end spells in its own way.
+    served = post(client, file, **options).text.replace("`task=regression`", "`task='regression'`")
+    printed = run(file, **options)("--json").replace("--task regression", "`task='regression'`")
+    assert json.loads(served) == json.loads(printed) == asdict(tree)
     assert post(client, file, format="svg", **options).text == tree.svg()
     assert post(client, file, format="text", **options).text == f"{tree.rules}\n"
     assert None not in column(tree, "cv_error")
