@@ -1,4 +1,4 @@
-"""What every request gets, however it is answered: an id, a count and a line in the log."""
+"""What every request gets, under either transport: an id, a count and a line in the log."""
 
 import asyncio
 import itertools
@@ -9,7 +9,7 @@ from functools import cached_property
 
 from opentelemetry import trace
 
-from votary.service.logs import ModelLabels, RequestRecord
+from votary.service.logs import ModelLabels, RequestEntry
 from votary.service.service import Service
 
 NO_MODEL: ModelLabels = ("", "", "")  # The labels of a request that reached no model.
@@ -18,21 +18,27 @@ _CLIENT_ID = re.compile(rb"[\w.:=-]{1,128}")
 
 
 class RequestAccounts:
+    """Gives requests their ids, and counts and logs them once they are answered."""
+
     def __init__(self, service: Service) -> None:
-        self._metrics, self._log = service.metrics, service.request_log
-        self._waiting: list[RequestRecord] = []
+        self._metrics = service.metrics
+        self._log = service.request_log
+        self._waiting: list[RequestEntry] = []
         prefix = secrets.token_hex(6).encode()
         self._ids = (b"%s-%x" % (prefix, number) for number in itertools.count(1))
 
     @cached_property
     def are_traced(self) -> bool:
-        """FastAPI makes the spans, so then every request must go through it."""
-        untraced = trace.ProxyTracerProvider | trace.NoOpTracerProvider
-        return not isinstance(trace.get_tracer_provider(), untraced)
+        """Whether requests are traced. FastAPI makes the spans, so none may then bypass it."""
+        inactive_providers = (trace.ProxyTracerProvider, trace.NoOpTracerProvider)
+        return not isinstance(trace.get_tracer_provider(), inactive_providers)
 
     def id_for(self, headers: dict[bytes, bytes]) -> bytes:
+        """Return the client's own id for a request if it is fit for the log, or else a new id."""
         given = headers.get(b"x-request-id")
-        return given if given and _CLIENT_ID.fullmatch(given) else next(self._ids)
+        if given and _CLIENT_ID.fullmatch(given):
+            return given
+        return next(self._ids)
 
     def add(
         self,
@@ -43,15 +49,16 @@ class RequestAccounts:
         status: int,
         labels: ModelLabels,
     ) -> None:
-        """A request has been answered. It began at `started`, by `time.perf_counter`."""
-        if not self._waiting:  # By the next turn of the loop, the answer has left.
-            asyncio.get_running_loop().call_soon(self._settle)
+        """Count and log an answered request, which began at `started` by `time.perf_counter`."""
+        if not self._waiting:  # The work waits for the loop's next turn, when the answer has left.
+            asyncio.get_running_loop().call_soon(self._count_and_log)
         seconds = time.perf_counter() - started
         self._waiting.append((time.time(), request_id, seconds, method, route, status, labels))
 
-    def _settle(self) -> None:
-        records, self._waiting = self._waiting, []
-        for record in records:
-            _, _, seconds, _, route, status, labels = record
+    def _count_and_log(self) -> None:
+        entries = self._waiting
+        self._waiting = []
+        for entry in entries:
+            _, _, seconds, _, route, status, labels = entry
             self._metrics.count_request(route, status, labels, seconds)
-            self._log.put_nowait(record)
+            self._log.put_nowait(entry)

@@ -46,6 +46,10 @@ ROUTERS = (
 def create_app(
     settings: Settings | None = None, on_start: Callable[[], None] = lambda: None
 ) -> ASGIApp:
+    """Return the ASGI application. With no settings, they are read from the environment.
+
+    `on_start` is called once the models are loaded, before the first request.
+    """
     service = Service(settings or Settings.parse({}))
 
     @asynccontextmanager
@@ -59,8 +63,8 @@ def create_app(
         summary="Predictions from an ensemble, and the impurity of tables.",
         version=version("votary"),
         lifespan=lifespan,
-        openapi_url=None,  # `docs` serves one that follows the loaded models.
-        redirect_slashes=False,  # The gateway ignores them.
+        openapi_url=None,  # `routes/docs.py` serves a document that follows the loaded models.
+        redirect_slashes=False,  # The gateway ignores a last slash.
     )
     app.state.service = service
     install_handlers(app)
@@ -71,7 +75,8 @@ def create_app(
     gateway = Gateway(app, service)
     if not service.settings.cors_origins:
         return gateway
-    return CORSMiddleware(  # Outermost, since a preflight has no key and errors need it too.
+    # CORS is outermost, since a preflight has no key, and errors need its headers too.
+    return CORSMiddleware(
         gateway,
         allow_origins=service.settings.cors_origins,
         allow_methods=("GET", "HEAD", "POST"),

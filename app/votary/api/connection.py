@@ -11,45 +11,51 @@ from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol, RequestResp
 if TYPE_CHECKING:
     from votary.api.shortcut import DirectRequest
 
-# Keys of the ASGI state.
+# Votary adds these keys to the ASGI state.
 SHORTCUT = "votary.shortcut"  # The application's way to answer a request without a task.
 TIMED_OUT = "votary.timed_out"  # A request's body stopped coming.
 
 MAX_HEAD_BYTES = 2**16
 MAX_PIPELINED = 128
-MIN_BYTES_PER_SECOND = 1000  # Or a byte now and then would hold an upload's memory for ever.
+MIN_BYTES_PER_SECOND = 1000  # Without a floor, a trickle could hold an upload's memory for ever.
 
 
 class Connection(HttpToolsProtocol):
-    """A timer costs as much as parsing a request. So one timer serves many requests: they move
-    a deadline, and it looks at that when it fires.
+    """uvicorn's HTTP protocol, with timeouts, limits and the shortcut for small predictions.
+
+    Setting a timer costs as much as parsing a request. So requests only move a deadline, and one
+    recurring timer checks that deadline.
     """
 
     def __init__(self, *, read_timeout: float, **options: Any) -> None:
         super().__init__(**options)
-        self._timeout = read_timeout
-        self._in_request = True  # The client owes more bytes.
+        self._read_timeout = read_timeout
+        self._in_request = True  # Whether the client owes more bytes.
         self._head_bytes = 0
-        self._deadline = math.inf  # For the client's next bytes.
-        self._period = min(read_timeout, self.timeout_keep_alive)
+        self._deadline = math.inf  # The time by which the client's next bytes are due.
+        self._check_interval = min(read_timeout, self.timeout_keep_alive)
         self._read_timer: asyncio.TimerHandle | None = None
         self._write_timer: asyncio.TimerHandle | None = None
-        self._held: DirectRequest | None = None  # Until its body is whole.
-        self._answering: RequestResponseCycle | None = None
+        self._direct: DirectRequest | None = (
+            None  # The shortcut's request, until its body is whole.
+        )
+        self._answering: RequestResponseCycle | None = None  # The application's request.
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
-        self._await_bytes()
-        self._watch()
+        self._extend_deadline()
+        self._check_deadline()
 
     def connection_lost(self, exc: Exception | None) -> None:
         super().connection_lost(exc)
-        self._release()
+        self._release_direct()
         if self._answering:  # uvicorn tells only the last request of a pipeline.
             self._answering.disconnected = True
             self._answering.message_event.set()
-        for timer in filter(None, (self._read_timer, self._write_timer)):
-            timer.cancel()
+        if self._read_timer:
+            self._read_timer.cancel()
+        if self._write_timer:
+            self._write_timer.cancel()
 
     def data_received(self, data: bytes) -> None:
         self._head_bytes += len(data)
@@ -63,10 +69,11 @@ class Connection(HttpToolsProtocol):
         elif len(self.pipeline) > MAX_PIPELINED:
             self.transport.abort()
         elif self._in_request:
-            self._await_bytes(len(data))
+            self._extend_deadline(len(data))
 
     def on_message_begin(self) -> None:
-        self._in_request, self._deadline = True, math.inf
+        self._in_request = True
+        self._deadline = math.inf
         super().on_message_begin()
 
     def on_headers_complete(self) -> None:
@@ -81,25 +88,28 @@ class Connection(HttpToolsProtocol):
     def on_message_complete(self) -> None:
         if self.parser.should_upgrade():
             return
-        self._in_request, self._deadline = False, math.inf
+        self._in_request = False
+        self._deadline = math.inf
         super().on_message_complete()
-        if held := self._held:
-            self._held = None
-            held.start()
-        elif self.cycle.response_complete:  # It was refused early, and is idle only now.
+        direct = self._direct
+        if direct:
+            self._direct = None
+            direct.start()
+        elif self.cycle.response_complete:
+            # The request was refused before its body ended, so the connection is idle only now.
             self.on_response_complete()
 
     def on_response_complete(self) -> None:
         if self.pipeline or self.transport.is_closing():
-            return super().on_response_complete()
+            super().on_response_complete()
+            return
         self.flow.resume_reading()
         if not self._in_request:
             self._deadline = self.loop.time() + self.timeout_keep_alive
-        return None
 
     def pause_writing(self) -> None:
         super().pause_writing()
-        self._write_timer = self.loop.call_later(self._timeout, self.transport.abort)
+        self._write_timer = self.loop.call_later(self._read_timeout, self.transport.abort)
 
     def resume_writing(self) -> None:
         super().resume_writing()
@@ -107,23 +117,24 @@ class Connection(HttpToolsProtocol):
             self._write_timer.cancel()
 
     def _start_asgi_task(self, cycle: RequestResponseCycle, app: object) -> None:
-        if cycle.more_body:  # One that waited in the pipeline may be whole already.
-            self._held = self.app_state[SHORTCUT].offer(cycle, self._hand_over)
-        if not self._held:
+        if cycle.more_body:  # A request that waited in the pipeline may be whole already.
+            self._direct = self.app_state[SHORTCUT].offer(cycle, self._hand_over)
+        if not self._direct:
             self._hand_over(cycle)
 
     def _hand_over(self, cycle: RequestResponseCycle) -> None:
+        """Give a request to the ASGI application."""
         self._answering = cycle
         super()._start_asgi_task(cycle, self.app)
 
-    def _release(self) -> None:
-        """A body that will never be whole is the application's to answer, count and log."""
-        if self._held:
-            self._held = None
+    def _release_direct(self) -> None:
+        """Let the application answer, count and log a request whose body will never be whole."""
+        if self._direct:
+            self._direct = None
             self._hand_over(self.cycle)
 
     def _parse(self, data: bytes) -> None:
-        """Decline any upgrade, such as the HTTP/2 that Java and `curl --http2` offer.
+        """Parse bytes, and decline any upgrade, such as the HTTP/2 that Java and curl offer.
 
         httptools takes what follows such an offer for another protocol, and so loses the body.
         The request is therefore parsed again, without the offer.
@@ -132,44 +143,53 @@ class Connection(HttpToolsProtocol):
             try:
                 return self.parser.feed_data(data)
             except httptools.HttpParserUpgrade as upgrade:
-                data = self._head_without_upgrade() + data[upgrade.args[0] :]
+                end_of_head = upgrade.args[0]
+                data = self._head_without_upgrade() + data[end_of_head:]
                 self.parser = httptools.HttpRequestParser(self)
-                self.parser.set_dangerous_leniencies(lenient_data_after_close=True)  # As uvicorn's.
+                # uvicorn gives its own parser the same leniency.
+                self.parser.set_dangerous_leniencies(lenient_data_after_close=True)
 
     def _head_without_upgrade(self) -> bytes:
-        method, version = self.parser.get_method(), self.parser.get_http_version().encode()
+        method = self.parser.get_method()
         if method == b"CONNECT":
             raise httptools.HttpParserError("Votary is not a proxy.")
-        headers = (b"%s: %s\r\n" % header for header in self.headers if header[0] != b"upgrade")
-        return b"%s %s HTTP/%s\r\n%s\r\n" % (method, self.url, version, b"".join(headers))
+        version = self.parser.get_http_version().encode()
+        lines = [b"%s %s HTTP/%s" % (method, self.url, version)]
+        for name, value in self.headers:
+            if name != b"upgrade":
+                lines.append(b"%s: %s" % (name, value))
+        return b"\r\n".join(lines) + b"\r\n\r\n"
 
-    def _await_bytes(self, received: int = 0) -> None:
-        """Bytes earn the client more time, but never more than the timeout from now."""
+    def _extend_deadline(self, received: int = 0) -> None:
+        """Give the client more time for the bytes received, up to the timeout from now."""
         earned = self._deadline + received / MIN_BYTES_PER_SECOND
-        self._deadline = min(earned, self.loop.time() + self._timeout)
+        self._deadline = min(earned, self.loop.time() + self._read_timeout)
 
-    def _watch(self) -> None:
+    def _check_deadline(self) -> None:
         if self._deadline <= self.loop.time():
             self._deadline = math.inf
             self._time_out()
-        wait = min(self._deadline - self.loop.time(), self._period)  # No new deadline is nearer.
-        self._read_timer = self.loop.call_later(wait, self._watch)
+        # A deadline that is set meanwhile cannot be nearer than the interval.
+        wait = min(self._deadline - self.loop.time(), self._check_interval)
+        self._read_timer = self.loop.call_later(wait, self._check_deadline)
 
     def _time_out(self) -> None:
+        """Close a connection that is idle or stalled, or fail a request whose body has stalled."""
         cycle = self.cycle
         if cycle is None or cycle.response_complete:
             if self._in_request and self._head_bytes:
-                self._refuse(408, f"The headers did not arrive within {self._timeout:g} s.")
+                self._refuse(408, f"The headers did not arrive within {self._read_timeout:g} s.")
             self.transport.close()
-        elif self.flow.read_paused or not cycle.more_body:  # It is the server that is behind.
-            self._await_bytes()
+        elif self.flow.read_paused or not cycle.more_body:  # The server is behind, not the client.
+            self._extend_deadline()
         else:  # The route answers, in its own protocol's shape.
             cycle.scope["state"][TIMED_OUT] = True
             cycle.keep_alive = False
             cycle.message_event.set()
-            self._release()
+            self._release_direct()
 
     def _refuse(self, status: int, reason: str) -> None:
+        """Answer in plain text, and close the connection."""
         if not self.transport.is_closing():
             self.transport.write(
                 f"HTTP/1.1 {status} {HTTPStatus(status).phrase}\r\nconnection: close\r\n"

@@ -13,8 +13,9 @@ from votary.service.logs import ModelLabels
 from votary.service.query import Query
 from votary.service.service import Service
 
-MODEL_LABELS = "votary.model_labels"  # Keys that Votary adds to an ASGI scope.
-AUTHORISED = "votary.authorised"
+# Votary adds these keys to a request's ASGI scope.
+MODEL_LABELS = "votary.model_labels"  # The labels for the metrics and the log.
+AUTHORISED = "votary.authorised"  # Whether the request has a valid key, or needs none.
 
 
 async def _service(request: Request) -> Service:
@@ -40,20 +41,21 @@ async def find_model(service: Service, query: Query, scope: Scope) -> LoadedMode
 
 
 def model_labels(served: LoadedModel, query: Query) -> ModelLabels:
+    """Return the model, version and combiner that will answer a query."""
     model = served.model
-    # This refuses an unknown one before it becomes a label.
+    # An unknown combiner is refused here, before a request's own text can become a label.
     combiner = model.ensemble.combiner_name(query.combiner, weighted=bool(query.weights))
     return model.name, model.version, combiner
 
 
 def json_response(document: Any) -> Response:
-    """An answer from a document, or from the bytes that `to_json` made of one on a thread."""
+    """Return the response for a document, or for the bytes that `to_json` has made of one."""
     content = document if isinstance(document, bytes) else to_json(document)
     return Response(content, media_type="application/json")
 
 
 def check_ready(service: TheService) -> None:
-    """For probes, which need no key and so must not name models where keys are required."""
+    """Raise `NotReadyError` for a probe, which needs no key and so must not name guarded models."""
     try:
         service.catalog.check_ready()
     except NotReadyError:

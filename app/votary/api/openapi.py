@@ -115,7 +115,7 @@ def _request_body(models: Sequence[StoredModel]) -> dict[str, Any]:
     for model in models:
         row = model.ensemble.schema.example()
         json_examples[model.name] = {"value": {"instances": [row]}}
-        csv_examples[model.name] = {"value": _as_csv(row)}
+        csv_examples[model.name] = {"value": as_csv([row])}
     return {
         "required": True,
         "content": {
@@ -147,7 +147,10 @@ def _row_schema(model: StoredModel) -> dict[str, Any]:
     }
 
 
-def _as_csv(row: dict[str, Any]) -> str:
+def as_csv(rows: Sequence[dict[str, Any]]) -> str:
+    """Return an example's rows, which have the same keys, as CSV with a header."""
     text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows([row.keys(), row.values()])
+    writer = csv.DictWriter(text, list(rows[0]), lineterminator="\n")
+    writer.writeheader()
+    writer.writerows(rows)
     return text.getvalue()

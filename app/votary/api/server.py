@@ -23,13 +23,21 @@ from votary.errors import DatabaseError, InputError, Remedy
 from votary.service.logs import configure_logging
 from votary.service.settings import Settings
 
-GRACE_SECONDS = 25  # For requests in flight. Kubernetes and SageMaker kill at 30.
-_M_ARENA_MAX = -8
+logger = logging.getLogger("votary")
+
+GRACE_SECONDS = 25  # The time for requests in flight. Kubernetes and SageMaker kill at 30 s.
+
+_WORKER_START_SECONDS = 60  # uvicorn waits this long for each new worker after a SIGHUP.
+_SWITCH_INTERVAL_SECONDS = 0.0005
+_GC_THRESHOLD = 10_000  # Requests in flight are many objects, and hardly ever garbage.
+_M_ARENA_MAX = -8  # glibc's number for this option of `mallopt`.
 
 
 class _Config(uvicorn.Config):
+    """uvicorn's configuration, which also prepares each process."""
+
     def configure_logging(self) -> None:
-        """uvicorn's one hook that comes first in every process, the parent included."""
+        """Prepare a process. This is uvicorn's only hook that runs first in parent and workers."""
         super().configure_logging()
         configure_logging(Settings.parse({}).log_format)
         # uvicorn raises the signal again once it has drained; a clean stop should exit with 0.
@@ -38,17 +46,32 @@ class _Config(uvicorn.Config):
 
 
 def run(settings: Settings) -> None:
-    ApiKeys(settings.api_keys)  # Mistakes are reported here once, not by every worker.
+    """Serve until a signal stops the server."""
+    # Mistakes are reported here once, and not by every worker.
+    ApiKeys(settings.api_keys)
     _check_address(settings.host, settings.port)
-    outage = settings.database and _check_database(settings.database)
+    outage = _check_database(settings.database) if settings.database else None
+
     os.environ.update(settings.to_environment())
-    config = _Config(
+    config = _make_config(settings)
+    if outage:  # The warning had to wait for the config, which sets up the log.
+        logger.warning("%s Recording starts when it is back.", outage)
+    if settings.workers == 1:
+        with suppress(KeyboardInterrupt):
+            uvicorn.Server(config).run()
+    else:
+        _run_workers(config)
+
+
+def _make_config(settings: Settings) -> _Config:
+    make_connection = partial(Connection, read_timeout=settings.read_timeout)
+    return _Config(
         f"{__name__}:create_worker",
         factory=True,
         host=settings.host,
         port=settings.port,
         workers=settings.workers,
-        http=cast(type[Connection], partial(Connection, read_timeout=settings.read_timeout)),
+        http=cast(type[Connection], make_connection),
         ws="none",
         log_config=None,
         access_log=False,
@@ -56,53 +79,51 @@ def run(settings: Settings) -> None:
         server_header=False,
         timeout_keep_alive=cast(int, settings.keep_alive),
         timeout_graceful_shutdown=GRACE_SECONDS,
-        timeout_worker_healthcheck=60,
+        timeout_worker_healthcheck=_WORKER_START_SECONDS,
     )
-    if outage:  # Only now, as the config has set up the log.
-        logging.getLogger("votary").warning("%s Recording starts when it is back.", outage)
-    if settings.workers == 1:
-        with suppress(KeyboardInterrupt):
-            uvicorn.Server(config).run()
-        return
-    with tempfile.TemporaryDirectory(prefix="votary-metrics-") as shared:
-        os.environ["PROMETHEUS_MULTIPROC_DIR"] = shared
+
+
+def _run_workers(config: _Config) -> None:
+    with tempfile.TemporaryDirectory(prefix="votary-metrics-") as metrics_folder:
+        os.environ["PROMETHEUS_MULTIPROC_DIR"] = metrics_folder
         Supervisor(config, [config.bind_socket()]).run()
         _stop_resource_tracker()
 
 
 def create_worker() -> ASGIApp:
-    """The application, in a process that is Votary's to tune."""
+    """Tune this process, which is Votary's own, and return the application."""
     gc.disable()  # Start-up makes many objects and little garbage.
     _limit_allocators()
     from votary.api.app import create_app
 
     # Kernels give up the GIL often, and the event loop waits this long each time to get it back.
-    sys.setswitchinterval(0.0005)
+    sys.setswitchinterval(_SWITCH_INTERVAL_SECONDS)
     return create_app(on_start=_enable_gc)
 
 
 def _limit_allocators() -> None:
-    """Left alone, they reserve gigabytes that they never use, which count against `ulimit -v`."""
-    os.environ.setdefault("_RJEM_MALLOC_CONF", "retain:false")  # Polars' jemalloc.
-    with suppress(AttributeError):  # Only glibc has this, and gives each thread an arena.
+    """Keep allocators from reserving unused gigabytes, which count against `ulimit -v`."""
+    os.environ.setdefault("_RJEM_MALLOC_CONF", "retain:false")  # This is Polars' jemalloc.
+    with suppress(AttributeError):  # Only glibc has `mallopt`, and gives each thread an arena.
         ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
 
 
 def _enable_gc() -> None:
     """Keep what start-up made out of later collections, each of which would stall requests."""
     gc.freeze()
-    gc.set_threshold(10_000)  # Requests in flight are many objects, and hardly ever garbage.
+    gc.set_threshold(_GC_THRESHOLD)
     gc.enable()
 
 
 def _stop_resource_tracker() -> None:
-    """multiprocessing starts a helper beside the workers, and would leave it as an orphan."""
+    """Stop the process that multiprocessing starts beside the workers, and would leave behind."""
     from multiprocessing import resource_tracker
 
     resource_tracker._resource_tracker._stop()  # type: ignore[attr-defined]
 
 
 def _check_database(address: str) -> DatabaseError | None:
+    """Refuse a database that can never work, and return the error of one that is only down."""
     from votary.records import Database
 
     with closing(Database(address, create=True)) as database:
@@ -110,12 +131,14 @@ def _check_database(address: str) -> DatabaseError | None:
 
 
 def _check_address(host: str, port: int) -> None:
+    """Refuse an address that cannot be listened on."""
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
-        family = socket.AF_INET6 if ":" in host else socket.AF_INET
         socket.create_server((host, port), family=family).close()
     except OSError as error:
-        has_code = error.errno is not None and error.errno > 0  # A failed lookup's is negative.
-        reason = os.strerror(error.errno or 0) if has_code else error.strerror
+        reason = error.strerror
+        if error.errno and error.errno > 0:  # A failed lookup of the host has a negative number.
+            reason = os.strerror(error.errno)
         setting = "port" if error.errno in (errno.EADDRINUSE, errno.EACCES) else "host"
         raise InputError(
             f"Cannot listen on {host}:{port}: {reason}.",

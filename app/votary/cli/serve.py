@@ -1,4 +1,4 @@
-"""`votary serve`."""
+"""`votary serve`, which runs the HTTP server."""
 
 from typing import TYPE_CHECKING
 
@@ -26,6 +26,7 @@ def serve(*, as_json: Json = False, server: GivenOptions) -> None:
 
 
 def show_settings(settings: "Settings") -> None:
+    """Print the settings as JSON, without the keys or the database's password."""
     shown = settings.model_dump(mode="json", exclude={"api_keys"})
     if settings.database:
         from votary.records import without_password

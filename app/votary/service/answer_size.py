@@ -1,15 +1,18 @@
-"""The size of an answer, known before a row is scored."""
+"""Refusing an answer that would be too large, before any row is scored."""
 
 from collections.abc import Collection, Sequence
 
 from votary.ensemble.ensemble import Ensemble
 from votary.errors import TooLargeError
 from votary.schema import Label
+from votary.service.settings import MEGABYTE
 
 _NUMBER_BYTES = 22  # A float in JSON, with its comma.
+_LABEL_PUNCTUATION_BYTES = 3  # Two quotes and a comma.
 
 
 def check_answer_size(ensemble: Ensemble, rows: int, detail: Collection[str], limit: int) -> None:
+    """Refuse rows whose answer, with the detail asked for, would be over `limit` bytes."""
     opinions = 1
     if "members" in detail:
         opinions += len(ensemble.pipelines)
@@ -19,11 +22,23 @@ def check_answer_size(ensemble: Ensemble, rows: int, detail: Collection[str], li
 
 
 def check_size(classes: Sequence[Label], rows: int, limit: int, opinions: int = 1) -> None:
-    label = max((len(str(label).encode()) + 3 for label in classes), default=0)
-    row_bytes = opinions * (label + (len(classes) or 1) * _NUMBER_BYTES)
-    if rows * row_bytes > limit:
-        raise TooLargeError(
-            f"The answer would take about {rows * row_bytes / 2**20:,.0f} MB; the limit on an "
-            f"answer's size is {limit / 2**20:,.0f} MB. Send at most {limit // row_bytes:,} rows "
-            f"at a time{', or ask for less detail' if opinions > 1 else ''}."
-        )
+    """Refuse an answer that gives so many opinions on each row, if it is over `limit` bytes."""
+    row_bytes = opinions * _opinion_bytes(classes)
+    answer_bytes = rows * row_bytes
+    if answer_bytes <= limit:
+        return
+    advice = f"Send at most {limit // row_bytes:,} rows at a time"
+    if opinions > 1:
+        advice += ", or ask for less detail"
+    raise TooLargeError(
+        f"The answer would take about {answer_bytes / MEGABYTE:,.0f} MB; the limit on an "
+        f"answer's size is {limit / MEGABYTE:,.0f} MB. {advice}."
+    )
+
+
+def _opinion_bytes(classes: Sequence[Label]) -> int:
+    """Estimate the JSON of one opinion on one row: a value, or a label and its probabilities."""
+    if not classes:
+        return _NUMBER_BYTES
+    longest_label = max(len(str(label).encode()) for label in classes)
+    return longest_label + _LABEL_PUNCTUATION_BYTES + len(classes) * _NUMBER_BYTES

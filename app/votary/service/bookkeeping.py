@@ -1,4 +1,4 @@
-"""All that a server does with its database. Importing this imports SQLAlchemy."""
+"""All that a server does with its database. Importing this module imports SQLAlchemy."""
 
 import asyncio
 from collections.abc import Callable, Iterator, Mapping
@@ -17,21 +17,28 @@ from votary.service.scheduling import HeavyQueue
 from votary.store import StoredModel
 
 _Result = TypeVar("_Result")
-_PATIENCE_SECONDS = 60
+
+_TIMEOUT_SECONDS = 60
+_SHOWN_ID_WIDTH = 210  # The longest id fits, with its quotes.
 
 
 class Bookkeeper:
-    """Its work has threads of its own, so that a slow database holds up no prediction."""
+    """Records predictions and outcomes, and reads them back.
+
+    The work has threads of its own, so that a slow database holds up no prediction.
+    """
 
     def __init__(self, address: str, catalog: Catalog, metrics: Metrics, max_queue: int) -> None:
         self._database = Database(address, create=True)
         self._metrics = metrics
         self.recorder = Recorder(self._database, metrics)
         self.gauges = Gauges(catalog, self._monitor)
-        self._lookups, self._reports = HeavyQueue(max_queue), HeavyQueue(max_queue)
+        self._lookups = HeavyQueue(max_queue)
+        self._reports = HeavyQueue(max_queue)
 
     @contextmanager
     def running(self) -> Iterator[None]:
+        """Record until the block ends, then write what waits and close the database."""
         self.recorder.start()
         try:
             yield
@@ -43,20 +50,26 @@ class Bookkeeper:
             self._database.close()
 
     async def add_outcomes(self, model: StoredModel, targets: Mapping[str, Label]) -> None:
+        """Store the true outcomes of predictions, which are keyed by id."""
         await _run(self._lookups, lambda: add_outcomes(self._database, model.name, targets))
         self._metrics.count_outcomes(model, len(targets))
 
     async def find(self, model: str, id: str) -> Record:
-        def look() -> Record | None:
+        """Return the latest record that has an id."""
+
+        def look_up() -> Record | None:
             self.recorder.catch_up()
             with self._database.reading() as connection:
                 return History(connection, model).latest(id)
 
-        if record := await _run(self._lookups, look):
-            return record
-        raise NotFoundError(f"Model {model!r} has no record with the id {quoted(id, 210)}.")
+        record = await _run(self._lookups, look_up)
+        if record is None:
+            shown_id = quoted(id, _SHOWN_ID_WIDTH)
+            raise NotFoundError(f"Model {model!r} has no record with the id {shown_id}.")
+        return record
 
     async def monitor(self, model: StoredModel, since: str | None, until: str | None) -> Report:
+        """Return the monitor's report on a version, for the records between two times."""
         return await _run(self._reports, lambda: self._monitor(model, since, until))
 
     def _monitor(self, model: StoredModel, since: str | None, until: str | None) -> Report:
@@ -65,7 +78,8 @@ class Bookkeeper:
 
 
 async def _run(queue: HeavyQueue, work: Callable[[], _Result]) -> _Result:
+    """Run work on a queue's threads, and give up on a database that does not answer."""
     try:
-        return await asyncio.wait_for(queue.run(work), _PATIENCE_SECONDS)
+        return await asyncio.wait_for(queue.run(work), _TIMEOUT_SECONDS)
     except TimeoutError:
-        raise DatabaseError(f"The database did not answer in {_PATIENCE_SECONDS} s.") from None
+        raise DatabaseError(f"The database did not answer in {_TIMEOUT_SECONDS} s.") from None

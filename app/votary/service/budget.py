@@ -1,10 +1,11 @@
 """A bound on the bytes of all requests and answers that one worker holds at once."""
 
 from votary.errors import BusyError
+from votary.service.settings import MEGABYTE
 
 
 class Budget:
-    """Used only on the event loop, so it needs no lock."""
+    """The bytes allowed and the bytes in use. Only the event loop uses it, so it has no lock."""
 
     def __init__(self, size: int) -> None:
         self.size = size
@@ -21,19 +22,26 @@ class Claim:
         self._held = 0
 
     def check_upload(self, size: int) -> None:
-        """Uploads may fill only half, so that those already taken in can be answered."""
+        """Refuse an upload of so many bytes if there is no room for it.
+
+        Uploads may fill only half of the budget, so that those already taken can be answered.
+        """
         self._check(size, self._budget.size // 2)
 
     def add_upload(self, size: int) -> None:
+        """Claim room for more of an upload, or refuse it."""
         self.check_upload(size)
         self._add(size)
 
     def add_answer(self, size: int) -> None:
-        if self._budget.used > self._held:  # Alone, any answer that could be made can be sent.
+        """Claim room for an answer, or refuse it. A request that is alone is never refused."""
+        others_hold_bytes = self._budget.used > self._held
+        if others_hold_bytes:
             self._check(size, self._budget.size)
         self._add(size)
 
     def release(self) -> None:
+        """Give back all that the request has claimed."""
         self._budget.used -= self._held
         self._held = 0
 
@@ -44,6 +52,6 @@ class Claim:
     def _check(self, size: int, limit: int) -> None:
         if self._budget.used + size > limit:
             raise BusyError(
-                f"The bodies in flight fill the server's budget of {limit / 2**20:,.0f} MB. "
+                f"The bodies in flight fill the server's budget of {limit / MEGABYTE:,.0f} MB. "
                 "Try again shortly."
             )

@@ -4,7 +4,6 @@ import logging
 import threading
 import time
 from collections.abc import Hashable
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
@@ -23,55 +22,66 @@ logger = logging.getLogger("votary")
 
 PINNED_VERSIONS = 4  # How many of the versions that requests ask for by number stay loaded.
 INLINE_SECONDS = 0.002  # The most that one request may hold up the event loop.
-RETRY_SECONDS = 30  # A refusal may have been the disk's or the network's fault, not the files'.
+RETRY_SECONDS = 30  # A failure to load may be the fault of the disk or the network, and pass.
 
-_Key: TypeAlias = tuple[str, int]
+_TIMED_ROWS = 32
+_CLOCK_RESOLUTION_SECONDS = 1e-6
+_HOW_TO_ADD_A_MODEL = (
+    "Run `votary train`, `votary promote` or `votary demo`; "
+    "a running server picks up the model by itself."
+)
+
+_NameAndVersion: TypeAlias = tuple[str, int]
 
 
 @dataclass(frozen=True, eq=False)
 class LoadedModel:
+    """A version of a model that is in memory, and ready to score."""
+
     model: StoredModel
-    fingerprint: Hashable
+    fingerprint: Hashable  # It changes when the version's files do.
     inline_rows: int  # Requests up to this size are scored without leaving the event loop.
 
 
 class _LoadFailure(NamedTuple):
+    """A failure to load a version, which stands until the files change or it expires."""
+
     fingerprint: Hashable
     reason: str
     expires: float
 
 
 class Catalog:
-    """`refresh` and `pin` block. Readers need no lock: `current` is replaced, never changed."""
+    """The current version of each model, and a few versions that requests have pinned.
+
+    `refresh` and `pin` block. Readers need no lock, because `current` is replaced, never changed.
+    """
 
     def __init__(self, store: Store, default: str | None) -> None:
         self.store = store
         self.default = default
         self.current: dict[str, LoadedModel] = {}
         self.problems: dict[str, str] = {}  # Why a model's current version is not being served.
-        self._failures: dict[_Key, _LoadFailure] = {}
-        self._pinned: dict[_Key, LoadedModel] = {}  # The one used longest ago comes first.
+        self._failures: dict[_NameAndVersion, _LoadFailure] = {}
+        self._pinned: dict[_NameAndVersion, LoadedModel] = {}  # The least recently used is first.
         self._pinned_lock = threading.Lock()  # The event loop takes it, so it is never held long.
-        self._loading = threading.Lock()
+        self._loading_lock = threading.Lock()
 
     def find(self, name: str | None) -> LoadedModel:
-        """The current version of the named model, the default model, or the only one."""
+        """Return the current version of the named model, the default model, or the only model."""
         name = self.choose(name)
-        if served := self.current.get(name):
-            return served
-        if problem := self.problems.get(name):
-            raise NotReadyError(problem)
-        advice = f"Choose from {listed(self.current)}." if self.current else self._why_empty()
-        fault = NotReadyError if name == self.default else NotFoundError
-        raise fault(f"No model {quoted(name)} is being served. {advice}")
+        served = self.current.get(name)
+        if served is None:
+            raise self._not_served(name)
+        return served
 
     def choose(self, name: str | None) -> str:
-        """The name of the model that a request means."""
+        """Return the name of the model that a request means."""
         if name is not None:
             return name
         if self.default is not None:
             return self.default
-        # A refused model counts too, or its requests would silently go to the other one.
+        # A refused model counts too, or its requests would silently go to another model.
         names = self.current | self.problems if self.problems else self.current
         if len(names) == 1:
             return next(iter(names))
@@ -80,18 +90,23 @@ class Catalog:
         raise InputError(f"There are several models. Choose from {listed(names)} with `model`.")
 
     def check_ready(self) -> None:
+        """Raise `NotReadyError` unless the default model is loaded or, with no default, any is."""
         if self.default is not None or not self.current:
             self.find(None)
 
     def loaded(self, name: str, version: int) -> LoadedModel | None:
-        """A version that is in memory. Asking keeps it there, even once it is not current."""
+        """Return a version if it is in memory, and keep it there even once it is not current."""
         served = self._in_memory(name, version)
-        return served and self._keep(served)
+        if served is not None:
+            self._keep(served)
+        return served
 
     def pin(self, name: str, version: int) -> LoadedModel:
-        """Any stored version."""
-        with self._loading:
-            return self.loaded(name, version) or self._keep(self._load(name, version))
+        """Return any stored version, and load it if need be."""
+        with self._loading_lock:
+            served = self._in_memory(name, version) or self._load(name, version)
+            self._keep(served)
+            return served
 
     def refresh(self) -> None:
         """Load what has become current. A model is replaced only by one that is whole and warm."""
@@ -101,17 +116,15 @@ class Catalog:
             try:
                 self._follow(name)
             except VotaryError as error:
-                problems[name] = str(error)
-                if self.problems.get(name) != problems[name]:
-                    kept = self.current.get(name)
-                    action = f" Still serving version {kept.model.version}." if kept else ""
-                    logger.error("%s%s", error, action)
+                problems[name] = _reason(error)
+                self._log_if_new(name, problems[name])
         self.problems = problems
         if names:  # A store that has vanished whole is more likely a lost mount than a wish.
             self.current = {name: self.current[name] for name in names if name in self.current}
-            self._forget_stale()
+            self._forget_stale_pins()
 
     def _follow(self, name: str) -> None:
+        """Serve the version of a model that the store calls current."""
         version = self.store.current(name)
         if version is None:
             return
@@ -119,8 +132,18 @@ class Catalog:
         if served is None or served.fingerprint != self.store.fingerprint(name, version):
             served = self._load(name, version)
         if self.current.get(name) is not served:
-            self.current = dict(sorted((self.current | {name: served}).items()))
+            updated = self.current | {name: served}
+            self.current = dict(sorted(updated.items()))
             logger.info("Serving version %d of model %r.", version, name)
+
+    def _log_if_new(self, name: str, problem: str) -> None:
+        if self.problems.get(name) == problem:
+            return
+        kept = self.current.get(name)
+        if kept is None:
+            logger.error("%s", problem)
+        else:
+            logger.error("%s Still serving version %d.", problem, kept.model.version)
 
     def _in_memory(self, name: str, version: int) -> LoadedModel | None:
         current = self.current.get(name)
@@ -129,50 +152,72 @@ class Catalog:
         with self._pinned_lock:
             return self._pinned.get((name, version))
 
-    def _keep(self, served: LoadedModel) -> LoadedModel:
-        key = served.model.name, served.model.version
+    def _keep(self, served: LoadedModel) -> None:
+        """Pin a version as the most recently used, and drop the least recently used if need be."""
+        key = (served.model.name, served.model.version)
         with self._pinned_lock:
             self._pinned.pop(key, None)
             self._pinned[key] = served
             if len(self._pinned) > PINNED_VERSIONS:
-                del self._pinned[next(iter(self._pinned))]
-        return served
+                oldest = next(iter(self._pinned))
+                del self._pinned[oldest]
 
     def _load(self, name: str, version: int) -> LoadedModel:
-        fingerprint, now = self.store.fingerprint(name, version), time.monotonic()
-        refusal = self._failures.get((name, version))
-        if refusal and refusal.fingerprint == fingerprint and now < refusal.expires:
-            raise StoreError(refusal.reason)
+        """Load a version, unless the same files have lately failed to load."""
+        fingerprint = self.store.fingerprint(name, version)
+        now = time.monotonic()
+        failure = self._failures.get((name, version))
+        if failure and failure.fingerprint == fingerprint and now < failure.expires:
+            raise StoreError(failure.reason)
         try:
             model = self.store.load(name, version)
         except StoreError as error:
-            self._failures[name, version] = _LoadFailure(
-                fingerprint, str(error), now + RETRY_SECONDS
-            )
+            expires = now + RETRY_SECONDS
+            self._failures[name, version] = _LoadFailure(fingerprint, _reason(error), expires)
             raise
         return LoadedModel(model, fingerprint, _inline_rows(model))
 
-    def _forget_stale(self) -> None:
-        """Drop the pinned versions that have been deleted or changed since they were loaded."""
+    def _forget_stale_pins(self) -> None:
         for key, served in self._pinned.copy().items():
-            with suppress(VotaryError):
-                if served.fingerprint == self.store.fingerprint(*key):
-                    continue
-            with self._pinned_lock:
-                self._pinned.pop(key, None)
+            if self._is_stale(served):
+                with self._pinned_lock:
+                    self._pinned.pop(key, None)
+
+    def _is_stale(self, served: LoadedModel) -> bool:
+        """Return whether a version has been deleted or changed since it was loaded."""
+        try:
+            fingerprint = self.store.fingerprint(served.model.name, served.model.version)
+        except VotaryError:
+            return True
+        return fingerprint != served.fingerprint
+
+    def _not_served(self, name: str) -> VotaryError:
+        problem = self.problems.get(name)
+        if problem:
+            return NotReadyError(problem)
+        advice = f"Choose from {listed(self.current)}." if self.current else self._why_empty()
+        message = f"No model {quoted(name)} is being served. {advice}"
+        if name == self.default:
+            return NotReadyError(message)
+        return NotFoundError(message)
 
     def _why_empty(self) -> str:
-        return " ".join(self.problems.values()) or (
-            "Run `votary train`, `votary promote` or `votary demo`; "
-            "a running server picks up the model by itself."
-        )
+        return " ".join(self.problems.values()) or _HOW_TO_ADD_A_MODEL
+
+
+def _reason(error: VotaryError) -> str:
+    """Return an error's message for clients, without advice on options that they cannot give."""
+    return error.worded(lambda _: None)
 
 
 def _inline_rows(model: StoredModel) -> int:
-    if not all(one.member.is_compiled for one in model.ensemble.pipelines.values()):
+    """Measure how many rows a model scores within `INLINE_SECONDS`."""
+    pipelines = model.ensemble.pipelines.values()
+    if not all(pipeline.member.is_compiled for pipeline in pipelines):
         return 0  # A user's own code may take any time at all.
-    rows = model.sample[:32]
+    rows = model.sample[:_TIMED_ROWS]
     started = time.thread_time()
     model.ensemble.opinions(rows)
-    seconds_a_row = max(time.thread_time() - started, 1e-6) / len(rows)
-    return max(int(INLINE_SECONDS / seconds_a_row), 1)
+    seconds = max(time.thread_time() - started, _CLOCK_RESOLUTION_SECONDS)
+    seconds_per_row = seconds / len(rows)
+    return max(int(INLINE_SECONDS / seconds_per_row), 1)

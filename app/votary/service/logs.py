@@ -1,4 +1,4 @@
-"""Logs, as text or as JSON lines, on standard error. They never hold a feature's value."""
+"""Logs, as text or as JSON lines, on standard error. They never hold a cell's value."""
 
 import atexit
 import logging
@@ -18,21 +18,26 @@ import orjson
 
 FLUSH_SECONDS = 0.25
 LAST_FLUSH_SECONDS = 1  # How long a stream that takes nothing may hold up the exit.
+
+_MAX_WAITING_REQUESTS = 100_000
+_MAX_WAITING_MESSAGES = 10_000
 _STDERR = 2
 
 _Entry = TypeVar("_Entry")
 
-
-ModelLabels: TypeAlias = tuple[str, int | str, str]  # The model, version and combiner, or blanks.
-# Its time, id, seconds, method, route, status and labels. A named tuple is much slower to make.
-# The route is a template, such as /models/{name}: a path is the user's own text.
-RequestRecord: TypeAlias = tuple[float, bytes, float, str, str, int, ModelLabels]
+# Every request makes one of each of these tuples, and a named tuple is much slower to make.
+# The model, version and combiner, which are blank for a request that reached no model.
+ModelLabels: TypeAlias = tuple[str, int | str, str]
+# The time, id, duration in seconds, method, route, status and labels. The route is a template,
+# such as /models/{name}, because a path is the user's own text.
+RequestEntry: TypeAlias = tuple[float, bytes, float, str, str, int, ModelLabels]
 
 
 class LogQueue(Generic[_Entry]):
-    """Entries that a thread of their own writes in bulk, so that `put_nowait` never waits.
+    """Entries that a thread writes in bulk, so that `put_nowait` never waits.
 
-    If nothing reads the log, the oldest are dropped.
+    If nothing reads the log, the oldest entries are dropped, and the process can still exit. With
+    the standard library's `QueueListener`, the exit would wait for a reader.
     """
 
     def __init__(self, as_line: Callable[[_Entry], bytes], capacity: int) -> None:
@@ -41,15 +46,18 @@ class LogQueue(Generic[_Entry]):
         self.put_nowait = self._entries.append
 
     def start(self) -> None:
+        """Start the writing thread."""
         self._stopping = threading.Event()
         self._writer = threading.Thread(target=self._keep_flushing, daemon=True)
         self._writer.start()
 
     def stop(self) -> None:
+        """Write the last entries, if the stream takes them soon."""
         self._stopping.set()
         self._writer.join(LAST_FLUSH_SECONDS)
 
     def flush(self) -> None:
+        """Write the entries that wait, in blocks of whole lines."""
         # Workers share the stream, and a pipe keeps a write whole only up to PIPE_BUF bytes.
         block = b""
         for _ in range(len(self._entries)):
@@ -67,23 +75,25 @@ class LogQueue(Generic[_Entry]):
 
 
 def _write(block: bytes) -> None:
-    """Not through `sys.stderr`: a thread that is stuck there holds a lock that the exit needs."""
+    # A thread that was stuck in `sys.stderr` would hold a lock that the exit needs.
     with suppress(OSError):
         while block:
-            block = block[os.write(_STDERR, block) :]
+            written = os.write(_STDERR, block)
+            block = block[written:]
 
 
-def open_request_log(log_format: str) -> LogQueue[RequestRecord]:
-    """One line a request. `logging` would cost as much as the prediction itself."""
-    return LogQueue(_request_as_json if log_format == "json" else _request_as_text, 100_000)
+def open_request_log(log_format: str) -> LogQueue[RequestEntry]:
+    """Return the queue for each request's line. `logging` would cost as much as a prediction."""
+    as_line = _request_as_json if log_format == "json" else _request_as_text
+    return LogQueue(as_line, _MAX_WAITING_REQUESTS)
 
 
 def configure_logging(log_format: str) -> None:
-    """Queue all of this process's messages, those of libraries and their warnings included."""
-    queue = LogQueue(_message_as_line, 10_000)
+    """Queue all of this process's messages, including those of libraries and their warnings."""
+    queue = LogQueue(_message_as_line, _MAX_WAITING_MESSAGES)
     queue.start()
     atexit.register(queue.stop)
-    handler = QueueHandler(queue)  # type: ignore[arg-type]  # It calls only `put_nowait`.
+    handler = QueueHandler(queue)  # type: ignore[arg-type]  # The handler only calls `put_nowait`.
     handler.setFormatter(_Formatter(log_format))
     logging.getLogger().addHandler(handler)
     logging.captureWarnings(True)
@@ -92,43 +102,51 @@ def configure_logging(log_format: str) -> None:
 
 
 class _Formatter(logging.Formatter):
+    """Formats a message with its time and level, as text or as JSON."""
+
     def __init__(self, log_format: str) -> None:
         super().__init__()
         self._as_json = log_format == "json"
 
     def format(self, record: logging.LogRecord) -> str:
-        if record.name == "votary" and record.exc_info and (error := record.exc_info[1]):
-            # An unforeseen error's own message may quote the request.
+        error = record.exc_info[1] if record.exc_info else None
+        if error and record.name == "votary":
+            # An unforeseen error's message may quote the request, so only its type is shown.
             frames = "".join(traceback.format_tb(error.__traceback__))
-            record.exc_text = f"{frames}{type(error).__name__}"
-        moment, message = _timestamp(int(record.created)).decode(), super().format(record)
-        if not self._as_json:
-            return f"{moment} {record.levelname} {message}"
-        return orjson.dumps(
-            {"time": moment, "level": record.levelname, "message": message}
-        ).decode()
+            record.exc_text = frames + type(error).__name__
+        timestamp = _timestamp(int(record.created)).decode()
+        message = super().format(record)
+        if self._as_json:
+            line = {"time": timestamp, "level": record.levelname, "message": message}
+            return orjson.dumps(line).decode()
+        return f"{timestamp} {record.levelname} {message}"
 
 
 def _message_as_line(record: logging.LogRecord) -> bytes:
+    """Return the line of a record that the handler has already formatted."""
     return f"{record.message}\n".encode(errors="backslashreplace")
 
 
-def _request_as_text(request: RequestRecord) -> bytes:
-    moment, request_id, seconds, method, route, status, labels = request
-    asked, served = _steady_text(method, route, status, labels)
-    fields = _timestamp(int(moment)), asked, seconds * 1000, request_id, served
+def _request_as_text(entry: RequestEntry) -> bytes:
+    moment, request_id, seconds, method, route, status, labels = entry
+    summary, model_fields = _recurring_text(method, route, status, labels)
+    fields = (_timestamp(int(moment)), summary, seconds * 1000, request_id, model_fields)
     return b"%s INFO %s %.2fms request_id=%s%s\n" % fields
 
 
 @lru_cache(maxsize=1024)
-def _steady_text(method: str, route: str, status: int, labels: ModelLabels) -> tuple[bytes, bytes]:
+def _recurring_text(
+    method: str, route: str, status: int, labels: ModelLabels
+) -> tuple[bytes, bytes]:
+    """Return the two parts of a request's line that many requests share."""
+    summary = f"{method} {route} {status}"
     model, version, combiner = labels
-    served = f" model={model} version={version} combiner={combiner}" if model else ""
-    return f"{method} {route} {status}".encode(), served.encode()
+    model_fields = f" model={model} version={version} combiner={combiner}" if model else ""
+    return summary.encode(), model_fields.encode()
 
 
-def _request_as_json(request: RequestRecord) -> bytes:
-    moment, request_id, seconds, method, route, status, (model, version, combiner) = request
+def _request_as_json(entry: RequestEntry) -> bytes:
+    moment, request_id, seconds, method, route, status, labels = entry
     line = {
         "time": _timestamp(int(moment)).decode(),
         "level": "INFO",
@@ -138,8 +156,9 @@ def _request_as_json(request: RequestRecord) -> bytes:
         "status": status,
         "milliseconds": round(seconds * 1000, 3),
     }
+    model, version, combiner = labels
     if model:
-        line |= {"model": model, "version": version, "combiner": combiner}
+        line.update(model=model, version=version, combiner=combiner)
     return orjson.dumps(line, option=orjson.OPT_APPEND_NEWLINE)
 
 

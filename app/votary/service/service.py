@@ -21,11 +21,11 @@ from votary.schema import Rows, Values
 from votary.service.answer_size import check_answer_size
 from votary.service.budget import Budget
 from votary.service.catalog import Catalog, LoadedModel
-from votary.service.intake import take_ids
 from votary.service.logs import open_request_log
 from votary.service.metrics import Metrics
 from votary.service.query import Query
 from votary.service.scheduling import Batcher, HeavyQueue
+from votary.service.sent_rows import take_ids
 from votary.service.settings import Settings
 from votary.store import Store
 

@@ -1,4 +1,4 @@
-"""`POST /combine`."""
+"""`POST /combine`, which combines the opinions of models that run elsewhere."""
 
 from collections.abc import Collection
 from typing import Any
@@ -11,7 +11,7 @@ from votary.api.context import TheBody, TheService, json_response
 from votary.api.json_writing import to_json
 from votary.api.problems import BODY_FAULTS, problem_responses
 from votary.api.query import describe_query, parse_query
-from votary.api.routes.predict import OpinionAnswer, encode_opinion
+from votary.api.routes.predict import OpinionAnswer, opinion_fields
 from votary.ensemble import combining
 from votary.ensemble.combiners import COMBINERS
 from votary.ensemble.combining.targets import read_classes
@@ -102,44 +102,57 @@ async def combine(request: Request, service: TheService, body: TheBody) -> Respo
     query = parse_query(request.scope["query_string"], Routes.COMBINE)
     if body.is_table:
         raise UnsupportedFormatError("/combine takes application/json, not a table.")
-    # Even a short body can ask for a long fit, so none is answered on the event loop.
+    # Even a short body can ask for a long fit, so no request is answered on the event loop.
     return json_response(await service.heavy.run(lambda: _answer(query, body)))
 
 
 def _answer(query: Query, body: Body) -> bytes:
     if query.combiner is None:
         raise InputError(f"Name a combiner with ?combiner=. Choose from {listed(COMBINERS)}.")
-    document = _object(body.json(), "The body", _PROPERTIES)
-    validation = document.get("validation")
-    held = {} if validation is None else _object(validation, "'validation'", ("members", "targets"))
-    rows, classes = _count_rows(document["members"]), read_classes(document.get("classes"))
-    body.check_rows(max(rows, _count_rows(held.get("members"))))
+    document = _check_object(body.json(), "The body", _PROPERTIES)
+    validation = {}
+    if document.get("validation") is not None:
+        validation = _check_object(document["validation"], "'validation'", ("members", "targets"))
+    classes = read_classes(document.get("classes"))
+
+    rows = _count_rows(document["members"])
+    validation_rows = _count_rows(validation.get("members"))
+    body.check_rows(max(rows, validation_rows))
     check_size(classes, rows, body.settings.max_answer_bytes)
+
     result = combining.combine(
         document["members"],
         query.combiner,
         classes=classes or None,
-        validation=held.get("members"),
-        targets=held.get("targets"),
+        validation=validation.get("members"),
+        targets=validation.get("targets"),
         weights=dict(query.weights) or None,
     )
-    heading = {"combiner": result.combiner} | ({"classes": classes} if classes else {})
-    return to_json(heading | encode_opinion(result) | {"weights": result.weights}, rows)
+    answer: dict[str, Any] = {"combiner": result.combiner}
+    if classes:
+        answer["classes"] = classes
+    answer.update(opinion_fields(result))
+    answer["weights"] = result.weights
+    return to_json(answer, rows)
 
 
-def _object(given: Any, owner: str, keys: Collection[str]) -> dict[str, Any]:
+def _check_object(given: Any, subject: str, keys: Collection[str]) -> dict[str, Any]:
+    """Return a JSON object that has 'members', and no key but these. Errors call it `subject`."""
     if type(given) is not dict or "members" not in given:
-        raise InputError(f"{owner} must be an object with 'members'. It may have {listed(keys)}.")
-    if others := [key for key in given if key not in keys]:
+        raise InputError(f"{subject} must be an object with 'members'. It may have {listed(keys)}.")
+    unknown = [key for key in given if key not in keys]
+    if unknown:
         # Ignoring a misplaced "weights" would be a silent wrong answer.
         raise InputError(
-            f"{owner} has {listed(others, 5)}, but takes only {listed(keys)}. "
+            f"{subject} has {listed(unknown, 5)}, but takes only {listed(keys)}. "
             "Options go in the query."
         )
     return given
 
 
 def _count_rows(members: object) -> int:
-    """Before they are read, and so whatever their shape."""
-    lists = members.values() if isinstance(members, dict) else ()
-    return max((len(rows) for rows in lists if type(rows) is list), default=0)
+    """Return the most rows that any member has. The members are unchecked, and of any shape."""
+    if not isinstance(members, dict):
+        return 0
+    lengths = [len(rows) for rows in members.values() if type(rows) is list]
+    return max(lengths, default=0)

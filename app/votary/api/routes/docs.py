@@ -27,20 +27,26 @@ _PAGE = """<!doctype html>
 
 @router.get("/openapi.json")
 def openapi(request: Request, service: TheService) -> Response:
-    catalog, guarded = service.catalog, bool(service.settings.api_keys)
-    visible = catalog.current.values() if request.scope[AUTHORISED] else []
-    models = [served.model for served in visible]
+    """Serve the OpenAPI document. It names no model to a request that lacks a needed key."""
+    catalog = service.catalog
+    models = []
+    if request.scope[AUTHORISED]:
+        models = [served.model for served in catalog.current.values()]
+    guarded = bool(service.settings.api_keys)
     document = build_document(request.app.openapi(), models, catalog.default, guarded=guarded)
-    if prefix := request.scope["root_path"]:
-        document["servers"] = [{"url": prefix}]
+    root_path = request.scope["root_path"]
+    if root_path:
+        document["servers"] = [{"url": root_path}]
     return json_response(document)
 
 
 @router.get("/docs")
 async def docs() -> Response:
+    """Serve Swagger UI."""
     return HTMLResponse(_PAGE)
 
 
 @router.get("/docs/")
 async def redirect_to_docs() -> Response:
-    return RedirectResponse("../docs")  # Relative, and so right behind any proxy.
+    """Redirect to /docs by a relative address, which is right behind any proxy."""
+    return RedirectResponse("../docs")

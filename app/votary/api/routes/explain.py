@@ -1,25 +1,29 @@
-"""`POST /explain`."""
+"""`POST /explain`, which scores rows and gives each column's contribution."""
 
+from functools import partial
 from typing import Any
 
 from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel, Field
 
+from votary.api.bodies import Body
 from votary.api.context import TheBody, TheService, find_model, json_response
 from votary.api.json_writing import to_json
 from votary.api.openapi import takes_rows
 from votary.api.problems import BODY_FAULTS, MODEL_FAULTS, problem_responses
 from votary.api.query import parse_query
-from votary.api.routes.predict import PredictAnswer, encode
+from votary.api.routes.predict import PredictAnswer, to_document
 from votary.ensemble.prediction import Prediction
 from votary.errors import TooLargeError
 from votary.inspection import contributions
-from votary.schema import Rows
-from votary.service.query import Routes
+from votary.schema import Rows, Schema
+from votary.service.query import Query, Routes
+from votary.service.service import Job
+from votary.store import StoredModel
 
 router = APIRouter(tags=["Prediction"])
 
-# Explaining a row scores thousands of others, and more of them the wider it is.
+# Explaining a row scores thousands of made-up rows, and a wider row needs more.
 MAX_ROWS = 100
 MAX_CELLS = 2000
 
@@ -46,37 +50,43 @@ async def explain(request: Request, service: TheService, body: TheBody) -> Respo
     Each row's predicted class is explained, unless `class` names one for them all.
     """
     query = parse_query(request.scope["query_string"], Routes.EXPLAIN)
-    for_class = query.explained_class
     served = await find_model(service, query, request.scope)
-    model = served.model
-    if for_class is not None:  # Refused before any row is scored and recorded.
-        contributions.find_class(model.ensemble.schema.target, for_class)
-
-    def decode() -> Rows:
-        rows = body.rows(model.ensemble.schema)
-        most = min(MAX_ROWS, max(MAX_CELLS // len(model.ensemble.schema.columns), 1))
-        if len(rows.values) > most:
-            raise TooLargeError(
-                f"The request has {len(rows.values):,} rows; the limit for explaining this model "
-                f"is {most}. Split it, or give the file to the `votary` command."
-            )
-        return rows
-
-    def with_reasons(rows: Rows, prediction: Prediction) -> bytes:
-        adjusted = model.adjusted(query.combiner, query.weights, query.threshold)
-        reasons = contributions.explain(adjusted, rows.values, query.combiner, for_class)
-        return to_json(encode(model, rows, prediction) | {"explanations": _encode_reasons(reasons)})
-
-    return json_response(await service.predict(served, query, decode, with_reasons, light=False))
+    schema = served.model.ensemble.schema
+    if query.explained_class is not None:
+        # An unknown class is refused before any row is scored and recorded.
+        contributions.find_class(schema.target, query.explained_class)
+    decode = partial(_read_few_rows, body, schema)
+    encode = partial(_explain_as_json, served.model, query)
+    return json_response(await service.answer(Job(served, query, decode, encode, light=False)))
 
 
-def _encode_reasons(reasons: contributions.Explanation) -> list[dict[str, Any]]:
-    rows = zip(reasons.base, reasons.output, reasons.contributions, strict=True)
-    return [
-        {
-            "base": base,
-            "output": output,
-            "contributions": dict(zip(reasons.columns, shares, strict=True)),
-        }
-        for base, output, shares in rows
-    ]
+def _read_few_rows(body: Body, schema: Schema) -> Rows:
+    rows = body.rows(schema)
+    rows_within_cells = max(MAX_CELLS // len(schema.columns), 1)
+    limit = min(MAX_ROWS, rows_within_cells)
+    if len(rows.values) > limit:
+        raise TooLargeError(
+            f"The request has {len(rows.values):,} rows; the limit for explaining this model "
+            f"is {limit}. Split it, or give the file to the `votary` command."
+        )
+    return rows
+
+
+def _explain_as_json(model: StoredModel, query: Query, rows: Rows, prediction: Prediction) -> bytes:
+    adjusted = model.adjusted(query.combiner, query.weights, query.threshold)
+    explanation = contributions.explain(
+        adjusted, rows.values, query.combiner, query.explained_class
+    )
+    document = to_document(model, rows, prediction)
+    document["explanations"] = _row_explanations(explanation)
+    return to_json(document)
+
+
+def _row_explanations(explanation: contributions.Explanation) -> list[dict[str, Any]]:
+    """Return each row's explanation in the shape of `RowExplanation`."""
+    documents = []
+    rows = zip(explanation.base, explanation.output, explanation.contributions, strict=True)
+    for base, output, row_contributions in rows:
+        by_column = dict(zip(explanation.columns, row_contributions, strict=True))
+        documents.append({"base": base, "output": output, "contributions": by_column})
+    return documents

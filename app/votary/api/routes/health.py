@@ -25,7 +25,7 @@ async def ready(service: TheService) -> dict[str, bool]:
 @router.get("/metrics", response_class=PlainTextResponse, responses=problem_responses())
 def metrics(service: TheService) -> PlainTextResponse:
     """Prometheus metrics, summed over all workers."""
-    gauges = service.bookkeeper.gauges.render() if service.bookkeeper else b""
-    return PlainTextResponse(
-        service.metrics.render() + gauges, media_type="text/plain; version=0.0.4"
-    )
+    text = service.metrics.render()
+    if service.bookkeeper:
+        text += service.bookkeeper.gauges.render()
+    return PlainTextResponse(text, media_type="text/plain; version=0.0.4")

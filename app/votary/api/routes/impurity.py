@@ -6,6 +6,7 @@ from fastapi import APIRouter, Query, Response
 
 from votary.api.bodies import Body
 from votary.api.context import TheBody, TheService, json_response
+from votary.api.openapi import as_csv
 from votary.api.problems import BODY_FAULTS, problem_responses
 from votary.api.protocols.openapi import CELL
 from votary.api.query_models import NodeQuery, TableQuery, TreeFormat, TreeQuery
@@ -21,18 +22,15 @@ router = APIRouter(prefix="/impurity", tags=["Impurity"])
 
 TREE_SECONDS = 30  # A wide table could otherwise hold a place in the queue for many minutes.
 
-# For the `responses` of a route that answers with `tree_response`.
+# The `responses` of a route that answers with `tree_response`, besides its JSON.
+_TEXT_CONTENT = {"schema": {"type": "string"}}
 TREE_FORMATS: dict[int | str, dict[str, Any]] = {
-    200: {
-        "content": {
-            kind: {"schema": {"type": "string"}} for kind in ("image/svg+xml", "text/plain")
-        }
-    }
+    200: {"content": {"image/svg+xml": _TEXT_CONTENT, "text/plain": _TEXT_CONTENT}}
 }
 
 
 def _object_with(key: str, items: dict[str, Any], **limits: int) -> dict[str, Any]:
-    """The schema of an object that holds one list."""
+    """Return the schema of an object that holds one list."""
     return {
         "title": key.capitalize(),
         "type": "object",
@@ -43,7 +41,7 @@ def _object_with(key: str, items: dict[str, Any], **limits: int) -> dict[str, An
 
 
 def _takes(schema: dict[str, Any], example: object, csv: str | None = None) -> dict[str, Any]:
-    """A route's `openapi_extra`, since a body that is read raw cannot describe itself."""
+    """Return a route's `openapi_extra`. FastAPI cannot describe a body that is read raw."""
     content = {"application/json": {"schema": schema, "example": example}}
     if csv:
         content["text/csv"] = {"schema": {"type": "string"}, "example": csv}
@@ -62,8 +60,8 @@ _TAKES_SPLIT = _takes(
     {"children": [{"counts": [3, 1]}, {"counts": [0, 4]}]},
 )
 
-_HEADER = ("carrier", "km", "late")
-_ROWS = [
+_EXAMPLE_HEADER = ("carrier", "km", "late")
+_EXAMPLE_ROWS = [
     ("bike", 2, "no"),
     ("bike", 9, "yes"),
     ("bike", 14, "yes"),
@@ -71,10 +69,11 @@ _ROWS = [
     ("van", 16, "no"),
     ("post", 1, "yes"),
 ]
+_EXAMPLE_OBJECTS = [dict(zip(_EXAMPLE_HEADER, row, strict=True)) for row in _EXAMPLE_ROWS]
 _TAKES_TABLE = _takes(
     _object_with("instances", {"type": "object", "additionalProperties": CELL}),
-    {"instances": [dict(zip(_HEADER, row, strict=True)) for row in _ROWS]},
-    csv="".join(",".join(map(str, row)) + "\n" for row in (_HEADER, *_ROWS)),
+    {"instances": _EXAMPLE_OBJECTS},
+    csv=as_csv(_EXAMPLE_OBJECTS),
 )
 _FAULTS = problem_responses(*BODY_FAULTS)
 
@@ -95,7 +94,9 @@ async def measure_node(
         body.check_rows(len(items))
         return json_response(node_measures.measure_node((form, items), query.base))
 
-    return measure() if body.is_light else await service.heavy.run(measure)
+    if body.is_light:
+        return measure()
+    return await service.heavy.run(measure)
 
 
 @router.post(
@@ -167,6 +168,6 @@ def tree_response(tree: Tree, format: TreeFormat) -> Response:
         return json_response(tree)
     if format == "text":
         return Response(f"{tree.rules}\n", media_type="text/plain")
-    # The picture holds users' text, escaped; the policy is a second guard.
+    # The picture holds users' text. The text is escaped, and the policy is a second guard.
     policy = {"Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'"}
     return Response(tree.svg(), media_type="image/svg+xml", headers=policy)

@@ -16,6 +16,8 @@ router = APIRouter(tags=["Models"])
 
 
 class MemberTreeQuery(VersionQuery):
+    """The query of the route that shows a member's tree."""
+
     max_depth: int | Absent = Field(None, ge=0, description="Show only the top.")
     format: TreeFormat = "json"
 
@@ -29,7 +31,10 @@ async def show_member_tree(
     service: TheService, name: str, member: str, query: Annotated[MemberTreeQuery, Query()]
 ) -> Response:
     """A member that is a single tree, with its splits in the model's own units and categories."""
-    ensemble = (await service.find(name, query.version)).model.ensemble
-    return await service.heavy.run(
-        lambda: tree_response(member_tree(ensemble, member, query.max_depth), query.format)
-    )
+    served = await service.find(name, query.version)
+
+    def show() -> Response:
+        tree = member_tree(served.model.ensemble, member, query.max_depth)
+        return tree_response(tree, query.format)
+
+    return await service.heavy.run(show)

@@ -74,10 +74,10 @@ class CombinerList(BaseModel):
 async def list_models(service: TheService) -> ModelList:
     """The models being served."""
     catalog = service.catalog
-    models = [
-        ModelSummary(name=name, version=s.model.version, task=s.model.ensemble.schema.target.task)
-        for name, s in catalog.current.items()
-    ]
+    models = []
+    for name, served in catalog.current.items():
+        task = served.model.ensemble.schema.target.task
+        models.append(ModelSummary(name=name, version=served.model.version, task=task))
     return ModelList(models=models, default=catalog.default, problems=catalog.problems)
 
 
@@ -87,15 +87,15 @@ async def describe_model(
 ) -> ModelDescription:
     """A model's columns, members, combiners' weights and leaderboard."""
     served = await service.find(name, query.version)
-    return ModelDescription(**describe(served.model, service.catalog.store.versions(name)))
+    versions = service.catalog.store.versions(name)
+    return ModelDescription(**describe(served.model, versions))
 
 
 @router.get("/combiners", responses=problem_responses())
 async def list_combiners() -> CombinerList:
     """Every combiner, with the tasks that it serves."""
-    return CombinerList(
-        combiners=[
-            CombinerDescription(name=name, tasks=list(one.tasks), description=one.description)
-            for name, one in COMBINERS.items()
-        ]
-    )
+    combiners = [
+        CombinerDescription(name=name, tasks=list(combiner.tasks), description=combiner.description)
+        for name, combiner in COMBINERS.items()
+    ]
+    return CombinerList(combiners=combiners)

@@ -32,11 +32,13 @@ _POLICY = (
 _HEADERS = {
     "Content-Security-Policy": "; ".join(_POLICY),
     "X-Content-Type-Options": "nosniff",
-    "Cache-Control": "no-cache",  # Or an upgrade could leave a browser with modules of two ages.
+    "Cache-Control": "no-cache",  # After an upgrade, a browser must not mix old and new modules.
 }
 
 
 class _Files(StaticFiles):
+    """Static files, served with the playground's security headers."""
+
     async def get_response(self, path: str, scope: Scope) -> Response:
         response = await super().get_response(path, scope)
         response.headers.update(_HEADERS)
@@ -50,6 +52,7 @@ FILES = _Files(directory=Path(__file__).parents[1] / "static")
 
 @router.get("/")
 async def show_page(request: Request) -> Response:
+    """Serve the playground's page."""
     return await FILES.get_response("index.html", request.scope)
 
 
@@ -57,13 +60,14 @@ async def show_page(request: Request) -> Response:
 async def list_columns(
     service: TheService, body: TheBody, query: Annotated[FileQuery, Query()]
 ) -> Response:
-    """A file's columns, so that the page needs no reader of its own. Not a public route."""
+    """Describe a file's columns, so that the page needs no reader. This route is not public."""
 
     def read() -> Response:
         from votary import tables
 
         options = query.read_options()
-        return json_response(tables.inspect(body.table(options), options).to_json(TABLE_WORDING))
+        summary = tables.inspect(body.table(options), options)
+        return json_response(summary.to_json(TABLE_WORDING))
 
     return await service.heavy.run(read)
 
@@ -72,22 +76,27 @@ async def list_columns(
 async def describe_for_page(
     service: TheService, name: str, query: Annotated[VersionQuery, Query()]
 ) -> Response:
-    """What the page needs of a model besides its description. Not a public route."""
-    model = (await service.find(name, query.version)).model
-    columns = map(_number_format, model.ensemble.schema.columns, model.sample.numbers.T)
+    """Give what the page needs of a model besides its description. This route is not public."""
+    served = await service.find(name, query.version)
+    model = served.model
+    samples = zip(model.ensemble.schema.columns, model.sample.numbers.T, strict=True)
+    formats = [_number_format(column, sample) for column, sample in samples]
     thresholds = await asyncio.to_thread(_review_thresholds, model.ensemble)
-    return json_response({"columns": list(columns), "review_thresholds": thresholds})
+    return json_response({"columns": formats, "review_thresholds": thresholds})
 
 
 def _number_format(column: Column, sample: Floats) -> dict[str, Any]:
+    """Return how the page should write a column's numbers."""
     if not isinstance(column, NumericColumn):
         return {}
-    whole = not np.any(np.append(sample, [column.low, column.high]) % 1 > 0)
+    numbers = np.append(sample, [column.low, column.high])
+    whole = not np.any(numbers % 1 > 0)
     return {"whole": whole, "suffix": column.suffix, "duration": column.duration is not None}
 
 
 def _review_thresholds(ensemble: Ensemble) -> dict[str, float | None]:
+    """Return the threshold for review of each combiner."""
     if ensemble.policy is None:
         return {}
-    fitted = dict(ensemble.combiners)  # A combiner has no rule until its first use.
+    fitted = dict(ensemble.combiners)  # This fits every combiner, which gives each its rule.
     return {name: ensemble.combiners.rules[name].threshold for name in fitted}

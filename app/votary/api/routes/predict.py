@@ -1,4 +1,4 @@
-"""`POST /predict`."""
+"""`POST /predict`, which scores rows."""
 
 from functools import partial
 from typing import Any
@@ -24,7 +24,7 @@ from votary.store import StoredModel
 router = APIRouter(tags=["Prediction"])
 
 
-# These two only describe the answer to OpenAPI; `encode` writes it, at a fraction of the cost.
+# These classes only describe the answer to OpenAPI. `to_document` writes it, far more cheaply.
 class OpinionAnswer(BaseModel):
     predictions: list[Label]
     probabilities: list[list[float]] = Field(default=[], description="Absent for regression.")
@@ -74,30 +74,41 @@ def make_job(served: LoadedModel, query: Query, body: Body) -> Job[bytes]:
 
 
 def as_json(model: StoredModel, rows: Rows, prediction: Prediction) -> bytes:
-    return to_json(encode(model, rows, prediction), len(prediction.predictions))
+    """Return the body of the answer."""
+    return to_json(to_document(model, rows, prediction), len(prediction.predictions))
 
 
-def encode(model: StoredModel, rows: Rows, prediction: Prediction) -> dict[str, Any]:
-    document = {"model": model.name, "version": model.version, "combiner": prediction.combiner}
+def to_document(model: StoredModel, rows: Rows, prediction: Prediction) -> dict[str, Any]:
+    """Return the answer in the shape of `PredictAnswer`, with arrays left for `to_json`."""
+    document: dict[str, Any] = {
+        "model": model.name,
+        "version": model.version,
+        "combiner": prediction.combiner,
+    }
     if prediction.classes:
         document["classes"] = prediction.classes
     if rows.ids is not None:
         document["ids"] = rows.ids
-    document |= encode_opinion(prediction)
+    document |= opinion_fields(prediction)
     document["warnings"] = [warning.to_json(PREDICT_WORDING) for warning in prediction.warnings]
     if prediction.review is not None:
         document["review"] = prediction.review
     if prediction.intervals is not None:
         document["intervals"] = prediction.intervals
     if prediction.members:
-        document["members"] = {name: encode_opinion(o) for name, o in prediction.members.items()}
+        document["members"] = _opinions_by_name(prediction.members)
         document["disagreement"] = prediction.disagreement
     if prediction.combiners:
-        document["combiners"] = {n: encode_opinion(o) for n, o in prediction.combiners.items()}
+        document["combiners"] = _opinions_by_name(prediction.combiners)
     return document
 
 
-def encode_opinion(opinion: Opinion) -> dict[str, Any]:
+def opinion_fields(opinion: Opinion) -> dict[str, Any]:
+    """Return an opinion in the shape of `OpinionAnswer`."""
     if opinion.probabilities is None:
         return {"predictions": opinion.predictions}
     return {"predictions": opinion.predictions.tolist(), "probabilities": opinion.probabilities}
+
+
+def _opinions_by_name(opinions: dict[str, Opinion]) -> dict[str, Any]:
+    return {name: opinion_fields(opinion) for name, opinion in opinions.items()}

@@ -20,25 +20,31 @@ if TYPE_CHECKING:
 
 router = APIRouter(tags=["Monitoring"])
 
-_MOMENT = "A date or a time, in UTC unless it has a zone, or an age such as 7d or 12h."
-_OUTCOMES = {
+_TIME_HELP = "A date or a time, in UTC unless it has a zone, or an age such as 7d or 12h."
+_OUTCOMES_CONTENT = {
     "application/json": {"schema": an_object({"ids": IDS, "targets": a_list(CELL, minItems=1)})},
     "text/csv": {"schema": TEXT},
 }
 
 
 class NoDatabaseError(NotFoundError):
+    """A route needs a database, and the server has none."""
+
     code = "no_database"
 
 
 class FeedbackQuery(VersionQuery):
+    """The query of the route that takes outcomes."""
+
     model: str | Absent = Field(None, description="Needed if there are several and no default.")
     id: str | Absent = Field(None, description="A table's column of ids. Defaults to `id`.")
 
 
 class MonitorQuery(VersionQuery):
-    since: str | Absent = Field(None, description=_MOMENT)
-    until: str | Absent = Field(None, description=f"{_MOMENT} It is not included.")
+    """The query of the monitor's route."""
+
+    since: str | Absent = Field(None, description=_TIME_HELP)
+    until: str | Absent = Field(None, description=f"{_TIME_HELP} It is not included.")
 
 
 class FeedbackAnswer(BaseModel):
@@ -72,18 +78,19 @@ class MonitorAnswer(BaseModel):
 @router.post(
     "/feedback",
     responses=problem_responses(*BODY_FAULTS, *MODEL_FAULTS),
-    openapi_extra={"requestBody": {"required": True, "content": _OUTCOMES}},
+    openapi_extra={"requestBody": {"required": True, "content": _OUTCOMES_CONTENT}},
 )
 async def take_feedback(
     request: Request, service: TheService, body: TheBody, query: Annotated[FeedbackQuery, Query()]
 ) -> FeedbackAnswer:
     """Store the true outcomes of predictions, by id. The answer comes once they are on disk."""
     bookkeeper = _bookkeeper(service)
-    model = (await service.find(query.model, query.version)).model
-    request.scope[MODEL_LABELS] = model.name, model.version, ""
+    served = await service.find(query.model, query.version)
+    model = served.model
+    request.scope[MODEL_LABELS] = (model.name, model.version, "")
 
     def read() -> list[tuple[str, Label]]:
-        from votary.api.outcomes import read_outcomes
+        from votary.api.outcomes import read_outcomes  # Polars loads only when it is needed.
 
         return read_outcomes(body, model.ensemble.schema.target, query.id)
 
@@ -100,13 +107,11 @@ async def take_feedback(
 async def show_record(request: Request, service: TheService, name: str, id: str) -> Response:
     """The latest prediction that has this id, with its outcome if that is known."""
     bookkeeper = _bookkeeper(service)
-    await service.find(name)
-    # The gateway drops a path's last slashes, but escaped ones are the id's own.
-    path = request.scope.get("raw_path", b"").rstrip(b"/").upper()
-    while path.endswith(b"%2F"):
-        id, path = f"{id}/", path.removesuffix(b"%2F")
+    await service.find(name)  # This refuses an unknown model.
+    id = _restore_last_slashes(id, request.scope.get("raw_path", b""))
     record = await bookkeeper.find(name, as_id(id))
-    return JSONResponse(record.to_json())  # Not orjson: the row may be nested to its limit.
+    # The row may be nested as deeply as orjson allows, so orjson could not write the record.
+    return JSONResponse(record.to_json())
 
 
 @router.get(
@@ -121,6 +126,15 @@ async def show_monitor(
     bookkeeper = _bookkeeper(service)
     served = await service.find(name, query.version)
     return json_response(await bookkeeper.monitor(served.model, query.since, query.until))
+
+
+def _restore_last_slashes(id: str, raw_path: bytes) -> str:
+    """Give an id back the escaped slashes that ended it. The gateway drops all last slashes."""
+    path = raw_path.rstrip(b"/").upper()
+    while path.endswith(b"%2F"):
+        id += "/"
+        path = path.removesuffix(b"%2F")
+    return id
 
 
 def _bookkeeper(service: Service) -> "Bookkeeper":

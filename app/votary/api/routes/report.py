@@ -15,7 +15,10 @@ from votary.report.renderer import ReportRenderer
 
 @asynccontextmanager
 async def _renderer_lifespan(app: FastAPI) -> AsyncIterator[None]:
-    with closing(ReportRenderer(app.state.service.catalog.store.root)) as app.state.renderer:
+    """Give the application a renderer of reports for as long as it runs."""
+    store = app.state.service.catalog.store
+    with closing(ReportRenderer(store.root)) as renderer:
+        app.state.renderer = renderer
         yield
 
 
