@@ -28,9 +28,12 @@ MAPPING = np.dtype(
 
 @dataclass(frozen=True, eq=False)
 class ColumnMap:
+    """The step that makes each of an imported member's features from one column."""
+
     mappings: NDArray[Any]  # (features,) of MAPPING
     entries: Floats  # (entries, 2): a value and its feature, sorted within a table.
-    # (steps, 6): (x - a) / b * c + d, clipped to e and f. It rounds just as each scaler does.
+    # (steps, 6): a centre, a spread, a factor, an offset, and the lowest and highest results. A
+    # step is (value - centre) / spread * factor + offset, which rounds just as each scaler does.
     steps: Floats
     zeros_are_gaps: bool  # As XGBoost reads a sparse matrix.
 
@@ -38,31 +41,34 @@ class ColumnMap:
         return len(self.mappings)
 
     def transform(self, values: Values, cache: Cache | None = None) -> Floats:
+        """Map rows to (rows, features)."""
         if self._changes_nothing and values.numbers.shape[1] == len(self.mappings):
             return values.numbers
         features = _map_columns(values.numbers, self.mappings, self.entries, self.steps)
-        return np.where(features == 0, np.nan, features) if self.zeros_are_gaps else features
+        if self.zeros_are_gaps:
+            return np.where(features == 0, np.nan, features)
+        return features
 
     @cached_property
     def _changes_nothing(self) -> bool:
-        """As for a booster that was fitted on the plain columns."""
+        """Whether each feature is a copy of its column, as for a booster on the plain columns."""
         mappings = self.mappings
-        copies = np.isnan(mappings["gap"]) & (mappings["is_table"] == 0)
-        copies &= (mappings["first"] == mappings["last"]) & (
-            mappings["column"] == np.arange(len(self))
-        )
-        return bool(copies.all()) and not self.zeros_are_gaps
+        keeps_order = np.all(mappings["column"] == np.arange(len(self)))
+        keeps_gaps = np.isnan(mappings["gap"]).all() and not self.zeros_are_gaps
+        has_tables = mappings["is_table"].any()
+        has_steps = np.any(mappings["first"] != mappings["last"])
+        return bool(keeps_order and keeps_gaps and not has_tables and not has_steps)
 
     def check(self, columns: int) -> None:
+        """Raise ValueError unless every shape and index fits; kernels check no bounds."""
         require_shape(self.mappings, len(self), dtype=MAPPING)
         require_shape(self.entries, len(self.entries), 2)
         require_shape(self.steps, len(self.steps), 6)
         require_indices(self.mappings["column"], columns)
         sizes = np.where(self.mappings["is_table"], len(self.entries), len(self.steps))
         for end in ("first", "last"):
-            require(
-                np.all((self.mappings[end] >= 0) & (self.mappings[end] <= sizes)), "a bad range"
-            )
+            positions = self.mappings[end]
+            require(np.all((positions >= 0) & (positions <= sizes)), "a bad range")
 
 
 @kernel
@@ -71,17 +77,19 @@ def _map_columns(numbers: Floats, mappings: NDArray[Any], entries: Floats, steps
     for row in range(len(numbers)):
         for index in range(len(mappings)):
             mapping = mappings[index]
-            value, first, last = numbers[row, mapping["column"]], mapping["first"], mapping["last"]
+            value = numbers[row, mapping["column"]]
+            first = mapping["first"]
+            last = mapping["last"]
             if math.isnan(value):
                 value = mapping["gap"]
             elif mapping["is_table"]:
-                at = first + np.searchsorted(entries[first:last, 0], value)
-                value = (
-                    entries[at, 1] if at < last and entries[at, 0] == value else mapping["other"]
-                )
+                entry = first + np.searchsorted(entries[first:last, 0], value)
+                is_listed = entry < last and entries[entry, 0] == value
+                value = entries[entry, 1] if is_listed else mapping["other"]
             else:
-                for at in range(first, last):
-                    value = (value - steps[at, 0]) / steps[at, 1] * steps[at, 2] + steps[at, 3]
-                    value = min(max(value, steps[at, 4]), steps[at, 5])
+                for step in range(first, last):
+                    standardised = (value - steps[step, 0]) / steps[step, 1]
+                    value = standardised * steps[step, 2] + steps[step, 3]
+                    value = min(max(value, steps[step, 4]), steps[step, 5])
             result[row, index] = value
     return result

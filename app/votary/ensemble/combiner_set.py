@@ -10,17 +10,19 @@ from votary.ensemble.combiners import (
     Validation,
     candidates_for,
     combiners_for,
+    methods_for,
 )
 from votary.ensemble.decisions import DecisionRule, Policy, learn_rule
 from votary.errors import InputError, listed, quoted
 
 
 class CombinerSet(Mapping[str, FittedCombiner]):
-    """Whatever `parameters` and `rules` lack is fitted.
+    """The fitted combiners that a model serves, by name.
 
-    A stored model gives `parameters`, however few. A combiner that it predates, and that cannot
-    be its default, waits for its first use, so that adding one never slows a start. Two threads
-    may then both fit it, to the same result.
+    Whatever `parameters` and `rules` lack is fitted. A stored model always gives `parameters`,
+    however few. A combiner that is newer than that model, and cannot be a default, is fitted at
+    its first use, so that adding a combiner never slows a start. Two threads may then both fit
+    the combiner, to the same result.
     """
 
     def __init__(
@@ -30,10 +32,12 @@ class CombinerSet(Mapping[str, FittedCombiner]):
         rules: Mapping[str, DecisionRule],
         parameters: Mapping[str, Parameters] | None,
     ) -> None:
-        self._validation, self._policy = validation, policy
+        self._validation = validation
+        self._policy = policy
         self._names = combiners_for(validation.task, monotone=validation.monotone)
         self.rules = dict(rules)
-        self.ready: dict[str, FittedCombiner] = {}
+        self.ready: dict[str, FittedCombiner] = {}  # The combiners that are fitted so far.
+
         candidates = candidates_for(validation.task)
         for name in self._names:
             if parameters is not None and name in parameters:
@@ -56,36 +60,39 @@ class CombinerSet(Mapping[str, FittedCombiner]):
         return len(self._names)
 
     def check_name(self, name: str) -> None:
+        """Raise InputError unless the model serves a combiner of this name."""
         if name in self:
             return
         task = self._validation.task
-        fault = f"There is no combiner {quoted(name)} for this {task} model."
         if name in combiners_for(task):
             fault = (
                 f"The combiner {quoted(name)} cannot keep to this model's constraints, as its "
                 "answer may fall when a member's rises."
             )
+        else:
+            fault = f"There is no combiner {quoted(name)} for this {task} model."
         raise InputError(f"{fault} Choose from {listed(self)}.")
 
     def weights(self) -> dict[str, list[float] | None]:
-        """Each combiner's, or None if it has none. Only those that have some need be fitted."""
-        task = self._validation.task
-        return {
-            name: self[name].parameters["weights"].tolist()
-            if COMBINERS[name].tasks[task].has_weights
-            else None
-            for name in self
-        }
+        """Return each combiner's weights. A combiner that has none gets None, and is not fitted."""
+        methods = methods_for(self._validation.task)
+        weights: dict[str, list[float] | None] = dict.fromkeys(self)
+        for name in self:
+            if methods[name].has_weights:
+                weights[name] = self[name].parameters["weights"].tolist()
+        return weights
 
     def rebuilt(self, name: str, parameters: Parameters) -> "CombinerSet":
-        """A copy in which one combiner has other parameters, and a rule that suits them."""
-        other = copy(self)
-        other.ready, other.rules = self.ready.copy(), self.rules.copy()
-        other.rules.pop(name, None)
-        other._add(name, COMBINERS[name].build(parameters, self._validation))
-        return other
+        """Return a copy in which one combiner has other parameters, and a rule that suits them."""
+        rebuilt = copy(self)
+        rebuilt.ready = self.ready.copy()
+        rebuilt.rules = self.rules.copy()
+        rebuilt.rules.pop(name, None)
+        rebuilt._add(name, COMBINERS[name].build(parameters, self._validation))
+        return rebuilt
 
     def _add(self, name: str, fitted: FittedCombiner) -> None:
+        """Make a combiner ready, with its rule learned and its calibration attached."""
         if self._policy is not None:
             if name not in self.rules:
                 self.rules[name] = learn_rule(self._policy, fitted, self._validation)

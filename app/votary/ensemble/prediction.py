@@ -12,14 +12,17 @@ from votary.support.arrays import Booleans, Floats
 
 
 def label_array(classes: tuple[Label, ...]) -> NDArray[Any]:
-    """Text, or labels of several types, stay Python's own objects."""
-    is_uniform = len(set(map(type, classes))) < 2 and not any(isinstance(c, str) for c in classes)
-    return np.array(classes, dtype=None if is_uniform else object)
+    """Return the classes as an array. Text, or labels of several types, stay Python's objects."""
+    has_several_types = len(set(map(type, classes))) > 1
+    has_text = any(isinstance(label, str) for label in classes)
+    if has_several_types or has_text:
+        return np.array(classes, dtype=object)
+    return np.array(classes)
 
 
 @dataclass(slots=True, eq=False)
 class Opinion:
-    """What one member or one combiner says about some rows."""
+    """The answer of one member, or of one combiner, for some rows."""
 
     predictions: NDArray[Any]  # (rows,) Labels, or values.
     probabilities: Floats | None  # (rows, classes); None for regression.
@@ -34,12 +37,12 @@ class Prediction(Opinion):
     warnings: list[Notice] = field(default_factory=list)
     review: Booleans | None = None  # (rows,) For a model trained with `review`.
     intervals: Floats | None = None  # (rows, 2) With `coverage`.
-    members: dict[str, Opinion] | None = None
-    disagreement: Floats | None = None
-    combiners: dict[str, Opinion] | None = None
+    members: dict[str, Opinion] | None = None  # With the detail "members".
+    disagreement: Floats | None = None  # (rows,) With the detail "members".
+    combiners: dict[str, Opinion] | None = None  # With the detail "combiners".
 
     def _part(self, rows: slice) -> "Prediction":
-        """The answer for some of the rows. Detail is never batched, so never split."""
+        """Return the answer for some of the rows. Detail is never batched, so is never split."""
         return Prediction(
             self.predictions[rows],
             None if self.probabilities is None else self.probabilities[rows],

@@ -24,9 +24,16 @@ from votary.support.arrays import (
     require_shape,
 )
 
+_SECONDS_A_DAY = 86_400
+_SECONDS_AN_HOUR = 3600
+_FIRST_WEEKDAY = 3  # 1970 began on a Thursday.
+_DAYS_BEFORE_1970 = 719_468  # From 1 March of year 0.
+_DAYS_AN_ERA = 146_097  # The calendar repeats every 400 years.
+_DAYS_IN_FIVE_MONTHS = 153  # From March, the months' lengths repeat as 31, 30, 31, 30, 31.
+
 
 class Operation(IntEnum):
-    """The numbers are part of the stored format."""
+    """What a feature takes from its input. The numbers are part of the stored format."""
 
     VALUE = 0
     IS_CATEGORY = 1  # 1 where the value equals the feature's `category`.
@@ -55,6 +62,8 @@ FEATURE = np.dtype(
 
 @dataclass(frozen=True, eq=False)
 class Preprocessor:
+    """The step that makes a trained member's features from the columns and their encodings."""
+
     features: NDArray[Any]  # (features,) of FEATURE
     knots: Floats  # (knots, 2): a value and its level, both rising within a feature.
     encoders: tuple[Encoder, ...] = ()  # Their outputs follow the columns, as further inputs.
@@ -64,13 +73,18 @@ class Preprocessor:
 
     def transform(self, values: Values, cache: Cache | None = None) -> Floats:
         """Map rows to (rows, features). They are finite, unless a filler is NaN."""
-        return self.scale(gather_inputs(values, self.encoders, {} if cache is None else cache))
+        if not self.encoders:
+            return _transform(values.numbers, self.features, self.knots)
+        if cache is None:
+            cache = {}
+        return self.scale(gather_inputs(values, self.encoders, cache))
 
     def scale(self, inputs: Floats) -> Floats:
+        """Map (rows, inputs) to (rows, features)."""
         return _transform(inputs, self.features, self.knots)
 
     def unscale(self, feature: int, level: float) -> float:
-        """The unscaled value at which a feature reaches a level."""
+        """Return the unscaled value at which a feature reaches a level."""
         definition = self.features[feature]
         curve = self.knots[definition["first_knot"] : definition["last_knot"]]
         if len(curve):
@@ -78,9 +92,11 @@ class Preprocessor:
         return float(level * definition["spread"] + definition["centre"])
 
     def check(self, columns: int) -> None:
+        """Raise ValueError unless every shape and index fits; kernels check no bounds."""
+        inputs = columns
         for encoder in self.encoders:
             encoder.check(columns)
-        inputs = columns + sum(len(encoder.labels([""] * columns)) for encoder in self.encoders)
+            inputs += len(encoder.labels([""] * columns))
         require_shape(self.features, len(self), dtype=FEATURE)
         require_shape(self.knots, len(self.knots), 2)
         require_indices(self.features["column"], inputs)
@@ -90,21 +106,24 @@ class Preprocessor:
 
 
 def gather_inputs(values: Values, encoders: Sequence[Encoder], cache: Cache) -> Floats:
+    """Return the columns followed by the encoders' outputs. Each encoder runs once a cache."""
     if not encoders:
         return values.numbers
+    parts = [values.numbers]
     for encoder in encoders:
         if encoder not in cache:
             cache[encoder] = encoder.encode(values, cache)
-    return np.concatenate([values.numbers, *map(cache.__getitem__, encoders)], axis=1)
+        parts.append(cache[encoder])
+    return np.concatenate(parts, axis=1)
 
 
 @kernel
-def _transform(values: Floats, features: NDArray[Any], knots: Floats) -> Floats:
-    result = np.empty((len(values), len(features)))
-    for row in range(len(values)):
+def _transform(inputs: Floats, features: NDArray[Any], knots: Floats) -> Floats:
+    result = np.empty((len(inputs), len(features)))
+    for row in range(len(inputs)):
         for index in range(len(features)):
             feature = features[index]
-            value = values[row, feature["column"]]
+            value = inputs[row, feature["column"]]
             if feature["operation"] == Operation.IS_CATEGORY:
                 value = 1.0 if value == feature["category"] else 0.0
             elif feature["operation"] == Operation.IS_MISSING:
@@ -113,6 +132,7 @@ def _transform(values: Floats, features: NDArray[Any], knots: Floats) -> Floats:
                 value = feature["filler"]
             elif feature["operation"] != Operation.VALUE:
                 value = _date_part(value, feature["operation"])
+
             if feature["last_knot"] > feature["first_knot"]:
                 value = _interpolate(value, knots, feature["first_knot"], feature["last_knot"] - 1)
             else:
@@ -125,29 +145,38 @@ def _transform(values: Floats, features: NDArray[Any], knots: Floats) -> Floats:
 
 @kernel
 def _interpolate(value: float, knots: Floats, low: int, high: int) -> float:
+    """Return the value's level on the curve from knot `low` to knot `high`, both included."""
     if value <= knots[low, 0]:
         return float(knots[low, 1])
     if value >= knots[high, 0]:
         return float(knots[high, 1])
     while high - low > 1:
         middle = (low + high) // 2
-        low, high = (middle, high) if knots[middle, 0] <= value else (low, middle)
+        if knots[middle, 0] <= value:
+            low = middle
+        else:
+            high = middle
     share = (value - knots[low, 0]) / (knots[high, 0] - knots[low, 0])
     return float(knots[low, 1] + share * (knots[high, 1] - knots[low, 1]))
 
 
 @kernel
 def _date_part(days: float, operation: int) -> float:
+    """Return the hour, weekday, month or day of the month of a time in days since 1970."""
     day = math.floor(days)
     if operation == Operation.HOUR:
-        return round((days - day) * 86400) / 3600
+        return round((days - day) * _SECONDS_A_DAY) / _SECONDS_AN_HOUR
     if operation == Operation.WEEKDAY:
-        return (day + 3) % 7  # 1970 began on a Thursday.
-    # Counted from 1 March of year 0, leap days fall at the ends of years, and 400 years repeat.
-    in_era = (day + 719468) % 146097
-    year = (in_era - in_era // 1460 + in_era // 36524 - in_era // 146096) // 365
-    in_year = in_era - (365 * year + year // 4 - year // 100)
-    since_march = (5 * in_year + 2) // 153
+        return (day + _FIRST_WEEKDAY) % 7
+
+    # Years are counted from 1 March, so that a leap day falls at the end of its year. There is
+    # one every 4 years, except every 100, and again at the end of the era.
+    day_of_era = (day + _DAYS_BEFORE_1970) % _DAYS_AN_ERA
+    leap_days = day_of_era // 1460 - day_of_era // 36524 + day_of_era // 146096
+    year = (day_of_era - leap_days) // 365
+    day_of_year = day_of_era - (365 * year + year // 4 - year // 100)
+    months_since_march = (5 * day_of_year + 2) // _DAYS_IN_FIVE_MONTHS
     if operation == Operation.MONTH:
-        return (since_march + 2) % 12 + 1
-    return in_year - (153 * since_march + 2) // 5 + 1
+        return (months_since_march + 2) % 12 + 1
+    month_start = (_DAYS_IN_FIVE_MONTHS * months_since_march + 2) // 5
+    return day_of_year - month_start + 1

@@ -16,11 +16,14 @@ from votary.support.arrays import Floats, Integers, kernel, require_indices, req
 
 @dataclass(frozen=True, eq=False)
 class SparsePreprocessor:
-    """The dense features, then an indicator for each known key, then each text's TF-IDF."""
+    """The step that makes a linear member's sparse features.
+
+    They are the dense features, then an indicator for each known key, then each text's TF-IDF.
+    """
 
     dense: Preprocessor
     columns: Integers  # (tables, 2) As in `Lookups`.
-    keys: Integers
+    keys: Integers  # (keys,) Sorted.
     indicator: float  # What stands for 1, which sets how hard a penalty bears on categories.
     texts: tuple[TfIdf, ...]
 
@@ -28,19 +31,23 @@ class SparsePreprocessor:
         return len(self.dense) + len(self.keys) + sum(map(len, self.texts))
 
     def transform(self, values: Values, cache: Cache | None = None) -> Any:
-        return self.rows(values, {} if cache is None else cache).to_scipy()
+        """Return the features as a SciPy matrix, which scikit-learn can fit on."""
+        if cache is None:
+            cache = {}
+        return self.rows(values, cache).to_scipy()
 
     def rows(self, values: Values, cache: Cache) -> SparseRows:
+        """Return the features in the form that a compiled member scores."""
         dense = self.dense.transform(values, cache)
-        found = look_up(values.numbers, self.columns, self.keys)
-        rows = SparseRows(
-            *_with_indicators(dense, found, self.indicator), dense.shape[1] + len(self.keys)
-        )
+        key_indices = look_up(values.numbers, self.columns, self.keys)
+        weights, places, bounds = _with_indicators(dense, key_indices, self.indicator)
+        rows = SparseRows(weights, places, bounds, dense.shape[1] + len(self.keys))
         for tf_idf in self.texts:
             rows = rows.beside(tf_idf.weigh(values, cache).weights)
         return rows
 
     def check(self, columns: int) -> None:
+        """Raise ValueError unless every shape and index fits; kernels check no bounds."""
         self.dense.check(columns)
         for tf_idf in self.texts:
             tf_idf.check(columns)
@@ -51,18 +58,22 @@ class SparsePreprocessor:
 
 @kernel
 def _with_indicators(
-    dense: Floats, found: Integers, indicator: float
+    dense: Floats, key_indices: Integers, indicator: float
 ) -> tuple[Floats, Integers, Integers]:
+    """Return the arrays of `SparseRows` for the dense features and the known keys' indicators."""
     rows, width = dense.shape
-    weights = np.full(dense.size + found.size, indicator)
-    places, bounds, at = np.empty(len(weights), np.int64), np.zeros(rows + 1, np.int64), 0
+    weights = np.full(dense.size + key_indices.size, indicator)
+    places = np.empty(len(weights), np.int64)
+    bounds = np.zeros(rows + 1, np.int64)
+    entry = 0
     for row in range(rows):
         for feature in range(width):
-            weights[at], places[at] = dense[row, feature], feature
-            at += 1
-        for key in found[row]:
-            if key >= 0:
-                places[at] = width + key
-                at += 1
-        bounds[row + 1] = at
-    return weights[:at], places[:at], bounds
+            weights[entry] = dense[row, feature]
+            places[entry] = feature
+            entry += 1
+        for key_index in key_indices[row]:
+            if key_index >= 0:
+                places[entry] = width + key_index
+                entry += 1
+        bounds[row + 1] = entry
+    return weights[:entry], places[:entry], bounds

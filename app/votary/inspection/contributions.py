@@ -2,12 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from votary.ensemble.ensemble import CHUNK_ROWS
+from votary.ensemble.graph import CHUNK_ROWS, Graph
 from votary.errors import InputError, Notice, quoted
 from votary.inspection import shapley
 from votary.schema import Label, Target, Values
@@ -15,13 +16,13 @@ from votary.store import StoredModel
 from votary.support.arrays import Booleans, Floats, Integers
 
 BACKGROUND_ROWS = 50
-EXACT_COLUMNS = 7
-PERMUTATION_PAIRS = 2  # Of orders, for each background row, when there are more columns than that.
+EXACT_COLUMNS = 7  # Where more columns differ between two rows, their orders are sampled.
+PERMUTATION_PAIRS = 2  # The pairs of orders that are sampled for each background row.
 
 
 @dataclass(slots=True, eq=False, kw_only=True)
 class Explanation:
-    """For each row, `base` plus the `contributions` equals `output`."""
+    """The reasons for some predictions. A row's `base` plus its `contributions` is its `output`."""
 
     combiner: str
     columns: tuple[str, ...]
@@ -41,47 +42,54 @@ def explain(
     pairs: int = PERMUTATION_PAIRS,
     seed: int = 0,
 ) -> Explanation:
-    """Shapley values, where a column that is left out takes its cell from a background row.
+    """Return each column's Shapley value for each row.
 
-    Each row's predicted class is explained, unless `for_class` names one for them all.
+    A column that is left out takes its cell from a background row. Each row's predicted class is
+    explained, unless `for_class` names one class for all rows.
 
     The values are the mean of one game for each background row. Giving each game orders of its own
     averages out far more error than the same work spent on shared ones.
     """
-    ensemble, background = model.ensemble, model.sample[:BACKGROUND_ROWS]
-    usual, outputs = ensemble.outputs(background, combiner), ensemble.outputs(values, combiner)
-    chosen = explained = ensemble.choose(outputs)  # For regression, the only output.
+    ensemble = model.ensemble
+    graph = ensemble.graph(combiner)
+    background = model.sample[:BACKGROUND_ROWS]
+    background_outputs = graph.outputs(background)
+    outputs = graph.outputs(values)
+
+    chosen = graph.decision.choose(outputs)  # For regression, this is the only output.
+    explained = chosen
     if for_class is not None:
         explained = np.full_like(chosen, find_class(ensemble.schema.target, for_class))
-    output = outputs[np.arange(len(values)), explained]
+    explained_outputs = outputs[np.arange(len(values)), explained]
 
-    contributions = np.zeros(values.numbers.shape)
     texts = values.trimmed().texts | background.texts
-    for row, index, end, shares in zip(
-        values.numbers, explained, output, contributions, strict=True
-    ):
-
-        def score(mixed: Floats, index: int = index) -> Floats:
-            return ensemble.outputs(Values(mixed, texts), combiner)[:, index]
-
-        random = np.random.default_rng(seed)  # Anew for each row, so that its batch has no say.
-        for other, start in zip(background.numbers, usual[:, index], strict=True):
-            differing, game = _game(row, other, start, end, score)
+    totals = np.zeros(values.numbers.shape)
+    for index, row in enumerate(values.numbers):
+        score = partial(_score, graph, texts, explained[index])
+        starts = background_outputs[:, explained[index]]
+        end = explained_outputs[index]
+        # Each row has a new generator, so that its reasons do not depend on its batch.
+        random = np.random.default_rng(seed)
+        for background_row, start in zip(background.numbers, starts, strict=True):
+            columns, game = _game(row, background_row, start, end, score)
             if game.players > EXACT_COLUMNS:
-                shares[differing] += shapley.sampled(game, pairs, random)
-            elif game.players:
-                shares[differing] += shapley.exact(game)
+                totals[index, columns] += shapley.sampled(game, pairs, random)
+            elif game.players > 0:
+                totals[index, columns] += shapley.exact(game)
+
+    is_regression = not ensemble.schema.target.classes
     return Explanation(
-        combiner=combiner or ensemble.default_combiner,
+        combiner=graph.name,
         columns=tuple(column.name for column in ensemble.schema.columns),
-        predictions=ensemble.labels[chosen] if ensemble.labels.size else output.copy(),
-        output=output,
-        base=usual.mean(axis=0)[explained],
-        contributions=contributions / len(background),
+        predictions=explained_outputs.copy() if is_regression else ensemble.labels[chosen],
+        output=explained_outputs,
+        base=background_outputs.mean(axis=0)[explained],
+        contributions=totals / len(background),
     )
 
 
 def find_class(target: Target, label: Label) -> int:
+    """Return the index of the class to explain, or raise InputError if there is no such class."""
     if not target.classes:
         raise InputError(
             f"There is no class {quoted(label)} to explain: {quoted(target.name)} is a quantity, "
@@ -90,17 +98,27 @@ def find_class(target: Target, label: Label) -> int:
     return target.index(label)
 
 
+def _score(graph: Graph, texts: dict[float, str], output: int, numbers: Floats) -> Floats:
+    """Return one of the outputs, for rows that mix the cells of other rows."""
+    return graph.outputs(Values(numbers, texts))[:, output]
+
+
 def _game(
-    row: Floats, other: Floats, start: float, end: float, score: Callable[[Floats], Floats]
+    row: Floats, background_row: Floats, start: float, end: float, score: Callable[[Floats], Floats]
 ) -> tuple[Integers, shapley.Game]:
-    """Turning a background row into this one. Only the columns that differ are players."""
-    differing = np.flatnonzero((row != other) & ~(np.isnan(row) & np.isnan(other)))
+    """Return the columns in which two rows differ, and the game whose players they are.
+
+    A coalition's worth is the score of the background row with those columns taken from `row`.
+    `start` is the background row's own score, and `end` is that of `row`.
+    """
+    both_missing = np.isnan(row) & np.isnan(background_row)
+    differing = np.flatnonzero((row != background_row) & ~both_missing)
 
     def worth(coalitions: Booleans) -> Floats:
-        if len(coalitions) > CHUNK_ROWS:  # A wide table's would take a lot of memory at once.
+        if len(coalitions) > CHUNK_ROWS:  # A wide table's mixed rows would take a lot of memory.
             return np.concatenate([worth(half) for half in np.array_split(coalitions, 2)])
-        taken = np.zeros((len(coalitions), len(row)), dtype=np.bool_)
-        taken[:, differing] = coalitions
-        return score(np.where(taken, row, other))
+        from_row = np.zeros((len(coalitions), len(row)), dtype=np.bool_)
+        from_row[:, differing] = coalitions
+        return score(np.where(from_row, row, background_row))
 
     return differing, shapley.Game(len(differing), start, end, worth)

@@ -27,22 +27,38 @@ KINDS: dict[str, type] = members.KINDS | {
 _NAMES = {kind: name for name, kind in KINDS.items()}
 
 
-def to_arrays(part: Any, done: dict[int, Any]) -> Any:
-    """`done` holds the parts met so far, so that one that is shared is stored once."""
+def to_arrays(part: Any, converted: dict[int, Any]) -> Any:
+    """Return a part of a model as a dict of its kind and fields. Other values stay as they are.
+
+    `converted` holds the parts met so far, by their ids, so that a shared part is stored once.
+    """
     if isinstance(part, tuple):
-        return tuple(to_arrays(item, done) for item in part)
-    if type(part) in _NAMES and id(part) not in done:
-        arrays = {field.name: to_arrays(getattr(part, field.name), done) for field in fields(part)}
-        done[id(part)] = {"kind": _NAMES[type(part)]} | arrays
-    return done.get(id(part), part)
+        return tuple(to_arrays(item, converted) for item in part)
+    if type(part) not in _NAMES:
+        return part
+    if id(part) not in converted:
+        stored = {"kind": _NAMES[type(part)]}
+        for field in fields(part):
+            stored[field.name] = to_arrays(getattr(part, field.name), converted)
+        converted[id(part)] = stored
+    return converted[id(part)]
 
 
-def from_arrays(stored: Any, done: dict[int, Any]) -> Any:
-    if isinstance(stored, dict) and stored.keys() == {"features", "knots"}:  # As in format 1.
-        return Preprocessor(**stored)
+def from_arrays(stored: Any, converted: dict[int, Any]) -> Any:
+    """Return the part that `to_arrays` stored.
+
+    `converted` holds the dicts met so far, by their ids, so that a shared part is shared again.
+    """
     if isinstance(stored, tuple):
-        return tuple(from_arrays(item, done) for item in stored)
-    if isinstance(stored, dict) and "kind" in stored and id(stored) not in done:
-        arrays = {name: from_arrays(value, done) for name, value in stored.items()}
-        done[id(stored)] = KINDS[arrays.pop("kind")](**arrays)
-    return done.get(id(stored), stored)
+        return tuple(from_arrays(item, converted) for item in stored)
+    if not isinstance(stored, dict):
+        return stored
+    if stored.keys() == {"features", "knots"}:  # Format 1 gave a preprocessor no kind.
+        return Preprocessor(**stored)
+    if "kind" not in stored:
+        return stored
+    if id(stored) not in converted:
+        arguments = {name: from_arrays(value, converted) for name, value in stored.items()}
+        kind = KINDS[arguments.pop("kind")]
+        converted[id(stored)] = kind(**arguments)
+    return converted[id(stored)]

@@ -14,7 +14,7 @@ from votary.api.query import describe_query, parse_query
 from votary.api.routes.predict import OpinionAnswer, opinion_fields
 from votary.ensemble import combining
 from votary.ensemble.combiners import COMBINERS
-from votary.ensemble.combining.targets import read_classes
+from votary.ensemble.combining.inputs import read_classes
 from votary.errors import InputError, UnsupportedFormatError, listed
 from votary.schema import Label
 from votary.service.answer_size import check_size

@@ -10,21 +10,14 @@ from votary.ensemble.combiners.base import shares
 from votary.errors import InputError, listed, quoted
 from votary.support.arrays import Floats
 
-Weights: TypeAlias = tuple[tuple[str, float], ...]  # Hashable, to key batches and caches.
+# Pairs of a member's name and its weight. They are hashable, to key batches and caches.
+Weights: TypeAlias = tuple[tuple[str, float], ...]
 
 
 def parse_weights(given: Mapping[str, float] | str) -> Weights:
-    """From a dict, or from text such as "dt:2,svm:1"."""
-    pairs: Sequence[tuple[str, object]]
-    if isinstance(given, Mapping):
-        pairs = list(given.items())
-    elif isinstance(given, str) and all(":" in part for part in given.split(",")):
-        parts = (part.rpartition(":") for part in given.split(","))
-        pairs = [(name.strip(), weight) for name, _, weight in parts]
-    else:
-        raise InputError(f"Weights go by member, such as dt:2,svm:1; found {quoted(given)}.")
+    """Read and check weights from a dict, or from text such as "dt:2,svm:1"."""
     weights: dict[str, float] = {}
-    for name, weight in pairs:
+    for name, weight in _pairs(given):
         if name in weights:
             raise InputError(f"The weights name {quoted(name)} twice.")
         weights[name] = _parse_weight(name, weight)
@@ -34,14 +27,28 @@ def parse_weights(given: Mapping[str, float] | str) -> Weights:
 
 
 def align_weights(weights: Weights, members: Sequence[str]) -> Floats:
-    """One for every member, summing to 1. A member that is not named gets none."""
-    given = dict(weights)
-    if unknown := [name for name in given if name not in members]:
-        raise InputError(
-            f"There is no member {quoted(unknown[0])} to weigh. Choose from {listed(members)}."
-        )
-    aligned = np.array([given.get(name, 0.0) for name in members])
-    return shares(aligned / aligned.max())  # Their plain sum could overflow.
+    """Return a weight for every member, summing to 1. A member that is not named gets 0."""
+    by_name = dict(weights)
+    for name in by_name:
+        if name not in members:
+            raise InputError(
+                f"There is no member {quoted(name)} to weigh. Choose from {listed(members)}."
+            )
+    aligned = np.array([by_name.get(name, 0.0) for name in members])
+    return shares(aligned / aligned.max())  # The sum of the weights as given could overflow.
+
+
+def _pairs(given: object) -> list[tuple[str, object]]:
+    """Return each name with its weight, which is not yet checked."""
+    if isinstance(given, Mapping):
+        return list(given.items())
+    if not isinstance(given, str) or not all(":" in part for part in given.split(",")):
+        raise InputError(f"Weights go by member, such as dt:2,svm:1; found {quoted(given)}.")
+    pairs: list[tuple[str, object]] = []
+    for part in given.split(","):
+        name, _, weight = part.rpartition(":")
+        pairs.append((name.strip(), weight))
+    return pairs
 
 
 def _parse_weight(name: str, given: object) -> float:
@@ -53,4 +60,4 @@ def _parse_weight(name: str, given: object) -> float:
         raise InputError(
             f"The weight of {quoted(name)} must be a number, 0 or more, not {quoted(given)}."
         )
-    return abs(weight)  # Never -0.
+    return abs(weight)  # This turns -0 into 0.

@@ -12,10 +12,10 @@ from votary.ensemble.combiners import (
     Validation,
     check_has_weights,
     combiners_for,
+    methods_for,
 )
 from votary.ensemble.combiners.own_weights import Weights, align_weights, parse_weights
-from votary.ensemble.combining.opinions import read_opinions, read_validation
-from votary.ensemble.combining.targets import read_classes
+from votary.ensemble.combining.inputs import read_classes, read_opinions, read_validation
 from votary.ensemble.prediction import Opinion, label_array
 from votary.errors import InputError, listed, quoted
 from votary.schema import Label, Task
@@ -25,7 +25,7 @@ __all__ = ["Combination", "combine"]
 
 @dataclass(slots=True, eq=False, kw_only=True)
 class Combination(Opinion):
-    """The fields of an answer from `POST /combine`."""
+    """The result of `combine`, with the fields of an answer from `POST /combine`."""
 
     combiner: str
     classes: tuple[Label, ...] | None
@@ -61,39 +61,45 @@ def combine(
     opinions = read_opinions(members, labels)
     names = list(members)
     if validation is None and targets is None:
-        known = Validation(opinions[:0], np.empty(0))
+        validation_rows = Validation(opinions[:0], np.empty(0))
     else:
-        known = read_validation(validation, targets, names, labels)
-    fitted = _fit(combiner, known, () if weights is None else parse_weights(weights), names)
-    outputs, used = fitted.combine(opinions), fitted.weights
-    return Combination(
-        predictions=label_array(labels)[outputs.argmax(axis=1)] if labels else outputs.ravel(),
-        probabilities=outputs if labels else None,
-        combiner=combiner,
-        classes=labels or None,
-        weights=None if used is None else dict(zip(names, used.tolist(), strict=True)),
-    )
+        validation_rows = read_validation(validation, targets, names, labels)
+    given_weights = () if weights is None else parse_weights(weights)
+    fitted = _fit(combiner, validation_rows, given_weights, names)
+    outputs = fitted.combine(opinions)
+
+    weights_by_name = None
+    if fitted.weights is not None:
+        weights_by_name = dict(zip(names, fitted.weights.tolist(), strict=True))
+    if not labels:
+        values = outputs.ravel()
+        return Combination(values, None, combiner=combiner, classes=None, weights=weights_by_name)
+    choices = label_array(labels)[outputs.argmax(axis=1)]
+    return Combination(choices, outputs, combiner=combiner, classes=labels, weights=weights_by_name)
 
 
 def _fit(name: str, validation: Validation, weights: Weights, members: list[str]) -> FittedCombiner:
+    """Build the named combiner from the caller's weights, or else fit it on the validation rows."""
     task = validation.task
     _check_name(name, task)
     if weights:
         check_has_weights(name, task)
         return COMBINERS[name].build({"weights": align_weights(weights, members)}, validation)
-    if COMBINERS[name].tasks[task].needs_validation and not len(validation):
-        fixed = (c for c in combiners_for(task) if not COMBINERS[c].tasks[task].needs_validation)
+    methods = methods_for(task)
+    if methods[name].needs_validation and not len(validation):
+        choices = [choice for choice, method in methods.items() if not method.needs_validation]
         raise InputError(
             f"The combiner {name!r} learns from validation rows. Give 'validation', with the "
-            f"members' answers and the targets, or choose from {listed(fixed)}."
+            f"members' answers and the targets, or choose from {listed(choices)}."
         )
     return COMBINERS[name].fit(validation)
 
 
 def _check_name(name: str, task: Task) -> None:
-    if not isinstance(name, str) or name not in combiners_for(task):
-        why = "" if task == "classification" else ", which is the task when there are no 'classes'"
-        raise InputError(
-            f"There is no combiner {quoted(name)} for {task}{why}. "
-            f"Choose from {listed(combiners_for(task))}."
-        )
+    choices = combiners_for(task)
+    if isinstance(name, str) and name in choices:
+        return
+    fault = f"There is no combiner {quoted(name)} for {task}"
+    if task == "regression":
+        fault += ", which is the task when there are no 'classes'"
+    raise InputError(f"{fault}. Choose from {listed(choices)}.")

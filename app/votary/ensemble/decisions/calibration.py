@@ -9,9 +9,11 @@ from votary.ensemble.combiners import Adjustment
 from votary.ensemble.members.links import softmax
 from votary.support.arrays import Floats, Integers
 
-# The search starts from leaving outputs nearly as they are, and a few rows cannot pull it far.
-_SLOPE, _LOG_SMOOTHING = 1.0, np.log(1e-3)
-_SMOOTHING_PENALTY = 0.05  # As against 1 for the rest: its logarithm has a long way to travel.
+# The prior leaves outputs nearly as they are, and a few rows cannot pull the search far from it.
+_PRIOR_SLOPE = 1.0
+_PRIOR_LOG_SMOOTHING = np.log(1e-3)
+# The other parameters have a penalty of 1, but the smoothing's logarithm has far to travel.
+_SMOOTHING_PENALTY = 0.05
 _MIN_SMOOTHING = 1e-12
 _TINY = np.finfo(np.float64).tiny
 
@@ -33,27 +35,40 @@ class Calibration(Adjustment):
 
 
 def calibrate(outputs: Floats, targets: Integers, weights: Floats | None = None) -> Calibration:
-    """The calibration with the least penalised log loss on these rows."""
+    """Return the calibration with the least penalised log loss on these rows."""
     outputs = np.ascontiguousarray(outputs)
     rows, classes = outputs.shape
-    weights = np.ones(rows) if weights is None else weights / weights.mean()
-    truth = np.arange(rows) * classes + targets  # Flat indices, which are several times quicker.
-    prior = np.array([_SLOPE, _LOG_SMOOTHING, *np.zeros(classes)])
-    pull = np.array([1, _SMOOTHING_PENALTY, *np.ones(classes)])
+    row_weights = np.ones(rows) if weights is None else weights / weights.mean()
+    true_cells = np.arange(rows) * classes + targets  # Flat indices are several times quicker.
+
+    # The optimiser sees one vector: the slope, the smoothing's logarithm, and then the biases.
+    prior = np.array([_PRIOR_SLOPE, _PRIOR_LOG_SMOOTHING, *np.zeros(classes)])
+    penalties = np.array([1, _SMOOTHING_PENALTY, *np.ones(classes)])
+    bias_bounds = [(None, None)] * classes
+    bounds = [(0, None), (np.log(_MIN_SMOOTHING), 0), *bias_bounds]
 
     def objective(parameters: Floats) -> tuple[float, Floats]:
-        slope, smoothing = parameters[0], np.exp(parameters[1])
+        slope = parameters[0]
+        smoothing = np.exp(parameters[1])
+        biases = parameters[2:]
         smoothed = outputs + smoothing
         logs = np.log(smoothed)
-        errors = softmax(slope * logs + parameters[2:])
-        loss = -np.sum(weights * np.log(np.maximum(errors.take(truth), _TINY)))
-        errors.ravel()[truth] -= 1
-        errors *= weights[:, None]
-        by_slope, by_smoothing = np.vdot(errors, logs), np.sum(errors / smoothed)
-        gradient = np.array([by_slope, slope * smoothing * by_smoothing, *np.ones(rows) @ errors])
-        away = parameters - prior
-        return (loss + pull @ away**2 / 2) / rows, (gradient + pull * away) / rows
+        probabilities = softmax(slope * logs + biases)
+        true_logs = np.log(np.maximum(probabilities.take(true_cells), _TINY))
+        loss = -np.sum(row_weights * true_logs)
 
-    bounds = [(0, None), (np.log(_MIN_SMOOTHING), 0), *[(None, None)] * classes]
+        # A row's gradient in its scores is its probabilities, less 1 at its true class.
+        errors = probabilities
+        errors.ravel()[true_cells] -= 1
+        errors *= row_weights[:, None]
+        slope_gradient = np.vdot(errors, logs)
+        smoothing_gradient = slope * smoothing * np.sum(errors / smoothed)
+        bias_gradients = np.ones(rows) @ errors
+        gradient = np.array([slope_gradient, smoothing_gradient, *bias_gradients])
+
+        from_prior = parameters - prior
+        penalty = penalties @ from_prior**2 / 2
+        return (loss + penalty) / rows, (gradient + penalties * from_prior) / rows
+
     best = minimize(objective, prior, jac=True, bounds=bounds, options={"gtol": 1e-7}).x
-    return Calibration(float(best[0]), float(np.exp(best[1])), best[2:])
+    return Calibration(slope=float(best[0]), smoothing=float(np.exp(best[1])), biases=best[2:])

@@ -1,4 +1,4 @@
-"""Which class costs least, and which rows need a person."""
+"""A user's policy of costs and review, and what each combiner learns in order to follow it."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -16,17 +16,17 @@ _MIN_SAMPLE_ROWS = 1000
 
 @dataclass(frozen=True, eq=False)
 class Policy:
-    """What the user asked for."""
+    """The costs of mistakes and the share of rows to review, as the user gave them."""
 
     costs: Floats | None = None  # Of missing each class. None leaves the combiners as they are.
     review: float | None = None  # The share of rows to send to a person.
 
     def weigh(self, probabilities: Floats) -> Floats:
-        """The cost to expect from passing over each class."""
+        """Return the cost to expect from passing over each class."""
         return probabilities if self.costs is None else probabilities * self.costs
 
     def risks(self, probabilities: Floats) -> Floats:
-        """The expected cost of each row's best decision, which passes over all classes but one."""
+        """Return the expected cost of each row's best choice, which passes over other classes."""
         stakes = self.weigh(probabilities)
         # For one row, `sum` and `max` spend a good part of their time reaching these reductions.
         risks: Floats = np.add.reduce(stakes, 1) - np.maximum.reduce(stakes, 1)
@@ -37,11 +37,15 @@ class Policy:
         return self.risks(probabilities) > threshold
 
     def to_json(self) -> dict[str, Any]:
-        return {"costs": None if self.costs is None else self.costs.tolist(), "review": self.review}
+        """Return the policy as the manifest stores it."""
+        costs = None if self.costs is None else self.costs.tolist()
+        return {"costs": costs, "review": self.review}
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Policy":
-        return cls(stored["costs"] and np.array(stored["costs"]), stored["review"])
+        """Read what `to_json` wrote."""
+        costs = None if stored["costs"] is None else np.array(stored["costs"])
+        return cls(costs, stored["review"])
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,25 +56,38 @@ class DecisionRule:
     threshold: float | None = None  # A row of higher risk goes to review.
 
     def calibrated(self, outputs: Floats) -> Floats:
+        """Return the outputs after the calibration, if there is one."""
         return outputs if self.calibration is None else self.calibration(outputs)
 
     def review(self, policy: Policy, probabilities: Floats) -> Booleans | None:
-        return None if self.threshold is None else policy.is_risky(probabilities, self.threshold)
+        """Mark the rows that go to a person, or return None if the policy has no review."""
+        if self.threshold is None:
+            return None
+        return policy.is_risky(probabilities, self.threshold)
 
     def to_json(self) -> dict[str, Any]:
-        fit = self.calibration
-        calibration = fit and vars(fit) | {"biases": fit.biases.tolist()}
+        """Return the rule as the manifest stores it."""
+        calibration = None
+        if self.calibration is not None:
+            calibration = {
+                "slope": self.calibration.slope,
+                "smoothing": self.calibration.smoothing,
+                "biases": self.calibration.biases.tolist(),
+            }
         return {"calibration": calibration, "threshold": self.threshold}
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "DecisionRule":
-        fit = stored["calibration"]
-        calibration = fit and Calibration(fit["slope"], fit["smoothing"], np.array(fit["biases"]))
+        """Read what `to_json` wrote."""
+        terms = stored["calibration"]
+        calibration = None
+        if terms is not None:
+            calibration = Calibration(terms["slope"], terms["smoothing"], np.array(terms["biases"]))
         return cls(calibration, stored["threshold"])
 
 
 def learn_rule(policy: Policy, combiner: FittedCombiner, validation: Validation) -> DecisionRule:
-    """The rule for a combiner that was fitted on these rows.
+    """Return the rule for a combiner that was fitted on these rows.
 
     Calibrating is most of the cost of a leaderboard, so a combiner that cannot be the default
     makes do with a sample.
@@ -88,22 +105,32 @@ def learn_rule(policy: Policy, combiner: FittedCombiner, validation: Validation)
 def fit_rule(
     policy: Policy, outputs: Floats, targets: Integers, weights: Floats | None = None
 ) -> DecisionRule:
-    """The share to review is one of rows, whatever their weights, since each takes a person."""
-    rule = DecisionRule(None if policy.costs is None else calibrate(outputs, targets, weights))
+    """Return the calibration and the review threshold under which these outputs follow a policy.
+
+    The share to review counts rows, whatever their weights, since each row takes a person.
+    """
+    rule = DecisionRule()
+    highest_cost = 1.0
+    if policy.costs is not None:
+        rule = DecisionRule(calibrate(outputs, targets, weights))
+        highest_cost = policy.costs.max()
     if policy.review is None:
         return rule
-    tie = _ROUNDING * (1 if policy.costs is None else policy.costs.max())
-    threshold = _threshold(policy.risks(rule.calibrated(outputs)), policy.review, tie)
+    risks = policy.risks(rule.calibrated(outputs))
+    threshold = _review_threshold(risks, policy.review, tie=_ROUNDING * highest_cost)
     return replace(rule, threshold=threshold)
 
 
-def _threshold(risks: Floats, share: float, tie: float) -> float:
-    """The cut with the share nearest to `share` above it.
+def _review_threshold(risks: Floats, share: float, tie: float) -> float:
+    """Return the cut that has most nearly this share of the risks above it.
 
-    Votes give many rows the same risk, so it falls only in a gap, where rounding cannot move a
-    row across it.
+    Votes give many rows the same risk. So the cut falls only in a gap wider than `tie`, where
+    rounding cannot move a row across the cut.
     """
     falling = np.sort(risks)[::-1]
-    counts = np.flatnonzero(np.diff(falling, prepend=np.inf) < -tie)  # Of the rows above each gap.
-    count = counts[np.abs(counts - share * len(risks)).argmin()]
-    return float(falling[count - 1 : count + 1].mean() if count else falling[0] + tie)
+    rows_above_gaps = np.flatnonzero(np.diff(falling, prepend=np.inf) < -tie)
+    nearest_gap = np.abs(rows_above_gaps - share * len(risks)).argmin()
+    rows_above = rows_above_gaps[nearest_gap]
+    if rows_above == 0:
+        return float(falling[0] + tie)
+    return float(falling[rows_above - 1 : rows_above + 1].mean())

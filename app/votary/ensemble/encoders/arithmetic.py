@@ -17,11 +17,15 @@ from votary.support.arrays import (
     require_shape,
 )
 
-SIGNS = "-*/"  # Their order is part of the stored format.
+SIGNS = "-*/"  # The order is part of the stored format.
+_MINUS = SIGNS.index("-")
+_TIMES = SIGNS.index("*")
 
 
 @dataclass(frozen=True, eq=False)
 class Arithmetic(Encoder):
+    """An encoder whose every output is one column minus, times or over another."""
+
     terms: Integers  # (outputs, 3): a column, the index of a sign, and another column.
 
     def encode(self, values: Values, cache: Cache) -> Floats:
@@ -38,12 +42,18 @@ class Arithmetic(Encoder):
 
 @kernel
 def _calculate(numbers: Floats, terms: Integers) -> Floats:
-    """A division by zero gives a gap."""
+    """Return each term's value for each row. A division by zero or an overflow gives a gap."""
     result = np.empty((len(numbers), len(terms)))
     for row in range(len(numbers)):
         for index in range(len(terms)):
-            left, right = numbers[row, terms[index, 0]], numbers[row, terms[index, 2]]
+            left = numbers[row, terms[index, 0]]
             sign = terms[index, 1]
-            value = left - right if sign == 0 else left * right if sign == 1 else left / right
+            right = numbers[row, terms[index, 2]]
+            if sign == _MINUS:
+                value = left - right
+            elif sign == _TIMES:
+                value = left * right
+            else:
+                value = left / right
             result[row, index] = value if abs(value) <= FLOAT32_MAX else math.nan
     return result

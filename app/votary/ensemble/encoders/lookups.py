@@ -12,18 +12,26 @@ from votary.support.arrays import Floats, Integers, kernel, require_indices, req
 
 @dataclass(frozen=True, eq=False)
 class Lookups(Encoder):
-    columns: Integers  # (tables, 2) A table of one column names it twice.
+    """An encoder that finds each row's entry in several tables, by a hash of the row's cells."""
+
+    columns: Integers  # (tables, 2) A table of one column names that column twice.
     keys: Integers  # (entries,) Sorted, for all tables together.
     entries: Floats  # (entries + 1, width) The last is for a key that is not there.
     meanings: list[str]  # (width,)
 
     def encode(self, values: Values, cache: Cache) -> Floats:
-        found = look_up(values.numbers, self.columns, self.keys)
-        return self.entries.take(found, axis=0).reshape(len(found), -1)
+        key_indices = look_up(values.numbers, self.columns, self.keys)
+        # An unknown key's index is -1, which takes the last entry.
+        return self.entries.take(key_indices, axis=0).reshape(len(key_indices), -1)
 
     def labels(self, names: Sequence[str]) -> list[str]:
-        tables = (" and ".join(dict.fromkeys([names[a], names[b]])) for a, b in self.columns)
-        return [f"{meaning} by {table}" for table in tables for meaning in self.meanings]
+        labels = []
+        for first, second in self.columns:
+            table = names[first]
+            if names[second] != table:
+                table += f" and {names[second]}"
+            labels += [f"{meaning} by {table}" for meaning in self.meanings]
+        return labels
 
     def check(self, columns: int) -> None:
         require_shape(self.columns, len(self.columns), 2, dtype=np.int64)
@@ -34,12 +42,13 @@ class Lookups(Encoder):
 
 @kernel
 def look_up(numbers: Floats, columns: Integers, known: Integers) -> Integers:
-    return find_keys(make_keys(numbers, columns), known)
+    """Return the index among the known keys of each row's key, or -1: (rows, pairs)."""
+    return _find_keys(make_keys(numbers, columns), known)
 
 
 @kernel
 def make_keys(numbers: Floats, columns: Integers) -> Integers:
-    """A 64-bit hash of each pair of columns and its two values: (rows, pairs)."""
+    """Return a 64-bit hash of each pair of columns and its two values: (rows, pairs)."""
     keys = np.empty((len(numbers), len(columns)), dtype=np.int64)
     for row in range(len(numbers)):
         for pair in range(len(columns)):
@@ -47,15 +56,17 @@ def make_keys(numbers: Floats, columns: Integers) -> Integers:
             for column in columns[pair]:
                 value = numbers[row, column]
                 # Equal values must have equal bits, which NaN and the zeros do not.
-                bits = np.float64(np.inf if value != value else value + 0.0).view(np.uint64)
-                key = _scramble(_scramble(key + np.uint64(column + 1)) ^ bits)
+                canonical = np.inf if value != value else value + 0.0
+                bits = np.float64(canonical).view(np.uint64)
+                key = _scramble(key + np.uint64(column + 1))
+                key = _scramble(key ^ bits)
             keys[row, pair] = np.int64(key)
     return keys
 
 
 @kernel
-def find_keys(keys: Integers, known: Integers) -> Integers:
-    """Each key's place among sorted ones, or -1."""
+def _find_keys(keys: Integers, known: Integers) -> Integers:
+    """Return each key's index among the sorted known keys, or -1."""
     places = np.searchsorted(known, keys.ravel())
     for index, key in enumerate(keys.ravel()):
         if places[index] == len(known) or known[places[index]] != key:
@@ -65,7 +76,7 @@ def find_keys(keys: Integers, known: Integers) -> Integers:
 
 @kernel
 def _scramble(bits: np.uint64) -> np.uint64:
-    """SplitMix64's finaliser (Steele et al., 2014). Its output is part of the stored format."""
+    """Apply SplitMix64's finaliser (Steele et al., 2014), which is part of the stored format."""
     bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
     return bits ^ (bits >> np.uint64(31))

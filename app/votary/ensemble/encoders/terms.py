@@ -14,38 +14,47 @@ from numpy.typing import NDArray
 
 from votary.support.arrays import Floats, Integers, kernel
 
-# FNV-1a, over code points.
-_START, _PRIME = np.uint64(0xCBF29CE484222325), np.uint64(0x100000001B3)
-_SPACE = 32
-_DIRECTORY_SHIFT = 50  # It leaves 14 bits.
+# The hash is FNV-1a, over code points.
+_EMPTY_HASH = np.uint64(0xCBF29CE484222325)
+_PRIME = np.uint64(0x100000001B3)
+
+_SPACE = ord(" ")
+_SHORTEST_RUN = 3
+_LONGEST_RUN = 4
+_TERMS_A_CHARACTER = 4  # At most: a word, a pair of words, and a run of each length.
+_DIRECTORY_SHIFT = 50  # The shift leaves a hash's highest 14 bits.
+_FIRST_CAPACITY = 256  # Entries. The arrays of weights grow from this size as they must.
 
 
 def terms_of(text: str) -> Integers:
-    """Sorted, and as often as they occur."""
-    terms = _hash_terms(_code_points(_plain(text)))
+    """Return the hashes of a text's terms, sorted, and each as often as it occurs."""
+    terms = _hash_terms(_code_points(_normalise(text)))
     terms.sort()
     return terms
 
 
 def directory_of(vocabulary: Integers) -> Integers:
-    """Where the terms start that have each value of the highest bits. It shortens a search."""
+    """Return where the terms with each value of the highest bits start, to shorten a search."""
     half = 2 ** (63 - _DIRECTORY_SHIFT)
-    counts = np.bincount((vocabulary >> _DIRECTORY_SHIFT) + half, minlength=2 * half)
+    buckets = (vocabulary >> _DIRECTORY_SHIFT) + half  # Hashes are signed.
+    counts = np.bincount(buckets, minlength=2 * half)
     return np.append(0, counts.cumsum())
 
 
 def weigh_terms(
     texts: Sequence[str], vocabulary: Integers, directory: Integers, idf: Floats
 ) -> tuple[Floats, Integers, Integers]:
-    """The texts' TF-IDF, as the arrays of `SparseRows`. A text that recurs is read once."""
-    seen: dict[str, int] = {}
-    first_rows = np.array([seen.setdefault(text, row) for row, text in enumerate(texts)], np.int64)
-    plain = list(map(_plain, seen))
-    sizes, codes = np.array(list(map(len, plain)), np.int64), _code_points("".join(plain))
-    return _weigh(codes, sizes, first_rows, vocabulary, directory, idf)
+    """Return the texts' TF-IDF, as the arrays of `SparseRows`. A text that recurs is read once."""
+    first_row_of_text: dict[str, int] = {}
+    first_rows = [first_row_of_text.setdefault(text, row) for row, text in enumerate(texts)]
+    distinct = list(map(_normalise, first_row_of_text))
+    sizes = np.array(list(map(len, distinct)), np.int64)
+    codes = _code_points("".join(distinct))
+    return _weigh(codes, sizes, np.array(first_rows, np.int64), vocabulary, directory, idf)
 
 
-def _plain(text: str) -> str:
+def _normalise(text: str) -> str:
+    """Return the text in one form and case, between two spaces."""
     return f" {unicodedata.normalize('NFKC', text).casefold()} "
 
 
@@ -62,27 +71,40 @@ def _weigh(
     directory: Integers,
     idf: Floats,
 ) -> tuple[Floats, Integers, Integers]:
-    """`codes` and `sizes` are of the different texts. A row's text is first in its `first_rows`."""
-    weights, places = np.empty(256), np.empty(256, np.int64)
+    """Return the arrays of `SparseRows` for all rows.
+
+    `codes` holds the distinct texts end to end, and `sizes` holds their lengths. `first_rows`
+    gives, for each row, the first row that has the same text.
+    """
+    weights = np.empty(_FIRST_CAPACITY)
+    places = np.empty(_FIRST_CAPACITY, np.int64)
     bounds = np.zeros(len(first_rows) + 1, np.int64)
     counts = np.empty(len(vocabulary), np.int32)
     present = np.zeros(len(vocabulary) // 64 + 1, np.int64)  # A bit for each term.
-    text = start = 0
-    for row, first in enumerate(first_rows):
-        at, earlier = bounds[row], slice(bounds[first], bounds[first + 1])
-        if first == row:
-            terms = _hash_terms(codes[start : start + sizes[text]])
-            text, start = text + 1, start + sizes[text]
-            end = at + _count(terms, vocabulary, directory, counts, present)
+    text = 0
+    text_start = 0
+    for row, first_row in enumerate(first_rows):
+        is_new_text = first_row == row
+        start = bounds[row]
+        earlier = slice(bounds[first_row], bounds[first_row + 1])
+        if is_new_text:
+            terms = _hash_terms(codes[text_start : text_start + sizes[text]])
+            text_start += sizes[text]
+            text += 1
+            end = start + _count_terms(terms, vocabulary, directory, counts, present)
         else:
-            end = at + earlier.stop - earlier.start
+            end = start + earlier.stop - earlier.start
+
         if end > len(places):
-            weights = np.concatenate((weights[:at], np.empty(2 * end - at)))
-            places = np.concatenate((places[:at], np.empty(2 * end - at, np.int64)))
-        if first == row:
-            _write_weights(counts, present, vocabulary, idf, weights[at:end], places[at:end])
+            room = 2 * end - start
+            weights = np.concatenate((weights[:start], np.empty(room)))
+            places = np.concatenate((places[:start], np.empty(room, np.int64)))
+
+        if is_new_text:
+            _write_weights(counts, present, vocabulary, idf, weights[start:end], places[start:end])
         else:
-            weights[at:end], places[at:end] = weights[earlier], places[earlier]
+            weights[start:end] = weights[earlier]
+            places[start:end] = places[earlier]
         bounds[row + 1] = end
     return weights[: bounds[-1]], places[: bounds[-1]], bounds
 
@@ -96,86 +118,106 @@ def _write_weights(
     weights: Floats,
     places: Integers,
 ) -> None:
-    """(1 + ln count) * idf, scaled to length 1 over the words, and again over the characters.
+    """Write (1 + ln count) * idf, scaled to length 1 over the words, and again over the runs.
 
-    Taking the bits of `present` in turn gives the places in order with no sort, and clears it.
+    Taking the bits of `present` in turn gives the places in order with no sort, and clears
+    `present` for the next text.
     """
-    squares, at = np.zeros(2), 0
-    for word in range(len(present)):
-        while present[word]:
-            place = 64 * word + trailing_zeros(present[word])
-            present[word] &= present[word] - 1
-            weight = idf[place] * (1 + math.log(counts[place]) if counts[place] > 1 else 1.0)
+    squares = np.zeros(2)  # Indexed by a hash's lowest bit: for the words, and for the runs.
+    entry = 0
+    for block in range(len(present)):
+        while present[block]:
+            place = 64 * block + trailing_zeros(present[block])
+            present[block] &= present[block] - 1  # This clears the lowest bit that is set.
+            frequency = 1 + math.log(counts[place]) if counts[place] > 1 else 1.0
+            weight = idf[place] * frequency
             squares[vocabulary[place] & 1] += weight**2
-            weights[at], places[at], at = weight, place, at + 1
-    for at in range(len(places)):
-        weights[at] /= math.sqrt(squares[vocabulary[places[at]] & 1])
+            weights[entry] = weight
+            places[entry] = place
+            entry += 1
+    for entry in range(len(places)):
+        is_run = vocabulary[places[entry]] & 1
+        weights[entry] /= math.sqrt(squares[is_run])
 
 
 @kernel
-def _count(
+def _count_terms(
     terms: Integers,
     vocabulary: Integers,
     directory: Integers,
     counts: NDArray[np.int32],
     present: Integers,
 ) -> int:
-    """Count each known term, and set its bit in `present`. Return how many differ."""
-    different = 0
+    """Count each known term, and set its bit in `present`. Return how many are distinct."""
+    distinct = 0
     for term in terms:
-        entry = (term >> _DIRECTORY_SHIFT) + len(directory) // 2
-        place, end = directory[entry], directory[entry + 1]
+        bucket = (term >> _DIRECTORY_SHIFT) + len(directory) // 2
+        place = directory[bucket]
+        end = directory[bucket + 1]
         while place < end and vocabulary[place] != term:
             place += 1
         if place < end:
-            word, bit = place >> 6, 1 << (place & 63)
-            is_new = not (present[word] & bit)
+            block = place >> 6
+            bit = 1 << (place & 63)
+            is_new = not (present[block] & bit)
             counts[place] = 1 if is_new else counts[place] + 1
-            present[word] |= bit
-            different += is_new
-    return different
+            present[block] |= bit
+            distinct += is_new
+    return distinct
 
 
 @kernel
 def _hash_terms(codes: NDArray[np.uint32]) -> Integers:
-    """`codes` begins and ends with a space."""
-    terms, count = np.empty(4 * len(codes), dtype=np.uint64), 0
-    word, previous = _START, _START
-    for place in range(len(codes)):
-        code = codes[place]
-        if word != _START and (
-            _is_separator(code) or _is_a_word(code) or _is_a_word(codes[place - 1])
-        ):
+    """Return the hashes of the terms of a text that begins and ends with a space."""
+    terms = np.empty(_TERMS_A_CHARACTER * len(codes), dtype=np.uint64)
+    count = 0
+    word = _EMPTY_HASH
+    previous_word = _EMPTY_HASH
+    for position in range(len(codes)):
+        code = codes[position]
+        ends_word = word != _EMPTY_HASH and (
+            _is_separator(code) or _is_a_word(code) or _is_a_word(codes[position - 1])
+        )
+        if ends_word:
             terms[count] = word << np.uint64(1)
             count += 1
-            if previous != _START:
-                terms[count] = ((previous * _PRIME * _PRIME) ^ word) << np.uint64(1)
+            if previous_word != _EMPTY_HASH:
+                pair = (previous_word * _PRIME * _PRIME) ^ word
+                terms[count] = pair << np.uint64(1)
                 count += 1
-            word, previous = _START, word
+            previous_word = word
+            word = _EMPTY_HASH
         if not _is_separator(code):
             word = (word ^ np.uint64(code)) * _PRIME
 
-        run = _START  # It keeps punctuation, and may begin or end with a space but not hold one.
-        for end in range(place, min(place + 4, len(codes))):
-            run = (run ^ np.uint64(codes[end])) * _PRIME
-            if end - place >= 2:
+        # A run keeps punctuation. It may begin or end with a space, but has none inside.
+        run = _EMPTY_HASH
+        for last in range(position, min(position + _LONGEST_RUN, len(codes))):
+            run = (run ^ np.uint64(codes[last])) * _PRIME
+            if last - position >= _SHORTEST_RUN - 1:
                 terms[count] = (run << np.uint64(1)) | np.uint64(1)
                 count += 1
-            if end > place and codes[end] == _SPACE:
+            if last > position and codes[last] == _SPACE:
                 break
     return terms[:count].view(np.int64)
 
 
 @kernel
 def _is_separator(code: int) -> bool:
-    """Spaces and punctuation, by ranges that no version of Unicode will move."""
+    """Return whether a character is a space or punctuation, by ranges that Unicode cannot move."""
     if code < 0xC0:
-        return not (48 <= code <= 57 or 97 <= code <= 122)
-    arabic_or_indic = code in (0x60C, 0x61B, 0x61F, 0x964, 0x965)
-    return arabic_or_indic or 0x2000 <= code < 0x2070 or 0x3000 <= code < 0x3040
+        is_digit = 0x30 <= code <= 0x39
+        is_small_letter = 0x61 <= code <= 0x7A
+        return not (is_digit or is_small_letter)
+    is_arabic_or_indic = code in (0x60C, 0x61B, 0x61F, 0x964, 0x965)
+    is_general = 0x2000 <= code < 0x2070
+    is_east_asian = 0x3000 <= code < 0x3040
+    return is_arabic_or_indic or is_general or is_east_asian
 
 
 @kernel
 def _is_a_word(code: int) -> bool:
-    """In Chinese, Japanese and emoji, one character carries as much as a word."""
-    return 0x3040 <= code < 0xA000 or 0x2600 <= code < 0x27C0 or code >= 0x1F000
+    """Return whether one character says as much as a word, as in Chinese, Japanese and emoji."""
+    is_chinese_or_japanese = 0x3040 <= code < 0xA000
+    is_emoji = 0x2600 <= code < 0x27C0 or code >= 0x1F000
+    return is_chinese_or_japanese or is_emoji

@@ -10,6 +10,8 @@ from votary.support.arrays import Booleans, Floats
 
 @dataclass(frozen=True, eq=False)
 class Member(ABC):
+    """The step from features to one model's outputs. Each kind is listed in `KINDS`."""
+
     @abstractmethod
     def predict(self, features: Floats) -> Floats:
         """Map (rows, features) to (rows, outputs): class probabilities, or one value."""
@@ -20,6 +22,7 @@ class Member(ABC):
 
     @property
     def is_compiled(self) -> bool:
+        """Whether Votary's own code scores the member, rather than the model's libraries."""
         return True
 
     def ambiguous_rows(self, features: Floats) -> Booleans:

@@ -18,9 +18,10 @@ def softmax(scores: Floats) -> Floats:
     """Turn each row of scores into probabilities, in place."""
     rows, classes = scores.shape
     for row in range(rows):
-        highest, total = -math.inf, 0.0
+        highest = -math.inf
         for label in range(classes):
             highest = max(highest, scores[row, label])
+        total = 0.0
         for label in range(classes):
             scores[row, label] = math.exp(scores[row, label] - highest)
             total += scores[row, label]

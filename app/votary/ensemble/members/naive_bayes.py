@@ -8,9 +8,14 @@ from votary.ensemble.members.base import Member
 from votary.ensemble.members.links import softmax
 from votary.support.arrays import Booleans, Floats, kernel, require, require_shape
 
+# Lower scores have no digits left for the seventh decimal of their difference.
+_LOWEST_PRECISE_SCORE = -1e8
+
 
 @dataclass(frozen=True, eq=False)
 class NaiveBayes(Member):
+    """A classifier with an independent Gaussian for each class and feature."""
+
     means: Floats  # (classes, features)
     variances: Floats  # (classes, features)
     offsets: Floats  # (classes,) The log prior and the Gaussians' log normalisers.
@@ -25,18 +30,19 @@ class NaiveBayes(Member):
         require(np.all(self.variances > 0), "a variance is 0")
 
     def ambiguous_rows(self, features: Floats) -> Booleans:
-        # Scores this large have no digits left for the seventh decimal of their difference.
         scores = _log_likelihoods(features, self.means, self.variances, self.offsets)
-        return np.asarray(scores.max(axis=1) < -1e8)
+        return np.asarray(scores.max(axis=1) < _LOWEST_PRECISE_SCORE)
 
 
 @kernel
 def _log_likelihoods(features: Floats, means: Floats, variances: Floats, offsets: Floats) -> Floats:
+    """Return the log of each class's prior times its density at each row."""
     scores = np.empty((len(features), len(means)))
     for row in range(len(features)):
         for label in range(len(means)):
             total = 0.0
             for index in range(features.shape[1]):
-                total += (features[row, index] - means[label, index]) ** 2 / variances[label, index]
+                deviation = features[row, index] - means[label, index]
+                total += deviation**2 / variances[label, index]
             scores[row, label] = offsets[label] - 0.5 * total
     return scores

@@ -19,15 +19,17 @@ ACTIVATIONS: dict[str, Callable[[Floats], Floats]] = {
 
 @dataclass(frozen=True, eq=False)
 class Network(Member):
+    """A member of dense layers, with an activation between them and a link after the last."""
+
     weights: list[Floats]  # (inputs, units) for each layer.
     biases: list[Floats]  # (units,) for each layer.
-    activation: str
+    activation: str  # A key of ACTIVATIONS.
     link: Link
 
     def predict(self, features: Floats) -> Floats:
         units = features
         for layer, weights in enumerate(self.weights):
-            if layer:
+            if layer > 0:
                 units = ACTIVATIONS[self.activation](units)
             units = units.dot(weights)
             units += self.biases[layer]

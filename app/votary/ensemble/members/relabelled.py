@@ -10,8 +10,10 @@ from votary.support.arrays import Booleans, Floats, Integers, require, require_i
 
 @dataclass(frozen=True, eq=False)
 class Relabelled(Member):
+    """A member that moves another member's probabilities to the ensemble's classes."""
+
     member: Member
-    places: Integers  # (its classes,) Among the ensemble's.
+    places: Integers  # The index among the ensemble's classes of each of the member's classes.
     outputs: int
 
     @property

@@ -19,6 +19,8 @@ from votary.support.arrays import (
 
 @dataclass(frozen=True, eq=False)
 class SupportVectorRegressor(Member):
+    """A weighted sum of a row's similarities to the support vectors, plus an intercept."""
+
     vectors: Floats  # (features, vectors)
     gamma: float
     coefficients: Floats  # (vectors, 1)
@@ -46,7 +48,9 @@ class SupportVectorClassifier(Member):
 
     def predict(self, features: Floats) -> Floats:
         closeness = similarities(features, self.vectors, self.gamma, UNDERFLOW)
-        return _decide(closeness, self.bounds, self.coefficients, self.intercepts, self.sigmoids)
+        return _probabilities(
+            closeness, self.bounds, self.coefficients, self.intercepts, self.sigmoids
+        )
 
     def check(self, features: int, outputs: int) -> None:
         count = self.vectors.shape[-1]
@@ -56,12 +60,15 @@ class SupportVectorClassifier(Member):
         require_indices(self.bounds, count + 1)
         require_shape(self.coefficients, outputs - 1, count)
         require_shape(self.intercepts, outputs * (outputs - 1) // 2)
-        require_shape(self.sigmoids, 1 if outputs == 2 else outputs, 2)
+        sigmoids = 1 if outputs == 2 else outputs
+        require_shape(self.sigmoids, sigmoids, 2)
 
 
 @vector_kernel
 def _dot(left: Floats, right: Floats, start: int, stop: int) -> float:
-    left, right = left[start:stop], right[start:stop]
+    """Return the dot product of left[start:stop] and right[start:stop]."""
+    left = left[start:stop]
+    right = right[start:stop]
     total = 0.0
     for index in range(len(left)):
         total += left[index] * right[index]
@@ -69,34 +76,44 @@ def _dot(left: Floats, right: Floats, start: int, stop: int) -> float:
 
 
 @vector_kernel
-def _decide(
+def _probabilities(
     closeness: Floats, bounds: Integers, coefficients: Floats, intercepts: Floats, sigmoids: Floats
 ) -> Floats:
+    """Return class probabilities, from each row's similarities to the support vectors."""
     classes = len(bounds) - 1
     result = np.empty((len(closeness), classes))
-    wins, margins = np.empty(classes), np.empty(classes)
+    wins = np.empty(classes)
+    margins = np.empty(classes)
     for row in range(len(closeness)):
-        near, out = closeness[row], result[row]
-        wins[:] = margins[:] = 0.0
+        row_closeness = closeness[row]
+        out = result[row]
+        wins[:] = 0.0
+        margins[:] = 0.0
         pair = 0
-        for i in range(classes):
-            for j in range(i + 1, classes):
-                margin = _dot(near, coefficients[j - 1], bounds[i], bounds[i + 1])
-                margin += _dot(near, coefficients[i], bounds[j], bounds[j + 1])
+        for first in range(classes):
+            for second in range(first + 1, classes):
+                margin = _dot(
+                    row_closeness, coefficients[second - 1], bounds[first], bounds[first + 1]
+                )
+                margin += _dot(
+                    row_closeness, coefficients[first], bounds[second], bounds[second + 1]
+                )
                 margin += intercepts[pair]
-                wins[j if margin < 0 else i] += 1
-                margins[i] += margin
-                margins[j] -= margin
+                winner = second if margin < 0 else first
+                wins[winner] += 1
+                margins[first] += margin
+                margins[second] -= margin
                 pair += 1
+
         if classes == 2:
             out[1] = 1 / (1 + math.exp(sigmoids[0, 0] * margins[1] + sigmoids[0, 1]))
             out[0] = 1 - out[1]
             continue
-        for i in range(classes):
+        for label in range(classes):
             # Margins are squeezed into (-1/3, 1/3), so they only break ties between wins.
-            score = wins[i] + margins[i] / (3 * (abs(margins[i]) + 1))
-            out[i] = 1 / (1 + math.exp(sigmoids[i, 0] * score + sigmoids[i, 1]))
+            score = wins[label] + margins[label] / (3 * (abs(margins[label]) + 1))
+            out[label] = 1 / (1 + math.exp(sigmoids[label, 0] * score + sigmoids[label, 1]))
         total = out.sum()
-        for i in range(classes):
-            out[i] = out[i] / total if total > 0 else 1 / classes
+        for label in range(classes):
+            out[label] = out[label] / total if total > 0 else 1 / classes
     return result
