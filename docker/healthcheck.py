@@ -4,6 +4,8 @@ import os
 import sys
 from http.client import HTTPConnection
 
-connection = HTTPConnection("127.0.0.1", int(os.environ.get("VOTARY_PORT") or 8000), timeout=5)
+port = int(os.environ.get("VOTARY_PORT") or 8000)
+connection = HTTPConnection("127.0.0.1", port, timeout=5)
 connection.request("GET", "/health/ready")
-sys.exit(connection.getresponse().status != 200)
+is_ready = connection.getresponse().status == 200
+sys.exit(0 if is_ready else 1)
