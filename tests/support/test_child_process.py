@@ -11,6 +11,7 @@ import psutil
 import pytest
 
 from tests.processes import wait_until
+from votary.support import child_process
 from votary.support.child_process import (
     Allowance,
     ChildError,
@@ -55,6 +56,16 @@ def test_a_child_that_fails_is_replaced(pool, function, allowance, error):
     assert caught.type is error
     assert not psutil.pid_exists(child)
     assert pool.call(partial(abs, -1), AMPLE) == 1
+
+
+class TooLargeToSend:
+    def __reduce__(self):
+        raise OSError
+
+
+def test_a_result_with_no_room_to_be_pickled_is_a_want_of_memory():
+    with pytest.raises(MemoryError):
+        child_process._pickled(child_process._Reply("result", TooLargeToSend()))
 
 
 def has_ended(pid):

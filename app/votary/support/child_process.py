@@ -6,6 +6,7 @@ deadline. In a child, either costs only the child, which the next call replaces.
 
 import atexit
 import os
+import pickle
 import resource
 import signal
 import subprocess
@@ -222,7 +223,14 @@ def _answer_call(connection: Connection) -> None:
     function, memory_bytes = connection.recv()
     _cap_memory(memory_bytes)
     for result in function():
-        connection.send(_Reply("result", result))
+        connection.send_bytes(_pickled(_Reply("result", result)))
+
+
+def _pickled(reply: _Reply) -> bytes:
+    try:
+        return pickle.dumps(reply, pickle.HIGHEST_PROTOCOL)
+    except OSError as error:  # Native code reports a buffer that cannot grow as a failed write.
+        raise MemoryError from error
 
 
 def _cap_memory(memory_bytes: int) -> None:

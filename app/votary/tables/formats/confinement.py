@@ -28,7 +28,7 @@ FormatReader: TypeAlias = Callable[[TableFile], Iterator[Table]]
 
 _MEGABYTE = 2**20
 _BASE_MEMORY = 512 * _MEGABYTE  # For Python, the libraries and their threads.
-_MEMORY_PER_BYTE = 16  # Of the largest content that the limits allow.
+_MEMORY_PER_BYTE = 24  # Of the largest content allowed. JSON of single digits takes the most.
 _BASE_SECONDS = 30
 _SECONDS_PER_MEGABYTE = 1
 _SHORT_TEXT_BYTES = 200  # No text this short can outweigh its own cell by much.
