@@ -140,18 +140,6 @@ class Service:
         self._batcher.add((job.served, job.query), _BatchEntry(job, rows, waiter))
         return None
 
-    async def predict(
-        self,
-        served: LoadedModel,
-        query: Query,
-        decode: Callable[[], Rows],
-        encode: Callable[[Rows, Prediction], _Answer],
-        *,
-        light: bool,
-    ) -> _Answer:
-        """Make a job of its parts, and return its answer."""
-        return await self.answer(Job(served, query, decode, encode, light))
-
     async def answer(self, job: Job[_Answer]) -> _Answer:
         """Submit a job, and wait for its answer."""
         batched: asyncio.Future[_Answer] = asyncio.get_running_loop().create_future()

@@ -1,4 +1,4 @@
-"""Other servers' protocols, as adapters over `Service.predict`. One module a protocol."""
+"""Other servers' protocols, as adapters over `Service.submit`. One module a protocol."""
 
 from typing import Any
 

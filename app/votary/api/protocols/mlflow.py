@@ -26,6 +26,7 @@ from votary.api.protocols.openapi import (
 from votary.ensemble.prediction import Prediction
 from votary.errors import InputError, UnsupportedFormatError, listed, quoted
 from votary.schema import Rows, Schema
+from votary.service.service import Job
 from votary.store import StoredModel
 
 router = APIRouter(tags=["MLflow and SageMaker"])
@@ -98,13 +99,14 @@ async def invocations(request: Request, service: TheService, body: TheBody) -> R
     invocation = _Invocation(body, choose_media_type(request.headers.get("accept", "")))
     query = await read_query(service, request.scope, body, invocation.read_params)
     served = await find_model(service, query, request.scope)
-    answer = await service.predict(
+    job = Job(
         served,
         query,
         decode=lambda: invocation.decode(served.model.ensemble.schema),
         encode=lambda _, prediction: invocation.encode(prediction),
         light=body.is_light,
     )
+    answer = await service.answer(job)
     return Response(answer, media_type=invocation.answer_type)
 
 

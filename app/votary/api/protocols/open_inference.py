@@ -25,6 +25,7 @@ from votary.api.protocols.openapi import (
     set_examples,
 )
 from votary.api.protocols.tensors import DATATYPES, read_rows, read_tensors
+from votary.api.wording import PROTOCOL_WORDING
 from votary.ensemble.prediction import Prediction
 from votary.errors import (
     InputError,
@@ -35,6 +36,7 @@ from votary.errors import (
     quoted,
 )
 from votary.schema import Rows, Schema, Target
+from votary.service.service import Job
 from votary.store import StoredModel
 
 router = APIRouter(tags=["Open Inference Protocol"])
@@ -167,13 +169,14 @@ async def infer(request: Request, service: TheService, body: TheBody, name: str)
         service, request.scope, body, inference.read_combiner, model=name, version=_version(request)
     )
     served = await find_model(service, query, request.scope)
-    answer = await service.predict(
+    job = Job(
         served,
         query,
         decode=lambda: inference.decode(served.model.ensemble.schema),
         encode=lambda _, prediction: inference.encode(served.model, prediction),
         light=body.is_light,
     )
+    answer = await service.answer(job)
     return json_response(answer)
 
 
@@ -229,7 +232,10 @@ class _Inference:
             data["predict_proba"] = prediction.probabilities.ravel()
         parameters = {"combiner": prediction.combiner}
         if prediction.warnings:  # A parameter cannot be a list.
-            parameters["warnings"] = "\n".join(map(str, prediction.warnings))
+            lines = [
+                warning.place + warning.worded(PROTOCOL_WORDING) for warning in prediction.warnings
+            ]
+            parameters["warnings"] = "\n".join(lines)
 
         answer: dict[str, Any] = {"model_name": model.name, "model_version": str(model.version)}
         if self._id is not None:
