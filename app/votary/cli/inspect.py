@@ -1,4 +1,4 @@
-"""`votary inspect`."""
+"""`votary inspect`, which shows how a file is read."""
 
 from typing import Annotated
 
@@ -23,7 +23,8 @@ def inspect(
     from votary import tables
 
     options = tables.ReadOptions(**read)
-    reading = tables.inspect(tables.read_table(file, options, target=target), options, target)
+    table = tables.read_table(file, options, target=target)
+    reading = tables.inspect(table, options, target)
     if as_json:
         show_json(reading.to_json(as_flags))
     else:

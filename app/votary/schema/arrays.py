@@ -1,4 +1,4 @@
-"""Reads a NumPy array whose columns are in the model's order."""
+"""A short cut from a NumPy array to values, if its columns are in the model's order."""
 
 from typing import Any
 
@@ -10,17 +10,25 @@ from votary.schema.schema import Schema
 from votary.schema.values import Values
 from votary.support.arrays import Floats, kernel
 
+_NUMERIC_KINDS = "fiu"  # NumPy's codes for floats, signed integers and unsigned integers.
+
 
 def read_plain_array(schema: Schema, array: NDArray[Any]) -> Rows | None:
-    """None unless every cell is a gap or a number that stands for itself, as in `plain_json`."""
-    if type(array) is not np.ndarray or array.ndim != 2 or array.dtype.kind not in "fiu":
+    """Read an array in which every cell is a gap or a number that stands for itself.
+
+    Return None for any other array, which `RowReader` must then read.
+    """
+    if type(array) is not np.ndarray or array.ndim != 2 or array.dtype.kind not in _NUMERIC_KINDS:
         return None
     numbers = array.astype(np.float64, "C")
-    return Rows(Values(numbers, {}), []) if _fits(numbers, schema.reader.bounds) else None
+    if not _fits(numbers, schema.reader.bounds):
+        return None
+    return Rows(Values(numbers, {}), [])
 
 
 @kernel
 def _fits(numbers: Floats, bounds: Floats) -> bool:
+    """Return whether there are rows of the right width, with no number outside its bounds."""
     if len(numbers) == 0 or numbers.shape[1] != bounds.shape[1]:
         return False
     outside = False

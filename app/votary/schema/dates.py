@@ -7,8 +7,13 @@ from votary.errors import Remedy, quoted
 from votary.schema.spelling import CellError, fold_text
 
 EPOCH = datetime(1970, 1, 1)
+SECONDS_PER_DAY = 86_400
+BARE_DATE_LENGTH = len("2024-12-31")  # A text must be longer to name a time zone.
 _DAY = timedelta(days=1)
-_ORDER = Remedy("day_first", (True, False), "Or give {}.")
+_MAX_LENGTH = 80
+_FIRST_SHORT_YEAR = 69  # As in POSIX, years of two digits run from 1969 to 2068.
+_SPREADSHEET_DAY_ZERO = "1899-12-31 "  # Spreadsheets hold a bare time as a moment on this day.
+GIVE_ORDER = Remedy("day_first", (True, False), "Or give {}.")
 
 # Spelled out because the calendar module's names follow the machine's locale.
 _MONTH_NAMES = (
@@ -49,13 +54,16 @@ _FIXED_ORDERS = [
 
 
 def parse_date(text: str, day_first: bool) -> float | None:
-    """The date in a text, if any. `day_first` matters only for the likes of 01/02/2024."""
-    if _ISO.fullmatch(text := text.strip()):
+    """Return the date in a text, if any. `day_first` matters only for the likes of 01/02/2024."""
+    text = text.strip()
+    if _ISO.fullmatch(text):
         try:
             return _days(datetime.fromisoformat(text))
         except (ValueError, OverflowError):
-            pass  # It may still end in "PM" or "UTC".
-    parts = len(text) <= 80 and _MOMENT.fullmatch(fold_text(text))
+            pass  # The text may still be a date that ends in "PM" or "UTC".
+    if len(text) > _MAX_LENGTH:
+        return None
+    parts = _MOMENT.fullmatch(fold_text(text))
     if not parts:
         return None
     try:
@@ -63,76 +71,110 @@ def parse_date(text: str, day_first: bool) -> float | None:
         if parts["hour"]:
             moment += _since_midnight(parts)
         if parts["east"]:
-            offset = timedelta(hours=int(parts["hours"]), minutes=int(parts["minutes"] or 0))
-            moment -= offset if parts["east"] == "+" else -offset
+            moment -= _offset_from_utc(parts)
     except (ValueError, OverflowError):
         return None
     return _days(moment)
 
 
 def parse_time(text: str) -> float | None:
-    """A time of day with no date, as a share of the day."""
-    # Spreadsheets hold a bare time as a moment on their day zero.
-    parts = _TIME.fullmatch(fold_text(text).removeprefix("1899-12-31 "))
+    """Return a time of day with no date as a share of the day, or None for any other text."""
+    parts = _TIME.fullmatch(fold_text(text).removeprefix(_SPREADSHEET_DAY_ZERO))
+    if not parts:
+        return None
     try:
-        return _since_midnight(parts) / _DAY if parts else None
+        return _since_midnight(parts) / _DAY
     except ValueError:
         return None
 
 
 def has_zone(text: str) -> bool:
-    """Whether a text, known to be a date, names its time zone."""
-    return len(text) > len("2024-12-31") and _ZONED.search(text) is not None
+    """Return whether a text, known to be a date, names its time zone."""
+    return len(text) > BARE_DATE_LENGTH and _ZONED.search(text) is not None
 
 
 def read_date(text: str, day_first: bool | None) -> float:
-    """The date in a text. With no known order of day and month, it must allow only one."""
-    value = parse_date(text, day_first is not False)
-    if value is not None and (day_first is not None or _ISO.match(text) or _DOTTED.match(text)):
-        return value
-    other = parse_date(text, day_first is False)
-    if other is None and value is not None:
-        return value
-    if other is None:
-        raise CellError(f"{quoted(text)} is not a date. Write it like 2024-12-31.")
+    """Return the date in a text, or raise `CellError`.
+
+    If the order of day and month is not known, the text must allow only one date.
+    """
+    preferred_order = day_first is not False
+    preferred = parse_date(text, preferred_order)
+    is_order_settled = day_first is not None or _ISO.match(text) or _DOTTED.match(text)
+    if preferred is not None and is_order_settled:
+        return preferred
+
+    swapped = parse_date(text, not preferred_order)
+    if swapped is None:
+        if preferred is None:
+            raise CellError(f"{quoted(text)} is not a date. Write it like 2024-12-31.")
+        return preferred
     if day_first is not None:
+        first_part = "day" if day_first else "month"
         raise CellError(
-            f"{quoted(text)} does not have the {'day' if day_first else 'month'} first, as this "
-            "column does. Write it like 2024-12-31.",
-            _ORDER,
+            f"{quoted(text)} does not have the {first_part} first, as this column does. "
+            "Write it like 2024-12-31.",
+            GIVE_ORDER,
         )
-    if value not in (None, other):
+    if preferred is not None and preferred != swapped:
         raise CellError(
             f"{quoted(text)} could have the day or the month first. Write it like 2024-12-31.",
-            _ORDER,
+            GIVE_ORDER,
         )
-    return other
+    return swapped
 
 
 def _days(moment: datetime) -> float:
+    """Return a moment as days since 1970. A moment with no zone is taken for UTC."""
     if moment.tzinfo:
         moment = moment.astimezone(UTC).replace(tzinfo=None)
     return (moment - EPOCH) / _DAY
 
 
 def _midnight(text: str, day_first: bool) -> datetime:
-    if parts := _EITHER_ORDER.fullmatch(text):
+    """Return the start of the day that a text names, or raise `ValueError`."""
+    parts = _EITHER_ORDER.fullmatch(text)
+    if parts:
         first, mark, second, year = parts.groups()
         if mark == "." and len(year) == 2 and len(text) < len("01.02.24"):
             raise ValueError("more likely a version number")
-        day, month = (first, second) if day_first else (second, first)
-    elif parts := next(filter(None, (order.fullmatch(text) for order in _FIXED_ORDERS)), None):
-        year, month, day = parts["year"], parts["month"], parts.groupdict().get("day", "1")
-    else:
-        raise ValueError("not a date")
-    century = 0 if len(year) == 4 else 1900 if int(year) >= 69 else 2000  # As in POSIX.
-    return datetime(century + int(year), _MONTHS.get(month) or int(month), int(day))
+        if day_first:
+            return _make_date(year, month=second, day=first)
+        return _make_date(year, month=first, day=second)
+    for pattern in _FIXED_ORDERS:
+        parts = pattern.fullmatch(text)
+        if parts:
+            day = parts.groupdict().get("day", "1")
+            return _make_date(parts["year"], parts["month"], day)
+    raise ValueError("not a date")
+
+
+def _make_date(year: str, month: str, day: str) -> datetime:
+    """Make a date of its written parts. The month may be a name, and the year have two digits."""
+    full_year = int(year)
+    if len(year) == 2:
+        full_year += 1900 if full_year >= _FIRST_SHORT_YEAR else 2000
+    month_number = _MONTHS.get(month) or int(month)
+    return datetime(full_year, month_number, int(day))
 
 
 def _since_midnight(parts: re.Match[str]) -> timedelta:
-    hour, minute, second = int(parts["hour"]), int(parts["minute"]), float(parts["second"] or 0)
-    if hour > (12 if parts["half"] else 23) or minute > 59 or second >= 61:
+    """Return the time of day in a match of `_CLOCK`, or raise `ValueError`."""
+    hour = int(parts["hour"])
+    minute = int(parts["minute"])
+    second = float(parts["second"] or 0)
+    half = parts["half"]
+    last_hour = 12 if half else 23
+    if hour > last_hour or minute > 59 or second >= 61:  # A minute may have a leap second.
         raise ValueError("not a time of day")
-    if parts["half"]:
-        hour = hour % 12 + (12 if parts["half"] == "pm" else 0)
+    if half:
+        hour %= 12
+    if half == "pm":
+        hour += 12
     return timedelta(hours=hour, minutes=minute, seconds=second)
+
+
+def _offset_from_utc(parts: re.Match[str]) -> timedelta:
+    """Return how far the zone in a match of `_ZONE` is ahead of UTC."""
+    offset = timedelta(hours=int(parts["hours"]), minutes=int(parts["minutes"] or 0))
+    return offset if parts["east"] == "+" else -offset

@@ -1,7 +1,7 @@
 """A short cut from a request's JSON to values, for rows in which every cell stands for itself.
 
-It gives up on anything else. So whatever is unusual, and every warning and error, has one
-definition, in `RowReader`.
+The short cut gives up on anything else. So whatever is unusual, and every warning and error, has
+one definition, in `RowReader`.
 """
 
 import struct
@@ -28,46 +28,59 @@ class PlainJsonReader:
     """Parses and checks `{"instances": [...]}` in one pass, against types made from the columns."""
 
     def __init__(self, columns: Sequence[Column]) -> None:
-        instances = GenericAlias(list, _row_type(columns))
-        body = _struct("Body", [("instances", instances), ("ids", list[_Id] | None, None)])
-        self._decode = msgspec.json.Decoder(body).decode
+        instances_type = GenericAlias(list, _row_type(columns))
+        body_fields = [("instances", instances_type), ("ids", list[_Id] | None, None)]
+        self._decode = msgspec.json.Decoder(_struct("Body", body_fields)).decode
         self._pack = struct.Struct(f"{len(columns)}d").pack
-        shortcuts = (column.shortcuts() for column in columns)
-        self._known: list[dict[Any, float]] = [{None: nan, **known} for _, _, known in shortcuts]
+        # For each column, the values of null and of the known texts.
+        self._lookups: list[dict[Any, float]] = [
+            {None: nan, **column.shortcuts().known} for column in columns
+        ]
 
     def read(self, content: bytes) -> Rows | None:
+        """Read a request's body, or return None if anything in the body is unusual."""
         try:
             body = self._decode(content)
         except ValueError:
             return None
         rows = [row if type(row) is tuple else astuple(row) for row in body.instances]
+        if not rows:
+            return None
         try:
             packed = bytearray().join(starmap(self._pack, rows))
-        except struct.error:  # Categories and gaps are looked up. A number is its own default.
-            looked_up = [map(dict.get, self._known, row, row) for row in rows]
+        except struct.error:
+            # Some cells are categories or gaps. `lookup.get(cell, cell)` leaves a number as it is.
+            looked_up = [map(dict.get, self._lookups, row, row) for row in rows]
             packed = bytearray().join(starmap(self._pack, looked_up))
-        numbers = np.ndarray((len(rows), len(self._known)), np.float64, packed)
-        return Rows(Values(numbers, {}), [], ids=body.ids) if rows else None
+        numbers = np.ndarray((len(rows), len(self._lookups)), np.float64, packed)
+        return Rows(Values(numbers, {}), [], ids=body.ids)
 
 
 def _row_type(columns: Sequence[Column]) -> Any:
-    cells = {f"cell_{place}": _cell_type(column) for place, column in enumerate(columns)}
-    names = {key: column.name for key, column in zip(cells, columns, strict=True)}
-    as_array = GenericAlias(tuple, tuple(cells.values()))
+    """Return the type of a plain row: an object keyed by column name, or an array."""
+    cell_types = {}
+    json_keys = {}
+    for place, column in enumerate(columns):
+        field = f"cell_{place}"  # A column's name need not be a Python identifier.
+        cell_types[field] = _cell_type(column)
+        json_keys[field] = column.name
+    as_array = GenericAlias(tuple, tuple(cell_types.values()))
     try:
-        return _struct("Row", list(cells.items()), rename=names) | as_array
+        as_object = _struct("Row", list(cell_types.items()), rename=json_keys)
     except ValueError:  # msgspec takes no key that JSON must escape.
         return as_array
+    return as_object | as_array
 
 
 def _cell_type(column: Column) -> Any:
+    """Return the type of a plain cell: null, a number that draws no warning, or a known text."""
     low, high, known = column.shortcuts()
-    kinds: list[Any] = [NoneType]
+    alternatives: list[Any] = [NoneType]
     if low <= high:
-        kinds.append(Annotated[float, msgspec.Meta(ge=float(low), le=float(high))])
+        alternatives.append(Annotated[float, msgspec.Meta(ge=float(low), le=float(high))])
     if known:
-        kinds.append(Literal[tuple(known)])
-    return reduce(or_, kinds)
+        alternatives.append(Literal[tuple(known)])
+    return reduce(or_, alternatives)
 
 
 def _struct(name: str, fields: list[Any], **options: Any) -> Any:

@@ -3,6 +3,7 @@
 import re
 from typing import Literal, NamedTuple, TypeAlias
 
+from votary.schema.dates import SECONDS_PER_DAY
 from votary.schema.spelling import fold_text
 
 # "m:ss" if training saw the likes of 24:30, which could as well be hours and minutes.
@@ -18,9 +19,10 @@ WITH_UNIT = (
 _WITH_UNIT = re.compile(WITH_UNIT)
 
 _AMOUNT = r"([0-9]{1,15}(?:\.[0-9]{1,15})?)"
+# Each unit's pattern and its seconds, from the longest unit to the shortest.
 _UNITS = {
     "w(?:ks?|eeks?)?": 604_800,
-    "d(?:ays?)?": 86_400,
+    "d(?:ays?)?": SECONDS_PER_DAY,
     "h(?:rs?|ours?)?": 3_600,
     "m(?:ins?|inutes?)?": 60,
     "s(?:ecs?|econds?)?": 1,
@@ -40,18 +42,23 @@ _MAX_LENGTH = 80
 
 
 class Duration(NamedTuple):
+    """A length of time, and the notation in which it was written."""
+
     seconds: float
     notation: DurationNotation = "explicit"
 
 
 def split_unit(text: str) -> tuple[str, str]:
-    """The number and the unit after it; or the whole text and no unit."""
-    parts = len(text) <= _MAX_LENGTH and _WITH_UNIT.match(text)
-    return (parts["number"], parts["unit"]) if parts else (text, "")
+    """Return the number and the unit after it; or the whole text and no unit."""
+    if len(text) <= _MAX_LENGTH:
+        parts = _WITH_UNIT.match(text)
+        if parts:
+            return parts["number"], parts["unit"]
+    return text, ""
 
 
 def fold_unit(unit: str) -> str:
-    """The form in which units are compared: 'Lbs.' is 'lb', but 'ms' is not 'm'."""
+    """Return the form in which units are compared: 'Lbs.' is 'lb', but 'ms' is not 'm'."""
     if _CASED.fullmatch(unit):
         return unit
     unit = fold_text(unit).replace(".", "").replace(" ", "")
@@ -59,17 +66,32 @@ def fold_unit(unit: str) -> str:
 
 
 def parse_duration(text: str) -> Duration | None:
+    """Return the duration in a text, or None if the text is not a duration."""
     if len(text) > _MAX_LENGTH:
         return None
     text = fold_text(text)
-    sign, text = -1 if text.startswith("-") else 1, text.removeprefix("-")
-    if clock := _CLOCK.fullmatch(text):
-        days, hours, minutes, seconds = map(float, clock.groups("0"))
-        time = 3_600 * hours + 60 * minutes + seconds
-        if clock["days"]:  # Python and pandas write minus an hour as -1 day, 23:00:00.
-            return Duration(sign * 86_400 * days + (time if clock["hours"] else 60 * time))
-        return Duration(sign * time, "explicit" if clock["hours"] else "m:ss")
-    if text and (parts := _WORDS.fullmatch(text) or _ISO.fullmatch(text)):
-        amounts = zip(parts.groups("0"), _UNITS.values(), strict=False)
-        return Duration(sign * sum(float(amount) * seconds for amount, seconds in amounts))
-    return None
+    sign = -1 if text.startswith("-") else 1
+    text = text.removeprefix("-")
+    if not text:
+        return None
+    clock = _CLOCK.fullmatch(text)
+    if clock:
+        return _clock_duration(clock, sign)
+    parts = _WORDS.fullmatch(text) or _ISO.fullmatch(text)
+    if not parts:
+        return None
+    amounts = zip(parts.groups("0"), _UNITS.values(), strict=False)  # ISO has no milliseconds.
+    seconds = sum(float(amount) * unit_seconds for amount, unit_seconds in amounts)
+    return Duration(sign * seconds)
+
+
+def _clock_duration(clock: re.Match[str], sign: int) -> Duration:
+    """Return the duration in a match of `_CLOCK`, such as 26:40:00 or "1 day, 2:40"."""
+    days, hours, minutes, seconds = map(float, clock.groups("0"))
+    clock_seconds = 3_600 * hours + 60 * minutes + seconds
+    if not clock["days"]:
+        return Duration(sign * clock_seconds, "explicit" if clock["hours"] else "m:ss")
+    if not clock["hours"]:  # After days, two parts are hours and minutes.
+        clock_seconds *= 60
+    # Only the days have the sign: Python and pandas write minus an hour as -1 day, 23:00:00.
+    return Duration(sign * SECONDS_PER_DAY * days + clock_seconds)

@@ -16,7 +16,8 @@ from votary.schema.notices import LazyWarning, WarningCollector, refused_if_stri
 from votary.schema.spelling import CellError, Vocabulary
 from votary.schema.values import Values
 
-ABSENT: Any = object()
+ABSENT: Any = object()  # Stands for the key of a column that a row lacks.
+_MAX_SHOWN_KEY = 200  # Characters.
 
 _ABSENT_COLUMN = LazyWarning(
     "absent_optional_column", lambda: "The column is absent, so it counts as missing."
@@ -28,6 +29,8 @@ _UNKNOWN_COLUMN = LazyWarning(
 
 @dataclass(slots=True)
 class Rows:
+    """Rows that were read without a fault, and the warnings that they drew."""
+
     values: Values
     warnings: list[Notice]
     # For a server's records: the rows as objects or arrays, and the ids that the caller gave them.
@@ -36,7 +39,9 @@ class Rows:
     spelled: list[str] | None = None  # Each row as JSON, once the recorder has found room for it.
 
     def check_strictly(self) -> None:
-        if refused := refused_if_strict(self.warnings):
+        """Raise `InputError` if any warning is of a kind that fails a strict request."""
+        refused = refused_if_strict(self.warnings)
+        if refused:
             raise InputError.from_notices(refused)
 
 
@@ -46,9 +51,10 @@ class ColumnMapping(NamedTuple):
     keys: list[Any]  # One for each of the model's columns; ABSENT where there is none.
     unknown: list[str]
     faults: list[Notice]
-    absent: list[str]  # The optional columns that have no key.
+    absent: list[str]  # The columns that have no key. With no faults, all are optional.
 
     def warn(self, warnings: WarningCollector, row: int, rows: int = 1) -> None:
+        """Warn of the unknown and the absent columns, for `rows` rows that start at `row`."""
         for name in self.unknown:
             warnings.add(row, name, "", _UNKNOWN_COLUMN, rows)
         for name in self.absent:
@@ -56,23 +62,38 @@ class ColumnMapping(NamedTuple):
 
 
 class RowReader:
-    """The tables that make reading quick, built once for a schema."""
+    """Reads rows for one schema, with lookup tables that are built once."""
 
     def __init__(self, columns: Sequence[Column], accepted: Sequence[str]) -> None:
+        """`accepted` names the other columns that a row may carry without a warning."""
         self._columns = columns
         self._names = [column.name for column in columns]
         self.required = [column.name for column in columns if not column.optional]
         self._vocabulary = Vocabulary([*self._names, *accepted])
         self.nesting = Nesting([*self._names, *accepted])
         self._pick = _picker(self._names)
+        # Flat tuples, because they are the quickest to unpack for each cell.
         self._shortcuts = [(*column.shortcuts(), column) for column in columns]
+        lows = [low for low, _, _, _ in self._shortcuts]
+        highs = [high for _, high, _, _ in self._shortcuts]
         # (2, columns) The lowest and the highest number that stands for itself.
-        self.bounds = np.array([[one[side] for one in self._shortcuts] for side in (0, 1)], float)
+        self.bounds = np.array([lows, highs], float)
+
+    @property
+    def width(self) -> int:
+        """The number of the model's columns."""
+        return len(self._names)
 
     def read(self, rows: Sequence[object]) -> Rows:
+        """Read rows, or raise an `InputError` that lists their faults.
+
+        This is one long loop because a call for each cell would cost more than reading the cell.
+        """
         if len(rows) == 0:
             raise InputError("There are no rows. Send at least one.")
-        width, pick, shortcuts = len(self._columns), self._pick, self._shortcuts
+        width = len(self._columns)
+        pick = self._pick
+        shortcuts = self._shortcuts
         values: list[float] = []
         append = values.append
         slow_path = None  # Made at the first unusual row or cell, as most requests have none.
@@ -87,8 +108,10 @@ class RowReader:
                 cells = row
             if cells is None:
                 slow_path = slow_path or _SlowPathReader(self)
-                if (cells := slow_path.cells(index, row)) is None:
+                cells = slow_path.cells(index, row)
+                if cells is None:
                     continue
+
             cell: Any
             for cell, (low, high, known, column) in zip(cells, shortcuts):  # noqa: B905 (slower)
                 kind = type(cell)
@@ -101,6 +124,7 @@ class RowReader:
                 else:
                     slow_path = slow_path or _SlowPathReader(self)
                     append(slow_path.value(index, column, cell))
+
         numbers = np.fromiter(values, np.float64, len(values))
         if slow_path is None:
             return Rows(Values(numbers.reshape(-1, width), {}), [])
@@ -108,40 +132,47 @@ class RowReader:
         return Rows(Values(numbers.reshape(-1, width), slow_path.texts), warnings)
 
     def layout(self, keys: Iterable[Any]) -> ColumnMapping:
-        found: dict[int, Any] = {}
-        unknown, faults = [], []
+        """Line up the keys of a row, or the names in a header, with the model's columns."""
+        key_at: dict[int, Any] = {}  # By position among the columns and then the accepted names.
+        unknown = []
+        faults = []
         for key in keys:
             position = self._vocabulary.find(str(key))
             if position is None:
-                unknown.append(str(key)[:200].encode(errors="backslashreplace").decode())
-            elif position in found and position < len(self._names):
-                message = f"It is given twice, as {quoted(found[position])} and {quoted(key)}."
+                unknown.append(_shown_key(key))
+            elif position in key_at and position < self.width:
+                message = f"It is given twice, as {quoted(key_at[position])} and {quoted(key)}."
                 faults.append(Notice(None, self._names[position], message, "repeated_column"))
             else:
-                found[position] = key
-        absent = [name for position, name in enumerate(self._names) if position not in found]
-        if lacking := [name for name in absent if name in self.required]:
-            unknown_ones = f" It does not know {listed(unknown, most=5)}." if unknown else ""
-            message = (
-                f"The column is absent. The model needs {listed(self.required)}.{unknown_ones} "
-                "Send null or a blank for a missing value."
-            )
-            faults += [
-                Notice(None, name, message, "absent_column") for name in lacking[:MAX_FAULTS]
-            ]
-        found_keys = [found.get(place, ABSENT) for place in range(self.width)]
-        return ColumnMapping(found_keys, unknown, faults, absent)
+                key_at[position] = key
+        absent = [name for position, name in enumerate(self._names) if position not in key_at]
+        faults += self._absence_faults(absent, unknown)
+        ordered_keys = [key_at.get(position, ABSENT) for position in range(self.width)]
+        return ColumnMapping(ordered_keys, unknown, faults, absent)
 
     def names_for(self, width: int) -> list[str] | None:
-        """The columns of a row that has no names: all of them, or all but the optional ones."""
-        return self._names[:width] if width in (self.width, len(self.required)) else None
+        """Return the columns of a row that has no names, or None if its width is wrong.
+
+        Such a row holds all the columns, or all but the optional ones, which come last.
+        """
+        if width in (self.width, len(self.required)):
+            return self._names[:width]
+        return None
 
     def describe_width(self, width: int) -> str:
-        return f"Expected {len(self._names)} values ({listed(self._names)}), but got {width}."
+        """Return the message for a row of the wrong width."""
+        return f"Expected {self.width} values ({listed(self._names)}), but got {width}."
 
-    @property
-    def width(self) -> int:
-        return len(self._names)
+    def _absence_faults(self, absent: list[str], unknown: list[str]) -> list[Notice]:
+        """Return a fault for each of the first few absent columns that are required."""
+        lacking = [name for name in absent if name in self.required]
+        if not lacking:
+            return []
+        message = f"The column is absent. The model needs {listed(self.required)}."
+        if unknown:
+            message += f" It does not know {listed(unknown, most=5)}."
+        message += " Send null or a blank for a missing value."
+        return [Notice(None, name, message, "absent_column") for name in lacking[:MAX_FAULTS]]
 
 
 class _SlowPathReader:
@@ -149,32 +180,35 @@ class _SlowPathReader:
 
     def __init__(self, reader: RowReader) -> None:
         self._reader = reader
-        self._layouts: dict[tuple[object, ...], ColumnMapping] = {}
+        self._layouts: dict[tuple[object, ...], ColumnMapping] = {}  # By a row's keys.
         self._warnings = WarningCollector()
         self._faults: list[Notice] = []
-        self.texts: dict[float, str] = {}
+        self.texts: dict[float, str] = {}  # By fingerprint.
 
     def cells(self, index: int, row: object) -> Sequence[object] | None:
+        """Return a row's cells in the model's order, or record a fault and return None."""
         if isinstance(row, Mapping):
             return self._keyed_cells(index, row)
         if isinstance(row, np.ndarray):
             row = row.tolist()
         if not isinstance(row, list | tuple):
             message = "A row must be an object keyed by column name, or an array of values."
-            self._fault(Notice(index, None, message, "bad_row"))
-        elif len(row) == self._reader.width:
+            self._add_fault(Notice(index, None, message, "bad_row"))
+            return None
+        if len(row) == self._reader.width:
             return row
-        elif names := self._reader.names_for(len(row)):
+        names = self._reader.names_for(len(row))
+        if names:
             return self._keyed_cells(index, dict(zip(names, row, strict=True)))
-        else:
-            self._fault(Notice(index, None, self._reader.describe_width(len(row)), "bad_row"))
+        self._add_fault(Notice(index, None, self._reader.describe_width(len(row)), "bad_row"))
         return None
 
     def value(self, index: int, column: Column, cell: object) -> float:
+        """Return a cell's value, and record any fault or warning about the cell."""
         try:
             value, warning = column.read(cell)
         except CellError as error:
-            self._fault(error.at(index, column.name))
+            self._add_fault(error.at(index, column.name))
             return nan
         if warning:
             self._warnings.add(index, column.name, str(cell), warning)
@@ -183,6 +217,7 @@ class _SlowPathReader:
         return value
 
     def finish(self) -> list[Notice]:
+        """Return the warnings, or raise `InputError` if there was any fault."""
         if self._faults:
             raise InputError.from_notices(self._faults)
         return self._warnings.notices()
@@ -190,27 +225,38 @@ class _SlowPathReader:
     def _keyed_cells(self, index: int, row: Mapping[object, object]) -> list[object] | None:
         layout = self._layout(row)
         if (layout.absent or layout.unknown) and self._reader.nesting:
-            layout = self._layout(row := self._reader.nesting.flatten(row))
+            row = self._reader.nesting.flatten(row)
+            layout = self._layout(row)
         for fault in layout.faults:
-            self._fault(replace(fault, row=index))
+            self._add_fault(replace(fault, row=index))
         layout.warn(self._warnings, index)
-        return None if layout.faults else [None if k is ABSENT else row[k] for k in layout.keys]
+        if layout.faults:
+            return None
+        return [None if key is ABSENT else row[key] for key in layout.keys]
 
     def _layout(self, row: Mapping[object, object]) -> ColumnMapping:
         keys = tuple(row)
         layout = self._layouts.get(keys)
         if layout is None:
-            layout = self._layouts[keys] = self._reader.layout(keys)
+            layout = self._reader.layout(keys)
+            self._layouts[keys] = layout
         return layout
 
-    def _fault(self, fault: Notice) -> None:
+    def _add_fault(self, fault: Notice) -> None:
+        """Record a fault, or stop reading if there are already as many as an error lists."""
         if len(self._faults) == MAX_FAULTS:
-            rest = f" There are at least {MAX_FAULTS} more."
-            raise InputError(self._faults[0], self._faults, rest)
+            ending = f" There are at least {MAX_FAULTS} more."
+            raise InputError(self._faults[0], self._faults, ending)
         self._faults.append(fault)
 
 
 def _picker(names: Sequence[str]) -> Callable[[Any], Sequence[object]]:
-    if len(names) > 1:
+    """Return a function that takes the named cells from a row, in order."""
+    if len(names) > 1:  # With one name, `itemgetter` would return the bare cell.
         return itemgetter(*names)
     return lambda row: [row[name] for name in names]
+
+
+def _shown_key(key: object) -> str:
+    """Return an unknown key cut short, and with any lone surrogate escaped for JSON."""
+    return str(key)[:_MAX_SHOWN_KEY].encode(errors="backslashreplace").decode()

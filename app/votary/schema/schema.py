@@ -14,24 +14,29 @@ from votary.schema.target import Target
 
 @dataclass(frozen=True)
 class Schema:
+    """A model's columns and its target."""
+
     columns: tuple[Column, ...]
     target: Target
     left_out: tuple[str, ...] = ()  # Columns of the training table that a row may still carry.
-    weight: str | None = None  # The one among those that holds the rows' weights.
+    weight: str | None = None  # The left-out column that holds the rows' weights.
     # Columns whose rise never lowers, or never raises, the value or the positive class's chance.
     increasing: tuple[str, ...] = ()
     decreasing: tuple[str, ...] = ()
 
     @cached_property
     def reader(self) -> RowReader:
+        """The reader of rows that are Python objects."""
         return RowReader(self.columns, accepted=(self.target.name, *self.left_out))
 
     @property
     def is_constrained(self) -> bool:
+        """Whether any column may move the answer in only one direction."""
         return bool(self.increasing or self.decreasing)
 
     @cached_property
     def plain_json(self) -> PlainJsonReader:
+        """The quick reader of ordinary JSON requests."""
         return PlainJsonReader(self.columns)
 
     def read_rows(self, rows: Sequence[object]) -> Rows:
@@ -39,23 +44,22 @@ class Schema:
         return self.reader.read(rows)
 
     def expecting(self, names: Sequence[str]) -> "Schema":
-        """This schema, but rows may also carry these columns, even if training never met them."""
-        return replace(self, left_out=(*self.left_out, *self.reader.layout(names).unknown))
+        """Return a schema whose rows may also carry these columns, unknown to training or not."""
+        new_names = self.reader.layout(names).unknown
+        return replace(self, left_out=(*self.left_out, *new_names))
 
     def index(self, name: str) -> int:
-        """The position of a column, however the user spells its name."""
+        """Return the position of a column, however the user spells its name."""
         return find_column(name, [column.name for column in self.columns])
 
     def example(self) -> dict[str, float | int | str]:
-        """A typical row, as a user would send it."""
+        """Return a typical row, as a user would send it."""
         return {column.name: column.show(float(column.typical)) for column in self.columns}
 
     def to_json(self) -> dict[str, Any]:
-        """The stored form. Its keys are the fields' names, so a field is never renamed."""
+        """Return the stored form. Its keys are the fields' names, so a field is never renamed."""
         return {
-            "columns": [
-                {"type": column.type} | _with_lists(asdict(column)) for column in self.columns
-            ],
+            "columns": [_write_column(column) for column in self.columns],
             "target": _with_lists(asdict(self.target)),
             "left_out": list(self.left_out),
             "weight": self.weight,
@@ -65,13 +69,14 @@ class Schema:
 
     @classmethod
     def from_json(cls, document: Mapping[str, Any]) -> "Schema":
+        """Read the stored form. An older version lacks the weight and the constraints."""
         return cls(
-            tuple(map(_read_column, document["columns"])),
-            Target(**_with_tuples(document["target"])),
-            tuple(document["left_out"]),
-            document.get("weight"),
-            tuple(document.get("increasing", ())),
-            tuple(document.get("decreasing", ())),
+            columns=tuple(_read_column(entry) for entry in document["columns"]),
+            target=Target(**_with_tuples(document["target"])),
+            left_out=tuple(document["left_out"]),
+            weight=document.get("weight"),
+            increasing=tuple(document.get("increasing", ())),
+            decreasing=tuple(document.get("decreasing", ())),
         )
 
     def __getstate__(self) -> dict[str, object]:
@@ -79,9 +84,14 @@ class Schema:
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
 
+def _write_column(column: Column) -> dict[str, Any]:
+    return {"type": column.type, **_with_lists(asdict(column))}
+
+
 def _read_column(entry: Mapping[str, Any]) -> Column:
     stored = _with_tuples(entry)
-    return KINDS[stored.pop("type")](**stored)
+    kind = KINDS[stored.pop("type")]
+    return kind(**stored)
 
 
 def _with_lists(entry: Mapping[str, Any]) -> dict[str, Any]:

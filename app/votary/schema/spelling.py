@@ -12,10 +12,16 @@ import numpy as np
 
 from votary.errors import InputError, Notice, Remedy, listed, quoted
 
-# All folded. The first are gaps in any column; among words, the others may be real categories.
+# These words, in their folded form, are gaps in any column.
 MISSING_WORDS = frozenset({"", "?", "#n/a", "n/a", "null", "<na>", "\\n"})
-MISSING_NUMBER_WORDS = MISSING_WORDS | {"na", "n.a.", "none", "nil", "nat", "--", *"-\u2013\u2014."}
+# Among numbers and dates, more words are gaps. In a column of words they may be real categories.
+_DASHES = {"-", "--", "\u2013", "\u2014"}
+MISSING_NUMBER_WORDS = MISSING_WORDS | _DASHES | {"na", "n.a.", "none", "nil", "nat", "."}
 
+_MAX_MARKS = 3  # The length of the longest run of punctuation that stands for a gap.
+_MAX_INTEGER_BITS = 1024  # No float holds a larger integer.
+
+# A table for `str.translate`, from the full-width forms of East Asian text to ASCII.
 FULL_WIDTH = {code + 0xFEE0: code for code in range(ord("!"), ord("~") + 1)}
 _INVISIBLE = dict.fromkeys(map(ord, "\u200b\u200e\u200f\u2060\ufeff"))
 _PLAIN_NUMBER = re.compile(r"[-+]?[0-9]{1,40}(\.[0-9]{1,40})?")
@@ -23,47 +29,57 @@ _PADDED_NUMBER = re.compile(r"0[0-9]")
 
 
 class CellError(Exception):
-    """A cell cannot be read. Whoever catches this knows the row and the column."""
+    """A cell cannot be read. The code that catches the error adds the row and the column."""
 
     def __init__(self, statement: str, remedy: Remedy | None = None) -> None:
         super().__init__(statement)
         self.remedy = remedy
 
     def at(self, row: int, column: str) -> Notice:
+        """Return the error as a fault in a row and a column."""
         return Notice(row, column, str(self), "bad_cell", remedy=self.remedy)
 
 
 def finite(value: float) -> float:
+    """Return a number as it is, or raise `CellError` if it is NaN or infinite."""
     if not math.isfinite(value):
-        name = "NaN" if value != value else "Infinity"
+        name = "NaN" if math.isnan(value) else "Infinity"
         raise CellError(f"{name} is not allowed. Use null or a blank for a missing value.")
     return value
 
 
 def tidy(text: str) -> str:
-    """Text in one Unicode form, without padding or doubled spaces."""
+    """Return text in one Unicode form, without padding or doubled spaces."""
     if not text.isascii():
         text = unicodedata.normalize("NFC", text.translate(_INVISIBLE))
     return " ".join(text.split())
 
 
 def fold_text(text: str) -> str:
-    """The form in which names and categories are compared."""
-    return tidy(text if text.isascii() else text.translate(FULL_WIDTH)).casefold()
+    """Return the form in which names and categories are compared."""
+    if not text.isascii():
+        text = text.translate(FULL_WIDTH)
+    return tidy(text).casefold()
 
 
 def is_punctuation(text: str) -> bool:
-    """Whether a cell is a lone mark, as statistical offices put for a number: .. or : or *."""
+    """Return whether a cell is a lone mark, such as .. or : or *.
+
+    Statistical offices put such marks in the place of a number.
+    """
     marks = text.strip()
-    return 0 < len(marks) <= 3 and all(unicodedata.category(mark)[0] == "P" for mark in marks)
+    if not 0 < len(marks) <= _MAX_MARKS:
+        return False
+    return all(unicodedata.category(mark).startswith("P") for mark in marks)
 
 
 def is_number_gap(text: str) -> bool:
+    """Return whether a cell is a gap when it lies among numbers."""
     return fold_text(text) in MISSING_NUMBER_WORDS or is_punctuation(text)
 
 
 def as_text(cell: object) -> str:
-    """A single value as a CSV file would hold it."""
+    """Return a single value as a CSV file would hold it, or raise `CellError`."""
     if isinstance(cell, str):
         if not cell.isascii() and re.search("[\ud800-\udfff]", cell):
             raise CellError(f"{quoted(cell)} holds a lone surrogate, which is not valid Unicode.")
@@ -73,9 +89,11 @@ def as_text(cell: object) -> str:
     if isinstance(cell, bool | np.bool_):
         return "true" if cell else "false"
     if isinstance(cell, int | np.integer):
-        if isinstance(cell, np.timedelta64):
-            return "" if np.isnat(cell) else as_text(cell.astype("timedelta64[us]").item())
-        if int(cell).bit_length() > 1024:
+        if isinstance(cell, np.timedelta64):  # NumPy counts a duration among its integers.
+            if np.isnat(cell):
+                return ""
+            return as_text(cell.astype("timedelta64[us]").item())
+        if int(cell).bit_length() > _MAX_INTEGER_BITS:
             raise CellError("The integer is too large: it has over 300 digits.")
         return str(cell)
     if isinstance(cell, float | np.floating):
@@ -83,12 +101,19 @@ def as_text(cell: object) -> str:
     if isinstance(cell, date | time):
         return cell.isoformat()
     if isinstance(cell, timedelta):
-        seconds = cell.total_seconds()
-        return f"{'-' * (seconds < 0)}PT{np.format_float_positional(abs(seconds), trim='-')}S"
+        return _iso_duration(cell)
     if isinstance(cell, Decimal | np.datetime64):
         return str(cell)
     kind = "an object" if isinstance(cell, dict) else f"a value of type {type(cell).__name__}"
     raise CellError(f"Expected a single number, text or null, but got {kind}.")
+
+
+def _iso_duration(duration: timedelta) -> str:
+    """Write a duration in seconds as ISO 8601 does, such as PT90S."""
+    seconds = duration.total_seconds()
+    sign = "-" if seconds < 0 else ""
+    digits = np.format_float_positional(abs(seconds), trim="-")
+    return f"{sign}PT{digits}S"
 
 
 class Vocabulary:
@@ -96,35 +121,45 @@ class Vocabulary:
 
     def __init__(self, words: Sequence[str]) -> None:
         self.exact = {word: index for index, word in enumerate(words)}
-        self._folded = _unambiguous([fold_text(word) for word in words])
-        self._numbers = _unambiguous([_number(word) for word in words])
+        self._folded = _index_unique([fold_text(word) for word in words])
+        self._numbers = _index_unique([_as_decimal(word) for word in words])
 
     def find(self, text: str) -> int | None:
+        """Return the index of the word that a text spells, if there is one."""
         index = self.exact.get(text)
         if index is None:
             index = self.exact.get(tidy(text))
-        return self._folded.get(fold_text(text)) if index is None else index
+        if index is None:
+            index = self._folded.get(fold_text(text))
+        return index
 
     def find_value(self, text: str) -> int | None:
-        """Also finds '00202' from 202 and '1' from 1.0, as JSON and spreadsheets respell them."""
+        """Return the index of the word that a text spells, or of the same number.
+
+        JSON and spreadsheets respell numbers, so 202 finds '00202', and 1.0 finds '1'.
+        """
         index = self.find(text)
-        if index is None and not _PADDED_NUMBER.match(text := text.strip()):
-            return self._numbers.get(_number(text))
-        return index
+        if index is not None:
+            return index
+        text = text.strip()
+        if _PADDED_NUMBER.match(text):  # Leading zeros show that nothing respelled the text.
+            return None
+        return self._numbers.get(_as_decimal(text))
 
 
 def find_column(name: str, names: Sequence[str]) -> int:
-    """The position of the column that a user means."""
+    """Return the position of the column that a user means, or raise `InputError`."""
     index = Vocabulary(names).find(name)
     if index is None:
         raise InputError(f"There is no column {quoted(name)}. The columns are {listed(names)}.")
     return index
 
 
-def _number(text: str) -> Decimal | None:
+def _as_decimal(text: str) -> Decimal | None:
     return Decimal(text) if _PLAIN_NUMBER.fullmatch(text) else None
 
 
-def _unambiguous(keys: Sequence[object]) -> dict[object, int]:
+def _index_unique(keys: Sequence[object]) -> dict[object, int]:
+    """Return the index of each key that occurs only once, None aside."""
     counts = Counter(keys)
     return {key: index for index, key in enumerate(keys) if key is not None and counts[key] == 1}

@@ -18,34 +18,39 @@ Label: TypeAlias = bool | int | float | str
 
 @dataclass(frozen=True)
 class Target:
+    """The column to predict: its task, its classes, and how its cells are spelled."""
+
     name: str
     task: Task
     classes: tuple[Label, ...] = ()  # Sorted; empty for regression.
     decimal: DecimalMark = "."
     missing: tuple[str, ...] = ()  # Folded words that training took for gaps, besides the usual.
-    suffix: str = ""  # These two are as in a numeric column.
-    duration: DurationNotation | None = None
+    suffix: str = ""  # The unit that followed the numbers, such as kg.
+    duration: DurationNotation | None = None  # Set if the cells were durations.
     positive: int | None = None  # In a model of two classes, the index of the one to look out for.
     metric: str | None = None  # What the model is judged by. None is the task's default.
 
     @property
     def outputs(self) -> int:
-        """How many numbers a member gives for a row: regression is the case of one."""
+        """The number of values that a member gives for a row. Regression has one."""
         return len(self.classes) or 1
 
     @cached_property
     def vocabulary(self) -> Vocabulary:
+        """The classes as text, for looking up a label."""
         return Vocabulary([as_text(label) for label in self.classes])
 
     def with_rarer_positive(self, targets: Integers, weights: Floats | None = None) -> Self:
-        """If two classes lack a positive one, it is the rarer; or the later, in a tie."""
+        """Make the rarer of two classes positive, if neither is yet. A tie goes to the later."""
         if len(self.classes) != 2 or self.positive is not None:
             return self
-        first, second = np.bincount(targets, weights, minlength=2)
-        return replace(self, positive=int(second <= first or np.isclose(first, second, 1e-6)))
+        first_size, second_size = np.bincount(targets, weights, minlength=2)
+        is_tie = np.isclose(first_size, second_size, rtol=1e-6)
+        positive = 1 if is_tie or second_size <= first_size else 0
+        return replace(self, positive=positive)
 
     def index(self, label: Label) -> int:
-        """The position of a class, given as itself or as text."""
+        """Return the position of a class, given as itself or as text."""
         index = self.vocabulary.find_value(str(label))
         if index is None:
             raise InputError(

@@ -27,11 +27,18 @@ class Values:
         return Values(np.ascontiguousarray(self.numbers[rows]), self.texts)
 
     def trimmed(self) -> "Values":
-        """Without the texts of other rows."""
-        used = set(self.numbers.ravel().tolist()) & self.texts.keys() if self.texts else ()
-        return Values(self.numbers, {key: self.texts[key] for key in sorted(used)})
+        """Return the same rows without the texts of other rows."""
+        if not self.texts:
+            return Values(self.numbers, {})
+        used = set(self.numbers.ravel().tolist()) & self.texts.keys()
+        texts = {fingerprint: self.texts[fingerprint] for fingerprint in sorted(used)}
+        return Values(self.numbers, texts)
 
     @staticmethod
     def concatenate(parts: Sequence["Values"]) -> "Values":
-        texts = {key: text for part in parts if part.texts for key, text in part.texts.items()}
+        """Return the rows of all the parts, in order."""
+        texts: dict[float, str] = {}
+        for part in parts:
+            if part.texts:
+                texts.update(part.texts)
         return Values(np.concatenate([part.numbers for part in parts]), texts)

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from math import inf
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -15,8 +15,19 @@ FAR_RANGE_WIDTHS = 5  # How far outside the training range a value lies before i
 MANY_CATEGORIES = 1_000  # A column with more is nearly an identifier.
 
 
+class Shortcuts(NamedTuple):
+    """The cells of a column whose values are known without calling `Column.read`."""
+
+    # The range of the numbers that stand for themselves. It is empty if `low` is above `high`.
+    low: float
+    high: float
+    known: dict[str, float]  # The values of texts.
+
+
 @dataclass(frozen=True, kw_only=True)
 class Column(ABC):
+    """One of a model's inputs. It reads a cell as a value, and shows a value as a cell."""
+
     name: str
     typical: float  # The median value, or the commonest category's.
     missing: tuple[str, ...] = ()  # Folded words that training took for gaps, besides the usual.
@@ -28,15 +39,18 @@ class Column(ABC):
 
     @abstractmethod
     def read(self, cell: object) -> tuple[float, LazyWarning | None]:
-        """The one definition of what a cell means. Fast paths send all but obvious cells here."""
+        """Return a cell's value and any warning about the cell, or raise `CellError`.
+
+        This is the one definition of what a cell means. Fast paths send all but obvious cells here.
+        """
 
     @abstractmethod
     def show(self, value: float) -> Any:
-        """The cell that a user would send for a value."""
+        """Return the cell that a user would send for a value."""
 
     @property
     def levels(self) -> int:
-        """How many categories the values are indices of; 0 if they are quantities."""
+        """The number of categories that the values are indices of; 0 if there are none."""
         return 0
 
     @property
@@ -44,30 +58,37 @@ class Column(ABC):
         """Whether the column has so many categories that indicators of a few would say little."""
         return self.levels > MANY_CATEGORIES
 
-    def shortcuts(self) -> tuple[float, float, dict[str, float]]:
-        """The range of numbers that stand for themselves, and the texts whose values are known."""
-        return inf, -inf, {}
+    def shortcuts(self) -> Shortcuts:
+        """Return the cells that a fast path may read by itself."""
+        return Shortcuts(inf, -inf, {})
 
     def measure(self, values: Floats, texts: Mapping[float, str]) -> Floats:
-        """What is compared to tell whether the column has drifted; NaN where nothing is."""
+        """Return the number that drift is judged on for each value; NaN where there is none."""
         return values
 
     def say_beyond(self, side: str, measure: float) -> str:
-        """Words for the cells whose measure is "above" or "below" a number."""
+        """Return words for the cells whose measure is "above" or "below" a number."""
         return f"values are {side} {self.show(measure)}"
 
     def cut_between(self, below: float, above: float) -> float:
-        """A threshold that parts two values, and reads well."""
+        """Return a threshold that parts two values, and reads well."""
         middle = below / 2 + above / 2
-        tidy = float(f"{middle:.15g}")  # 0.15, where the arithmetic gives 0.15000000000000002.
-        return next((point for point in (tidy, middle) if below < point < above), below)
+        rounded = float(f"{middle:.15g}")  # 0.15, where the arithmetic gives 0.15000000000000002.
+        if below < rounded < above:
+            return rounded
+        if below < middle < above:
+            return middle
+        return below
 
     def describe(self) -> dict[str, Any]:
-        return {"name": self.name, "type": self.type, "typical": self.show(self.typical)} | (
-            {"optional": True} if self.optional else {}
-        )
+        """Return the column's entry in the description of a model."""
+        description = {"name": self.name, "type": self.type, "typical": self.show(self.typical)}
+        if self.optional:
+            description["optional"] = True
+        return description
 
     def json_schema(self) -> dict[str, Any]:
+        """Return the JSON Schema of a cell."""
         return {"type": [self.json_type, "null"]}
 
 
@@ -80,8 +101,10 @@ class OrderedColumn(Column):
     typical: float = 0
 
     def fitted(self, known: Floats) -> Self:
-        low, high = float(known.min()), float(known.max())
-        return replace(self, low=low, high=high, typical=self._median(known))
+        """Return the column with the range and the median of training's values, gaps aside."""
+        return replace(
+            self, low=float(known.min()), high=float(known.max()), typical=self._median(known)
+        )
 
     def describe(self) -> dict[str, Any]:
         return super().describe() | {"low": self.show(self.low), "high": self.show(self.high)}

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from votary.errors import listed, quoted
-from votary.schema.columns.base import Column
+from votary.schema.columns.base import Column, Shortcuts
 from votary.schema.columns.text import Fingerprint
 from votary.schema.notices import LazyWarning
 from votary.schema.spelling import MISSING_WORDS, Vocabulary, as_text, finite, fold_text, tidy
@@ -19,19 +19,24 @@ from votary.support.arrays import Floats
 BOOLEANS = ("false", "true")
 _BITS = Vocabulary(("0", "1"))
 _MAX_NAME = 1000  # Characters of a new category that a model reads.
+_MAX_COMPARED = 100  # Characters of an unseen category that are compared with the known ones.
+_MAX_EXAMPLES = 30
 
 
 @dataclass(frozen=True, kw_only=True)
 class CategoricalColumn(Column):
+    """A column whose cells are among a fixed list of words."""
+
     categories: tuple[str, ...]  # Sorted.
     # Among many categories a new one is routine, and is more like a rare one than like a gap.
-    # Its value is its fingerprint, since the words in it may be known.
+    # A new category's value is its fingerprint, since the words in its name may be known.
     open_ended: bool = False
 
     type = "categorical"
 
     @cached_property
     def vocabulary(self) -> Vocabulary:
+        """The categories, for looking up a cell."""
         return Vocabulary(self.categories)
 
     def read(self, cell: object) -> tuple[float, LazyWarning | None]:
@@ -39,17 +44,22 @@ class CategoricalColumn(Column):
         index = self.vocabulary.find_value(text)
         if index is not None:
             return float(index), None
-        if isinstance(cell, float | np.floating) and not (isinf(cell) and text in self.missing):
-            finite(float(cell))
-        if (word := fold_text(text)) in MISSING_WORDS or word in self.missing:
+        if isinstance(cell, float | np.floating):
+            is_learned_gap = isinf(cell) and text in self.missing
+            if not is_learned_gap:
+                finite(float(cell))
+        word = fold_text(text)
+        if word in MISSING_WORDS or word in self.missing:
             return nan, None
-        is_boolean = self.open_ended and self.categories == BOOLEANS
-        if is_boolean and (bit := _BITS.find_value(text)) is not None:
-            return float(bit), None
-        if self.open_ended:
-            code = "new_category" if self.optional else "unseen_category"
-            return Fingerprint(tidy(text[:_MAX_NAME])), LazyWarning(code, partial(self._rare, text))
-        return nan, LazyWarning("unseen_category", partial(self._unseen, text))
+        if not self.open_ended:
+            return nan, LazyWarning("unseen_category", partial(self._describe_unseen, text))
+        if self.categories == BOOLEANS:  # An imported model takes 0 and 1 for its booleans.
+            bit = _BITS.find_value(text)
+            if bit is not None:
+                return float(bit), None
+        code = "new_category" if self.optional else "unseen_category"
+        warning = LazyWarning(code, partial(self._describe_rare, text))
+        return Fingerprint(tidy(text[:_MAX_NAME])), warning
 
     def show(self, value: float) -> str:
         return self.categories[int(value)]
@@ -58,28 +68,29 @@ class CategoricalColumn(Column):
     def levels(self) -> int:
         return len(self.categories)
 
-    def shortcuts(self) -> tuple[float, float, dict[str, float]]:
-        return inf, -inf, {word: float(index) for index, word in enumerate(self.categories)}
+    def shortcuts(self) -> Shortcuts:
+        indices = {category: float(index) for index, category in enumerate(self.categories)}
+        return Shortcuts(inf, -inf, indices)
 
     def measure(self, values: Floats, texts: Mapping[float, str]) -> Floats:
+        """Return each category's index. A new category has none: its fingerprint is negative."""
         return np.where(values < 0, nan, values)
 
     def describe(self) -> dict[str, Any]:
         return super().describe() | {"categories": list(self.categories)}
 
     def json_schema(self) -> dict[str, Any]:
-        """Not an enum: an unseen category only warns."""
-        return super().json_schema() | {"examples": list(self.categories[:30])}
+        """List the categories as examples, not as an enum, since an unseen one only warns."""
+        return super().json_schema() | {"examples": list(self.categories[:_MAX_EXAMPLES])}
 
-    def _rare(self, text: str) -> str:
+    def _describe_rare(self, text: str) -> str:
         return f"{quoted(text)} was not seen in training and counts as a rare category."
 
-    def _unseen(self, text: str) -> str:
+    def _describe_unseen(self, text: str) -> str:
         known = {fold_text(category): category for category in self.categories}
-        nearest = get_close_matches(fold_text(text[:100]), known, n=1)
-        advice = (
-            f"Did you mean {quoted(known[nearest[0]])}?"
-            if nearest
-            else f"The categories are {listed(self.categories, most=8)}."
-        )
+        nearest = get_close_matches(fold_text(text[:_MAX_COMPARED]), known, n=1)
+        if nearest:
+            advice = f"Did you mean {quoted(known[nearest[0]])}?"
+        else:
+            advice = f"The categories are {listed(self.categories, most=8)}."
         return f"{quoted(text)} was not seen in training and counts as missing. {advice}"

@@ -10,12 +10,13 @@ import numpy as np
 
 from votary.errors import quoted
 from votary.schema.columns.base import FAR_RANGE_WIDTHS, OrderedColumn
-from votary.schema.dates import EPOCH, has_zone, parse_time, read_date
+from votary.schema.dates import EPOCH, SECONDS_PER_DAY, has_zone, parse_time, read_date
 from votary.schema.notices import LazyWarning
 from votary.schema.spelling import MISSING_NUMBER_WORDS, CellError, as_text, fold_text
 from votary.support.arrays import Floats
 
 _MIN_RANGE_DAYS = 730  # Dates move on, so their range counts as at least this wide.
+_LAST_SECOND = (datetime.max - EPOCH) // timedelta(seconds=1)
 _NO_ZONE = LazyWarning(
     "other_zone", lambda: "The time has no zone, unlike those in training, so UTC is assumed."
 )
@@ -29,6 +30,8 @@ _UNEXPECTED_ZONE = LazyWarning(
 
 @dataclass(frozen=True, kw_only=True)
 class DateColumn(OrderedColumn):
+    """A column of dates, with or without times, or of times of day."""
+
     day_first: bool | None = None  # None if no training cell had to be told.
     time_only: bool = False  # Times of day with no date, which all fall on 1 January 1970.
     zoned: bool | None = None  # Whether training's times named a zone; None if only some did.
@@ -43,24 +46,28 @@ class DateColumn(OrderedColumn):
 
     def read(self, cell: object) -> tuple[float, LazyWarning | None]:
         text = as_text(cell)
-        if (word := fold_text(text)) in MISSING_NUMBER_WORDS or word in self.missing:
+        word = fold_text(text)
+        if word in MISSING_NUMBER_WORDS or word in self.missing:
             return nan, None
-        if not self.time_only:
-            value = read_date(text, self.day_first)
-            if not self.plausible[0] <= value <= self.plausible[1]:
-                return value, LazyWarning("far_date", partial(self._far, value))
-            return value, self.zone_warning(has_zone(text))
-        if (time := parse_time(text)) is None:
-            raise CellError(f"{quoted(text)} is not a time of day. Write it like 18:30:00.")
-        return time, None
+        if self.time_only:
+            time = parse_time(text)
+            if time is None:
+                raise CellError(f"{quoted(text)} is not a time of day. Write it like 18:30:00.")
+            return time, None
+        value = read_date(text, self.day_first)
+        earliest, latest = self.plausible
+        if not earliest <= value <= latest:
+            return value, LazyWarning("far_date", partial(self._describe_far, value))
+        return value, self.zone_warning(has_zone(text))
 
     def zone_warning(self, zoned: bool) -> LazyWarning | None:
+        """Return a warning if a time has a zone where training's had none, or the reverse."""
         if self.zoned is None or zoned == self.zoned:
             return None
         return _UNEXPECTED_ZONE if zoned else _NO_ZONE
 
     def show(self, value: float) -> str:
-        seconds = min(round(value * 86400), (datetime.max - EPOCH) // timedelta(seconds=1))
+        seconds = min(round(value * SECONDS_PER_DAY), _LAST_SECOND)
         moment = EPOCH + timedelta(seconds=seconds)
         if self.time_only:
             return moment.time().isoformat()
@@ -69,8 +76,10 @@ class DateColumn(OrderedColumn):
         return moment.isoformat().removesuffix("T00:00:00")
 
     def cut_between(self, below: float, above: float) -> float:
-        """Dates are shown to the second, and no second may lie between these."""
-        return below if above - below < 1.5 / 86_400 else super().cut_between(below, above)
+        # Dates are shown to the second, and no whole second may lie between two close values.
+        if above - below < 1.5 / SECONDS_PER_DAY:
+            return below
+        return super().cut_between(below, above)
 
     def json_schema(self) -> dict[str, Any]:
         return super().json_schema() | {"description": "A date, such as 2024-01-31."}
@@ -78,6 +87,6 @@ class DateColumn(OrderedColumn):
     def _median(self, known: Floats) -> float:
         return float(np.quantile(known, 0.5, method="lower"))  # Never noon between two dates.
 
-    def _far(self, value: float) -> str:
-        date, low, high = map(self.show, (value, self.low, self.high))
-        return f"{date} is far outside the training range, {low} to {high}."
+    def _describe_far(self, value: float) -> str:
+        span = f"{self.show(self.low)} to {self.show(self.high)}"
+        return f"{self.show(value)} is far outside the training range, {span}."

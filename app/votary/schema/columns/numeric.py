@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from votary.errors import Remedy, quoted
-from votary.schema.columns.base import FAR_RANGE_WIDTHS, OrderedColumn
+from votary.schema.columns.base import FAR_RANGE_WIDTHS, OrderedColumn, Shortcuts
 from votary.schema.notices import LazyWarning
 from votary.schema.numbers import DecimalMark, ParsedNumber, parse_number
 from votary.schema.quantities import (
@@ -28,6 +28,7 @@ from votary.schema.spelling import (
 )
 from votary.support.arrays import FLOAT32_MAX
 
+EXACT_INTEGERS = 2**53  # Below this size, a float holds every integer.
 ASSUMED_SECONDS = LazyWarning(
     "assumed_seconds",
     lambda: "The column holds durations, and a bare number is read as seconds. Write it like 90s.",
@@ -36,11 +37,13 @@ ASSUMED_SECONDS = LazyWarning(
 
 @dataclass(frozen=True, kw_only=True)
 class NumericColumn(OrderedColumn):
+    """A column of numbers, which remembers how the training cells spelled them."""
+
     decimal: DecimalMark = "."
     thousands: DecimalMark | None = None  # The mark that is known to group digits, if one is.
     unit: str = ""  # The currency or percent sign of the training cells.
-    suffix: str = ""  # The unit that followed them, such as kg.
-    duration: DurationNotation | None = None  # If they were durations. Values are then seconds.
+    suffix: str = ""  # The unit that followed the numbers, such as kg.
+    duration: DurationNotation | None = None  # Set if the cells were durations, read as seconds.
     punctuation_gaps: bool = False  # Whether any lone mark is a gap. Format 1 refused most.
 
     type = "numeric"
@@ -49,46 +52,49 @@ class NumericColumn(OrderedColumn):
     @cached_property
     def plausible(self) -> tuple[float, float]:
         """The bounds within which a number draws no warning."""
-        margin = FAR_RANGE_WIDTHS * (self.high - self.low or abs(self.high) or 1)
+        width = self.high - self.low
+        if width == 0:
+            width = abs(self.high) or 1
+        margin = FAR_RANGE_WIDTHS * width
         return max(self.low - margin, -FLOAT32_MAX), min(self.high + margin, FLOAT32_MAX)
 
     def read(self, cell: object) -> tuple[float, LazyWarning | None]:
-        text, unit, bare = as_text(cell), "", True
+        text = as_text(cell)
         if isinstance(cell, float | np.floating):
             if isinf(cell) and text in self.missing:
                 return nan, None
-            value = finite(float(cell))
-        elif self.missing and fold_text(text) in self.missing:
+            return self._checked(finite(float(cell)), text)
+        if self.missing and fold_text(text) in self.missing:
             return nan, None
-        elif number := parse_number(text):
-            value, unit = self._settle(number, text), number.unit
-        elif self.duration and (duration := parse_duration(text)):
-            value, bare = self._seconds(duration, text), False
-        elif self.suffix and (number := self._before_suffix(text)):
-            value, unit = self._settle(number, split_unit(text)[0]), number.unit
-        elif fold_text(text) in MISSING_NUMBER_WORDS or (
-            self.punctuation_gaps and is_punctuation(text)
-        ):
+
+        number = parse_number(text)
+        if number:
+            return self._checked(self._settle(number, text), text, number.unit)
+        duration = parse_duration(text) if self.duration else None
+        if duration:
+            return self._checked(self._seconds(duration, text), text, is_duration=True)
+        if self.suffix:
+            digits = self._without_suffix(text)
+            number = parse_number(digits)
+            if number:
+                return self._checked(self._settle(number, digits), text, number.unit)
+
+        if self._is_gap(text):
             return nan, None
-        else:
-            shown = text if isinstance(cell, bool) else quoted(text)
-            kind = "a duration, such as 1:25:00" if self.duration else "a number"
-            raise CellError(f"{shown} is not {kind}. Use null or a blank for a missing value.")
-        if abs(value) > FLOAT32_MAX:
-            raise CellError(f"{quoted(text)} is too large: the limit is float32's, about 3.4e38.")
-        if not self.plausible[0] <= value <= self.plausible[1]:
-            return value, LazyWarning("far_number", partial(self._far, value))
-        if unit not in ("", self.unit) and (self.suffix or self.duration):
-            raise self._in_other_unit(text)
-        if unit not in ("", self.unit) and (self.unit or unit == "%"):
-            return value, LazyWarning("other_unit", partial(self._other_unit, text, value))
-        return value, ASSUMED_SECONDS if self.duration and bare else None
+        shown = text if isinstance(cell, bool) else quoted(text)
+        kind = "a duration, such as 1:25:00" if self.duration else "a number"
+        raise CellError(f"{shown} is not {kind}. Use null or a blank for a missing value.")
 
     def show(self, value: float) -> float | int:
-        return int(value) if value.is_integer() and abs(value) < 2**53 else value
+        if value.is_integer() and abs(value) < EXACT_INTEGERS:
+            return int(value)
+        return value
 
-    def shortcuts(self) -> tuple[float, float, dict[str, float]]:
-        return (inf, -inf, {}) if self.duration else (*self.plausible, {})
+    def shortcuts(self) -> Shortcuts:
+        if self.duration:  # A bare number draws a warning here, so none stands for itself.
+            return Shortcuts(inf, -inf, {})
+        low, high = self.plausible
+        return Shortcuts(low, high, {})
 
     def json_schema(self) -> dict[str, Any]:
         if not self._unit_name:
@@ -99,11 +105,35 @@ class NumericColumn(OrderedColumn):
     def _unit_name(self) -> str:
         return "seconds" if self.duration else self.suffix
 
-    def _before_suffix(self, text: str) -> ParsedNumber | None:
+    def _checked(
+        self, value: float, text: str, unit: str = "", *, is_duration: bool = False
+    ) -> tuple[float, LazyWarning | None]:
+        """Return a cell's value, with any warning about its size or its sign, such as $ or %."""
+        if abs(value) > FLOAT32_MAX:
+            raise CellError(f"{quoted(text)} is too large: the limit is float32's, about 3.4e38.")
+        low, high = self.plausible
+        if not low <= value <= high:
+            return value, LazyWarning("far_number", partial(self._describe_far, value))
+        if unit and unit != self.unit:
+            if self.suffix or self.duration:
+                raise self._in_other_unit(text)
+            if self.unit or unit == "%":
+                return value, LazyWarning("other_unit", partial(self._describe_sign, text, value))
+        if self.duration and not is_duration:
+            return value, ASSUMED_SECONDS
+        return value, None
+
+    def _is_gap(self, text: str) -> bool:
+        if fold_text(text) in MISSING_NUMBER_WORDS:
+            return True
+        return self.punctuation_gaps and is_punctuation(text)
+
+    def _without_suffix(self, text: str) -> str:
+        """Return a text without the column's unit, and refuse a text in another unit."""
         digits, suffix = split_unit(text)
         if suffix and fold_unit(suffix) != fold_unit(self.suffix):
             raise self._in_other_unit(text)
-        return parse_number(digits)
+        return digits
 
     def _in_other_unit(self, text: str) -> CellError:
         return CellError(
@@ -120,24 +150,29 @@ class NumericColumn(OrderedColumn):
 
     def _settle(self, number: ParsedNumber, text: str) -> float:
         """Choose between the readings of the likes of 1,234 from what training saw."""
-        if not number.ambiguous or self.decimal in text or (self.thousands or "none") in text:
+        if not number.ambiguous:
             return number.value(self.decimal)
-        readings = number.value("."), number.value(",")
-        low, high = self.low - abs(self.low) / 2, self.high + abs(self.high) / 2
-        fitting = [value for value in readings if low <= value <= high]
-        if len(fitting) == 1:
-            return fitting[0]
+        has_known_mark = self.decimal in text or (self.thousands and self.thousands in text)
+        if has_known_mark:
+            return number.value(self.decimal)
+
+        with_point = number.value(".")
+        with_comma = number.value(",")
+        low = self.low - abs(self.low) / 2
+        high = self.high + abs(self.high) / 2
+        near_range = [value for value in (with_point, with_comma) if low <= value <= high]
+        if len(near_range) == 1:
+            return near_range[0]
         if "." in text:
-            return number.value(".")
+            return with_point
         raise CellError(
-            f"{quoted(text)} could be {readings[0]:g} or {readings[1]:g}. "
-            "Write it without a comma.",
+            f"{quoted(text)} could be {with_point:g} or {with_comma:g}. Write it without a comma.",
             Remedy("decimal", (".", ","), "Or give {}."),
         )
 
-    def _far(self, value: float) -> str:
+    def _describe_far(self, value: float) -> str:
         span = f"{self.low:g} to {self.high:g} {self._unit_name}".rstrip()
         return f"{value:g} is far outside the training range, {span}."
 
-    def _other_unit(self, text: str, value: float) -> str:
+    def _describe_sign(self, text: str, value: float) -> str:
         return f"{quoted(text)} is read as {value:g}, but training did not see that sign here."

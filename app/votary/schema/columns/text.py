@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass
-from math import nan
+from math import isnan, nan
 from typing import Any, Self
 
 import numpy as np
@@ -17,39 +17,50 @@ _LONGEST_MISSING_WORD = 10
 
 
 class Fingerprint(float):
-    """A text's hash, negative so as not to be an index. Its reader keeps `text` in `Values`."""
+    """A text's hash, as the value of a cell. Whoever reads the cell keeps `text` in `Values`.
+
+    The hash is negative, so that it is never taken for a category's index.
+    """
 
     text: str
 
     def __new__(cls, text: str) -> Self:
         digest = hashlib.blake2b(text.encode(), digest_size=7).digest()
-        self = super().__new__(cls, -(int.from_bytes(digest) >> 3))
+        bits = int.from_bytes(digest) >> 3  # Of the 56 bits, a float holds 53 exactly.
+        self = super().__new__(cls, -bits)
         self.text = text
         return self
 
 
 @dataclass(frozen=True, kw_only=True)
 class TextColumn(Column):
+    """A column of free text."""
+
     example: str  # A few common words, since a whole training text may be private.
 
     type = "text"
 
     def read(self, cell: object) -> tuple[float, None]:
-        if len(text := as_text(cell)) > MAX_CHARACTERS:
+        text = as_text(cell)
+        if len(text) > MAX_CHARACTERS:
             raise CellError(
                 f"The text has {len(text):,} characters; the limit is {MAX_CHARACTERS:,}."
             )
         text = tidy(text)
         word = fold_text(text[:_LONGEST_MISSING_WORD])
-        is_gap = word in MISSING_WORDS or word in self.missing or cell != cell
-        return nan if is_gap else Fingerprint(text), None
+        if word in MISSING_WORDS or word in self.missing:
+            return nan, None
+        if cell != cell:  # NaN of any type, which is how pandas holds a gap among texts.
+            return nan, None
+        return Fingerprint(text), None
 
     def show(self, value: float) -> str:
         return self.example
 
     def measure(self, values: Floats, texts: Mapping[float, str]) -> Floats:
-        """Each text's length."""
-        return np.array([len(texts[key]) if key == key else nan for key in values.tolist()], float)
+        """Return each text's length."""
+        lengths = [nan if isnan(value) else len(texts[value]) for value in values.tolist()]
+        return np.array(lengths, float)
 
     def say_beyond(self, side: str, measure: float) -> str:
         return f"texts are {side} {measure:,.0f} characters long"
