@@ -6,10 +6,9 @@
 
 from votary.tables.formulas import escape_formulas
 from votary.tables.inference.dataset import Dataset, inspect, learn
-from votary.tables.inference.groups_and_times import read_groups, read_times
+from votary.tables.inference.row_roles import read_groups, read_times, read_weights
 from votary.tables.inference.summary import ColumnSummary, ReadSummary
 from votary.tables.inference.targets import match_targets
-from votary.tables.inference.weights import read_weights
 from votary.tables.matching import MatchedTable, match
 from votary.tables.options import ReadOptions
 from votary.tables.reader import read_chunks, read_table

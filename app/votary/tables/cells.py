@@ -9,17 +9,19 @@ from votary.errors import InputError, quoted
 from votary.schema.quantities import WITH_UNIT
 from votary.support.arrays import Integers
 
+# A number such as 1.234, whose point could be a decimal mark or separate thousands.
 AMBIGUOUS_POINT = r"^\s*[-+]?[1-9][0-9]{0,2}\.[0-9]{3}\s*$"
 FEW_ROWS = 30  # Up to here, a loop in Python is quicker than a call to Polars.
 _CALENDAR_DAYS = -719_162, 2_932_896  # From the year 1 to 9999, as Python knows them.
 
 
 def is_scalar(series: pl.Series) -> bool:
+    """Return whether a column holds single values, and not lists, objects or bytes."""
     return not (series.dtype.is_nested() or series.dtype in (pl.Object, pl.Binary))
 
 
 def simplify(series: pl.Series) -> pl.Series:
-    """A column as text, booleans, integers, floats or moments, with null for every NaN."""
+    """Return a column as text, booleans, integers, floats or moments, with null for every NaN."""
     dtype = series.dtype
     if not is_scalar(series):
         raise InputError(f"The column {quoted(series.name)} holds {dtype}, not single values.")
@@ -41,11 +43,11 @@ def simplify(series: pl.Series) -> pl.Series:
 
 
 def distinct(series: pl.Series) -> tuple[list[Any], Integers]:
-    """The distinct cells in order of appearance, and for each row the index of its cell."""
+    """Return the distinct cells in order of appearance, and for each row the index of its cell."""
     if len(series) <= FEW_ROWS:
-        seen: dict[Any, int] = {}
-        places = [seen.setdefault(cell, len(seen)) for cell in series.to_list()]
-        return list(seen), np.array(places, np.int64)
+        index_of: dict[Any, int] = {}
+        row_indices = [index_of.setdefault(cell, len(index_of)) for cell in series.to_list()]
+        return list(index_of), np.array(row_indices, np.int64)
     cells = series.unique(maintain_order=True)
     indices = pl.int_range(len(cells), eager=True)
     codes = series.replace_strict(cells, indices, return_dtype=pl.Int64)
@@ -53,11 +55,12 @@ def distinct(series: pl.Series) -> tuple[list[Any], Integers]:
 
 
 def without_units(texts: pl.Series) -> pl.Series:
+    """Return the cells without any unit that follows a number."""
     return texts.str.replace(WITH_UNIT, "${number}")
 
 
 def plain_numbers(texts: pl.Series) -> pl.Series:
-    """The cells that a program would have written; null for the rest."""
+    """Return the numbers that are spelled as a program writes them, and null for other cells."""
     numbers = texts.cast(pl.Float64, strict=False)
     if numbers.null_count() > texts.null_count():
         numbers = texts.str.strip_chars(" ").cast(pl.Float64, strict=False)

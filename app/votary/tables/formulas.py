@@ -10,12 +10,12 @@ _SIGNED_NUMBER = r"^ *[-+](?:[$€£]?[.,]?[0-9][0-9.,]*(?:[eE][-+]?[0-9]+)? ?[%
 def escape_formulas(frame: pl.DataFrame) -> pl.DataFrame:
     """Put an apostrophe before each cell and column name that would start a formula."""
     names = _escaped(pl.Series(frame.columns, dtype=pl.String))
-    return pl.DataFrame(
-        [
-            (_escaped(column.cast(pl.String)) if _holds_text(column) else column).alias(name)
-            for name, column in zip(names, frame, strict=True)
-        ]
-    )
+    columns = []
+    for name, column in zip(names, frame, strict=True):
+        if _holds_text(column):
+            column = _escaped(column.cast(pl.String))
+        columns.append(column.alias(name))
+    return pl.DataFrame(columns)
 
 
 def _holds_text(column: pl.Series) -> bool:
@@ -23,5 +23,9 @@ def _holds_text(column: pl.Series) -> bool:
 
 
 def _escaped(texts: pl.Series) -> pl.Series:
-    risky = (texts.str.contains(_FORMULA) & ~texts.str.contains(_SIGNED_NUMBER)).fill_null(False)
-    return ("'" + texts).zip_with(risky, texts) if risky.any() else texts
+    starts_formula = texts.str.contains(_FORMULA)
+    is_number = texts.str.contains(_SIGNED_NUMBER)
+    is_risky = (starts_formula & ~is_number).fill_null(False)
+    if not is_risky.any():
+        return texts
+    return ("'" + texts).zip_with(is_risky, texts)

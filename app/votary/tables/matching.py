@@ -8,8 +8,9 @@ import numpy as np
 from votary.errors import InputError, Notice
 from votary.schema import CategoricalColumn, Rows, Schema, Values
 from votary.schema.notices import LazyWarning, WarningCollector
+from votary.schema.numbers import DecimalMark
 from votary.schema.rows import ABSENT, ColumnMapping
-from votary.tables.column_readers import CellWarning, reader_for
+from votary.tables.column_readers import CellWarning, ParsedCells, reader_for
 from votary.tables.table import Table
 from votary.tables.totals import find_totals
 
@@ -20,13 +21,15 @@ _TOTAL = LazyWarning(
 
 @dataclass(frozen=True)
 class MatchedTable:
+    """A table as a model reads it, with the faults of its bad rows."""
+
     values: Values  # Meaningless in the rows that have a fault.
     warnings: list[Notice]
     faults: list[Notice]  # In row order, and at least one for each bad row.
     cell_warnings: dict[str, list[CellWarning]]  # By column: all, where `warnings` has a few.
 
     def rows(self) -> Rows:
-        """The rows, provided that all are sound."""
+        """Return the rows, or raise `InputError` if any row has a fault."""
         if self.faults:
             raise InputError.from_notices(self.faults)
         return Rows(self.values, self.warnings)
@@ -35,50 +38,70 @@ class MatchedTable:
 def match(table: Table, schema: Schema, *, first_row: int = 0) -> MatchedTable:
     """Read a table as `Schema.read_rows` would its rows, numbering them from `first_row`."""
     layout = _line_up(table, schema)
-    names, warnings = layout.keys, WarningCollector()
-    layout.warn(warnings, first_row, len(table))
-    faults = [fault for fault in table.faults if fault.column is None or fault.column in names]
-    broken = sorted({fault.row or 0 for fault in faults if fault.column is None})
-    readers = {
-        index: (reader_for(schema.columns[index]), table.frame[name])
-        for index, name in enumerate(names)
-        if name is not ABSENT
-    }
-    marks = {mark for reader, series in readers.values() for mark in reader.foreign_marks(series)}
-    values, by_column = Values(np.full((len(table), len(names)), np.nan)), {}
-    for index, (reader, series) in readers.items():
-        if broken:  # Their cells may have shifted, and would only add noise.
-            series = series.clone().scatter(broken, None)
-        cells, name = reader.match(series, table, marks), reader.column.name
-        values.numbers[:, index], by_column[name] = cells.values, cells.warnings
-        values.texts |= cells.texts
-        faults += cells.faults
-    for name, total in _totals(table, schema, names):
-        by_column.setdefault(name, []).append(total)
-    for name, cell_warnings in by_column.items():
-        for rows, text, warning in cell_warnings:
-            warnings.add(first_row + int(rows[0]), name, text, warning, len(rows))
+    faults = [
+        fault for fault in table.faults if fault.column is None or fault.column in layout.keys
+    ]
+    values = Values(np.full((len(table), len(schema.columns)), np.nan))
+    cell_warnings = {}
+    for place, parsed in _read_columns(table, schema, layout):
+        values.numbers[:, place] = parsed.values
+        values.texts |= parsed.texts
+        cell_warnings[schema.columns[place].name] = parsed.warnings
+        faults += parsed.faults
+    for name, warning in _total_warnings(table, schema, layout):
+        cell_warnings.setdefault(name, []).append(warning)
+
+    collector = WarningCollector()
+    layout.warn(collector, first_row, len(table))
+    for name, column_warnings in cell_warnings.items():
+        for rows, text, lazy_warning in column_warnings:
+            collector.add(first_row + int(rows[0]), name, text, lazy_warning, len(rows))
+
     faults = [replace(fault, row=first_row + (fault.row or 0)) for fault in faults]
     faults.sort(key=lambda fault: fault.row or 0)
-    return MatchedTable(values, table.warnings + warnings.notices(), faults, by_column)
+    return MatchedTable(values, table.warnings + collector.notices(), faults, cell_warnings)
 
 
-def _totals(table: Table, schema: Schema, names: list[str]) -> Iterator[tuple[str, CellWarning]]:
-    """A label that training kept as a category marks a record."""
-    columns = dict(zip(names, schema.columns, strict=True))
-    for row, (name, label) in find_totals(table).items():
-        column = columns.get(name)
-        if not isinstance(column, CategoricalColumn) or column.vocabulary.find(label) is None:
-            yield column.name if column else name, CellWarning(np.array([row]), label, _TOTAL)
+def _read_columns(
+    table: Table, schema: Schema, layout: ColumnMapping
+) -> Iterator[tuple[int, ParsedCells]]:
+    """Yield the place and the cells of each of the model's columns that the table has."""
+    present = {
+        place: table.frame[name] for place, name in enumerate(layout.keys) if name is not ABSENT
+    }
+    readers = {place: reader_for(schema.columns[place]) for place in present}
+    foreign_marks: set[DecimalMark] = set()
+    for place, series in present.items():
+        foreign_marks |= readers[place].foreign_marks(series)
+
+    broken_rows = sorted({fault.row or 0 for fault in table.faults if fault.column is None})
+    for place, series in present.items():
+        if broken_rows:  # The cells of a broken row may have shifted, and would only add noise.
+            series = series.clone().scatter(broken_rows, None)
+        yield place, readers[place].match(series, table, foreign_marks)
+
+
+def _total_warnings(
+    table: Table, schema: Schema, layout: ColumnMapping
+) -> Iterator[tuple[str, CellWarning]]:
+    """Yield a warning for each row that is a total, after the name of its label's column."""
+    columns = dict(zip(layout.keys, schema.columns, strict=True))
+    for row, label in find_totals(table).items():
+        column = columns.get(label.column)
+        if isinstance(column, CategoricalColumn) and column.vocabulary.find(label.text) is not None:
+            continue  # A label that training kept as a category marks an ordinary record.
+        name = column.name if column else label.column
+        yield name, CellWarning(np.array([row]), label.text, _TOTAL)
 
 
 def _line_up(table: Table, schema: Schema) -> ColumnMapping:
+    """Line up a table's header with the model's columns, or raise `InputError`."""
     layout = schema.reader.layout(table.frame.columns)
-    faults = layout.faults + [
-        Notice(None, original, "The header has it twice.", "repeated_column")
-        for repeat, original in table.header.repeats.items()
-        if original in layout.keys and repeat in layout.unknown
-    ]
+    faults = list(layout.faults)
+    for repeat, original in table.header.repeats.items():
+        if original in layout.keys and repeat in layout.unknown:
+            faults.append(Notice(None, original, "The header has it twice.", "repeated_column"))
     if faults:
         raise InputError.from_notices(faults)
-    return layout._replace(unknown=[n for n in layout.unknown if n not in table.header.unnamed])
+    unknown = [name for name in layout.unknown if name not in table.header.unnamed]
+    return layout._replace(unknown=unknown)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -13,84 +14,133 @@ from votary.tables.cells import FEW_ROWS, plain_numbers
 from votary.tables.table import Table
 
 _WORD = r"(?:grand |sub-? ?)?totals?|sum|summe|gesamt|totale|totaal"
-_STEMS = ["tota", "sum", "gesamt"]  # Far quicker to look for.
+_STEMS = ["tota", "sum", "gesamt"]  # These are far quicker to look for than the pattern.
 _TOTAL = re.compile(rf"(?i)(?:{_WORD})\s*:?")
 _LABEL = re.compile(rf"(?i)(?:{_WORD})(?:[ :(].{{0,40}})?|.{{1,40}} (?:sub)?total:?")
-_LABEL_COLUMNS = 3
-_ROUNDING = 1e-3
+_LABEL_COLUMNS = 3  # A label is looked for in this many columns, from the left.
+_ROUNDING = 1e-3  # The share by which a stated total may differ from the sum of its parts.
+_MIN_TERMS = 3  # A sum of two terms is often chance, as when 1 and 2 lie above 3.
+_MIN_SUM_SHARE = 0.8  # Of the labelled rows that could be sums, the share that must be.
+_MAX_SIZE = 1e100  # Larger numbers are left out, so that no sum overflows.
 
 
-def find_totals(table: Table) -> dict[int, tuple[str, str]]:
-    """By row, the column and the label of each total.
+class TotalLabel(NamedTuple):
+    """The cell that calls its row a total."""
 
-    'Total' may be a category or start a name, so the numbers must bear it out. Only a closing
-    row is taken at its word.
+    column: str
+    text: str
+
+
+def find_totals(table: Table) -> dict[int, TotalLabel]:
+    """Return the label of each row that is a total, by row.
+
+    'Total' may be a category or start a name, so the numbers must bear the label out. Only a
+    closing row is taken at its word.
     """
-    totals: dict[int, tuple[str, str]] = {}
-    for place in range(0 if table.typed else min(_LABEL_COLUMNS, table.frame.width)):
-        labels = table.frame.to_series(place)
-        for row, cell in _suspects(labels):
-            if cell and _LABEL.fullmatch(label := cell.strip()):
-                totals.setdefault(row, (labels.name, label))
-    if not totals:
+    if table.typed:
         return {}
-    rows = np.array(sorted(totals))
-    proven = set(rows[_add_up(table.frame, rows)].tolist())
-    if _closes_table(table.frame):
-        proven.add(len(table) - 1)
-    return {row: totals[row] for row in sorted(proven)}
+    labels = _find_labels(table.frame)
+    if not labels:
+        return {}
+    labelled_rows = np.array(sorted(labels))
+    is_sum = _are_sums(table.frame, labelled_rows)
+    total_rows = set(labelled_rows[is_sum].tolist())
+    if _ends_with_total(table.frame):
+        total_rows.add(len(table) - 1)
+    return {row: labels[row] for row in sorted(total_rows)}
 
 
-def _suspects(labels: pl.Series) -> Iterable[tuple[int, str | None]]:
-    if len(labels) <= FEW_ROWS:
-        return enumerate(labels.to_list())
-    rows = labels.str.contains_any(_STEMS, ascii_case_insensitive=True).arg_true()
-    return zip(rows.to_list(), labels.gather(rows).to_list(), strict=True)
+def _find_labels(frame: pl.DataFrame) -> dict[int, TotalLabel]:
+    """Return the first cell of each row that reads like the label of a total."""
+    labels: dict[int, TotalLabel] = {}
+    for place in range(min(_LABEL_COLUMNS, frame.width)):
+        cells = frame.to_series(place)
+        for row, cell in _candidate_labels(cells):
+            if cell and _LABEL.fullmatch(cell.strip()):
+                labels.setdefault(row, TotalLabel(cells.name, cell.strip()))
+    return labels
 
 
-def _add_up(frame: pl.DataFrame, rows: Integers) -> Booleans:
-    """Which of the rows are sums, in a column where nearly all that could be are."""
-    edges = np.concatenate([[-1], rows, [frame.height]])
-    sizes = np.diff(edges) - 1
+def _candidate_labels(cells: pl.Series) -> Iterable[tuple[int, str | None]]:
+    """Return the cells that are worth matching with the pattern, each after its row."""
+    if len(cells) <= FEW_ROWS:
+        return enumerate(cells.to_list())
+    rows = cells.str.contains_any(_STEMS, ascii_case_insensitive=True).arg_true()
+    return zip(rows.to_list(), cells.gather(rows).to_list(), strict=True)
+
+
+def _are_sums(frame: pl.DataFrame, rows: Integers) -> Booleans:
+    """Return which of the labelled rows are sums, by the first column that shows it."""
     for cells in frame:
-        if (numbers := _numbers(cells, rows)) is None:
+        numbers = _rough_numbers(cells, rows)
+        if numbers is None:
             continue
-        stated, parts = numbers[rows], np.nan_to_num(numbers)
-        parts[rows] = 0
-        blocks = np.diff(np.concatenate([[0], parts.cumsum()[rows], [parts.sum()]]))
-        # Zeros prove nothing: in a column of ticks, one tick is often the sum of its neighbours.
-        terms = np.bincount(np.searchsorted(rows, np.flatnonzero(parts)), minlength=len(sizes))
-        of_all = np.isclose(stated, parts.sum(), _ROUNDING, 0) & (terms.sum() > 2)
-        for side in slice(None, -1), slice(1, None):  # A total lies below its parts, or above.
-            sums = (np.isclose(stated, blocks[side], _ROUNDING, 0) | of_all) & (stated != 0)
-            telling = (sizes[side] > 1) | of_all
-            # One and two make three too often for that alone to prove anything.
-            enough = terms[side][sums & (terms[side] > 1)].sum() > 2 or (sums & of_all).any()
-            if enough and (sums & telling).sum() >= 0.8 * telling.sum():
-                return np.asarray(sums | (sizes[side] == 0))  # Totals of totals have no parts.
+        is_sum = _sums_in_column(numbers, rows)
+        if is_sum is not None:
+            return is_sum
     return np.zeros(len(rows), np.bool_)
 
 
-def _numbers(cells: pl.Series, rows: Integers) -> Floats | None:
-    """Roughly read, as the column has no type yet; None if the rows have no number in it."""
-    stated = [number for cell in cells.gather(rows[:20]) if (number := parse_number(cell or ""))]
-    if not stated:
+def _sums_in_column(numbers: Floats, rows: Integers) -> Booleans | None:
+    """Return which of the labelled rows are sums, or None unless nearly all that could be are.
+
+    The labelled rows cut the column into blocks, so there is one more block than there are rows.
+    """
+    stated = numbers[rows]
+    parts = np.nan_to_num(numbers)
+    parts[rows] = 0
+    block_edges = np.concatenate([[-1], rows, [len(numbers)]])
+    block_sizes = np.diff(block_edges) - 1
+    running_sums = np.concatenate([[0], parts.cumsum()[rows], [parts.sum()]])
+    block_sums = np.diff(running_sums)
+    # Zeros prove nothing: in a column of ticks, one tick is often the sum of its neighbours.
+    block_of_term = np.searchsorted(rows, np.flatnonzero(parts))
+    block_terms = np.bincount(block_of_term, minlength=len(block_sizes))
+    is_grand_total = _agree(stated, parts.sum()) & (block_terms.sum() >= _MIN_TERMS)
+
+    blocks_above = slice(None, -1)
+    blocks_below = slice(1, None)
+    for blocks in blocks_above, blocks_below:
+        sizes = block_sizes[blocks]
+        terms = block_terms[blocks]
+        is_sum = (_agree(stated, block_sums[blocks]) | is_grand_total) & (stated != 0)
+        summed_terms = terms[is_sum & (terms > 1)].sum()
+        if summed_terms < _MIN_TERMS and not (is_sum & is_grand_total).any():
+            continue
+        could_be_sum = (sizes > 1) | is_grand_total
+        if (is_sum & could_be_sum).sum() >= _MIN_SUM_SHARE * could_be_sum.sum():
+            return np.asarray(is_sum | (sizes == 0))  # A total of totals has no block of its own.
+    return None
+
+
+def _agree(stated: Floats, sums: Floats | float) -> Booleans:
+    return np.isclose(stated, sums, rtol=_ROUNDING, atol=0)
+
+
+def _rough_numbers(cells: pl.Series, rows: Integers) -> Floats | None:
+    """Read a column that has no type yet, or return None if the labelled rows hold no number."""
+    if not any(parse_number(cell or "") for cell in cells.gather(rows[:20])):
         return None
     numbers = plain_numbers(cells)
     if numbers.null_count() > cells.null_count():
-        mark = "," if cells.str.contains(r",[0-9]{1,2}\D*$").any() else "."
-        digits = cells.str.replace(r"^\s*\(", "-").str.replace_all(f"[^-0-9{mark}]", "")
+        has_decimal_comma = cells.str.contains(r",[0-9]{1,2}\D*$").any()
+        decimal = "," if has_decimal_comma else "."
+        signed = cells.str.replace(r"^\s*\(", "-")
+        digits = signed.str.replace_all(f"[^-0-9{decimal}]", "")
         numbers = plain_numbers(digits.str.replace(",", ".", literal=True))
     values: Floats = numbers.to_numpy()
-    return np.where(np.abs(values) < 1e100, values, np.nan)
+    return np.where(np.abs(values) < _MAX_SIZE, values, np.nan)
 
 
-def _closes_table(frame: pl.DataFrame) -> bool:
-    """A word that the rows above use too marks a record, even one that starts with 'total'."""
-    if frame.height < 2 or not _TOTAL.fullmatch((frame[-1, 0] or "").strip()):
+def _ends_with_total(frame: pl.DataFrame) -> bool:
+    """Return whether the last row starts with a word such as 'Total', and is not a record."""
+    if frame.height < 2:
         return False
-    return not any(
-        (column.head(-1) == cell).any()
-        for column, cell in zip(frame, frame.row(-1), strict=True)
-        if cell and not is_number_gap(cell) and not parse_number(cell)
-    )
+    first_cell = frame[-1, 0] or ""
+    if not _TOTAL.fullmatch(first_cell.strip()):
+        return False
+    for column, cell in zip(frame, frame.row(-1), strict=True):
+        is_word = cell and not is_number_gap(cell) and not parse_number(cell)
+        if is_word and (column.head(-1) == cell).any():
+            return False  # A word that the rows above use too marks a record.
+    return True

@@ -15,16 +15,15 @@ from votary.tables.table import Table
 from votary.tables.totals import find_totals
 
 _MAX_FOOTNOTES = 1_000
+_SAMPLE_ROWS = 30  # The first rows, which show what a record looks like.
 _REMARK = re.compile(r"(?i)(?:(?:foot)?notes?|sources?)(?: ?\d*[:.]|$)|[*†©]+ ?\w|.*\w:$")
 
 
 def drop_empty_columns(table: Table) -> Table:
     """Drop the columns that have neither a name nor a value."""
-    empty = [
-        name
-        for name in table.header.unnamed
-        if not table.typed and not (table.frame[name].str.strip_chars() != "").any()
-    ]
+    if table.typed:
+        return table
+    empty = [name for name in table.header.unnamed if _is_empty(table.frame[name])]
     if not empty:
         return table
     note = f"Dropped {counted(len(empty), 'empty column')} with no name."
@@ -35,87 +34,147 @@ def drop_closing_blanks(
     tables: Iterable[Table], limits: Limits, chunk_rows: int
 ) -> Iterator[Table]:
     """Hold back each chunk's last blank rows, and pass them on only if a filled row follows."""
-    held, last = 0, None  # The last filled chunk waits too, to tell of the rows that are dropped.
+    blank_count = 0
+    waiting = None  # The last filled chunk waits too, to carry the warning about dropped rows.
     for table in tables:
-        height = len(table) if table.typed else _filled_height(table.frame)
-        if height and last is not None:
-            yield last
-        while height and held:
-            rows = min(held, chunk_rows)
-            yield replace(table, frame=table.frame.clear(rows), faults=[], warnings=[], skipped=0)
-            held -= rows
-        held += len(table) - height
-        limits.check_blank_lines(held)
-        if height:
-            last = replace(table, frame=table.frame.head(height))
-    if last is not None:
-        doubt = f"Skipped {counted(held, 'blank row')} at the end, with no answer."
-        skipped = [Notice(None, None, doubt, "closing_blanks")] * bool(held)
-        yield replace(last, warnings=last.warnings + skipped)
+        filled_height = len(table) if table.typed else _filled_height(table.frame)
+        if filled_height:
+            if waiting is not None:
+                yield waiting
+            yield from _blank_chunks(table, blank_count, chunk_rows)
+            blank_count = 0
+            waiting = replace(table, frame=table.frame.head(filled_height))
+        blank_count += len(table) - filled_height
+        limits.check_blank_lines(blank_count)
+    if waiting is None:
+        return
+    if blank_count:
+        statement = f"Skipped {counted(blank_count, 'blank row')} at the end, with no answer."
+        warning = Notice.general(statement, "closing_blanks")
+        waiting = replace(waiting, warnings=[*waiting.warnings, warning])
+    yield waiting
 
 
 def drop_totals_and_footnotes(table: Table) -> Table:
+    """Drop the rows that are totals or footnotes, and add a note that names them."""
     if table.typed:
         return table
-    labels = dict(_footnotes(table))
+    labels = _footnotes(table)
     body = replace(table, frame=table.frame.head(len(table) - len(labels)))
-    while totals := find_totals(body):
-        labels |= {row: label for row, (_, label) in totals.items()}
-        if len(body) - 1 not in totals or len(totals) > 1:
-            break
-        body = replace(body, frame=body.frame.head(-1))  # A subtotal may lie above it.
+    labels |= _totals(body)
     if not 0 < len(labels) < len(table):
         return table
+
     kept = np.ones(len(table), np.bool_)
     kept[list(labels)] = False
-    kind = "footer row" if kept[: len(table) - len(labels)].all() else "total or footer row"
-    shown = listed(dict.fromkeys(labels[row] for row in sorted(labels)), most=5)
-    note = f"Skipped {counted(len(labels), kind)}: {shown.removesuffix('.')}."
+    are_all_at_end = kept[: len(table) - len(labels)].all()
+    kind = "footer row" if are_all_at_end else "total or footer row"
+    distinct_labels = dict.fromkeys(labels[row] for row in sorted(labels))
+    shown = listed(distinct_labels, most=5).removesuffix(".")
+    note = f"Skipped {counted(len(labels), kind)}: {shown}."
     return replace(table.filter(kept), notes=[*table.notes, note])
 
 
+def _is_empty(cells: pl.Series) -> bool:
+    return not (cells.str.strip_chars() != "").any()
+
+
+def _blank_chunks(table: Table, count: int, chunk_rows: int) -> Iterator[Table]:
+    """Yield `count` blank rows with a table's columns, in chunks."""
+    for start in range(0, count, chunk_rows):
+        frame = table.frame.clear(min(count - start, chunk_rows))
+        yield replace(table, frame=frame, faults=[], warnings=[], skipped=0)
+
+
 def _filled_height(frame: pl.DataFrame) -> int:
+    """Return the number of rows up to and including the last that is not blank."""
     if not frame.height or any((cell or "").strip(PADDING) for cell in frame.row(-1)):
         return frame.height
-    filled = np.delete(np.arange(frame.height), blank_rows(frame).to_numpy())
-    return int(filled.max(initial=-1)) + 1
+    filled_rows = np.delete(np.arange(frame.height), blank_rows(frame).to_numpy())
+    return int(filled_rows.max(initial=-1)) + 1
 
 
-def _footnotes(table: Table) -> Iterator[tuple[int, str]]:
-    """The closing rows that are unlike the records above, from the last up, each with its start."""
+def _totals(table: Table) -> dict[int, str]:
+    """Return the label of each total, by row."""
+    labels = {}
+    while True:
+        totals = find_totals(table)
+        for row, label in totals.items():
+            labels[row] = label.text
+        last_row = len(table) - 1
+        if list(totals) != [last_row]:
+            return labels
+        # A subtotal may lie just above a lone closing total.
+        table = replace(table, frame=table.frame.head(-1))
+
+
+def _footnotes(table: Table) -> dict[int, str]:
+    """Return the closing rows that are unlike the records above, each with its first cell."""
     frame = table.frame
-    head = [row for row in frame.head(30).fill_null("").rows() if sum(map(bool, row)) > 1]
-    head = head[: max(len(head) // 2, 2)]
-    valued = [holds_values(column) for column in zip(*head, strict=True)] or [False] * frame.width
-    broken = {fault.row for fault in table.faults}
-    for row in range(len(table) - 1, max(0, len(table) - 1 - _MAX_FOOTNOTES), -1):
-        cells = {at: cell.strip() for at, cell in enumerate(frame.row(row)) if (cell or "").strip()}
-        if cells and not _is_footnote(frame, row, cells, valued, row in broken):
-            return
-        yield row, next(iter(cells.values()), "")
+    is_valued = _valued_columns(frame)
+    broken_rows = {fault.row for fault in table.faults}
+    last_row = len(table) - 1
+    footnotes = {}
+    for row in range(last_row, max(0, last_row - _MAX_FOOTNOTES), -1):
+        cells = _filled_cells(frame, row)
+        if cells and not _is_footnote(frame, row, cells, is_valued, row in broken_rows):
+            break
+        footnotes[row] = next(iter(cells.values()), "")
+    return footnotes
+
+
+def _valued_columns(frame: pl.DataFrame) -> list[bool]:
+    """Return whether each column holds numbers or dates in the first records."""
+    head = frame.head(_SAMPLE_ROWS).fill_null("").rows()
+    records = [row for row in head if sum(map(bool, row)) > 1]
+    if not records:
+        return [False] * frame.width
+    records = records[: max(len(records) // 2, 2)]  # In a short table, the rest may be footnotes.
+    return [holds_values(column) for column in zip(*records, strict=True)]
+
+
+def _filled_cells(frame: pl.DataFrame, row: int) -> dict[int, str]:
+    """Return a row's cells that are not blank, by place and without their padding."""
+    stripped = [(cell or "").strip() for cell in frame.row(row)]
+    return {place: cell for place, cell in enumerate(stripped) if cell}
 
 
 def _is_footnote(
-    frame: pl.DataFrame, row: int, cells: dict[int, str], valued: list[bool], broken: bool
+    frame: pl.DataFrame, row: int, cells: dict[int, str], is_valued: list[bool], is_broken: bool
 ) -> bool:
-    """A remark alone in the first column, or spread over columns that it does not fit."""
-    first, lead = next(iter(cells.items()))
-    if len(cells) == 1 and first == 0 and (frame.width > 2 or broken):
-        return not is_value(lead) and not _in_a_record(frame, row, 0)
-    misfits = [c for at, c in cells.items() if valued[at] and not (is_value(c) or is_number_gap(c))]
-    values = sum(valued[at] and is_value(cell) for at, cell in cells.items() if at != first)
-    sparse = broken or (len(cells) < frame.width and values < 2)  # A remark may give one year.
-    remark = _REMARK.match(lead) and (sparse or misfits or lead.endswith(":"))
-    sentence = broken and len(" ".join(cells.values()).split()) > 4  # Split at its commas.
-    prose = not values and (sentence or any(len(cell.split()) > 1 for cell in misfits))
-    alone = len(cells) == 1 and len(lead.split()) > 2 and any(valued)
-    words = (at for at, cell in cells.items() if not (is_value(cell) or is_number_gap(cell)))
-    return bool(remark or prose or alone) and not any(_in_a_record(frame, row, at) for at in words)
+    """Return whether a row is a remark: alone in the first column, or spread where it fits ill."""
+    first_place, first_cell = next(iter(cells.items()))
+    if len(cells) == 1 and first_place == 0 and (frame.width > 2 or is_broken):
+        return not is_value(first_cell) and not _occurs_in_record(frame, row, 0)
+
+    words = {place: cell for place, cell in cells.items() if _is_word(cell)}
+    misfits = [cell for place, cell in words.items() if is_valued[place]]
+    later_places = list(cells)[1:]
+    value_count = sum(is_valued[place] and is_value(cells[place]) for place in later_places)
+
+    # A remark may give one value, such as a year.
+    is_sparse = is_broken or (len(cells) < frame.width and value_count < 2)
+    is_unlike_record = is_sparse or misfits or first_cell.endswith(":")
+    is_remark = _REMARK.match(first_cell) and is_unlike_record
+
+    # A sentence that was split at its commas has the wrong number of cells.
+    is_split_sentence = is_broken and len(" ".join(cells.values()).split()) > 4
+    has_misfit_phrase = any(len(cell.split()) > 1 for cell in misfits)
+    is_prose = value_count == 0 and (is_split_sentence or has_misfit_phrase)
+
+    is_lone_phrase = len(cells) == 1 and len(first_cell.split()) > 2 and any(is_valued)
+    if not (is_remark or is_prose or is_lone_phrase):
+        return False
+    return not any(_occurs_in_record(frame, row, place) for place in words)
 
 
-def _in_a_record(frame: pl.DataFrame, row: int, place: int) -> bool:
-    """Whether the cell occurs above too, in a row that is mostly filled."""
+def _is_word(cell: str) -> bool:
+    return not (is_value(cell) or is_number_gap(cell))
+
+
+def _occurs_in_record(frame: pl.DataFrame, row: int, place: int) -> bool:
+    """Return whether a cell also occurs above, in a row that is mostly filled."""
     above = frame.head(row)
-    same = above.filter(above.to_series(place) == frame[row, place])
-    beside = same.select(pl.sum_horizontal(pl.all().str.strip_chars() != "")).to_series()
-    return bool((2 * beside > frame.width).any())
+    matching = above.filter(above.to_series(place) == frame[row, place])
+    filled_counts = matching.select(pl.sum_horizontal(pl.all().str.strip_chars() != "")).to_series()
+    return bool((2 * filled_counts > frame.width).any())

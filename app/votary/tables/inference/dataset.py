@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from votary.errors import InputError, Notice, Remedy, counted, listed, quoted
-from votary.schema import Schema, Task, Values, merge_warnings
+from votary.schema import Column, Schema, Task, Values, merge_warnings
 from votary.support.arrays import Floats, Integers
 from votary.tables.inference.column_types import ColumnTyper
-from votary.tables.inference.summary import ColumnSummary, ReadSummary, Remark
+from votary.tables.inference.summary import ReadSummary, Remark
 from votary.tables.inference.targets import known_targets, learn_target
 from votary.tables.inference.typed_column import TypedColumn
 from votary.tables.options import DEFAULT_OPTIONS, ReadOptions
@@ -17,6 +17,8 @@ from votary.tables.table import Table
 
 @dataclass(frozen=True)
 class Dataset:
+    """A training table as a schema, values and targets, with an account of how it was read."""
+
     schema: Schema
     values: Values  # The kept rows by the schema's columns.
     targets: Floats | Integers  # Numbers, or indices into the classes.
@@ -35,90 +37,119 @@ def learn(
     for_trees: bool = False,
 ) -> Dataset:
     """Type every column, and read the rows that have a target."""
-    typer = _start(table, options, for_trees)
-    if table.frame.width == 1:
-        fault = "This is not a table to learn from: it has only one column."
-        remedy = Remedy("separator", advice="If it has more, give {}.") if table.separator else None
-        raise InputError(Notice(None, None, fault, "not_a_table", remedy=remedy))
-    name = table.column(target).name
-    if name in _ignored(table, options):
-        raise InputError(f"{quoted(name)} is the target, so it cannot be ignored.")
-    if name in typer.forced_text:
-        raise InputError(f"{quoted(name)} is the target, so it cannot be free text.")
-    learned, outcome, task_note = learn_target(table, typer, name, task)
-    targets, kept = known_targets(outcome.values, learned)
-    notes: list[Remark] = [task_note]
-    if dropped := len(table) - len(kept):
-        notes.insert(0, f"Dropped {counted(dropped, 'row')} with no target.")
+    typer = _make_typer(table, options, for_trees)
+    name = _target_name(table, typer, options, target)
+    learned = learn_target(table, typer, name, task)
+    targets, kept = known_targets(learned.typed.values, learned.target)
+    notes: list[Remark] = []
+    dropped = len(table) - len(kept)
+    if dropped:
+        notes.append(f"Dropped {counted(dropped, 'row')} with no target.")
         typer = typer.for_rows(kept)
+    notes.append(learned.task_note)
 
-    features = _infer_features(table, typer, options, target=name)
-    used = [(found.column, found) for found in features.values() if found.column]
-    if not used:
-        reasons = listed(f"{other}: {found.type}" for other, found in features.items())
-        raise InputError(f"No column besides the target can be learned from. Left out: {reasons}.")
-    left_out = {other: found for other, found in features.items() if not found.column}
-    schema = Schema(tuple(column for column, _ in used), learned, tuple(left_out))
-    outcome = replace(outcome, remarks=["the target", *outcome.remarks])
-    inferred = features | {name: outcome}
-    reading = _reading(table, len(kept), inferred, notes)
-    texts = {key: text for _, found in used for key, text in found.texts.items()}
-    values = Values(np.column_stack([found.values for _, found in used]), texts)
-    return Dataset(schema, values, targets, kept, reading, left_out, _warnings(table, inferred))
+    inputs = _infer_inputs(table, typer, options, target=name)
+    columns, values = _usable_columns(inputs)
+    left_out = {other: typed for other, typed in inputs.items() if typed.column is None}
+    typed_target = replace(learned.typed, remarks=["the target", *learned.typed.remarks])
+    every_column = inputs | {name: typed_target}
+    return Dataset(
+        schema=Schema(columns, learned.target, tuple(left_out)),
+        values=values,
+        targets=targets,
+        kept=kept,
+        reading=_summarise(table, len(kept), every_column, notes),
+        left_out=left_out,
+        warnings=_warnings(table, every_column),
+    )
 
 
 def inspect(
     table: Table, options: ReadOptions = DEFAULT_OPTIONS, target: str | None = None
 ) -> ReadSummary:
-    """How training would read a table."""
+    """Return an account of how training would read a table."""
     if target is not None:
         return learn(table, target, options).reading
-    return _reading(table, len(table), _infer_features(table, _start(table, options), options), [])
+    inputs = _infer_inputs(table, _make_typer(table, options), options)
+    return _summarise(table, len(table), inputs, notes=[])
 
 
-def _start(table: Table, options: ReadOptions, for_trees: bool = False) -> ColumnTyper:
-    if broken := [fault for fault in table.faults if fault.column is None]:
-        raise InputError.from_notices(broken)
+def _make_typer(table: Table, options: ReadOptions, for_trees: bool = False) -> ColumnTyper:
+    """Return a typer for a table, or raise `InputError` if any of its rows is broken."""
+    broken_rows = [fault for fault in table.faults if fault.column is None]
+    if broken_rows:
+        raise InputError.from_notices(broken_rows)
     return ColumnTyper(table, options, for_trees=for_trees)
 
 
-def _ignored(table: Table, options: ReadOptions) -> set[str]:
+def _target_name(table: Table, typer: ColumnTyper, options: ReadOptions, target: str) -> str:
+    """Return the target's name as the table spells it, if the column can be a target."""
+    if table.frame.width == 1:
+        statement = "This is not a table to learn from: it has only one column."
+        remedy = Remedy("separator", advice="If it has more, give {}.") if table.separator else None
+        raise InputError(Notice.general(statement, "not_a_table", remedy))
+    name = table.column(target).name
+    if name in _ignored_names(table, options):
+        raise InputError(f"{quoted(name)} is the target, so it cannot be ignored.")
+    if name in typer.forced_text:
+        raise InputError(f"{quoted(name)} is the target, so it cannot be free text.")
+    return name
+
+
+def _ignored_names(table: Table, options: ReadOptions) -> set[str]:
     return {column for name in options.ignore for column in table.names_under(name)}
 
 
-def _infer_features(
+def _infer_inputs(
     table: Table, typer: ColumnTyper, options: ReadOptions, target: str | None = None
 ) -> dict[str, TypedColumn]:
-    ignored = _ignored(table, options)
-    features = {}
+    """Type every column but the target, in the table's order."""
+    ignored = _ignored_names(table, options)
+    inputs = {}
     for name in table.frame.columns:
         if name in ignored:
-            features[name] = TypedColumn(*typer.infer_ignored(name), remarks=["ignored"])
+            inputs[name] = typer.infer_ignored(name)
         elif name != target:
-            features[name] = typer.infer(name)
-    return features
+            inputs[name] = typer.infer(name)
+    return inputs
 
 
-def _reading(
-    table: Table, rows: int, inferred: dict[str, TypedColumn], notes: list[Remark]
+def _usable_columns(inputs: dict[str, TypedColumn]) -> tuple[tuple[Column, ...], Values]:
+    """Return the columns that a model can learn from, and their values."""
+    columns = []
+    numbers = []
+    texts: dict[float, str] = {}
+    for typed in inputs.values():
+        if typed.column:
+            columns.append(typed.column)
+            numbers.append(typed.values)
+            texts.update(typed.texts)
+    if not columns:
+        reasons = listed(f"{name}: {typed.type}" for name, typed in inputs.items())
+        raise InputError(f"No column besides the target can be learned from. Left out: {reasons}.")
+    return tuple(columns), Values(np.column_stack(numbers), texts)
+
+
+def _summarise(
+    table: Table, rows: int, typed_columns: dict[str, TypedColumn], notes: list[Remark]
 ) -> ReadSummary:
-    ordered = [(name, inferred[name]) for name in table.frame.columns]
-    columns = [
-        ColumnSummary(
-            name,
-            found.type,
-            int(np.isnan(found.values).sum()),
-            found.remarks,
-            is_left_out=not found.column,
-        )
-        for name, found in ordered
-    ]
-    strays = [found.strays for _, found in ordered if found.strays]
-    warnings = _warnings(table, inferred)
-    return ReadSummary(rows, columns, [*table.notes, *strays, *warnings, *notes])
+    """Return the account of a table's reading, which ends with `notes`."""
+    summaries = []
+    stray_notes = []
+    for name in table.frame.columns:
+        typed = typed_columns[name]
+        summaries.append(typed.summary(name))
+        if typed.stray_note:
+            stray_notes.append(typed.stray_note)
+    warnings = _warnings(table, typed_columns)
+    return ReadSummary(rows, summaries, [*table.notes, *stray_notes, *warnings, *notes])
 
 
-def _warnings(table: Table, inferred: dict[str, TypedColumn]) -> list[Notice]:
-    """The table's other warnings are for predictions, and its notes say as much."""
-    quotes = [warning for warning in table.warnings if warning.code == "stray_quotes"]
-    return merge_warnings(quotes) + [w for found in inferred.values() for w in found.warnings]
+def _warnings(table: Table, typed_columns: dict[str, TypedColumn]) -> list[Notice]:
+    """Return the warnings that the table may have been misread."""
+    # The table's other warnings are meant for predictions. In training, its notes say the same.
+    stray_quotes = [warning for warning in table.warnings if warning.code == "stray_quotes"]
+    warnings = merge_warnings(stray_quotes)
+    for typed in typed_columns.values():
+        warnings += typed.warnings
+    return warnings

@@ -8,45 +8,54 @@ import polars as pl
 
 from votary.errors import Notice
 from votary.schema import DateColumn
-from votary.schema.dates import ZONED
+from votary.schema.dates import BARE_DATE_LENGTH, ZONED
 from votary.tables.column_readers import read_cells
 from votary.tables.inference.typed_column import TypedColumn, missing_words
 from votary.tables.profiles import LEARNED_MISSING_WORDS, DateProfile
-
-_ORDERS = {True: ["day first"], False: ["month first"], None: []}
 
 
 def learn_dates(
     series: pl.Series, profile: DateProfile | None, day_first: bool | None, gaps: set[str]
 ) -> TypedColumn:
-    """`profile` is None if the cells are moments already, not text."""
+    """Learn a column of dates. `profile` is None if the cells are moments already, not text."""
     column = DateColumn(name=series.name, missing=tuple(sorted(LEARNED_MISSING_WORDS)))
     if profile:
         column = replace(column, day_first=day_first, time_only=profile.time_only)
-    cells = read_cells(series, column)
-    if profile and day_first is not None and (not day_first) in profile.orders:
-        cells.checked_values()  # The option contradicts the file.
-    strays = Counter(
-        str(cell).strip() for cell in series.gather([f.row or 0 for f in cells.faults])
-    )
+    parsed = read_cells(series, column)
+    if profile and day_first is not None and profile.orders.needing(not day_first):
+        # The option contradicts the file, so the unreadable dates are faults and not strays.
+        parsed.checked_values()
+    strays = Counter(str(cell).strip() for cell in series.gather(parsed.faulty_rows))
 
-    dates = series.filter(~np.isnan(cells.values))
-    zoned = _count_zoned(dates)
-    mixed = 0 < zoned < len(dates)
-    column = replace(
-        column, missing=missing_words(strays, gaps), zoned=None if mixed else zoned > 0
+    dates = series.filter(~np.isnan(parsed.values))
+    zoned_count = _count_zoned(dates)
+    is_mixed = 0 < zoned_count < len(dates)
+    zoned = None if is_mixed else zoned_count > 0
+    column = replace(column, missing=missing_words(strays, gaps), zoned=zoned)
+    typed = TypedColumn.ordered(column, parsed.values, _remarks(column), strays)
+    if not is_mixed:
+        return typed
+    statement = (
+        f"Only {zoned_count:,} of its {len(dates):,} times have a zone. "
+        "UTC is assumed for the rest."
     )
-    remarks = ["time of day"] if column.time_only else _ORDERS[column.day_first]
-    found = TypedColumn.ordered(column, cells.values, remarks + ["in UTC"] * bool(zoned), strays)
-    if not mixed:
-        return found
-    doubt = f"Only {zoned:,} of its {len(dates):,} times have a zone. UTC is assumed for the rest."
-    return found.with_warning(Notice(None, series.name, doubt, "other_zone"))
+    return typed.with_warning(Notice(None, series.name, statement, "other_zone"))
+
+
+def _remarks(column: DateColumn) -> list[str]:
+    remarks = []
+    if column.time_only:
+        remarks.append("time of day")
+    elif column.day_first is not None:
+        remarks.append("day first" if column.day_first else "month first")
+    if column.zoned is not False:  # None means that some of the times have a zone.
+        remarks.append("in UTC")
+    return remarks
 
 
 def _count_zoned(dates: pl.Series) -> int:
+    """Return the number of dates that name their time zone."""
     if dates.dtype == pl.String:
-        return int(
-            dates.filter(dates.str.len_bytes() > len("2024-12-31")).str.contains(ZONED).sum()
-        )
+        with_times = dates.filter(dates.str.len_bytes() > BARE_DATE_LENGTH)
+        return int(with_times.str.contains(ZONED).sum())
     return len(dates) if getattr(dates.dtype, "time_zone", None) else 0

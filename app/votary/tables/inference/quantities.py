@@ -22,13 +22,15 @@ from votary.schema.spelling import fold_text, is_number_gap
 from votary.support.arrays import Floats
 from votary.tables.cells import distinct, plain_numbers, without_units
 from votary.tables.inference.typed_column import TypedColumn, missing_words
-from votary.tables.profiles import LEARNED_MISSING_WORDS, NumberProfile, outweigh
+from votary.tables.profiles import LEARNED_MISSING_WORDS, NumberProfile, are_mere_strays
 
 _NOT_UNITS = {"st", "nd", "rd", "th", "am", "pm"}
 _IN_SECONDS = "durations, in seconds"
+# The term of a loan or a contract, such as 1D, 2W or 3M.
 _TERM = re.compile(r"(?i)\s*[0-9.]+ ?(?:m|[dw][a-z]*)\s*")
-_MIN_VALUES = 3  # Two, such as 2WD and 4WD, say as much as categories.
+_MIN_VALUES = 3  # Two values, such as 2WD and 4WD, say as much as categories.
 _MAX_MIXED_UNITS = 4  # With more, the letters are likelier part of a code, as in seat 12A.
+_MIN_UNITS_PER_BARE = 4  # A unit runs through a column if four numbers in five have it.
 
 
 @dataclass(frozen=True)
@@ -37,36 +39,40 @@ class UnitProfile:
 
     numbers: NumberProfile  # Of the cells without their units.
     units: Counter[str]  # Each in its commonest spelling.
-    bare: int  # Numbers that have none, zeros aside.
+    bare: int  # The count of numbers that have no unit, zeros aside.
 
     @classmethod
     def of(cls, texts: pl.Series, sample: list[str]) -> "UnitProfile | None":
-        if 5 * sum(bool(split_unit(cell)[1]) for cell in sample) < max(len(sample), 1):
+        """Return a column's profile, or None if its cells are not numbers with a few units."""
+        sampled_units = [split_unit(cell)[1] for cell in sample]
+        with_unit = sum(map(bool, sampled_units))
+        if with_unit == 0 or with_unit < len(sample) / 5:
             return None
-        written = texts.str.extract(WITH_UNIT, 2)
-        spellings: dict[str, str] = {}
-        units = Counter[str]()
-        counts = written.drop_nulls().alias("unit").value_counts()
-        for unit, times in counts.sort("count", "unit", descending=True).iter_rows():
-            units[spellings.setdefault(fold_unit(unit), unit)] += times
-        if not 0 < len(units) <= _MAX_MIXED_UNITS or _NOT_UNITS & spellings.keys():
+        written_units = texts.str.extract(WITH_UNIT, 2)
+        units = _count_units(written_units)
+        if not 0 < len(units) <= _MAX_MIXED_UNITS:
             return None
-        if texts.filter(written.is_not_null()).n_unique() < 2:  # Such as 3, 4 and 5more.
+        if any(fold_unit(unit) in _NOT_UNITS for unit in units):
+            return None
+        if texts.filter(written_units.is_not_null()).n_unique() < 2:  # Such as 3, 4 and 5more.
             return None
         numbers = NumberProfile(without_units(texts))
         if not numbers.mostly_numbers or numbers.code:
             return None
         zeros = int((plain_numbers(texts) == 0).sum())
-        return cls(numbers, units, numbers.numbers - units.total() - zeros)
+        return cls(numbers, units, bare=numbers.number_count - units.total() - zeros)
 
     @property
     def suffix(self) -> str:
-        """The unit that runs through the column, if one does."""
-        [(unit, times)] = self.units.most_common(1)
-        return unit if len(self.units) == 1 and times >= 4 * self.bare else ""
+        """The unit that runs through the column, or an empty text if none does."""
+        if len(self.units) > 1:
+            return ""
+        [(unit, times)] = self.units.items()
+        return unit if times >= _MIN_UNITS_PER_BARE * self.bare else ""
 
     @property
     def varies(self) -> bool:
+        """Whether the numbers have enough different values to be a quantity."""
         texts = self.numbers.texts
         different = texts.filter(texts.str.contains("[0-9]")).n_unique()
         return different >= _MIN_VALUES + len(self.units) - 1
@@ -77,19 +83,22 @@ class UnitProfile:
         return any(map(parse_duration, self.numbers.strays))
 
     def warning(self) -> Notice | None:
+        """Return a warning if the column mixes units, or if some of its numbers have none."""
+        bare_cells = counted(self.bare, "cell")
         if not self.suffix:
-            parts = [f"{quoted(unit)} in {counted(n, 'cell')}" for unit, n in self.units.items()]
-            parts += [f"none in {counted(self.bare, 'cell')}"] * bool(self.bare)
-            doubt = (
-                f"It mixes units ({', '.join(parts)}), so it is not read as numbers. Use one unit."
+            counts = [
+                f"{quoted(unit)} in {counted(times, 'cell')}" for unit, times in self.units.items()
+            ]
+            if self.bare:
+                counts.append(f"none in {bare_cells}")
+            statement = (
+                f"It mixes units ({', '.join(counts)}), so it is not read as numbers. Use one unit."
             )
         elif self.bare:
-            doubt = (
-                f"{listed(self.units)} is assumed for {counted(self.bare, 'cell')} with no unit."
-            )
+            statement = f"{listed(self.units)} is assumed for {bare_cells} with no unit."
         else:
             return None
-        return Notice(None, self.numbers.texts.name, doubt, "mixed_units")
+        return Notice(None, self.numbers.texts.name, statement, "mixed_units")
 
 
 @dataclass(frozen=True)
@@ -104,56 +113,91 @@ class DurationProfile:
 
     @classmethod
     def of(cls, texts: pl.Series, sample: list[str], *, declared: bool) -> "DurationProfile | None":
-        likely = 2 * sum(parse_duration(cell) is not None for cell in sample) >= max(len(sample), 1)
-        if not (declared or (likely and not _is_time_of_day(texts))):
+        """Return a column's profile, or None if it neither holds nor is declared durations."""
+        if not declared and (not _is_mostly_durations(sample) or _is_time_of_day(texts)):
             return None
         cells, codes = distinct(texts.fill_null(""))
-        seconds, notations = np.full(len(cells), np.nan), set()
-        strays, gaps = Counter[str](), set()
-        for index, (cell, times) in enumerate(zip(cells, np.bincount(codes).tolist(), strict=True)):
-            if duration := parse_duration(cell):
-                seconds[index] = duration.seconds
-                notations.add(duration.notation)
-            elif (number := parse_number(cell)) and number.value(".") == 0:
-                seconds[index] = 0
-            elif is_number_gap(cell) or fold_text(cell) in LEARNED_MISSING_WORDS:
+        counts = np.bincount(codes).tolist()
+        cell_seconds = np.full(len(cells), np.nan)
+        notation: DurationNotation = "explicit"
+        strays: Counter[str] = Counter()
+        gaps = set()
+        for index, cell in enumerate(cells):
+            duration = parse_duration(cell)
+            if duration:
+                cell_seconds[index] = duration.seconds
+                if duration.notation == "m:ss":
+                    notation = "m:ss"
+            elif _is_zero(cell):
+                cell_seconds[index] = 0
+            elif fold_text(cell) in LEARNED_MISSING_WORDS:
                 gaps.add(fold_text(cell))
-            else:
-                strays[cell.strip()] += times
-        if _could_be_months([cells[index] for index in np.flatnonzero(seconds > 0)]):
+            elif not is_number_gap(cell):
+                strays[cell.strip()] += counts[index]
+        if _could_be_months([cells[index] for index in np.flatnonzero(cell_seconds > 0)]):
             return None
-        different = np.count_nonzero(~np.isnan(seconds))
-        known = np.count_nonzero(~np.isnan(seconds := seconds[codes]))
-        if not (
-            declared or (different >= _MIN_VALUES and outweigh(int(known), int(different), strays))
-        ):
-            return None
-        notation: DurationNotation = "m:ss" if "m:ss" in notations else "explicit"
-        return cls(texts.name, seconds, notation, strays, gaps & LEARNED_MISSING_WORDS)
+
+        seconds = cell_seconds[codes]
+        if not declared:
+            different = int(np.count_nonzero(~np.isnan(cell_seconds)))
+            parsed = int(np.count_nonzero(~np.isnan(seconds)))
+            if different < _MIN_VALUES:
+                return None
+            if not are_mere_strays(strays, parsed=parsed, different=different):
+                return None
+        return cls(texts.name, seconds, notation, strays, gaps)
 
     def learn(self, gaps: set[str]) -> TypedColumn:
+        """Learn the column. `gaps` holds the words that the file's numbers use for a gap."""
         missing = missing_words(self.strays, gaps | self.gaps)
         column = NumericColumn(
             name=self.name, duration=self.notation, missing=missing, punctuation_gaps=True
         )
-        remarks = [_IN_SECONDS, *["1:30 is a minute and a half"] * (self.notation == "m:ss")]
+        remarks = [_IN_SECONDS]
+        if self.notation == "m:ss":
+            remarks.append("1:30 is a minute and a half")
         return TypedColumn.ordered(column, self.seconds, remarks, self.strays)
 
 
-def as_durations(found: TypedColumn) -> TypedColumn:
-    """A column whose type says that its numbers are seconds."""
-    if not isinstance(found.column, NumericColumn):
-        return found
-    return replace(found, column=replace(found.column, duration="explicit"), remarks=[_IN_SECONDS])
+def as_durations(typed: TypedColumn) -> TypedColumn:
+    """Mark a column of numbers as seconds, because its source gave it a duration's type."""
+    if not isinstance(typed.column, NumericColumn):
+        return typed
+    column = replace(typed.column, duration="explicit")
+    return replace(typed, column=column, remarks=[_IN_SECONDS])
+
+
+def _count_units(written_units: pl.Series) -> Counter[str]:
+    """Count the cells of each unit, under the unit's commonest spelling."""
+    counts = written_units.drop_nulls().alias("unit").value_counts()
+    commonest_spellings: dict[str, str] = {}  # By folded unit.
+    units: Counter[str] = Counter()
+    for unit, times in counts.sort("count", "unit", descending=True).iter_rows():
+        spelling = commonest_spellings.setdefault(fold_unit(unit), unit)
+        units[spelling] += times
+    return units
+
+
+def _is_mostly_durations(sample: list[str]) -> bool:
+    durations = sum(parse_duration(cell) is not None for cell in sample)
+    return durations > 0 and durations >= len(sample) / 2
+
+
+def _is_zero(cell: str) -> bool:
+    """Return whether a cell is a bare zero, which needs no unit."""
+    number = parse_number(cell)
+    return number is not None and number.value(".") == 0
 
 
 def _could_be_months(cells: list[str]) -> bool:
-    """Beside only the likes of 1D and 2W, 3M is no number of minutes."""
-    return all(map(_TERM.fullmatch, cells)) and any(c.strip()[-1] in "mM" for c in cells)
+    """Return whether a cell such as 3M lies among only the likes of 1D and 2W."""
+    if not all(map(_TERM.fullmatch, cells)):
+        return False
+    return any(cell.strip().endswith(("m", "M")) for cell in cells)
 
 
 def _is_time_of_day(texts: pl.Series) -> bool:
-    """Whether a clock could show each cell that reads as a duration."""
+    """Return whether a clock could show each cell that reads as a duration."""
     clock = r"^\s*(?:[01]?[0-9]|2[0-3]):[0-9]{2}(?::[0-9.]+)?\s*$"
     others = texts.filter(~texts.str.contains(clock)).unique()
     return not any(parse_duration(cell) and parse_time(cell) is None for cell in others)

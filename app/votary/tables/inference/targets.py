@@ -1,12 +1,13 @@
 """Reads the column to be predicted, and infers the task from it."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 
 from votary.errors import InputError, Notice, Remedy, TooLargeError, listed, quoted
-from votary.schema import CategoricalColumn, Label, NumericColumn, Target, Task
+from votary.schema import CategoricalColumn, Column, Label, NumericColumn, Target, Task
+from votary.schema.columns.numeric import EXACT_INTEGERS
 from votary.schema.spelling import Vocabulary, as_text
 from votary.support.arrays import Floats, Integers
 from votary.tables.cells import simplify
@@ -21,146 +22,228 @@ MAX_INFERRED_CLASSES = 20
 _AS_QUANTITY = Remedy("task", ("regression",), "To predict a quantity, give {}.")
 
 
-def learn_target(
-    table: Table, typer: ColumnTyper, name: str, task: Task | None
-) -> tuple[Target, TypedColumn, Notice]:
-    """The target; its values, which are class indices or numbers; and a sentence on the task."""
+@dataclass(frozen=True)
+class LearnedTarget:
+    """A training table's target, its column, and how its task was chosen."""
+
+    target: Target
+    typed: TypedColumn  # Its values are numbers, or indices into the classes.
+    task_note: Notice
+
+
+def learn_target(table: Table, typer: ColumnTyper, name: str, task: Task | None) -> LearnedTarget:
+    """Read a training table's target, and infer the task unless one is given."""
     if task not in (None, "classification", "regression"):
         raise InputError(f"The task must be 'classification' or 'regression', not {quoted(task)}.")
-    if faults := [fault for fault in table.faults if fault.column == name]:
+    faults = [fault for fault in table.faults if fault.column == name]
+    if faults:
         raise InputError.from_notices(faults)
-    cells = simplify(table.frame[name])  # Refuses a column of lists or bytes.
+    cells = simplify(table.frame[name])  # This refuses a column of lists or bytes.
+
     reason = "as asked"
-    override = None
     if task is None and typer.is_declared_categorical(name):
-        task, reason = "classification", "since the target is declared to hold categories"
-    inferred = _read(table, typer, name, task)
-    column, known = inferred.column, inferred.values[~np.isnan(inferred.values)]
+        task = "classification"
+        reason = "since the target is declared to hold categories"
+    typed = _read_target(table, typer, name, task)
+    column = typed.column
     if column is None:
         raise InputError(f"The target {quoted(name)} is missing in every row.")
+    known = typed.values[~np.isnan(typed.values)]
     levels = np.unique(known)
     if task is None:
-        task, reason = _infer_task(not column.levels, levels, len(known))
-        if not column.levels:
-            other_task = "classification" if task == "regression" else "regression"
-            override = Remedy("task", (other_task,), "Give {} to override that.")
-    sentence = Notice.general(f"The task is {task}, {reason}.", "task", override)
-    decimal = column.decimal if isinstance(column, NumericColumn) else "."
+        task, task_note = _infer_task(column, levels, len(known))
+    else:
+        task_note = _task_note(task, reason)
+
     if task == "regression":
         assert isinstance(column, NumericColumn)
-        target = Target(name, task, (), decimal, column.missing, column.suffix, column.duration)
-        return target, inferred, sentence
+        target = Target(
+            name,
+            task,
+            decimal=column.decimal,
+            missing=column.missing,
+            suffix=column.suffix,
+            duration=column.duration,
+        )
+        return LearnedTarget(target, typed, task_note)
 
-    if len(levels) > MAX_CLASSES:
-        fault = f"The target has {len(levels):,} classes; the limit is {MAX_CLASSES}."
-        remedy = None if column.levels else _AS_QUANTITY
-        raise TooLargeError(Notice(None, name, fault, "too_many_classes", remedy=remedy))
-    classes: list[Label] = [column.show(level) for level in levels.tolist()]
+    _check_class_count(column, len(levels))
     # A format with no types spells its booleans, as it does its integers.
-    spelled = not table.typed and name not in typer.forced_categorical
-    words = [str(label).lower() for label in classes]
-    if (spelled or cells.dtype == pl.Boolean) and set(words) <= {"false", "true"}:
-        classes = [word == "true" for word in words]
-        if classes == [True, False]:  # TRUE sorts before false.
-            classes, inferred = [False, True], replace(inferred, values=1 - inferred.values)
-    elif any(isinstance(label, float) for label in classes):
-        classes = levels.tolist()
-    indices = np.where(np.isnan(inferred.values), np.nan, np.searchsorted(levels, inferred.values))
+    spells_booleans = not table.typed and name not in typer.forced_categorical
+    classes = _class_labels(column, levels, spells_booleans or cells.dtype == pl.Boolean)
+    indices = np.where(np.isnan(typed.values), np.nan, np.searchsorted(levels, typed.values))
+    if classes == [True, False]:  # As text, TRUE sorts before false.
+        classes = [False, True]
+        indices = 1 - indices
+    decimal = column.decimal if isinstance(column, NumericColumn) else "."
     target = Target(name, task, tuple(classes), decimal, column.missing)
-    return target, replace(inferred, values=indices), sentence
+    return LearnedTarget(target, replace(typed, values=indices), task_note)
 
 
 def match_targets(
     table: Table, target: Target, *, new_classes: bool = False
 ) -> tuple[Floats | Integers, Integers] | None:
-    """A table's targets as a model knows them, and the rows that have one; None if it has none.
+    """Return a table's targets as a model knows them, and the rows that have one.
 
-    With `new_classes`, a class that the model lacks gets the index after its last.
+    Return None if the table lacks the column. With `new_classes`, a class that the model lacks
+    gets the index after its last; otherwise such a class is refused.
     """
     position = Vocabulary(table.frame.columns).find(target.name)
     if position is None:
         return None
     series = table.frame.to_series(position)
     if target.task == "regression":
-        return known_targets(_read_numbers(series, table, target).checked_values(), target)
-    if isinstance(target.classes[0], str | bool):
+        numbers = _read_numbers(series, table, target).checked_values()
+        return known_targets(numbers, target)
+    if _has_word_labels(target):
         indices = _match_words(series, target)
     else:
         indices = _match_numbers(_read_numbers(series, table, target), target)
-    if not new_classes and (rows := np.flatnonzero(indices == target.outputs).tolist()):
-        cell = as_text(simplify(series)[rows[0]])
-        label = quoted(cell) if isinstance(target.classes[0], str | bool) else cell[:60]
-        message = f"{label} is not one of the model's classes: {listed(target.classes)}."
-        raise InputError.from_notices([Notice(rows[0], target.name, message, "unknown_class")])
+    if not new_classes:
+        _check_known_classes(series, indices, target)
     return known_targets(indices, target)
 
 
 def known_targets(values: Floats, target: Target) -> tuple[Floats | Integers, Integers]:
-    kept = np.flatnonzero(~np.isnan(values))
-    return values[kept].astype(np.int64) if target.classes else values[kept], kept
+    """Return the targets that are not gaps, and their rows."""
+    rows = np.flatnonzero(~np.isnan(values))
+    if target.classes:
+        return values[rows].astype(np.int64), rows
+    return values[rows], rows
 
 
-def _read(table: Table, typer: ColumnTyper, name: str, task: Task | None) -> TypedColumn:
+def _read_target(table: Table, typer: ColumnTyper, name: str, task: Task | None) -> TypedColumn:
+    """Read the target as numbers or as categories, whichever suits its cells and the task."""
     if name in typer.forced_categorical and task != "regression":
         return typer.categories(name)
     if name in typer.forced_numeric:
         return typer.numbers(name)
     if typer.holds_numbers(name):
         numbers = typer.numbers(name)
-        levels = np.unique(numbers.values[~np.isnan(numbers.values)])
-        cells = table.frame[name]
-        if typer.has_units(name) or (cells.dtype == pl.String and respelled_numbers(cells)):
-            # Such as '3 stars', or 1.1 beside 1.10. A few of them are labels.
-            few = len(levels) <= max(min(MAX_INFERRED_CLASSES, len(table) / 2), 2)
-            if task == "classification" or (task is None and few):
-                return typer.categories(name)
-        task = task or _infer_task(True, levels, len(table))[0]
-        # Among classes, a rare word is one more class, and a label that came as text stays text.
-        as_written = table.typed and not cells.dtype.is_numeric()
-        rounded = np.any(np.abs(levels) >= 2**53)  # As floats, such labels would lose digits.
-        if task == "regression" or not (numbers.strays or as_written or rounded):
+        if _are_text_labels(table, typer, name, numbers, task):
+            return typer.categories(name)
+        return numbers
+    if task != "regression":
+        return typer.categories(name)
+
+    cells = table.frame[name]
+    if cells.dtype == pl.String:  # For regression, codes such as 007 are numbers.
+        numbers = typer.numbers(name)
+        if numbers.column and not numbers.stray_note:
             return numbers
-    elif task == "regression":
-        if table.frame[name].dtype == pl.String:  # Codes such as 007 are numbers here.
-            numbers = typer.numbers(name)
-            if numbers.column and not numbers.strays:
-                return numbers
-        examples = listed(table.frame[name].drop_nulls().unique(maintain_order=True), most=3)
-        raise InputError(
-            f"Regression needs numbers, but the target {quoted(name)} holds {examples}."
-        )
-    return typer.categories(name)
+    examples = listed(cells.drop_nulls().unique(maintain_order=True), most=3)
+    raise InputError(f"Regression needs numbers, but the target {quoted(name)} holds {examples}.")
 
 
-def _infer_task(numeric: bool, levels: Floats, rows: int) -> tuple[Task, str]:
-    if not numeric:
-        return "classification", "since the target holds categories"
-    whole = not np.any(levels % 1)
-    held = f"since the target holds {len(levels):,} different {'whole ' * whole}numbers"
-    if len(levels) <= 2 or (whole and len(levels) <= min(MAX_INFERRED_CLASSES, rows / 2)):
-        return "classification", held
-    return "regression", held
+def _are_text_labels(
+    table: Table, typer: ColumnTyper, name: str, numbers: TypedColumn, task: Task | None
+) -> bool:
+    """Return whether a target that reads as numbers holds labels that must keep their spelling."""
+    if task == "regression":
+        return False
+    cells = table.frame[name]
+    levels = np.unique(numbers.values[~np.isnan(numbers.values)])
+    # A few values such as '3 stars', or 1.1 beside 1.10, are labels.
+    looks_like_labels = typer.has_units(name) or (
+        cells.dtype == pl.String and respelled_numbers(cells)
+    )
+    if looks_like_labels and (task == "classification" or _are_few(levels, len(table))):
+        return True
+    if task is None and not _could_be_classes(levels, len(table)):
+        return False
+    # Among classes, a rare word is one more class, and a label that came as text stays text.
+    has_words = numbers.stray_note is not None
+    came_as_text = table.typed and not cells.dtype.is_numeric()
+    would_lose_digits = bool(np.any(np.abs(levels) >= EXACT_INTEGERS))
+    return has_words or came_as_text or would_lose_digits
+
+
+def _are_few(levels: Floats, rows: int) -> bool:
+    """Return whether there are few enough different values for them to be classes."""
+    return len(levels) <= 2 or len(levels) <= min(MAX_INFERRED_CLASSES, rows / 2)
+
+
+def _are_whole(levels: Floats) -> bool:
+    return not np.any(levels % 1)
+
+
+def _could_be_classes(levels: Floats, rows: int) -> bool:
+    """Return whether the different numbers of a target are two, or a few whole ones."""
+    return len(levels) <= 2 or (_are_whole(levels) and _are_few(levels, rows))
+
+
+def _infer_task(column: Column, levels: Floats, rows: int) -> tuple[Task, Notice]:
+    """Return the task that a target's different values imply, and a note that says why."""
+    if column.levels:
+        return "classification", _task_note("classification", "since the target holds categories")
+    task: Task = "classification" if _could_be_classes(levels, rows) else "regression"
+    other_task = "regression" if task == "classification" else "classification"
+    noun = "whole numbers" if _are_whole(levels) else "numbers"
+    reason = f"since the target holds {len(levels):,} different {noun}"
+    override = Remedy("task", (other_task,), "Give {} to override that.")
+    return task, _task_note(task, reason, override)
+
+
+def _task_note(task: Task, reason: str, override: Remedy | None = None) -> Notice:
+    return Notice.general(f"The task is {task}, {reason}.", "task", override)
+
+
+def _check_class_count(column: Column, count: int) -> None:
+    if count > MAX_CLASSES:
+        statement = f"The target has {count:,} classes; the limit is {MAX_CLASSES}."
+        remedy = None if column.levels else _AS_QUANTITY
+        raise TooLargeError(Notice(None, column.name, statement, "too_many_classes", remedy=remedy))
+
+
+def _class_labels(column: Column, levels: Floats, may_be_booleans: bool) -> list[Label]:
+    """Return the label of each of a target's different values. The labels have one type."""
+    labels: list[Label] = [column.show(level) for level in levels.tolist()]
+    words = [str(label).lower() for label in labels]
+    if may_be_booleans and set(words) <= {"false", "true"}:
+        return [word == "true" for word in words]
+    if any(isinstance(label, float) for label in labels):
+        return [float(level) for level in levels]
+    return labels
+
+
+def _has_word_labels(target: Target) -> bool:
+    return isinstance(target.classes[0], str | bool)
+
+
+def _check_known_classes(series: pl.Series, indices: Floats, target: Target) -> None:
+    """Refuse the first row whose class the model lacks."""
+    unknown_rows = np.flatnonzero(indices == target.outputs)
+    if not len(unknown_rows):
+        return
+    row = int(unknown_rows[0])
+    cell = as_text(simplify(series)[row])
+    label = quoted(cell) if _has_word_labels(target) else cell[:60]
+    message = f"{label} is not one of the model's classes: {listed(target.classes)}."
+    raise InputError.from_notices([Notice(row, target.name, message, "unknown_class")])
 
 
 def _match_words(series: pl.Series, target: Target) -> Floats:
+    """Return each cell's class index. An unknown word gets the index after the last."""
     column = CategoricalColumn(
         name=target.name,
         categories=tuple(as_text(label) for label in target.classes),
         typical=0,
         missing=target.missing,
     )
-    cells = read_cells(series, column)
-    for warning in cells.warnings:
-        cells.values[warning.rows] = target.outputs
-    return cells.checked_values()
+    parsed = read_cells(series, column)
+    for unseen in parsed.warnings:
+        parsed.values[unseen.rows] = target.outputs
+    return parsed.checked_values()
 
 
 def _read_numbers(series: pl.Series, table: Table, target: Target) -> ParsedCells:
+    """Read a target's cells as numbers, spelled as in training unless an option says otherwise."""
     decimal = table.options.decimal or target.decimal
+    groups_with_points = decimal == "," and table.separator != ","
     column = NumericColumn(
         name=target.name,
         decimal=decimal,
-        thousands="." if decimal == "," and table.separator != "," else ",",
+        thousands="." if groups_with_points else ",",
         missing=target.missing,
         suffix=target.suffix,
         duration=target.duration,
@@ -168,9 +251,12 @@ def _read_numbers(series: pl.Series, table: Table, target: Target) -> ParsedCell
     return read_cells(series, column)
 
 
-def _match_numbers(cells: ParsedCells, target: Target) -> Floats:
-    classes, values = np.array(target.classes, float), cells.values
-    indices = np.where(np.isin(values, classes), np.searchsorted(classes, values), len(classes))
-    matched = np.where(np.isnan(values), np.nan, indices)
-    matched[[fault.row or 0 for fault in cells.faults]] = len(classes)  # A word among numbers.
+def _match_numbers(parsed: ParsedCells, target: Target) -> Floats:
+    """Return each cell's class index. An unknown number or a word gets the index after the last."""
+    classes = np.array(target.classes, float)
+    unknown_index = len(classes)
+    is_known = np.isin(parsed.values, classes)
+    indices = np.where(is_known, np.searchsorted(classes, parsed.values), unknown_index)
+    matched = np.where(np.isnan(parsed.values), np.nan, indices)
+    matched[parsed.faulty_rows] = unknown_index
     return matched

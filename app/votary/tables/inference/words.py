@@ -17,71 +17,109 @@ from votary.tables.column_readers import read_cells
 from votary.tables.inference.summary import Remark, with_advice
 from votary.tables.inference.typed_column import TypedColumn
 
-FEW_CATEGORIES = 64
+FEW_CATEGORIES = 64  # A column with more is open-ended.
 KEEP_AS_CATEGORIES = Remedy("categorical", advice="({} keeps it)")
+_SHOWN_MERGES = 3
+_SAMPLE_TEXTS = 1_000
+_EXAMPLE_WORDS = 5
 
 
 def learn_categories(series: pl.Series, gaps: frozenset[str], *, merge: bool) -> TypedColumn:
-    """With `merge`, spellings that fold alike are one category, shown in its commonest spelling."""
+    """Learn a column of categories.
+
+    With `merge`, spellings that fold alike are one category, shown in its commonest spelling.
+    """
     cells, codes = distinct(series)
     words = [tidy(as_text(cell)) for cell in cells]
-    folded = [fold_text(word) for word in words]
-    keys = folded if merge else words
-    spellings: dict[str, Counter[str]] = defaultdict(Counter)
-    for word, fold, key, times in zip(
-        words, folded, keys, np.bincount(codes).tolist(), strict=True
-    ):
-        if fold not in gaps:
+    keys = []  # For each distinct cell, what identifies its category.
+    spellings: dict[str, Counter[str]] = defaultdict(Counter)  # By key.
+    for word, times in zip(words, np.bincount(codes).tolist(), strict=True):
+        folded = fold_text(word)
+        key = folded if merge else word
+        keys.append(key)
+        if folded not in gaps:
             spellings[key][word] += times
-    commonest = {key: min(seen, key=lambda w: (-seen[w], w)) for key, seen in spellings.items()}
-    indices = {key: index for index, key in enumerate(sorted(commonest, key=commonest.__getitem__))}
-    values = np.array([indices.get(key, np.nan) for key in keys], float)[codes]
-    if not indices:
+
+    key_of_category = {_commonest(counts): key for key, counts in spellings.items()}
+    categories = tuple(sorted(key_of_category))
+    index_of_key = {key_of_category[category]: index for index, category in enumerate(categories)}
+    cell_values = np.array([index_of_key.get(key, np.nan) for key in keys], float)
+    values = cell_values[codes]
+    if not categories:
         return TypedColumn("constant", values, remarks=["every cell is missing"])
 
-    remarks: list[Remark] = [
-        f"{len(indices):,} {'category' if len(indices) == 1 else 'categories'}"
-    ]
-    if merged := [seen for seen in spellings.values() if len(seen) > 1]:
-        remarks.append(f"spellings such as {listed(sorted(merged[0]), most=3)} are merged")
-    if doubtful := sorted({w for w in words if w.casefold() in gaps - MISSING_WORDS - {"nan"}}):
-        remarks.append(
-            with_advice(f"{listed(doubtful)} is missing, as among numbers", KEEP_AS_CATEGORIES)
-        )
+    category_sizes = np.bincount(values[~np.isnan(values)].astype(int))
     column = CategoricalColumn(
         name=series.name,
-        categories=tuple(sorted(commonest.values())),
-        typical=float(np.bincount(values[~np.isnan(values)].astype(int)).argmax()),
+        categories=categories,
+        typical=float(category_sizes.argmax()),
         missing=tuple(sorted(gaps - MISSING_WORDS)),
-        open_ended=len(indices) > FEW_CATEGORIES,
+        open_ended=len(categories) > FEW_CATEGORIES,
     )
-    found = TypedColumn("categorical", values, column, remarks)
-    return found.with_warning(_merge_warning(series.name, merged) if merged else None)
+    merges = [counts for counts in spellings.values() if len(counts) > 1]
+    typed = TypedColumn("categorical", values, column, _category_remarks(column, words, merges))
+    if merges:
+        return typed.with_warning(_merge_warning(series.name, merges))
+    return typed
 
 
 def learn_texts(series: pl.Series, gaps: frozenset[str]) -> TypedColumn:
+    """Learn a column of free text."""
     missing = tuple(sorted(gaps - MISSING_WORDS))
     column = TextColumn(name=series.name, typical=0, example="", missing=missing)
-    cells = read_cells(series, column)
-    values = cells.checked_values()
-    if len(cells.texts) < 2:
+    parsed = read_cells(series, column)
+    values = parsed.checked_values()
+    if len(parsed.texts) < 2:
         return TypedColumn("constant", values, remarks=["it has fewer than two different texts"])
-    example = _common_words(islice(cells.texts.values(), 1000))
+    example = _example_text(islice(parsed.texts.values(), _SAMPLE_TEXTS))
     column = replace(column, typical=float(Fingerprint(example)), example=example)
-    note = f"{len(cells.texts):,} different texts"
-    return TypedColumn("text", values, column, [note], texts=cells.texts)
+    remark = f"{len(parsed.texts):,} different texts"
+    return TypedColumn("text", values, column, [remark], texts=parsed.texts)
 
 
-def _merge_warning(name: str, merged: list[Counter[str]]) -> Notice:
-    respelled = counted(sum(seen.total() - max(seen.values()) for seen in merged), "cell")
-    groups = "; ".join(listed(sorted(seen), most=4) for seen in merged[:3])
-    doubt = f"Spellings are merged into one category, which changes {respelled}: {groups}"
+def _commonest(spellings: Counter[str]) -> str:
+    """Return the commonest spelling. A tie goes to the one that sorts first."""
+    return min(spellings, key=lambda spelling: (-spellings[spelling], spelling))
+
+
+def _category_remarks(
+    column: CategoricalColumn, words: list[str], merges: list[Counter[str]]
+) -> list[Remark]:
+    """Count the categories, and name the words that were merged or doubtfully taken for gaps."""
+    noun = "category" if column.levels == 1 else "categories"
+    remarks: list[Remark] = [f"{column.levels:,} {noun}"]
+    if merges:
+        remarks.append(f"spellings such as {listed(sorted(merges[0]), most=3)} are merged")
+    doubtful_gaps = set(column.missing) - {"nan"}
+    doubtful_words = sorted({word for word in words if word.casefold() in doubtful_gaps})
+    if doubtful_words:
+        statement = f"{listed(doubtful_words)} is missing, as among numbers"
+        remarks.append(with_advice(statement, KEEP_AS_CATEGORIES))
+    return remarks
+
+
+def _merge_warning(name: str, merges: list[Counter[str]]) -> Notice:
+    """Return the warning about merged categories, given the counts of each one's spellings."""
+    respelled = sum(counts.total() - max(counts.values()) for counts in merges)
+    examples = "; ".join(listed(sorted(counts), most=4) for counts in merges[:_SHOWN_MERGES])
+    ending = "; ..." if len(merges) > _SHOWN_MERGES else "."
+    statement = (
+        "Spellings are merged into one category, "
+        f"which changes {counted(respelled, 'cell')}: {examples}{ending}"
+    )
     remedy = Remedy("categorical", (name,), "If they differ in meaning, give {}.")
-    ending = "; ..." if len(merged) > 3 else "."
-    return Notice(None, name, doubt + ending, "merged_spellings", remedy=remedy)
+    return Notice(None, name, statement, "merged_spellings", remedy=remedy)
 
 
-def _common_words(texts: Iterable[str]) -> str:
-    counts = Counter(word for text in texts for word in dict.fromkeys(text.split()[:100]))
-    common = (word for word, times in counts.most_common(100) if times > 2 and word.isalpha())
-    return " ".join(islice((word for word in common if 3 < len(word) < 20), 5)) or "some text"
+def _example_text(texts: Iterable[str]) -> str:
+    """Make an example of a few words that several texts share, so that none is private."""
+    text_counts: Counter[str] = Counter()  # For each word, the texts that have it.
+    for text in texts:
+        first_words = text.split()[:100]
+        text_counts.update(dict.fromkeys(first_words, 1))
+    common_words = [
+        word
+        for word, times in text_counts.most_common(100)
+        if times > 2 and word.isalpha() and 3 < len(word) < 20
+    ]
+    return " ".join(common_words[:_EXAMPLE_WORDS]) or "some text"

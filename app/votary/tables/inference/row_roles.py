@@ -1,0 +1,61 @@
+"""Reads the columns that describe a row's part in training: its group, its time and its weight."""
+
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from votary.errors import InputError, Notice, quoted
+from votary.schema.spelling import as_text
+from votary.support.arrays import Floats, Integers
+from votary.tables.cells import simplify
+from votary.tables.inference.column_types import ColumnTyper
+from votary.tables.options import DEFAULT_OPTIONS, ReadOptions
+from votary.tables.table import Table
+
+
+def read_groups(table: Table, name: str) -> Integers:
+    """Return a code for each row's group. A row with a blank is a group of its own."""
+    cells = table.column(name)
+    lone_column = replace(table, frame=table.frame.select(cells))
+    typer = ColumnTyper(lone_column, ReadOptions(categorical=(cells.name,)))
+    codes = typer.groups(cells.name)
+    is_blank = np.isnan(codes)
+    first_free_code = np.max(codes, initial=-1, where=~is_blank) + 1
+    codes[is_blank] = first_free_code + np.arange(is_blank.sum())
+    return codes.astype(np.int64)
+
+
+def read_times(table: Table, name: str, options: ReadOptions = DEFAULT_OPTIONS) -> Floats:
+    """Return each row's number, or its date in days since 1970."""
+    name = table.column(name).name
+    typer = ColumnTyper(table, options)
+    times = typer.dates(name) if typer.holds_dates(name) else typer.numbers(name)
+    if times.column is None:
+        raise InputError(
+            f"The time column needs numbers or dates, but {quoted(name)} holds neither."
+        )
+    blank_rows = np.flatnonzero(np.isnan(times.values)).tolist()
+    if blank_rows:
+        message = "The time column needs a number or a date in every row."
+        faults = [Notice(row, name, message, "bad_cell") for row in blank_rows]
+        raise InputError.from_notices(faults)
+    return times.values
+
+
+def read_weights(table: Table, name: str, rows: Integers) -> Floats:
+    """Return the weights of some rows, in the table's unit. Each must be a number, 0 or more."""
+    cells = simplify(table.column(name))
+    options = replace(table.options, numeric=(), categorical=(), text=())
+    weights = ColumnTyper(table, options).numbers(cells.name).values[rows]
+    bad_rows = rows[np.isnan(weights) | (weights < 0)].tolist()
+    if bad_rows:
+        raise InputError.from_notices([_bad_weight(cells, row) for row in bad_rows])
+    return weights
+
+
+def _bad_weight(cells: pl.Series, row: int) -> Notice:
+    cell = cells[row]
+    shown = "a blank" if cell in (None, "") else quoted(as_text(cell))
+    message = f"A weight must be a number, 0 or more, not {shown}."
+    return Notice(row, cells.name, message, "bad_cell")
