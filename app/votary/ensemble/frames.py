@@ -11,44 +11,72 @@ from votary.ensemble.encoders.base import Cache
 from votary.schema import Values
 from votary.support.arrays import Floats, require, require_indices
 
+_MILLISECONDS_PER_DAY = 86_400_000
+_EXACT_INTEGERS = 2**53  # A float holds every integer below this.
+
 
 @dataclass(frozen=True, eq=False)
 class FrameColumn:
+    """One of an imported model's columns, and how to rebuild it from Votary's values."""
+
     name: str
-    place: int = -1  # In the schema; -1 for a column that the model drops.
+    place: int = -1  # The place in the schema, or -1 for a column that the model drops.
     dtype: str = "float"  # "object", or a key of `_CONVERSIONS`.
     cells: list[Any] = field(default_factory=list)  # The schema's categories, in the model's types.
     gap: Any = math.nan  # What stands for a missing object.
     order: list[Any] | None = None  # The categories of a pandas `category`.
-    zone: str | None = None
+    zone: str | None = None  # The time zone of a column of dates.
+
+    @property
+    def is_dropped(self) -> bool:
+        """Whether the model only wants the column to be there, and never reads it."""
+        return self.place < 0
 
     def array(self, values: Values) -> Any:
-        if self.place < 0:
+        """Return the column as a NumPy array."""
+        if self.is_dropped:
             return np.full(len(values), np.nan)
         numbers = values.numbers[:, self.place]
         if self.dtype in _CONVERSIONS:
             return _CONVERSIONS[self.dtype](numbers)
-        cells = [
-            self.gap if key != key else values.texts[key] if key < 0 else self.cells[int(key)]
-            for key in numbers.tolist()
-        ]
-        is_uniform = len(set(map(type, cells))) == 1 and not isinstance(cells[0], str)
+        cells = self._objects(numbers, values)
+        has_one_type = len(set(map(type, cells))) == 1
         # Gaps alone would pass for floats, which an encoder of words refuses.
-        return np.array(cells, None if is_uniform and not np.isnan(numbers).all() else object)
+        if not has_one_type or isinstance(cells[0], str) or np.isnan(numbers).all():
+            return np.array(cells, object)
+        return np.array(cells)
 
     def series(self, values: Values) -> Any:
+        """Return the column as a pandas Series."""
         import pandas as pd  # Imported late, as most servers never need pandas.
 
         array = self.array(values)
         if self.order is not None:
-            order = pd.Index(self.order)
-            return pd.Series(pd.Categorical.from_codes(order.get_indexer(array), order))
+            categories = pd.Index(self.order)
+            codes = categories.get_indexer(array)
+            return pd.Series(pd.Categorical.from_codes(codes, categories))
         series = pd.Series(array, dtype=object if self.gap is None else None)
-        return series.dt.tz_localize("UTC").dt.tz_convert(self.zone) if self.zone else series
+        if self.zone:
+            return series.dt.tz_localize("UTC").dt.tz_convert(self.zone)
+        return series
+
+    def _objects(self, numbers: Floats, values: Values) -> list[Any]:
+        """Return the gap, the text or the category that each number stands for."""
+        cells = []
+        for number in numbers.tolist():
+            if math.isnan(number):
+                cells.append(self.gap)
+            elif number < 0:  # A negative number is the fingerprint of a text.
+                cells.append(values.texts[number])
+            else:
+                cells.append(self.cells[int(number)])
+        return cells
 
 
 @dataclass(frozen=True, eq=False)
 class FrameBuilder:
+    """The preprocessor of a model that runs as it is, which rebuilds the rows that it expects."""
+
     columns: tuple[FrameColumn, ...]
     form: Literal["frame", "array", "vector"]  # A vector is a lone column, as a vectoriser takes.
 
@@ -56,20 +84,26 @@ class FrameBuilder:
         return len(self.columns)
 
     def transform(self, values: Values, cache: Cache | None = None) -> Any:
+        """Return some rows in the model's form."""
+        if self.form == "vector":
+            return self.columns[0].array(values)
         if self.form != "frame":
-            arrays = [column.array(values) for column in self.columns]
-            return arrays[0] if self.form == "vector" else np.column_stack(arrays)
+            return np.column_stack([column.array(values) for column in self.columns])
         import pandas as pd
 
         return pd.DataFrame({column.name: column.series(values) for column in self.columns})
 
     def check(self, columns: int) -> None:
-        require_indices(np.array([column.place + 1 for column in self.columns]), columns + 1)
-        require(all(c.dtype in ("object", *_CONVERSIONS) for c in self.columns), "an unknown dtype")
+        """Raise ValueError unless the stored fields suit a schema of this many columns."""
+        places = np.array([column.place for column in self.columns])
+        require_indices(places + 1, columns + 1)  # The shift allows for -1.
+        dtypes = ("object", *_CONVERSIONS)
+        require(all(column.dtype in dtypes for column in self.columns), "an unknown dtype")
 
 
 def _as_datetimes(days: Floats) -> Any:
-    return (days * 86_400_000).round().astype("timedelta64[ms]") + np.datetime64(0, "ns")
+    since_epoch = (days * _MILLISECONDS_PER_DAY).round().astype("timedelta64[ms]")
+    return since_epoch + np.datetime64(0, "ns")
 
 
 def _as_iso_text(days: Floats) -> Any:
@@ -78,9 +112,9 @@ def _as_iso_text(days: Floats) -> Any:
 
 
 def _as_integers(numbers: Floats) -> Any:
-    """pandas makes floats of integers that have a gap."""
-    whole = np.all((numbers % 1 == 0) & (np.abs(numbers) < 2**53))
-    return numbers.astype(np.int64) if whole else numbers
+    """Return integers if every number is whole. With a gap they stay floats, as in pandas."""
+    is_whole = (numbers % 1 == 0) & (np.abs(numbers) < _EXACT_INTEGERS)
+    return numbers.astype(np.int64) if is_whole.all() else numbers
 
 
 _CONVERSIONS: dict[str, Callable[[Floats], Any]] = {

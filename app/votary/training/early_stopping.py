@@ -7,7 +7,7 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from copy import deepcopy
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -17,121 +17,178 @@ from sklearn.neural_network import MLPClassifier, MLPRegressor
 from votary.evaluation.measures import log_loss, mean_of
 from votary.support.arrays import Floats
 from votary.training.encoding.folds import FoldFeatures
-from votary.training.exporters import outputs_of
+from votary.training.exporters import Estimator, outputs_of
 from votary.training.fits import FitResult, MemberFit
 from votary.training.lightgbm_library import load_lightgbm
 from votary.training.roster.constrained import constrained
 from votary.training.roster.specs import core_of, target_transformers
 from votary.training.weights import weights_at
 
-_PATIENCE_SHARE = 0.2  # The rounds to go on for with no gain, as a share of those before.
-_TIME_SHARE = 0.7  # Of the time that is left, so that later members get some.
-_PACE_ROUNDS = 3  # Enough to tell how many there is time for.
+_PATIENCE_SHARE = 0.2  # The rounds to go on for with no gain, as a share of the rounds before.
+_TIME_SHARE = 0.7  # The share of the remaining time to use, so that later members get some.
+_PACE_ROUNDS = 3  # This many rounds show how many more there is time for.
 _LEARNING = 8.0  # Rounds x rate, by which a booster has learned most of what it will.
 _MAX_RATE = 0.3
-_MIN_GAIN = 1e-4  # Of the loss. A smaller one is not worth its rounds.
+_MIN_GAIN = 1e-4  # A round that removes a smaller share of the loss is not worth its time.
 
 
 def fit_in_step(fit: MemberFit, folds: Sequence[FoldFeatures], deadline: float) -> list[FitResult]:
-    """A result for each fold. The last is fitted for the rounds found, well before the deadline."""
-    started, estimator = time.time(), clone(fit.spec.estimator)
+    """Find the best number of rounds on the folds, and return a result for each fold.
+
+    The last fold's member is then fitted for that many rounds, well before the deadline.
+    """
+    started = time.time()
+    estimator = clone(fit.spec.estimator)
     core = core_of(estimator)
     kind = _Network if isinstance(core, MLPClassifier | MLPRegressor) else _Booster
+    max_rounds = core.get_params()[kind.rounds_setting]
     learners = [kind(fit, features) for features in folds if len(features.fold.held_out)]
-    most, count = core.get_params()[kind.rounds_setting], len(learners)
-    growth = len(fit.rows(folds[-1])) / np.mean([len(one.targets) for one in learners])
+
     # The final fit costs about as much as one more fold, of more rows.
-    stop = started + _TIME_SHARE * (deadline - started) * count / (count + 1.2 * growth**1.5)
+    mean_fold_rows = np.mean([len(learner.targets) for learner in learners])
+    row_growth = len(fit.rows(folds[-1])) / mean_fold_rows
+    final_fit_cost = 1.2 * row_growth**1.5
+    seconds = _TIME_SHARE * (deadline - started)
+    stop_time = started + seconds * len(learners) / (len(learners) + final_fit_cost)
 
-    best_round, best_loss, rounds_since = 1, np.inf, time.time()
-    for done in range(1, most + 1):
-        if (loss := sum(one.advance() * one.size for one in learners)) < best_loss * (
-            1 - _MIN_GAIN
-        ):
-            best_round, best_loss = done, loss
-        if done == best_round:
-            for one in learners:
-                one.keep(done)
-        stalled = done - best_round > max(kind.min_patience, _PATIENCE_SHARE * best_round)
-        if stalled or (hurried := time.time() > stop):
+    search = _search_rounds(learners, max_rounds, stop_time)
+    results = [FitResult(learner.opinions()) for learner in learners]
+    learners.clear()  # The final fit may need their memory.
+
+    rounds = round(search.best_round * row_growth**kind.rounds_by_rows)
+    core.set_params(**search.changed_settings)
+    core.set_params(**{kind.rounds_setting: min(rounds, max_rounds)})
+    final_fit = replace(fit, spec=replace(fit.spec, estimator=estimator))
+    final_result = final_fit.on_fold(folds[-1], keep=True)
+    return [*results[: len(folds) - 1], replace(final_result, hurried=search.hurried)]
+
+
+@dataclass(frozen=True)
+class _RoundSearch:
+    """The outcome of training the folds in step."""
+
+    best_round: int
+    hurried: bool  # Time ran out while the loss was still falling.
+    changed_settings: dict[str, Any]  # The settings that were changed to learn in fewer rounds.
+
+
+def _search_rounds(
+    learners: Sequence["_Learner"], max_rounds: int, stop_time: float
+) -> _RoundSearch:
+    """Advance all learners until their total loss stalls, or the rounds or the time run out."""
+    started = time.time()
+    best_round = 1
+    best_loss = np.inf
+    changed_settings: dict[str, Any] = {}
+    for rounds_done in range(1, max_rounds + 1):
+        loss = sum(learner.advance() * learner.held_out_weight for learner in learners)
+        if loss < best_loss * (1 - _MIN_GAIN):
+            best_round = rounds_done
+            best_loss = loss
+        if rounds_done == best_round:
+            for learner in learners:
+                learner.keep(rounds_done)
+
+        patience = max(learners[0].min_patience, _PATIENCE_SHARE * best_round)
+        if rounds_done - best_round > patience:
             break
-        if done == _PACE_ROUNDS:
-            affordable = done * (stop - rounds_since) / (time.time() - rounds_since)
-            for one in learners:
-                core.set_params(**one.hasten(affordable))
-    results = [FitResult(one.opinions()) for one in learners]
-    learners.clear()
-
-    rounds = round(best_round * growth**kind.rounds_by_rows)
-    core.set_params(**{kind.rounds_setting: min(rounds, most)})
-    final = replace(fit, spec=replace(fit.spec, estimator=estimator)).on_fold(folds[-1], keep=True)
-    return [*results[: len(folds) - 1], replace(final, hurried=hurried and not stalled)]
+        if time.time() > stop_time:
+            return _RoundSearch(best_round, hurried=True, changed_settings=changed_settings)
+        if rounds_done == _PACE_ROUNDS:
+            affordable_rounds = rounds_done * (stop_time - started) / (time.time() - started)
+            for learner in learners:
+                changed_settings |= learner.hasten(affordable_rounds)
+    return _RoundSearch(best_round, hurried=False, changed_settings=changed_settings)
 
 
 class _Learner(ABC):
-    """A member on one fold. It does what the member's wrappers and `fit` would, but can pause."""
+    """A member on one fold, which trains as its wrappers and `fit` would, a round at a time."""
 
     rounds_setting: ClassVar[str]
     min_patience: ClassVar[int]
-    rounds_by_rows: ClassVar[float]  # How the best number of rounds grows with the rows.
+    rounds_by_rows: ClassVar[float]  # The best number of rounds grows as the rows to this power.
 
     def __init__(self, fit: MemberFit, features: FoldFeatures) -> None:
-        rows, held_out = fit.rows(features), features.fold.held_out
-        self._outputs, self._transformers = fit.target.outputs, []
+        rows = fit.rows(features)
+        held_out = features.fold.held_out
+        self._fold_features = features
+        self._outputs = fit.target.outputs
+
+        self._transformers = []
         targets = fit.targets[:, None]
-        for transformer in target_transformers(fit.spec.estimator):
-            self._transformers.append(clone(transformer).fit(targets[rows]))
-            targets = self._transformers[-1].transform(targets)
-        self.targets, self._truth = targets[rows, 0], targets[held_out, 0]
+        for unfitted in target_transformers(fit.spec.estimator):
+            transformer = clone(unfitted).fit(targets[rows])
+            targets = transformer.transform(targets)
+            self._transformers.append(transformer)
+        self.targets = targets[rows, 0]
         self._weights = weights_at(fit.weights, rows)
-        self._truth_weights = None if fit.weights is None else fit.weights[held_out]
-        self.size = len(held_out) if fit.weights is None else fit.weights[held_out].sum()
-        self._fold, self._held_out = features, features[held_out]
-        self._start(constrained(core_of(fit.spec.estimator), features.directions), features[rows])
+
+        self._held_out_features = features[held_out]
+        self._held_out_targets = targets[held_out, 0]
+        self._held_out_weights = None
+        self.held_out_weight: float = len(held_out)
+        if fit.weights is not None:
+            self._held_out_weights = fit.weights[held_out]
+            self.held_out_weight = self._held_out_weights.sum()
+
+        estimator = constrained(core_of(fit.spec.estimator), features.directions)
+        self._start(estimator, features[rows])
 
     def opinions(self) -> Floats:
-        """On the rows that it has not seen, as of the round that was last kept."""
-        outputs = np.vstack([self._kept_outputs(chunk) for chunk in self._fold.unseen_chunks()])
+        """Return the opinions on the fold's unseen rows, as of the round that was last kept."""
+        chunks = self._fold_features.unseen_chunks()
+        outputs = np.vstack([self._kept_outputs(chunk) for chunk in chunks])
         for transformer in reversed(self._transformers):
             outputs = transformer.inverse_transform(outputs)
         return outputs
 
     def hasten(self, rounds: float) -> dict[str, Any]:
-        """Change any settings that would leave it untrained after so many rounds, and give them."""
+        """Change the settings that would learn too little in so few rounds, and return them."""
         return {}
 
     @abstractmethod
     def advance(self) -> float:
-        """Run one more round, and give the mean loss on the held-out rows."""
+        """Run one more round, and return the mean loss on the held-out rows."""
 
     @abstractmethod
     def keep(self, rounds: int) -> None:
-        """Remember the state that it is in, after so many rounds."""
+        """Remember the present state, which was reached after this many rounds."""
 
     @abstractmethod
-    def _start(self, estimator: Any, features: Floats) -> None: ...
+    def _start(self, estimator: Estimator, features: Floats) -> None:
+        """Get ready to train an unfitted estimator on the features of the training rows."""
 
     @abstractmethod
-    def _kept_outputs(self, features: Floats) -> Floats: ...
+    def _kept_outputs(self, features: Floats) -> Floats:
+        """Return the outputs for some rows, as of the round that was last kept."""
 
 
 class _Booster(_Learner):
-    rounds_setting, min_patience, rounds_by_rows = "n_estimators", 40, 0.5
+    """A LightGBM member, whose round adds one tree for each score."""
 
-    def _start(self, estimator: Any, features: Floats) -> None:
-        library, settings = load_lightgbm(), {"objective": "regression", "metric": "l2"}
-        if self._outputs > 1:
-            task = "binary" if self._outputs == 2 else "multiclass"
-            classes = 1 if self._outputs == 2 else self._outputs
-            settings = {"objective": task, "metric": task, "num_class": str(classes)}
-        own = estimator.get_params().items()
-        settings |= {k: v for k, v in own if v is not None and k != "importance_type"}
-        training = library.Dataset(features, self.targets, weight=self._weights, params=settings)
-        self._booster = library.Booster(settings, training)
+    rounds_setting = "n_estimators"
+    min_patience = 40
+    rounds_by_rows = 0.5
+
+    def _start(self, estimator: Estimator, features: Floats) -> None:
+        lightgbm = load_lightgbm()
+        settings = self._task_settings()
+        for name, value in estimator.get_params().items():
+            if value is not None and name != "importance_type":
+                settings[name] = value
+        training = lightgbm.Dataset(features, self.targets, weight=self._weights, params=settings)
+        self._booster = lightgbm.Booster(settings, training)
         held_out = training.create_valid(
-            self._held_out, self._truth, self._truth_weights, params=settings
+            self._held_out_features, self._held_out_targets, self._held_out_weights, params=settings
         )
         self._booster.add_valid(held_out, "")
+
+    def _task_settings(self) -> dict[str, Any]:
+        if self._outputs == 1:
+            return {"objective": "regression", "metric": "l2"}
+        if self._outputs == 2:
+            return {"objective": "binary", "metric": "binary", "num_class": "1"}
+        return {"objective": "multiclass", "metric": "multiclass", "num_class": str(self._outputs)}
 
     def hasten(self, rounds: float) -> dict[str, Any]:
         rate = min(round(_LEARNING / rounds, 3), _MAX_RATE)
@@ -142,41 +199,46 @@ class _Booster(_Learner):
 
     def advance(self) -> float:
         self._booster.update()
-        return float(self._booster.eval_valid()[0][2])
+        first_metric = self._booster.eval_valid()[0]
+        return float(first_metric[2])  # The value follows the names of the data and the metric.
 
     def keep(self, rounds: int) -> None:
-        self._kept = rounds
+        self._kept_rounds = rounds
 
     def _kept_outputs(self, features: Floats) -> Floats:
-        outputs: Floats = self._booster.predict(features, num_iteration=self._kept, num_threads=1)
-        outputs = outputs.reshape(len(features), -1)
-        return np.hstack([1 - outputs, outputs]) if self._outputs == 2 else outputs
+        answers = self._booster.predict(features, num_iteration=self._kept_rounds, num_threads=1)
+        outputs: Floats = answers.reshape(len(features), -1)
+        if self._outputs == 2:
+            return np.hstack([1 - outputs, outputs])
+        return outputs
 
 
 class _Network(_Learner):
-    rounds_setting, min_patience, rounds_by_rows = "max_iter", 6, 0.0
+    """A multi-layer perceptron, whose round is one pass over the training rows."""
 
-    def _start(self, estimator: Any, features: Floats) -> None:
+    rounds_setting = "max_iter"
+    min_patience = 6
+    rounds_by_rows = 0.0
+
+    def _start(self, estimator: Estimator, features: Floats) -> None:
         # With a plain seed, every round would shuffle the rows in the same way.
-        self._network = estimator.set_params(
-            random_state=np.random.RandomState(estimator.random_state)
-        )
+        random = np.random.RandomState(estimator.random_state)
+        self._network = estimator.set_params(random_state=random)
         self._features = features.astype(np.float32)
 
     def advance(self) -> float:
         if self._outputs == 1:
-            self._network.partial_fit(
-                self._features, self.targets.astype(np.float32), self._weights
-            )
-            misses = self._network.predict(self._held_out) - self._truth
-            return mean_of(misses**2, self._truth_weights).value
+            targets = self.targets.astype(np.float32)
+            self._network.partial_fit(self._features, targets, self._weights)
+            errors = self._network.predict(self._held_out_features) - self._held_out_targets
+            return mean_of(errors**2, self._held_out_weights).value
         classes = np.arange(self._outputs)
         self._network.partial_fit(self._features, self.targets, self._weights, classes=classes)
-        chances = self._network.predict_proba(self._held_out)
-        return log_loss(chances, self._truth, self._truth_weights).value
+        probabilities = self._network.predict_proba(self._held_out_features)
+        return log_loss(probabilities, self._held_out_targets, self._held_out_weights).value
 
     def keep(self, rounds: int) -> None:
-        self._kept = deepcopy(self._network)
+        self._kept_network = deepcopy(self._network)
 
     def _kept_outputs(self, features: Floats) -> Floats:
-        return outputs_of(self._kept, features, self._outputs)
+        return outputs_of(self._kept_network, features, self._outputs)

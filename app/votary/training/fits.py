@@ -1,4 +1,4 @@
-"""The work of one task: a member on one fold, or one that stops early on all of them."""
+"""Fitting one member on one fold, which is the work that is sent to another process."""
 
 import warnings
 from collections.abc import Iterator
@@ -23,14 +23,18 @@ from votary.training.weights import resample, weights_at
 
 @dataclass(frozen=True)
 class FitResult:
+    """The result of fitting one member on one fold."""
+
     opinions: Floats  # (rows, outputs): the held-out rows, and then their shuffled copies.
-    estimator: Estimator = None  # Sent back only when it may be stored.
-    rows: int = 0
-    hurried: bool = False  # A time limit ended its rounds while it was still learning.
+    estimator: Estimator = None  # Sent back only when the estimator may be stored.
+    rows: int = 0  # The number of training rows.
+    hurried: bool = False  # A time limit ended the rounds while the member was still learning.
 
 
 @dataclass(frozen=True)
 class MemberFit:
+    """An unfitted member, with the targets and weights of all the job's rows."""
+
     spec: MemberSpec
     target: Target
     targets: NDArray[Any]
@@ -38,61 +42,66 @@ class MemberFit:
     weights: Floats | None = None
 
     def rows(self, features: FoldFeatures) -> Integers:
-        """The fold's training rows, within the member's cap. One that takes no weights gets heavy
-        rows several times over instead.
+        """Return the fold's training rows, within the member's cap.
+
+        A member that takes no weights gets the heavy rows several times over instead.
         """
-        rows, stratify = features.fold.fitted, bool(self.target.classes)
+        rows = features.fold.fitted
         if self.weights is not None and not self.spec.takes_weights:
             rows = self._resampled(rows, self.weights[rows])
-        return rows[
-            cap_rows(self.targets[rows], self.spec.max_rows, stratify=stratify, seed=self.seed)
-        ]
-
-    def weighting(self, rows: Integers) -> dict[str, Floats]:
-        """The argument that gives scikit-learn's `fit` the weights of these rows."""
-        weights = weights_at(self.weights, rows) if self.spec.takes_weights else None
-        return {} if weights is None else {"sample_weight": weights}
+        stratify = bool(self.target.classes)
+        kept = cap_rows(self.targets[rows], self.spec.max_rows, stratify=stratify, seed=self.seed)
+        return rows[kept]
 
     def on_fold(self, features: FoldFeatures, keep: bool) -> FitResult:
-        rows, outputs = self.rows(features), self.target.outputs
+        """Fit the member and answer the fold's unseen rows. `keep` returns the estimator too."""
+        rows = self.rows(features)
+        outputs = self.target.outputs
         if self.target.classes and np.ptp(self.targets[rows]) == 0:
             # A fold by time or by group may hold one class, which most estimators refuse to learn.
-            count = sum(chunk.shape[0] for chunk in features.unseen_chunks())
-            return FitResult(np.tile(np.eye(outputs)[self.targets[rows[0]]], (count, 1)))
-        fitted = rows
-        if isinstance(self.spec.estimator, CalibratedClassifierCV):
-            fitted = _repeat_rare_classes(rows, self.targets[rows])
-        estimator = fit_constrained(
-            self.spec.estimator,
-            features.directions,
-            features[fitted],
-            np.asarray(self.targets[fitted]),
-            **self.weighting(fitted),
-        )
-        said = (outputs_of(estimator, chunk, outputs) for chunk in features.unseen_chunks())
-        opinions = np.vstack([np.empty((0, outputs)), *said])
+            certainty = np.eye(outputs)[self.targets[rows[0]]]
+            unseen_rows = sum(chunk.shape[0] for chunk in features.unseen_chunks())
+            return FitResult(np.tile(certainty, (unseen_rows, 1)))
+
+        estimator = self._fit(features, rows)
+        by_chunk = [outputs_of(estimator, chunk, outputs) for chunk in features.unseen_chunks()]
+        opinions = np.vstack(by_chunk) if by_chunk else np.empty((0, outputs))
         return FitResult(opinions, estimator if keep else None, len(rows))
 
+    def _fit(self, features: FoldFeatures, rows: Integers) -> Estimator:
+        if isinstance(self.spec.estimator, CalibratedClassifierCV):
+            rows = _repeat_rare_classes(rows, self.targets[rows])
+        fit_arguments = {}
+        weights = weights_at(self.weights, rows)
+        if weights is not None and self.spec.takes_weights:
+            fit_arguments["sample_weight"] = weights
+        targets = np.asarray(self.targets[rows])
+        return fit_constrained(
+            self.spec.estimator, features.directions, features[rows], targets, **fit_arguments
+        )
+
     def _resampled(self, rows: Integers, weights: Floats) -> Integers:
+        """Draw rows in proportion to their weights, and keep at least one row of each class."""
         drawn = rows[resample(weights, self.seed)]
         if not self.target.classes:
             return drawn
-        labels, firsts = np.unique(self.targets[rows], return_index=True)
-        return np.append(drawn, rows[firsts[~np.isin(labels, self.targets[drawn])]])  # Lose none.
+        labels, first_places = np.unique(self.targets[rows], return_index=True)
+        is_lost = ~np.isin(labels, self.targets[drawn])
+        return np.append(drawn, rows[first_places[is_lost]])
 
 
 @contextmanager
 def on_one_thread() -> Iterator[None]:
-    """That gives the same model on any number of cores.
+    """Limit the libraries to one thread, so that any number of cores gives the same model.
 
-    Convergence warnings are dropped: the leaderboard shows what they cost.
+    Convergence warnings are dropped, as the leaderboard shows what a poor fit costs.
     """
     with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
         yield
 
 
 def _repeat_rare_classes(rows: Integers, targets: Integers) -> Integers:
-    """Calibration has folds of its own, and needs a row of every class in each."""
+    """Repeat rows until each of calibration's inner folds can have a row of every class."""
     labels, counts = np.unique_counts(targets)
     repeats = [
         np.resize(rows[targets == label], FOLDS - count)

@@ -1,10 +1,9 @@
-"""Fitting a job into a time limit: fewer folds first, then fewer rows.
+"""Cutting a job down to a time limit: fewer folds first, and then fewer rows.
 
-The rates are rough, and are those of a slow core. What they miss, the deadline catches.
+The rates here are rough, and are those of a slow core. The deadline catches what they miss.
 """
 
 import time
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -17,64 +16,90 @@ from votary.training.job import FitJob
 from votary.training.roster.specs import TableShape
 
 _CELL_SECONDS = 1.5e-6  # To give a booster one feature of one row, for enough rounds to be of use.
-_CHARACTER_SECONDS = 1e-6  # To encode text, and again for every few classes to learn from it.
+_CHARACTER_SECONDS = 1e-6  # To encode text, and again for every few classes that learn from it.
 _OPINION_SECONDS = 2e-6  # To fit and score the combiners, for one member, row and output.
 _TEST_ROW_SECONDS = 1.5e-4
 _SAVE_SECONDS = 1.0
-_CROSSES = 25  # Features, at most.
+_MAX_CROSSES = 25  # The most features that crosses of columns add.
 _MIN_ROWS = 500
-_SCORING_SHARE = 0.2  # Of the time, at most.
+_MAX_SCORING_SHARE = 0.2  # The largest share of the time that scoring may take.
 
 
 @dataclass(frozen=True)
 class Plan:
+    """A job that should fit in the time, and what was given up for that."""
+
     data: TrainingData
-    deadline: float  # For the fits, by `time.time`. It leaves time to score and to save.
-    cuts: list[str]  # What was given up.
+    deadline: float  # When the fits must end, by `time.time`, to leave time to score and save.
+    cuts: list[str]  # A phrase for each thing that was given up.
 
 
 def plan_within(end: float, data: TrainingData, shape: TableShape, members: int) -> Plan:
-    job, seconds = data.job, max(end - time.time(), 0)
-    scoring = _OPINION_SECONDS * members * max(job.schema.target.outputs, 4)  # A held-out row's.
-    row_seconds = _CHARACTER_SECONDS * shape.characters * (1 + shape.classes / 10)
-    row_seconds += _CELL_SECONDS * (shape.features + _CROSSES) * max(shape.classes / 2, 1) ** 0.5
+    """Plan a training of this many members that is over at `end`, by `time.time`."""
+    job = data.job
+    seconds = max(end - time.time(), 0)
+    seconds_to_score_row = _OPINION_SECONDS * members * max(job.schema.target.outputs, 4)
+    # The first budget is shared by all the fits of a member.
+    max_fitted = max(int(seconds / _seconds_to_fit_row(shape)), 2 * _MIN_ROWS)
+    max_held_out = max(int(_MAX_SCORING_SHARE * seconds / seconds_to_score_row), _MIN_ROWS)
 
-    rows, folds = max(int(seconds / row_seconds), 2 * _MIN_ROWS), list(job.folds)
-    held_out = max(int(_SCORING_SHARE * seconds / scoring), _MIN_ROWS)
-    while _can_spare_first(job, folds) and (
-        sum(len(fold.fitted) for fold in folds) + shape.rows > rows
-        or sum(len(fold.held_out) for fold in folds[1:]) > held_out
-    ):
-        del folds[0]  # The last are the latest, if the rows are in time order.
+    folds = list(job.folds)
+    while _can_spare_first(job, folds):
+        fitted_rows = sum(len(fold.fitted) for fold in folds) + shape.rows
+        other_held_out_rows = sum(len(fold.held_out) for fold in folds[1:])
+        if fitted_rows <= max_fitted and other_held_out_rows <= max_held_out:
+            break
+        del folds[0]  # The last folds are the latest, if the rows are in time order.
+    reduced = _with_fewer_rows(replace(job, folds=folds), max_fitted, max_held_out)
 
-    def capped(chosen: Integers, most: int) -> Integers:
-        classes = bool(job.schema.target.classes)
-        return chosen[cap_rows(job.targets[chosen], most, stratify=classes, seed=job.seed)]
+    reserved_seconds = _SAVE_SECONDS + seconds_to_score_row * len(reduced.held_out)
+    if data.test:
+        reserved_seconds += _TEST_ROW_SECONDS * len(data.test.targets)
+    return Plan(replace(data, job=reduced), end - reserved_seconds, _describe_cuts(job, reduced))
 
-    each = max(rows // (len(folds) + (job.final_rows is not None)), _MIN_ROWS)
-    folds = [Fold(capped(f.fitted, each), capped(f.held_out, held_out)) for f in folds]
-    final_rows = None if job.final_rows is None else capped(job.final_rows, each)
-    reduced = replace(job, folds=folds, final_rows=final_rows)
 
-    reserve = _SAVE_SECONDS + scoring * len(reduced.held_out)
-    reserve += _TEST_ROW_SECONDS * len(data.test.targets) if data.test else 0
-    return Plan(replace(data, job=reduced), end - reserve, list(_cuts(job, reduced)))
+def _seconds_to_fit_row(shape: TableShape) -> float:
+    text_seconds = _CHARACTER_SECONDS * shape.characters * (1 + shape.classes / 10)
+    class_factor: float = max(shape.classes / 2, 1) ** 0.5
+    booster_seconds = _CELL_SECONDS * (shape.features + _MAX_CROSSES) * class_factor
+    return text_seconds + booster_seconds
 
 
 def _can_spare_first(job: FitJob, folds: list[Fold]) -> bool:
-    """The others must still validate on enough rows, and on every class."""
-    targets = [job.targets[fold.held_out] for fold in folds]
-    if sum(map(len, targets[1:])) < _MIN_ROWS:
+    """Return whether the folds after the first validate on enough rows, and on every class."""
+    first_targets, *other_targets = [job.targets[fold.held_out] for fold in folds]
+    if sum(len(targets) for targets in other_targets) < _MIN_ROWS:
         return False
-    return not job.schema.target.classes or bool(
-        np.isin(targets[0], np.concatenate(targets[1:])).all()
-    )
+    if not job.schema.target.classes:
+        return True
+    return bool(np.isin(first_targets, np.concatenate(other_targets)).all())
 
 
-def _cuts(job: FitJob, reduced: FitJob) -> Iterator[str]:
+def _with_fewer_rows(job: FitJob, max_fitted: int, max_held_out: int) -> FitJob:
+    """Share `max_fitted` training rows among the fits, and cap each fold's held-out rows."""
+    stratify = bool(job.schema.target.classes)
+
+    def capped(rows: Integers, max_rows: int) -> Integers:
+        return rows[cap_rows(job.targets[rows], max_rows, stratify=stratify, seed=job.seed)]
+
+    rows_per_fit = max(max_fitted // len(job.all_folds), _MIN_ROWS)
+    folds = [
+        Fold(capped(fold.fitted, rows_per_fit), capped(fold.held_out, max_held_out))
+        for fold in job.folds
+    ]
+    final_rows = None if job.final_rows is None else capped(job.final_rows, rows_per_fit)
+    return replace(job, folds=folds, final_rows=final_rows)
+
+
+def _describe_cuts(job: FitJob, reduced: FitJob) -> list[str]:
+    cuts = []
     if len(reduced.held_out) < len(job.held_out):
         folds = counted(len(reduced.folds), "fold")
-        yield f"validated on {len(reduced.held_out):,} rows in {folds}, not {len(job.held_out):,}"
-    used, whole = (len(one.all_folds[-1].fitted) for one in (reduced, job))
-    if used < whole:
-        yield f"learned from {used:,} of the {whole:,} rows"
+        cuts.append(
+            f"validated on {len(reduced.held_out):,} rows in {folds}, not {len(job.held_out):,}"
+        )
+    used_rows = len(reduced.all_folds[-1].fitted)
+    all_rows = len(job.all_folds[-1].fitted)
+    if used_rows < all_rows:
+        cuts.append(f"learned from {used_rows:,} of the {all_rows:,} rows")
+    return cuts

@@ -1,4 +1,4 @@
-"""Row weights: which rows they keep, and the one scale that training uses."""
+"""Row weights: their checks, their scale in training, and drawing rows by them."""
 
 from collections.abc import Iterator
 
@@ -7,42 +7,51 @@ import numpy as np
 from votary.errors import InputError, quoted
 from votary.support.arrays import Floats, Integers
 
-_UNEVEN = 0.1  # The effective share of the rows below which weights draw a warning.
+_MIN_EFFECTIVE_SHARE = 0.1  # Weights draw a warning if they leave a smaller share of the rows.
+_MIN_RELATIVE_WEIGHT = 1e-30  # This is still above 0 in single precision.
 
 
 def normalised(weights: Floats) -> Floats:
-    """With a mean of 1, so that a penalty bears as it does on unweighted rows.
-
-    They pass through single precision, or the rounding of another unit could change a tree.
-    """
-    shares = np.maximum(weights / weights.max(), 1e-30).astype(np.float32).astype(np.float64)
-    return np.asarray(shares / shares.mean())
+    """Scale weights to a mean of 1, so that a penalty bears as it does on unweighted rows."""
+    relative = np.maximum(weights / weights.max(), _MIN_RELATIVE_WEIGHT)
+    # Without this rounding, the same weights in another unit could give another tree.
+    rounded = relative.astype(np.float32).astype(np.float64)
+    return np.asarray(rounded / rounded.mean())
 
 
 def weights_at(weights: Floats | None, rows: Integers) -> Floats | None:
-    """Those of some rows, again with a mean of 1."""
-    return None if weights is None or not len(rows) else weights[rows] / weights[rows].mean()
+    """Return the weights of some rows, scaled again to a mean of 1."""
+    if weights is None or not len(rows):
+        return None
+    return np.asarray(weights[rows] / weights[rows].mean())
 
 
 def check_some_weight(weights: Floats, column: str) -> None:
+    """Refuse a column of weights that are all 0."""
     if not weights.any():
         raise InputError(f"Every weight in the column {quoted(column)} is 0.")
 
 
 def resample(weights: Floats, seed: int) -> Integers:
-    """As many rows as there are, each drawn in proportion to its weight, to within one copy."""
+    """Draw as many rows as there are, each in proportion to its weight, to within one copy.
+
+    The rows are laid end to end in random order, each as long as its weight, and are picked at
+    evenly spaced points.
+    """
     random = np.random.default_rng(seed)
     order = random.permutation(len(weights))
     points = (np.arange(len(weights)) + random.random()) * weights.mean()
-    return np.sort(order[np.searchsorted(weights[order].cumsum()[:-1], points)])
+    boundaries = weights[order].cumsum()[:-1]
+    return np.sort(order[np.searchsorted(boundaries, points)])
 
 
 def uneven_weight_warnings(weights: Floats | None) -> Iterator[str]:
-    """By Kish's effective sample size."""
+    """Yield a warning if Kish's effective sample size is a small share of the rows."""
     if weights is None:
         return
-    if (effective := weights.sum() ** 2 / np.sum(weights**2)) < _UNEVEN * len(weights):
+    effective_rows = weights.sum() ** 2 / np.sum(weights**2)
+    if effective_rows < _MIN_EFFECTIVE_SHARE * len(weights):
         yield (
             f"The weights are so uneven that the {len(weights):,} rows tell as much as about "
-            f"{effective:,.0f} equal ones would. Check the largest weights, or cap them."
+            f"{effective_rows:,.0f} equal ones would. Check the largest weights, or cap them."
         )

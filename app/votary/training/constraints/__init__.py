@@ -1,9 +1,9 @@
-"""The options `increasing` and `decreasing`: answers that move one way as a column rises.
+"""Constraints, which make answers move only one way as a column rises.
 
-A constrained column reaches members only as itself, scaled. `roster/constrained.py` fits them
-under the constraint, and their compiled form is then checked to keep it for every row. The
-combiners on offer, and calibration, keep whatever all members do.
+A constrained column reaches members only as itself, scaled. `roster/constrained.py` fits members
+under the constraint, and `proof.py` checks that each compiled member keeps to it for every row. The
+combiners on offer, and calibration, keep any constraint that all members keep.
 
-A *direction* is 1, -1 or 0 for free. It is that of the last output: the value, or the chance of
-the second class.
+A *direction* is 1 for rising, -1 for falling, or 0 for free. It applies to the last output, which
+is the value, or the probability of the second class.
 """

@@ -1,6 +1,6 @@
 """Showing from a compiled member's arrays that it keeps to the constraints for every row.
 
-Trying rows could only fail to find a breach. These conditions rule one out.
+Trying some rows could only fail to find a breach, whereas the conditions here rule one out.
 """
 
 import numpy as np
@@ -16,16 +16,17 @@ from votary.schema import Schema
 from votary.support.arrays import Floats, Integers, require
 from votary.training.constraints.columns import column_directions, feature_directions
 
-_ROUNDING = 1e-13  # As a share of the largest value in a leaf.
+_ROUNDING = 1e-13  # The breach that is put down to rounding, as a share of the largest leaf.
 
 
 def check_constraints(pipeline: MemberPipeline, schema: Schema) -> None:
-    """Raise ValueError, with the reason, unless the member is sure to keep to each."""
+    """Raise ValueError, with the reason, unless the member is sure to keep to every constraint."""
     for place, direction in column_directions(schema).items():
         try:
             if isinstance(pipeline.preprocessor, FrameBuilder):
                 raise ValueError("it runs as it is, so Votary cannot look inside it")
-            _check(pipeline.member, feature_directions(pipeline.preprocessor, {place: direction}))
+            directions = feature_directions(pipeline.preprocessor, {place: direction})
+            _check_member(pipeline.member, directions)
         except ValueError as error:
             name = schema.columns[place].name
             trend = "increasing" if name in schema.increasing else "decreasing"
@@ -34,15 +35,16 @@ def check_constraints(pipeline: MemberPipeline, schema: Schema) -> None:
             ) from None
 
 
-def _check(member: Member, directions: Integers) -> None:
-    """Every link keeps the order of the scores."""
+def _check_member(member: Member, directions: Integers) -> None:
+    """Check a member's scores, which is enough because every link keeps their order."""
+    if not directions.any():
+        return
     match member:
-        case _ if not directions.any():
-            pass
         case Relabelled(member=inner, places=places):
-            _check(inner, directions if places[-1] else -directions)
+            classes_are_swapped = places[-1] == 0
+            _check_member(inner, -directions if classes_are_swapped else directions)
         case Network(weights=[slopes]):
-            require(np.all(directions * _lead(slopes) >= 0), "its slope goes the other way")
+            require(np.all(directions * _margins(slopes) >= 0), "its slope goes the other way")
         case Trees():
             _check_trees(member, directions)
         case _:
@@ -50,33 +52,54 @@ def _check(member: Member, directions: Integers) -> None:
 
 
 def _check_trees(trees: Trees, directions: Integers) -> None:
-    """At each split on a rising feature, no leaf to the left may exceed a leaf to the right."""
-    nodes, scores = trees.nodes, _lead(trees.values)
-    if isinstance(trees, SumOfTrees) and trees.values.shape[1] < len(trees.baseline):
-        adds_to_first = np.repeat(trees.slots == 0, np.diff(trees.roots, append=len(nodes)))
-        scores = np.where(adds_to_first, -scores, scores)
-    splits = np.flatnonzero(nodes["child"] != np.arange(len(nodes)))
-    left = nodes["child"][splits].astype(np.int64)
-    lowest, highest = _lowest_leaf(scores, splits, left), -_lowest_leaf(-scores, splits, left)
-    ways = directions[nodes["feature"][splits]]
-    require(not np.isnan(nodes["threshold"][splits[ways != 0]]).any(), "it splits on sets of it")
-    below, above = left + (ways < 0), left + (ways > 0)
-    overlaps = (highest[below] - lowest[above])[ways != 0]
+    """Check that at each split on a rising feature, no left leaf exceeds a right leaf.
+
+    For a falling feature, the sides change places.
+    """
+    nodes = trees.nodes
+    scores = _node_margins(trees)
+    splits = np.flatnonzero(nodes["child"] != np.arange(len(nodes)))  # A leaf is its own child.
+    left_children = nodes["child"][splits].astype(np.int64)  # The right child is the next node.
+    lowest = _lowest_leaves(scores, splits, left_children)
+    highest = -_lowest_leaves(-scores, splits, left_children)
+
+    split_directions = directions[nodes["feature"][splits]]
+    is_constrained = split_directions != 0
+    tests_a_set = np.isnan(nodes["threshold"][splits])
+    require(not tests_a_set[is_constrained].any(), "it splits on sets of it")
+    lower_children = left_children + (split_directions < 0)
+    upper_children = left_children + (split_directions > 0)
+    overlaps = highest[lower_children] - lowest[upper_children]
     require(
-        np.all(overlaps <= _ROUNDING * np.abs(scores).max()),
+        np.all(overlaps[is_constrained] <= _ROUNDING * np.abs(scores).max()),
         "some of its trees' leaves are in the other order",
     )
 
 
-def _lowest_leaf(scores: Floats, splits: Integers, left: Integers) -> Floats:
-    """Under each node. Each pass carries the leaves' scores up by one level."""
+def _node_margins(trees: Trees) -> Floats:
+    """Return what each node adds to the margin."""
+    margins = _margins(trees.values)
+    if isinstance(trees, SumOfTrees) and trees.values.shape[1] < len(trees.baseline):
+        # Each tree adds to one class's score, and the first class's score lowers the margin.
+        tree_sizes = np.diff(trees.roots, append=len(trees.nodes))
+        adds_to_first = np.repeat(trees.slots == 0, tree_sizes)
+        return np.where(adds_to_first, -margins, margins)
+    return margins
+
+
+def _lowest_leaves(scores: Floats, splits: Integers, left_children: Integers) -> Floats:
+    """Return the lowest score of a leaf under each node."""
     lowest = scores.copy()
     lowest[splits] = np.inf
-    while np.any((lower := np.minimum(lowest[left], lowest[left + 1])) < lowest[splits]):
-        lowest[splits] = lower
-    return lowest
+    while True:  # Each pass carries the leaves' scores up by one level.
+        from_children = np.minimum(lowest[left_children], lowest[left_children + 1])
+        if not np.any(from_children < lowest[splits]):
+            return lowest
+        lowest[splits] = from_children
 
 
-def _lead(scores: Floats) -> Floats:
-    """The one score, or by how much the second class's exceeds the first's."""
-    return scores[:, 0] if scores.shape[1] == 1 else scores[:, 1] - scores[:, 0]
+def _margins(scores: Floats) -> Floats:
+    """Return the only score, or the amount by which the second class's exceeds the first's."""
+    if scores.shape[1] == 1:
+        return scores[:, 0]
+    return scores[:, 1] - scores[:, 0]

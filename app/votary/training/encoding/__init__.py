@@ -1,1 +1,1 @@
-"""Fitting encoders and preprocessors. Whatever sees the target sees only one fold's rows."""
+"""Fitting encoders and preprocessors. Any that uses the target sees only one fold's rows."""

@@ -16,106 +16,132 @@ from votary.training.encoding.target_means import fit_target_means, out_of_fold_
 
 _Candidate = TypeVar("_Candidate")
 
-_CANDIDATE_COLUMNS = 8  # The most useful of each sort are tried in pairs.
-_MAX_PAIRS, _MAX_TERMS = 10, 12
+_CANDIDATE_COLUMNS = 8  # This many discrete columns, and this many numeric, are tried in pairs.
+_MAX_PAIRS = 10
+_MAX_TERMS = 12
 _SEARCH_ROWS = 10_000
 _BINS = 16
 _SMOOTHING = 10.0
+_BACKFITTING_PASSES = 2
 _ROWS_PER_VALUE = 2  # A number whose values recur this often may be a code, such as a postcode.
 _FEW_VALUES = 8  # Up to here, a member learns each value's effect by itself.
 
 
 def fit_crosses(schema: Schema, rows: EncodingRows) -> Iterator[FittedEncoder]:
-    search = _Search(schema, rows.head(_SEARCH_ROWS))
-    if pairs := [(column, column) for column in search.singles()] + search.pairs():
+    """Yield target means for the best discrete pairs, and arithmetic on the best numeric pairs."""
+    search = _CrossSearch(schema, rows.head(_SEARCH_ROWS))
+    pairs = [(place, place) for place in search.best_singles()]
+    pairs += search.best_pairs()
+    if pairs:
         yield fit_target_means(rows, pairs, with_counts=False)
-    if terms := search.terms():
-        yield FittedEncoder(Arithmetic(np.array(terms)), rows.rows[:0], np.empty((0, len(terms))))
+    terms = search.best_terms()
+    if terms:
+        # Arithmetic sees no target, so no row needs cross-fitting.
+        no_features = np.empty((0, len(terms)))
+        yield FittedEncoder(Arithmetic(np.array(terms)), rows.rows[:0], no_features)
 
 
-class _Search:
-    """A candidate's gain is the squared error that its groups' means remove, out of fold."""
+class _CrossSearch:
+    """Ranks columns and pairs of columns by their gain.
+
+    A candidate puts the rows in groups. Its *gain* measures the squared error that the groups'
+    means remove, out of fold.
+    """
 
     def __init__(self, schema: Schema, rows: EncodingRows) -> None:
-        self._values, self._schema = rows.values, schema
+        self._schema = schema
+        self._values = rows.values
         self._centred = rows.responses - rows.responses.mean(axis=0)
-        constrained = column_directions(schema)  # No cross keeps a column's order.
-        cells = {p: own for p, own in enumerate(rows.values.numbers.T) if p not in constrained}
-        codes = {
-            place: np.unique(column, return_inverse=True)[1] for place, column in cells.items()
-        }
-        self._codes = {
-            place: own
-            for place, own in codes.items()
-            if 0 < _ROWS_PER_VALUE * own.max() < len(rows)
-        }
-        self._bins = {
-            place: _binned(cells[place])
-            for place, column in enumerate(schema.columns)
-            if place in cells and isinstance(column, OrderedColumn) and codes[place].max() > 2
-        }
-        self._discrete = _best(
-            self._codes, lambda p: _gain(self._codes[p], self._centred), _CANDIDATE_COLUMNS
-        )
-        self._numeric = _best(
-            self._bins, lambda p: _gain(self._bins[p], self._centred), _CANDIDATE_COLUMNS
-        )
+        self._codes: dict[int, Integers] = {}  # For the discrete columns, by place.
+        self._bins: dict[int, Integers] = {}  # For the numeric columns, by place.
+        constrained = column_directions(schema)
+        for place, column in enumerate(schema.columns):
+            if place in constrained:  # No cross keeps a column's order.
+                continue
+            cells = rows.values.numbers[:, place]
+            codes = _codes_of(cells)
+            if 0 < _ROWS_PER_VALUE * codes.max() < len(rows):
+                self._codes[place] = codes
+            if isinstance(column, OrderedColumn) and codes.max() > 2:
+                self._bins[place] = _bins_of(cells)
+        self._best_discrete = self._best_columns(self._codes)
+        self._best_numeric = self._best_columns(self._bins)
 
-    def singles(self) -> list[int]:
-        """Columns of many categories are left out, as they are encoded in any case."""
-        columns = self._schema.columns
-        return [
-            place
-            for place in self._discrete
-            if self._codes[place].max() >= _FEW_VALUES
-            and not getattr(columns[place], "open_ended", False)
-        ]
+    def best_singles(self) -> list[int]:
+        """Return the discrete columns that are worth a target mean of their own."""
+        places = []
+        for place in self._best_discrete:
+            is_encoded_anyway = getattr(self._schema.columns[place], "open_ended", False)
+            if self._codes[place].max() >= _FEW_VALUES and not is_encoded_anyway:
+                places.append(place)
+        return places
 
-    def pairs(self) -> list[tuple[int, int]]:
+    def best_pairs(self) -> list[tuple[int, int]]:
+        """Return the discrete pairs that gain most over the sum of their two columns' effects."""
+
         def gain(pair: tuple[int, int]) -> float:
-            first, second = self._codes[pair[0]], self._codes[pair[1]]
-            joint = np.unique(first * (second.max() + 1) + second, return_inverse=True)[1]
-            return _gain(joint, _residuals(self._centred, first, second))
+            first = self._codes[pair[0]]
+            second = self._codes[pair[1]]
+            joint = _codes_of(first * (second.max() + 1) + second)
+            return _gain(joint, _residuals(self._centred, [first, second]))
 
-        return _best(combinations(self._discrete, 2), gain, _MAX_PAIRS)
+        return _best(combinations(self._best_discrete, 2), gain, _MAX_PAIRS)
 
-    def terms(self) -> list[tuple[int, int, int]]:
-        residuals = _residuals(self._centred, *(self._bins[place] for place in self._numeric))
+    def best_terms(self) -> list[tuple[int, int, int]]:
+        """Return the terms of arithmetic that gain most, each as a column, a sign and a column."""
+        residuals = _residuals(self._centred, [self._bins[place] for place in self._best_numeric])
 
         def gain(term: tuple[int, int, int]) -> float:
             result = Arithmetic(np.array([term])).encode(self._values, {})
-            return _gain(_binned(result[:, 0]), residuals)
+            return _gain(_bins_of(result[:, 0]), residuals)
 
-        pairs = combinations(self._numeric, 2)
-        return _best(
-            [(a, sign, b) for a, b in pairs for sign in range(len(SIGNS))], gain, _MAX_TERMS
-        )
+        terms = [
+            (first, sign, second)
+            for first, second in combinations(self._best_numeric, 2)
+            for sign in range(len(SIGNS))
+        ]
+        return _best(terms, gain, _MAX_TERMS)
+
+    def _best_columns(self, groups: dict[int, Integers]) -> list[int]:
+        return _best(groups, lambda place: _gain(groups[place], self._centred), _CANDIDATE_COLUMNS)
 
 
 def _best(
     candidates: Iterable[_Candidate], gain: Callable[[_Candidate], float], most: int
 ) -> list[_Candidate]:
+    """Return the candidates that gain anything, best first."""
     gains = {candidate: gain(candidate) for candidate in candidates}
-    return sorted((one for one in gains if gains[one] > 0), key=lambda one: -gains[one])[:most]
+    useful = [candidate for candidate in gains if gains[candidate] > 0]
+    return sorted(useful, key=lambda candidate: -gains[candidate])[:most]
 
 
 def _gain(codes: Integers, centred: Floats) -> float:
-    """As members may shrink the means further, they count at their best scale."""
+    """Return the gain of the groups' means at their best scale, as a member may shrink them."""
     means = out_of_fold_means(codes, centred, _SMOOTHING)
     return float(np.vdot(means, centred) / (np.linalg.norm(means) or 1))
 
 
-def _residuals(centred: Floats, *columns: Integers) -> Floats:
-    """What an additive model of some columns leaves, after two passes of backfitting."""
+def _residuals(centred: Floats, columns: list[Integers]) -> Floats:
+    """Return what an additive model of some coded columns leaves, fitted by backfitting."""
     residuals = centred.copy()
-    for codes in 2 * columns:
-        counts = np.maximum(np.bincount(codes), 1)
-        for response in residuals.T:
-            response -= (np.bincount(codes, response) / counts)[codes]
+    for _ in range(_BACKFITTING_PASSES):
+        for codes in columns:
+            counts = np.maximum(np.bincount(codes), 1)
+            for response in residuals.T:
+                means = np.bincount(codes, response) / counts
+                response -= means[codes]
     return residuals
 
 
-def _binned(numbers: Floats) -> Integers:
-    """Gaps sort last, and so get a bin of their own."""
-    cuts = np.unique(np.append(np.sort(numbers)[:: max(len(numbers) // _BINS, 1)], np.inf))
+def _codes_of(cells: Floats | Integers) -> Integers:
+    """Number the distinct values from 0."""
+    _, codes = np.unique(cells, return_inverse=True)
+    return codes
+
+
+def _bins_of(numbers: Floats) -> Integers:
+    """Put numbers in bins of about equal counts. Gaps sort last, and so get a bin of their own."""
+    stride = max(len(numbers) // _BINS, 1)
+    quantiles = np.sort(numbers)[::stride]
+    cuts = np.unique(np.append(quantiles, np.inf))
     return np.searchsorted(cuts, numbers)

@@ -1,6 +1,6 @@
-"""The features of one fold, for each way in which members want them."""
+"""The features of one fold, for each encoding and scaling that a member asks for."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal, TypeAlias
@@ -22,80 +22,144 @@ from votary.training.encoding.text import Corpus, fit_projection, has_words, rea
 from votary.training.folds import Fold
 from votary.training.job import FitJob
 
-# Each of the first three adds to the one before; docs/training.md lists what.
+# Each of the first three adds features to the one before; docs/training.md lists them.
 Encoding: TypeAlias = Literal["basic", "columns", "crosses", "sparse"]
+_Encoded: TypeAlias = dict[Encoder, Floats]  # Each encoder's outputs, for every row.
 
 _CHUNK_ROWS = 4096
-_SAMPLE_ROWS = 200_000  # For a median or a spread.
+_SAMPLE_ROWS = 200_000  # Enough for a median or a spread.
 _MAX_INDICATORS = 2_000_000  # Keys x classes, which a sparse member stores.
+_ROWS_PER_INDICATOR = 20  # A number whose values recur this often gets an indicator for each.
 _INDICATOR_FOR_CLASSES = 0.3  # A category's log odds need a firmer penalty than a word's.
 
 
 @dataclass(frozen=True)
 class FoldFeatures:
-    """Gives a fold's training rows their cross-fitted features, and other rows their plain ones."""
+    """The features of any rows of a job, as one fold's members see them.
+
+    The fold's training rows get their cross-fitted features, and other rows get plain ones.
+    """
 
     fold: Fold
     preprocessor: Preprocessor | SparsePreprocessor
     values: Values
-    encoded: dict[Encoder, Floats]  # For every row of the job.
+    encoded: _Encoded
     constraints: dict[int, int]  # The constrained columns' directions, by place.
-    shuffled: "FoldFeatures | None" = None  # Of the shuffled copies of the held-out rows.
+    shuffled: "FoldFeatures | None" = None  # The features of the held-out rows' shuffled copies.
 
     def __getitem__(self, rows: Integers) -> Any:
-        cache: Cache = {encoder: outputs[rows] for encoder, outputs in self.encoded.items()}
-        return self.preprocessor.transform(self.values[rows], cache)
+        return self.preprocessor.transform(self.values[rows], _cache_for(self.encoded, rows))
 
     def unseen_chunks(self) -> Iterator[Any]:
-        """The features of the held-out rows, and then of their shuffled copies."""
-        yield from self._chunks(self.fold.held_out)
+        """Yield the features of the held-out rows, and then those of their shuffled copies."""
+        for rows in _in_chunks(self.fold.held_out):
+            yield self[rows]
         if self.shuffled is not None:
-            yield from self.shuffled._chunks(np.arange(len(self.shuffled.values)))
-
-    def _chunks(self, rows: Integers) -> Iterator[Any]:
-        return (self[rows[at : at + _CHUNK_ROWS]] for at in range(0, len(rows), _CHUNK_ROWS))
+            for rows in _in_chunks(np.arange(len(self.shuffled.values))):
+                yield self.shuffled[rows]
 
     @property
     def directions(self) -> Integers:
+        """The direction that the constraints ask of each feature."""
         return feature_directions(self.preprocessor, self.constraints)
 
 
 class FoldEncoder:
-    """Fits each encoder once, when a member first needs it."""
+    """Makes one fold's features. Each encoder is fitted once, when a member first needs it."""
 
     def __init__(self, job: FitJob, fold: Fold, copies: Values | None = None) -> None:
-        self._job, self._fold, self._constraints = job, fold, column_directions(job.schema)
+        self._job = job
+        self._fold = fold
+        self._copies = copies  # The shuffled copies of the held-out rows.
+        self._constraints = column_directions(job.schema)
         self._features: dict[tuple[Encoding, Scaling], FoldFeatures] = {}
-        self._copies, self._copies_encoded = copies, dict[Encoder, Floats]()
+        self._encoded_copies: _Encoded = {}
 
     def features(self, encoding: Encoding, scaling: Scaling) -> FoldFeatures:
+        """Return the fold's features in one encoding and scaling."""
         if (encoding, scaling) not in self._features:
-            make = self._sparse if encoding == "sparse" else self._dense
-            self._features[encoding, scaling] = self._with_copies(make(encoding, scaling))
+            if encoding == "sparse":
+                features = self._sparse_features(scaling)
+            else:
+                features = self._dense_features(encoding, scaling)
+            self._features[encoding, scaling] = self._with_copies(features)
         return self._features[encoding, scaling]
 
+    def _dense_features(self, encoding: Encoding, scaling: Scaling) -> FoldFeatures:
+        columns = self._job.schema.columns
+        places = [place for place, column in enumerate(columns) if _suits_basic_encoding(column)]
+        encoded: _Encoded = {}
+        if encoding != "basic" or not places:
+            places = list(range(len(columns)))
+            encoded |= self._encoded_columns
+        if encoding == "crosses":
+            encoded |= self._encoded_crosses
+        preprocessor = self._preprocessor(places, encoded, scaling)
+        without_texts = Values(self._job.values.numbers)
+        return FoldFeatures(self._fold, preprocessor, without_texts, encoded, self._constraints)
+
+    def _sparse_features(self, scaling: Scaling) -> FoldFeatures:
+        schema = self._job.schema
+        dense_places = [place for place, column in enumerate(schema.columns) if not column.levels]
+        # A key is made from a pair of columns, and a column that is named twice stands alone.
+        pairs = [(place, place) for place in self._discrete_places()]
+        key_columns = np.array(pairs, np.int64).reshape(-1, 2)
+        row_keys = make_keys(self._rows.values.numbers, key_columns)
+        keys, counts = np.unique(row_keys, return_counts=True)
+        max_keys = _MAX_INDICATORS // schema.target.outputs
+        commonest = np.argsort(-counts, kind="stable")[:max_keys]
+        preprocessor = SparsePreprocessor(
+            self._preprocessor(dense_places, {}, scaling),
+            key_columns,
+            np.sort(keys[commonest]),
+            _INDICATOR_FOR_CLASSES if schema.target.classes else 1.0,
+            tuple(corpus.tf_idf for corpus in self._corpora),
+        )
+        return FoldFeatures(self._fold, preprocessor, self._job.values, {}, self._constraints)
+
+    def _discrete_places(self) -> Iterator[int]:
+        """Yield the unconstrained columns that hold categories, or numbers that often recur."""
+        for place, column in enumerate(self._job.schema.columns):
+            if place in self._constraints:
+                continue
+            cells = self._rows.values.numbers[:, place]
+            if column.levels or _ROWS_PER_INDICATOR * len(np.unique(cells)) <= len(cells):
+                yield place
+
+    def _preprocessor(self, places: list[int], encoded: _Encoded, scaling: Scaling) -> Preprocessor:
+        rows = self._fold.fitted
+        if len(rows) > _SAMPLE_ROWS:
+            sample = np.random.default_rng(0).choice(len(rows), _SAMPLE_ROWS, replace=False)
+            rows = rows[sample]
+        inputs = gather_inputs(self._job.values[rows], list(encoded), _cache_for(encoded, rows))
+        return learn_preprocessor(self._job.schema, inputs, scaling, places, tuple(encoded))
+
     def _with_copies(self, features: FoldFeatures) -> FoldFeatures:
+        """Add the features of the shuffled copies, if there are any."""
         if not self._copies:
             return features
-        for encoder in features.encoded.keys() - self._copies_encoded.keys():
-            self._copies_encoded[encoder] = encoder.encode(self._copies, {})
-        encoded = {encoder: self._copies_encoded[encoder] for encoder in features.encoded}
-        return replace(features, shuffled=replace(features, values=self._copies, encoded=encoded))
+        encoded = {}
+        for encoder in features.encoded:
+            if encoder not in self._encoded_copies:
+                self._encoded_copies[encoder] = encoder.encode(self._copies, {})
+            encoded[encoder] = self._encoded_copies[encoder]
+        shuffled = replace(features, values=self._copies, encoded=encoded)
+        return replace(features, shuffled=shuffled)
 
     @cached_property
-    def _columns(self) -> dict[Encoder, Floats]:
+    def _encoded_columns(self) -> _Encoded:
         """The encoders of texts and of many categories, with their outputs."""
         schema = self._job.schema
-        fitted = [fit_projection(corpus, schema.target.outputs) for corpus in self._corpora]
-        if places := open_ended_in(schema):
-            fitted.append(fit_target_means(self._rows, [(p, p) for p in places], with_counts=True))
-        return {one.encoder: self._outputs(one) for one in fitted}
+        encoders = [fit_projection(corpus, schema.target.outputs) for corpus in self._corpora]
+        pairs = [(place, place) for place in open_ended_in(schema)]
+        if pairs:
+            encoders.append(fit_target_means(self._rows, pairs, with_counts=True))
+        return self._encode_all(encoders)
 
     @cached_property
-    def _crosses(self) -> dict[Encoder, Floats]:
-        return {
-            one.encoder: self._outputs(one) for one in fit_crosses(self._job.schema, self._rows)
-        }
+    def _encoded_crosses(self) -> _Encoded:
+        """The encoders of pairs of columns, with their outputs."""
+        return self._encode_all(fit_crosses(self._job.schema, self._rows))
 
     @cached_property
     def _corpora(self) -> list[Corpus]:
@@ -106,70 +170,43 @@ class FoldEncoder:
     def _rows(self) -> EncodingRows:
         return EncodingRows.of(self._job, self._fold.fitted)
 
-    def _dense(self, encoding: Encoding, scaling: Scaling) -> FoldFeatures:
-        columns = self._job.schema.columns
-        basic = [place for place, column in enumerate(columns) if _suits_basic_encoding(column)]
-        places, encoded = basic, {}
-        if encoding != "basic" or not basic:
-            places = list(range(len(columns)))
-            encoded = self._columns | (self._crosses if encoding == "crosses" else {})
-        preprocessor = self._preprocessor(places, encoded, scaling)
-        values = Values(self._job.values.numbers)
-        return FoldFeatures(self._fold, preprocessor, values, encoded, self._constraints)
+    def _encode_all(self, encoders: Iterable[FittedEncoder]) -> _Encoded:
+        return {fitted.encoder: self._encode(fitted) for fitted in encoders}
 
-    def _sparse(self, encoding: Encoding, scaling: Scaling) -> FoldFeatures:
-        schema, numbers = self._job.schema, self._rows.values.numbers
-        ordered = [place for place, column in enumerate(schema.columns) if not column.levels]
-        discrete = [
-            (place, place)
-            for place, column in enumerate(schema.columns)
-            if place not in self._constraints
-            and (column.levels or 20 * len(np.unique(numbers[:, place])) <= len(numbers))
-        ]
-        columns = np.array(discrete, np.int64).reshape(-1, 2)
-        keys, counts = np.unique(make_keys(numbers, columns), return_counts=True)
-        commonest = np.argsort(-counts, kind="stable")[: _MAX_INDICATORS // schema.target.outputs]
-        preprocessor = SparsePreprocessor(
-            self._preprocessor(ordered, {}, scaling),
-            columns,
-            np.sort(keys[commonest]),
-            _INDICATOR_FOR_CLASSES if schema.target.classes else 1.0,
-            tuple(corpus.tf_idf for corpus in self._corpora),
-        )
-        return FoldFeatures(self._fold, preprocessor, self._job.values, {}, self._constraints)
-
-    def _preprocessor(
-        self, places: list[int], encoded: dict[Encoder, Floats], scaling: Scaling
-    ) -> Preprocessor:
-        rows = self._fold.fitted
-        if len(rows) > _SAMPLE_ROWS:
-            rows = rows[np.random.default_rng(0).choice(len(rows), _SAMPLE_ROWS, replace=False)]
-        cache: Cache = {encoder: outputs[rows] for encoder, outputs in encoded.items()}
-        inputs = gather_inputs(self._job.values[rows], list(encoded), cache)
-        return learn_preprocessor(self._job.schema, inputs, scaling, places, tuple(encoded))
-
-    def _outputs(self, fitted: FittedEncoder) -> Floats:
+    def _encode(self, fitted: FittedEncoder) -> Floats:
+        """Return an encoder's outputs for every row of the job. Rows outside the fold get 0."""
         outputs = np.zeros((len(self._job.values), fitted.cross_fitted.shape[1]))
         outputs[fitted.rows] = fitted.cross_fitted
-        rest = np.setdiff1d(np.append(self._fold.fitted, self._fold.held_out), fitted.rows, True)
-        for start in range(0, len(rest), _CHUNK_ROWS):
-            rows = rest[start : start + _CHUNK_ROWS]
+        fold_rows = np.append(self._fold.fitted, self._fold.held_out)
+        unseen_rows = np.setdiff1d(fold_rows, fitted.rows, assume_unique=True)
+        for rows in _in_chunks(unseen_rows):
             outputs[rows] = fitted.encoder.encode(self._job.values[rows], {})
         return outputs
 
 
-def _suits_basic_encoding(column: Column) -> bool:
-    """Text and very many categories need an encoder, and the basic encoding has none."""
-    return not (isinstance(column, TextColumn) or column.has_many_categories)
-
-
 def texts_in(schema: Schema) -> list[int]:
+    """Return the places of the columns whose words are encoded."""
     return [place for place, column in enumerate(schema.columns) if has_words(column)]
 
 
 def open_ended_in(schema: Schema) -> list[int]:
+    """Return the places of the columns of categories that get a target mean."""
     return [
         place
         for place, column in enumerate(schema.columns)
         if isinstance(column, CategoricalColumn) and column.open_ended
     ]
+
+
+def _suits_basic_encoding(column: Column) -> bool:
+    """Return whether a column needs no encoder, as text and very many categories do."""
+    return not (isinstance(column, TextColumn) or column.has_many_categories)
+
+
+def _cache_for(encoded: _Encoded, rows: Integers) -> Cache:
+    return {encoder: outputs[rows] for encoder, outputs in encoded.items()}
+
+
+def _in_chunks(rows: Integers) -> Iterator[Integers]:
+    for start in range(0, len(rows), _CHUNK_ROWS):
+        yield rows[start : start + _CHUNK_ROWS]

@@ -1,4 +1,4 @@
-"""From fitted scikit-learn estimators to compiled members."""
+"""Compiling fitted estimators into members, which are plain arrays."""
 
 from typing import Any, NamedTuple
 
@@ -10,11 +10,12 @@ from sklearn.naive_bayes import GaussianNB
 
 from votary.ensemble.members import Member
 from votary.errors import InputError, listed, quoted
-from votary.support.arrays import require
+from votary.support.arrays import Floats, require
 from votary.training.exporters import kernels, lightgbm, linear, targets, trees
 from votary.training.exporters.base import Estimator, Exporter, outputs_of
 
 __all__ = [
+    "EXPORT_ERRORS",
     "PARITY_TOLERANCE",
     "Estimator",
     "check_parity",
@@ -22,10 +23,13 @@ __all__ = [
     "export",
     "find_exporter",
     "find_obstacle",
+    "largest_difference",
     "outputs_of",
 ]
 
 PARITY_TOLERANCE = 1e-6
+# Exporters raise ValueError, and also read some private attributes, which a library may rename.
+EXPORT_ERRORS = (ValueError, AttributeError, LookupError, TypeError)
 
 
 def _export_transformed_target(wrapper: Estimator) -> Member:
@@ -67,7 +71,7 @@ EXPORTERS: dict[type, Exporter] = {
     neighbors.KNeighborsRegressor: kernels.NEIGHBOURS,
     compose.TransformedTargetRegressor: Exporter(_export_transformed_target, targets.RULES),
 }
-# These go by name, so that LightGBM is loaded only by work that uses it.
+# LightGBM's estimators go by name, so that LightGBM is loaded only by work that uses it.
 _LIGHTGBM_ESTIMATORS = ("LGBMClassifier", "LGBMRegressor")
 
 
@@ -80,8 +84,10 @@ def find_exporter(estimator: Estimator) -> Exporter | None:
 
 
 class Obstacle(NamedTuple):
-    kind: str
-    setting: str  # Empty if the kind itself cannot be compiled.
+    """The reason why an estimator cannot be compiled."""
+
+    kind: str  # The name of the estimator's class.
+    setting: str  # The setting and its value, or "" if the kind itself cannot be compiled.
     advice: str
 
     def __str__(self) -> str:
@@ -89,28 +95,36 @@ class Obstacle(NamedTuple):
 
 
 def find_obstacle(estimator: Estimator) -> Obstacle | None:
+    """Return the first reason why an estimator cannot be compiled, if there is one."""
     kind = type(estimator).__name__
     exporter = find_exporter(estimator)
     if exporter is None:
-        supported = sorted(["SVC", *_LIGHTGBM_ESTIMATORS, *(known.__name__ for known in EXPORTERS)])
-        return Obstacle(kind, "", f"Choose from {listed(supported, most=len(supported))}.")
+        names = [supported.__name__ for supported in EXPORTERS]
+        names += ["SVC", *_LIGHTGBM_ESTIMATORS]
+        return Obstacle(kind, "", f"Choose from {listed(sorted(names), most=len(names))}.")
     for setting, rule in exporter.rules.items():
-        if not rule.allows(value := estimator.get_params().get(setting)):
-            return Obstacle(
-                kind, f"{setting.split('__')[-1]}={quoted(value)}", f"Use {rule.wanted}."
-            )
-    inner = getattr(estimator, "regressor", None)
-    return None if inner is None else find_obstacle(inner)
+        value = estimator.get_params().get(setting)
+        if not rule.allows(value):
+            inner_name = setting.split("__")[-1]
+            return Obstacle(kind, f"{inner_name}={quoted(value)}", f"Use {rule.wanted}.")
+    wrapped = getattr(estimator, "regressor", None)
+    return None if wrapped is None else find_obstacle(wrapped)
 
 
 def check_supported(name: str, estimator: Estimator) -> None:
     """Refuse, before any fitting, an estimator or a setting that cannot be compiled."""
-    if found := find_obstacle(estimator):
-        what = f"({found.kind}) has {found.setting}" if found.setting else f"is a {found.kind}"
-        raise InputError(f"Member {name!r} {what}, which Votary cannot compile. {found.advice}")
+    obstacle = find_obstacle(estimator)
+    if obstacle is None:
+        return
+    if obstacle.setting:
+        fault = f"({obstacle.kind}) has {obstacle.setting}"
+    else:
+        fault = f"is a {obstacle.kind}"
+    raise InputError(f"Member {name!r} {fault}, which Votary cannot compile. {obstacle.advice}")
 
 
 def export(estimator: Estimator) -> Member:
+    """Compile a fitted estimator in which `find_obstacle` finds nothing."""
     exporter = find_exporter(estimator)
     if exporter is None:
         raise ValueError(f"its {type(estimator).__name__} cannot be compiled")
@@ -121,6 +135,15 @@ def check_parity(member: Member, estimator: Estimator, features: Any, outputs: i
     """Raise ValueError unless the compiled member answers as its estimator does."""
     member.check(features.shape[1], outputs)
     expected = outputs_of(estimator, features, outputs)
-    gaps = np.abs(member.predict(features) - expected) / max(1.0, np.abs(expected).max())
-    gap = gaps[~member.ambiguous_rows(features)].max(initial=0.0)
-    require(gap <= PARITY_TOLERANCE, f"its compiled form differs from its estimator by {gap:.2g}")
+    scale = max(1.0, np.abs(expected).max())
+    difference = largest_difference(member, features, expected) / scale
+    require(
+        difference <= PARITY_TOLERANCE,
+        f"its compiled form differs from its estimator by {difference:.2g}",
+    )
+
+
+def largest_difference(member: Member, features: Any, expected: Floats) -> float:
+    """Return how far a member's answers are from those expected, on rows with one right answer."""
+    differences = np.abs(member.predict(features) - expected)
+    return float(differences[~member.ambiguous_rows(features)].max(initial=0.0))

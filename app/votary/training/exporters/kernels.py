@@ -1,6 +1,7 @@
 """Exporters of the members that measure distances to training rows.
 
-These read a few private attributes, for want of public ones; the parity check guards them.
+They read a few private attributes, for want of public ones. The parity check guards against a
+change in those attributes.
 """
 
 from typing import Any
@@ -17,18 +18,21 @@ from votary.ensemble.members.support_vectors import SupportVectorClassifier, Sup
 from votary.support.arrays import Floats
 from votary.training.exporters.base import Estimator, Exporter, SettingRule, floats, one_of
 
+_MIN_EIGENVALUE = 1e-9
+
 
 def _calibrated_svc(calibrated: Estimator) -> SupportVectorClassifier:
-    (pair,) = calibrated.calibrated_classifiers_
-    machine = pair.estimator
-    sign = -1 if len(machine.classes_) == 2 else 1  # scikit-learn flips LIBSVM's sign for two.
+    (classifier,) = calibrated.calibrated_classifiers_
+    machine = classifier.estimator
+    # With two classes, scikit-learn flips the sign that LIBSVM gives.
+    sign = -1 if len(machine.classes_) == 2 else 1
     return SupportVectorClassifier(
         vectors=floats(machine.support_vectors_.T),
         gamma=float(machine._gamma),
         bounds=np.cumsum([0, *machine.n_support_], dtype=np.int64),
         coefficients=floats(sign * machine.dual_coef_),
         intercepts=floats(sign * machine.intercept_),
-        sigmoids=floats([(sigmoid.a_, sigmoid.b_) for sigmoid in pair.calibrators]),
+        sigmoids=floats([(sigmoid.a_, sigmoid.b_) for sigmoid in classifier.calibrators]),
     )
 
 
@@ -42,39 +46,54 @@ def _svr(machine: Estimator) -> SupportVectorRegressor:
 
 
 def _neighbours(model: Estimator) -> Neighbours:
-    answers = np.eye(len(model.classes_))[model._y] if is_classifier(model) else model._y[:, None]
-    return Neighbours(
-        floats(model._fit_X.T), floats(answers), int(model.n_neighbors), model.weights == "distance"
-    )
+    if is_classifier(model):
+        one_hot = np.eye(len(model.classes_))
+        answers = one_hot[model._y]
+    else:
+        answers = model._y[:, None]
+    by_distance = model.weights == "distance"
+    return Neighbours(floats(model._fit_X.T), floats(answers), int(model.n_neighbors), by_distance)
 
 
 def _gaussian_process(model: Estimator) -> GaussianProcess:
+    # There is one process for two classes, and otherwise one for each class.
     processes = getattr(model.base_estimator_, "estimators_", [model.base_estimator_])
-    kernels = [_amplitude_and_rbf(process.kernel_) for process in processes]
+    gammas = []
+    amplitudes = []
+    projections = []
+    for process in processes:
+        amplitude, rbf = _amplitude_and_rbf(process.kernel_)
+        length_scale = float(np.ravel(rbf.length_scale)[0])
+        gammas.append(0.5 / length_scale**2)
+        amplitudes.append(amplitude)
+        projections.append(amplitude * _projection(process))
     return GaussianProcess(
         points=floats(processes[0].X_train_.T),
-        gammas=[0.5 / float(np.ravel(rbf.length_scale)[0]) ** 2 for _, rbf in kernels],
-        amplitudes=[amplitude for amplitude, _ in kernels],
-        projections=[a * _projection(p) for p, (a, _) in zip(processes, kernels, strict=True)],
+        gammas=gammas,
+        amplitudes=amplitudes,
+        projections=projections,
         logistic=floats(np.hstack([_gpc.LAMBDAS, _gpc.COEFS])),
     )
 
 
 def _projection(process: Estimator) -> Floats:
-    """The latent mean's weights, beside a factor of the variance that the points explain.
+    """Return the latent mean's weights, beside a factor of the variance that the points explain.
 
     With W½·K·W½ = U·Λ·Uᵀ, that variance is the sum over i of (uᵢ·W½·k)² / (1 + λᵢ). Dropping
-    every λ below ε changes it by at most ε times the prior variance, and for a smooth kernel
+    every λ below ε changes that sum by at most ε times the prior variance, and for a smooth kernel
     drops most of the work.
     """
-    root = process.W_sr_[:, None]
-    eigenvalues, vectors = np.linalg.eigh(root * process.kernel_(process.X_train_) * root.T)
-    kept = eigenvalues > 1e-9
-    factor = root * vectors[:, kept] / np.sqrt(1 + eigenvalues[kept])
-    return floats(np.column_stack([process.y_train_ - process.pi_, factor]))
+    root_weights = process.W_sr_[:, None]
+    weighted_kernel = root_weights * process.kernel_(process.X_train_) * root_weights.T
+    eigenvalues, eigenvectors = np.linalg.eigh(weighted_kernel)
+    kept = eigenvalues > _MIN_EIGENVALUE
+    variance_factor = root_weights * eigenvectors[:, kept] / np.sqrt(1 + eigenvalues[kept])
+    mean_weights = process.y_train_ - process.pi_
+    return floats(np.column_stack([mean_weights, variance_factor]))
 
 
 def _amplitude_and_rbf(kernel: Any) -> tuple[float, Any]:
+    """Split a kernel into its constant factor, which is 1 if it has none, and the rest."""
     if type(kernel) is Product:
         for constant, other in ((kernel.k1, kernel.k2), (kernel.k2, kernel.k1)):
             if type(constant) is ConstantKernel:

@@ -4,70 +4,108 @@ import numpy as np
 
 from votary.ensemble.members.links import Link
 from votary.ensemble.members.trees import SumOfTrees
-from votary.support.arrays import Integers, require
+from votary.support.arrays import Floats, Integers, require
 from votary.training.exporters.base import Estimator, Exporter, SettingRule, one_of
 from votary.training.exporters.tree_builder import SourceTree, boosted_sum
 
 _LINKS: dict[str, Link] = {
-    **dict.fromkeys(("binary", "multiclass"), "softmax"),
-    **dict.fromkeys(("regression", "regression_l1", "huber", "fair", "quantile"), "identity"),
-    **dict.fromkeys(("poisson", "gamma", "tweedie"), "exp"),
+    "binary": "softmax",
+    "multiclass": "softmax",
+    "regression": "identity",
+    "regression_l1": "identity",
+    "huber": "identity",
+    "fair": "identity",
+    "quantile": "identity",
+    "poisson": "exp",
+    "gamma": "exp",
+    "tweedie": "exp",
 }
 # The bits of a split's `decision_type`.
-_TESTS_A_SET, _GAPS_GO_LEFT, _TRAINED_WITH_GAPS = 1, 2, 8
-_ZERO = float(np.float32(1e-35))
+_TESTS_A_SET = 1
+_GAPS_GO_LEFT = 2
+_TRAINED_WITH_GAPS = 8
+_ZERO = float(np.float32(1e-35))  # LightGBM reads a number up to this size as 0.
 
 
 def read_model(text: str) -> SumOfTrees:
-    header, *trees = map(_settings, text.partition("\nend of trees")[0].split("\nTree="))
+    """Compile a model from its text. Raises ValueError if its objective is not supported."""
     objective = objective_of(text)
     require(objective in _LINKS, f"the objective {objective!r} cannot be compiled")
-    baseline = np.zeros(int(header["num_tree_per_iteration"]))  # It is in the first trees.
-    return boosted_sum([_tree(tree) for tree in trees], baseline, _LINKS[objective])
+    header_and_trees, _, _ = text.partition("\nend of trees")
+    header, *tree_blocks = header_and_trees.split("\nTree=")
+    trees = [_read_tree(_fields(block)) for block in tree_blocks]
+    score_count = int(_fields(header)["num_tree_per_iteration"])
+    baseline = np.zeros(score_count)  # LightGBM adds its baseline to the first trees' leaves.
+    return boosted_sum(trees, baseline, _LINKS[objective])
 
 
 def header_of(text: str) -> dict[str, str]:
-    return _settings(text.partition("\nTree=")[0])
+    """Return the fields that come before a model's first tree."""
+    header, _, _ = text.partition("\nTree=")
+    return _fields(header)
 
 
 def objective_of(text: str) -> str:
+    """Return the name of a model's objective, without its parameters."""
     return header_of(text).get("objective", "custom").split()[0]
 
 
-def _settings(block: str) -> dict[str, str]:
-    return {line.partition("=")[0]: line.partition("=")[2] for line in block.splitlines()}
+def _fields(block: str) -> dict[str, str]:
+    """Read lines of the form `name=value`."""
+    fields = {}
+    for line in block.splitlines():
+        name, _, value = line.partition("=")
+        fields[name] = value
+    return fields
 
 
-def _tree(tree: dict[str, str]) -> SourceTree:
-    """The splits come first, then the leaves, which a child names by a negative number."""
-
-    def integers(name: str) -> Integers:
-        return np.array(tree.get(name, "").split(), np.int64)
-
-    leaves, thresholds = (
-        np.array(tree[name].split(), float) for name in ("leaf_value", "threshold")
-    )
-    # LightGBM reads a number up to this size as 0, so one on that threshold goes right.
+def _read_tree(tree: dict[str, str]) -> SourceTree:
+    """Read a tree's fields. The splits are numbered first, and then the leaves."""
+    leaf_values = np.array(tree["leaf_value"].split(), float)
+    split_count = len(leaf_values) - 1
+    thresholds = np.array(tree["threshold"].split(), float)
+    # A number that lies on this threshold is read as 0, and so goes right.
     thresholds[thresholds == -_ZERO] = np.nextafter(-_ZERO, -1)
-    kinds, count = integers("decision_type"), len(leaves) - 1
-    left, right = (
-        np.where(c < 0, count + ~c, c) for c in map(integers, ("left_child", "right_child"))
-    )
-    # A split that met no gap in training reads one as 0.
-    gaps_go_right = np.where(kinds & _TRAINED_WITH_GAPS, kinds & _GAPS_GO_LEFT == 0, thresholds < 0)
-    gaps_go_right |= kinds & _TESTS_A_SET > 0
-    bitsets = np.split(integers("cat_threshold").astype("<u4"), integers("cat_boundaries")[1:-1])
-    left_sets = {
-        node: np.flatnonzero(
-            np.unpackbits(bitsets[int(thresholds[node])].view(np.uint8), bitorder="little")
-        )
-        for node in np.flatnonzero(kinds & _TESTS_A_SET).tolist()
-    }
-    values = np.append(np.zeros(count), leaves)[:, None]
-    features = integers("split_feature")
+
+    decision_types = _integers(tree, "decision_type")
+    tests_a_set = (decision_types & _TESTS_A_SET) != 0
+    trained_with_gaps = (decision_types & _TRAINED_WITH_GAPS) != 0
+    sends_gaps_right = (decision_types & _GAPS_GO_LEFT) == 0
+    # A split that met no gap in training reads a gap as 0, and a gap is never in a set.
+    gaps_go_right = np.where(trained_with_gaps, sends_gaps_right, thresholds < 0)
+    gaps_go_right |= tests_a_set
+
     return SourceTree(
-        np.arange(count), left, right, features, thresholds, values, gaps_go_right, left_sets
+        splits=np.arange(split_count),
+        left=_renumbered(_integers(tree, "left_child"), split_count),
+        right=_renumbered(_integers(tree, "right_child"), split_count),
+        features=_integers(tree, "split_feature"),
+        thresholds=thresholds,
+        values=np.append(np.zeros(split_count), leaf_values)[:, None],
+        gaps_go_right=gaps_go_right,
+        left_sets=_left_sets(tree, np.flatnonzero(tests_a_set), thresholds),
     )
+
+
+def _integers(tree: dict[str, str], name: str) -> Integers:
+    return np.array(tree.get(name, "").split(), np.int64)
+
+
+def _renumbered(children: Integers, split_count: int) -> Integers:
+    """Number the leaves after the splits. LightGBM writes leaf `i` as the negative number `~i`."""
+    return np.where(children < 0, split_count + ~children, children)
+
+
+def _left_sets(tree: dict[str, str], nodes: Integers, thresholds: Floats) -> dict[int, Integers]:
+    """Return the categories that go left at each of these nodes, whose thresholds name bitsets."""
+    words = _integers(tree, "cat_threshold").astype("<u4")
+    bitsets = np.split(words, _integers(tree, "cat_boundaries")[1:-1])
+    left_sets = {}
+    for node in nodes.tolist():
+        bitset = bitsets[int(thresholds[node])]
+        bits = np.unpackbits(bitset.view(np.uint8), bitorder="little")
+        left_sets[node] = np.flatnonzero(bits)
+    return left_sets
 
 
 def _export(estimator: Estimator) -> SumOfTrees:

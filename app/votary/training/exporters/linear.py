@@ -15,17 +15,21 @@ from votary.training.exporters.base import Estimator, Exporter, floats, one_of
 def _network(
     estimator: Estimator, weights: Sequence[Floats], biases: Sequence[Floats], activation: str
 ) -> Network:
-    weights, biases = [floats(layer) for layer in weights], [floats(layer) for layer in biases]
+    """Return a network of these layers, with the link that the estimator's task needs."""
+    weights = [floats(layer) for layer in weights]
+    biases = [floats(layer) for layer in biases]
     if not is_classifier(estimator):
         return Network(weights, biases, activation, "identity")
     if len(biases[-1]) == 1:  # A logistic is a softmax in which the first class's score is 0.
-        weights[-1], biases[-1] = np.pad(weights[-1], [(0, 0), (1, 0)]), np.pad(biases[-1], (1, 0))
+        weights[-1] = np.pad(weights[-1], [(0, 0), (1, 0)])
+        biases[-1] = np.pad(biases[-1], (1, 0))
     return Network(weights, biases, activation, "softmax")
 
 
 def _linear(model: Estimator) -> Network:
     weights = np.atleast_2d(model.coef_).T
-    return _network(model, [weights], [np.zeros(weights.shape[1]) + model.intercept_], "identity")
+    biases = np.zeros(weights.shape[1]) + model.intercept_  # The intercept may be a plain number.
+    return _network(model, [weights], [biases], "identity")
 
 
 def _mlp(model: Estimator) -> Network:
@@ -34,7 +38,8 @@ def _mlp(model: Estimator) -> Network:
 
 
 def _naive_bayes(model: Estimator) -> NaiveBayes:
-    offsets = np.log(model.class_prior_) - 0.5 * np.log(2 * np.pi * model.var_).sum(axis=1)
+    log_normalisers = 0.5 * np.log(2 * np.pi * model.var_).sum(axis=1)
+    offsets = np.log(model.class_prior_) - log_normalisers
     return NaiveBayes(floats(model.theta_), floats(model.var_), offsets)
 
 

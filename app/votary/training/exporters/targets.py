@@ -1,4 +1,4 @@
-"""Folding the undoing of a target's transformation into the member that was fitted on it."""
+"""Making a member that learned a logged or scaled target answer in the target's own unit."""
 
 import math
 from dataclasses import replace
@@ -24,36 +24,39 @@ RULES = {
 
 
 def undo_transformation(member: Member, wrapper: Estimator) -> Member:
+    """Build the inverse of a `TransformedTargetRegressor`'s transformation into its member."""
     if wrapper.func is np.log:
         if not (isinstance(member, Network | SumOfTrees) and member.link == "identity"):
             raise ValueError("only a network or a sum of trees can take a logged target")
         return replace(member, link="exp")
-    if (scaler := wrapper.transformer) is None:
+    if wrapper.transformer is None:
         return member
-    centre = float(wrapper.transformer_.mean_[0]) if scaler.with_mean else 0.0
-    spread = float(wrapper.transformer_.scale_[0]) if scaler.with_std else 1.0
+    scaler = wrapper.transformer_
+    centre = float(scaler.mean_[0]) if scaler.with_mean else 0.0
+    spread = float(scaler.scale_[0]) if scaler.with_std else 1.0
     if getattr(member, "link", None) == "exp":
         require(not centre, "a member with a log link cannot take a centred target")
-        centre, spread = math.log(spread), 1.0
+        # To multiply the answer is to add to the score.
+        return _rescaled(member, centre=math.log(spread), spread=1.0)
     return _rescaled(member, centre, spread)
 
 
 def _rescaled(member: Member, centre: float, spread: float) -> Member:
-    """The member whose score is `centre` plus `spread` times this one's."""
+    """Return a member whose score is `centre` plus `spread` times this member's score."""
     match member:
-        case Network(weights=[*weights, last_weights], biases=[*biases, last_biases]):
-            weights, biases = (
-                [*weights, last_weights * spread],
-                [*biases, last_biases * spread + centre],
-            )
+        case Network():
+            weights = [*member.weights[:-1], member.weights[-1] * spread]
+            biases = [*member.biases[:-1], member.biases[-1] * spread + centre]
             return replace(member, weights=weights, biases=biases)
-        case SupportVectorRegressor(coefficients=coefficients, intercept=intercept):
-            intercept = intercept * spread + centre
-            return replace(member, coefficients=coefficients * spread, intercept=intercept)
-        case SumOfTrees(values=values, impurities=impurities):
+        case SupportVectorRegressor():
+            coefficients = member.coefficients * spread
+            intercept = member.intercept * spread + centre
+            return replace(member, coefficients=coefficients, intercept=intercept)
+        case SumOfTrees():
+            values = member.values * spread
             baseline = member.baseline * spread + centre * member.divisor
-            impurities = None if impurities is None else impurities * spread**2
-            return replace(member, values=values * spread, baseline=baseline, impurities=impurities)
-        case MedianOfTrees(values=values):
-            return replace(member, values=values * spread + centre)
+            impurities = None if member.impurities is None else member.impurities * spread**2
+            return replace(member, values=values, baseline=baseline, impurities=impurities)
+        case MedianOfTrees():
+            return replace(member, values=member.values * spread + centre)
     raise ValueError("this estimator cannot take a scaled target")

@@ -1,11 +1,16 @@
-"""Exporters of everything that is made of trees."""
+"""Exporters of scikit-learn's trees, forests and boosters."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-from sklearn import tree
 from sklearn.base import is_classifier
+from sklearn.tree import (
+    DecisionTreeClassifier,
+    DecisionTreeRegressor,
+    ExtraTreeClassifier,
+    ExtraTreeRegressor,
+)
 
 from votary.ensemble.members.links import Link
 from votary.ensemble.members.trees import MedianOfTrees, SumOfTrees
@@ -13,10 +18,10 @@ from votary.training.exporters.base import Estimator, Exporter, SettingRule, flo
 from votary.training.exporters.tree_builder import SourceTree, boosted_sum, build_trees, for_float64
 
 _TREE_TYPES = (
-    tree.DecisionTreeClassifier,
-    tree.DecisionTreeRegressor,
-    tree.ExtraTreeClassifier,
-    tree.ExtraTreeRegressor,
+    DecisionTreeClassifier,
+    DecisionTreeRegressor,
+    ExtraTreeClassifier,
+    ExtraTreeRegressor,
 )
 _TREE_BASE_ONLY = {
     "estimator": SettingRule(
@@ -33,93 +38,109 @@ _BOOSTING_LINKS: dict[str, Link] = {
 }
 
 
-def _read(estimator: Estimator) -> SourceTree:
-    source = estimator.tree_
+def _read_tree(estimator: Estimator) -> SourceTree:
+    arrays = estimator.tree_
     return SourceTree(
-        np.flatnonzero(source.children_left >= 0),
-        source.children_left,
-        source.children_right,
-        source.feature,
-        for_float64(source.threshold),
-        source.value[:, 0, :],
-        source.missing_go_to_left == 0,
+        splits=np.flatnonzero(arrays.children_left >= 0),
+        left=arrays.children_left,
+        right=arrays.children_right,
+        features=arrays.feature,
+        thresholds=for_float64(arrays.threshold),
+        values=arrays.value[:, 0, :],
+        gaps_go_right=arrays.missing_go_to_left == 0,
     )
 
 
 def _sum(trees: Sequence[SourceTree], divisor: float, link: Link = "identity") -> SumOfTrees:
-    slots, baseline = np.zeros(len(trees), dtype=np.int64), np.zeros(trees[0].values.shape[1])
+    """Return a member in which every tree adds to every output."""
     return SumOfTrees(
-        **build_trees(trees), slots=slots, baseline=baseline, divisor=float(divisor), link=link
+        **build_trees(trees),
+        slots=np.zeros(len(trees), dtype=np.int64),
+        baseline=np.zeros(trees[0].values.shape[1]),
+        divisor=float(divisor),
+        link=link,
     )
 
 
 def _single(estimator: Estimator) -> SumOfTrees:
-    one, source = _read(estimator), estimator.tree_
+    """Export one tree, with the sizes and impurities that a drawing of it shows."""
+    tree = _read_tree(estimator)
     return replace(
-        _sum([one], 1),
-        sizes=floats(source.n_node_samples[one.order]),
-        impurities=floats(source.impurity[one.order]),
+        _sum([tree], divisor=1),
+        sizes=floats(estimator.tree_.n_node_samples[tree.order]),
+        impurities=floats(estimator.tree_.impurity[tree.order]),
     )
 
 
 def _forest(forest: Estimator) -> SumOfTrees:
-    return _sum([_read(estimator) for estimator in forest.estimators_], len(forest.estimators_))
+    trees = [_read_tree(estimator) for estimator in forest.estimators_]
+    return _sum(trees, divisor=len(trees))
 
 
 def _bagging(bag: Estimator) -> SumOfTrees:
     trees = []
-    for estimator, features in zip(bag.estimators_, bag.estimators_features_, strict=True):
-        one = _read(estimator)
-        one = replace(one, features=features[np.maximum(one.features, 0)])
+    for estimator, drawn_features in zip(bag.estimators_, bag.estimators_features_, strict=True):
+        tree = _read_tree(estimator)
+        # A tree numbers only the features that were drawn for it. A leaf's feature is negative.
+        tree = replace(tree, features=drawn_features[np.maximum(tree.features, 0)])
         if is_classifier(bag):  # A tree knows only the classes in its own sample.
-            one = replace(one, values=one.values @ np.eye(bag.n_classes_)[estimator.classes_])
-        trees.append(one)
-    return _sum(trees, len(trees))
+            to_all_classes = np.eye(bag.n_classes_)[estimator.classes_]
+            tree = replace(tree, values=tree.values @ to_all_classes)
+        trees.append(tree)
+    return _sum(trees, divisor=len(trees))
 
 
 def _adaboost_classifier(boosted: Estimator) -> SumOfTrees:
-    """SAMME (Zhu et al., 2009): each tree's weight goes for its class and against the others."""
-    others = boosted.n_classes_ - 1
-    ballots = np.where(np.eye(boosted.n_classes_), 1.0, -1 / others)
+    """Export SAMME (Zhu et al., 2009), where a tree votes for its class and against the others."""
+    other_classes = boosted.n_classes_ - 1
+    ballots = np.where(np.eye(boosted.n_classes_), 1.0, -1 / other_classes)
     trees = []
+    # Boosting that ends early leaves more weights than trees.
     for estimator, weight in zip(boosted.estimators_, boosted.estimator_weights_, strict=False):
-        one = _read(estimator)
-        trees.append(replace(one, values=weight * ballots[one.values.argmax(axis=1)]))
-    return _sum(trees, boosted.estimator_weights_.sum() * others, "softmax")
+        tree = _read_tree(estimator)
+        chosen_classes = tree.values.argmax(axis=1)
+        trees.append(replace(tree, values=weight * ballots[chosen_classes]))
+    divisor = boosted.estimator_weights_.sum() * other_classes
+    return _sum(trees, divisor, "softmax")
 
 
 def _adaboost_regressor(boosted: Estimator) -> MedianOfTrees:
-    trees = [_read(estimator) for estimator in boosted.estimators_]
-    return MedianOfTrees(
-        **build_trees(trees), weights=floats(boosted.estimator_weights_[: len(trees)])
-    )
+    trees = [_read_tree(estimator) for estimator in boosted.estimators_]
+    weights = floats(boosted.estimator_weights_[: len(trees)])
+    return MedianOfTrees(**build_trees(trees), weights=weights)
 
 
 def _boosting(boosted: Estimator) -> SumOfTrees:
-    # scikit-learn has no public view of these trees; the parity check guards the private one.
-    records = [predictor.nodes for step in boosted._predictors for predictor in step]
-    trees = [
-        SourceTree(
-            np.flatnonzero(nodes["is_leaf"] == 0),
-            nodes["left"],
-            nodes["right"],
-            nodes["feature_idx"],
-            nodes["num_threshold"],
-            nodes["value"][:, None],
-            nodes["missing_go_to_left"] == 0,
-        )
-        for nodes in records
-    ]
+    # scikit-learn has no public view of these trees; the parity check guards the private view.
+    trees = []
+    for predictors in boosted._predictors:  # There is a list for each round.
+        trees += [_read_histogram_tree(predictor) for predictor in predictors]
     baseline = floats(boosted._baseline_prediction).ravel()
     return boosted_sum(trees, baseline, _BOOSTING_LINKS[boosted.loss])
+
+
+def _read_histogram_tree(predictor: Estimator) -> SourceTree:
+    nodes = predictor.nodes
+    return SourceTree(
+        splits=np.flatnonzero(nodes["is_leaf"] == 0),
+        left=nodes["left"],
+        right=nodes["right"],
+        features=nodes["feature_idx"],
+        thresholds=nodes["num_threshold"],
+        values=nodes["value"][:, None],
+        gaps_go_right=nodes["missing_go_to_left"] == 0,
+    )
 
 
 def _gradient_boosting(boosted: Estimator) -> SumOfTrees:
     # The exponential loss's score is half the log odds.
     scale = 2.0 if boosted.loss == "exponential" else 1.0
-    trees = [_read(estimator) for estimator in boosted.estimators_.ravel()]
-    trees = [replace(one, values=scale * boosted.learning_rate * one.values) for one in trees]
-    baseline = scale * floats(boosted._raw_predict_init(np.zeros((1, boosted.n_features_in_)))[0])
+    trees = []
+    for estimator in boosted.estimators_.ravel():
+        tree = _read_tree(estimator)
+        trees.append(replace(tree, values=scale * boosted.learning_rate * tree.values))
+    any_row = np.zeros((1, boosted.n_features_in_))  # The initial score is the same for every row.
+    baseline = scale * floats(boosted._raw_predict_init(any_row)[0])
     return boosted_sum(trees, baseline, "softmax" if is_classifier(boosted) else "identity")
 
 

@@ -1,1 +1,1 @@
-"""Models that were fitted elsewhere, as members. Nothing here refits them."""
+"""Making members of models that were fitted elsewhere, without refitting those models."""

@@ -1,7 +1,6 @@
 """Tying a model's traced features to the schema's columns and values."""
 
 import math
-from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,7 @@ from votary.ensemble.frames import FrameBuilder
 from votary.errors import quoted
 from votary.schema import Column, Schema
 from votary.support.arrays import require
-from votary.training.importing.tracing import Trace
+from votary.training.importing.tracing import Step, Trace
 
 
 def column_map(
@@ -22,45 +21,70 @@ def column_map(
     takes_gaps: bool,
     zeros_are_gaps: bool,
 ) -> ColumnMap:
-    """Raises ValueError if a feature is not a number."""
-    mappings, entries, steps = np.zeros(len(traces), MAPPING), list[Any](), list[Any]()
+    """Return the map from the schema's values to the traced features.
+
+    Raises ValueError if a feature is not a number.
+    """
+    mappings = np.zeros(len(traces), MAPPING)
+    entries: list[tuple[float, float]] = []
+    steps: list[Step] = []
     for index, trace in enumerate(traces):
-        place, cells = frames.columns[trace.column].place, frames.columns[trace.column].cells
-        column = schema.columns[place]
-        table = _table(trace, column, cells)
-        gap, other = float(trace.gap), trace.other
-        if not takes_gaps:
-            usual = (
-                _scaled(trace, column.typical)
-                if table is None
-                else table.get(column.typical, other)
-            )
-            gap, other = (usual if math.isnan(value) else value for value in (gap, other))
-            table = table and {key: usual if v != v else v for key, v in table.items()}
-        rows, added = (steps, trace.steps) if table is None else (entries, sorted(table.items()))
-        mappings[index] = place, gap, table is not None, other, len(rows), len(rows) + len(added)
-        rows += added
-    arrays = np.array(entries, float).reshape(-1, 2), np.array(steps, float).reshape(-1, 6)
-    return ColumnMap(mappings, *arrays, zeros_are_gaps)
+        frame_column = frames.columns[trace.column]
+        column = schema.columns[frame_column.place]
+        table = _lookup_table(trace, column, frame_column.cells)
+        gap = float(trace.gap)
+        other = trace.other
+        if not takes_gaps:  # Then the feature of the column's typical value stands in for NaN.
+            typical = _typical_feature(trace, column, table)
+            gap = _filled(gap, typical)
+            other = _filled(other, typical)
+            if table is not None:
+                table = {value: _filled(feature, typical) for value, feature in table.items()}
+        if table is None:
+            first = len(steps)
+            steps += trace.steps
+            last = len(steps)
+        else:
+            first = len(entries)
+            entries += sorted(table.items())
+            last = len(entries)
+        mappings[index] = (frame_column.place, gap, table is not None, other, first, last)
+    entry_array = np.array(entries, float).reshape(-1, 2)
+    step_array = np.array(steps, float).reshape(-1, len(Step._fields))
+    return ColumnMap(mappings, entry_array, step_array, zeros_are_gaps)
 
 
-def _table(trace: Trace, column: Column, cells: list[Any]) -> dict[float, float] | None:
-    """By the schema's values, without those that give `trace.other`."""
+def _lookup_table(trace: Trace, column: Column, cells: list[Any]) -> dict[float, float] | None:
+    """Return the feature for each of the schema's values, or None if arithmetic gives it.
+
+    Values whose feature is `trace.other` are left out.
+    """
     if not column.levels:
-        is_number = column.type == "numeric" or trace.table == {}
-        require(is_number, f"the {column.type} column {quoted(column.name)} cannot be compiled")
-        return trace.table and {float(key): value for key, value in trace.table.items()}
+        only_flags_gaps = trace.table == {}
+        require(
+            column.type == "numeric" or only_flags_gaps,
+            f"the {column.type} column {quoted(column.name)} cannot be compiled",
+        )
+        if trace.table is None:
+            return None
+        return {float(category): feature for category, feature in trace.table.items()}
     table = {}
     for index, cell in enumerate(cells):
-        if cell != cell:
+        if isinstance(cell, float) and math.isnan(cell):  # The model reads this category as a gap.
             table[float(index)] = float(trace.gap)
         elif trace.table is None:
             require(not isinstance(cell, str), f"the column {quoted(column.name)} is not encoded")
-            table[float(index)] = _scaled(trace, cell)
+            table[float(index)] = trace.scale(cell)
         elif cell in trace.table:
             table[float(index)] = trace.table[cell]
     return table
 
 
-def _scaled(trace: Trace, value: float) -> float:
-    return reduce(lambda result, step: step.apply(result), trace.steps, float(value))
+def _typical_feature(trace: Trace, column: Column, table: dict[float, float] | None) -> float:
+    if table is None:
+        return trace.scale(column.typical)
+    return table.get(column.typical, trace.other)
+
+
+def _filled(feature: float, filler: float) -> float:
+    return filler if math.isnan(feature) else feature

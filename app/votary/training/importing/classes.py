@@ -1,4 +1,4 @@
-"""Matching a model's classes to the table's."""
+"""Matching an imported model's classes to the table's."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -12,67 +12,94 @@ from votary.errors import InputError, listed, quoted
 from votary.evaluation.measures import auc
 from votary.schema import Target
 from votary.schema.spelling import as_text
-from votary.support.arrays import Floats, Integers
+from votary.support.arrays import Booleans, Floats, Integers
 from votary.tables import Dataset
 from votary.training.importing.models import ImportedModel
 
 _SURE = 3.0  # Standard errors by which a code must pick its class out better than chance.
 
 
-def with_classes(dataset: Dataset, sources: Sequence[ImportedModel]) -> tuple[Target, NDArray[Any]]:
-    """The target and its values, with any classes that a model knows and the table lacks."""
-    target, added = dataset.schema.target, set()
-    for source in sources:
-        places = [_find(target, label) for label in source.classes or ()]
-        if set(range(len(target.classes))) <= set(places):  # So its labels are the table's.
-            labels = zip(source.classes or (), places, strict=True)
-            added |= {_like(target, label) for label, place in labels if place is None}
+def with_classes(dataset: Dataset, models: Sequence[ImportedModel]) -> tuple[Target, NDArray[Any]]:
+    """Return the target and its values, with any classes that a model knows and the table lacks."""
+    target = dataset.schema.target
+    added = set()
+    for model in models:
+        added |= _classes_that_table_lacks(model, target)
     if not added:
         return target, dataset.targets
     classes = tuple(sorted({*target.classes, *added}))
-    moved = np.array([classes.index(label) for label in target.classes])
-    return replace(target, classes=classes), moved[dataset.targets.astype(np.int64)]
+    new_places = np.array([classes.index(label) for label in target.classes])
+    return replace(target, classes=classes), new_places[dataset.targets.astype(np.int64)]
+
+
+def _classes_that_table_lacks(model: ImportedModel, target: Target) -> set[Any]:
+    labels = model.classes or []
+    places = [_find_class(target, label) for label in labels]
+    knows_every_class = set(range(len(target.classes))) <= set(places)
+    if not knows_every_class:  # Then the model's labels may be codes, and not further classes.
+        return set()
+    unknown = [label for label, place in zip(labels, places, strict=True) if place is None]
+    return {_in_targets_type(target, label) for label in unknown}
 
 
 def match_classes(
-    source: ImportedModel, target: Target, outputs: Floats, truth: Integers
+    model: ImportedModel, target: Target, outputs: Floats, truth: Integers
 ) -> tuple[Integers, str | None]:
-    """Where each of the model's outputs lies among the classes, and a note if that needs one."""
-    labels = source.classes or list(range(outputs.shape[1]))
-    places = [_find(target, label) for label in labels]
+    """Return the place of each of a model's outputs among the classes, and perhaps a note."""
+    labels = model.classes or list(range(outputs.shape[1]))
+    places = [_find_class(target, label) for label in labels]
     if None not in places and len(set(places)) == len(places):
-        lacking = [label for at, label in enumerate(target.classes) if at not in places]
-        note = f"Member {source.name!r} never predicts {listed(lacking)}." if lacking else None
+        lacking = [label for place, label in enumerate(target.classes) if place not in places]
+        note = f"Member {model.name!r} never predicts {listed(lacking)}." if lacking else None
         return np.array(places), note
-    start = f"Member {source.name!r} has the classes {listed(labels)}"
-    if labels != list(range(len(target.classes))):
-        raise InputError(f"{start}, but the table has {listed(target.classes)}. Spell them alike.")
 
-    # Codes say nothing of which class they stand for, but the model's answers do.
-    rows = np.eye(len(labels))[truth]
-    means = outputs.T @ rows / np.maximum(rows.sum(axis=0), 1)
-    order = linear_sum_assignment(means, maximize=True)[1]
-    areas = [
-        auc(np.column_stack([-p, p]), (truth == at) * 1)
-        for p, at in zip(outputs.T, order, strict=True)
-    ]
-    unsure = sum(not (a and a.value - 0.5 > _SURE * a.standard_error()) for a in areas)
-    is_sorted = order.tolist() == labels  # As a LabelEncoder would have it, which is some evidence.
-    if unsure > (len(labels) // 2 if is_sorted and len(labels) > 2 else 0):
+    opening = f"Member {model.name!r} has the classes {listed(labels)}"
+    if labels != list(range(len(target.classes))):
         raise InputError(
-            f"{start}, and its answers do not show which of {listed(target.classes)} each stands "
+            f"{opening}, but the table has {listed(target.classes)}. Spell them alike."
+        )
+    decoded = _decode_classes(outputs, truth)
+    if decoded is None:
+        raise InputError(
+            f"{opening}, and its answers do not show which of {listed(target.classes)} each stands "
             "for. Write the table's target in the model's codes, or give more rows."
         )
-    pairs = ", ".join(f"{code} is {quoted(target.classes[at])}" for code, at in enumerate(order))
-    return order, f"Member {source.name!r} has codes for classes. By its answers, {pairs}."
+    pairs = [f"{code} is {quoted(target.classes[place])}" for code, place in enumerate(decoded)]
+    note = f"Member {model.name!r} has codes for classes. By its answers, {', '.join(pairs)}."
+    return decoded, note
 
 
-def _find(target: Target, label: object) -> int | None:
+def _decode_classes(outputs: Floats, truth: Integers) -> Integers | None:
+    """Return the class that each code stands for, or None if the model's answers do not show."""
+    class_count = outputs.shape[1]
+    one_hot = np.eye(class_count)[truth]
+    rows_by_class = np.maximum(one_hot.sum(axis=0), 1)
+    mean_probabilities = outputs.T @ one_hot / rows_by_class  # (codes, classes)
+    _, places = linear_sum_assignment(mean_probabilities, maximize=True)
+
+    unsure_codes = 0
+    for code, place in enumerate(places):
+        if not _beats_chance(outputs[:, code], truth == place):
+            unsure_codes += 1
+    # A LabelEncoder gives codes in sorted order, so that order is some evidence in itself.
+    is_sorted = places.tolist() == list(range(class_count))
+    tolerated = class_count // 2 if is_sorted and class_count > 2 else 0
+    return np.asarray(places) if unsure_codes <= tolerated else None
+
+
+def _beats_chance(probabilities: Floats, is_class: Booleans) -> bool:
+    """Return whether a code's probabilities rank one class's rows first, beyond noise."""
+    area = auc(np.column_stack([-probabilities, probabilities]), is_class.astype(np.int64))
+    return bool(area and area.value - 0.5 > _SURE * area.standard_error())
+
+
+def _find_class(target: Target, label: object) -> int | None:
     place = target.vocabulary.find_value(as_text(label))
-    if place is None and not isinstance(label, str) and label in target.classes:  # True is 1.
-        return target.classes.index(label)
+    if place is None and not isinstance(label, str) and label in target.classes:
+        return target.classes.index(label)  # True equals 1, though the two are spelled differently.
     return place
 
 
-def _like(target: Target, label: Any) -> Any:
-    return as_text(label) if isinstance(target.classes[0], str) else type(target.classes[0])(label)
+def _in_targets_type(target: Target, label: Any) -> Any:
+    example = target.classes[0]
+    return as_text(label) if isinstance(example, str) else type(example)(label)

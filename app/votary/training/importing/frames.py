@@ -1,4 +1,8 @@
-"""Finding the form in which a model takes its rows, since it does not say."""
+"""Finding, by trial, the form in which an imported model takes its rows.
+
+In this module, `user_frame` holds the validation rows as the user's own pandas frame, or is None
+if the user gave a file.
+"""
 
 import math
 from collections.abc import Iterator
@@ -12,144 +16,188 @@ from votary.errors import InputError, Remedy, listed, quoted
 from votary.schema import CategoricalColumn, Column, Schema, Values
 from votary.schema.columns.categorical import BOOLEANS
 from votary.schema.spelling import as_text, fold_text
+from votary.support.arrays import Floats
 from votary.training.importing.inputs import Inputs
 from votary.training.importing.models import ImportedModel
 
-# Votary may keep these as categories; pandas' reader does not.
+# Votary may keep these words as categories, but pandas' reader takes them for gaps.
 _PANDAS_GAPS = {"na", "nan", "none"}
 _TOLERANCE = 1e-6
 
 
-def find_frames(inputs: Inputs, schema: Schema, values: Values, original: Any) -> FrameBuilder:
-    """The likeliest form that works.
+def find_frames(inputs: Inputs, schema: Schema, values: Values, user_frame: Any) -> FrameBuilder:
+    """Return the likeliest form of rows that the model accepts.
 
-    `original` holds the same rows as the user's own pandas frame, if they gave one. The form must
-    then give the answers that it does.
+    If the model accepts `user_frame`, the form must also give the same answers as that frame.
     """
-    source, errors = inputs.model, []
-    expected = None if original is None else _try(source, original)
-    for frames in _forms(inputs, schema, values, original):
-        found = _try(source, frames.transform(values))
-        if isinstance(found, Exception):
-            errors.append(found)
-        elif not isinstance(expected, np.ndarray) or np.allclose(
-            found, expected, _TOLERANCE, _TOLERANCE
-        ):
-            return _with_blank_texts(source, frames, values)
-    if isinstance(expected, np.ndarray):
-        rebuilt = next(_forms(inputs, schema, values, original)).columns
-        changed = [c.name for c in rebuilt if c.place >= 0 and _differs(c, values, original)]
+    model = inputs.model
+    expected = None if user_frame is None else _answers_or_none(model, user_frame)
+    errors = []
+    for frames in _forms(inputs, schema, values, user_frame):
+        rows = frames.transform(values)
+        try:
+            answers = model.call(rows)
+        except Exception as error:  # The user's code can fail in any way.
+            errors.append(error)
+            continue
+        if expected is None or np.allclose(answers, expected, _TOLERANCE, _TOLERANCE):
+            return _with_blank_texts(model, frames, values)
+
+    if expected is not None:
+        likeliest = next(_forms(inputs, schema, values, user_frame))
+        changed = _changed_columns(likeliest, values, user_frame)
         raise InputError(
-            f"Member {source.name!r} answers differently once Votary has read the rows. Tidy the "
+            f"Member {model.name!r} answers differently once Votary has read the rows. Tidy the "
             f"spaces, types or codes of {listed(changed) if changed else 'its columns'}, and fit "
             "it again."
         )
-    reason = quoted(str(errors[0]).partition("\n")[0], 300)
+    first_error = errors[0]
+    first_line, _, _ = str(first_error).partition("\n")
     raise InputError(
-        f"Member {source.name!r} fails on the validation rows with {type(errors[0]).__name__}: "
-        f"{reason}.",
+        f"Member {model.name!r} fails on the validation rows with {type(first_error).__name__}: "
+        f"{quoted(first_line, 300)}.",
         remedy=Remedy("categorical", advice="If it takes codes as text, give {}."),
-    ) from errors[0]
+    ) from first_error
 
 
-def _try(source: ImportedModel, rows: Any) -> Any:
+def _answers_or_none(model: ImportedModel, rows: Any) -> Floats | None:
     try:
-        return source.call(rows)
-    except Exception as error:  # It is the user's code, and can fail in any way.
-        return error
+        return model.call(rows)
+    except Exception:  # The user's code can fail in any way.
+        return None
 
 
-def _differs(column: FrameColumn, values: Values, original: Any) -> bool:
-    theirs = original.get(column.name)
-    return (
-        theirs is not None and theirs.dropna().tolist() != column.series(values).dropna().tolist()
-    )
+def _changed_columns(frames: FrameBuilder, values: Values, user_frame: Any) -> list[str]:
+    """Return the columns whose cells, as Votary rebuilds them, differ from the user's."""
+    changed = []
+    for column in frames.columns:
+        if column.is_dropped or column.name not in user_frame:
+            continue
+        given_cells = user_frame[column.name].dropna().tolist()
+        rebuilt_cells = column.series(values).dropna().tolist()
+        if given_cells != rebuilt_cells:
+            changed.append(column.name)
+    return changed
 
 
-def _forms(inputs: Inputs, schema: Schema, values: Values, original: Any) -> Iterator[FrameBuilder]:
-    def columns(*, verbatim: bool) -> tuple[FrameColumn, ...]:
+def _forms(
+    inputs: Inputs, schema: Schema, values: Values, user_frame: Any
+) -> Iterator[FrameBuilder]:
+    """Yield every form that is worth a trial, the likeliest first."""
+
+    def make_columns(*, keep_gap_words: bool) -> tuple[FrameColumn, ...]:
         return tuple(
-            _column(inputs, index, schema, values, original, verbatim)
+            _frame_column(inputs, index, schema, values, user_frame, keep_gap_words)
             for index in range(len(inputs.columns))
         )
 
-    plain = columns(verbatim=original is not None)
+    plain = make_columns(keep_gap_words=user_frame is not None)
     variants = [
         plain,
-        columns(verbatim=True),
-        tuple(replace(c, dtype="iso", zone=None) if c.dtype == "datetime" else c for c in plain),
-        tuple(replace(c, gap=None) if c.dtype == "object" else c for c in plain),
-        tuple(replace(c, gap="") if c.dtype == "object" else c for c in plain),
-        tuple(replace(c, order=c.order or _sorted_words(c.cells)) for c in plain),
+        make_columns(keep_gap_words=True),
+        tuple(_with_dates_as_text(column) for column in plain),
+        tuple(_with_gap(column, None) for column in plain),
+        tuple(_with_gap(column, "") for column in plain),
+        tuple(_as_pandas_category(column) for column in plain),
     ]
-    for variant in variants:
-        if inputs.model.columns is None and not any(column.order for column in variant):
-            yield FrameBuilder(variant, "array")
-            if len(variant) == 1:
-                yield FrameBuilder(variant, "vector")
-        yield FrameBuilder(variant, "frame")  # A user's own class may go by names without saying.
+    for columns in variants:
+        has_pandas_categories = any(column.order for column in columns)
+        if inputs.model.columns is None and not has_pandas_categories:
+            yield FrameBuilder(columns, "array")
+            if len(columns) == 1:
+                yield FrameBuilder(columns, "vector")
+        yield FrameBuilder(columns, "frame")  # A user's own class may go by names without saying.
 
 
-def _column(
-    inputs: Inputs, index: int, schema: Schema, values: Values, original: Any, verbatim: bool
+def _with_dates_as_text(column: FrameColumn) -> FrameColumn:
+    return replace(column, dtype="iso", zone=None) if column.dtype == "datetime" else column
+
+
+def _with_gap(column: FrameColumn, gap: str | None) -> FrameColumn:
+    return replace(column, gap=gap) if column.dtype == "object" else column
+
+
+def _as_pandas_category(column: FrameColumn) -> FrameColumn:
+    if column.order:
+        return column
+    words = sorted(cell for cell in column.cells if isinstance(cell, str))
+    return replace(column, order=words or None)
+
+
+def _frame_column(
+    inputs: Inputs,
+    index: int,
+    schema: Schema,
+    values: Values,
+    user_frame: Any,
+    keep_gap_words: bool,
 ) -> FrameColumn:
-    own, known = inputs.columns[index], inputs.categories[index]
-    name = str(own) if inputs.model.columns is None else inputs.model.columns[index]
-    if own is None:
+    """Return the likeliest form of one of the model's columns."""
+    table_name = inputs.columns[index]
+    name = str(table_name) if inputs.model.columns is None else inputs.model.columns[index]
+    if table_name is None:
         return FrameColumn(name)
-    column = schema.columns[place := schema.index(own)]
-    # An array has lost the frame's types, but for the precision of its numbers.
-    dtype = original.dtypes.iloc[index] if original is not None else None
-    order = [c for c in known if c is not None] if index in inputs.coded else None
-    if order is None and hasattr(dtype, "categories") and not inputs.is_traced:
-        order = dtype.categories.tolist()  # type: ignore[union-attr]
-    kinds = {
-        "numeric": "float" if np.any(values.numbers[:, place] % 1 > 0) else "int",
-        "date": "datetime",
-    }
+    place = schema.index(table_name)
+    column = schema.columns[place]
+    user_dtype: Any = None if user_frame is None else user_frame.dtypes.iloc[index]
+    known = inputs.categories[index]
+
+    order = None
+    if index in inputs.coded:
+        order = [category for category in known if category is not None]
+    elif hasattr(user_dtype, "categories") and not inputs.is_traced:
+        order = user_dtype.categories.tolist()
+    zone = getattr(user_dtype, "tz", None) if column.type == "date" else None
     return FrameColumn(
-        name,
-        place,
-        "float32" if str(dtype) == "float32" else kinds.get(column.type, "object"),
-        _cells(column, [*known, *(order or ())], verbatim),
-        None if None in known else math.nan,
-        order,
-        str(zone) if column.type == "date" and (zone := getattr(dtype, "tz", None)) else None,
+        name=name,
+        place=place,
+        dtype=_dtype(column, values.numbers[:, place], user_dtype),
+        cells=_cells(column, known + (order or []), keep_gap_words),
+        gap=None if None in known else math.nan,
+        order=order,
+        zone=str(zone) if zone else None,
     )
 
 
-def _cells(column: Column, known: list[Any], verbatim: bool) -> list[Any]:
+def _dtype(column: Column, numbers: Floats, user_dtype: Any) -> str:
+    if str(user_dtype) == "float32":  # Even an array keeps the precision of the user's numbers.
+        return "float32"
+    if column.type == "numeric":
+        has_fractions = np.any(numbers % 1 > 0)
+        return "float" if has_fractions else "int"
+    return "datetime" if column.type == "date" else "object"
+
+
+def _cells(column: Column, known: list[Any], keep_gap_words: bool) -> list[Any]:
+    """Return the column's categories, in the model's own spelling and type where known."""
     if not isinstance(column, CategoricalColumn):
-        if any(isinstance(cell, str) for cell in known):
+        if any(isinstance(category, str) for category in known):
             raise InputError(f"A model needs {quoted(column.name)} to be read as categories.")
         return []
     cells: list[Any] = [False, True] if column.categories == BOOLEANS else list(column.categories)
-    if not verbatim:
+    if not keep_gap_words:
         cells = [math.nan if fold_text(str(cell)) in _PANDAS_GAPS else cell for cell in cells]
-    for cell in known:
-        if cell is not None and (index := column.vocabulary.find_value(as_text(cell))) is not None:
-            cells[index] = cell
+    for category in known:
+        if category is None:
+            continue
+        index = column.vocabulary.find_value(as_text(category))
+        if index is not None:
+            cells[index] = category
     return cells
 
 
-def _sorted_words(cells: list[Any]) -> list[str] | None:
-    return sorted(cell for cell in cells if isinstance(cell, str)) or None
-
-
-def _with_blank_texts(source: ImportedModel, frames: FrameBuilder, values: Values) -> FrameBuilder:
-    """A vectoriser refuses NaN, but takes an empty text."""
+def _with_blank_texts(model: ImportedModel, frames: FrameBuilder, values: Values) -> FrameBuilder:
+    """Give a gap as "" in each column where the model needs that, as a vectoriser does."""
     for index, column in enumerate(frames.columns):
-        if column.dtype == "object" and column.order is None:
-            row = Values(values.numbers[:1].copy(), values.texts)
-            row.numbers[0, column.place] = np.nan
-            columns = (
-                *frames.columns[:index],
-                replace(column, gap=""),
-                *frames.columns[index + 1 :],
-            )
-            forms = frames, replace(frames, columns=columns)
-            works = (
-                form for form in forms if isinstance(_try(source, form.transform(row)), np.ndarray)
-            )
-            frames = next(works, frames)
+        if column.dtype != "object" or column.order is not None:
+            continue
+        row_with_gap = Values(values.numbers[:1].copy(), values.texts)
+        row_with_gap.numbers[0, column.place] = np.nan
+        if _answers_or_none(model, frames.transform(row_with_gap)) is not None:
+            continue
+        columns = list(frames.columns)
+        columns[index] = replace(column, gap="")
+        with_blank = replace(frames, columns=tuple(columns))
+        if _answers_or_none(model, with_blank.transform(row_with_gap)) is not None:
+            frames = with_blank
     return frames

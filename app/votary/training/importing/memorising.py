@@ -13,6 +13,7 @@ from votary.training.job import FitJob
 from votary.training.roster.selection import select_members
 from votary.training.roster.specs import TableShape
 
+# These quick members show how much the validation rows can teach.
 _REFERENCES = {
     "linear": {},
     "extra_trees": {"n_estimators": 25},
@@ -20,46 +21,52 @@ _REFERENCES = {
 }
 _MAX_ROWS = 1500
 _MIN_ROWS = 30
-_SUSPECT = 0.25  # A share of the references' squared error, or of their wrong answers.
-_MIN_MISTAKES = 5  # With fewer, the table is just easy.
+_SUSPECT_SHARE = 0.25  # A loss under this share of the best reference's loss is suspect.
+_MIN_MISTAKES = 5  # If a reference makes fewer mistakes, the table is just easy.
 
 
 def memorising_warnings(job: FitJob, members: Mapping[str, FittedMember]) -> Iterator[str]:
-    """A model that far outdoes what the rows can teach has most likely seen their targets."""
-    chosen = np.random.default_rng(job.seed).permutation(len(job.held_out))[:_MAX_ROWS]
-    if len(chosen) < _MIN_ROWS:
+    """Yield a warning for each member that far outdoes what the validation rows can teach."""
+    sample = np.random.default_rng(job.seed).permutation(len(job.held_out))[:_MAX_ROWS]
+    if len(sample) < _MIN_ROWS:
         return
-    rows, target = job.held_out[chosen], job.schema.target
-    targets = job.targets[rows]
-    folds = make_folds(targets, stratify=bool(target.classes), seed=job.seed)
-    fitting = Fitting(
-        replace(
-            job,
-            values=job.values[rows],
-            targets=targets,
-            # The references are to fit the rows as well as they can.
-            schema=replace(job.schema, increasing=(), decreasing=()),
-            weights=None,
-            folds=folds,
-            final_rows=np.arange(len(rows)),
-        )
-    )
-    shape = TableShape(target.task, len(rows), len(job.schema.columns), len(target.classes))
-    specs = select_members(_REFERENCES, shape, seed=job.seed, scale=True)
-    fitting.run(specs, LocalExecutor(jobs=1), lambda done, total: None)
-    truth = targets[fitting.job.held_out]
-    reference = min((_loss(one.opinions, truth) for one in fitting.fitted.values()), default=0)
-    if target.classes and reference < _MIN_MISTAKES:
+    rows = job.held_out[sample]
+    reference_loss = _reference_loss(job, rows)
+    if job.schema.target.classes and reference_loss < _MIN_MISTAKES:
         return
     for name, member in members.items():
-        if _loss(member.opinions[chosen], targets) < _SUSPECT * reference:
+        if _loss(member.opinions[sample], job.targets[rows]) < _SUSPECT_SHARE * reference_loss:
             yield (
                 f"Member {name!r} scores so well on the validation rows that it was probably "
                 "fitted on them. If so, its scores and its weight are too high: give other rows."
             )
 
 
+def _reference_loss(job: FitJob, rows: Integers) -> float:
+    """Cross-validate the references on some rows, and return the least of their losses."""
+    target = job.schema.target
+    targets = job.targets[rows]
+    reference_job = replace(
+        job,
+        values=job.values[rows],
+        targets=targets,
+        # The references are to fit the rows as well as they can, so they get no constraints.
+        schema=replace(job.schema, increasing=(), decreasing=()),
+        weights=None,
+        folds=make_folds(targets, stratify=bool(target.classes), seed=job.seed),
+        final_rows=np.arange(len(rows)),
+    )
+    shape = TableShape(target.task, len(rows), len(job.schema.columns), len(target.classes))
+    specs = select_members(_REFERENCES, shape, seed=job.seed, scale=True)
+    fitting = Fitting(reference_job)
+    fitting.run(specs, LocalExecutor(jobs=1), lambda done, total: None)
+    truth = targets[reference_job.held_out]
+    losses = [_loss(member.opinions, truth) for member in fitting.fitted.values()]
+    return min(losses, default=0)
+
+
 def _loss(opinions: Floats, truth: Floats | Integers) -> float:
+    """Return the sum of the squared errors, or the number of wrong classes."""
     if opinions.shape[1] == 1:
         return float(np.sum((opinions[:, 0] - truth) ** 2))
     return float(np.sum(opinions.argmax(axis=1) != truth))

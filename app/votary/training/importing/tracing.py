@@ -1,7 +1,7 @@
 """Following each column through a Pipeline's imputers, scalers and encoders.
 
-Each of these makes a feature from one column alone. So a feature is that column's value after some
-arithmetic, or else a table by its categories, which the encoder itself is asked to fill in.
+Each of these steps makes a feature from one column alone. So a feature is that column's value after
+some arithmetic, or else a table by category, which the encoder itself is asked to fill in.
 """
 
 import math
@@ -20,10 +20,16 @@ from sklearn.pipeline import Pipeline
 
 from votary.support.arrays import Floats, require
 
-_MAX_CATEGORIES = 5000  # Of one column. Asking a one-hot encoder takes their square in memory.
+_MAX_CATEGORIES = 5000  # In one column. Asking a one-hot encoder takes their square in memory.
+_UNBOUNDED = (-math.inf, math.inf)
+# No encoder is likely to know these two, so they show what it does with a new category.
+_NEW_WORD = "\0"
+_NEW_NUMBER = -1.2345e15
 
 
 class Step(NamedTuple):
+    """The arithmetic of one scaler on one feature."""
+
     centre: float = 0.0
     spread: float = 1.0
     factor: float = 1.0
@@ -32,32 +38,54 @@ class Step(NamedTuple):
     high: float = math.inf
 
     def apply(self, value: float) -> float:
+        """Scale a value as the scaler does."""
         scaled = (value - self.centre) / self.spread * self.factor + self.offset
         return float(np.clip(scaled, self.low, self.high))
 
     def undo(self, value: float) -> float:
+        """Return the value that is scaled to this one, leaving the clipping aside."""
         return (value - self.offset) / self.factor * self.spread + self.centre
 
 
 @dataclass(frozen=True)
 class Trace:
-    """What one feature is, so far."""
+    """How one feature is made from one column, by the steps that have been followed so far."""
 
-    column: int  # Among the model's own.
+    column: int  # The place among the model's own columns.
     gap: Any = math.nan  # What a missing cell has become.
     steps: tuple[Step, ...] = ()
-    table: dict[Any, float] | None = None  # By category, if the column has been encoded.
-    other: float = math.nan  # For a category that is not in the table.
-    categories: tuple[Any, ...] = ()  # All that the encoder knew.
+    table: dict[Any, float] | None = None  # The feature by category, once the column is encoded.
+    other: float = math.nan  # The feature of a category that is not in the table.
+    categories: tuple[Any, ...] = ()  # All the categories that the encoder knew.
 
     def mapped(self, function: Callable[[Any], Any]) -> "Trace":
-        table = self.table and {key: function(value) for key, value in self.table.items()}
+        """Apply a function to the features of a gap and of every category."""
+        table = None
+        if self.table is not None:
+            table = {category: function(feature) for category, feature in self.table.items()}
         return replace(self, gap=function(self.gap), table=table, other=function(self.other))
+
+    def scale(self, cell: float) -> float:
+        """Return the feature of a number."""
+        feature = float(cell)
+        for step in self.steps:
+            feature = step.apply(feature)
+        return feature
+
+    def unscale(self, feature: float) -> float:
+        """Return the number that gives a feature."""
+        cell = feature
+        for step in reversed(self.steps):
+            cell = step.undo(cell)
+        return cell
 
 
 def trace_features(transformer: Any, traces: Sequence[Trace]) -> list[Trace]:
-    """Raises ValueError, naming the step that cannot be followed."""
-    if transformer is None or (isinstance(transformer, str) and transformer == "passthrough"):
+    """Return the traces of a transformer's outputs, given those of its inputs.
+
+    Raises ValueError, naming the step that cannot be followed.
+    """
+    if transformer is None or _is_keyword(transformer, "passthrough"):
         return list(traces)
     follow = _FOLLOWERS.get(type(transformer))
     if follow is None:
@@ -66,134 +94,180 @@ def trace_features(transformer: Any, traces: Sequence[Trace]) -> list[Trace]:
 
 
 def columns_taken(transformer: ColumnTransformer) -> list[tuple[Any, list[int]]]:
-    """Each part that is not dropped, with the positions of its columns."""
-    names, parts = list(getattr(transformer, "feature_names_in_", ())), []
-    for _, part, chosen in transformer.transformers_:
-        if isinstance(chosen, slice) and str in (type(chosen.start), type(chosen.stop)):
-            stop = chosen.stop and names.index(chosen.stop) + 1
-            chosen = slice(chosen.start and names.index(chosen.start), stop)
-        if not isinstance(chosen, slice):
-            keys = np.atleast_1d(chosen).tolist()
-            chosen = [names.index(key) if isinstance(key, str) else key for key in keys]
-        places = np.arange(transformer.n_features_in_)[chosen].tolist()
-        if places and not (isinstance(part, str) and part == "drop"):
+    """Return each part that is not dropped, with the places of its columns."""
+    parts = []
+    for _, part, selection in transformer.transformers_:
+        places = _selected_places(transformer, selection)
+        if places and not _is_keyword(part, "drop"):
             parts.append((part, places))
     return parts
 
 
-def _pipeline(pipeline: Pipeline, traces: Sequence[Trace]) -> list[Trace]:
+def _selected_places(transformer: ColumnTransformer, selection: Any) -> list[int]:
+    """Return the places of the columns that a slice, a mask, names or numbers select."""
+    names = list(getattr(transformer, "feature_names_in_", ()))
+    if not isinstance(selection, slice):
+        keys = np.atleast_1d(selection).tolist()
+        selection = [names.index(key) if isinstance(key, str) else key for key in keys]
+    elif isinstance(selection.start, str) or isinstance(selection.stop, str):
+        start = names.index(selection.start) if selection.start else None
+        stop = names.index(selection.stop) + 1 if selection.stop else None  # The end is included.
+        selection = slice(start, stop)
+    all_places = np.arange(transformer.n_features_in_)
+    return list(all_places[selection].tolist())
+
+
+def _is_keyword(part: Any, keyword: str) -> bool:
+    return isinstance(part, str) and part == keyword
+
+
+def _follow_pipeline(pipeline: Pipeline, traces: Sequence[Trace]) -> list[Trace]:
     for _, step in pipeline.steps:
         traces = trace_features(step, traces)
     return list(traces)
 
 
-def _by_column(transformer: ColumnTransformer, traces: Sequence[Trace]) -> list[Trace]:
+def _follow_columns(transformer: ColumnTransformer, traces: Sequence[Trace]) -> list[Trace]:
     require(not transformer.transformer_weights, "its transformer_weights cannot be compiled")
-    return [
-        trace
-        for part, places in columns_taken(transformer)
-        for trace in trace_features(part, [traces[place] for place in places])
-    ]
+    outputs = []
+    for part, places in columns_taken(transformer):
+        outputs += trace_features(part, [traces[place] for place in places])
+    return outputs
 
 
-def _function(transformer: Any, traces: Sequence[Trace]) -> list[Trace]:
+def _follow_function(transformer: Any, traces: Sequence[Trace]) -> list[Trace]:
+    """Follow a FunctionTransformer with no function, which is what "passthrough" is fitted as."""
     name = getattr(transformer.func, "__name__", "a function")
     require(transformer.func is None, f"its step FunctionTransformer({name}) cannot be compiled")
     return list(traces)
 
 
-def _impute(imputer: SimpleImputer, traces: Sequence[Trace]) -> list[Trace]:
+def _follow_imputer(imputer: SimpleImputer, traces: Sequence[Trace]) -> list[Trace]:
     require(_is_gap(imputer.missing_values), "its SimpleImputer's missing_values is not NaN")
-    filled = [
-        trace.mapped(partial(_filled, filler))
-        for trace, filler in zip(traces, imputer.statistics_.tolist(), strict=True)
-        if not _is_gap(filler)  # It drops a column that it only ever saw empty.
-    ]
-    flagged = (
-        [traces[place] for place in imputer.indicator_.features_] if imputer.add_indicator else []
-    )
-    # Any number that has not been encoded is present.
-    as_tables = (t if t.table is not None else replace(t, table={}, other=0.0) for t in flagged)
-    return filled + [trace.mapped(lambda value: float(_is_gap(value))) for trace in as_tables]
+    outputs = []
+    for trace, filler in zip(traces, imputer.statistics_.tolist(), strict=True):
+        if not _is_gap(filler):  # An imputer drops a column that it only ever saw empty.
+            outputs.append(trace.mapped(partial(_filled, filler)))
+    if imputer.add_indicator:
+        outputs += [_gap_indicator(traces[place]) for place in imputer.indicator_.features_]
+    return outputs
 
 
-def _scale(scaler: Any, traces: Sequence[Trace]) -> list[Trace]:
-    count = len(traces)
+def _gap_indicator(trace: Trace) -> Trace:
+    """Return the trace of a feature that is 1 where another feature is a gap."""
+    if trace.table is None:  # Every number that has not been encoded is present.
+        trace = replace(trace, table={}, other=0.0)
+    return trace.mapped(lambda feature: float(_is_gap(feature)))
+
+
+def _follow_scaler(scaler: Any, traces: Sequence[Trace]) -> list[Trace]:
     if isinstance(scaler, preprocessing.MinMaxScaler):
-        ends = scaler.feature_range if scaler.clip else (-math.inf, math.inf)
-        steps = [
-            Step(0.0, 1.0, *pair, *ends) for pair in zip(scaler.scale_, scaler.min_, strict=True)
-        ]
+        steps = _min_max_steps(scaler)
     else:
-        centres = (
-            scaler.mean_
-            if getattr(scaler, "with_mean", False)
-            else getattr(scaler, "center_", None)
-        )
-        centres = np.zeros(count) if centres is None else centres
-        spreads = np.ones(count) if scaler.scale_ is None else scaler.scale_
-        ends = (-1.0, 1.0) if getattr(scaler, "clip", False) else (-math.inf, math.inf)
-        steps = [Step(*pair, 1.0, 0.0, *ends) for pair in zip(centres, spreads, strict=True)]
+        steps = _centring_steps(scaler, len(traces))
     return [
         replace(trace.mapped(step.apply), steps=(*trace.steps, step))
         for trace, step in zip(traces, steps, strict=True)
     ]
 
 
-def _encode(encoder: Any, traces: Sequence[Trace]) -> list[Trace]:
-    name, result, start = type(encoder).__name__, [], 0
-    for place, (trace, width) in enumerate(zip(traces, _widths(encoder), strict=True)):
-        require(
-            trace.table is None and not trace.steps, f"its {name} follows a scaler or an encoder"
-        )
-        known = [cell for cell in encoder.categories_[place].tolist() if not _is_gap(cell)]
-        require(0 < len(known) <= _MAX_CATEGORIES, f"its {name} has {len(known):,} categories")
-        # In a column of objects, None may be what the encoder knew a gap as.
-        none = [None] * any(cell is None for cell in encoder.categories_[place])
-        own, start = slice(start, start + width), start + width
-        outputs = _ask(encoder, place, known)[:, own]
-        unknown = "\0" if isinstance(known[0], str) else -1.2345e15
-        gap, other = (
-            _ask_or_guess(encoder, place, cell, own, outputs)
-            for cell in (None if none else trace.gap, unknown)
-        )
-        for index, column in enumerate(outputs.T):
-            table = {known[at]: column[at] for at in np.flatnonzero(column != other[index])}
-            result.append(Trace(trace.column, gap[index], (), table, other[index], (*known, *none)))
-    return result
-
-
-def _widths(encoder: Any) -> list[int]:
-    """How many features each column gives."""
-    if not isinstance(encoder, preprocessing.OneHotEncoder):
-        is_multiclass = getattr(encoder, "target_type_", None) == "multiclass"
-        return [len(encoder.classes_) if is_multiclass else 1] * len(encoder.categories_)
-    none = [None] * len(encoder.categories_)
-    dropped = none if encoder.drop_idx_ is None else encoder.drop_idx_
-    pooled = getattr(encoder, "infrequent_categories_", none)
+def _min_max_steps(scaler: Any) -> list[Step]:
+    low, high = scaler.feature_range if scaler.clip else _UNBOUNDED
     return [
-        len(categories) - (drop is not None) - (0 if rare is None else len(rare) - 1)
-        for categories, drop, rare in zip(encoder.categories_, dropped, pooled, strict=True)
+        Step(factor=factor, offset=offset, low=low, high=high)
+        for factor, offset in zip(scaler.scale_, scaler.min_, strict=True)
     ]
 
 
+def _centring_steps(scaler: Any, feature_count: int) -> list[Step]:
+    """Return the steps of a StandardScaler, a RobustScaler or a MaxAbsScaler."""
+    if getattr(scaler, "with_mean", False):
+        centres = scaler.mean_
+    elif getattr(scaler, "center_", None) is not None:
+        centres = scaler.center_
+    else:
+        centres = np.zeros(feature_count)
+    spreads = np.ones(feature_count) if scaler.scale_ is None else scaler.scale_
+    low, high = (-1.0, 1.0) if getattr(scaler, "clip", False) else _UNBOUNDED
+    return [
+        Step(centre=centre, spread=spread, low=low, high=high)
+        for centre, spread in zip(centres, spreads, strict=True)
+    ]
+
+
+def _follow_encoder(encoder: Any, traces: Sequence[Trace]) -> list[Trace]:
+    outputs: list[Trace] = []
+    for place, (trace, width) in enumerate(zip(traces, _widths(encoder), strict=True)):
+        features = slice(len(outputs), len(outputs) + width)
+        outputs += _encode_column(encoder, place, trace, features)
+    return outputs
+
+
+def _encode_column(encoder: Any, place: int, trace: Trace, features: slice) -> list[Trace]:
+    """Return the traces of the features that an encoder makes of its input at `place`."""
+    name = type(encoder).__name__
+    require(trace.table is None and not trace.steps, f"its {name} follows a scaler or an encoder")
+    fitted_cells = encoder.categories_[place].tolist()
+    known = [cell for cell in fitted_cells if not _is_gap(cell)]
+    require(0 < len(known) <= _MAX_CATEGORIES, f"its {name} has {len(known):,} categories")
+
+    # In a column of objects, the encoder may have known a gap as None.
+    knows_none = any(cell is None for cell in fitted_cells)
+    categories = (*known, None) if knows_none else tuple(known)
+    gap_cell = None if knows_none else trace.gap
+    new_cell = _NEW_WORD if isinstance(known[0], str) else _NEW_NUMBER
+    of_known = _ask(encoder, place, known)[:, features]
+    of_gap = _ask_or_guess(encoder, place, gap_cell, features, of_known)
+    of_new = _ask_or_guess(encoder, place, new_cell, features, of_known)
+
+    outputs = []
+    for by_category, gap, other in zip(of_known.T, of_gap, of_new, strict=True):
+        table = {known[at]: by_category[at] for at in np.flatnonzero(by_category != other)}
+        outputs.append(Trace(trace.column, gap, table=table, other=other, categories=categories))
+    return outputs
+
+
+def _widths(encoder: Any) -> list[int]:
+    """Return the number of features that an encoder makes of each of its inputs."""
+    if not isinstance(encoder, preprocessing.OneHotEncoder):
+        is_multiclass = getattr(encoder, "target_type_", None) == "multiclass"
+        width = len(encoder.classes_) if is_multiclass else 1
+        return [width] * len(encoder.categories_)
+    rare_categories = getattr(encoder, "infrequent_categories_", None)
+    widths = []
+    for place, categories in enumerate(encoder.categories_):
+        width = len(categories)
+        if encoder.drop_idx_ is not None and encoder.drop_idx_[place] is not None:
+            width -= 1
+        if rare_categories is not None and rare_categories[place] is not None:
+            width -= len(rare_categories[place]) - 1  # The rare categories share one feature.
+        widths.append(width)
+    return widths
+
+
 def _ask(encoder: Any, place: int, cells: list[Any]) -> Floats:
-    rows = np.tile(np.array([own[0] for own in encoder.categories_], object), (len(cells), 1))
+    """Return all of an encoder's features for rows that have each of these cells at `place`."""
+    any_row = np.array([categories[0] for categories in encoder.categories_], object)
+    rows = np.tile(any_row, (len(cells), 1))
     rows[:, place] = cells
-    if all(own.dtype.kind in "biuf" for own in encoder.categories_):
+    takes_only_numbers = all(categories.dtype.kind in "biuf" for categories in encoder.categories_)
+    if takes_only_numbers:
         rows = rows.astype(np.float64)
     with warnings.catch_warnings(action="ignore"):
         outputs = encoder.transform(rows)
-    return np.asarray(outputs.toarray() if sparse.issparse(outputs) else outputs, np.float64)
+    if sparse.issparse(outputs):
+        outputs = outputs.toarray()
+    return np.asarray(outputs, np.float64)
 
 
-def _ask_or_guess(encoder: Any, place: int, cell: Any, own: slice, outputs: Floats) -> Floats:
-    """Where the encoder would refuse a cell, it gets no indicator, or else the middle code."""
+def _ask_or_guess(encoder: Any, place: int, cell: Any, features: slice, of_known: Floats) -> Floats:
+    """Return a cell's features. A cell that is refused gets no indicator, or the middle code."""
     try:
-        return np.asarray(_ask(encoder, place, [cell])[0, own])
+        return np.asarray(_ask(encoder, place, [cell])[0, features])
     except (ValueError, TypeError):
-        is_one_hot = isinstance(encoder, preprocessing.OneHotEncoder)
-        return np.zeros(outputs.shape[1]) if is_one_hot else np.asarray(np.median(outputs, axis=0))
+        if isinstance(encoder, preprocessing.OneHotEncoder):
+            return np.zeros(of_known.shape[1])
+        return np.asarray(np.median(of_known, axis=0))
 
 
 def _filled(filler: Any, cell: Any) -> Any:
@@ -205,15 +279,15 @@ def _is_gap(cell: object) -> bool:
 
 
 _FOLLOWERS: dict[type, Callable[[Any, Sequence[Trace]], list[Trace]]] = {
-    Pipeline: _pipeline,
-    ColumnTransformer: _by_column,
-    preprocessing.FunctionTransformer: _function,
-    SimpleImputer: _impute,
-    preprocessing.StandardScaler: _scale,
-    preprocessing.RobustScaler: _scale,
-    preprocessing.MinMaxScaler: _scale,
-    preprocessing.MaxAbsScaler: _scale,
-    preprocessing.OneHotEncoder: _encode,
-    preprocessing.OrdinalEncoder: _encode,
-    preprocessing.TargetEncoder: _encode,
+    Pipeline: _follow_pipeline,
+    ColumnTransformer: _follow_columns,
+    preprocessing.FunctionTransformer: _follow_function,
+    SimpleImputer: _follow_imputer,
+    preprocessing.StandardScaler: _follow_scaler,
+    preprocessing.RobustScaler: _follow_scaler,
+    preprocessing.MinMaxScaler: _follow_scaler,
+    preprocessing.MaxAbsScaler: _follow_scaler,
+    preprocessing.OneHotEncoder: _follow_encoder,
+    preprocessing.OrdinalEncoder: _follow_encoder,
+    preprocessing.TargetEncoder: _follow_encoder,
 }

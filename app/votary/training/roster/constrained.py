@@ -16,18 +16,22 @@ from votary.training.roster.specs import MemberSpec, core_of
 def constrainable(
     specs: Mapping[str, MemberSpec], by_name: Collection[str]
 ) -> dict[str, MemberSpec]:
-    """Those that can. One that cannot is refused, if it was asked for by name."""
-    kept = {n: s for n, s in specs.items() if _setting(s.estimator) or _is_linear(s.estimator)}
-    if refused := [name for name in specs if name in by_name and name not in kept]:
-        kind = type(core_of(specs[refused[0]].estimator)).__name__
-        raise InputError(
-            f"Member {refused[0]!r} cannot keep to the constraints, as {kind} takes none. "
-            "Linear models, trees, forests, 'boosting' and LightGBM do."
-        )
+    """Return the members that take constraints, and refuse any other that was asked for by name."""
+    kept = {}
+    for name, spec in specs.items():
+        if _constraint_setting(spec.estimator) or _is_linear(spec.estimator):
+            kept[name] = spec
+        elif name in by_name:
+            kind = type(core_of(spec.estimator)).__name__
+            raise InputError(
+                f"Member {name!r} cannot keep to the constraints, as {kind} takes none. "
+                "Linear models, trees, forests, 'boosting' and LightGBM do."
+            )
     return kept
 
 
 def left_out_notes(noun: str, names: Collection[str]) -> Iterator[str]:
+    """Yield a note that names the members or combiners that the constraints rule out, if any."""
     if names:
         yield (
             f"Left out {counted(len(names), noun)} that cannot promise to keep to the "
@@ -36,33 +40,43 @@ def left_out_notes(noun: str, names: Collection[str]) -> Iterator[str]:
 
 
 def constrained(estimator: Estimator, directions: Integers) -> Estimator:
-    """An unfitted copy that is told its features' directions, if it has a setting for them."""
+    """Return an unfitted copy that is told its features' directions, if it has such a setting."""
     copy = clone(estimator)
-    if directions.any() and (setting := _setting(copy)):
-        core_of(copy).set_params(**{setting: directions.tolist()})
+    if directions.any():
+        setting = _constraint_setting(copy)
+        if setting:
+            core_of(copy).set_params(**{setting: directions.tolist()})
     return copy
 
 
 def fit_constrained(
-    estimator: Estimator, directions: Integers, features: Any, targets: Any, **weighting: Any
+    estimator: Estimator, directions: Integers, features: Any, targets: Any, **fit_arguments: Any
 ) -> Estimator:
-    """A linear model is refitted without each feature whose slope comes out the wrong way."""
-    fitted = constrained(estimator, directions).fit(features, targets, **weighting)
+    """Fit a copy of an estimator so that it keeps to its features' directions.
+
+    A linear model is refitted without each feature whose slope comes out the wrong way.
+    """
+    fitted = constrained(estimator, directions).fit(features, targets, **fit_arguments)
     if not (directions.any() and _is_linear(estimator)):
         return fitted
-    used = np.ones(len(directions), np.bool_)
-    while (wrong := directions * _slopes(fitted).ravel() < 0).any():
-        used &= ~wrong
-        fitted = clone(estimator).fit(features * used, targets, **weighting)
-        _slopes(fitted)[..., ~used] = 0  # A solver may leave a rounding error there.
-    return fitted
+    is_used = np.ones(len(directions), np.bool_)
+    while True:
+        is_wrong = directions * _slopes(fitted).ravel() < 0
+        if not is_wrong.any():
+            return fitted
+        is_used &= ~is_wrong
+        fitted = clone(estimator).fit(features * is_used, targets, **fit_arguments)
+        _slopes(fitted)[..., ~is_used] = 0  # A solver may leave a rounding error in such a slope.
 
 
-def _setting(estimator: Estimator) -> str | None:
+def _constraint_setting(estimator: Estimator) -> str | None:
+    """Return the name of the setting that takes the features' directions, if there is one."""
     core = core_of(estimator)
     if find_exporter(core) is lightgbm.BOOSTER:
         return "monotone_constraints"
-    return "monotonic_cst" if "monotonic_cst" in core.get_params() else None
+    if "monotonic_cst" in core.get_params():
+        return "monotonic_cst"
+    return None
 
 
 def _is_linear(estimator: Estimator) -> bool:
@@ -70,5 +84,7 @@ def _is_linear(estimator: Estimator) -> bool:
 
 
 def _slopes(fitted: Estimator) -> Any:
-    is_wrapped = isinstance(fitted, TransformedTargetRegressor)
-    return _slopes(fitted.regressor_) if is_wrapped else fitted.coef_
+    """Return a fitted linear model's own array of coefficients, from inside any wrappers."""
+    while isinstance(fitted, TransformedTargetRegressor):
+        fitted = fitted.regressor_
+    return fitted.coef_

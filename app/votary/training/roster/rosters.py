@@ -11,13 +11,15 @@ from votary.training.roster import boosters, presets
 from votary.training.roster.presets import FEW_CLASSES, NEIGHBOUR_ROWS, SMALL_TABLE_ROWS, SVM_ROWS
 from votary.training.roster.specs import MemberSpec, TableShape, calibrated
 
-GP_ROWS, GP_ROWS_FOR_MANY_CLASSES = 1000, 500  # Fitting time grows with the cube of the rows.
+# A Gaussian process takes time that grows with the cube of the rows.
+GP_ROWS = 1000
+GP_ROWS_FOR_MANY_CLASSES = 500
 LARGE_TABLE_ROWS = 20_000
 _NARROW_FEATURES = 120
 MAX_BOOSTED_CLASSES = 50  # Beyond this, too few rounds are affordable to be of use.
 
 
-def _gp(shape: TableShape) -> MemberSpec:
+def _gaussian_process(shape: TableShape) -> MemberSpec:
     rows = GP_ROWS if shape.classes == 2 else GP_ROWS_FOR_MANY_CLASSES
     return MemberSpec(GaussianProcessClassifier(RBF(1.0)), max_rows=rows)
 
@@ -26,17 +28,10 @@ def _gp(shape: TableShape) -> MemberSpec:
 CLASSIC: dict[str, Callable[[TableShape], MemberSpec]] = {
     "dt": lambda _: MemberSpec(tree.DecisionTreeClassifier(max_depth=5)),
     "svm": lambda _: MemberSpec(calibrated(svm.SVC(gamma=1.0, C=1.0)), max_rows=SVM_ROWS),
-    "gp": _gp,
+    "gp": _gaussian_process,
     "3nn": lambda _: MemberSpec(neighbors.KNeighborsClassifier(3), max_rows=NEIGHBOUR_ROWS),
     "rf": lambda _: MemberSpec(ensemble.RandomForestClassifier(25, max_depth=3)),
     "gnb": lambda _: MemberSpec(GaussianNB()),
-}
-
-BOOSTERS: dict[str, Callable[[TableShape], MemberSpec]] = {
-    "lightgbm": boosters.lightgbm,
-    "lightgbm_extra": boosters.lightgbm_extra,
-    "lightgbm_shallow": boosters.lightgbm_shallow,
-    "lightgbm_tweedie": boosters.lightgbm_tweedie,
 }
 
 MEMBERS: dict[str, Callable[[TableShape], MemberSpec]] = CLASSIC | {
@@ -53,30 +48,35 @@ MEMBERS: dict[str, Callable[[TableShape], MemberSpec]] = CLASSIC | {
     "knn": presets.knn,
     "sparse_linear": presets.sparse_linear,
     "stopped_mlp": presets.stopped_mlp,
-    **BOOSTERS,
+    "lightgbm": boosters.lightgbm,
+    "lightgbm_extra": boosters.lightgbm_extra,
+    "lightgbm_shallow": boosters.lightgbm_shallow,
+    "lightgbm_tweedie": boosters.lightgbm_tweedie,
 }
 
 
 def default_roster(shape: TableShape) -> dict[str, MemberSpec]:
-    """Members that err in different ways, in the order in which a time limit should reach them."""
-    small, modest = shape.rows <= SMALL_TABLE_ROWS, shape.rows <= LARGE_TABLE_ROWS
-    boosts = shape.classes <= MAX_BOOSTED_CLASSES
-    several = boosts and shape.classes <= FEW_CLASSES
-    varied = shape.has_text or shape.has_many_categories
-    plain = modest and not varied and shape.features <= _NARROW_FEATURES
-    wanted = {
-        "sparse_linear": varied or (modest and not small),
+    """Return members that err in different ways, in the order that a time limit should reach."""
+    is_small = shape.rows <= SMALL_TABLE_ROWS
+    is_large = shape.rows > LARGE_TABLE_ROWS
+    is_medium = not is_small and not is_large
+    can_boost = shape.classes <= MAX_BOOSTED_CLASSES
+    has_few_classes = shape.classes <= FEW_CLASSES
+    has_many_values = shape.has_text or shape.has_many_categories
+    is_plain = not is_large and not has_many_values and shape.features <= _NARROW_FEATURES
+    is_wanted = {
+        "sparse_linear": has_many_values or is_medium,
         "linear": True,
-        "lightgbm": several if small else boosts,
-        "lightgbm_tweedie": boosts and shape.skewed,
-        "lightgbm_extra": several and modest and not small,
-        "stopped_mlp": not small,
+        "lightgbm": has_few_classes if is_small else can_boost,
+        "lightgbm_tweedie": can_boost and shape.skewed,
+        "lightgbm_extra": has_few_classes and is_medium,
+        "stopped_mlp": not is_small,
         "extra_trees": True,
-        "lightgbm_shallow": several and modest and not small,
-        "boosting": boosts and (small or (several and plain)),
-        "flexible_mlp": small,
-        "forest": small and shape.task == "classification",
-        "mlp": small,
-        "svc": small or (plain and shape.classes <= 3),
+        "lightgbm_shallow": has_few_classes and is_medium,
+        "boosting": can_boost and (is_small or (has_few_classes and is_plain)),
+        "flexible_mlp": is_small,
+        "forest": is_small and shape.task == "classification",
+        "mlp": is_small,
+        "svc": is_small or (is_plain and shape.classes <= 3),
     }
-    return {name: MEMBERS[name](shape) for name in wanted if wanted[name]}
+    return {name: MEMBERS[name](shape) for name in is_wanted if is_wanted[name]}

@@ -1,4 +1,4 @@
-"""From the user's `members` option to checked specifications."""
+"""Turning the user's `members` option into checked specifications."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -24,76 +24,83 @@ from votary.training.roster.specs import (
     on_scaled_target,
 )
 
-_NAME = re.compile(r"\w[\w .+-]{0,59}")  # Member names appear in URLs.
+_MEMBER_NAME = re.compile(r"\w[\w .+-]{0,59}")  # Member names appear in URLs.
+# These settings fix the rounds, or are not followed when a member is trained a round at a time.
+_SETTINGS_WITHOUT_EARLY_STOPPING = {"n_estimators", "max_iter", "class_weight", "solver"}
 
 
 def select_members(
     members: str | Sequence[str] | Mapping[str, Any], shape: TableShape, *, seed: int, scale: bool
 ) -> dict[str, MemberSpec]:
+    """Return the checked and seeded specification of each member that the option asks for."""
+    specs = {}
     if isinstance(members, Mapping):
-        specs = {name: _own(name, choice, shape) for name, choice in members.items()}
+        for name, choice in members.items():
+            specs[name] = _custom_member(name, choice, shape)
     else:
-        specs = {}
         for name in named(members):
-            specs |= _by_name(name, shape)
+            specs |= _roster_or_member(name, shape)
     if not specs:
         raise InputError("There are no members to train. Name some, or use 'default'.")
+
+    selected = {}
     for name, spec in specs.items():
-        _check(name, spec.estimator, shape)
-    return {
-        name: replace(
-            spec,
-            estimator=_seeded(_on_safe_scale(spec.estimator, shape), seed),
-            scaling=spec.scaling if scale else "none",
-        )
-        for name, spec in specs.items()
-    }
+        _check_estimator(name, spec.estimator, shape)
+        estimator = _seeded(_on_safe_scale(spec.estimator, shape), seed)
+        scaling = spec.scaling if scale else "none"
+        selected[name] = replace(spec, estimator=estimator, scaling=scaling)
+    return selected
 
 
 def named(members: str | Sequence[str] | Mapping[str, Any]) -> list[str]:
-    """The kinds and rosters that the option names."""
+    """Return the kinds and rosters that the option names."""
     if isinstance(members, Mapping):
-        return [_kind(name, choice) for name, choice in members.items()]
-    return list(
-        filter(None, map(str.strip, members.split(",") if isinstance(members, str) else members))
-    )
-
-
-def index_class_weights(specs: Mapping[str, MemberSpec], target: Target) -> None:
-    """Users weigh classes by label, but members are fitted on the classes' indices."""
-    for name, spec in specs.items():
-        for setting, by_label in spec.estimator.get_params().items():
-            if setting.endswith("class_weight") and isinstance(by_label, Mapping):
-                try:
-                    given = {target.index(label): weight for label, weight in by_label.items()}
-                except InputError as error:
-                    raise error.prefixed(f"Member {name!r}, class_weight: ") from None
-                weights = dict.fromkeys(range(target.outputs), 1.0) | given
-                spec.estimator.set_params(**{setting: weights})
-
-
-def _kind(name: str, choice: Any) -> str:
-    if isinstance(choice, Mapping):
-        return str(choice.get("kind", name))
-    return choice if isinstance(choice, str) else ""
+        return [_kind_of(name, choice) for name, choice in members.items()]
+    names = members.split(",") if isinstance(members, str) else members
+    return [name.strip() for name in names if name.strip()]
 
 
 def check_member_name(name: str, task: Task) -> None:
-    if not (isinstance(name, str) and _NAME.fullmatch(name)):
+    """Refuse a name that does not suit a URL, or that another line of the leaderboard has."""
+    if not (isinstance(name, str) and _MEMBER_NAME.fullmatch(name)):
         raise InputError(f"{quoted(name)} cannot name a member. Use letters, digits and _ . + -.")
     if name in ("baseline", FLAG_EVERYONE, FLAG_NO_ONE, *candidates_for(task)):
         raise InputError(f"{name!r} cannot name a member: the leaderboard has such a line already.")
 
 
-def _by_name(name: str, shape: TableShape) -> dict[str, MemberSpec]:
+def index_class_weights(specs: Mapping[str, MemberSpec], target: Target) -> None:
+    """Change each `class_weight` from the user's labels to the indices that members learn."""
+    for name, spec in specs.items():
+        for setting, by_label in spec.estimator.get_params().items():
+            if not (setting.endswith("class_weight") and isinstance(by_label, Mapping)):
+                continue
+            by_index = dict.fromkeys(range(target.outputs), 1.0)
+            try:
+                for label, weight in by_label.items():
+                    by_index[target.index(label)] = weight
+            except InputError as error:
+                raise error.prefixed(f"Member {name!r}, class_weight: ") from None
+            spec.estimator.set_params(**{setting: by_index})
+
+
+def _kind_of(name: str, choice: Any) -> str:
+    """Return the kind that a custom member is based on, or "" if the user gave an estimator."""
+    if isinstance(choice, Mapping):
+        return str(choice.get("kind", name))
+    return choice if isinstance(choice, str) else ""
+
+
+def _roster_or_member(name: str, shape: TableShape) -> dict[str, MemberSpec]:
     if name == "default":
         return default_roster(shape)
-    if name == "classic" and shape.task == "regression":
+    if name != "classic":
+        return {name: _preset(name, shape)}
+    if shape.task == "regression":
         raise InputError("The 'classic' roster only classifies. For regression use 'default'.")
-    return {kind: _known(kind, shape) for kind in (CLASSIC if name == "classic" else [name])}
+    return {kind: _preset(kind, shape) for kind in CLASSIC}
 
 
-def _known(kind: object, shape: TableShape) -> MemberSpec:
+def _preset(kind: object, shape: TableShape) -> MemberSpec:
     if not isinstance(kind, str) or kind not in MEMBERS:
         raise InputError(
             f"There is no member {quoted(kind)}. Choose from {listed(MEMBERS)}, "
@@ -103,48 +110,49 @@ def _known(kind: object, shape: TableShape) -> MemberSpec:
     return replace(spec, encoding="basic") if kind in CLASSIC else spec
 
 
-def _own(name: str, choice: Any, shape: TableShape) -> MemberSpec:
-    """A member given as an estimator, a kind, or a table of its `kind` and hyperparameters."""
+def _custom_member(name: str, choice: Any, shape: TableShape) -> MemberSpec:
+    """Return a member that is given as a kind, a table of settings, or an estimator."""
     check_member_name(name, shape.task)
     if isinstance(choice, type):
         raise InputError(f"Member {name!r} is a class. Give an instance: {choice.__name__}().")
     if isinstance(choice, str):
-        return _known(choice, shape)
-    if not isinstance(choice, Mapping):
-        if type(choice) is SVC:  # The wrapper takes over from SVC's own deprecated probabilities.
-            settings = {k: v for k, v in choice.get_params().items() if k != "probability"}
-            choice = calibrated(SVC(**settings))
-        return MemberSpec(choice)
-    settings = dict(choice)
-    spec = _known(settings.pop("kind", name), shape)
-    scaling, max_rows = (
-        settings.pop("scaling", spec.scaling),
-        settings.pop("max_rows", spec.max_rows),
-    )
+        return _preset(choice, shape)
+    if isinstance(choice, Mapping):
+        return _preset_with_settings(name, dict(choice), shape)
+    if type(choice) is SVC:  # Calibration takes over from SVC's own deprecated probabilities.
+        settings = choice.get_params()
+        settings.pop("probability", None)
+        return MemberSpec(calibrated(SVC(**settings)))
+    return MemberSpec(choice)
+
+
+def _preset_with_settings(name: str, settings: dict[str, Any], shape: TableShape) -> MemberSpec:
+    """Return a preset with the user's changes. Votary's own keys are popped from `settings`."""
+    spec = _preset(settings.pop("kind", name), shape)
+    scaling = settings.pop("scaling", spec.scaling)
     if scaling not in get_args(Scaling):
         raise InputError(f"Member {name!r}: scaling must be one of {listed(get_args(Scaling))}.")
     encoding = settings.pop("encoding", spec.encoding)
     if encoding not in get_args(Encoding):
         raise InputError(f"Member {name!r}: encoding must be one of {listed(get_args(Encoding))}.")
+    max_rows = settings.pop("max_rows", spec.max_rows)
     if max_rows is not None and (type(max_rows) is not int or max_rows < 1):
         raise InputError(f"Member {name!r}: max_rows must be a positive whole number.")
+
     core = core_of(spec.estimator)
-    if unknown := settings.keys() - core.get_params():
+    unknown = settings.keys() - core.get_params()
+    if unknown:
         raise InputError(
             f"Member {name!r} ({type(core).__name__}) has no setting {quoted(min(unknown))}. "
             f"Choose from {listed(core.get_params())}."
         )
     core.set_params(**settings)
-    stops_early = spec.stops_early and not settings.keys() & {
-        "n_estimators",
-        "max_iter",
-        "class_weight",
-        "solver",
-    }
+    stops_early = spec.stops_early and _SETTINGS_WITHOUT_EARLY_STOPPING.isdisjoint(settings)
     return MemberSpec(spec.estimator, scaling, max_rows, encoding, stops_early)
 
 
-def _check(name: str, estimator: Estimator, shape: TableShape) -> None:
+def _check_estimator(name: str, estimator: Estimator, shape: TableShape) -> None:
+    """Refuse an estimator that cannot be compiled, is for another task, or has a bad setting."""
     check_supported(name, estimator)
     if is_classifier(estimator) != (shape.task == "classification"):
         kind = type(core_of(estimator)).__name__
@@ -152,23 +160,24 @@ def _check(name: str, estimator: Estimator, shape: TableShape) -> None:
     for part in (estimator, *estimator.get_params().values()):
         if isinstance(part, BaseEstimator) and hasattr(part, "_parameter_constraints"):
             try:
-                part._validate_params()  # What `fit` does first.
+                part._validate_params()  # This is the check that `fit` starts with.
             except ValueError as error:
                 raise InputError(f"Member {name!r}: {error}") from error
 
 
 def _on_safe_scale(estimator: Estimator, shape: TableShape) -> Estimator:
-    """Trees do not split a node whose variance is tiny, whatever the target's unit."""
+    """Scale a tiny target up for trees, which do not split a node whose variance is tiny."""
     is_tree = type(estimator).__module__.startswith(("sklearn.tree", "sklearn.ensemble"))
-    if not (shape.tiny_target and is_tree):
-        return estimator
-    return on_scaled_target(estimator, centred=False)
+    if shape.tiny_target and is_tree:
+        return on_scaled_target(estimator, centred=False)
+    return estimator
 
 
 def _seeded(estimator: Estimator, seed: int) -> Estimator:
-    unseeded = [
-        name
-        for name, value in estimator.get_params().items()
-        if name.endswith("random_state") and value is None
-    ]
-    return clone(estimator).set_params(**dict.fromkeys(unseeded, seed))
+    """Return a copy that has this seed wherever the user gave none."""
+    seeds = {
+        setting: seed
+        for setting, value in estimator.get_params().items()
+        if setting.endswith("random_state") and value is None
+    }
+    return clone(estimator).set_params(**seeds)

@@ -1,4 +1,4 @@
-"""A member before it is fitted."""
+"""The description of an unfitted member, and the wrappers that its estimator may have."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -17,24 +17,31 @@ from votary.training.exporters import Estimator
 
 @dataclass(frozen=True)
 class TableShape:
-    """What a roster knows about the table."""
+    """The facts about a table from which members and their settings are chosen."""
 
     task: Task
     rows: int
     features: int
     classes: int  # 0 for regression.
-    indicators: int = 0  # Among the features. Being mostly 0, they cost a booster little.
-    characters: float = 0  # Of text, in a row.
+    indicators: int = 0  # Features that flag a category. They are mostly 0, and cheap to boost.
+    characters: float = 0  # The mean length of a row's text.
     has_text: bool = False
     has_many_categories: bool = False
     skewed: bool = False  # The target is never negative, and has a long tail.
     positive: bool = False  # The target is always above 0.
-    tiny_target: bool = False  # Its spread is near what scikit-learn's trees take for rounding.
+    tiny_target: bool = False  # The target's spread is near what trees take for rounding.
     weighted: bool = False
+
+    @property
+    def trees_per_round(self) -> int:
+        """The number of trees that a booster grows in each round."""
+        return self.classes if self.classes > 2 else 1
 
 
 @dataclass(frozen=True)
 class MemberSpec:
+    """An unfitted estimator, with the features and the rows that it is to be fitted on."""
+
     estimator: Estimator
     scaling: Scaling = "standard"
     max_rows: int | None = None  # Fit on a stratified subsample of larger tables.
@@ -43,34 +50,38 @@ class MemberSpec:
 
     @property
     def takes_weights(self) -> bool:
+        """Whether the estimator can be given a weight for each row."""
         return bool(has_fit_parameter(core_of(self.estimator), "sample_weight"))
 
 
 def calibrated(machine: Estimator) -> Estimator:
-    """An SVC that gives probabilities."""
+    """Wrap an SVC so that it gives probabilities."""
     return CalibratedClassifierCV(machine, ensemble=False)
 
 
 def on_scaled_target(regressor: Estimator, *, centred: bool = True) -> Estimator:
+    """Wrap a regressor so that it learns the target at a standard deviation of 1."""
     return TransformedTargetRegressor(regressor, transformer=StandardScaler(with_mean=centred))
 
 
 def on_logged_target(regressor: Estimator) -> Estimator:
+    """Wrap a regressor so that it learns the logarithm of the target."""
     return TransformedTargetRegressor(
         regressor, func=np.log, inverse_func=np.exp, check_inverse=False
     )
 
 
 def target_transformers(estimator: Estimator) -> Iterator[Estimator]:
-    """The transformers of the target, outermost first."""
+    """Yield the transformers of an estimator's target, outermost first."""
     while isinstance(estimator, TransformedTargetRegressor):
         yield estimator.transformer or FunctionTransformer(np.log, np.exp, check_inverse=False)
         estimator = estimator.regressor
 
 
 def core_of(estimator: Estimator) -> Estimator:
-    """The estimator whose hyperparameters a user means, inside the wrappers above."""
+    """Return the estimator whose hyperparameters a user means, inside the wrappers above."""
     if isinstance(estimator, CalibratedClassifierCV):
         return estimator.estimator
-    is_wrapped = isinstance(estimator, TransformedTargetRegressor)
-    return core_of(estimator.regressor) if is_wrapped else estimator
+    if isinstance(estimator, TransformedTargetRegressor):
+        return core_of(estimator.regressor)
+    return estimator
