@@ -15,7 +15,8 @@ import pandas as pd
 import votary
 from votary import tables
 from votary.evaluation.measures import LOSSES
-from votary.training.reweighting import reweight
+from votary.evaluation.outcomes import LabelledRows, Outcomes
+from votary.training.reweighting import refit_combiners
 
 TRAINING_ROWS = 5000
 BLOCK_ROWS = 250
@@ -29,8 +30,12 @@ def loss_ratio(table: pd.DataFrame, target: str, task: str) -> tuple[float, int]
     values, outputs, promoted = tables.match(later, schema).values[kept], [], 0
     for end in range(BLOCK_ROWS, len(targets) + BLOCK_ROWS, BLOCK_ROWS):
         outputs.append(current.ensemble.outputs(values[end - BLOCK_ROWS : end]))
-        if end < len(targets) and (result := reweight(current, values[:end], targets[:end])).better:
-            current, promoted = result.model, promoted + 1
+        if end >= len(targets):
+            break
+        refit = refit_combiners(current, LabelledRows(values[:end], Outcomes(targets[:end])))
+        if refit.is_better:
+            current = refit.model
+            promoted += 1
     loss = LOSSES[task]
     unchanged = loss(first.ensemble.outputs(values), targets).value
     return loss(np.concatenate(outputs), targets).value / unchanged, promoted

@@ -6,7 +6,6 @@ import inspect
 import re
 import sys
 import tomllib
-from dataclasses import fields
 from importlib.metadata import packages_distributions
 from pathlib import Path
 
@@ -14,8 +13,7 @@ import pytest
 import yaml
 
 import votary
-from votary.tables import ReadOptions
-from votary.training.options import TrainOptions
+from votary.options import Scope, options_in
 
 ROOT = Path(__file__).parents[1]
 METHODS = inspect.getmembers(votary.Model)
@@ -55,13 +53,39 @@ def test_every_imported_package_is_declared():
 
 
 def test_train_names_and_documents_every_option():
-    options = {*TrainOptions.model_fields, *(field.name for field in fields(ReadOptions))}
-    options -= {"read", "former_positive"}
+    options = options_in(*set(Scope) - {Scope.SAVING}).keys()
     parameters = inspect.signature(votary.train).parameters
-    assert set(parameters) == options | {"table", "like", "config", "flags"}
+    assert set(parameters) == options | {"table", "flags"}
     assert re.findall(r"^ +\**(\w+): ", inspect.getdoc(votary.train), re.M) == list(parameters)
     # Any other default would override the config file.
     assert {parameters[name].default for name in options} == {None}
+
+
+def test_from_fitted_names_every_option_of_a_model_that_is_not_trained():
+    # The models settle the task, and a config file comes in with the options for reading.
+    options = options_in(Scope.MODEL, Scope.START).keys() - {"task", "config"}
+    parameters = inspect.signature(votary.from_fitted).parameters
+    assert set(parameters) == options | {"models", "validation", "reading"}
+
+
+@pytest.mark.parametrize("kind", [votary.VotaryClassifier, votary.VotaryRegressor])
+def test_an_estimator_takes_every_option(kind):
+    options = options_in(*set(Scope) - {Scope.SAVING}).keys()
+    assert kind().get_params().keys() == options | {"combiner"}
+
+
+def test_no_message_outside_the_command_names_a_flag():
+    found = []
+    for path in (ROOT / "app" / "votary").rglob("*.py"):
+        if "cli" in path.relative_to(ROOT).parts:
+            continue
+        nodes = list(ast.walk(ast.parse(path.read_bytes())))
+        docstrings = {node.value for node in nodes if isinstance(node, ast.Expr)}
+        for node in set(nodes) - docstrings:
+            if isinstance(node, ast.Constant) and isinstance(node.value, str):
+                # A style sheet's variables follow a bracket or a semicolon.
+                found += re.findall(r"(?:^|[ '`])--[a-z][a-z-]+(?![a-z:-])", node.value)
+    assert found == []
 
 
 @pytest.mark.parametrize("name", PUBLIC)

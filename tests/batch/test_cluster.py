@@ -19,11 +19,11 @@ from tests.processes import free_port, wait_until
 from tests.samples import customers
 from votary.batch import BatchPaths, ScoreOptions, score_on_cluster
 from votary.errors import VotaryError
+from votary.options.parsing import parse_train_options
 from votary.store import Store
 from votary.support import parallel
 from votary.support.parallel import open_executor
 from votary.training.data import read_training_data
-from votary.training.options import TrainOptions
 from votary.training.pipeline import fit_model
 
 distributed = pytest.importorskip("distributed")
@@ -112,7 +112,7 @@ def impatient(monkeypatch):
 def test_training_survives_a_killed_worker_and_gives_the_local_model(cluster):
     cluster.staff(2)
     rows, settings = customers(), {"members": "rf,linear,boosting", "target": "churn"}
-    options = TrainOptions.parse(settings | {"dask": cluster.address})
+    options = parse_train_options(settings | {"dask": cluster.address})
 
     def progress(done, total):
         if done == 3:

@@ -11,7 +11,7 @@ import votary
 from tests.samples import customers, houses
 from votary.errors import InputError
 from votary.evaluation.formatting import find_score
-from votary.workflows import groups
+from votary.workflows import breakdown
 
 
 @pytest.fixture(scope="module")
@@ -72,7 +72,7 @@ def test_groups_that_are_tiny_or_of_one_class_claim_no_more_than_they_show(comma
 
 
 def test_too_many_groups_are_refused(churn, rows, monkeypatch):
-    monkeypatch.setattr(groups, "MAX_GROUPS", 100)
+    monkeypatch.setattr(breakdown, "MAX_GROUPS", 100)
     with pytest.raises(InputError, match=r"'spend' has 2\d\d different values"):
         churn.evaluate(rows, by="spend")
 

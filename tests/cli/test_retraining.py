@@ -123,7 +123,8 @@ def test_shuffled_labels_do_not_win_even_where_the_level_has_moved(train, tmp_pa
 
 
 def test_a_metric_for_which_higher_is_better_decides(train, tmp_path):
-    blind = train(customers(100).drop("months", "spend"), members="linear", metric="auc")
+    scrambled = customers(100).with_columns(pl.col("months", "spend").shuffle(0))
+    blind = train(scrambled, members="linear", metric="auc")
     seeing, test = train(customers(100), members="linear", metric="auc"), customers(200, seed=3)
     blind.save("churn", tmp_path, promote_if_better=test)  # There is none to beat.
     seeing.save("churn", tmp_path, promote_if_better=test)
@@ -133,17 +134,16 @@ def test_a_metric_for_which_higher_is_better_decides(train, tmp_path):
 
 
 def test_a_version_that_is_promoted_meanwhile_must_be_beaten_too(command, store, monkeypatch):
-    judge = promotion._judge
+    decide = promotion.decide
 
-    def interrupted(*arguments):
-        verdict = judge(*arguments)
-        if verdict.promoted:
-            votary.load("churn", version=2).save()
-        return verdict
+    def interrupted(incumbent, candidate, **options):
+        if incumbent.version == 1:
+            store.publish("churn", candidate, None, lambda current: True)
+        return decide(incumbent, candidate, **options)
 
-    monkeypatch.setattr(promotion, "_judge", interrupted)
+    monkeypatch.setattr(promotion, "decide", interrupted)
     result = json.loads(command("train", "new.csv", *IF_BETTER, "--json").out)["promotion"]
-    assert (result["promoted"], result["against"], store.current("churn")) == (False, 3, 3)
+    assert (result["promoted"], result["against"], store.current("churn")) == (False, 2, 2)
 
 
 def test_an_import_must_be_better_too(command, store):
@@ -188,7 +188,7 @@ def test_every_way_to_promote_warns_of_a_lost_cost_and_review(command, store):
         warned = [line for line in result.err.splitlines() if "Unlike" in line]
         assert warned == [f"Warning: Unlike version 1, version 2 {change}." for change in lost]
     with pytest.warns(UserWarning, match="Unlike version 2, version 3") as caught:
-        votary.load("churn", version=1).save()
+        votary.load("churn", version=1).save(promote=True)
     assert [warning.filename for warning in caught] == [__file__] * 2
     assert "Unlike" not in command("train", "new.csv", *flags, "--no-promote").err
 
@@ -202,7 +202,7 @@ def test_every_way_to_promote_warns_of_a_lost_cost_and_review(command, store):
             {},
             ["does not use the column 'plan'", "needs the column 'tier' in every request"],
         ),
-        (customers(60).select("plan", pl.exclude("plan")), {}, ["in another order"]),
+        (customers(60).select("plan", pl.exclude("plan")), {}, []),
         (customers(60), {"categorical": "months"}, ["'months' as categorical, not numeric"]),
         (customers(60), {"cost": "yes=4"}, ["has the costs yes=4 (they were yes=3)"]),
         (customers(60), {"review": 0.05}, ["sends 5 % of rows to review, not 20 %"]),
@@ -235,7 +235,9 @@ def refusal(model, test, store):
 
 def test_a_version_that_was_trained_on_the_test_rows_does_not_win(train, store):
     test = customers(500, seed=2)
-    assert "But it was trained on test rows" in refusal(train(test, members="linear"), test, store)
+    assert "It was trained on at least 500 of the rows" in refusal(
+        train(test, members="linear"), test, store
+    )
 
 
 def test_a_version_that_refuses_rows_that_the_other_answers_does_not_win(train, store):
@@ -245,7 +247,7 @@ def test_a_version_that_refuses_rows_that_the_other_answers_does_not_win(train, 
     train(with_grades(customers(30), "1", "A", "B"), members="tree").save("churn")
     digits = train(with_grades(customers(400, seed=1), 1, 2, 3), members="linear")
     reason = refusal(digits, with_grades(customers(500, seed=2), "1", "A"), store)
-    assert "But it refuses 250 test rows that the other answers. Row 1, column 'grade'" in reason
+    assert "It refuses 250 test rows that the other answers. Row 1, column 'grade'" in reason
 
 
 @pytest.mark.parametrize("kind", ["rare segment", "heavy rows"])
@@ -259,7 +261,8 @@ def test_a_gain_among_few_rows_wins(train, tmp_path, kind):
         return pl.DataFrame({"x": x, "w": np.where(heavy, 100, 1), "y": y})
 
     column, options = ("fleet", {}) if kind == "rare segment" else ("w", {"weight": "w"})
-    train(table(0), "y", members="linear", ignore=column).save("y", tmp_path)
+    blind = table(0).with_columns(pl.col(column).shuffle(0))
+    train(blind, "y", members="linear", **options).save("y", tmp_path)
     train(table(0), "y", members="linear", **options).save(
         "y", tmp_path, promote_if_better=table(1)
     )

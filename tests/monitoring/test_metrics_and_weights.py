@@ -103,7 +103,5 @@ def test_reweighting_and_retraining_keep_the_constraints(command, store, train):
     later = customers(300, 3).filter((pl.col("churn") == "yes") | (pl.col("spend") > 65))
     again = votary.train(later, like="safe", members="linear", jobs=1).describe()
     assert (again["decreasing"], again["positive_class"]) == (["months"], "yes")
-    with pytest.warns(
-        UserWarning, match="lacks the constraint --decreasing on the column 'months'"
-    ):
+    with pytest.warns(UserWarning, match="lacks the decreasing constraint on the column 'months'"):
         train(customers(60), members="linear", cost="yes=2").save("safe")

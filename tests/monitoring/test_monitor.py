@@ -116,13 +116,15 @@ def test_a_new_version_is_not_scored_on_rows_that_it_may_have_learned(own_models
     with recording(own_models, database) as http:
         send(http, table := customers(100, seed=7))
     grown = table.with_columns(age=pl.int_range(100) % 7)
+    unseen = customers(30, seed=8).with_columns(age=pl.int_range(30) % 7)
     votary.train(grown, "churn", members="tree", jobs=1).save("churn", own_models)
     with recording(own_models, database) as http:
-        send(http, grown[:30], first_id=100)
+        send(http, pl.concat([grown[:20], unseen]), first_id=100)
         new, old = (http.get(f"/models/churn/monitor?version={n}").json() for n in (2, 1))
-    assert (new["labelled"], new["scored"], old["scored"]) == (130, 30, 130)
-    assert "cannot read 100 of 130 rows" in new["notes"][0]
+    assert (new["labelled"], new["scored"], old["scored"]) == (150, 30, 150)
+    assert "cannot read 100 of 150 rows" in new["notes"][0]
     assert "leave out 100 rows that version 2 may have learned from" in new["notes"][1]
+    assert "leave out 20 rows that version 2 learned from" in new["notes"][2]
 
 
 def test_text_dates_and_gaps_are_replayed(odd_models, sqlite):

@@ -99,7 +99,6 @@ def test_replaying_records_is_comparing_their_file(own_models, database, run):
         json.loads(run("compare", "churn", 1, 2, *file, "--json", "--models", own_models).out)
         for file in ([], ["rows.parquet"])
     )
-    assert "100 of the outcomes are older than version 2" in replayed["warnings"].pop()["message"]
     assert replayed["scores"] == [pytest.approx(score) for score in read["scores"]]
     for key in ("rows", "labelled", "changes", "better"):
         assert replayed[key] == read[key]

@@ -6,6 +6,7 @@ import weakref
 import pytest
 
 from tests.damage import DAMAGE, truncate
+from tests.storing import publish
 from votary.errors import InputError, NotFoundError, NotReadyError, StoreError
 from votary.service import catalog as catalog_module
 from votary.service.catalog import PINNED_VERSIONS, Catalog
@@ -20,7 +21,7 @@ def model(models):
 @pytest.fixture
 def store(tmp_path, model):
     store = Store(tmp_path / "store")
-    store.publish("m", model, {})
+    publish(store, "m", model, {})
     return store
 
 
@@ -56,7 +57,7 @@ def test_a_bad_version_is_refused_once_and_the_old_one_stays(
     catalog, store, model, loads, log, kind
 ):
     damage, reason = DAMAGE[kind]
-    store.publish("m", model, {})
+    publish(store, "m", model, {})
     damage(store.root / "m" / "2")
     assert [served_version(catalog) for _ in range(3)] == [1, 1, 1]
     assert reason in catalog.problems["m"]
@@ -80,7 +81,7 @@ def test_a_refusal_is_tried_again_in_time(catalog, store, model, monkeypatch):
     def fail(*_):
         raise StoreError("Input/output error.")
 
-    store.publish("m", model, {})
+    publish(store, "m", model, {})
     monkeypatch.setattr(catalog_module, "RETRY_SECONDS", 0)
     with monkeypatch.context() as outage:
         outage.setattr(store, "load", fail)
@@ -89,7 +90,7 @@ def test_a_refusal_is_tried_again_in_time(catalog, store, model, monkeypatch):
 
 
 def test_a_refused_models_requests_do_not_go_to_the_other(catalog, store, model):
-    store.publish("other", model, {})
+    publish(store, "other", model, {})
     truncate("members.joblib", store.root / "other" / "1")
     catalog.refresh()
     catalog.check_ready()
@@ -100,7 +101,7 @@ def test_a_refused_models_requests_do_not_go_to_the_other(catalog, store, model)
 
 
 def test_a_deleted_model_goes_but_a_vanished_store_changes_nothing(catalog, store, model):
-    store.publish("other", model, {})
+    publish(store, "other", model, {})
     catalog.refresh()
     catalog.pin("other", 1)
     shutil.rmtree(store.root / "other")
@@ -113,7 +114,7 @@ def test_a_deleted_model_goes_but_a_vanished_store_changes_nothing(catalog, stor
 def test_a_model_deleted_and_trained_again_is_not_mistaken_for_the_old(catalog, store, models):
     catalog.pin("m", 1)
     shutil.rmtree(store.root / "m")
-    store.publish("m", Store(models).load("churn"), {})
+    publish(store, "m", Store(models).load("churn"), {})
     catalog.refresh()
     assert catalog.find("m") is catalog.pin("m", 1)
     assert catalog.find("m").model.ensemble.schema.target.name == "churn"
@@ -121,7 +122,7 @@ def test_a_model_deleted_and_trained_again_is_not_mistaken_for_the_old(catalog, 
 
 def test_a_version_in_use_by_number_is_not_loaded_twice(catalog, store, model, loads):
     first = catalog.loaded("m", 1)
-    store.publish("m", model, {})
+    publish(store, "m", model, {})
     assert served_version(catalog) == 2
     assert catalog.loaded("m", 1) is first
     (store.root / "m" / "CURRENT").write_text("1")
@@ -139,7 +140,7 @@ def test_a_stray_file_is_no_version(catalog, store):
 def test_old_models_are_freed(catalog, store, model):
     ensembles = weakref.WeakSet()
     for _ in range(12):
-        assert store.publish("m", model, None) == served_version(catalog)
+        assert publish(store, "m", model, None) == served_version(catalog)
         ensembles.add(catalog.find("m").model.ensemble)
     assert len(ensembles) == 1
     for version in store.versions("m")[:-1]:

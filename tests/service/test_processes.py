@@ -11,6 +11,7 @@ import psutil
 import pytest
 
 from tests.processes import VOTARY, free_port, wait_until
+from tests.storing import publish
 from votary.store import Store
 
 pytestmark = pytest.mark.slow
@@ -49,7 +50,7 @@ def has_ended(process):
 def test_a_full_log_holds_nothing_up(models, tmp_path):
     store = Store(tmp_path)
     for _ in range(2):
-        store.publish("m", Store(models).load("houses"), None)
+        publish(store, "m", Store(models).load("houses"), None)
     with server_with_a_full_log(tmp_path) as (process, http):
         with socket.create_connection(("127.0.0.1", http.base_url.port), 120) as connection:
             connection.sendall(b"not HTTP\r\n")

@@ -1,5 +1,6 @@
 import pytest
 
+from tests.storing import publish
 from votary.store import Store
 
 
@@ -13,5 +14,5 @@ def store(tmp_path, model):
     """One model, `m`, whose versions 1, 2 and 3 became current in turn."""
     store = Store(tmp_path / "store")
     for _ in range(3):
-        store.publish("m", model, {"stand-in": list(range(100))})
+        publish(store, "m", model, {"stand-in": list(range(100))})
     return store

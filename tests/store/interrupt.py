@@ -61,9 +61,9 @@ if __name__ == "__main__":
     original, copies = map(Path, sys.argv[1:])
     model = Store(original).load("m")
     operations = {
-        "publish": lambda store: store.publish("m", model, {}),
-        "first": lambda store: store.publish("new", model, {}),
-        "promote": lambda store: store.promote("m", 1),
+        "publish": lambda store: store.publish("m", model, {}, lambda current: True),
+        "first": lambda store: store.publish("new", model, {}, lambda current: True),
+        "promote": lambda store: store.promote_over("m", 1, 2),
         "rollback": lambda store: store.rollback("m"),
         "delete": lambda store: store.delete("m", 1),
     }

@@ -14,6 +14,7 @@ import pytest
 from tests.processes import run_votary
 from tests.samples import customers
 from tests.store import interrupt
+from tests.storing import publish
 from votary.errors import InputError, StoreError
 from votary.store import Store
 
@@ -24,7 +25,7 @@ pytestmark = pytest.mark.slow
 def interrupted(tmp_path_factory, model):
     folder = tmp_path_factory.mktemp("interrupted")
     for _ in range(2):
-        Store(folder / "original").publish("m", model, None)
+        publish(Store(folder / "original"), "m", model, None)
     output = subprocess.check_output(
         [sys.executable, interrupt.__file__, folder / "original", folder], timeout=600
     )
@@ -36,7 +37,7 @@ def trail(store, name):
     versions = [store.current(name)]
     with suppress(InputError):
         while versions[0]:
-            versions.append(store.rollback(name))
+            versions.append(store.rollback(name).version)
     return versions
 
 
@@ -71,7 +72,7 @@ def test_an_interrupted_change_is_whole_or_absent(
             assert store.load(name, version).version == version
         succeeded = status in (interrupt.DONE, interrupt.UNTOUCHED)
         assert trail(store, name) in ([after] if succeeded else [before, after])
-        assert store.publish(name, model, None) == store.current(name)
+        assert publish(store, name, model, None) == store.current(name)
         assert not list(store.root.glob(".*")), "the next writer clears what was left"
 
 
@@ -81,7 +82,7 @@ def test_a_file_that_cannot_be_finished_leaves_no_trace(store, model):
     resource.setrlimit(resource.RLIMIT_FSIZE, (1000, limits[1]))
     try:
         with pytest.raises(StoreError, match=r"Cannot write to .*: File too large"):
-            store.publish("m", model, None)
+            publish(store, "m", model, None)
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert (sorted(store.root.rglob("*")), store.current("m")) == (files, 3)
@@ -89,19 +90,19 @@ def test_a_file_that_cannot_be_finished_leaves_no_trace(store, model):
 
 def test_a_writer_leaves_a_living_rival_alone(store, model):
     with store._staging() as rival:
-        store.publish("m", model, None)
+        publish(store, "m", model, None)
         assert rival.is_dir()
 
 
 def test_simultaneous_writers_get_a_version_each(tmp_path, model):
     store, start = Store(tmp_path / "absent"), Barrier(6)
 
-    def publish(writer):
+    def write(writer):
         start.wait()
-        return store.publish("m", model, {"writer": writer})
+        return publish(store, "m", model, {"writer": writer})
 
     with ThreadPoolExecutor(6) as pool:
-        assert sorted(pool.map(publish, range(6))) == [1, 2, 3, 4, 5, 6]
+        assert sorted(pool.map(write, range(6))) == [1, 2, 3, 4, 5, 6]
     assert trail(store, "m") == [6, 5, 4, 3, 2, 1]
 
 

@@ -7,21 +7,22 @@ from pathlib import Path
 import pytest
 
 from tests.damage import DAMAGE
+from tests.storing import promote, publish
 from votary.errors import InputError, NotFoundError, StoreError
 
 
 def test_a_version_can_be_stored_without_becoming_current(store, model):
-    assert store.publish("m", model, None, promote=False) == 4
-    assert store.publish("new", model, None, promote=False) == 1
+    assert publish(store, "m", model, None, promote=False) == 4
+    assert publish(store, "new", model, None, promote=False) == 1
     assert (store.current("m"), store.current("new")) == (3, None)
     with pytest.raises(NotFoundError, match="no current version"):
         store.load("new")
 
 
 def test_rollback_retraces_promotions_not_numbers(store):
-    store.promote("m", 1)
-    store.promote("m", 1)  # Changes nothing, so there is nothing more to undo.
-    assert [store.rollback("m") for _ in range(3)] == [3, 2, 1]
+    promote(store, "m", 1)
+    promote(store, "m", 1)  # Changes nothing, so there is nothing more to undo.
+    assert [store.rollback("m").version for _ in range(3)] == [3, 2, 1]
     with pytest.raises(InputError, match="no earlier"):
         store.rollback("m")
     assert store.current("m") == 1
@@ -29,8 +30,8 @@ def test_rollback_retraces_promotions_not_numbers(store):
 
 def test_a_version_that_was_rolled_back_is_not_returned_to(store, model):
     store.rollback("m")
-    assert store.publish("m", model, None) == 4
-    assert store.rollback("m") == 2
+    assert publish(store, "m", model, None) == 4
+    assert store.rollback("m").version == 2
 
 
 @pytest.mark.parametrize("kind", DAMAGE)
@@ -38,7 +39,7 @@ def test_neither_promote_nor_rollback_takes_a_bad_version(store, kind):
     damage, reason = DAMAGE[kind]
     damage(store.root / "m" / "2")
     with pytest.raises(StoreError, match=f"Version 2 of model 'm'.*{reason}"):
-        store.promote("m", 2)
+        promote(store, "m", 2)
     with pytest.raises(StoreError, match=f"Cannot roll back to version 2.*{reason}"):
         store.rollback("m")
     assert store.current("m") == 3
@@ -46,8 +47,8 @@ def test_neither_promote_nor_rollback_takes_a_bad_version(store, kind):
 
 def test_a_deleted_current_version_is_not_replaced_unasked(store, model):
     shutil.rmtree(store.root / "m" / "3")
-    assert store.publish("m", model, None, promote=False) == 4
-    assert store.rollback("m") == 2
+    assert publish(store, "m", model, None, promote=False) == 4
+    assert store.rollback("m").version == 2
 
 
 @pytest.mark.parametrize("content", [b"", b"two", b"0", b"\xff", b"9" * 5000])
@@ -56,20 +57,20 @@ def test_promote_mends_a_damaged_pointer_and_keeps_the_history(store, content):
     for use in (store.load, store.rollback):
         with pytest.raises(StoreError, match="damaged CURRENT"):
             use("m")
-    store.promote("m", 3)
-    assert (store.current("m"), store.rollback("m")) == (3, 2)
+    promote(store, "m", 3)
+    assert (store.current("m"), store.rollback("m").version) == (3, 2)
 
 
 def test_a_pointer_written_by_hand_counts_as_a_promotion(store, model):
-    store.publish("m", model, None, promote=False)
+    publish(store, "m", model, None, promote=False)
     (store.root / "m" / "CURRENT").write_text("4")
-    assert store.rollback("m") == 3
+    assert store.rollback("m").version == 3
 
 
 @pytest.mark.parametrize("name", ["", ".", "../m", "a/b", ".hidden", "x" * 81])
 def test_a_name_cannot_leave_the_store(store, model, name):
     with pytest.raises(InputError, match="cannot name a model"):
-        store.publish(name, model, None)
+        publish(store, name, model, None)
     with pytest.raises(NotFoundError, match="Choose from 'm'"):
         store.load(name)
 
@@ -101,22 +102,22 @@ def test_a_number_is_never_used_twice(store, model, by_hand, older_release):
         (home / "LOCK").unlink()
     store.rollback("m")
     shutil.rmtree(home / "3") if by_hand else store.delete("m", 3)
-    assert store.publish("m", model, None, promote=False) == 4
+    assert publish(store, "m", model, None, promote=False) == 4
     shutil.rmtree(home / "4") if by_hand else store.delete("m", 4)
-    assert store.publish("m", model, None) == 5
+    assert publish(store, "m", model, None) == 5
 
 
 def test_the_count_outlasts_a_models_only_version(store, model):
-    store.publish("new", model, None, promote=False)
+    publish(store, "new", model, None, promote=False)
     store.delete("new", 1)
     assert store.names() == ["m"]
-    assert store.publish("new", model, None) == store.current("new") == 2
+    assert publish(store, "new", model, None) == store.current("new") == 2
 
 
 def test_rollback_passes_over_a_deleted_version(store):
-    store.promote("m", 2)
+    promote(store, "m", 2)
     store.delete("m", 3)
-    assert (store.versions("m"), store.rollback("m")) == ([1, 2], 1)
+    assert (store.versions("m"), store.rollback("m").version) == ([1, 2], 1)
 
 
 def test_writers_lock_only_what_nfs_shares(store, model, monkeypatch):
@@ -128,6 +129,6 @@ def test_writers_lock_only_what_nfs_shares(store, model, monkeypatch):
         flock(file, operation)
 
     monkeypatch.setattr(fcntl, "flock", record)
-    store.publish("m", model, None)
+    publish(store, "m", model, None)
     store.rollback("m")
     assert locks == [(True, True)] * 4

@@ -162,7 +162,7 @@ def test_options_overrule_the_reader():
     "option", [{"separator": "ab"}, {"decimal": ";"}, {"encoding": "rot13"}, {"encoding": "idna"}]
 )
 def test_a_bad_option_is_named(option):
-    with pytest.raises(InputError, match=f"--{next(iter(option))}"):
+    with pytest.raises(InputError, match=f"`{next(iter(option))}="):
         ReadOptions(**option)
 
 

@@ -8,11 +8,11 @@ import pytest
 
 import votary
 from tests.samples import reviews
+from votary.options.parsing import parse_train_options
 from votary.training.data import read_training_data
 from votary.training.encoding.base import EncodingRows, check_parity
 from votary.training.encoding.folds import FoldEncoder
 from votary.training.encoding.target_means import fit_target_means
-from votary.training.options import TrainOptions
 
 
 def r2(model, table):
@@ -29,7 +29,7 @@ def towns(rows, seed, count):
 
 
 def job_of(table, target):
-    return read_training_data(table, TrainOptions.parse({"target": target})).job
+    return read_training_data(table, parse_train_options({"target": target})).job
 
 
 @pytest.mark.parametrize("member", ["linear", "sparse_linear", "lightgbm"])
@@ -140,7 +140,7 @@ def test_no_member_depends_on_the_targets_scale(member):
 
 
 @pytest.mark.parametrize("has_number", [True, False])
-def test_classic_members_pass_over_text_and_very_many_categories_unless_alone(has_number):
+def test_classic_members_read_text_unless_they_are_told_not_to(has_number):
     rows = np.arange(2200)
     table = pl.DataFrame(
         {
@@ -156,4 +156,7 @@ def test_classic_members_pass_over_text_and_very_many_categories_unless_alone(ha
         {"town": "town1", "note": "order 1 was late", "x": 0},
     ]
     prompt, late = model.predict(asked).probabilities
-    assert np.array_equal(prompt, late) == has_number
+    assert (prompt.argmax(), late.argmax()) == (0, 1)
+    if has_number:
+        blind = votary.train(table, "y", members={"dt": {"encoding": "basic"}}, jobs=1)
+        assert "No member reads 'town', 'note'" in " ".join(blind.describe()["warnings"])

@@ -15,9 +15,18 @@ def warnings(table, target, **options):
 
 def test_copies_of_training_rows_are_named_wherever_they_are_scored():
     table = houses()
-    assert "100 % of the test rows are exact copies" in warnings(table, "price", test=table)
-    assert "100 % of the validation rows" in warnings(table, "price", validation=table)
-    assert "validation rows are exact copies" in warnings(table.vstack(table), "price")
+    assert "test table: 200 of the 200 rows are copies" in warnings(table, "price", test=table)
+    assert "validation table: 200 of the 200" in warnings(table, "price", validation=table)
+    mixed = table.vstack(houses(50, seed=1))
+    model = votary.train(
+        table,
+        "price",
+        members="linear",
+        jobs=1,
+        validation=mixed,
+        test=mixed[150:].vstack(houses(40, seed=2)),
+    )
+    assert model.describe()["rows"] == {"training": 200, "validation": 50, "test": 40}
     assert warnings(table, "price", test=houses(seed=1)) == ""
 
 

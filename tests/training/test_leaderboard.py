@@ -7,6 +7,7 @@ from tests.samples import customers
 from votary.cli.leaderboard import show_leaderboard
 from votary.ensemble.combiners import Validation, candidates_for, combiners_for
 from votary.schema import Target
+from votary.training.scoring.cross_fitting import ValidationDesign
 from votary.training.scoring.leaderboard import Leaderboard
 from votary.training.scoring.verdict import verdict
 
@@ -17,10 +18,12 @@ def test_a_rule_that_is_no_candidate_may_lead_but_is_not_the_default():
     evidence = random.normal(size=(60, 3)) + targets[:, None] - 0.5
     chances = 1 / (1 + np.exp(-evidence))
     validation = Validation(np.stack([1 - chances, chances], axis=2), targets)
-    board = Leaderboard(list("abc"), validation, np.full(2, 0.5), np.arange(60) % 5, None)
+    target = Target("y", "classification", (0, 1))
+    design = ValidationDesign(np.arange(60) % 5)
+    board = Leaderboard(list("abc"), validation, design, target, np.full(2, 0.5))
     assert board.entries[0].name == "product_rule"
     assert board.best("combiner").name in candidates_for("classification")
-    why = verdict(board, Target("y", "classification", (0, 1)))[2]
+    why = verdict(board)[2]
     assert "never the default. Of those, product_rule scores lower" in why
 
 

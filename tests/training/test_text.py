@@ -44,11 +44,11 @@ def accuracy(model, table):
     return np.mean(model.predict(table).predictions == table["happy"].to_numpy())
 
 
-def test_text_is_found_and_comes_last(model):
+def test_text_is_found_and_keeps_its_place(model):
     columns = model.describe()["columns"]
     assert [(c["name"], c["type"]) for c in columns][::2] == [
-        ("days", "numeric"),
         ("review", "text"),
+        ("shop", "categorical"),
     ]
     assert accuracy(model, reviews(seed=1)) > 0.97
 
@@ -98,21 +98,20 @@ def test_odd_texts_are_scored_and_a_huge_one_is_refused(model):
         model.predict(ROW | {"review": "x" * 1_000_001})
 
 
-def test_a_row_may_lack_the_text_on_every_route(model, http):
-    expected = model.predict(ROW | {"review": None})
+def test_a_row_that_lacks_the_text_is_refused_and_null_is_a_gap(model, http):
     tensor = {"name": "x", "datatype": "BYTES", "shape": [1, 2], "data": ["5.0", SHOP]}
     csv = {"headers": {"content-type": "text/csv"}}
     for answer in (
-        http.post("/predict?strict=true", json={"instances": [ROW]}),
+        http.post("/predict", json={"instances": [ROW]}),
         http.post("/predict", json={"instances": [list(ROW.values())]}),
         http.post("/predict", content=f"days,shop\n5.0,{SHOP}\n", **csv),
-        http.post("/predict", content=f"5.0,{SHOP}\n", **csv),
+        http.post("/invocations", json={"dataframe_records": [ROW]}),
+        http.post("/v2/models/reviews/infer", json={"inputs": [tensor]}),
     ):
-        assert answer.json()["probabilities"] == expected.probabilities.tolist()
-        assert answer.json()["warnings"][-1]["column"] == "review"
-    inferred = http.post("/v2/models/reviews/infer", json={"inputs": [tensor]}).json()
-    assert inferred["outputs"][1]["data"] == expected.probabilities[0].tolist()
-    assert "'review'" in inferred["parameters"]["warnings"]
+        assert answer.status_code in (400, 422)
+    blank = ROW | {"review": None}
+    answer = http.post("/predict?strict=true", json={"instances": [blank]})
+    assert answer.json()["probabilities"] == model.predict(blank).probabilities.tolist()
 
 
 def test_the_protocols_take_text(http):

@@ -9,12 +9,12 @@ import pytest
 import votary
 from tests.samples import customers
 from votary.errors import InputError
+from votary.options.parsing import parse_train_options
 from votary.support.parallel import open_executor
 from votary.training.data import read_training_data
 from votary.training.early_stopping import fit_in_step
 from votary.training.encoding.folds import FoldEncoder
 from votary.training.fits import MemberFit
-from votary.training.options import TrainOptions
 from votary.training.roster.selection import select_members
 from votary.training.roster.specs import TableShape
 from votary.training.time_limit import plan_within
@@ -22,7 +22,7 @@ from votary.training.time_limit import plan_within
 
 @pytest.fixture(scope="module")
 def data():
-    return read_training_data(customers(20_000), TrainOptions.parse({"target": "churn"}))
+    return read_training_data(customers(20_000), parse_train_options({"target": "churn"}))
 
 
 def test_a_plan_gives_up_folds_before_rows(data):

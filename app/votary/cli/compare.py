@@ -1,11 +1,11 @@
 """`votary compare`."""
 
-from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
+from votary.cli.flags import as_flags
 from votary.cli.leaderboard import show_scores
 from votary.cli.options import (
     Database,
@@ -25,9 +25,9 @@ from votary.cli.output import (
     show_text,
     show_warning,
 )
-from votary.cli.records import open_database
 from votary.errors import InputError, quoted
 from votary.evaluation.formatting import HEADINGS, measures_in
+from votary.options import ReadOptions
 from votary.support.text import percent
 
 if TYPE_CHECKING:
@@ -60,37 +60,34 @@ def compare(
     Exits 1 if any row could not be read.
     """
     from votary.store import Store
-    from votary.tables import ReadOptions
-    from votary.workflows import compare as comparison
+    from votary.workflows.compare import compare_on_file, compare_on_records
+    from votary.workflows.pairs import Pair
 
     if file and (since or until):
         raise InputError("--since and --until choose among records, so they take no FILE.")
     if not (file or database):
         raise InputError("Give a FILE, or --database to replay the recorded rows.")
-    store, options = Store(models), ReadOptions(**read)
-    pair = store.load(name, old), store.load(name, new)
+    store = Store(models)
+    options = ReadOptions(**read)
+    pair = Pair(store.load(name, old), store.load(name, new), combiner)
     with progress_bar("Comparing") as bar:
         if file:
-            result = comparison.compare(pair, file, combiner, options, lambda done: bar(done, 1))
+            result = compare_on_file(pair, file, options, lambda done: bar(done, 1))
         else:
             from votary.monitoring.monitor import read_window
-            from votary.records import History
 
-            with closing(open_database(database)) as opened, opened.reading() as connection:
-                history = History(connection, name, **read_window(since, until))
-                result = comparison.compare_records(
-                    pair, history, combiner, lambda done: bar(done, 1)
-                )
-    combiners = [combiner or model.ensemble.default_combiner for model in pair]
+            window = read_window(since, until)
+            result = compare_on_records(pair, str(database), window, lambda done: bar(done, 1))
+
     if as_json:
-        show_json({"model": name, "versions": [old, new], "combiners": combiners} | vars(result))
+        show_json(result.to_json(as_flags))
     else:
+        before, after = result.combiners
         show_text(
-            f"From version {old} ({combiners[0]}) to version {new} ({combiners[1]}) of {name}:",
-            style="bold",
+            f"From version {old} ({before}) to version {new} ({after}) of {name}:", style="bold"
         )
         _show_changes(result)
-        _show_scores(result, pair[0].ensemble.schema.target.name)
+        _show_scores(result)
     for warning in result.warnings:
         show_warning(warning)
     show_rejected(result.rejected, result.faults)
@@ -114,12 +111,17 @@ def _show_changes(result: "Comparison") -> None:
         show_table(("From", "To", "Rows"), lines, right=[2])
 
 
-def _show_scores(result: "Comparison", target: str) -> None:
-    if result.scores is None:
-        show_text(f"The rows have no values of {quoted(target)}, so there are no scores.")
+def _show_scores(result: "Comparison") -> None:
+    contest = result.contest
+    if contest is None:
+        show_text(f"The rows have no values of {quoted(result.target)}, so there are no scores.")
         return
-    show_text(f"Scores on {result.labelled:,} rows, ± one standard error:", style="bold")
-    measures = measures_in(result.scores[0])
-    show_scores("Version", [(str(score["version"]), score) for score in result.scores], measures)
+    show_text(f"Scores on {contest.rows:,} rows, ± one standard error:", style="bold")
+    lines = [(str(score["version"]), score) for score in contest.scores]
+    show_scores("Version", lines, measures_in(contest.scores[0]))
+    heading = HEADINGS[result.judged_by]
+    if contest.doubt:
+        show_text(f"{heading}: undecided. {contest.doubt}", wrap=True)
+        return
     winner = "neither version" if result.better is None else f"version {result.better}"
-    show_text(f"{HEADINGS[result.judged_by]}: {winner} is better beyond noise.")
+    show_text(f"{heading}: {winner} is better beyond noise.")

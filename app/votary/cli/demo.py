@@ -33,7 +33,8 @@ def demo(
     if missing and serve:
         # In a process of its own, so that the server carries no scikit-learn.
         command = [sys.executable, "-m", "votary", "demo", "--no-serve", f"--models={store.root}"]
-        if status := subprocess.call(command):
+        status = subprocess.call(command)
+        if status:
             raise Exit(status)
     elif missing:
         from votary import train

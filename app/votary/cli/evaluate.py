@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Exit, Option
 
+from votary.cli.flags import as_flags
 from votary.cli.leaderboard import best_few, named, show_scores
 from votary.cli.options import (
     Combiner,
@@ -20,6 +21,7 @@ from votary.cli.options import (
 from votary.cli.output import show_json, show_rejected, show_text, show_warning
 from votary.errors import counted, listed, quoted
 from votary.evaluation.formatting import score_tables
+from votary.options import ReadOptions
 
 if TYPE_CHECKING:
     from votary.store import Score
@@ -48,13 +50,12 @@ def evaluate(
     Exits 1 if any row could not be read.
     """
     from votary.store import Store
-    from votary.tables import ReadOptions
     from votary.workflows import evaluate as evaluation
 
     model = Store(models).load(name, version).adjusted(combiner, (), threshold)
     result = evaluation.evaluate(model, expand_home(file), ReadOptions(**read), combiner, by)
     if as_json:
-        show_json(result)
+        show_json(result.to_json(as_flags))
     else:
         at = "" if threshold is None else f", with the threshold {threshold:g}"
         show_text(
@@ -76,11 +77,11 @@ def evaluate(
 
 
 def _show_groups(result: "Evaluation", by: str) -> None:
-    from votary.monitoring.scores import MIN_ROWS_FOR_VERDICT
+    from votary.evaluation.evidence import MIN_ROWS
 
     sizes = {value: group["rows"] for value, group in result.groups.items()}
     largest = sorted(sizes, key=lambda value: -sizes[value])[:_SHOWN_GROUPS]
-    small = [value for value in largest if sizes[value] < MIN_ROWS_FOR_VERDICT]
+    small = [value for value in largest if sizes[value] < MIN_ROWS]
     show_text(f"By {quoted(by)}, with {result.combiner}:", style="bold")
     lines = [
         (f"{value or '(blank)'}{'†' * (value in small)}", group)
@@ -89,7 +90,7 @@ def _show_groups(result: "Evaluation", by: str) -> None:
     ]
     _show_tables("Group", lines)
     if small:
-        show_text(f"† Under {MIN_ROWS_FOR_VERDICT} rows: too few to trust the scores, or their ±.")
+        show_text(f"† Under {MIN_ROWS} rows: too few to trust the scores, or their ±.")
     if len(largest) < len(sizes):
         show_text(f"These are the {len(largest)} largest of {len(sizes):,} groups. --json has all.")
 

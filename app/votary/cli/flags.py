@@ -1,9 +1,8 @@
 """How the command spells the options that messages advise."""
 
 from votary.errors import Notice, Remedy, VotaryError, quoted
+from votary.options import opposite_of
 
-# The flags that turn a switch off, where they are not `--no-` and the switch's name.
-_OPPOSITES = {"day_first": "--month-first"}
 # The flags that are not their option's name. A repeatable flag takes one value at a time.
 _RENAMED = {"cors_origins": "--cors-origin"}
 
@@ -28,14 +27,10 @@ def flag(option: str) -> str:
     return _RENAMED.get(option, "--" + option.replace("_", "-"))
 
 
-def opposite_flag(option: str) -> str:
-    return _OPPOSITES.get(option, flag(f"no_{option}"))
-
-
 def _with_value(option: str, value: str | bool) -> str:
     if value is True:
         return flag(option)
     if value is False:
-        return opposite_flag(option)
+        return flag(opposite_of(option))
     for_shell = value if value.isalnum() else quoted(value)
     return f"{flag(option)} {for_shell}"

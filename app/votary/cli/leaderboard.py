@@ -14,16 +14,19 @@ _OF_COSTS = ("cost", "recall", "precision")
 
 
 def show_leaderboard(description: Mapping[str, Any]) -> None:
-    """Every line and every measure."""
-    scores, default = description["leaderboard"], description["default_combiner"]
+    """Print every line and every measure."""
+    scores = description["leaderboard"]
+    default = description["default_combiner"]
     for title, measures, prefix in score_tables(scores[0], description["rows"]):
         show_text(f"{title}, ± one standard error:", style="bold")
         show_scores("Name", named(scores, default), [prefix + measure for measure in measures])
 
 
 def show_best_lines(description: Mapping[str, Any]) -> None:
-    """A few lines, and the measures that matter most."""
-    scores, default, rows = (description[k] for k in ("leaderboard", "default_combiner", "rows"))
+    """Print a few lines, and the measures that matter most."""
+    scores = description["leaderboard"]
+    default = description["default_combiner"]
+    rows = description["rows"]
     first = [*(_OF_COSTS if description["costs"] else ()), description["metric"]]
     measures = list(dict.fromkeys([*first, *measures_in(scores[0])]))[:_MEASURES]
     title = f"{rows['validation']:,} validation rows"
@@ -35,7 +38,7 @@ def show_best_lines(description: Mapping[str, Any]) -> None:
 
 
 def best_few(scores: Sequence["Score"], combiner: str) -> list["Score"]:
-    """The combiner in use, and the best other combiner, member and baseline, in their order."""
+    """List the combiner in use, and the best other combiner, member and baseline, in order."""
     firsts: dict[str, Score] = {}
     for score in scores:
         in_use = (score["kind"], score["name"]) == ("combiner", combiner)
@@ -44,6 +47,8 @@ def best_few(scores: Sequence["Score"], combiner: str) -> list["Score"]:
 
 
 def named(scores: Sequence["Score"], combiner: str) -> list[tuple[str, "Score"]]:
+    """Pair each line with its name, which marks a member and the combiner in use."""
+
     def name(score: "Score") -> str:
         if score["kind"] == "member":
             return f"{score['name']} (member)"
@@ -55,10 +60,11 @@ def named(scores: Sequence["Score"], combiner: str) -> list[tuple[str, "Score"]]
 def show_scores(
     heading: str, lines: Sequence[tuple[str, "Score"]], keys: Sequence[str], *, tight: bool = False
 ) -> None:
-    """`keys` are measures, each perhaps after "test_". A group has its "rows" shown too."""
+    """Print a table of scores. `keys` are measures, each perhaps after "test_"."""
     counts = ["rows"] if "rows" in lines[0][1] else []
     mixed = len({key.startswith("test_") for key in keys}) > 1
-    headings, columns = [heading, *map(str.capitalize, counts)], []
+    headings = [heading, *map(str.capitalize, counts)]
+    columns = []
     for key in keys:
         measure = key.removeprefix("test_")
         columns.append((measure, key.removesuffix(measure)))
@@ -77,6 +83,7 @@ def show_scores(
 
 
 def _cell(score: "Score", measure: str, prefix: str) -> str:
-    if score[error := f"{prefix}{measure}_se"] is None:  # As for a group of one row.
+    error = f"{prefix}{measure}_se"
+    if score[error] is None:  # As for a group of one row.
         return format_score(score | {error: 0}, measure, prefix).partition(" ±")[0]
     return format_score(score, measure, prefix)

@@ -95,13 +95,11 @@ def _show_scores(report: "Report") -> None:
 
 def _show_verdict(report: "Report") -> None:
     """Say whether the default combiner does worse than it did in validation."""
-    from votary.monitoring.scores import MIN_ROWS_FOR_VERDICT
-
     subject = f"The default combiner, {report.combiner},"
     if report.worse:
         show_text(f"{subject} scores worse than in validation, beyond noise.", style="yellow")
-    elif report.scored < MIN_ROWS_FOR_VERDICT:
-        show_text(f"{subject} is not judged on fewer than {MIN_ROWS_FOR_VERDICT} rows.")
+    elif report.too_few:
+        show_text(f"{subject} is not judged: {report.too_few}.")
     else:
         show_text(f"{subject} scores no worse than in validation, beyond noise.")
 

@@ -1,22 +1,52 @@
-"""Options that several commands share."""
+"""Arguments and options that several commands share."""
 
 import functools
 import inspect
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, TypeAlias
 
 from typer import Argument, Option
 
+from votary.cli.flags import flag
+from votary.options import OPTIONS, Form, Scope, opposite_of, options_in
+
+# The options of a group that the user gave, by parameter name.
+GivenOptions: TypeAlias = dict[str, Any]
+_Command: TypeAlias = Callable[..., None]
+
+_TYPES: dict[Form, Any] = {
+    Form.TEXT: str,
+    Form.TEXTS: list[str],
+    Form.INTEGER: int,
+    Form.NUMBER: float,
+    Form.SWITCH: bool,
+    Form.FLAG: bool,
+    Form.PATH: Path,
+    Form.PATHS: list[Path],
+}
+
+
+def _typer_option(name: str) -> Any:
+    """Make the flag of an entry in the table of training options."""
+    entry = OPTIONS[name]
+    flags = flag(name)
+    if entry.form is Form.SWITCH:
+        flags += "/" + flag(opposite_of(name))
+    help = entry.help
+    if entry.form in (Form.TEXTS, Form.PATHS):
+        help += " Repeatable."
+    return Option(flags, metavar=entry.metavar, help=help, min=entry.limits.get("ge"))
+
+
 File: TypeAlias = Annotated[
     Path, Argument(metavar="FILE", help="CSV, TSV, Parquet, xlsx, JSON or JSON Lines.")
 ]
-Models: TypeAlias = Annotated[
-    Path | None,
-    Option(metavar="DIR", help="The store of models.  [default: $VOTARY_MODELS, or ./models]"),
-]
 Name: TypeAlias = Annotated[str, Argument(metavar="NAME", help="The model.")]
+Models: TypeAlias = Annotated[Path | None, _typer_option("models")]
+Jobs: TypeAlias = Annotated[int | None, _typer_option("jobs")]
+Dask: TypeAlias = Annotated[str | None, _typer_option("dask")]
 Version: TypeAlias = Annotated[int | None, Option(help="[default: the current one]")]
 Threshold: TypeAlias = Annotated[
     float | None,
@@ -26,7 +56,6 @@ Combiner: TypeAlias = Annotated[
     str | None, Option(metavar="NAME", help="[default: the model's own]")
 ]
 Json: TypeAlias = Annotated[bool, Option("--json", help="Print one JSON document.")]
-Jobs: TypeAlias = Annotated[int | None, Option(min=1, help="Cores to use.  [default: all]")]
 Database: TypeAlias = Annotated[
     str | None,
     Option(
@@ -39,18 +68,13 @@ Since: TypeAlias = Annotated[
     str | None, Option(metavar="DATE", help="From this date or time (UTC), or age such as 7d.")
 ]
 Until: TypeAlias = Annotated[str | None, Option(metavar="DATE", help="Up to, not including, this.")]
-Dask: TypeAlias = Annotated[
-    str | None,
-    Option(metavar="ADDRESS", help="Spread the work over this Dask scheduler's workers."),
-]
-
-# The options of a group that the user gave, by parameter name.
-GivenOptions: TypeAlias = dict[str, Any]
-_Command: TypeAlias = Callable[..., None]
 
 
 def option_group(name: str, /, **options: Any) -> Callable[[_Command], _Command]:
-    """A decorator that adds options to a command, and passes in those given as one argument."""
+    """Make a decorator that adds options to a command.
+
+    The command gets those that the user gave as one dict, in its parameter `name`.
+    """
 
     def decorate(command: _Command) -> _Command:
         @functools.wraps(command)
@@ -59,17 +83,26 @@ def option_group(name: str, /, **options: Any) -> Callable[[_Command], _Command]
             given = {option: value for option, value in values.items() if value is not None}
             command(**arguments, **{name: given})
 
-        own = inspect.signature(command).parameters
-        added = [
+        declared = inspect.signature(command).parameters.values()
+        parameters = [parameter for parameter in declared if parameter.name != name]
+        parameters += [
             inspect.Parameter(option, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=hint)
             for option, hint in options.items()
         ]
-        parameters = [*(parameter for key, parameter in own.items() if key != name), *added]
         vars(run)["__signature__"] = inspect.Signature(parameters)
         run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
         return run
 
     return decorate
+
+
+def with_options(name: str, entries: Mapping[str, Any]) -> Callable[[_Command], _Command]:
+    """Make an `option_group` of some entries of the table of training options."""
+    hints = {
+        option: Annotated[_TYPES[entry.form] | None, _typer_option(option)]
+        for option, entry in entries.items()
+    }
+    return option_group(name, **hints)
 
 
 def expand_home(path: str | Path) -> Path:
@@ -88,33 +121,14 @@ def _seconds(text: str) -> Any:
     return Annotated[float | None, Option(metavar="SECONDS", help=text)]
 
 
-# Both groups hold fields of `votary.tables.ReadOptions`.
-_FILE_OPTIONS: dict[str, Any] = {
-    "separator": text_option("CHAR", "One character, or 'tab'."),
-    "encoding": text_option("NAME", "Such as utf-8 or cp1250."),
-    "header": Annotated[
-        bool | None, Option("--header/--no-header", help="Whether a row names the columns.")
-    ],
-    "decimal": text_option("CHAR", "The decimal mark: '.' or ','."),
-    "day_first": Annotated[
-        bool | None, Option("--day-first/--month-first", help="How to read 01/02/2024.")
-    ],
-    "sheet": text_option("NAME", "The sheet of a workbook."),
-}
+_READ_OPTIONS = options_in(Scope.COLUMNS, Scope.FILE)
 
-# For a file that a model reads, whose schema decides the columns' types.
-with_file_options = option_group("read", **_FILE_OPTIONS)
-_COLUMN_OPTIONS = {
-    "ignore": list_option("COL", "Leave a column out."),
-    "categorical": list_option("COL", "Read a column as categories."),
-    "numeric": list_option("COL", "Read a column as numbers."),
-}
-with_tree_options = option_group("read", **_COLUMN_OPTIONS, **_FILE_OPTIONS)
-with_read_options = option_group(
-    "read",
-    **_COLUMN_OPTIONS,
-    text=list_option("COL", "Read a column as free text."),
-    **_FILE_OPTIONS,
+with_read_options = with_options("read", _READ_OPTIONS)
+# For a file that a model reads, where the model's schema decides the columns' types.
+with_file_options = with_options("read", options_in(Scope.FILE))
+# A tree cannot split free text.
+with_tree_options = with_options(
+    "read", {name: entry for name, entry in _READ_OPTIONS.items() if name != "text"}
 )
 
 # Fields of `votary.service.settings.Settings`, which also reads them from VOTARY_* variables.

@@ -1,11 +1,11 @@
 """`votary reweight`."""
 
-from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Exit
 
+from votary.cli.flags import as_flags
 from votary.cli.options import (
     Database,
     GivenOptions,
@@ -17,10 +17,7 @@ from votary.cli.options import (
 )
 from votary.cli.output import show_json, show_rejected, show_text, show_warning
 from votary.errors import InputError
-
-if TYPE_CHECKING:
-    from votary.store import StoredModel
-    from votary.tables import Table
+from votary.options import ReadOptions
 
 
 @with_file_options
@@ -40,44 +37,30 @@ def reweight(
 
     It becomes current only if it is better beyond noise. Otherwise this exits 1.
     """
-    from votary.batch.scoring import read_tables
-    from votary.python.model import Model
     from votary.store import Store
-    from votary.tables import ReadOptions
-    from votary.training import reweighting
-    from votary.workflows.labelled import last_labelled
+    from votary.workflows.reweight import reweight_on_file, reweight_on_records
 
     store = Store(models)
-    old = store.load(name)
-    store.check_writable()
     if file:
-        tables = read_tables(expand_home(file), ReadOptions(**read), old.ensemble.schema)
+        result = reweight_on_file(store, name, expand_home(file), ReadOptions(**read))
     elif database:
-        tables = _recorded(database, old, reweighting.MAX_ROWS)
+        result = reweight_on_records(store, name, database)
     else:
         raise InputError("Give a FILE, or --database to use the recorded outcomes.")
-    rows = last_labelled(tables, old.ensemble.schema, reweighting.MAX_ROWS)
-    for warning in rows.warnings:
+
+    for warning in result.rows.warnings:
         show_warning(warning)
-    show_rejected(rows.rejected, rows.faults)
-    result = reweighting.reweight(old, rows.values, rows.outcomes.targets, rows.outcomes.weights)
-    new = Model(result.model, store.folder(name, old.version), store)
-    version = new.save(name, store.root, promote=False)
-    # It has the old one's members, so it must not replace a version that was promoted meanwhile.
-    promoted = result.better and store.promote_over(name, version, old.version)
+    show_rejected(result.rows.rejected, result.rows.faults)
     if as_json:
-        figures = {key: value for key, value in vars(result).items() if key != "model"}
-        show_json({"model": name, "version": version} | figures)
-    state = "It is now current" if promoted else f"Version {store.current(name)} stays current"
-    for line in *result.model.record["verdict"], f"Saved {name} version {version}. {state}.":
+        show_json(result.to_json(as_flags))
+    saved = result.saved
+    assert saved.promotion is not None
+    state = "It is now current"
+    if saved.is_held_back:
+        state = f"Version {saved.promotion.decision.against} stays current"
+    origin = f"This has the members of version {saved.model.record['reweighted_from']}."
+    outcome = f"Saved {name} version {saved.model.version}. {state}."
+    for line in (origin, saved.promotion.reason(as_flags), outcome):
         show_text(line, stderr=as_json, wrap=True)
-    if not promoted:
+    if saved.is_held_back:
         raise Exit(1)
-
-
-def _recorded(database: str, model: "StoredModel", most: int) -> Iterator["Table"]:
-    from votary.monitoring.replay import as_table
-    from votary.records import labelled_rows
-
-    if records := labelled_rows(database, model.name, most):
-        yield as_table([(one["row"], one["target"]) for one in records], model.ensemble.schema)

@@ -11,16 +11,18 @@ _ON_SCORES = 3  # A verdict's first sentences: on the baseline, the best member 
 
 
 def verdict_sentences(description: Mapping[str, Any], *, full: bool) -> list[str]:
-    """A headline, then the stored verdict, with what it says of costs and review first."""
+    """List a headline, then the stored verdict, with what it says of costs and review first."""
     verdict = description["verdict"]
-    scores, decisions = verdict[:_ON_SCORES], verdict[_ON_SCORES:]
+    scores = verdict[:_ON_SCORES]
+    decisions = verdict[_ON_SCORES:]
     if not full:  # The table below it shows the default combiner and the best member too.
         scores = scores[: 1 if decisions else 2]
     return [f"On rows new to it, {_headline(description)}.", *decisions, *scores]
 
 
 def _headline(description: Mapping[str, Any]) -> str:
-    scores, target = description["leaderboard"], quoted(description["target"])
+    scores = description["leaderboard"]
+    target = quoted(description["target"])
     own = find_score(scores, "combiner", description["default_combiner"])
     baseline = find_score(scores, "baseline", "baseline")
     assert own is not None
@@ -31,9 +33,8 @@ def _headline(description: Mapping[str, Any]) -> str:
             f"every row misses by {figure(baseline['mae'], 3)}"
         )
     costs = description["costs"] or [1]
-    dear = [
-        one for one, cost in zip(description["classes"], costs, strict=False) if cost > min(costs)
-    ]
+    classes_and_costs = zip(description["classes"], costs, strict=False)
+    dear = [label for label, cost in classes_and_costs if cost > min(costs)]
     if dear and own["recall"] is not None:
         which = f"{'the classes' if len(dear) > 1 else 'class'} {listed(dear, most=3)}"
         caught = f"the model catches {percent(own['recall'])} of {which}"

@@ -10,8 +10,8 @@ from votary.errors import VotaryError
 from votary.evaluation.formatting import HEADINGS, find_score, format_score
 
 if TYPE_CHECKING:
-    from votary.inspection.changes import ChangeWatch
     from votary.store import Store
+    from votary.workflows.promote import Promotion
 
 _Number: TypeAlias = Annotated[
     int, Argument(metavar="VERSION", help="As `votary models` lists it.")
@@ -39,23 +39,18 @@ def models(
 
 def promote(name: Name, version: _Number, as_json: Json = False, models: Models = None) -> None:
     """Check a version, and make it the one that servers use."""
-    from votary.inspection.changes import ChangeWatch
     from votary.store import Store
+    from votary.workflows.promote import promote_version
 
-    store = Store(models)
-    watch = ChangeWatch(store, name)
-    store.promote(name, version)
-    _show_current(name, version, watch, as_json)
+    _show_current(promote_version(Store(models), name, version), as_json)
 
 
 def rollback(name: Name, as_json: Json = False, models: Models = None) -> None:
     """Return to the version that was current before. Repeat it to go further back."""
-    from votary.inspection.changes import ChangeWatch
     from votary.store import Store
+    from votary.workflows.promote import roll_back
 
-    store = Store(models)
-    watch = ChangeWatch(store, name)
-    _show_current(name, store.rollback(name), watch, as_json)
+    _show_current(roll_back(Store(models), name), as_json)
 
 
 def delete(name: Name, version: _Number, as_json: Json = False, models: Models = None) -> None:
@@ -69,20 +64,23 @@ def delete(name: Name, version: _Number, as_json: Json = False, models: Models =
         show_text(f"Deleted version {version} of {name}.")
 
 
-def _show_current(name: str, version: int, watch: "ChangeWatch", as_json: bool) -> None:
-    for warning in watch.warnings(version):
+def _show_current(promotion: "Promotion", as_json: bool) -> None:
+    for warning in promotion.warnings:
         show_warning(warning)
     if as_json:
-        show_json({"name": name, "version": version})
+        show_json({"name": promotion.name, "version": promotion.version})
     else:
-        show_text(f"Version {version} of {name} is now current.")
+        show_text(f"Version {promotion.version} of {promotion.name} is now current.")
 
 
 def _describe_model(store: "Store", name: str) -> dict[str, Any]:
     model: dict[str, Any] = {"name": name, "version": None, "versions": [], "problem": None}
     try:
-        model["versions"] = [_describe_version(store, name, one) for one in store.versions(name)]
-        if (current := store.current(name)) is not None:
+        model["versions"] = [
+            _describe_version(store, name, number) for number in store.versions(name)
+        ]
+        current = store.current(name)
+        if current is not None:
             model["version"] = current
             store.folder(name, current)  # It may have been deleted.
     except VotaryError as error:
@@ -127,7 +125,8 @@ def _line(model: dict[str, Any], version: dict[str, Any]) -> list[str]:
     line = [model["name"], str(version["version"]), state]
     if not version["problem"]:
         line += [version["created"][:16].replace("T", " "), f"{version['rows']:,}"]
-    if score := version["score"]:
+    score = version["score"]
+    if score:
         measure = version["metric"]
         line += [score["name"], f"{HEADINGS[measure]} {format_score(score, measure)}"]
     return line

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from copy import copy
+from dataclasses import replace
 from numbers import Real
 from typing import Any
 
@@ -25,7 +26,7 @@ from votary.ensemble.decisions import (
     Threshold,
     ValueDecision,
 )
-from votary.ensemble.graph import CHUNK_ROWS, Graph, MemberGroup, MemberPipeline
+from votary.ensemble.graph import CHUNK_ROWS, ColumnOrder, Graph, MemberGroup, MemberPipeline
 from votary.ensemble.prediction import Opinion, Prediction, label_array
 from votary.errors import InputError, listed, quoted
 from votary.schema import Schema, Values
@@ -43,6 +44,7 @@ class Ensemble:
     """The members and combiners of one version. It is immutable, and safe to call from threads.
 
     `parameters`, `rules` and `residuals` are by combiner. The first two are fitted if not given.
+    `order` is needed if the members were fitted on the schema's columns in another order.
     """
 
     def __init__(
@@ -56,6 +58,7 @@ class Ensemble:
         parameters: Mapping[str, Parameters] | None = None,
         rules: Mapping[str, DecisionRule] | None = None,
         residuals: Mapping[str, Residuals] | None = None,
+        order: ColumnOrder | None = None,
     ) -> None:
         self.schema = schema
         self.pipelines = dict(pipelines)
@@ -64,12 +67,36 @@ class Ensemble:
         self.combiners = CombinerSet(validation, policy, rules or {}, parameters)
         self.policy = policy
         self.residuals = dict(residuals or {})
+        self.order = order
         self.labels = label_array(schema.target.classes)
 
         floor = None if validation.floor is None else Floor(validation.floor)
-        self._members = MemberGroup(tuple(pipelines.values()), schema.target.outputs, floor)
+        self._members = MemberGroup(tuple(pipelines.values()), schema.target.outputs, floor, order)
         self._threshold: Threshold | None = None
         self._start_caches()
+
+    @property
+    def fitted_schema(self) -> Schema:
+        """The schema with its columns in the order by which the members' pipelines know them."""
+        if self.order is None:
+            return self.schema
+        return self.schema.reordered(self.order.places)
+
+    def features(self, values: Values, member: str) -> Any:
+        """Return the features that one member sees, as its estimator takes them."""
+        if self.order is not None:
+            values = self.order(values)
+        return self.pipelines[member].preprocessor.transform(values)
+
+    def with_schema(self, schema: Schema) -> "Ensemble":
+        """Return the ensemble for a schema that has the same columns, in any order."""
+        names = [column.name for column in schema.columns]
+        places = [names.index(column.name) for column in self.fitted_schema.columns]
+        variant = self._new_variant()
+        variant.schema = schema
+        variant.order = None if places == sorted(places) else ColumnOrder(np.array(places))
+        variant._members = replace(self._members, order=variant.order)
+        return variant
 
     def graph(self, combiner: str | None = None) -> Graph:
         """Return the steps that score a row under a combiner, or under the default one."""

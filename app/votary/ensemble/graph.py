@@ -21,13 +21,25 @@ from votary.ensemble.members import Member
 from votary.ensemble.preprocessing import Preprocessor
 from votary.ensemble.sparse import SparsePreprocessor
 from votary.schema import Values
-from votary.support.arrays import Floats
+from votary.support.arrays import Floats, Integers
 
 # Chunks bound the memory of a call, and keep features and similarities in cache.
 CHUNK_ROWS = 512
 
 AnyPreprocessor: TypeAlias = Preprocessor | SparsePreprocessor | ColumnMap | FrameBuilder
-Step: TypeAlias = Encoder | AnyPreprocessor | Member | Pooling | Adjustment | Decision
+
+
+@dataclass(frozen=True, eq=False)
+class ColumnOrder:
+    """The step that puts the schema's columns in the order that the members were fitted on."""
+
+    places: Integers  # For each of the members' columns, its place in the schema.
+
+    def __call__(self, values: Values) -> Values:
+        return Values(values.numbers.take(self.places, axis=1), values.texts)
+
+
+Step: TypeAlias = ColumnOrder | Encoder | AnyPreprocessor | Member | Pooling | Adjustment | Decision
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,6 +75,7 @@ class MemberGroup:
     pipelines: tuple[MemberPipeline, ...]
     outputs: int
     floor: Floor | None  # Under each member's values.
+    order: ColumnOrder | None = None
 
     def subset(self, indices: Sequence[int]) -> "MemberGroup":
         """Return the group of only these members."""
@@ -73,6 +86,8 @@ class MemberGroup:
         rows = len(values.numbers)
         if rows > CHUNK_ROWS:
             return _in_chunks(self.opinions, values)
+        if self.order is not None:
+            values = self.order(values)
         cache: Cache = {}
         if len(self.pipelines) == 1:  # There is nothing to share, or to gather.
             pipeline = self.pipelines[0]
@@ -108,6 +123,8 @@ class Graph:
     def steps(self) -> list[Step]:
         """Return each step after the steps that feed it. A shared step is listed once."""
         steps: list[Step] = []
+        if self.members.order is not None:
+            steps.append(self.members.order)
         for pipeline in self.members.pipelines:
             steps += [*pipeline.encoders, pipeline.preprocessor, pipeline.member]
         if self.members.floor is not None:

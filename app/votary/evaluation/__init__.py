@@ -1,1 +1,1 @@
-"""Measures of how good predictions are, and how they are written for people."""
+"""Scores of predictions, their standard errors, and what counts as a difference beyond noise."""

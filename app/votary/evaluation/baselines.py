@@ -7,11 +7,11 @@ from numpy.typing import NDArray
 
 from votary.evaluation.formatting import FLAG_EVERYONE, FLAG_NO_ONE
 from votary.schema import Target
-from votary.support.arrays import Booleans, Floats
+from votary.support.arrays import Floats
 
 
 def baseline_for(target: Target, targets: NDArray[Any], weights: Floats | None = None) -> Floats:
-    """The classes' shares, or the mean; for MAE, the median."""
+    """Return the best outputs for every row alike: the classes' shares, the mean or the median."""
     if target.metric == "mae":
         return np.quantile(targets, [0.5], weights=weights, method="inverted_cdf")
     if target.task == "regression":
@@ -20,16 +20,26 @@ def baseline_for(target: Target, targets: NDArray[Any], weights: Floats | None =
     return np.asarray(totals / totals.sum())
 
 
-def flagged_classes(costs: Floats, shares: Floats) -> Booleans:
-    """The classes to look out for: those above the lowest cost, or else the rarest."""
-    dearer = costs > costs.min()
-    return np.asarray(dearer if dearer.any() else np.arange(len(costs)) == shares.argmin())
+def flagged_classes(target: Target, costs: Floats | None, shares: Floats) -> tuple[int, ...]:
+    """Return the classes to look out for.
+
+    They are those above the lowest cost, or else the positive class. Among more than two classes
+    of equal costs, it is the rarest.
+    """
+    if costs is not None and costs.max() > costs.min():
+        return tuple(np.flatnonzero(costs > costs.min()).tolist())
+    if target.positive is not None:
+        return (target.positive,)
+    if costs is not None:
+        return (int(shares.argmin()),)
+    return ()
 
 
-def constant_choices(costs: Floats, shares: Floats) -> dict[str, int]:
-    """The cheapest one class to give every row, among those flagged and among the rest."""
-    flagged = flagged_classes(costs, shares)
+def constant_choices(costs: Floats, shares: Floats, flagged: tuple[int, ...]) -> dict[str, int]:
+    """Return the cheapest one class to give every row, among the flagged and among the rest."""
+    is_flagged = np.isin(np.arange(len(costs)), flagged)
+    savings = costs * shares
     return {
-        FLAG_EVERYONE: int(np.where(flagged, costs * shares, -1).argmax()),
-        FLAG_NO_ONE: int(np.where(flagged, -1, costs * shares).argmax()),
+        FLAG_EVERYONE: int(np.where(is_flagged, savings, -1).argmax()),
+        FLAG_NO_ONE: int(np.where(is_flagged, -1, savings).argmax()),
     }

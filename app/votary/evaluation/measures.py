@@ -21,6 +21,8 @@ from votary.support.arrays import Booleans, Floats, Integers
 
 @dataclass(frozen=True)
 class Estimate:
+    """A measure's value, and each row's influence on it."""
+
     value: float
     influences: Floats
 
@@ -28,13 +30,13 @@ class Estimate:
         return Estimate(self.value - other.value, self.influences - other.influences)
 
     def standard_error(self, groups: Integers | None = None) -> float:
-        """Rows of one group are not independent, so they count as one."""
+        """Return the standard error, for which the rows of one group count as one."""
         shares = self.influences if groups is None else np.bincount(groups, self.influences)
         return float(np.sqrt(np.sum(shares**2)))
 
 
 class Measure(Protocol):
-    """None if these rows do not allow it: an AUC, for one, needs two classes."""
+    """A function that scores outputs, or returns None if the rows do not allow the measure."""
 
     def __call__(
         self, outputs: Floats, targets: Any, weights: Floats | None = None, /
@@ -42,6 +44,7 @@ class Measure(Protocol):
 
 
 def mean_of(values: NDArray[Any], weights: Floats | None = None) -> Estimate:
+    """Estimate the weighted mean of a value of each row."""
     mean = float(np.average(values, weights=weights))
     if weights is None:
         return Estimate(mean, (values - mean) / len(values))
@@ -51,14 +54,19 @@ def mean_of(values: NDArray[Any], weights: Floats | None = None) -> Estimate:
 def mean_among(
     values: NDArray[Any], chosen: Booleans, weights: Floats | None = None
 ) -> Estimate | None:
-    return mean_of(values, chosen * _or_equal(weights, chosen)) if chosen.any() else None
+    """Estimate the weighted mean among some of the rows, if there are any."""
+    if not chosen.any():
+        return None
+    return mean_of(values, chosen * _or_equal(weights, chosen))
 
 
 def error(probabilities: Floats, targets: Integers, weights: Floats | None = None) -> Estimate:
+    """Estimate the share of rows whose most probable class is wrong."""
     return mean_of(probabilities.argmax(axis=1) != targets, weights)
 
 
 def log_loss(probabilities: Floats, targets: Integers, weights: Floats | None = None) -> Estimate:
+    """Estimate the mean negative logarithm of the probability of the true class."""
     chances = probabilities[np.arange(len(targets)), targets]
     return mean_of(-np.log(np.maximum(chances, PROBABILITY_FLOOR)), weights)
 
@@ -66,8 +74,9 @@ def log_loss(probabilities: Floats, targets: Integers, weights: Floats | None = 
 def balanced_accuracy(
     probabilities: Floats, targets: Integers, weights: Floats | None = None
 ) -> Estimate:
-    """The mean recall of the classes that occur."""
-    right, weights = probabilities.argmax(axis=1) == targets, _or_equal(weights, targets)
+    """Estimate the mean recall of the classes that occur."""
+    right = probabilities.argmax(axis=1) == targets
+    weights = _or_equal(weights, targets)
     sizes = np.bincount(targets, weights)
     recalls = np.bincount(targets, weights * right) / np.where(sizes, sizes, 1)
     classes = np.count_nonzero(sizes)
@@ -81,8 +90,9 @@ def f1(
     weights: Floats | None = None,
     positive: int | None = None,
 ) -> Estimate | None:
-    """Of the positive class; with none, the mean over the classes that occur."""
-    choices, weights = probabilities.argmax(axis=1), _or_equal(weights, targets)
+    """Estimate the positive class's F1 score, or else the mean over the classes that occur."""
+    choices = probabilities.argmax(axis=1)
+    weights = _or_equal(weights, targets)
 
     def of_class(label: int) -> Estimate:
         # A hit counts twice: once as flagged, and once as there.
@@ -93,14 +103,15 @@ def f1(
 
 
 def auc(probabilities: Floats, targets: Integers, weights: Floats | None = None) -> Estimate | None:
-    """The mean area under the ROC curve of each class against the rest (DeLong et al., 1988)."""
+    """Estimate the mean ROC area of each class against the rest (DeLong et al., 1988)."""
     if np.ptp(targets) == 0:
         return None
     weights = _or_equal(weights, targets)
 
     def of_class(label: int) -> Estimate:
         places = np.unique_inverse(probabilities[:, label]).inverse_indices
-        inside, outside = weights * (targets == label), weights * (targets != label)
+        inside = weights * (targets == label)
+        outside = weights * (targets != label)
         wins = mean_of(_share_below(places, outside), inside)
         defeats = mean_of(_share_below(places, inside), outside)
         return Estimate(wins.value, wins.influences - defeats.influences)
@@ -114,34 +125,39 @@ def average_precision(
     weights: Floats | None = None,
     positive: int | None = None,
 ) -> Estimate | None:
-    """Of the positive class; with none, the mean over the classes that occur."""
+    """Estimate the positive class's average precision, or else the mean over the classes."""
     weights = _or_equal(weights, targets)
 
     def of_class(label: int) -> Estimate:
         places = np.unique_inverse(-probabilities[:, label]).inverse_indices
         inside = targets == label
-        hits, flagged = np.bincount(places, weights * inside), np.bincount(places, weights).cumsum()
+        hits = np.bincount(places, weights * inside)
+        flagged = np.bincount(places, weights).cumsum()
         precisions = hits.cumsum() / flagged
         mean = mean_of(precisions[places], weights * inside)
         # A row also moves the precision at every threshold that flags it.
         pull = hits / flagged / hits.sum()
-        rise, fall = (np.cumsum(one[::-1])[::-1][places] for one in (pull, pull * precisions))
+        rise = _sums_to_end(pull)[places]
+        fall = _sums_to_end(pull * precisions)[places]
         return Estimate(mean.value, mean.influences + weights * (inside * rise - fall))
 
     return _mean_over_classes(of_class, targets, positive)
 
 
 def rmse(outputs: Floats, targets: Floats, weights: Floats | None = None) -> Estimate:
+    """Estimate the root of the mean squared error."""
     squared = mean_of((outputs[:, 0] - targets) ** 2, weights)
     root = squared.value**0.5
     return Estimate(root, squared.influences / (2 * root or 1))
 
 
 def mae(outputs: Floats, targets: Floats, weights: Floats | None = None) -> Estimate:
+    """Estimate the mean absolute error."""
     return mean_of(np.abs(outputs[:, 0] - targets), weights)
 
 
 def r2(outputs: Floats, targets: Floats, weights: Floats | None = None) -> Estimate | None:
+    """Estimate the share of the targets' variance that the outputs explain."""
     squared = mean_of((outputs[:, 0] - targets) ** 2, weights)
     variance = mean_of((targets - np.average(targets, weights=weights)) ** 2, weights)
     if variance.value == 0 or np.ptp(targets) == 0:
@@ -154,30 +170,39 @@ def _or_equal(weights: Floats | None, rows: NDArray[Any]) -> Floats:
     return np.ones(len(rows)) if weights is None else weights
 
 
+def _sums_to_end(amounts: Floats) -> Floats:
+    return np.cumsum(amounts[::-1])[::-1]
+
+
 def _mean_over_classes(
     of_class: Callable[[int], Estimate], targets: Integers, only: int | None = None
 ) -> Estimate | None:
     labels = [label for label in np.unique(targets).tolist() if only in (None, label)]
-    total, influences = 0.0, np.zeros(len(targets))
+    if not labels:
+        return None
+    total = 0.0
+    influences = np.zeros(len(targets))
     for estimate in map(of_class, labels):
         total += estimate.value
         influences += estimate.influences
-    return Estimate(total / len(labels), influences / len(labels)) if labels else None
+    return Estimate(total / len(labels), influences / len(labels))
 
 
 def _share_below(places: Integers, weights: Floats) -> Floats:
-    """For each row, the share of the weight that is in an earlier place. A tie counts half."""
+    """Return the share of the weight that is in an earlier place than each row. Ties count half."""
     tied = np.bincount(places, weights)
     return np.asarray((tied.cumsum() - tied / 2)[places] / tied.sum())
 
 
 class Loss(Protocol):
+    """A measure that any rows allow, and of which lower is better."""
+
     def __call__(
         self, outputs: Floats, targets: Any, weights: Floats | None = None, /
     ) -> Estimate: ...
 
 
-# Those on every leaderboard.
+# The measures on every leaderboard.
 MEASURES: dict[Task, dict[str, Measure]] = {
     "classification": {
         "error": error,

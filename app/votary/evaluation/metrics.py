@@ -1,6 +1,5 @@
-"""The measures by which a model may be judged: what `--metric` chooses from."""
+"""The measures by which a model may be judged, which the option `metric` chooses from."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -13,15 +12,18 @@ from votary.evaluation.measures import MEASURES, Estimate, Measure
 from votary.schema import Target, Task
 from votary.support.arrays import Floats, Integers
 
-# These judge the class that was chosen, which costs may move away from the most probable.
+# These measures judge the class that was chosen, which costs may move from the most probable.
 _OF_CHOICES = ("error", "balanced_accuracy", "f1")
+# These measures are about the positive class, if there is one.
 _OF_POSITIVE = {"f1": measures.f1, "average_precision": measures.average_precision}
 
 
 @dataclass(frozen=True)
 class Metric:
+    """A measure that a user may choose as the meaning of good."""
+
     name: str  # Also its key in a line of the leaderboard.
-    wording: str  # Within a sentence.
+    wording: str  # Its name within a sentence.
     task: Task
     measure: Measure
     higher_is_better: bool = False
@@ -33,12 +35,12 @@ class Metric:
         weights: Floats | None = None,
         choices: Integers | None = None,
     ) -> Estimate | None:
-        """`choices` are the predicted classes, if they may not be the most probable."""
+        """Measure some outputs. `choices` are the predicted classes, if not the most probable."""
         return self.measure(_judged(self.name, outputs, choices), targets, weights)
 
-    def gain(self, one: Estimate, other: Estimate) -> Estimate:
-        """By how much the one is better than the other, on the same rows."""
-        return one - other if self.higher_is_better else other - one
+
+def _rising(name: str, wording: str, measure: Measure) -> Metric:
+    return Metric(name, wording, "classification", measure, higher_is_better=True)
 
 
 METRICS = {
@@ -46,22 +48,10 @@ METRICS = {
     for metric in (
         Metric("log_loss", "log loss", "classification", measures.log_loss),
         Metric("error", "error rate", "classification", measures.error),
-        Metric(
-            "balanced_accuracy",
-            "balanced accuracy",
-            "classification",
-            measures.balanced_accuracy,
-            True,
-        ),
-        Metric("f1", "F1 score", "classification", measures.f1, True),
-        Metric("auc", "AUC", "classification", measures.auc, True),
-        Metric(
-            "average_precision",
-            "average precision",
-            "classification",
-            measures.average_precision,
-            True,
-        ),
+        _rising("balanced_accuracy", "balanced accuracy", measures.balanced_accuracy),
+        _rising("f1", "F1 score", measures.f1),
+        _rising("auc", "AUC", measures.auc),
+        _rising("average_precision", "average precision", measures.average_precision),
         Metric("rmse", "RMSE", "regression", measures.rmse),
         Metric("mae", "MAE", "regression", measures.mae),
     )
@@ -73,11 +63,16 @@ DEFAULT_METRICS: dict[Task, Metric] = {
 
 
 def metric_of(target: Target) -> Metric:
-    """The metric of a model with this target, set to its positive class."""
+    """Return the metric of a model with this target, set to its positive class."""
     metric = METRICS[target.metric] if target.metric else DEFAULT_METRICS[target.task]
     if metric.name not in _OF_POSITIVE:
         return metric
     return replace(metric, measure=partial(_OF_POSITIVE[metric.name], positive=target.positive))
+
+
+def is_about_positive(target: Target) -> bool:
+    """Say whether a target's metric depends on which class is the positive one."""
+    return target.metric in _OF_POSITIVE
 
 
 def estimate_all(
@@ -87,7 +82,7 @@ def estimate_all(
     weights: Floats | None = None,
     choices: Integers | None = None,
 ) -> dict[str, Estimate | None]:
-    """The measures that every leaderboard has, and the metric if it is not among them."""
+    """Estimate the measures that every leaderboard has, and the metric if it is not among them."""
     wanted = MEASURES[metric.task] | {metric.name: metric.measure}
     return {
         name: measure(_judged(name, outputs, choices), targets, weights)
@@ -96,24 +91,16 @@ def estimate_all(
 
 
 def as_loss(measure: str, value: float | None) -> float:
-    """A measure's value, turned so that lower is better. An undefined one is worst."""
+    """Turn a measure's value so that lower is better. An undefined value is the worst."""
     if value is None:
         return np.inf
-    return -value if measure in METRICS and METRICS[measure].higher_is_better else value
-
-
-def as_score(
-    estimates: Mapping[str, Estimate | None], groups: Integers | None = None
-) -> dict[str, Any]:
-    """Values and standard errors, as a leaderboard's line holds them."""
-    score: dict[str, Any] = {}
-    for name, estimate in estimates.items():
-        score[name] = estimate and float(estimate.value)
-        score[f"{name}_se"] = estimate and estimate.standard_error(groups)
-    return score
+    if measure in METRICS and METRICS[measure].higher_is_better:
+        return -value
+    return value
 
 
 def _judged(name: str, outputs: Floats, choices: Integers | None) -> Floats:
+    """Return what a measure judges: the outputs, or certainty in the chosen classes."""
     if choices is None or name not in _OF_CHOICES:
         return outputs
     return np.eye(outputs.shape[1])[choices]

@@ -63,7 +63,7 @@ def member_tree(ensemble: Ensemble, member: str, max_depth: int | None = None) -
         raise InputError(
             f"The member {quoted(member)} is not a single tree. Those that are: {listed(trees)}."
         )
-    describer = _TreeDescriber(ensemble.schema, ensemble.pipelines[member])
+    describer = _TreeDescriber(ensemble.fitted_schema, ensemble.pipelines[member])
     return describer.tree(StoppingRules(max_depth=max_depth))
 
 

@@ -4,14 +4,21 @@ from collections.abc import Sequence
 from typing import Any
 
 from votary.ensemble.decisions import Policy
+from votary.errors import Wording, as_keywords
 from votary.evaluation.metrics import metric_of
 from votary.store import StoredModel
 
 
-def describe(model: StoredModel, versions: Sequence[int]) -> dict[str, Any]:
-    ensemble, record = model.ensemble, model.record
-    schema, members = ensemble.schema, list(ensemble.pipelines)
-    policy, positive = ensemble.policy or Policy(), schema.target.positive
+def describe(
+    model: StoredModel, versions: Sequence[int], wording: Wording = as_keywords
+) -> dict[str, Any]:
+    """Describe a version. Its warnings advise options of training in a front end's `wording`."""
+    ensemble = model.ensemble
+    record = model.record
+    schema = ensemble.schema
+    members = list(ensemble.pipelines)
+    policy = ensemble.policy or Policy()
+    positive = schema.target.positive
     return {
         "name": model.name,
         "version": model.version,
@@ -29,7 +36,7 @@ def describe(model: StoredModel, versions: Sequence[int]) -> dict[str, Any]:
         "columns": [column.describe() for column in schema.columns],
         "left_out": list(schema.left_out),
         "members": members,
-        "compiled": {name: one.member.is_compiled for name, one in ensemble.pipelines.items()},
+        "compiled": {name: ensemble.pipelines[name].member.is_compiled for name in members},
         "default_combiner": ensemble.default_combiner,
         "combiners": {
             name: {"weights": None if weights is None else dict(zip(members, weights, strict=True))}
@@ -40,5 +47,5 @@ def describe(model: StoredModel, versions: Sequence[int]) -> dict[str, Any]:
         "importance": record.get("importance", []),
         "verdict": record["verdict"],
         "notes": record["notes"],
-        "warnings": record["warnings"],
+        "warnings": [warning.place + warning.worded(wording) for warning in record["warnings"]],
     }

@@ -1,24 +1,27 @@
 """How a model is doing, from its records. Counts are exact; drift and scores use even samples."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from votary.ensemble.ensemble import Ensemble
 from votary.errors import InputError, counted, quoted
+from votary.evaluation.evidence import shortfall
 from votary.evaluation.formatting import find_score
+from votary.evaluation.learned_rows import hash_rows
+from votary.evaluation.outcomes import Labels, Outcomes
+from votary.evaluation.repeats import with_found_groups
+from votary.evaluation.scorer import Scorer
 from votary.monitoring.drift import DriftDetector, DriftFinding, unseen_categories
-from votary.monitoring.outcomes import Outcomes, known_outcomes
-from votary.monitoring.scores import Criterion, is_worse, leaderboards
+from votary.monitoring.scores import is_worse, leaderboards
 from votary.records import Database, History, PeriodCount, Record
-from votary.schema import Label, Target
+from votary.schema import Label, Target, Values
 from votary.schema.spelling import as_text
 from votary.store import Score, StoredModel
-from votary.support.arrays import Booleans
+from votary.support.arrays import Booleans, Integers
 from votary.support.times import DAY, HOUR, MINUTE, SECOND, read_time, show_time
 
 if TYPE_CHECKING:
@@ -54,6 +57,7 @@ class Report:
     scored: int = 0  # The labelled rows behind `leaderboard`.
     drift: list[DriftFinding] = field(default_factory=list)
     worse: bool = False
+    too_few: str | None = None  # Why the scored rows are too few for `worse`, if they are.
     leaderboard: list[Score] = field(default_factory=list)
     expected: list[Score]
     periods: list[Period] = field(default_factory=list)
@@ -67,7 +71,7 @@ def monitor(database: Database, model: StoredModel, since: str | None, until: st
         model=model.name,
         version=model.version,
         combiner=model.ensemble.default_combiner,
-        judged_by=Criterion.of(model.ensemble).name,
+        judged_by=Scorer.of(model.ensemble).judged_by,
         expected=model.record["leaderboard"],
     )
     with database.reading() as connection:
@@ -132,69 +136,120 @@ def _find_drift(report: Report, history: History, model: StoredModel) -> None:
         )
 
 
+@dataclass(frozen=True)
+class _Replayed:
+    """Labelled records as one version reads them, oldest first."""
+
+    times: Integers
+    values: Values
+    labels: Labels
+
+
 def _score(report: Report, history: History, model: StoredModel, counts: list[PeriodCount]) -> None:
-    ensemble, fresh = model.ensemble, sum(count.fresh for count in counts)
-    if learned := report.labelled - fresh:
-        report.notes.append(
-            f"Scores leave out {counted(learned, 'row')} that version {model.version} may have "
-            "learned from: another version answered them, and their outcomes are older than it."
-        )
+    ensemble = model.ensemble
+    schema = ensemble.schema
+    fresh = sum(count.fresh for count in counts)
     most = min(SCORED_ROWS, _MAX_OPINIONS // ensemble.validation.opinions[0].size)
-    if not fresh or not (parts := list(_opinions(history, model, most / fresh))):
+    replayed = _replay_labelled(history, model, most / fresh) if fresh else None
+    if fresh < report.labelled:
+        report.notes.append(
+            f"Scores leave out {counted(report.labelled - fresh, 'row')} that version "
+            f"{model.version} may have learned from: another version answered them, and their "
+            "outcomes are older than it."
+        )
+    if replayed is None:
         return
-    times, opinions, labels = map(np.concatenate, zip(*parts, strict=True))
-    if unknown := int(np.isnan(labels[:, 0]).sum()):
+
+    unknown = int(np.sum(~replayed.labels.has_target))
+    if unknown:
         report.notes.append(
             f"Scores leave out {counted(unknown, 'row')} with an outcome that version "
             f"{model.version} cannot predict."
         )
-    known, truth = known_outcomes(labels, ensemble.schema.target)
-    if not len(truth):
+    is_seen = model.learned.recognise(hash_rows(schema, replayed.values))
+    if is_seen.any():
+        replayed.labels.targets[is_seen] = np.nan
+        seen = counted(int(is_seen.sum()), "row")
+        report.notes.append(f"Scores leave out {seen} that version {model.version} learned from.")
+    known, outcomes = replayed.labels.known(schema.target)
+    if not len(outcomes):
         return
-    times, opinions = times[known], opinions[known]
-    if ensemble.schema.weight and truth.weights is None:
-        _expect_unweighted(report, ensemble)
+    values = replayed.values[known]
+    outcomes = with_found_groups(schema, values, outcomes)
     if most < fresh:
-        report.notes.append(f"Scores are on an even sample of {counted(len(truth), 'row')}.")
+        report.notes.append(f"Scores are on an even sample of {counted(len(outcomes), 'row')}.")
+    _fill_leaderboards(report, ensemble, values, outcomes, replayed.times[known], counts)
+    _judge(report, model, outcomes)
 
+
+def _fill_leaderboards(
+    report: Report,
+    ensemble: Ensemble,
+    values: Values,
+    outcomes: Outcomes,
+    times: Integers,
+    counts: list[PeriodCount],
+) -> None:
     edges = [*np.searchsorted(times, [count.start for count in counts]).tolist(), len(times)]
     for period, (first, end) in zip(report.periods, pairwise(edges), strict=True):
         period.scored = end - first
-    slices = [slice(None), *(slice(a, b) for a, b in pairwise(edges) if b > a)]
-    report.scored = len(truth)
-    report.leaderboard, *boards = leaderboards(ensemble, opinions, truth, slices)
-    for period, board in zip((one for one in report.periods if one.scored), boards, strict=True):
+    parts = [slice(None), *(slice(first, end) for first, end in pairwise(edges) if end > first)]
+    report.scored = len(outcomes)
+    report.leaderboard, *boards = leaderboards(ensemble, ensemble.opinions(values), outcomes, parts)
+    scored_periods = [period for period in report.periods if period.scored]
+    for period, board in zip(scored_periods, boards, strict=True):
         period.leaderboard = board
+
+
+def _judge(report: Report, model: StoredModel, outcomes: Outcomes) -> None:
+    ensemble = model.ensemble
+    validation = model.validation_outcomes
+    if ensemble.schema.weight and outcomes.weights is None:
+        # Scores with weights and without are not comparable.
+        validation = replace(validation, weights=None)
+        opinions = ensemble.validation.opinions
+        [report.expected] = leaderboards(ensemble, opinions, validation, [slice(None)])
+        report.notes.append(
+            f"Not every record has a weight in {quoted(ensemble.schema.weight)}, so all rows count "
+            "alike, here and in validation's scores."
+        )
+    report.too_few = shortfall(outcomes)
     live = find_score(report.leaderboard, "combiner", report.combiner)
     promised = find_score(report.expected, "combiner", report.combiner)
     if live and promised:
-        rows = model.record["rows"]["validation"]
-        report.worse = is_worse(live, report.scored, promised, rows, report.judged_by)
+        report.worse = is_worse(live, outcomes, promised, validation, report.judged_by)
 
 
-def _expect_unweighted(report: Report, ensemble: Ensemble) -> None:
-    """Scores with weights and without are not comparable."""
-    seen = ensemble.validation
-    [report.expected] = leaderboards(ensemble, seen.opinions, Outcomes(seen.targets), [slice(None)])
-    report.notes.append(
-        f"Not every record has a weight in {quoted(ensemble.schema.weight)}, so all rows count "
-        "alike, here and in validation's scores."
-    )
+def _replay_labelled(history: History, model: StoredModel, share: float) -> _Replayed | None:
+    """Read a share of the labelled records that the version can read, if there are any."""
+    from votary.monitoring.replay import recorded_cells, recorded_weights
 
-
-def _opinions(history: History, model: StoredModel, share: float) -> Iterator[tuple[Any, ...]]:
-    """The times, the members' opinions and the targets and weights of labelled rows, by chunk."""
-    from votary.monitoring.replay import recorded_weights
-
-    ensemble, schema = model.ensemble, model.ensemble.schema
+    schema = model.ensemble.schema
+    group_numbers: dict[str, int] = {}
+    parts = []
     for records in history.chunks(labelled=True, fresh_for=freshness(model), share=share):
         matched, sound = _replay(records, model)
+        rows = [record.row for record in records]
+        labels = Labels.blank(len(records))
+        labels.targets[:] = [_as_value(record.target, schema.target) for record in records]
+        if schema.weight:
+            labels.weights[:] = recorded_weights(rows, schema.weight)
+        if schema.group:
+            for place, group in enumerate(recorded_cells(rows, schema.group)):
+                if group is not None:
+                    labels.groups[place] = group_numbers.setdefault(
+                        as_text(group), len(group_numbers)
+                    )
+        times = np.array([record.time for record in records])
         if sound.any():
-            times = np.array([record.time for record in records])
-            labels = np.array([(_as_value(one.target, schema.target), np.nan) for one in records])
-            if schema.weight:
-                labels[:, 1] = recorded_weights([one.row for one in records], schema.weight)
-            yield times[sound], ensemble.opinions(matched.values[sound]), labels[sound]
+            parts.append(_Replayed(times[sound], matched.values[sound], labels[sound]))
+    if not parts:
+        return None
+    return _Replayed(
+        np.concatenate([part.times for part in parts]),
+        Values.concatenate([part.values for part in parts]),
+        Labels.concatenate([part.labels for part in parts]),
+    )
 
 
 def _replay(records: list[Record], model: StoredModel) -> tuple["MatchedTable", Booleans]:

@@ -1,6 +1,6 @@
 """Turning recorded rows into a table that any version of their model can score."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from math import nan
@@ -11,7 +11,7 @@ import numpy as np
 from votary.errors import Notice
 from votary.schema import NumericColumn, Schema
 from votary.schema.rows import ABSENT
-from votary.schema.spelling import CellError, Vocabulary
+from votary.schema.spelling import CellError, Vocabulary, as_text
 from votary.support.arrays import Floats
 from votary.tables import Table
 from votary.tables.formats.frames import from_columns
@@ -35,6 +35,10 @@ def as_table(records: Sequence[tuple[Mapping[str, Any], object]], schema: Schema
         if not np.isnan(weights[has_target]).any():
             names.append(schema.weight)
             columns.append(np.nan_to_num(weights).tolist())
+    if schema.group and Vocabulary(names).find(schema.group) is None:
+        names.append(schema.group)
+        groups = recorded_cells(rows, schema.group)
+        columns.append([None if group is None else as_text(group) for group in groups])
     table = from_columns(names, columns, Limits(max_bytes=None), schema)
     return replace(table, faults=table.faults + faults)
 
@@ -45,17 +49,23 @@ def recorded_weights(rows: Sequence[Mapping[str, Any]], name: str) -> Floats:
     A request needs no weight, so none was checked when the row was recorded.
     """
     column = NumericColumn(name=name)
-    find = cache(Vocabulary([name]).find)
 
-    def read_weight(row: Mapping[str, Any]) -> float:
-        weight_cells = (cell for key, cell in row.items() if find(key) is not None)
+    def read_weight(cell: Any) -> float:
         try:
-            weight, _ = column.read(next(weight_cells, None))
+            weight, _ = column.read(cell)
         except CellError:
             return nan
         return weight if weight >= 0 else nan
 
-    return np.array([read_weight(row) for row in rows])
+    return np.array([read_weight(cell) for cell in recorded_cells(rows, name)])
+
+
+def recorded_cells(rows: Sequence[Mapping[str, Any]], name: str) -> Iterator[Any]:
+    """Yield each row's cell in a column that need not be a feature, or None if it lacks it."""
+    find = cache(Vocabulary([name]).find)
+    for row in rows:
+        cells = (cell for key, cell in row.items() if find(key) is not None)
+        yield next(cells, None)
 
 
 def _line_up(

@@ -75,11 +75,13 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
     day_first: bool | None = None
     sheet: str | None = None
     like: str | None = None
+    unset: str | Sequence[str] | None = None
     config: str | os.PathLike[str] | None = None
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.string = True
+        tags.input_tags.allow_nan = True
+        tags.input_tags.string = True
         return tags
 
     def _train(self, features: Any, targets: NDArray[Any], target_name: object) -> None:
@@ -113,7 +115,8 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
     def _check_parameters(self) -> None:
         if self.task not in (None, self._TASK):
             raise EstimatorError(f"{type(self).__name__} cannot do the task {quoted(self.task)}.")
-        if self.combiner not in (None, *(choices := combiners_for(self._TASK))):
+        choices = combiners_for(self._TASK)
+        if self.combiner not in (None, *choices):
             raise EstimatorError(
                 f"There is no combiner {quoted(self.combiner)} for {self._TASK}. "
                 f"Choose from {listed(choices)}."
@@ -138,7 +141,9 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         for given in (self.ignore, self.categorical, self.text, self.group, self.time, self.weight):
             is_list = isinstance(given, Iterable) and not isinstance(given, str)
             named.update(map(str, given if is_list else [given]))  # type: ignore[arg-type]
-        return [one.name for one in table if one.dtype.is_numeric() and one.name not in named]
+        return [
+            cells.name for cells in table if cells.dtype.is_numeric() and cells.name not in named
+        ]
 
 
 class VotaryClassifier(ClassifierMixin, _Estimator):  # type: ignore[misc]

@@ -3,26 +3,30 @@
 import os
 import warnings
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from votary.ensemble.combiners.own_weights import parse_weights
 from votary.ensemble.prediction import Prediction
 from votary.errors import InputError, NotFoundError, listed, quoted
-from votary.inspection.changes import ChangeWatch
 from votary.inspection.contributions import Explanation, explain
 from votary.inspection.summary import describe
+from votary.options import ReadOptions
 from votary.schema import Label, Rows, Schema
 from votary.schema.arrays import read_plain_array
 from votary.store import Store, StoredModel, check_name
-from votary.store.format import ESTIMATORS, read_estimators
+from votary.store.format import read_estimators, read_estimators_if_kept
+
+if TYPE_CHECKING:
+    from votary.workflows.trial import TableTrial
 
 
 class Model:
-    """Get one from `votary.train` or `votary.load`.
+    """An ensemble that predicts, explains and saves itself.
+
+    Get one from `votary.train` or `votary.load`.
 
     Wherever a method takes `rows`, they are a list of dicts or of lists, one dict or pandas Series,
     a 2-D array, a pandas or Polars DataFrame, or the path of a table.
@@ -67,10 +71,8 @@ class Model:
         >>> model.predict({"hours": 35}, "majority_vote", weights={"tree": 2}).probabilities
         array([[0., 1.]])
         """
-        ensemble, read = (
-            self._adjusted(combiner, weights, threshold).ensemble,
-            self._read(rows, strict),
-        )
+        ensemble = self._adjusted(combiner, weights, threshold).ensemble
+        read = self._read(rows, strict)
         details = [detail] if isinstance(detail, str) else detail
         prediction = ensemble.predict(read.values, combiner, details, coverage)
         prediction.warnings = read.warnings
@@ -120,7 +122,6 @@ class Model:
         >>> model.evaluate(rows, by="class")["groups"]["a"]["error"]
         0.0
         """
-        from votary.tables import ReadOptions
         from votary.workflows.evaluate import evaluate
 
         model = self._adjusted(combiner, None, threshold)
@@ -131,29 +132,40 @@ class Model:
         name: str | None = None,
         models: str | os.PathLike[str] | None = None,
         *,
-        promote: bool = True,
+        promote: bool | None = None,
         promote_if_better: Any = None,
     ) -> int:
         """Store the model as the next version of `name`, and return that version.
 
-        With `promote_if_better`, a labelled table, it becomes current only if it beats the current
-        version there. A `UserWarning` says if it did not, or what a promotion changes for callers.
+        It becomes current unless that would do silent harm; `promote` decides that either way. With
+        `promote_if_better`, a labelled table, it must also beat the current version there. A
+        `UserWarning` says if it was held back, or what a promotion changes for callers.
 
         >>> model.save("exam", models="store")
         1
         """
-        store, name = Store(models), check_name(self._stored.name if name is None else name)
-        if promote_if_better is None:
-            watch = ChangeWatch(store, name)
-            version = self._publish(store, name, promote=promote)
-            remarks = watch.warnings(version) if promote else []
-        elif isinstance(promote_if_better, bool) or not promote:
-            raise InputError("promote_if_better takes a labelled table, and no promote=False.")
-        else:
-            remarks = self._publish_if_better(store, name, promote_if_better)
-        for remark in remarks:
-            warnings.warn(remark, stacklevel=2)
-        return self._stored.version
+        from votary.workflows.promote import save
+
+        store = Store(models)
+        name = check_name(self._stored.name if name is None else name)
+        trial = self._trial(promote_if_better, promote)
+        if trial is not None:
+            trial.check_readable(store, name)
+            promote = None
+        estimators = self._estimators
+        kept = read_estimators_if_kept(estimators) if isinstance(estimators, Path) else estimators
+        saved = save(store, name, self._stored, kept, promote=promote, trial=trial)
+        self._stored = saved.model
+        self._store = store
+
+        promotion = saved.promotion
+        if promotion is not None:
+            if not promotion.promoted:
+                refusal = f"Version {promotion.version} is not current. {promotion.reason()}"
+                warnings.warn(refusal, stacklevel=2)
+            for warning in promotion.warnings:
+                warnings.warn(str(warning), stacklevel=2)
+        return saved.model.version
 
     def describe(self) -> dict[str, Any]:
         """The columns, members, weights and leaderboard, as `GET /models/{name}` gives them.
@@ -186,27 +198,16 @@ class Model:
             raise NotFoundError(
                 f"There is no member {quoted(member)}. Choose from {listed(pipelines)}."
             )
-        return pipelines[member].preprocessor.transform(self._read(rows, strict=False).values)
+        return self._stored.ensemble.features(self._read(rows, strict=False).values, member)
 
-    def _publish(self, store: Store, name: str, *, promote: bool) -> int:
-        deleted = (
-            isinstance(self._estimators, Path) and not (self._estimators / ESTIMATORS).exists()
-        )
-        estimators = None if deleted else self.estimators
-        version = store.publish(name, self._stored, estimators, promote=promote)
-        self._stored, self._store = replace(self._stored, name=name, version=version), store
-        return version
+    def _trial(self, table: Any, promote: bool | None) -> "TableTrial | None":
+        from votary.workflows.trial import TableTrial
 
-    def _publish_if_better(self, store: Store, name: str, test: Any) -> list[str]:
-        from votary.tables import ReadOptions
-        from votary.workflows.promote import check_comparable, promote_if_better
-
-        options = ReadOptions(**self._stored.record["options"]["read"])
-        check_comparable(store, name, test, options)
-        version = self._publish(store, name, promote=False)
-        result = promote_if_better(store, name, version, test, options)
-        refusal = [] if result.promoted else [f"Version {version} is not current. {result.reason}"]
-        return refusal + result.warnings
+        if table is None:
+            return None
+        if isinstance(table, bool) or promote is False:
+            raise InputError("promote_if_better takes a labelled table, and no promote=False.")
+        return TableTrial(table, ReadOptions(**self._stored.record["options"]["read"]))
 
     def _adjusted(
         self,
@@ -220,7 +221,8 @@ class Model:
     def _read(self, rows: Any, strict: bool) -> Rows:
         schema = self._stored.ensemble.schema
         if isinstance(rows, np.ndarray):
-            if plain := read_plain_array(schema, rows):
+            plain = read_plain_array(schema, rows)
+            if plain:
                 return plain
             rows = np.atleast_1d(rows).tolist()
         elif isinstance(rows, Mapping) or _is_pandas_row(rows):
@@ -260,7 +262,7 @@ def _with_none_in_gaps(row: object) -> object:
 def is_gap(cell: object) -> bool:
     if isinstance(cell, float | np.floating):
         return bool(cell != cell)
-    return type(cell).__name__ in ("NAType", "NaTType")  # By name, as pandas may be absent.
+    return type(cell).__name__ in ("NAType", "NaTType")  # By name, as pandas is slow to import.
 
 
 def load(

@@ -1,24 +1,21 @@
-"""Training: the only layer that imports scikit-learn."""
+"""The Python API's ways to make a model: `train` and `from_fitted`."""
 
 import os
-import re
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
-from pathlib import Path
 from time import time as now
 from typing import Any
 
 from votary.errors import InputError
+from votary.options.parsing import gather_options
 from votary.python.model import Model
 from votary.schema import Label, Task
 from votary.schema.numbers import DecimalMark
-from votary.store import Store, check_name
-from votary.training.importing.pipeline import import_models, read_with_fitted
-from votary.training.options import TrainOptions, merge_options
-from votary.training.pipeline import fit_model
-from votary.workflows.like import inherit
+from votary.workflows.train import Request, import_models, train_model
 
 __all__ = ["from_fitted", "train"]
+
+_OF_SAVING = {"models", "promote", "promote_if_better"}
 
 
 def train(
@@ -56,6 +53,7 @@ def train(
     day_first: bool | None = None,
     sheet: str | None = None,
     like: str | None = None,
+    unset: str | Sequence[str] | None = None,
     config: str | os.PathLike[str] | None = None,
     **flags: Any,
 ) -> Model:
@@ -99,6 +97,7 @@ def train(
         sheet: The sheet of a workbook.
         like: A stored model, whose current version's options and name are those to start from.
             It is sought in the store `models=`, by default as in `votary.load`.
+        unset: Options of that version that are not to be kept, such as "cost".
         config: A TOML file with any of these options, and members' hyperparameters.
         **flags: Options as the command spells them: `no_scale`, `no_header`, `month_first`.
 
@@ -107,10 +106,8 @@ def train(
     <votary.Model 'passed' (unsaved): classification of 'passed' by ... over 2 members>
     """
     named = {key: value for key, value in locals().items() if key not in ("table", "flags")}
-    started, given = now(), merge_options(named | flags)
-    parsed = _parse(given, importing=False)
-    name, (data, imported) = model_name(table, parsed), read_with_fitted(table, parsed)
-    trained = fit_model(name, data, parsed, lambda done, total: None, started, imported)
+    started = now()
+    trained = train_model(table, _request(named | flags, table, importing=False), started)
     return Model(trained.stored, trained.estimators)
 
 
@@ -130,6 +127,7 @@ def from_fitted(
     decreasing: Iterable[str | int] | None = None,
     seed: int | None = None,
     like: str | None = None,
+    unset: str | Sequence[str] | None = None,
     **reading: Any,
 ) -> Model:
     """Make an ensemble of models that are already fitted. Nothing is stored until `Model.save`.
@@ -150,6 +148,7 @@ def from_fitted(
         decreasing: Columns whose rise must never raise it.
         seed: It decides which validation rows are kept as a sample. Default: 0.
         like: A model in the default store, whose options and name are those to start from.
+        unset: Options of that version that are not to be kept.
         **reading: The options of `train` that say how a table is read, such as `ignore`.
 
     >>> from sklearn.linear_model import LinearRegression
@@ -158,27 +157,21 @@ def from_fitted(
     >>> votary.from_fitted({"line": line}, rows, "y").describe()["compiled"]
     {'line': True}
     """
-    named = {k: v for k, v in locals().items() if k not in ("models", "validation", "reading")}
-    parsed = _parse(merge_options(named | reading), importing=True)
-    trained = import_models(model_name(None, parsed), models, validation, parsed)
+    named = dict(locals())
+    for argument in ("models", "validation", "reading"):
+        del named[argument]
+    trained = import_models(models, validation, _request(named | reading, None, importing=True))
     return Model(trained.stored, trained.estimators)
 
 
-def _parse(given: dict[str, Any], *, importing: bool) -> TrainOptions:
-    if "like" in given:
-        inheritance = inherit(given, Store(given.pop("models", None)), importing=importing)
-        for loss in inheritance.losses:
-            warnings.warn(loss, stacklevel=3)
-        given = inheritance.options
-    if of_saving := given.keys() & {"models", "promote", "promote_if_better"}:
-        raise InputError(f"Training stores nothing. Give {min(of_saving)!r} to `Model.save`.")
-    return TrainOptions.parse(given)
-
-
-def model_name(table: Any, options: TrainOptions) -> str:
-    """The name that was asked for, else the file's stem, else the target's name."""
-    if options.name is not None:
-        return check_name(options.name)
-    is_path = isinstance(table, str | os.PathLike)
-    stem = Path(Path(table).name.removesuffix(".gz")).stem if is_path else options.target
-    return re.sub(r"^\W+|[^\w .+()-]", "_", stem)[:80] or "model"
+def _request(given: dict[str, Any], source: Any, *, importing: bool) -> Request:
+    given = gather_options(given)
+    # The store is of use here only as the place where `like` is sought.
+    of_saving = {"promote", "promote_if_better"} if "like" in given else _OF_SAVING
+    misplaced = given.keys() & of_saving
+    if misplaced:
+        raise InputError(f"Training stores nothing. Give {min(misplaced)!r} to `Model.save`.")
+    request = Request.parse(given, source, importing=importing)
+    for loss in request.losses:
+        warnings.warn(str(loss), stacklevel=3)
+    return request

@@ -43,10 +43,13 @@ class Record(NamedTuple):
     prediction: Label
     probabilities: list[float] | None
     target: Label | None
+    serial: int  # Orders the records of one moment.
 
     def to_json(self) -> dict[str, Any]:
         """Return the record as its route shows it."""
-        return {**self._asdict(), "time": show_time(self.time)}
+        shown = self._asdict() | {"time": show_time(self.time)}
+        del shown["serial"]
+        return shown
 
 
 class PeriodCount(NamedTuple):
@@ -172,7 +175,7 @@ class History:
         """Select each id's latest record, in the order of `Record`'s fields."""
         columns = (column for column in predictions.c if column.name not in ("serial", "model"))
         return (
-            sa.select(*columns, outcomes.c.target)
+            sa.select(*columns, outcomes.c.target, predictions.c.serial)
             .join_from(predictions, outcomes, _SAME_ID, isouter=not labelled)
             .where(predictions.c.model == self.model, _IS_LATEST)
         )
@@ -200,7 +203,7 @@ def _is_fresh(version: int, made: int) -> sa.ColumnElement[bool]:
 
 def _as_record(selected: Sequence[Any]) -> Record:
     """Decode a row that `History._records` selected."""
-    id, time, version, combiner, cells, prediction, probabilities, target = selected
+    id, time, version, combiner, cells, prediction, probabilities, target, serial = selected
     return Record(
         id,
         time,
@@ -210,4 +213,5 @@ def _as_record(selected: Sequence[Any]) -> Record:
         prediction=orjson.loads(prediction),
         probabilities=orjson.loads(probabilities or "null"),
         target=orjson.loads(target or "null"),
+        serial=serial,
     )

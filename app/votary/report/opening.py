@@ -2,11 +2,9 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
-from votary.evaluation.baselines import baseline_for, flagged_classes
 from votary.evaluation.formatting import FLAG_EVERYONE, FLAG_NO_ONE, HEADINGS, find_score
 from votary.evaluation.metrics import metric_of
+from votary.evaluation.scorer import Scorer
 from votary.report.model_tables import TableCell, best, default_score, score_cell
 from votary.store import Score, StoredModel
 from votary.support.text import figure, spelled
@@ -97,9 +95,7 @@ def flagging(model: StoredModel) -> Flagging | None:
     if ensemble.policy is None or ensemble.policy.costs is None or default["recall"] is None:
         return None
     target = ensemble.schema.target
-    baseline = baseline_for(target, ensemble.validation.targets, ensemble.validation.weights)
-    flagged = flagged_classes(ensemble.policy.costs, baseline)
-    names = [spelled(target.classes[index]) for index in np.flatnonzero(flagged)]
+    names = [spelled(target.classes[index]) for index in Scorer.of(ensemble).flagged]
 
     caught = default["recall"]
     precision = default["precision"] or 0

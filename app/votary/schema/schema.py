@@ -1,6 +1,6 @@
 """What a model needs to know of a table, and the form in which that is stored."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, fields, replace
 from functools import cached_property
 from typing import Any
@@ -23,6 +23,7 @@ class Schema:
     # Columns whose rise never lowers, or never raises, the value or the positive class's chance.
     increasing: tuple[str, ...] = ()
     decreasing: tuple[str, ...] = ()
+    group: str | None = None  # The column whose rows of one value count as one piece of evidence.
 
     @cached_property
     def reader(self) -> RowReader:
@@ -48,6 +49,10 @@ class Schema:
         new_names = self.reader.layout(names).unknown
         return replace(self, left_out=(*self.left_out, *new_names))
 
+    def reordered(self, order: Iterable[int]) -> "Schema":
+        """Return the schema with its columns taken from these places."""
+        return replace(self, columns=tuple(self.columns[place] for place in order))
+
     def index(self, name: str) -> int:
         """Return the position of a column, however the user spells its name."""
         return find_column(name, [column.name for column in self.columns])
@@ -65,11 +70,12 @@ class Schema:
             "weight": self.weight,
             "increasing": list(self.increasing),
             "decreasing": list(self.decreasing),
+            "group": self.group,
         }
 
     @classmethod
     def from_json(cls, document: Mapping[str, Any]) -> "Schema":
-        """Read the stored form. An older version lacks the weight and the constraints."""
+        """Read the stored form. An older version may lack the weight, constraints and group."""
         return cls(
             columns=tuple(_read_column(entry) for entry in document["columns"]),
             target=Target(**_with_tuples(document["target"])),
@@ -77,6 +83,7 @@ class Schema:
             weight=document.get("weight"),
             increasing=tuple(document.get("increasing", ())),
             decreasing=tuple(document.get("decreasing", ())),
+            group=document.get("group"),
         )
 
     def __getstate__(self) -> dict[str, object]:

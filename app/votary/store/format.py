@@ -13,13 +13,15 @@ import numpy as np
 from votary.ensemble.combiners import Validation
 from votary.ensemble.decisions import DecisionRule, Policy, Residuals
 from votary.ensemble.ensemble import Ensemble, MemberPipeline
+from votary.ensemble.graph import ColumnOrder
 from votary.errors import StoreError
+from votary.evaluation.learned_rows import LearnedRows, hash_rows
 from votary.schema import Schema, Values
 from votary.store.arrays import from_arrays, to_arrays
-from votary.store.model import StoredModel
-from votary.support.arrays import Floats, require, require_indices, require_shape
+from votary.store.model import StoredModel, TrainingRecord, record_from_json, record_to_json
+from votary.support.arrays import Floats, Integers, require, require_indices, require_shape
 
-FORMAT = 2
+FORMAT = 3
 MANIFEST = "manifest.json"
 MEMBERS = "members.joblib"
 VALIDATION = "validation.joblib"
@@ -30,55 +32,22 @@ _COMPRESSION = ("zlib", 1)  # Only for what a server never loads.
 
 
 def write(folder: Path, model: StoredModel, estimators: Mapping[str, Any] | None) -> None:
-    ensemble = model.ensemble
-    preprocessors = list(
-        dict.fromkeys(pipeline.preprocessor for pipeline in ensemble.pipelines.values())
-    )
-    done: dict[int, Any] = {}
-    probes = model.sample[:_PROBE_ROWS]
-    files: dict[str, object] = {
-        MEMBERS: {
-            "preprocessors": [to_arrays(part, done) for part in preprocessors],
-            "members": {
-                name: {
-                    "preprocessor": preprocessors.index(pipeline.preprocessor),
-                    "arrays": to_arrays(pipeline.member, done),
-                }
-                for name, pipeline in ensemble.pipelines.items()
-            },
-        },
-        VALIDATION: {
-            "opinions": ensemble.validation.opinions,
-            "targets": ensemble.validation.targets,
-            "misses": {name: asdict(one) for name, one in ensemble.residuals.items()},
-            "floor": ensemble.validation.floor,
-            "weights": ensemble.validation.weights,
-            "sample": model.sample.numbers,
-            "sample_texts": model.sample.texts,
-            "probe_opinions": _probe_opinions(ensemble, probes),
-            "combiners": {name: one.parameters for name, one in ensemble.combiners.items()},
-            "probe_outputs": {name: _probe_outputs(ensemble, name) for name in ensemble.combiners},
-        },
-    }
+    """Write a version's files into an empty folder."""
+    joblib.dump(_members_to_arrays(model.ensemble), folder / MEMBERS)
+    joblib.dump(_validation_to_arrays(model), folder / VALIDATION)
+    files = [MEMBERS, VALIDATION]
     if estimators is not None:
-        files[ESTIMATORS] = dict(estimators)
-    for name, content in files.items():
-        joblib.dump(content, folder / name, compress=_COMPRESSION if name == ESTIMATORS else 0)
-    manifest: dict[str, Any] = {
-        "format": FORMAT,
-        "schema": ensemble.schema.to_json(),
-        "default_combiner": ensemble.default_combiner,
-        "record": model.record,
-    }
-    if ensemble.policy is not None:
-        rules = {name: rule.to_json() for name, rule in ensemble.combiners.rules.items()}
-        manifest["decisions"] = ensemble.policy.to_json() | {"rules": rules}
+        joblib.dump(dict(estimators), folder / ESTIMATORS, compress=_COMPRESSION)
+        files.append(ESTIMATORS)
+
+    manifest = _manifest(model)
     checksums = {name: _file_checksum(folder / name) for name in files}
     manifest["checksums"] = checksums | {MANIFEST: _manifest_checksum(manifest)}
     (folder / MANIFEST).write_text(json.dumps(manifest, indent=1), encoding="utf-8")
 
 
 def read_manifest(folder: Path) -> dict[str, Any]:
+    """Read and check a version's manifest, which holds all that needs no arrays."""
     try:
         manifest: dict[str, Any] = json.loads((folder / MANIFEST).read_bytes())
         if manifest["format"] > FORMAT:
@@ -97,36 +66,25 @@ def read(folder: Path) -> StoredModel:
     """Check a version, load it, and replay its probe rows, which also warms its kernels."""
     manifest = read_manifest(folder)
     try:
-        for name in (MEMBERS, VALIDATION, ESTIMATORS):
-            if name != ESTIMATORS or (folder / name).exists():
-                intact = _file_checksum(folder / name) == manifest["checksums"][name]
-                require(intact, f"{name} fails its checksum")
-        schema = Schema.from_json(manifest["schema"])
-        pipelines = _read_pipelines(joblib.load(folder / MEMBERS), schema)
+        _check_files(folder, manifest["checksums"])
+        members = joblib.load(folder / MEMBERS)
         stored = joblib.load(folder / VALIDATION)
-        validation = _read_validation(stored, schema, len(pipelines))
-        schema = replace(schema, target=schema.target.with_rarer_positive(validation.targets))
-        policy, rules = _read_decisions(manifest, schema)
-        ensemble = Ensemble(
-            schema,
-            pipelines,
-            validation,
-            manifest["default_combiner"],
-            policy=policy,
-            parameters=stored.get("combiners", {}),
-            rules=rules,
-            residuals=_read_residuals(stored, validation),
-        )
+        ensemble = _read_ensemble(manifest, members, stored)
         sample = Values(stored["sample"], stored.get("sample_texts", {}))
         _replay_members(ensemble, sample, stored["probe_opinions"])
         _replay_combiners(ensemble, stored.get("probe_outputs", {}))
+        record = record_from_json(manifest["record"])
+        learned = _read_learned_rows(stored, record, ensemble.schema, sample)
     except Exception as error:  # Unpickling can raise anything at all.
         raise StoreError(f"{_title(folder)} is damaged: {error}.") from error
-    return StoredModel(ensemble, manifest["record"], sample, folder.parent.name, int(folder.name))
+    name = folder.parent.name
+    return StoredModel(
+        ensemble, record, sample, learned, stored.get("groups"), name, int(folder.name)
+    )
 
 
 def read_estimators(folder: Path) -> dict[str, Any]:
-    """The fitted scikit-learn objects, which may not open under another scikit-learn."""
+    """Read the fitted scikit-learn objects, which may not open under another scikit-learn."""
     checksum = read_manifest(folder)["checksums"].get(ESTIMATORS)
     try:
         require(_file_checksum(folder / ESTIMATORS) == checksum, "it fails its checksum")
@@ -135,14 +93,125 @@ def read_estimators(folder: Path) -> dict[str, Any]:
         raise StoreError(f"{_title(folder)} has no usable {ESTIMATORS}: {error}.") from error
 
 
+def read_estimators_if_kept(folder: Path) -> dict[str, Any] | None:
+    """Read the fitted estimators, or return None if their file has been deleted."""
+    if not (folder / ESTIMATORS).exists():
+        return None
+    return read_estimators(folder)
+
+
+def _manifest(model: StoredModel) -> dict[str, Any]:
+    ensemble = model.ensemble
+    manifest: dict[str, Any] = {
+        "format": FORMAT,
+        "schema": ensemble.schema.to_json(),
+        "default_combiner": ensemble.default_combiner,
+        "record": record_to_json(model.record),
+    }
+    if ensemble.policy is not None:
+        rules = {name: rule.to_json() for name, rule in ensemble.combiners.rules.items()}
+        manifest["decisions"] = ensemble.policy.to_json() | {"rules": rules}
+    return manifest
+
+
+def _members_to_arrays(ensemble: Ensemble) -> dict[str, Any]:
+    pipelines = ensemble.pipelines
+    preprocessors = list(dict.fromkeys(pipeline.preprocessor for pipeline in pipelines.values()))
+    converted: dict[int, Any] = {}
+    return {
+        "order": None if ensemble.order is None else ensemble.order.places,
+        "preprocessors": [to_arrays(preprocessor, converted) for preprocessor in preprocessors],
+        "members": {
+            name: {
+                "preprocessor": preprocessors.index(pipeline.preprocessor),
+                "arrays": to_arrays(pipeline.member, converted),
+            }
+            for name, pipeline in pipelines.items()
+        },
+    }
+
+
+def _validation_to_arrays(model: StoredModel) -> dict[str, Any]:
+    ensemble = model.ensemble
+    validation = ensemble.validation
+    return {
+        "opinions": validation.opinions,
+        "targets": validation.targets,
+        "misses": {name: asdict(residuals) for name, residuals in ensemble.residuals.items()},
+        "floor": validation.floor,
+        "weights": validation.weights,
+        "groups": model.groups,
+        "learned": asdict(model.learned),
+        "sample": model.sample.numbers,
+        "sample_texts": model.sample.texts,
+        "probe_opinions": _probe_opinions(ensemble, model.sample[:_PROBE_ROWS]),
+        "combiners": {name: combiner.parameters for name, combiner in ensemble.combiners.items()},
+        "probe_outputs": {name: _probe_outputs(ensemble, name) for name in ensemble.combiners},
+    }
+
+
+def _check_files(folder: Path, checksums: Mapping[str, str]) -> None:
+    names = [MEMBERS, VALIDATION]
+    if (folder / ESTIMATORS).exists():
+        names.append(ESTIMATORS)
+    for name in names:
+        require(_file_checksum(folder / name) == checksums[name], f"{name} fails its checksum")
+
+
+def _read_ensemble(
+    manifest: dict[str, Any], members: dict[str, Any], stored: dict[str, Any]
+) -> Ensemble:
+    schema = Schema.from_json(manifest["schema"])
+    pipelines = _read_pipelines(members, schema)
+    validation = _read_validation(stored, schema, len(pipelines))
+    # An older format's schema may lack the positive class, and has the group among its options.
+    target = schema.target.with_rarer_positive(validation.targets)
+    group = schema.group or manifest["record"]["options"].get("group")
+    schema = replace(schema, target=target, group=group)
+    policy, rules = _read_decisions(manifest, schema)
+    return Ensemble(
+        schema,
+        pipelines,
+        validation,
+        manifest["default_combiner"],
+        policy=policy,
+        parameters=stored.get("combiners", {}),
+        rules=rules,
+        residuals=_read_residuals(stored, validation),
+        order=_read_order(members.get("order"), schema),
+    )
+
+
+def _read_order(places: Integers | None, schema: Schema) -> ColumnOrder | None:
+    if places is None:
+        return None
+    is_whole = sorted(places.tolist()) == list(range(len(schema.columns)))
+    require(is_whole, "its order of columns is not that of its schema")
+    return ColumnOrder(places)
+
+
+def _read_learned_rows(
+    stored: dict[str, Any], record: TrainingRecord, schema: Schema, sample: Values
+) -> LearnedRows:
+    """Read the hashes of the rows. Formats 1 and 2 have only their sample to know rows by."""
+    if "learned" in stored:
+        return LearnedRows(**stored["learned"])
+    hashes = hash_rows(schema, sample)
+    trained_rows = record["rows"]["training"]
+    has_own_rows = "validation" in record["options"] or "reweighted_from" in record
+    if has_own_rows or not trained_rows:
+        is_whole_import = not trained_rows and len(sample) == record["rows"]["validation"]
+        return LearnedRows(hashes[:0], hashes, is_complete=is_whole_import)
+    return LearnedRows(hashes, is_complete=len(sample) == trained_rows)
+
+
 def _read_pipelines(stored: dict[str, Any], schema: Schema) -> dict[str, MemberPipeline]:
-    done: dict[int, Any] = {}
-    preprocessors = [from_arrays(arrays, done) for arrays in stored["preprocessors"]]
+    converted: dict[int, Any] = {}
+    preprocessors = [from_arrays(arrays, converted) for arrays in stored["preprocessors"]]
     pipelines = {}
     for name, entry in stored["members"].items():
-        pipeline = MemberPipeline(
-            from_arrays(entry["arrays"], done), preprocessors[entry["preprocessor"]]
-        )
+        member = from_arrays(entry["arrays"], converted)
+        pipeline = MemberPipeline(member, preprocessors[entry["preprocessor"]])
         pipeline.preprocessor.check(len(schema.columns))
         pipeline.member.check(len(pipeline.preprocessor), schema.target.outputs)
         pipelines[name] = pipeline
@@ -150,12 +219,17 @@ def _read_pipelines(stored: dict[str, Any], schema: Schema) -> dict[str, MemberP
 
 
 def _read_validation(stored: dict[str, Any], schema: Schema, pipelines: int) -> Validation:
-    floor, weights = stored.get("floor"), stored.get("weights")
     validation = Validation(
-        stored["opinions"], stored["targets"], floor, weights, schema.is_constrained
+        stored["opinions"],
+        stored["targets"],
+        stored.get("floor"),
+        stored.get("weights"),
+        schema.is_constrained,
     )
-    if weights is not None:
-        require_shape(weights, len(validation))
+    if validation.weights is not None:
+        require_shape(validation.weights, len(validation))
+    if stored.get("groups") is not None:
+        require_shape(stored["groups"], len(validation), dtype=np.int64)
     require_shape(validation.opinions, len(validation), pipelines, schema.target.outputs)
     require_shape(stored["sample"], len(stored["sample"]), len(schema.columns))
     if schema.target.classes:
@@ -164,22 +238,23 @@ def _read_validation(stored: dict[str, Any], schema: Schema, pipelines: int) -> 
 
 
 def _read_residuals(stored: dict[str, Any], validation: Validation) -> dict[str, Residuals]:
-    """Older versions kept only the sizes of the misses, and so keep their one width."""
+    """Read each combiner's misses. Older versions kept only their sizes, and keep one width."""
     residuals = {
         name: Residuals(sizes, np.zeros(len(sizes)), validation.floor)
         for name, sizes in stored.get("residuals", {}).items()
     }
     residuals |= {name: Residuals(**arrays) for name, arrays in stored.get("misses", {}).items()}
-    for one in residuals.values():
-        require_shape(one.misses, len(validation))
-        require_shape(one.predictions, len(validation))
+    for of_combiner in residuals.values():
+        require_shape(of_combiner.misses, len(validation))
+        require_shape(of_combiner.predictions, len(validation))
     return residuals
 
 
 def _read_decisions(
     manifest: dict[str, Any], schema: Schema
 ) -> tuple[Policy | None, dict[str, DecisionRule]]:
-    if (stored := manifest.get("decisions")) is None:
+    stored = manifest.get("decisions")
+    if stored is None:
         return None, {}
     policy = Policy.from_json(stored)
     if policy.costs is not None:
@@ -188,16 +263,16 @@ def _read_decisions(
 
 
 def _probe_opinions(ensemble: Ensemble, values: Values) -> Floats:
-    """The members' opinions, with NaN where another processor may round its way to others."""
+    """Return the members' opinions, with NaN where another processor's rounding may differ."""
     opinions = ensemble.opinions(values)
-    for index, pipeline in enumerate(ensemble.pipelines.values()):
-        features = pipeline.preprocessor.transform(values)
+    for index, (name, pipeline) in enumerate(ensemble.pipelines.items()):
+        features = ensemble.features(values, name)
         opinions[pipeline.member.ambiguous_rows(features), index] = np.nan
     return opinions
 
 
 def _probe_outputs(ensemble: Ensemble, combiner: str) -> Floats:
-    """From stored opinions, so that a member's rounding cannot turn a vote."""
+    """Combine stored opinions, so that a member's rounding cannot turn a vote."""
     return ensemble.combiners[combiner].combine(ensemble.validation.opinions[:_PROBE_ROWS])
 
 
@@ -209,7 +284,7 @@ def _replay_members(ensemble: Ensemble, sample: Values, expected: Floats) -> Non
 
 
 def _replay_combiners(ensemble: Ensemble, expected: Mapping[str, Floats]) -> None:
-    """A version that stored no answers of theirs still has their kernels warmed."""
+    """Check the combiners' answers. If a version stored none, this only warms the kernels."""
     for name in ensemble.combiners.ready:
         outputs = _probe_outputs(ensemble, name)
         agrees = np.allclose(outputs, expected.get(name, outputs), rtol=1e-6, atol=1e-6)

@@ -1,14 +1,19 @@
 """A version in memory: its ensemble, and the record of its training."""
 
-from dataclasses import dataclass, replace
-from typing import Any, NotRequired, TypeAlias, TypedDict
+from dataclasses import dataclass, fields, replace
+from datetime import UTC, datetime
+from typing import Any, NotRequired, TypedDict, cast
 
 from votary.ensemble.combiners.own_weights import Weights
 from votary.ensemble.ensemble import Ensemble
+from votary.errors import Notice, Remedy
+from votary.evaluation.formatting import Score
+from votary.evaluation.learned_rows import LearnedRows
+from votary.evaluation.outcomes import Outcomes
 from votary.schema import Values
+from votary.support.arrays import Integers
 
-# A line of the leaderboard: `name`, `kind`, and each measure with its `_se` and `test_` twins.
-Score: TypeAlias = dict[str, Any]
+SAMPLE_ROWS = 1000  # How many of its validation rows a version keeps.
 
 
 class TrainingRecord(TypedDict):
@@ -25,24 +30,69 @@ class TrainingRecord(TypedDict):
     leaderboard: list[Score]
     verdict: list[str]
     notes: list[str]
-    warnings: list[str]
+    warnings: list[Notice]
     importance: NotRequired[list[dict[str, Any]]]  # Each column's, largest first.
+    leaks: NotRequired[list[str]]  # The columns that probably give the target away.
     reweighted_from: NotRequired[int]  # The version whose members it has.
 
 
 @dataclass(frozen=True, eq=False)
 class StoredModel:
+    """One version of a model, whether or not it has been saved yet."""
+
     ensemble: Ensemble
     record: TrainingRecord
     sample: Values  # The values of the first validation rows, which are in random order.
+    learned: LearnedRows
+    groups: Integers | None = None  # Of the validation rows.
     name: str = ""
     version: int = 0  # 0 until it is saved.
+
+    @property
+    def validation_outcomes(self) -> Outcomes:
+        validation = self.ensemble.validation
+        return Outcomes(validation.targets, validation.weights, self.groups)
 
     def adjusted(
         self, combiner: str | None, weights: Weights, threshold: float | None
     ) -> "StoredModel":
-        """The model as a caller's weights for a combiner, and threshold, make it."""
-        ensemble = self.ensemble.with_weights(weights, combiner) if weights else self.ensemble
+        """Return the model with a caller's weights for a combiner, and a caller's threshold."""
+        ensemble = self.ensemble
+        if weights:
+            ensemble = ensemble.with_weights(weights, combiner)
         if threshold is not None:
             ensemble = ensemble.with_threshold(threshold)
-        return self if ensemble is self.ensemble else replace(self, ensemble=ensemble)
+        if ensemble is self.ensemble:
+            return self
+        return replace(self, ensemble=ensemble)
+
+
+def timestamp() -> str:
+    """Return the present moment, as a record's `created` holds it."""
+    return datetime.now(UTC).isoformat(timespec="seconds")
+
+
+def record_to_json(record: TrainingRecord) -> dict[str, Any]:
+    """Write a record for a manifest. A warning keeps its remedy, for each front end to word."""
+    return {**record, "warnings": [_warning_to_json(warning) for warning in record["warnings"]]}
+
+
+def record_from_json(stored: dict[str, Any]) -> TrainingRecord:
+    """Read the record in a manifest."""
+    warnings = [_warning_from_json(warning) for warning in stored["warnings"]]
+    return cast(TrainingRecord, stored | {"warnings": warnings})
+
+
+def _warning_to_json(warning: Notice) -> dict[str, Any]:
+    stored = {field.name: getattr(warning, field.name) for field in fields(warning) if field.init}
+    stored["remedy"] = warning.remedy._asdict() if warning.remedy else None
+    return stored
+
+
+def _warning_from_json(stored: str | dict[str, Any]) -> Notice:
+    if isinstance(stored, str):  # As in formats 1 and 2.
+        return Notice.general(stored, "training")
+    remedy = stored["remedy"]
+    if remedy is not None:
+        remedy = Remedy(remedy["option"], tuple(remedy["values"]), remedy["advice"])
+    return Notice(**stored | {"remedy": remedy})

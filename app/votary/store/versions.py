@@ -3,13 +3,13 @@
 import errno
 import os
 import re
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import contextmanager
 from itertools import chain, groupby
 from pathlib import Path
 from typing import Any
 
-from votary.errors import InputError, NotFoundError, StoreError, listed, quoted
+from votary.errors import InputError, NotFoundError, Remedy, StoreError, listed, quoted
 from votary.store import format
 from votary.store.model import StoredModel
 from votary.support.files import check_not_url, move
@@ -24,15 +24,19 @@ _VERSION = re.compile(r"[1-9][0-9]{0,17}")
 
 
 def check_name(name: str) -> str:
+    """Return a model's name, or raise if it could not be a folder's."""
     if not _NAME.fullmatch(name):
-        raise InputError(
-            f"{quoted(name)} cannot name a model. Give --name up to 80 letters, digits, spaces "
-            "and _ . + - ( ), starting with a letter or a digit."
+        advice = (
+            "Give {} up to 80 letters, digits, spaces and _ . + - ( ), starting with a letter or "
+            "a digit."
         )
+        raise InputError(f"{quoted(name)} cannot name a model.", remedy=Remedy("name", (), advice))
     return name
 
 
 class Store:
+    """A folder of models, each with its numbered versions."""
+
     def __init__(self, root: str | os.PathLike[str] | None = None) -> None:
         self.root = Path(root or os.environ.get("VOTARY_MODELS") or "models")
         check_not_url(self.root, "The store, a folder of models,")
@@ -45,7 +49,7 @@ class Store:
         return sorted(int(entry) for entry in entries if _VERSION.fullmatch(entry))
 
     def current(self, name: str) -> int | None:
-        """The version to serve, or None if none has been promoted."""
+        """Return the version to serve, or None if none has been promoted."""
         try:
             text = (self.root / name / CURRENT).read_text(errors="replace").strip()
         except FileNotFoundError:
@@ -59,12 +63,13 @@ class Store:
         return int(text)
 
     def choose(self, name: str | None) -> str:
-        """The named model or, with no name, the only one."""
+        """Return the named model or, with no name, the only one."""
         names = self.names()
         if name is None and len(names) == 1:
             return names[0]
         if name is None and names:
-            raise InputError(f"There are several models. Choose from {listed(names)} with --model.")
+            remedy = Remedy("model", advice="Choose one with {}.")
+            raise InputError(f"There are several models: {listed(names)}.", remedy=remedy)
         if name is None or name not in names:
             wanted = "" if name is None else f" {quoted(name)}"
             advice = f"Choose from {listed(names)}" if names else "Run `votary train` first"
@@ -72,8 +77,11 @@ class Store:
         return name
 
     def folder(self, name: str, version: int | None = None) -> Path:
+        """Return the folder of a version, or of the current one."""
         versions = self.versions(name) or self.versions(self.choose(name))
-        if version is None and (version := self.current(name)) is None:
+        if version is None:
+            version = self.current(name)
+        if version is None:
             raise NotFoundError(
                 f"Model {name!r} has no current version. "
                 f"Choose from {listed(versions)} with `votary promote`."
@@ -88,11 +96,11 @@ class Store:
         return format.read(self.folder(name, version))
 
     def manifest(self, name: str, version: int | None = None) -> dict[str, Any]:
-        """All that can be known of a version without loading it."""
+        """Read all that can be known of a version without loading it."""
         return format.read_manifest(self.folder(name, version))
 
     def fingerprint(self, name: str, version: int) -> Hashable:
-        """Changes if a version is replaced, repaired, made readable, or still being copied in."""
+        """Return a value that changes if a version is replaced, repaired or still being copied."""
         folder = self.folder(name, version)
         try:
             files = [(path.name, path.stat()) for path in sorted(folder.iterdir())]
@@ -101,9 +109,9 @@ class Store:
         return version, *((file, stat.st_size, stat.st_ctime_ns) for file, stat in files)
 
     def files(self, name: str) -> list[Path]:
-        """Every file that the store keeps for a model."""
+        """List every file that the store keeps for a model."""
         home = self.root / name
-        stored = (path for one in self.versions(name) for path in (home / str(one)).glob("*"))
+        stored = (path for number in self.versions(name) for path in home.glob(f"{number}/*"))
         return [home / CURRENT, home / HISTORY, home / HIGHEST, *stored]
 
     def check_writable(self) -> None:
@@ -117,19 +125,22 @@ class Store:
         name: str,
         model: StoredModel,
         estimators: Mapping[str, Any] | None,
-        *,
-        promote: bool = True,
-    ) -> int:
-        """Store a model as the next version of `name`, and return that number."""
+        replaces: Callable[[int | None], bool],
+    ) -> tuple[int, bool]:
+        """Store the next version, and return its number and whether it has become current.
+
+        `replaces` is asked, under the lock, whether it is to replace the version now current.
+        """
         home = self.root / check_name(name)
         with self._staging() as stage:
             draft = stage / "draft"
             (draft / "1").mkdir(parents=True)
             format.write(draft / "1", model, estimators)
-            if not home.exists() and _create_model(draft, home, promote=promote):
-                return 1
+            if not home.exists() and _create_model(draft, home, promote=replaces(None)):
+                return 1, replaces(None)
             with locked(home):
                 version = self._highest(name) + 1
+                promote = replaces(self._current_if_sound(name))
                 # All that needs disk space is written before anything is renamed.
                 _write_numbers(stage / HIGHEST, [version])
                 if promote:
@@ -138,21 +149,17 @@ class Store:
                 move(draft / "1", home / str(version))
                 if promote:
                     _move_pointers(stage, home, HISTORY, CURRENT)
-                return version
-
-    def promote(self, name: str, version: int) -> None:
-        self.load(name, version)  # Refuses a version that a server would refuse.
-        with self._changing(name) as stage:
-            self._make_current(stage, name, version)
+                return version, promote
 
     def promote_over(self, name: str, version: int, current: int | None) -> bool:
-        """Promote a version that was just made, unless `current` has been replaced meanwhile."""
+        """Make a version current, unless `current` has been replaced meanwhile."""
         with self._changing(name) as stage:
-            if unchanged := self.current(name) == current:
+            unchanged = self._current_if_sound(name) == current
+            if unchanged:
                 self._make_current(stage, name, version)
             return unchanged
 
-    def rollback(self, name: str) -> int:
+    def rollback(self, name: str) -> StoredModel:
         """Undo the last promotion that still stands, and return the version now current."""
         self.current(self.choose(name))  # Without a sound CURRENT there is no "before".
         with self._changing(name) as stage:
@@ -160,7 +167,7 @@ class Store:
             if not history:
                 raise InputError(f"Model {name!r} has no earlier current version to return to.")
             try:
-                self.load(name, history[-1])
+                model = self.load(name, history[-1])
             except (NotFoundError, StoreError) as error:
                 raise StoreError(
                     f"Cannot roll back to version {history[-1]}; `votary promote` can make "
@@ -168,7 +175,7 @@ class Store:
                 ) from error
             _write_pointers(stage, history)
             _move_pointers(stage, self.root / name, CURRENT, HISTORY)
-            return history[-1]
+            return model
 
     def delete(self, name: str, version: int) -> None:
         """Remove a version that is not current. Rollbacks then pass over it."""
@@ -187,7 +194,7 @@ class Store:
 
     @contextmanager
     def _staging(self) -> Iterator[Path]:
-        """A hidden folder on the store's file system, so that a crash loses nothing."""
+        """Yield a hidden folder on the store's file system, so that a crash loses nothing."""
         try:
             self.root.mkdir(parents=True, exist_ok=True)
             with scratch_folder(self.root, ".staging-") as stage:
@@ -210,6 +217,13 @@ class Store:
         _write_pointers(stage, history if history[-1:] == [version] else [*history, version])
         _move_pointers(stage, self.root / name, HISTORY, CURRENT)
 
+    def _current_if_sound(self, name: str) -> int | None:
+        """Return the current version. A damaged pointer names none, so a promotion mends it."""
+        try:
+            return self.current(name)
+        except StoreError:
+            return None
+
     def _highest(self, name: str) -> int:
         recorded = (_read_numbers(self.root / name / file) for file in (HIGHEST, HISTORY, CURRENT))
         return max(chain([0], self.versions(name), *recorded))
@@ -221,7 +235,7 @@ class Store:
             return name != "lost+found"
 
     def _history(self, name: str) -> list[int]:
-        """The history up to the current version.
+        """Return the history up to the current version.
 
         CURRENT alone decides. The two files are replaced in the order that leaves, after a
         crash between them, only a spare entry at the end of HISTORY, which is dropped here.

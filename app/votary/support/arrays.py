@@ -60,3 +60,9 @@ def require_shape(array: NDArray[Any], *shape: int, dtype: DTypeLike = np.float6
 def require_indices(indices: NDArray[Any], size: int) -> None:
     """Raise ValueError unless every index fits an array of this size."""
     require(np.all((indices >= 0) & (indices < size)), f"an index is outside 0 to {size - 1}")
+
+
+def shares_below(values: NDArray[Any]) -> Floats:
+    """Rank values from 0 to 1, by the share of the values below each. Ties count half."""
+    _, places, counts = np.unique(values, return_inverse=True, return_counts=True)
+    return np.asarray((counts.cumsum() - counts / 2)[places] / len(values))

@@ -4,13 +4,13 @@
 `match` reads it for a model that is already trained. Importing this package imports Polars.
 """
 
+from votary.options import ReadOptions
 from votary.tables.formulas import escape_formulas
 from votary.tables.inference.dataset import Dataset, inspect, learn
-from votary.tables.inference.row_roles import read_groups, read_times, read_weights
+from votary.tables.inference.row_roles import group_keys, read_groups, read_times, read_weights
 from votary.tables.inference.summary import ColumnSummary, ReadSummary
 from votary.tables.inference.targets import match_targets
 from votary.tables.matching import MatchedTable, match
-from votary.tables.options import ReadOptions
 from votary.tables.reader import read_chunks, read_table
 from votary.tables.table import Table
 from votary.tables.trimming import drop_totals_and_footnotes
@@ -24,6 +24,7 @@ __all__ = [
     "Table",
     "drop_totals_and_footnotes",
     "escape_formulas",
+    "group_keys",
     "inspect",
     "learn",
     "match",

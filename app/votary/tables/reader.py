@@ -10,6 +10,7 @@ from pathlib import Path
 import polars as pl
 
 from votary.errors import InputError, Notice, UnsupportedFormatError, counted, quoted
+from votary.options import DEFAULT_READING, ReadOptions
 from votary.schema import Schema
 from votary.tables.formats.archives import ZIP_SIGNATURE
 from votary.tables.formats.arff import is_arff, read_arff
@@ -21,7 +22,6 @@ from votary.tables.formats.json_files import is_json, read_json
 from votary.tables.formats.parquet import PARQUET_SIGNATURE, read_parquet
 from votary.tables.formats.table_file import TableFile, locate, stored_size
 from votary.tables.limits import MAX_BYTES, Limits
-from votary.tables.options import DEFAULT_OPTIONS, ReadOptions
 from votary.tables.table import Table
 from votary.tables.trimming import (
     drop_closing_blanks,
@@ -49,7 +49,7 @@ _HEAVY_TEXT_BYTES = 2**20
 
 def read_table(
     source: object,
-    options: ReadOptions = DEFAULT_OPTIONS,
+    options: ReadOptions = DEFAULT_READING,
     *,
     schema: Schema | None = None,
     target: str | None = None,
@@ -83,7 +83,7 @@ def read_table(
 
 
 def read_chunks(
-    path: str | Path, options: ReadOptions = DEFAULT_OPTIONS, *, schema: Schema, rows: int = 50_000
+    path: str | Path, options: ReadOptions = DEFAULT_READING, *, schema: Schema, rows: int = 50_000
 ) -> Iterator[Table]:
     """Stream a file as tables of at most `rows` rows. Workbooks, ARFF and plain JSON load whole."""
     content = locate(path)

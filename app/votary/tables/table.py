@@ -9,9 +9,9 @@ import numpy as np
 import polars as pl
 
 from votary.errors import InputError, Notice, listed, quoted
+from votary.options import DEFAULT_READING, ReadOptions
 from votary.schema.spelling import find_column, fold_text, tidy
 from votary.support.arrays import Booleans
-from votary.tables.options import DEFAULT_OPTIONS, ReadOptions
 
 DeclaredType: TypeAlias = Literal["categorical", "duration"]
 
@@ -80,7 +80,7 @@ class Table:
     faults: list[Notice] = field(default_factory=list)  # Broken rows, and cells that hold lists.
     warnings: list[Notice] = field(default_factory=list)  # Guesses that a prediction should show.
     skipped: int = 0  # Rows that were empty, or that repeated the header.
-    options: ReadOptions = DEFAULT_OPTIONS
+    options: ReadOptions = DEFAULT_READING
     typed: bool = True  # Whether the format tells the text "1" from the number 1.
     separator: str | None = None
     progress: float = 1.0  # The share of the file read so far, if this is one chunk of it.

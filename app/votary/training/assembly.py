@@ -2,31 +2,35 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from importlib.metadata import version
 from typing import Any
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from votary.ensemble.combiners import Validation, combiners_for
+from votary.ensemble.combiners import combiners_for
 from votary.ensemble.ensemble import Ensemble
-from votary.errors import InputError, MemberError
+from votary.errors import MemberError, Notice
 from votary.evaluation.baselines import baseline_for
+from votary.evaluation.evidence import shortfall
+from votary.evaluation.formatting import HEADINGS, format_score
+from votary.options import TrainOptions
 from votary.store import StoredModel, TrainingRecord
-from votary.support.arrays import Integers
+from votary.store.model import SAMPLE_ROWS, timestamp
 from votary.training.data import TrainingData
 from votary.training.findings import Findings
 from votary.training.fitting import FittedMember
-from votary.training.folds import FOLDS
-from votary.training.options import TrainOptions
+from votary.training.job import FitJob
+from votary.training.repeated_rows import repeats_note
 from votary.training.roster.constrained import left_out_notes
 from votary.training.scoring.importance import measure_importance
 from votary.training.scoring.leaderboard import Leaderboard
-from votary.training.scoring.verdict import score_warnings, verdict
-from votary.training.weights import weights_at
+from votary.training.scoring.validation_rows import ValidationRows, choose_validation_rows
+from votary.training.scoring.verdict import verdict
+from votary.training.scoring.weaknesses import score_warnings
 
-SAMPLE_ROWS = 1000
+_LIBRARIES = ("votary", "scikit-learn", "numpy", "numba")
+_MAX_ESTIMATOR_TEXT = 2000
 
 
 @dataclass(frozen=True)
@@ -43,76 +47,93 @@ def assemble_model(
     options: TrainOptions,
     fitted: Mapping[str, FittedMember],
     findings: Findings,
-    warnings: Sequence[str] = (),
+    warnings: Sequence[str | Notice] = (),
     notes: Sequence[str] = (),
     floor: float | None = None,
 ) -> TrainedModel:
-    job, training = data.job, data.training
-    schema, target = job.schema, job.schema.target
-    learned = len(job.all_folds[-1].fitted)  # No rows, if every member is imported.
-    # Shuffled, so that any first few rows are a fair sample.
-    held_out = job.held_out
-    order = np.random.default_rng(options.seed).permutation(len(held_out))
-    rows = held_out[order]
-    opinions = np.stack([member.opinions[order] for member in fitted.values()], axis=1)
-    if floor is not None:
-        np.maximum(opinions, floor, out=opinions)
-    weights = weights_at(job.weights, rows)
-    validation = Validation(opinions, job.targets[rows], floor, weights, schema.is_constrained)
-    groups = None if data.groups is None else data.groups[rows]
-    baseline = baseline_for(target, training.targets, training.weights)
-    blocks = _blocks(data, order, groups)
+    """Fit the combiners on the members' held-out opinions, score them, and write the record."""
+    job = data.job
+    target = job.schema.target
+    notes = list(notes)
+    opinions = np.stack([member.opinions for member in fitted.values()], axis=1)
+    chosen = choose_validation_rows(job, opinions, floor, data.repeats)
+    validation = chosen.validation
+    design = chosen.design
+    baseline = baseline_for(target, data.training.outcomes.targets, data.training.outcomes.weights)
 
-    pipelines = {name: member.pipeline for name, member in fitted.items()}
     with threadpool_limits(1):  # Threads only slow these many small fits, and vary their rounding.
-        board = Leaderboard(list(fitted), validation, baseline, blocks, groups, data.policy, target)
-        default = board.best("combiner").name
-        residuals = board.residuals(never_negative=job.lowest_target >= 0)
+        board = Leaderboard(list(fitted), validation, design, target, baseline, data.policy)
         ensemble = Ensemble(
-            schema, pipelines, validation, default, policy=data.policy, residuals=residuals
+            job.schema,
+            {name: member.pipeline for name, member in fitted.items()},
+            validation,
+            board.best("combiner").name,
+            policy=data.policy,
+            residuals=board.residuals(never_negative=job.lowest_target >= 0),
         )
         test = None
         if data.test:
-            said = ensemble.opinions(data.test.values)
-            test = Validation(said, data.test.targets, weights=data.test.weights)
+            test = ensemble.opinions(data.test.values), data.test.outcomes
         scores = board.scores(test)
+        if data.repeats is not None:
+            notes.append(repeats_note(data.repeats, _other_use_score(board, chosen)))
         try:
             importance = measure_importance(ensemble, fitted, job, findings.shuffles)
-        except MemberError as error:  # Its own code may refuse a mix of values that never occurs.
-            importance, notes = [], [*notes, f"Shuffled rows gave no importance. {error}"]
-    left_out = [one for one in combiners_for(target.task) if one not in ensemble.combiners]
+        except MemberError as error:
+            # An imported model's own code may refuse a mix of values that never occurs.
+            importance = []
+            notes.append(f"Shuffled rows gave no importance. {error}")
+
+    left_out = [name for name in combiners_for(target.task) if name not in ensemble.combiners]
+    notes += left_out_notes("combiner", left_out)
+    notes += _row_notes(fitted, job)
+    all_warnings = [*data.warnings, *warnings, *findings.warnings, *score_warnings(board)]
     record = TrainingRecord(
-        created=datetime.now(UTC).isoformat(timespec="seconds"),
+        created=timestamp(),
         options=options.to_json(),
         data_hash=findings.data_hash,
-        libraries={name: version(name) for name in ("votary", "scikit-learn", "numpy", "numba")},
+        libraries={library: version(library) for library in _LIBRARIES},
         reading=data.reading.to_json(),
-        rows={"training": learned and len(training.targets), "validation": len(rows)}
-        | ({"test": len(test)} if test else {}),
+        rows=_row_counts(data, board),
         members={name: _describe(member) for name, member in fitted.items()},
         ranking=findings.ranking,
         importance=importance,
+        leaks=[leak.column for leak in findings.leaks],
         leaderboard=scores,
-        verdict=verdict(board, target),
-        notes=[*notes, *left_out_notes("combiner", left_out), *_row_notes(fitted, learned)],
-        warnings=[*data.warnings, *warnings, *findings.warnings, *score_warnings(board, target)],
+        verdict=verdict(board),
+        notes=notes,
+        warnings=[_as_notice(warning) for warning in all_warnings],
     )
-    stored = StoredModel(ensemble, record, job.values[rows[:SAMPLE_ROWS]].trimmed(), name)
+    sample = job.values[chosen.rows[:SAMPLE_ROWS]].trimmed()
+    stored = StoredModel(ensemble, record, sample, job.learned_rows(), design.groups, name)
     return TrainedModel(stored, {name: member.estimator for name, member in fitted.items()})
 
 
-def _blocks(data: TrainingData, order: Integers, groups: Integers | None) -> Integers:
-    """The parts of the validation set that combiners are scored on: the folds, if several."""
-    sizes = [len(fold.held_out) for fold in data.job.folds]
-    if len(sizes) > 1:
-        return np.repeat(np.arange(len(sizes)), sizes)[order]
-    units = np.arange(len(order)) if groups is None else np.unique_inverse(groups).inverse_indices
-    if not units.any():
-        raise InputError("Too few rows or groups are held out to validate on.")
-    return units % FOLDS
+def _other_use_score(board: Leaderboard, chosen: ValidationRows) -> str | None:
+    """Word the score on the rows that show the less likely use, if they are enough."""
+    if chosen.other_use is None:
+        return None
+    opinions, outcomes = chosen.other_use
+    score = board.score_default(opinions, outcomes)
+    if shortfall(outcomes) or score[board.metric.name] is None:
+        return None
+    unit = " %" if HEADINGS[board.metric.name].endswith("%") else ""
+    return f"the {board.metric.wording} is {format_score(score, board.metric.name)}{unit}"
 
 
-def _row_notes(fitted: Mapping[str, FittedMember], rows: int) -> Iterator[str]:
+def _row_counts(data: TrainingData, board: Leaderboard) -> dict[str, int]:
+    is_imported = not len(data.job.learned)
+    counts = {
+        "training": 0 if is_imported else len(data.training),
+        "validation": len(board.outcomes),
+    }
+    if data.test:
+        counts["test"] = len(data.test)
+    return counts
+
+
+def _row_notes(fitted: Mapping[str, FittedMember], job: FitJob) -> Iterator[str]:
+    rows = len(job.learned)
     for name, member in fitted.items():
         if member.resampled:
             yield f"Member {name!r} takes no weights, so its rows were drawn in proportion to them."
@@ -124,5 +145,9 @@ def _row_notes(fitted: Mapping[str, FittedMember], rows: int) -> Iterator[str]:
 
 
 def _describe(member: FittedMember) -> dict[str, Any]:
-    estimator = " ".join(repr(member.estimator).split())[:2000]
+    estimator = " ".join(repr(member.estimator).split())[:_MAX_ESTIMATOR_TEXT]
     return {"estimator": estimator, "scaling": member.scaling, "rows": member.rows}
+
+
+def _as_notice(warning: str | Notice) -> Notice:
+    return warning if isinstance(warning, Notice) else Notice.general(warning, "training")

@@ -1,128 +1,199 @@
 """Reading the user's tables into a checked training job."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from votary import tables
 from votary.ensemble.decisions import Policy
-from votary.errors import InputError, counted, listed, quoted
+from votary.errors import InputError, Notice, Remedy, counted, listed, quoted
+from votary.evaluation.learned_rows import LearnedRows, hash_rows
+from votary.evaluation.outcomes import LabelledRows, Outcomes
+from votary.evaluation.repeats import Repeats, Use
+from votary.options import ReadOptions, TrainOptions
 from votary.schema import Label, Schema, Target, Values
-from votary.schema.spelling import Vocabulary
-from votary.support.arrays import Floats, Integers
+from votary.support.arrays import Floats
 from votary.training.constraints.columns import with_constraints
 from votary.training.folds import FOLDS, VALIDATION_ROWS, Fold, make_folds
+from votary.training.held_tables import read_held_table
 from votary.training.job import FitJob
-from votary.training.objective import check_measurable, with_objective
-from votary.training.options import TrainOptions
+from votary.training.objective import check_validation_rows, read_policy, with_objective
+from votary.training.repeated_rows import fold_groups, repeats_in
 from votary.training.weights import check_some_weight, normalised, uneven_weight_warnings
 
-
-@dataclass(frozen=True)
-class LabelledRows:
-    values: Values
-    targets: NDArray[Any]  # Among test rows, a new class has the index after the model's last.
-    weights: Floats | None = None  # Above 0.
+# Settles a table's schema and reads its rows, as `tables.learn` does.
+Learner: TypeAlias = Callable[..., tables.Dataset]
 
 
 @dataclass(frozen=True)
 class TrainingData:
+    """All that training knows before it fits anything."""
+
     job: FitJob
     training: LabelledRows
     test: LabelledRows | None
     reading: tables.ReadSummary
-    groups: Integers | None  # Of the job's rows.
-    warnings: list[str]
+    warnings: list[str | Notice]
     policy: Policy | None
+    repeats: Repeats | None = (
+        None  # The people or things that have several rows, if any were found.
+    )
 
 
 def read_training_data(
-    source: Any, options: TrainOptions, learn: Callable[..., tables.Dataset] = tables.learn
+    source: Any, options: TrainOptions, learn: Learner = tables.learn
 ) -> TrainingData:
+    """Read the training table and any others, check them, and split the rows."""
     if options.validation is not None and (options.group or options.time):
+        chooser = "group" if options.group else "time"
         raise InputError(
-            "--group and --time choose the validation rows; drop --validation or them."
+            f"A {chooser} column chooses the validation rows, and so does a validation table.",
+            remedy=Remedy("validation", advice="Leave out either the column or {}."),
         )
     table = tables.read_table(source, options.read, target=options.target)
-    read = options.read
-    if options.group:  # Later rows come from new groups, so the group's name is no evidence.
-        read = replace(read, ignore=(*read.ignore, options.group))
-    if options.weight is None:
-        dataset, weights = learn(table, options.target, read, task=options.task), None
-    else:
-        dataset, weights = _learn_weighted(table, options.weight, options, read, learn)
-    schema, training = dataset.schema, LabelledRows(dataset.values, dataset.targets, weights)
-    _check_learnable(schema, training.targets)
-    schema = replace(
-        schema, target=with_objective(schema.target, options, training.targets, weights)
-    )
-    schema = with_constraints(schema, options)
-    policy = _read_policy(schema.target, options)
+    dataset, weights = _learn(table, options, learn)
+    training = LabelledRows(dataset.values, Outcomes(dataset.targets, weights))
+    _check_learnable(dataset.schema, dataset.targets)
+    target = with_objective(dataset.schema.target, options, training.outcomes)
+    schema = with_constraints(replace(dataset.schema, target=target), options)
+    policy = read_policy(target, options)
 
-    warnings = [*map(str, dataset.warnings), *_lone_class_warnings(schema.target, training.targets)]
-    warnings += uneven_weight_warnings(weights)
-    notes = [note for note in dataset.reading.notes if note not in dataset.warnings]  # Said once.
-    groups = tables.read_groups(table, options.group)[dataset.kept] if options.group else None
-    times = tables.read_times(table, options.time, read)[dataset.kept] if options.time else None
-    everything = np.arange(len(training.targets))
+    warnings: list[str | Notice] = [
+        *dataset.warnings,
+        *_lone_class_warnings(target, dataset.targets),
+        *uneven_weight_warnings(weights),
+    ]
+    repeats = None
     if options.validation is None:
-        stratify = schema.target.task == "classification"
-        folds = make_folds(
-            training.targets, stratify=stratify, seed=options.seed, groups=groups, times=times
-        )
-        job = FitJob(
-            schema, training.values, training.targets, folds, everything, options.seed, weights
-        )
+        if not (options.group or options.time):
+            repeats = repeats_in(table, dataset)
+        schema = replace(schema, group=_group_column(table, options, repeats))
+        job = _cross_validated_job(schema, training, table, dataset, options, repeats)
     else:
-        held = _read_labelled("validation", options.validation, schema, options, warnings)
-        if len(held.targets) < FOLDS:
-            raise InputError(f"The validation table needs at least {FOLDS} rows with a target.")
-        chosen = np.random.default_rng(options.seed).permutation(len(held.targets))
-        fold = Fold(everything, len(everything) + np.sort(chosen[:VALIDATION_ROWS]))
-        values = Values.concatenate([training.values, held.values])
-        targets = np.concatenate([training.targets, held.targets])
-        if weights is not None:
-            weights = np.concatenate([weights, held.weights])
-        job = FitJob(schema, values, targets, [fold], None, options.seed, weights)
-    check_measurable(job)
-    if policy and policy.costs is not None:
-        _check_calibratable(job, policy.costs)
+        learned = LearnedRows(hash_rows(schema, training.values))
+        validation = read_held_table("validation", options.validation, schema, options, learned)
+        warnings += validation.warnings
+        job = _validated_job(schema, training, validation.rows, options.seed)
+    check_validation_rows(job, policy)
+
     test = None
     if options.test is not None:
-        test = _read_labelled("test", options.test, schema, options, warnings)
-    return TrainingData(
-        job, training, test, replace(dataset.reading, notes=notes), groups, warnings, policy
-    )
+        held = read_held_table("test", options.test, schema, options, job.learned_rows())
+        warnings += held.warnings
+        test = held.rows
+    # A note that is also a warning is said once, as the warning.
+    notes = [note for note in dataset.reading.notes if note not in dataset.warnings]
+    reading = replace(dataset.reading, notes=notes)
+    return TrainingData(job, training, test, reading, warnings, policy, repeats)
 
 
-def _learn_weighted(
-    table: tables.Table,
-    column: str,
-    options: TrainOptions,
-    read: tables.ReadOptions,
-    learn: Callable[..., tables.Dataset],
-) -> tuple[tables.Dataset, Floats]:
-    """A row of weight 0 shapes nothing, not even the columns' types or the list of classes."""
-    name = table.column(column).name
-    if name == table.column(options.target).name:
-        raise InputError(f"{quoted(name)} is the target, so it cannot hold the weights.")
-    read = replace(read, ignore=(*read.ignore, name))
+def _learn(
+    table: tables.Table, options: TrainOptions, learn: Learner
+) -> tuple[tables.Dataset, Floats | None]:
+    """Settle the schema, and read the rows and any weights."""
+    read = _ignoring(options.read, *_still_ignored(table, options))
+    if options.group:  # Later rows come from new groups, so the group's name is no evidence.
+        read = _ignoring(read, options.group)
+    if options.weight is None:
+        return learn(table, options.target, read, task=options.task), None
+
+    weight = table.column(options.weight).name
+    if weight == table.column(options.target).name:
+        raise InputError(f"{quoted(weight)} is the target, so it cannot hold the weights.")
+    read = _ignoring(read, weight)
     dataset = learn(table, options.target, read, task=options.task)
-    weights = tables.read_weights(table, name, dataset.kept)
-    check_some_weight(weights, name)
-    notes = [f"Rows are weighted by {quoted(name)}."]
-    if len(weightless := dataset.kept[weights == 0]):
+    weights = tables.read_weights(table, weight, dataset.kept)
+    check_some_weight(weights, weight)
+    notes = [f"Rows are weighted by {quoted(weight)}."]
+
+    # A row of weight 0 shapes nothing, not even the columns' types or the list of classes.
+    weightless = dataset.kept[weights == 0]
+    if len(weightless):
         others = ~np.isin(np.arange(len(table)), weightless)
         dataset = learn(table.filter(others), options.target, read, task=options.task)
         dataset = replace(dataset, kept=np.flatnonzero(others)[dataset.kept])
-        weights = tables.read_weights(table, name, dataset.kept)
+        weights = tables.read_weights(table, weight, dataset.kept)
         notes.append(f"Dropped {counted(len(weightless), 'row')} of weight 0.")
-    reading = replace(dataset.reading, notes=[*dataset.reading.notes, *notes])
-    schema = replace(dataset.schema, weight=name)
+
+    notices = [Notice.general(note, "weights") for note in notes]
+    reading = replace(dataset.reading, notes=[*dataset.reading.notes, *notices])
+    schema = replace(dataset.schema, weight=weight)
     return replace(dataset, schema=schema, reading=reading), normalised(weights)
+
+
+def _ignoring(read: ReadOptions, *columns: str) -> ReadOptions:
+    return replace(read, ignore=(*read.ignore, *columns))
+
+
+def _still_ignored(table: tables.Table, options: TrainOptions) -> Iterator[str]:
+    """Yield the table's columns that an earlier version ignored. The table may lack some."""
+    target = table.column(options.target).name if options.inherited.ignore else None
+    for name in options.inherited.ignore:
+        with suppress(InputError):
+            yield from (column for column in table.names_under(name) if column != target)
+
+
+def _group_column(
+    table: tables.Table, options: TrainOptions, repeats: Repeats | None
+) -> str | None:
+    """Return the column by which later tables' rows are to be grouped."""
+    if options.group:
+        return table.column(options.group).name
+    if repeats is not None and repeats.use is not Use.MOSTLY_KNOWN:
+        return repeats.column
+    return None
+
+
+def _cross_validated_job(
+    schema: Schema,
+    training: LabelledRows,
+    table: tables.Table,
+    dataset: tables.Dataset,
+    options: TrainOptions,
+    repeats: Repeats | None,
+) -> FitJob:
+    """Validate on folds of the training rows, and fit the stored members on all of them."""
+    groups = None
+    if options.group:
+        groups = tables.read_groups(table, options.group)[dataset.kept]
+    elif repeats is not None:
+        groups = fold_groups(repeats, options.seed)
+    times = None
+    if options.time:
+        times = tables.read_times(table, options.time, options.read)[dataset.kept]
+    targets = training.outcomes.targets
+    stratify = bool(schema.target.classes)
+    return FitJob(
+        schema,
+        training.values,
+        targets,
+        make_folds(targets, stratify=stratify, seed=options.seed, groups=groups, times=times),
+        final_rows=np.arange(len(training)),
+        seed=options.seed,
+        weights=training.outcomes.weights,
+        groups=groups,
+        times=times,
+    )
+
+
+def _validated_job(
+    schema: Schema, training: LabelledRows, validation: LabelledRows, seed: int
+) -> FitJob:
+    """Fit the members once on the training rows, and validate on another table's."""
+    if len(validation) < FOLDS:
+        raise InputError(f"The validation table needs at least {FOLDS} rows with a target.")
+    chosen = np.random.default_rng(seed).permutation(len(validation))[:VALIDATION_ROWS]
+    fold = Fold(np.arange(len(training)), len(training) + np.sort(chosen))
+    values = Values.concatenate([training.values, validation.values])
+    targets = np.concatenate([training.outcomes.targets, validation.outcomes.targets])
+    weights = training.outcomes.weights
+    if weights is not None:
+        weights = np.concatenate([weights, validation.outcomes.weights])
+    return FitJob(schema, values, targets, [fold], final_rows=None, seed=seed, weights=weights)
 
 
 def _check_learnable(schema: Schema, targets: NDArray[Any]) -> None:
@@ -132,10 +203,12 @@ def _check_learnable(schema: Schema, targets: NDArray[Any]) -> None:
         raise InputError(
             f"The target {quoted(target.name)} has only {only}. It needs at least two."
         )
-    if 2 * len(lone := _lone_classes(target, targets)) > len(targets):
+    lone = _lone_classes(target, targets)
+    if 2 * len(lone) > len(targets):
         raise InputError(
             f"Most rows are the only one of their class in the target {quoted(target.name)}: "
-            f"{listed(lone, most=10)}. If the target is a quantity, use --task regression."
+            f"{listed(lone, most=10)}.",
+            remedy=Remedy("task", ("regression",), "If the target is a quantity, use {}."),
         )
     if len(targets) < FOLDS:
         raise InputError(f"The table has {len(targets)} rows with a target; it needs {FOLDS}.")
@@ -144,92 +217,17 @@ def _check_learnable(schema: Schema, targets: NDArray[Any]) -> None:
 
 
 def _lone_classes(target: Target, targets: NDArray[Any]) -> list[Label]:
-    sizes = np.bincount(targets, minlength=target.outputs) if target.classes else ()
-    return [label for label, size in zip(target.classes, sizes, strict=True) if size == 1]
+    """List the classes that have only one row."""
+    if not target.classes:
+        return []
+    sizes = np.bincount(targets, minlength=target.outputs)
+    return [target.classes[index] for index in np.flatnonzero(sizes == 1)]
 
 
 def _lone_class_warnings(target: Target, targets: NDArray[Any]) -> Iterator[str]:
-    if lone := _lone_classes(target, targets):
+    lone = _lone_classes(target, targets)
+    if lone:
         yield (
             f"Only one row is of class {listed(lone, most=10)}. The model can hardly learn such a "
             "class, and its row counts as an error when it is held out. Add rows, or merge classes."
         )
-
-
-def _read_policy(target: Target, options: TrainOptions) -> Policy | None:
-    if not options.cost and options.review is None:
-        return None
-    if not target.classes:
-        raise InputError(
-            f"--cost and --review need classes, and the target {quoted(target.name)} is a "
-            "quantity. If its values are classes, use --task classification."
-        )
-    if not options.cost:
-        return Policy(None, options.review)
-    costs: dict[int, float] = {}
-    for label, cost in options.cost:
-        if costs.setdefault(target.index(label), cost) != cost:
-            raise InputError(f"--cost gives the class {quoted(label)} two different costs.")
-    return Policy(np.array([costs.get(i, 1.0) for i in range(target.outputs)]), options.review)
-
-
-def _check_calibratable(job: FitJob, costs: Floats) -> None:
-    """Calibration would learn that a class it never meets never occurs, whatever its cost."""
-    held_out = np.concatenate([fold.held_out for fold in job.folds])
-    absent = np.bincount(job.targets[held_out], minlength=len(costs)) == 0
-    if np.any(absent & (costs > costs.min())) or np.count_nonzero(~absent) < 2:
-        classes = listed((job.schema.target.classes[i] for i in np.flatnonzero(absent)), most=10)
-        raise InputError(
-            f"--cost calibrates on the validation rows, and none of them is of class {classes}. "
-            "Give a --validation table that has every class."
-        )
-
-
-def _read_labelled(
-    role: str, source: Any, schema: Schema, options: TrainOptions, warnings: list[str]
-) -> LabelledRows:
-    try:
-        table = tables.read_table(source, options.read, schema=schema)
-        size = len(table)
-        table = tables.drop_totals_and_footnotes(table)
-        found = tables.match_targets(table, schema.target, new_classes=True)
-        if found is None or not len(found[0]):
-            raise InputError(f"There are no values of the target {quoted(schema.target.name)}.")
-        if schema.target.classes and np.all(found[0] == schema.target.outputs):
-            tables.match_targets(table, schema.target)  # They are spelled otherwise. This says so.
-        rows = tables.match(table, schema).rows()
-        targets, kept = found
-        weights = _weights_of(role, table, schema, kept)
-    except InputError as error:
-        raise InputError(f"In the {role} table: {error}", error.errors) from None
-    remarks = [str(warning) for warning in rows.warnings]
-    if size > len(table):
-        remarks.append(str(table.notes[-1]))
-    if dropped := len(table) - len(kept):
-        remarks.append(f"{dropped:,} rows with no target were dropped.")
-    if schema.weight and weights is None:
-        remarks.append(f"There is no column {quoted(schema.weight)}, so all rows weigh the same.")
-    used = np.ones(len(kept), np.bool_) if weights is None else weights > 0
-    if schema.target.classes and (new := used & (targets == schema.target.outputs)).any():
-        labels = table.column(schema.target.name).gather(kept[new]).unique(maintain_order=True)
-        fate = "Each such row counts as an error" if role == "test" else "Such rows are left out"
-        remarks.append(
-            f"Training saw no class {listed(labels, most=10)}, found in "
-            f"{counted(int(new.sum()), 'row')}. {fate}."
-        )
-        if role != "test":  # Combiners are fitted on these rows, and know only the model's classes.
-            used &= ~new
-    warnings += [f"In the {role} table: {remark}" for remark in remarks]
-    weights = None if weights is None else normalised(weights)[used]
-    return LabelledRows(rows.values[kept[used]], targets[used], weights)
-
-
-def _weights_of(role: str, table: tables.Table, schema: Schema, rows: Integers) -> Floats | None:
-    """Only a test table may lack them, as nothing is fitted on it."""
-    if schema.weight is None:
-        return None
-    if role == "test" and Vocabulary(table.frame.columns).find(schema.weight) is None:
-        return None
-    weights = tables.read_weights(table, schema.weight, rows)
-    check_some_weight(weights, schema.weight)
-    return weights

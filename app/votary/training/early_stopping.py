@@ -1,6 +1,7 @@
 """Training all folds in step, a round at a time, until their loss on held-out rows stops falling.
 
-Were each fold to stop at its own best round, its held-out rows would flatter it.
+Were each fold to stop at its own best round, its held-out rows would flatter it. Folds that are
+in time order each stop at the round that was best for the folds before them.
 """
 
 import time
@@ -51,7 +52,7 @@ def fit_in_step(fit: MemberFit, folds: Sequence[FoldFeatures], deadline: float) 
     seconds = _TIME_SHARE * (deadline - started)
     stop_time = started + seconds * len(learners) / (len(learners) + final_fit_cost)
 
-    search = _search_rounds(learners, max_rounds, stop_time)
+    search = _search_rounds(learners, max_rounds, stop_time, in_time_order=fit.in_time_order)
     results = [FitResult(learner.opinions()) for learner in learners]
     learners.clear()  # The final fit may need their memory.
 
@@ -73,20 +74,24 @@ class _RoundSearch:
 
 
 def _search_rounds(
-    learners: Sequence["_Learner"], max_rounds: int, stop_time: float
+    learners: Sequence["_Learner"], max_rounds: int, stop_time: float, *, in_time_order: bool
 ) -> _RoundSearch:
     """Advance all learners until their total loss stalls, or the rounds or the time run out."""
     started = time.time()
     best_round = 1
     best_loss = np.inf
+    best_guides = np.full(len(learners), np.inf)
     changed_settings: dict[str, Any] = {}
     for rounds_done in range(1, max_rounds + 1):
-        loss = sum(learner.advance() * learner.held_out_weight for learner in learners)
-        if loss < best_loss * (1 - _MIN_GAIN):
+        totals = np.cumsum([learner.advance() * learner.held_out_weight for learner in learners])
+        if totals[-1] < best_loss * (1 - _MIN_GAIN):
             best_round = rounds_done
-            best_loss = loss
-        if rounds_done == best_round:
-            for learner in learners:
+            best_loss = totals[-1]
+        for place, learner in enumerate(learners):
+            # The first fold in time has none before it, and its rows are not scored.
+            guide = totals[max(place - 1, 0)] if in_time_order else totals[-1]
+            if rounds_done == 1 or guide < best_guides[place] * (1 - _MIN_GAIN):
+                best_guides[place] = guide
                 learner.keep(rounds_done)
 
         patience = max(learners[0].min_patience, _PATIENCE_SHARE * best_round)

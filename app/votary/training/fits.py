@@ -40,6 +40,7 @@ class MemberFit:
     targets: NDArray[Any]
     seed: int
     weights: Floats | None = None
+    in_time_order: bool = False  # Each fold's held-out rows are later than the fold before's.
 
     def rows(self, features: FoldFeatures) -> Integers:
         """Return the fold's training rows, within the member's cap.

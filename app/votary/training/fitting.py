@@ -102,7 +102,8 @@ class Fitting:
             if time.time() >= deadline:
                 return
             folds = self._features(spec)
-            fit = MemberFit(spec, job.schema.target, job.targets, job.seed, job.weights)
+            is_timed = job.times is not None
+            fit = MemberFit(spec, job.schema.target, job.targets, job.seed, job.weights, is_timed)
             if spec.stops_early:
                 yield partial(_attempt, name, partial(_fit_all_folds, fit, folds, deadline))
                 continue

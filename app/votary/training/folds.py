@@ -14,10 +14,19 @@ from votary.support.arrays import Floats, Integers
 FOLDS = 5
 # Enough to fit combiners and to score. A larger table runs only the folds that reach this many.
 VALIDATION_ROWS = 40_000
+# The splitter, by whether classes are stratified and whether rows have groups.
+_SPLITTERS = {
+    (False, False): KFold,
+    (False, True): GroupKFold,
+    (True, False): StratifiedKFold,
+    (True, True): StratifiedGroupKFold,
+}
 
 
 @dataclass(frozen=True)
 class Fold:
+    """The rows that members are fitted on, and those that they then answer."""
+
     fitted: Integers
     held_out: Integers
 
@@ -30,17 +39,17 @@ def make_folds(
     groups: Integers | None = None,
     times: Floats | None = None,
 ) -> list[Fold]:
+    """Split the rows at random, with each group in one fold, or else by time."""
     if times is not None:
         return _later_rows(times, groups)
     count = max(FOLDS, len(targets) // VALIDATION_ROWS)
     if groups is not None:
         count = min(count, len(np.unique(groups)))
         if count < 2:
-            raise InputError("The --group column has one value, so no group can be held out.")
+            raise InputError("The group column has one value, so no group can be held out.")
     # Stratifying needs one class, at least, with a row for every fold.
     count = min(count, int(np.bincount(targets).max()) if stratify else len(targets))
-    plain, grouped = (StratifiedKFold, StratifiedGroupKFold) if stratify else (KFold, GroupKFold)
-    splitter = (plain if groups is None else grouped)(count, shuffle=True, random_state=seed)
+    splitter = _SPLITTERS[stratify, groups is not None](count, shuffle=True, random_state=seed)
     folds: list[Fold] = []
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The least populated class")
@@ -53,27 +62,30 @@ def make_folds(
 
 
 def _later_rows(times: Floats, groups: Integers | None) -> list[Fold]:
-    """Hold out the later half in blocks, each after all the rows that are fitted on."""
-    share = min(0.5, VALIDATION_ROWS / len(times))
-    starts = np.unique(
-        np.quantile(times, 1 - share * np.arange(1, FOLDS + 1) / FOLDS, method="higher")
-    )
+    """Hold out the later half in blocks, each after all the rows that are fitted on.
+
+    One more block comes first, so that the combiners have earlier rows for each of the others.
+    """
+    block_share = min(0.5, VALIDATION_ROWS / len(times)) / FOLDS
+    shares_before = 1 - block_share * np.arange(1, FOLDS + 2)
+    starts = np.unique(np.quantile(times, shares_before, method="higher"))
     starts = starts[starts > times.min()]
     folds = []
     for start, stop in zip(starts, [*starts[1:], np.inf], strict=False):
-        earlier, block = times < start, (times >= start) & (times < stop)
+        earlier = times < start
+        block = ~earlier & (times < stop)
         if groups is not None:
             block &= ~np.isin(groups, groups[earlier])
         if block.any():
             folds.append(Fold(np.flatnonzero(earlier), np.flatnonzero(block)))
     if not folds:
-        cause = "the --time column hardly varies" if groups is None else "no --group starts late"
+        cause = "the time column hardly varies" if groups is None else "no group starts late"
         raise InputError(f"There are no later rows to validate on: {cause}.")
     return folds
 
 
 def cap_rows(targets: NDArray[Any], most: int | None, *, stratify: bool, seed: int) -> Integers:
-    """About `most` rows in the classes' proportions, with a few of even the rarest."""
+    """Choose about `most` rows in the classes' proportions, with a few of even the rarest."""
     if most is None or len(targets) <= most:
         return np.arange(len(targets))
     shuffled = np.random.default_rng(seed).permutation(len(targets))

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from votary.evaluation.learned_rows import LearnedRows, distinct_within_groups, hash_rows
 from votary.schema import Schema, Values
 from votary.support.arrays import Floats, Integers
 from votary.training.folds import Fold
@@ -17,26 +18,42 @@ _SKEWED = 1.0  # The least skewness, as a standardised third moment.
 
 @dataclass(frozen=True)
 class FitJob:
+    """All that the fitting of a member needs, and that is sent to a worker."""
+
     schema: Schema
     values: Values
     targets: NDArray[Any]
     folds: Sequence[Fold]
-    # The rows that the stored members are fitted on; None keeps those of the only fold.
+    # The rows of one last fit, which is the one that is stored. None stores the only fold's fit.
     final_rows: Integers | None
     seed: int
     weights: Floats | None = None  # Of the rows, above 0.
+    groups: Integers | None = None  # The rows of one group are in one fold.
+    times: Floats | None = None  # If given, each fold validates on rows after those it fits on.
 
     @property
     def all_folds(self) -> list[Fold]:
-        """The stored members come from the last."""
+        """The folds that members are fitted on. The stored members come from the last."""
         if self.final_rows is None:
             return list(self.folds)
         return [*self.folds, Fold(self.final_rows, np.empty(0, dtype=np.int64))]
 
     @property
+    def learned(self) -> Integers:
+        """The rows that the stored members are fitted on. There are none in an import."""
+        return self.all_folds[-1].fitted
+
+    @property
     def held_out(self) -> Integers:
         """The validation rows, fold after fold."""
         return np.concatenate([fold.held_out for fold in self.folds])
+
+    def learned_rows(self) -> LearnedRows:
+        """Hash the rows that the members learn from, and those that only the combiners do."""
+        hashes = hash_rows(self.schema, self.values)
+        groups = None if self.groups is None else self.groups[self.learned]
+        by_members = distinct_within_groups(hashes[self.learned], groups)
+        return LearnedRows(by_members).with_combiner_rows(hashes[self.held_out])
 
     @cached_property
     def lowest_target(self) -> float:

@@ -1,4 +1,4 @@
-"""Training from end to end: read, split, fit, compile, score."""
+"""From a training job to a model: choose the members, fit them in time, and assemble them."""
 
 import math
 import time
@@ -10,26 +10,24 @@ import numpy as np
 
 from votary.ensemble.preprocessing import Operation
 from votary.errors import InputError, listed
+from votary.options import TrainOptions
+from votary.schema import Schema
 from votary.support.parallel import LocalExecutor, open_executor
 from votary.training.assembly import TrainedModel, assemble_model
 from votary.training.data import TrainingData
 from votary.training.encoding.features import learn_preprocessor
-from votary.training.encoding.folds import open_ended_in, texts_in
+from votary.training.encoding.folds import open_ended_in, suits_basic_encoding, texts_in
 from votary.training.encoding.text import TOPICS
 from votary.training.findings import examine
 from votary.training.fitting import FittedMember, Fitting, Progress
 from votary.training.importing.members import ImportedMembers
-from votary.training.options import TrainOptions
 from votary.training.roster.constrained import constrainable, left_out_notes
-from votary.training.roster.selection import (
-    index_class_weights,
-    named,
-    select_members,
-)
+from votary.training.roster.selection import index_class_weights, named, select_members
 from votary.training.roster.specs import MemberSpec, TableShape
 from votary.training.time_limit import Plan, plan_within
 
 _TINY_SPREAD = 1e-2
+_SHAPE_ROWS = 200_000  # Enough to count a table's features.
 _LAST_RESORT = {"linear": {"max_rows": 2000}}  # For when a time limit lets no member finish.
 
 
@@ -41,85 +39,129 @@ def fit_model(
     started: float | None = None,
     imported: ImportedMembers | None = None,
 ) -> TrainedModel:
-    """A time limit counts from `started`, by `time.time`."""
-    shape = _shape(data)
-    specs, left_out = _select(options.members, shape, options, data)
-    warnings: list[str] = []
+    """Fit the members and assemble them. A time limit counts from `started`, by `time.time`."""
     imported = imported or ImportedMembers()
-    if both := sorted(specs.keys() & imported.members.keys()):
-        raise InputError(f"{listed(both)} would name a trained member and a fitted one. Rename it.")
+    shape = _shape(data)
+    specs, ruled_out = _select(options.members, shape, options, data)
+    clashes = sorted(specs.keys() & imported.members.keys())
+    if clashes:
+        raise InputError(
+            f"{listed(clashes)} would name a trained member and a fitted one. Rename it."
+        )
+
     plan = Plan(data, math.inf, [])
     if options.time_limit is not None:
-        plan = plan_within((started or time.time()) + options.time_limit, data, shape, len(specs))
-        shape = replace(shape, rows=len(plan.data.job.all_folds[-1].fitted))
-        specs, left_out = _select(options.members, shape, options, data)
+        end = (started or time.time()) + options.time_limit
+        plan = plan_within(end, data, shape, len(specs))
+        shape = replace(shape, rows=len(plan.data.job.learned))
+        specs, ruled_out = _select(options.members, shape, options, data)
 
     with open_executor(
         options.jobs, options.dask, deadline=plan.deadline, preload=Fitting.__module__
     ) as executor:
-        findings = examine(plan.data)
+        findings = examine(plan.data.job)
         fitting = Fitting(plan.data.job, findings.shuffles.copies)
         fitting.run(specs, executor, progress, plan.deadline)
-    unfinished = [one for one in specs if one not in fitting.fitted | fitting.failures]
+    finished = fitting.fitted.keys() | fitting.failures.keys()
+    unfinished = [member for member in specs if member not in finished]
     if unfinished and not fitting.fitted:
         specs, _ = _select(_LAST_RESORT, shape, options, data)
         fitting.run(specs, LocalExecutor(jobs=1), progress)
-    fitted = {one: fitting.fitted[one] for one in specs if one in fitting.fitted}
+
+    fitted = {member: fitting.fitted[member] for member in specs if member in fitting.fitted}
+    fitted |= _on_planned_rows(imported, data, plan)
     failures = [
-        f"Member {one!r} was left out: {why.rstrip('.')}." for one, why in fitting.failures.items()
+        f"Member {member!r} was left out: {reason.rstrip('.')}."
+        for member, reason in fitting.failures.items()
     ]
-    kept = np.isin(data.job.held_out, plan.data.job.held_out)  # A time limit may validate on fewer.
-    fitted |= {one: replace(m, opinions=m.opinions[kept]) for one, m in imported.members.items()}
     if not fitted:
-        raise InputError(f"No member could be trained. {' '.join(warnings + failures)}")
-    warnings += imported.warnings + failures + _time_warnings(plan, unfinished, fitted)
+        raise InputError(f"No member could be trained. {' '.join(failures)}")
+
+    warnings = [*imported.warnings, *failures, *_time_warnings(plan, unfinished, fitted)]
+    if not imported.members:
+        warnings += _unread_columns(data.job.schema, [specs[member] for member in fitted])
+    notes = [*imported.notes, *left_out_notes("member", ruled_out)]
     never_negative = not shape.classes and data.job.lowest_target >= 0
     floor = 0.0 if never_negative and "default" in named(options.members) else None
-    notes = [*imported.notes, *left_out_notes("member", left_out)]
     return assemble_model(name, plan.data, options, fitted, findings, warnings, notes, floor)
 
 
 def _select(
     members: Any, shape: TableShape, options: TrainOptions, data: TrainingData
 ) -> tuple[dict[str, MemberSpec], list[str]]:
-    """The members to fit, and those of a roster that the constraints rule out."""
+    """Return the members to fit, and the names of a roster's that the constraints rule out."""
     specs = select_members(members, shape, seed=options.seed, scale=options.scale)
     index_class_weights(specs, data.job.schema.target)
     if not data.job.schema.is_constrained:
         return specs, []
-    kept = constrainable(specs, members if isinstance(members, Mapping) else named(members))
+    asked_for = members if isinstance(members, Mapping) else named(members)
+    kept = constrainable(specs, asked_for)
     return kept, [name for name in specs if name not in kept]
+
+
+def _on_planned_rows(
+    imported: ImportedMembers, data: TrainingData, plan: Plan
+) -> dict[str, FittedMember]:
+    """Keep the imported members' opinions of the validation rows that a time limit has left."""
+    kept = np.isin(data.job.held_out, plan.data.job.held_out)
+    return {
+        name: replace(member, opinions=member.opinions[kept])
+        for name, member in imported.members.items()
+    }
 
 
 def _time_warnings(plan: Plan, unfinished: list[str], fitted: dict[str, FittedMember]) -> list[str]:
     cuts = list(plan.cuts)
-    if hurried := [name for name, member in fitted.items() if member.hurried]:
+    hurried = [name for name, member in fitted.items() if member.hurried]
+    if hurried:
         cuts.append(f"stopped {listed(hurried)} early")
-    if dropped := [name for name in unfinished if name not in fitted]:
+    dropped = [name for name in unfinished if name not in fitted]
+    if dropped:
         cuts.append(f"dropped {listed(dropped)}")
-    if not (cuts or unfinished):
+    if unfinished and not cuts:
+        cuts.append("used few rows")
+    if not cuts:
         return []
-    return [f"To keep to the time limit, training {'; '.join(cuts) or 'used few rows'}."]
+    return [f"To keep to the time limit, training {'; '.join(cuts)}."]
+
+
+def _unread_columns(schema: Schema, specs: list[MemberSpec]) -> list[str]:
+    """Name the columns that every member passes over, because of the encoding it was given."""
+    unread = [column.name for column in schema.columns if not suits_basic_encoding(column)]
+    is_passed_over = 0 < len(unread) < len(schema.columns)
+    if not is_passed_over or any(spec.encoding != "basic" for spec in specs):
+        return []
+    return [
+        f"No member reads {listed(unread)}, since the encoding 'basic' leaves out text and very "
+        "many categories. Give a member the encoding 'columns'."
+    ]
 
 
 def _shape(data: TrainingData) -> TableShape:
-    job, training = data.job, data.training
-    schema, target = job.schema, job.schema.target
-    texts, open_ended = len(texts_in(schema)), len(open_ended_in(schema))
-    sample = training.values[:: len(training.values) // 200_000 + 1].numbers
+    """Describe the table by the few figures that a roster's settings depend on."""
+    job = data.job
+    schema = job.schema
+    target = schema.target
+    texts = len(texts_in(schema))
+    open_ended = len(open_ended_in(schema))
+
+    step = len(data.training) // _SHAPE_ROWS + 1
+    sample = data.training.values[::step].numbers
     operations = learn_preprocessor(schema, sample, "raw").features["operation"]
+    # A text adds its topics, a score and a length. Many categories add a mean and a count.
     features = len(operations) + (TOPICS + 2) * texts + 2 * open_ended
+    characters = sum(len(text) for text in job.values.texts.values())
     return TableShape(
         target.task,
-        len(training.targets),
+        len(data.training),
         features,
         len(target.classes),
         indicators=int(np.sum(operations == Operation.IS_CATEGORY)),
-        characters=sum(map(len, job.values.texts.values())) / len(job.values),
+        characters=characters / len(job.values),
         has_text=texts > 0,
         has_many_categories=open_ended > 0,
         skewed=job.is_skewed,
         positive=job.lowest_target > 0,
-        tiny_target=not target.classes and training.targets.std() < _TINY_SPREAD,
+        tiny_target=not target.classes and data.training.outcomes.targets.std() < _TINY_SPREAD,
         weighted=job.weights is not None,
     )

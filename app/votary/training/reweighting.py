@@ -4,140 +4,170 @@ Refitting can hurt, as at a change of season. So it is first rehearsed: each of 
 of rows is answered by a refit on the rows before it, and compared with the model as it stands.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
-from functools import partial
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
 from votary.ensemble.combiners import COMBINERS, Validation
 from votary.ensemble.ensemble import Ensemble
 from votary.errors import InputError
 from votary.evaluation.baselines import baseline_for
-from votary.evaluation.measures import Estimate
-from votary.evaluation.metrics import DEFAULT_METRICS, Metric, metric_of
-from votary.monitoring.overlap import rows_seen
-from votary.schema import Values
+from votary.evaluation.evidence import Gain
+from votary.evaluation.learned_rows import hash_rows
+from votary.evaluation.measures import LOSSES, Estimate
+from votary.evaluation.metrics import DEFAULT_METRICS, Metric
+from votary.evaluation.outcomes import LabelledRows, Outcomes
+from votary.evaluation.scorer import Answers, Scorer
 from votary.store import StoredModel
-from votary.support.arrays import Floats
+from votary.store.model import SAMPLE_ROWS, timestamp
+from votary.support.arrays import Floats, Integers
 from votary.support.text import figure
-from votary.training.assembly import SAMPLE_ROWS
-from votary.training.folds import FOLDS
-from votary.training.scoring.cross_fitting import fit_and_predict
+from votary.training.scoring.cross_fitting import ValidationDesign, fit_and_predict
 from votary.training.scoring.leaderboard import Leaderboard
 from votary.training.weights import normalised, weights_at
 
 COMBINER = "stacking"  # The gain is in its intercept and its scale, which weights alone lack.
 MIN_ROWS = 100
-WINDOWS = (250, 500, 1000, 4000)
-_JUDGED_ROWS, _BLOCKS = 500, 5
+WINDOWS = (250, 500, 1000, 4000)  # How many of the newest rows a refit may be fitted on.
+_JUDGED_ROWS = 500
+_BLOCKS = 5
 MAX_ROWS = max(WINDOWS) + _JUDGED_ROWS
-_SURE = 2.5  # Standard errors of the row-by-row difference. Over 2, as a window is picked too.
-_SEEN = (
-    "At least {:,} of the rows were in its training table, where members that memorise look better "
-    "than they are. Give only rows from after training."
-)
 
 
 @dataclass(frozen=True)
-class Reweighting:
-    model: StoredModel
-    window: int  # The newest rows, which its combiners are fitted on.
-    judged: int  # The newest rows, which the next two are the model's metric on.
+class Rehearsal:
+    """How a refit did against the standing model, in one metric."""
+
+    metric: Metric
     before: float
     after: float
-    better: bool  # Beyond noise.
-
-
-@dataclass(frozen=True)
-class _Trial:
-    metric: Metric
-    before: Estimate
-    after: Estimate
+    gain: Gain
 
     def __str__(self) -> str:
-        before, after = figure(self.before.value, 4), figure(self.after.value, 4)
-        gain = "a gain" if self.is_gain else "no gain"
-        return f"the {self.metric.wording} is {after} against {before} before: {gain} beyond noise"
+        outcome = "a gain beyond noise" if self.is_gain else "no gain beyond noise"
+        if self.gain.shortfall:
+            outcome = f"too few to judge, as {self.gain.shortfall}"
+        return (
+            f"the {self.metric.wording} is {figure(self.after, 4)} against "
+            f"{figure(self.before, 4)} before: {outcome}"
+        )
 
     @property
     def is_gain(self) -> bool:
-        gain = self.metric.gain(self.after, self.before)
-        return bool(gain.value > _SURE * gain.standard_error())
+        return self.gain.surely_exceeds(tries=len(WINDOWS))
 
 
-def reweight(
-    model: StoredModel, values: Values, targets: NDArray[Any], weights: Floats | None = None
-) -> Reweighting:
-    """The rows are oldest first, and no member was fitted on them."""
-    if len(targets) < MIN_ROWS:
-        raise InputError(f"Reweighting needs {MIN_ROWS} labelled rows, and has {len(targets)}.")
-    ensemble, values = model.ensemble, values[-MAX_ROWS:]
+@dataclass(frozen=True)
+class Refit:
+    """A model with refitted combiners, and the evidence for it."""
+
+    model: StoredModel
+    window: int  # How many of the newest rows its combiners are fitted on.
+    judged: int  # How many of the newest rows the rehearsals are on.
+    rehearsals: list[Rehearsal]  # In the model's metric, and then in its loss if that is another.
+    summary: str
+
+    @property
+    def is_better(self) -> bool:
+        """A refit lowers the loss. Where it has not, a gain in another metric is luck."""
+        return all(rehearsal.is_gain for rehearsal in self.rehearsals)
+
+
+def refit_combiners(model: StoredModel, rows: LabelledRows) -> Refit:
+    """Rehearse a refit, and make it. The rows are oldest first, and new to every member."""
+    if len(rows) < MIN_ROWS:
+        raise InputError(f"Reweighting needs {MIN_ROWS} labelled rows, and has {len(rows)}.")
+    ensemble = model.ensemble
+    rows = rows[-MAX_ROWS:]
+    weights = rows.outcomes.weights
     recent = replace(
         ensemble.validation,
-        opinions=ensemble.opinions(values),
-        targets=targets[-MAX_ROWS:],
-        weights=None if weights is None else normalised(weights[-MAX_ROWS:]),
+        opinions=ensemble.opinions(rows.values),
+        targets=rows.outcomes.targets,
+        weights=None if weights is None else normalised(weights),
     )
-    judged = np.arange(len(recent))[-min(_JUDGED_ROWS, len(recent) // 2) :]
+    judged = np.arange(len(rows))[-min(_JUDGED_ROWS, len(rows) // 2) :]
+    outcomes = rows.outcomes[judged]
+
     with threadpool_limits(1):
         standing = ensemble.combiner(None).combine(recent.opinions[judged])
-        rehearsed = {
-            window: np.concatenate(list(_rehearse(ensemble, recent, judged, window)))
-            for window in sorted({min(window, len(recent)) for window in WINDOWS})
-        }
-        score = partial(_score, ensemble, recent[judged])
-        loss, metric = DEFAULT_METRICS[recent.task], metric_of(ensemble.schema.target)
-        window = min(rehearsed, key=lambda size: score(loss, rehearsed[size]).value)
-        # A refit lowers the loss. Where it has not, a gain in another metric is luck.
-        trials = [
-            _Trial(one, score(one, standing), score(one, rehearsed[window]))
-            for one in ([loss] if metric is loss else [metric, loss])
+        window, refitted = _best_window(ensemble, recent, judged)
+        rehearsals = [
+            _rehearsal(scorer, ensemble, standing, refitted, outcomes)
+            for scorer in _scorers(ensemble)
         ]
-        better = all(trial.is_gain for trial in trials)
-        verdict = (
+        summary = (
             f"Its combiners are fitted on the newest {window:,} labelled rows. On the newest "
-            f"{len(judged):,}, each answered from earlier rows only, {'; '.join(map(str, trials))}."
+            f"{len(judged):,}, each answered from earlier rows only, "
+            f"{'; '.join(map(str, rehearsals))}."
         )
-        # A reweighted version's sample is of rows that no member has seen.
-        is_original = "reweighted_from" not in model.record
-        if is_original and (seen := rows_seen(model, values[-window - len(judged) :])):
-            better, verdict = False, _SEEN.format(seen)
-        rows = len(recent) - 1 - np.random.default_rng(0).permutation(window)
-        validation = replace(recent[rows], weights=weights_at(recent.weights, rows))
-        refitted = _refit(model, validation, values[rows[:SAMPLE_ROWS]].trimmed(), verdict)
-    before, after = trials[0].before.value, trials[0].after.value
-    return Reweighting(refitted, window, len(judged), before, after, better)
+        # The stored rows are shuffled, so that any first few are a fair sample.
+        kept = len(rows) - 1 - np.random.default_rng(0).permutation(window)
+        validation = replace(recent[kept], weights=weights_at(recent.weights, kept))
+        new_model = _with_validation(model, validation, rows[kept], summary)
+    return Refit(new_model, window, len(judged), rehearsals, summary)
 
 
-def _score(ensemble: Ensemble, rows: Validation, metric: Metric, outputs: Floats) -> Estimate:
-    estimate = metric.estimate(outputs, rows.targets, rows.weights, ensemble.choose(outputs))
-    if estimate is None:
-        raise InputError(
-            f"The model is judged by its {metric.wording}, which cannot be measured on the newest "
-            f"{len(rows):,} rows, as they lack a class. Give the rows in time order."
-        )
-    return estimate
+def _best_window(ensemble: Ensemble, recent: Validation, judged: Integers) -> tuple[int, Floats]:
+    """Return the window whose refits have the least loss on the judged rows, and their outputs."""
+    windows = sorted({min(window, len(recent)) for window in WINDOWS})
+    outputs = {window: _rehearse(ensemble, recent, judged, window) for window in windows}
+    truth = recent[judged]
+    loss = LOSSES[recent.task]
+    best = min(
+        windows, key=lambda window: loss(outputs[window], truth.targets, truth.weights).value
+    )
+    return best, outputs[best]
 
 
-def _rehearse(
-    ensemble: Ensemble, recent: Validation, judged: NDArray[Any], window: int
-) -> Iterator[NDArray[Any]]:
+def _rehearse(ensemble: Ensemble, recent: Validation, judged: Integers, window: int) -> Floats:
+    """Answer each block of the judged rows by a refit on a window of the rows before it."""
+    fit = COMBINERS[COMBINER].fit
+    outputs = []
     for block in np.array_split(judged, _BLOCKS):
         earlier = recent[np.arange(block[0])[-window:]]
-        fit = COMBINERS[COMBINER].fit
-        yield fit_and_predict(fit, ensemble.policy, earlier, recent.opinions[block]).outputs
+        answers = fit_and_predict(fit, ensemble.policy, earlier, recent.opinions[block])
+        outputs.append(answers.outputs)
+    return np.concatenate(outputs)
 
 
-def _refit(model: StoredModel, validation: Validation, sample: Values, verdict: str) -> StoredModel:
-    old, target = model.ensemble, model.ensemble.schema.target
+def _scorers(ensemble: Ensemble) -> list[Scorer]:
+    by_metric = Scorer.of(ensemble).by_metric()
+    loss = DEFAULT_METRICS[ensemble.schema.target.task]
+    if by_metric.metric is loss:
+        return [by_metric]
+    return [by_metric, replace(by_metric, metric=loss)]
+
+
+def _rehearsal(
+    scorer: Scorer, ensemble: Ensemble, standing: Floats, refitted: Floats, outcomes: Outcomes
+) -> Rehearsal:
+    def judge(outputs: Floats) -> Estimate:
+        estimate = scorer.judge(Answers(outputs, ensemble.choose(outputs)), outcomes)
+        if estimate is None:
+            raise InputError(
+                f"The model is judged by its {scorer.metric.wording}, which cannot be measured on "
+                f"the newest {len(outcomes):,} rows, as they lack a class. "
+                "Give the rows in time order."
+            )
+        return estimate
+
+    before = judge(standing)
+    after = judge(refitted)
+    gain = scorer.gain(after, before, outcomes)
+    return Rehearsal(scorer.metric, before.value, after.value, gain)
+
+
+def _with_validation(
+    model: StoredModel, validation: Validation, rows: LabelledRows, summary: str
+) -> StoredModel:
+    """Make a version of the same members, whose combiners are fitted on other rows."""
+    old = model.ensemble
+    target = old.schema.target
     baseline = baseline_for(target, validation.targets, validation.weights)
-    blocks = np.arange(len(validation)) % FOLDS
-    board = Leaderboard(list(old.pipelines), validation, baseline, blocks, None, old.policy, target)
+    design = ValidationDesign.of_one_fold(len(validation), rows.outcomes.groups)
+    board = Leaderboard(list(old.pipelines), validation, design, target, baseline, old.policy)
     lowest = min(old.validation.targets.min(), validation.targets.min())
     ensemble = Ensemble(
         old.schema,
@@ -146,14 +176,18 @@ def _refit(model: StoredModel, validation: Validation, sample: Values, verdict: 
         COMBINER,
         policy=old.policy,
         residuals=board.residuals(never_negative=lowest >= 0),
+        order=old.order,
     )
+
     record = model.record.copy()
-    record["created"] = datetime.now(UTC).isoformat(timespec="seconds")
+    record["created"] = timestamp()
     record["rows"] = {"training": record["rows"]["training"], "validation": len(validation)}
     record["reweighted_from"] = model.version
+    record["leaderboard"] = board.scores()
+    record["verdict"] = [f"This has the members of version {model.version}.", summary]
     if record.get("importance") and "reweighted_from" not in model.record:
         note = f"Column importance is that of version {model.version}, before its reweighting."
         record["notes"] = [*record["notes"], note]
-    record["leaderboard"] = board.scores(None)
-    record["verdict"] = [f"This has the members of version {model.version}.", verdict]
-    return replace(model, ensemble=ensemble, record=record, sample=sample)
+    sample = rows.values[:SAMPLE_ROWS].trimmed()
+    learned = model.learned.with_combiner_rows(hash_rows(old.schema, rows.values))
+    return StoredModel(ensemble, record, sample, learned, rows.outcomes.groups, model.name)

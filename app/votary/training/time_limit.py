@@ -54,7 +54,7 @@ def plan_within(end: float, data: TrainingData, shape: TableShape, members: int)
 
     reserved_seconds = _SAVE_SECONDS + seconds_to_score_row * len(reduced.held_out)
     if data.test:
-        reserved_seconds += _TEST_ROW_SECONDS * len(data.test.targets)
+        reserved_seconds += _TEST_ROW_SECONDS * len(data.test)
     return Plan(replace(data, job=reduced), end - reserved_seconds, _describe_cuts(job, reduced))
 
 

@@ -1,246 +1,250 @@
 """Two versions of a model on the same rows: which predictions change, and which is better."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
-from votary.batch.scoring import MAX_SHOWN_FAULTS, Progress, read_tables, screen_chunks
-from votary.batch.screening import ScreenedChunk
-from votary.errors import InputError, NotFoundError, Notice, quoted
-from votary.evaluation.measures import Estimate
-from votary.evaluation.metrics import as_score, metric_of
-from votary.monitoring.outcomes import known_outcomes, unweighted_warning
-from votary.monitoring.replay import as_table
-from votary.monitoring.scores import MIN_ROWS_FOR_VERDICT, Criterion
-from votary.schema import Label, Schema, Target, merge_warnings
-from votary.schema.spelling import as_text, fold_text
-from votary.store import Score, StoredModel
-from votary.support.arrays import Booleans, Floats, Integers
-from votary.tables import ReadOptions, Table
-from votary.workflows.labelled import sound_labels
+from votary.batch.scoring import MAX_SHOWN_FAULTS, Progress, read_tables
+from votary.errors import InputError, NotFoundError, Notice, Remedy, Wording, as_keywords, counted
+from votary.evaluation.evidence import Gain
+from votary.evaluation.fair_sample import Sampling, unfair_sample_reason
+from votary.evaluation.formatting import Score
+from votary.evaluation.outcomes import Labels, Outcomes, unweighted_warning
+from votary.evaluation.repeats import with_found_groups
+from votary.evaluation.scorer import Answers, Scorer, as_score
+from votary.options import ReadOptions
+from votary.schema import Schema, Target
+from votary.store import StoredModel
+from votary.support.arrays import Booleans, Integers
+from votary.tables import Table
+from votary.workflows.pairs import Pair, VersionAnswers
 
-if TYPE_CHECKING:
-    from votary.records import History
+# Reads the same rows for each version, by that version's schema.
+TableReader: TypeAlias = Callable[[Schema], Iterator[Table]]
 
-_Reader: TypeAlias = Callable[[Schema], Iterator[Table]]  # Gives the same rows for each version.
+
+@dataclass(frozen=True, kw_only=True)
+class Contest:
+    """How two versions score on the labelled rows that are new to both."""
+
+    rows: int
+    scores: list[Score]  # One for each version, shaped like a line of the leaderboard.
+    gain: Gain | None  # Of the second version. None if the rows do not allow the measure.
+    first_loss: float  # How far the first version is from a perfect score.
+    doubt: str | None  # Why the scores decide nothing, if they do not.
+
+    @property
+    def winner(self) -> int | None:
+        """The place of the version that leads beyond noise, if either does."""
+        if self.gain is None or self.doubt:
+            return None
+        if self.gain.surely_exceeds():
+            return 1
+        if (-self.gain).surely_exceeds():
+            return 0
+        return None
 
 
 @dataclass(frozen=True, kw_only=True)
 class Comparison:
-    rows: int  # That both versions can read.
+    """The difference between two versions' answers, and between their scores."""
+
+    model: str
+    versions: list[int]
+    combiners: list[str]
+    target: str
+    rows: int  # The rows that both versions can read.
     rejected: int
     changed: int
     changes: list[dict[str, Any]] | None  # Counts of rows by class, `from` and `to`.
     mean_change: float  # Of the predicted value, or of the probability that moved most in a row.
     largest_change: float
-    labelled: int
-    scores: list[Score] | None  # One for each version, shaped like a line of the leaderboard.
+    seen: list[int]  # For each version, the labelled rows that it learned from.
     judged_by: str
-    better: int | None  # The version that leads in that measure beyond noise, if either does.
+    contest: Contest | None  # None if no row has a target.
+    refused_by_second: int  # The rows that only the first version can read.
+    first_refusal: Notice | None
     faults: list[Notice]  # The first few.
     warnings: list[Notice]
 
+    @property
+    def better(self) -> int | None:
+        """The version that leads beyond noise, if either does."""
+        if self.contest is None or self.contest.winner is None:
+            return None
+        return self.versions[self.contest.winner]
 
-@dataclass(frozen=True)
-class _VersionPredictions:
-    """One version's answers for every row of the file. Those of unsound rows mean nothing."""
+    def to_json(self, wording: Wording = as_keywords) -> dict[str, Any]:
+        internal = ("target", "contest", "refused_by_second", "first_refusal")
+        document = {key: value for key, value in vars(self).items() if key not in internal}
+        contest = self.contest
+        return document | {
+            "labelled": contest.rows if contest else 0,
+            "scores": contest.scores if contest else None,
+            "better": self.better,
+            "undecided": contest.doubt if contest else None,
+            "faults": [fault.to_json(wording) for fault in self.faults],
+            "warnings": [warning.to_json(wording) for warning in self.warnings],
+        }
 
-    sound: Booleans
-    outputs: Floats  # (rows, outputs), over the classes of both versions.
-    choices: Integers
-    labels: Floats  # (rows, 2) Targets and weights; NaN where there is none.
-    faults: list[Notice]
-    warnings: list[Notice]
 
-
-def compare(
-    models: tuple[StoredModel, StoredModel],
-    path: Path,
-    combiner: str | None,
-    options: ReadOptions,
-    progress: Progress,
+def compare_on_file(
+    pair: Pair, path: Path, options: ReadOptions, progress: Progress = lambda _: None
 ) -> Comparison:
-    return compare_tables(models, partial(read_tables, path, options), combiner, progress)
+    """Compare two versions on a file of any length."""
+    return compare(pair, partial(read_tables, path, options), progress)
 
 
-def compare_records(
-    models: tuple[StoredModel, StoredModel],
-    history: "History",
-    combiner: str | None,
-    progress: Progress,
+def compare_on_records(
+    pair: Pair, database: str, window: dict[str, int], progress: Progress = lambda _: None
 ) -> Comparison:
-    """Replay each id's latest row through both versions."""
-    from votary.monitoring.monitor import freshness
+    """Compare two versions on each id's latest recorded row."""
+    # SQLAlchemy is loaded only when a database is named.
+    from votary.workflows.recorded import open_history, recorded_tables
 
-    if (span := history.span()) is None:
-        raise NotFoundError(f"Model {history.model!r} has no records to replay.")
-    total = history.count_ids()
-
-    def read(schema: Schema) -> Iterator[Table]:
-        done = 0
-        for records in history.chunks():
-            done += len(records)
-            table = as_table([(record.row, record.target) for record in records], schema)
-            yield replace(table, progress=done / total)
-
-    result = compare_tables(models, read, combiner, progress)
-    newer = max(models, key=lambda model: model.version)
-    counts = history.count(span[0], span[1] - span[0] + 1, freshness(newer))
-    if learned := sum(count.labelled - count.fresh for count in counts):
-        message = (
-            f"{learned:,} of the outcomes are older than version {newer.version}. If it learned "
-            "from them, its scores are too good: --since leaves them out."
-        )
-        result.warnings.append(Notice(None, None, message, "seen_outcomes"))
-    return result
+    with open_history(database, pair.first.name, window) as history:
+        if history.span() is None:
+            raise NotFoundError(f"Model {history.model!r} has no records to replay.")
+        return compare(pair, partial(recorded_tables, history), progress)
 
 
-def compare_tables(
-    models: tuple[StoredModel, StoredModel],
-    read: _Reader,
-    combiner: str | None = None,
-    progress: Progress = lambda _: None,
-    *,
-    new_classes: bool = False,
-) -> Comparison:
-    """With `new_classes`, a class that neither version has counts as an error, and is no fault."""
-    target = _common_target(*models)
-    for model in models:
-        model.ensemble.combiner(combiner)
-    weight = models[1].ensemble.schema.weight or models[0].ensemble.schema.weight
-    labels_of = partial(sound_labels, target=target, weight=weight, new_classes=new_classes)
-    answer = partial(_answer, target, read, labels_of, combiner)
-    old = answer(models[0], lambda done: progress(done / 2))
-    new = answer(models[1], lambda done: progress(0.5 + done / 2))
-    if len(old.sound) != len(new.sound):
+def compare(pair: Pair, read: TableReader, progress: Progress = lambda _: None) -> Comparison:
+    """Compare two versions on the rows that both can read."""
+    first = pair.answer(pair.first, read, lambda done: progress(done / 2))
+    second = pair.answer(pair.second, read, lambda done: progress(0.5 + done / 2))
+    if len(first.sound) != len(second.sound):
         raise InputError(
-            "The versions find different rows in the file. Give --header or --no-header."
+            "The versions find different rows in the file.",
+            remedy=Remedy("header", (True, False)),
         )
-    faults = sorted(dict.fromkeys(old.faults + new.faults), key=lambda fault: fault.row or 0)
-    if not (sound := old.sound & new.sound).any():
-        raise InputError(f"No row can be read by both versions. {faults[0]}")
+    faults = sorted(dict.fromkeys(first.faults + second.faults), key=lambda fault: fault.row or 0)
+    sound = first.sound & second.sound
+    if not sound.any():
+        raise InputError(faults[0].prefixed("No row can be read by both versions. "))
 
-    moves = np.abs(new.outputs - old.outputs)[sound].max(axis=1)
-    changed = (old.choices != new.choices)[sound] if target.classes else moves > 0
+    moves = np.abs(second.answers.outputs - first.answers.outputs)[sound].max(axis=1)
+    changes = None
+    changed = int(np.sum(moves > 0))
+    if pair.target.classes:
+        changes = list(_class_changes(first, second, sound, pair.target))
+        changed = sum(change["rows"] for change in changes)
+
     # Records are replayed with a version's own columns, so only one version may have met weights.
-    counts, outcomes = known_outcomes(np.fmax(old.labels, new.labels)[sound], target)
-    labelled, warnings = np.flatnonzero(sound)[counts], old.warnings + new.warnings
-    criterion = Criterion(metric_of(target), _costs(models, target))
-    scores = better = None
+    labels = Labels.merged(first.labels, second.labels)[sound]
+    counts, outcomes = labels.known(pair.target)
+    labelled = np.flatnonzero(sound)[counts]
+    seen = [
+        model.learned.recognise(answers.hashes[labelled])
+        for model, answers in zip(pair.models, (first, second), strict=True)
+    ]
+    warnings = first.warnings + second.warnings
+    contest = None
     if len(labelled):
-        warnings += unweighted_warning(outcomes, weight)
-        both = [
-            criterion.measure(one.outputs[labelled], one.choices[labelled], outcomes)
-            for one in (old, new)
-        ]
-        scores = [
-            {"version": model.version} | as_score(_defined(estimates, criterion.name))
-            for model, estimates in zip(models, both, strict=True)
-        ]
-        before, after = (estimates[criterion.name] for estimates in both)
-        if before and after and len(labelled) >= MIN_ROWS_FOR_VERDICT:
-            gain = criterion.gain(after, before)
-            if abs(gain.value) > 2 * gain.standard_error():
-                better = models[int(gain.value > 0)].version
+        warnings += unweighted_warning(outcomes, pair.labelling.weight)
+        is_fair = Sampling(first.answers.outputs[sound], counts).is_fair()
+        contest = _contest(pair, (first, second), labelled, outcomes, seen, is_fair=is_fair)
+        if contest.rows < len(labelled):
+            left_out = len(labelled) - contest.rows
+            remark = f"The scores leave out {counted(left_out, 'row')} that a version learned from."
+            warnings.append(Notice.general(remark, "seen_rows"))
+
+    refused = first.sound & ~second.sound
+    refusals = (fault for fault in second.faults if refused[fault.row or 0])
     return Comparison(
+        model=pair.first.name,
+        versions=[model.version for model in pair.models],
+        combiners=[model.ensemble.combiner_name(pair.combiner) for model in pair.models],
+        target=pair.target.name,
         rows=int(sound.sum()),
-        rejected=int((~sound).sum()),
-        changed=int(changed.sum()),
-        changes=list(_changes(old, new, sound, target)) if target.classes else None,
+        rejected=int(np.sum(~sound)),
+        changed=changed,
+        changes=changes,
         mean_change=float(moves.mean()),
         largest_change=float(moves.max()),
-        labelled=len(labelled),
-        scores=scores,
-        judged_by=criterion.name,
-        better=better,
+        seen=[int(is_seen.sum()) for is_seen in seen],
+        judged_by=pair.scorer.judged_by,
+        contest=contest,
+        refused_by_second=int(refused.sum()),
+        first_refusal=next(refusals, None),
         faults=faults[:MAX_SHOWN_FAULTS],
         warnings=list(dict.fromkeys(warnings)),
     )
 
 
-def _common_target(old: StoredModel, new: StoredModel) -> Target:
-    """The target with the classes of both versions, since a class may have come or gone.
+def _contest(
+    pair: Pair,
+    both: tuple[VersionAnswers, VersionAnswers],
+    rows: Integers,
+    outcomes: Outcomes,
+    seen: list[Booleans],
+    *,
+    is_fair: bool,
+) -> Contest:
+    """Score both versions on the labelled rows that neither learned from, if there are enough."""
+    doubt = None if is_fair else unfair_sample_reason(len(rows))
+    is_new = ~(seen[0] | seen[1])
+    learners = [model for model, is_seen in zip(pair.models, seen, strict=True) if is_seen.any()]
+    if learners:
+        if all(model.learned.can_leave_out(~is_new) for model in learners):
+            rows = rows[is_new]
+            outcomes = outcomes[is_new]
+        else:
+            doubt = _seen_reason(learners, int(np.sum(~is_new)))
+    values = both[1].values
+    if values is not None:
+        outcomes = with_found_groups(pair.second.ensemble.schema, values[rows], outcomes)
 
-    Its metric and its positive class are the second version's, unless only the first chose one.
-    """
-    one, other = old.ensemble.schema.target, new.ensemble.schema.target
-    if (one.task, fold_text(one.name)) != (other.task, fold_text(other.name)):
-        raise InputError(
-            f"Version {old.version} is a {one.task} of {quoted(one.name)} and version "
-            f"{new.version} a {other.task} of {quoted(other.name)}, so they cannot be compared."
+    scorer = pair.scorer
+    answers = [version.answers[rows] for version in both]
+    scores = [
+        {"version": model.version} | score
+        for model, score in zip(
+            pair.models, _defined_scores(scorer, answers, outcomes), strict=True
         )
-    added = [label for label in other.classes if one.vocabulary.find(as_text(label)) is None]
-    classes: list[Label] = [*one.classes, *added]
-    if {type(label) for label in classes} not in ({bool}, {int}, {float}, {int, float}):
-        classes = list(map(as_text, classes))
-    chooser = one if one.metric and not other.metric else other
-    common = replace(one, classes=tuple(sorted(classes)), metric=chooser.metric, positive=None)
-    if chooser.positive is None:
-        return common
-    return replace(common, positive=common.index(as_text(chooser.classes[chooser.positive])))
+    ]
+    before, after = (scorer.judge(given, outcomes) for given in answers)
+    if before is None or after is None:
+        doubt = doubt or f"The {scorer.metric.wording} cannot be measured on the rows' classes."
+        return Contest(rows=len(rows), scores=scores, gain=None, first_loss=0.0, doubt=doubt)
+    gain = scorer.gain(after, before, outcomes)
+    if gain.shortfall and not doubt:
+        doubt = f"The rows are too few to judge by: {gain.shortfall}."
+    loss = scorer.loss_of(before)
+    return Contest(rows=len(rows), scores=scores, gain=gain, first_loss=loss, doubt=doubt)
 
 
-def _costs(models: tuple[StoredModel, StoredModel], target: Target) -> Floats | None:
-    """One price list for both: the second version's, or else the first's."""
-    for model in reversed(models):
-        policy = model.ensemble.policy
-        if policy is not None and policy.costs is not None:
-            costs = np.ones(target.outputs)
-            costs[_places(model, target)] = policy.costs
-            return costs
-    return None
+def _seen_reason(learners: list[StoredModel], seen: int) -> str:
+    who = "Both versions were" if len(learners) == 2 else f"Version {learners[0].version} was"
+    if not learners[0].version:  # It is not stored yet.
+        who = "It was"
+    return (
+        f"{who} trained on at least {seen:,} of the rows, so the scores are too good. "
+        "Give rows that neither version has seen."
+    )
 
 
-def _places(model: StoredModel, target: Target) -> Integers:
-    """Where a version's outputs lie among the common ones."""
-    classes = model.ensemble.schema.target.classes
-    return np.array([target.index(as_text(label)) for label in classes] or [0])
+def _defined_scores(scorer: Scorer, answers: list[Answers], outcomes: Outcomes) -> list[Score]:
+    """Score the measures that the rows allow for either version, and the one that decides."""
+    first, second = (scorer.measure(given, outcomes) for given in answers)
+    names = [name for name in first if first[name] or second[name] or name == scorer.judged_by]
+    return [as_score({name: own[name] for name in names}, outcomes) for own in (first, second)]
 
 
-def _answer(
-    target: Target,
-    read: _Reader,
-    labels_of: Callable[[ScreenedChunk], Floats],
-    combiner: str | None,
-    model: StoredModel,
-    progress: Progress,
-) -> _VersionPredictions:
-    ensemble, schema = model.ensemble, model.ensemble.schema
-    places = _places(model, target)
-    parts: list[tuple[NDArray[Any], ...]] = []
-    faults: list[Notice] = []
-    warnings: list[Notice] = []
-    for chunk in screen_chunks(read(schema), schema, strict=False):
-        rows, size = np.flatnonzero(chunk.sound), len(chunk.table)
-        outputs, choices = np.zeros((size, target.outputs)), np.zeros(size, np.int64)
-        labels = np.full((size, 2), np.nan)
-        if len(rows):
-            said = ensemble.outputs(chunk.values, combiner)
-            outputs[np.ix_(rows, places)], choices[rows] = said, places[ensemble.choose(said)]
-            labels[rows] = labels_of(chunk)
-        parts.append((chunk.sound, outputs, choices, labels))
-        faults = (faults + chunk.faults)[:MAX_SHOWN_FAULTS]
-        warnings = merge_warnings(warnings + chunk.warnings)
-        progress(chunk.table.progress)
-    sound, outputs, choices, labels = map(np.concatenate, zip(*parts, strict=True))
-    return _VersionPredictions(sound, outputs, choices, labels, faults, warnings)
-
-
-def _defined(estimates: dict[str, Estimate | None], judged_by: str) -> dict[str, Estimate | None]:
-    return {name: one for name, one in estimates.items() if one or name == judged_by}
-
-
-def _changes(
-    old: _VersionPredictions, new: _VersionPredictions, sound: Booleans, target: Target
+def _class_changes(
+    first: VersionAnswers, second: VersionAnswers, sound: Booleans, target: Target
 ) -> Iterator[dict[str, Any]]:
-    """The commonest first."""
-    pairs = np.column_stack([old.choices, new.choices])[sound & (old.choices != new.choices)]
-    kinds, counts = np.unique(pairs, axis=0, return_counts=True)
+    """Count the rows that move from one class to another, the commonest move first."""
+    choices = np.column_stack([first.answers.choices, second.answers.choices])[sound]
+    moved = choices[choices[:, 0] != choices[:, 1]]
+    moves, counts = np.unique(moved, axis=0, return_counts=True)
     for index in np.argsort(-counts, kind="stable"):
-        before, after = (target.classes[choice] for choice in kinds[index])
-        yield {"from": before, "to": after, "rows": int(counts[index])}
+        before, after = moves[index]
+        yield {
+            "from": target.classes[before],
+            "to": target.classes[after],
+            "rows": int(counts[index]),
+        }

@@ -1,9 +1,7 @@
-"""One version's scores on a labelled table, overall and for each group of its rows."""
+"""Scoring one version on a labelled table, overall and by the values of a column."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import partial
-from itertools import chain
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,38 +9,43 @@ import numpy as np
 from votary.batch.scoring import MAX_SHOWN_FAULTS
 from votary.batch.screening import ScreenedChunk, screen
 from votary.ensemble.ensemble import Ensemble
-from votary.errors import InputError, Notice, counted, listed, quoted
-from votary.evaluation.baselines import baseline_for
-from votary.evaluation.decisions import measure_flags, measure_review
-from votary.evaluation.metrics import as_score
-from votary.monitoring.outcomes import Outcomes, known_outcomes, unweighted_warning
-from votary.monitoring.overlap import overlap_warnings
-from votary.monitoring.scores import Answers, Criterion, answers, best_first
+from votary.errors import InputError, Notice, Wording, as_keywords, counted, listed, quoted
+from votary.evaluation.fair_sample import Sampling, unfair_sample_reason
+from votary.evaluation.formatting import Score
+from votary.evaluation.learned_rows import hash_rows
+from votary.evaluation.outcomes import Outcomes, unweighted_warning
+from votary.evaluation.repeats import with_found_groups
+from votary.evaluation.scorer import Answers, Scorer, all_answers, stored_baseline
+from votary.options import ReadOptions
 from votary.schema import Label, Schema, Target
-from votary.store import Score, StoredModel
+from votary.store import StoredModel
 from votary.support.arrays import Booleans, Integers
-from votary.tables import ReadOptions, Table
-from votary.workflows.groups import read_named_groups
-from votary.workflows.labelled import read_whole, sound_labels
+from votary.tables import Table
+from votary.workflows.breakdown import read_breakdown
+from votary.workflows.labelled import Labelling, read_whole
 
 
 @dataclass(frozen=True, kw_only=True)
 class Evaluation:
+    """A version's scores on a table."""
+
     model: str
     version: int
-    combiner: str  # The one that `groups` are scored by.
+    combiner: str  # The combiner that `groups` are scored by.
     judged_by: str
     flagged: list[Label]  # The classes that precision and recall are about.
-    rows: int  # That were scored.
+    rows: int  # The rows that were scored.
+    seen: int  # The labelled rows that the version learned from.
     rejected: int
     leaderboard: list[Score]
     groups: dict[str, Score]  # Each has `rows` too. Rows with a gap are under "".
     faults: list[Notice]  # The first few.
     warnings: list[Notice]
 
-    def to_json(self) -> dict[str, Any]:
-        notices = {"faults": self.faults, "warnings": self.warnings}
-        return vars(self) | {key: [one.to_json() for one in notices[key]] for key in notices}
+    def to_json(self, wording: Wording = as_keywords) -> dict[str, Any]:
+        faults = [fault.to_json(wording) for fault in self.faults]
+        warnings = [warning.to_json(wording) for warning in self.warnings]
+        return vars(self) | {"faults": faults, "warnings": warnings}
 
 
 def evaluate(
@@ -52,39 +55,60 @@ def evaluate(
     combiner: str | None = None,
     by: str | None = None,
 ) -> Evaluation:
-    ensemble, schema = model.ensemble, model.ensemble.schema
+    """Score every combiner and member, and with `by` score one combiner for each of its values."""
+    ensemble = model.ensemble
+    schema = ensemble.schema
     combiner = ensemble.combiner_name(combiner)
     table = read_whole(source, options, schema)
-    grouping = None if by is None else read_named_groups(table, by)
+    breakdown = None
     if by is not None:
+        breakdown = read_breakdown(table, by)
         schema = schema.expecting([table.column(by).name])
     chunk = screen(table, schema, first_row=0)
-    kept, outcomes = _read_outcomes(chunk, schema)
-    rows, values = np.flatnonzero(chunk.sound)[kept], chunk.values[kept]
 
-    board, groups, judged_by = [], {}, Criterion.of(ensemble).name
-    for said in chain(
-        answers(ensemble, ensemble.opinions(values)), [_baseline(ensemble, len(rows))]
-    ):
-        score = partial(_score, ensemble, said, outcomes)
-        board.append({"name": said.name, "kind": said.kind} | score(slice(None)))
-        if grouping and (said.kind, said.name) == ("combiner", combiner):
-            parts = grouping.split(rows)
-            groups = {value: {"rows": len(part)} | score(part) for value, part in parts}
+    is_labelled, outcomes = _read_outcomes(chunk, schema)
+    rows = np.flatnonzero(chunk.sound)[is_labelled]
+    values = chunk.values[is_labelled]
+    remarks = list(_target_remarks(table, schema.target, rows, outcomes, len(is_labelled)))
+    if not is_labelled.all():
+        sampling = Sampling(ensemble.outputs(chunk.values), is_labelled)
+        if not sampling.is_fair():
+            remarks.append(unfair_sample_reason(len(rows)))
+
+    is_seen = model.learned.recognise(hash_rows(schema, values))
+    if is_seen.any():
+        can_leave_out = model.learned.can_leave_out(is_seen)
+        remarks.append(_seen_remark(model, int(is_seen.sum()), is_left_out=can_leave_out))
+        if can_leave_out:
+            rows = rows[~is_seen]
+            values = values[~is_seen]
+            outcomes = outcomes[~is_seen]
+    outcomes = with_found_groups(schema, values, outcomes)
+
+    scorer = Scorer.of(ensemble)
+    lines = [*all_answers(ensemble, ensemble.opinions(values)), _baseline(ensemble, len(rows))]
+    board = []
+    groups = {}
+    for line, answers in lines:
+        board.append(line | _score(scorer, answers, outcomes))
+        if breakdown and line == {"name": combiner, "kind": "combiner"}:
+            for value, part in breakdown.split(rows):
+                groups[value] = {"rows": len(part)} | _score(scorer, answers[part], outcomes[part])
+
     warnings = chunk.warnings + unweighted_warning(outcomes, schema.weight)
-    remarks = [*_target_remarks(table, schema.target, rows, outcomes, len(kept))]
-    remarks += overlap_warnings(model, values)
-    warnings += [Notice(None, None, remark, "doubtful_scores") for remark in remarks]
-    warnings += grouping.warnings if grouping else []
+    warnings += [Notice.general(remark, "doubtful_scores") for remark in remarks]
+    if breakdown:
+        warnings += breakdown.warnings
     return Evaluation(
         model=model.name,
         version=model.version,
         combiner=combiner,
-        judged_by=judged_by,
-        flagged=[schema.target.classes[index] for index in _flagged(ensemble)],
+        judged_by=scorer.judged_by,
+        flagged=[schema.target.classes[index] for index in scorer.flagged],
         rows=len(rows),
-        rejected=int((~chunk.sound).sum()),
-        leaderboard=best_first(board, judged_by),
+        seen=int(is_seen.sum()),
+        rejected=int(np.sum(~chunk.sound)),
+        leaderboard=scorer.best_first(board),
         groups=groups,
         faults=chunk.faults[:MAX_SHOWN_FAULTS],
         warnings=list(dict.fromkeys(warnings)),
@@ -92,60 +116,56 @@ def evaluate(
 
 
 def _read_outcomes(chunk: ScreenedChunk, schema: Schema) -> tuple[Booleans, Outcomes]:
-    """Of the sound rows. A class that the model lacks has the index after its last."""
+    """Return which of the sound rows count, and their outcomes."""
     target = schema.target
     if not chunk.sound.any():
-        raise InputError(f"No row can be read. {chunk.faults[0]}")
-    labels = sound_labels(chunk, target, schema.weight, new_classes=True)
-    kept, outcomes = known_outcomes(labels, target)
-    if not kept.any():
-        weighed = " and a weight above 0" if np.any(labels[:, 1] == 0) else ""
-        raise InputError(f"No row has a value of the target {quoted(target.name)}{weighed}.")
+        raise InputError(chunk.faults[0].prefixed("No row can be read. "))
+    labelling = Labelling.of(schema, new_classes=True)
+    labels = labelling.read(chunk)
+    counts, outcomes = labels.known(target)
+    if not counts.any():
+        and_weight = " and a weight above 0" if np.any(labels.weights == 0) else ""
+        raise InputError(f"No row has a value of the target {quoted(target.name)}{and_weight}.")
     if target.classes and np.all(outcomes.targets == target.outputs):
-        sound_labels(chunk, target, None)  # They are spelled otherwise. This says so.
-    return kept, outcomes
+        # Every class is new, so they are spelled another way. The strict reading says so.
+        replace(labelling, new_classes=False).read(chunk)
+    return counts, outcomes
 
 
 def _target_remarks(
-    table: Table, target: Target, rows: Integers, outcomes: Outcomes, sound: int
+    table: Table, target: Target, rows: Integers, outcomes: Outcomes, sound_rows: int
 ) -> Iterator[str]:
-    if passed_over := sound - len(rows):
+    if len(rows) < sound_rows:
         reason = "no target" if outcomes.weights is None else "no target, or a weight of 0"
-        yield f"Left out {counted(passed_over, 'row')} with {reason}."
-    if target.classes and (new := outcomes.targets == target.outputs).any():
-        labels = table.column(target.name).gather(rows[new]).unique(maintain_order=True)
+        yield f"Left out {counted(sound_rows - len(rows), 'row')} with {reason}."
+    is_new = outcomes.targets == target.outputs
+    if target.classes and is_new.any():
+        labels = table.column(target.name).gather(rows[is_new]).unique(maintain_order=True)
         yield (
             f"The model has no class {listed(labels, most=10)}, found in "
-            f"{counted(int(new.sum()), 'row')}. Each such row counts as an error."
+            f"{counted(int(is_new.sum()), 'row')}. Each such row counts as an error."
         )
 
 
-def _baseline(ensemble: Ensemble, rows: int) -> Answers:
-    seen = ensemble.validation
-    constant = baseline_for(ensemble.schema.target, seen.targets, seen.weights)
-    return Answers("baseline", "baseline", np.tile(constant, (rows, 1)), None)
+def _seen_remark(model: StoredModel, seen: int, *, is_left_out: bool) -> str:
+    at_least = "" if model.learned.is_complete else "At least "
+    finding = (
+        f"{at_least}{seen:,} of the rows were in the training or validation table of version "
+        f"{model.version}"
+    )
+    if is_left_out:
+        return f"{finding}, so they are left out."
+    return f"{finding}, so its scores are too good. Give rows that it has not seen."
 
 
-def _score(ensemble: Ensemble, said: Answers, outcomes: Outcomes, rows: slice | Integers) -> Score:
-    outputs, outcomes = said.outputs[rows], outcomes[rows]
-    criterion, choices = Criterion.of(ensemble), ensemble.choose(outputs)
-    estimates = criterion.measure(outputs, choices, outcomes)
-    if flagged := _flagged(ensemble):
-        there, found = np.isin(outcomes.targets, flagged), np.isin(choices, flagged)
-        estimates |= measure_flags(there, found, outcomes.weights)
-    if ensemble.policy and ensemble.policy.review:
-        review = None if said.review is None else said.review[rows]
-        wrong, paid = choices != outcomes.targets, criterion.paid(choices, outcomes.targets)
-        estimates |= measure_review(review, wrong, paid, outcomes.weights)
-    score = as_score(estimates)
-    if len(outputs) == 1:  # One row shows no spread, which is not to say that there is none.
-        score |= {f"{measure}_se": None for measure in estimates}
+def _baseline(ensemble: Ensemble, rows: int) -> tuple[Score, Answers]:
+    outputs = np.tile(stored_baseline(ensemble), (rows, 1))
+    return {"name": "baseline", "kind": "baseline"}, Answers(outputs, ensemble.choose(outputs))
+
+
+def _score(scorer: Scorer, answers: Answers, outcomes: Outcomes) -> Score:
+    score = scorer.score(answers, outcomes)
+    # One row, or one group, shows no spread, which is not to say that there is none.
+    if outcomes.effective_size() <= 1:
+        score |= {key: None for key in score if key.endswith("_se")}
     return score
-
-
-def _flagged(ensemble: Ensemble) -> list[int]:
-    """The classes to look out for: those above the lowest cost, or else the positive one."""
-    costs, positive = Criterion.of(ensemble).costs, ensemble.schema.target.positive
-    if costs is not None and np.ptp(costs):
-        return [index for index, cost in enumerate(costs) if cost > costs.min()]
-    return [] if positive is None else [positive]

@@ -1,105 +1,152 @@
-"""`--like`: starting from the options that a model's current version was made with."""
+"""The option `like`: starting from the options that a model's current version was made with."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from itertools import chain
 from typing import Any
 
-from votary.errors import InputError, listed, quoted
+from votary.errors import InputError, Notice, Remedy, listed, quoted
+from votary.options import COLUMN_LISTS, OPTIONS, Inherited, Scope, StartOptions
+from votary.options.conversions import column_names
 from votary.schema import Schema
 from votary.schema.spelling import as_text, fold_text
-from votary.store import Store, TrainingRecord
-from votary.training.options import COLUMN_LISTS, OF_FITTING, TrainOptions, column_names
+from votary.store import Store
 from votary.training.roster.rosters import MEMBERS
 
 # A column is in at most one list of each family.
 _EXCLUSIVE_LISTS = (COLUMN_LISTS, ("increasing", "decreasing"))
+_KEPT_SCOPES = (Scope.MODEL, Scope.FITTING, Scope.COLUMNS, Scope.FILE)
+_KEPT = [name for name, entry in OPTIONS.items() if entry.scope in _KEPT_SCOPES and entry.recorded]
 
 
 @dataclass(frozen=True)
 class Inheritance:
-    options: dict[str, Any]  # The version's, under those that were given.
+    """The given options, laid over those of a stored version."""
+
+    options: dict[str, Any]
+    inherited: Inherited = field(default_factory=Inherited)
     version: int | None = None
-    losses: list[str] = field(default_factory=list)  # What could not be carried over.
+    losses: list[Notice] = field(default_factory=list)  # What could not be carried over.
 
 
-def inherit(given: Mapping[str, Any], store: Store, *, importing: bool) -> Inheritance:
-    given = dict(given)
-    if (name := given.pop("like", None)) is None:
-        return Inheritance(given)
-    if not isinstance(name, str):
-        raise InputError(f"Option 'like' cannot be {quoted(name)}: it should name a stored model.")
-    version = int(store.folder(name).name)
-    manifest = store.manifest(name, version)
-    record, schema = manifest["record"], Schema.from_json(manifest["schema"])
-    options = _recorded_options(record) | {"name": name}
-    if fold_text(str(given.get("target", schema.target.name))) == fold_text(schema.target.name):
-        options |= _inferred_options(schema)
+def inherit(
+    given: Mapping[str, Any], start: StartOptions, store: Store, *, importing: bool
+) -> Inheritance:
+    """Fill in what is not given from the current version of the model that `like` names."""
+    unset = _unset_options(start)
+    if start.like is None:
+        return Inheritance(dict(given))
+    version = int(store.folder(start.like).name)
+    manifest = store.manifest(start.like, version)
+    record = manifest["record"]
+    schema = Schema.from_json(manifest["schema"])
+
+    kept = _recorded_options(record) | {"name": start.like}
+    positive = None
+    target = str(given.get("target", schema.target.name))
+    if fold_text(target) == fold_text(schema.target.name):
+        # Training settled these from the rows, and might settle them otherwise from tonight's.
+        kept["task"] = schema.target.task
+        positive = _positive_class(schema)
+    if positive is not None and schema.is_constrained:
+        # Constraints are about that class, so without it there can be no such model.
+        kept["positive"] = positive
+    if "positive" in unset:
+        positive = None
+
+    kept = {name: value for name, value in kept.items() if name not in unset}
     if importing:
-        options = {key: value for key, value in options.items() if key not in OF_FITTING}
-        losses = _lost_tables(record, {*given, "validation"})
-    else:
-        losses = chain(_lost_members(record, given), _lost_tables(record, set(given)))
-    return Inheritance(
-        _without_columns_in(given, options) | given,
-        version,
-        [f"Version {version} of {name} {loss}." for loss in losses],
-    )
+        kept = {name: kept[name] for name in kept if OPTIONS[name].scope is not Scope.FITTING}
+    kept = _without_columns_in(given, kept)
+    inherited = Inherited(positive=positive, ignore=tuple(kept.pop("ignore", ())))
+
+    losses = list(_lost_tables(record, given, importing=importing))
+    if not importing and "members" not in unset:
+        losses = [*_lost_members(record, given), *losses]
+    context = f"Version {version} of {start.like} "
+    losses = [loss.prefixed(context) for loss in losses]
+    return Inheritance(kept | dict(given), inherited, version, losses)
 
 
-def _recorded_options(record: TrainingRecord) -> dict[str, Any]:
-    recorded = record["options"]
-    shaping = TrainOptions.model_fields.keys() - {"read", "validation"}
-    options = {key: recorded[key] for key in shaping & recorded.keys()} | recorded["read"]
+def _unset_options(start: StartOptions) -> set[str]:
+    names = {name.strip("-").replace("-", "_") for name in start.unset}
+    if names and start.like is None:
+        remedy = Remedy("like", advice="Name the model to start from with {}.")
+        raise InputError("Only an option that is kept from a model can be unset.", remedy=remedy)
+    unknown = names - set(_KEPT)
+    if unknown:
+        raise InputError(
+            f"No option {quoted(min(unknown))} is kept, so it cannot be unset. "
+            f"Choose from {listed(_KEPT)}."
+        )
+    return names
+
+
+def _recorded_options(record: Mapping[str, Any]) -> dict[str, Any]:
+    recorded = record["options"] | record["options"]["read"]
+    options = {name: recorded[name] for name in _KEPT if name in recorded}
     options.setdefault("members", [name for name in _trained(record) if name in MEMBERS])
-    return {key: value for key, value in options.items() if value not in (None, [])}
+    return {name: value for name, value in options.items() if value not in (None, [])}
 
 
-def _inferred_options(schema: Schema) -> dict[str, Any]:
-    """What training settled from the rows, and might settle otherwise from tonight's."""
+def _positive_class(schema: Schema) -> str | None:
     target = schema.target
     if target.positive is None:
-        return {"task": target.task}
-    # Constraints are about that class, so without it there can be no such model.
-    option = "positive" if schema.is_constrained else "former_positive"
-    return {"task": target.task, option: as_text(target.classes[target.positive])}
+        return None
+    return as_text(target.classes[target.positive])
 
 
-def _trained(record: TrainingRecord) -> list[str]:
+def _trained(record: Mapping[str, Any]) -> list[str]:
+    """List the members that Votary fitted, and did not import."""
     return [name for name, member in record["members"].items() if member["rows"] is not None]
 
 
-def _lost_members(record: TrainingRecord, given: Mapping[str, Any]) -> Iterator[str]:
+def _lost_members(record: Mapping[str, Any], given: Mapping[str, Any]) -> Iterator[Notice]:
     trained = _trained(record)
     imported = [name for name in record["members"] if name not in trained]
     if imported and "fitted" not in given:
-        yield f"had the imported members {listed(imported)}, which only --fitted adds again"
+        remedy = Remedy("fitted", advice="Only {} adds them again.")
+        yield _loss(f"had the imported members {listed(imported)}.", remedy)
     if "members" in given or "members" in record["options"]:
         return
-    if own := [name for name in trained if name not in MEMBERS]:
-        yield f"does not record how to make the members {listed(own)}, so they are left out"
-    if known := [name for name in trained if name in MEMBERS]:
-        yield f"records only the names of {listed(known)}, so they have their usual settings"
+
+    unknown = [name for name in trained if name not in MEMBERS]
+    if unknown:
+        yield _loss(
+            f"does not record how to make the members {listed(unknown)}, so they are left out."
+        )
+    known = [name for name in trained if name in MEMBERS]
+    if known:
+        yield _loss(
+            f"records only the names of {listed(known)}, so they have their usual settings."
+        )
     else:
-        yield "has no member that can be trained again, so the default ones are used"
+        yield _loss("has no member that can be trained again, so the default ones are used.")
 
 
-def _lost_tables(record: TrainingRecord, given: set[str]) -> Iterator[str]:
-    had = {"validation": "validation" in record["options"], "test": "test" in record["rows"]}
-    for role in had:
-        if had[role] and role not in given:
-            yield f"had a --{role} table, which is not stored: give it again to use one"
+def _lost_tables(
+    record: Mapping[str, Any], given: Mapping[str, Any], *, importing: bool
+) -> Iterator[Notice]:
+    had = {
+        "validation": "validation" in record["options"] and not importing,
+        "test": "test" in record["rows"],
+    }
+    for role, was_given in had.items():
+        if was_given and role not in given:
+            remedy = Remedy(role, advice="To use one, give {} again.")
+            yield _loss(f"had a {role} table, which is not stored.", remedy)
 
 
-def _without_columns_in(given: Mapping[str, Any], options: dict[str, Any]) -> dict[str, Any]:
-    """`--numeric age` overrides the version's `--categorical age`, though they are two options."""
-    options = options.copy()
+def _loss(statement: str, remedy: Remedy | None = None) -> Notice:
+    return Notice.general(statement, "not_kept", remedy)
+
+
+def _without_columns_in(given: Mapping[str, Any], kept: dict[str, Any]) -> dict[str, Any]:
+    """Let a column that is now called numeric, for one, leave the kept list of categorical ones."""
+    kept = kept.copy()
     for family in _EXCLUSIVE_LISTS:
-        named = {
-            fold_text(str(column))
-            for option in given.keys() & family
-            for column in column_names(given[option])
-        }
-        for option in options.keys() & family:
-            options[option] = [one for one in options[option] if fold_text(one) not in named]
-    return options
+        named: set[str] = set()
+        for option in given.keys() & family:
+            named.update(fold_text(str(column)) for column in column_names(given[option]))
+        for option in kept.keys() & family:
+            kept[option] = [column for column in kept[option] if fold_text(column) not in named]
+    return kept

@@ -3,7 +3,7 @@ import pytest
 
 from votary.ensemble.combiners import Validation, one_member
 from votary.ensemble.decisions import Policy, fit_rule
-from votary.training.scoring.cross_fitting import cross_fit
+from votary.training.scoring.cross_fitting import ValidationDesign, cross_fit
 
 
 def test_the_riskiest_share_of_new_rows_is_marked(costed, unseen):
@@ -61,7 +61,7 @@ def test_a_block_is_scored_by_a_rule_that_never_saw_its_labels():
     opinions, blocks = random.dirichlet([1, 1], (90, 1)), np.arange(90) % 3
     targets, policy = opinions[:, 0].argmax(axis=1), Policy(np.array([1.0, 5.0]), 0.2)
     before, after = (
-        cross_fit(one_member(0), policy, Validation(opinions, labels), blocks)
+        cross_fit(one_member(0), policy, Validation(opinions, labels), ValidationDesign(blocks))
         for labels in (targets, np.where(blocks == 0, 1 - targets, targets))
     )
     np.testing.assert_array_equal(before.outputs[blocks == 0], after.outputs[blocks == 0])

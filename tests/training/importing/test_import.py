@@ -80,7 +80,7 @@ def test_files_become_an_ensemble_that_serves_without_their_libraries(command, f
 
 def test_train_adds_fitted_members(command, files, frames):
     flags = ["--members", "linear", "--jobs", "1", "--fitted", "forest.joblib"]
-    assert "needs --validation" in command("train", "old.csv", *files[2:], *flags).err
+    assert "Give one with --validation" in command("train", "old.csv", *files[2:], *flags).err
     assert command("train", "old.csv", *files, *flags).status == 0
     rows = frames[2].drop(columns="churn")
     members = votary.load("old", "store").predict(rows, detail="members").members

@@ -36,6 +36,15 @@ class Validation:
             self, opinions=self.opinions[rows], targets=self.targets[rows], weights=weights
         )
 
+    def followed_by(self, later: "Validation") -> "Validation":
+        """Return these rows and then some others."""
+        weights = None
+        if self.weights is not None and later.weights is not None:
+            weights = np.concatenate([self.weights, later.weights])
+        opinions = np.concatenate([self.opinions, later.opinions])
+        targets = np.concatenate([self.targets, later.targets])
+        return replace(self, opinions=opinions, targets=targets, weights=weights)
+
     @property
     def members(self) -> int:
         return int(self.opinions.shape[1])

@@ -9,12 +9,12 @@ from typing import NamedTuple
 import polars as pl
 
 from votary.errors import InputError, Notice, Remedy, counted
+from votary.options import ReadOptions
 from votary.schema import Schema
 from votary.schema.dates import parse_date
 from votary.schema.numbers import parse_number
 from votary.schema.spelling import Vocabulary, is_number_gap
 from votary.tables.limits import Limits
-from votary.tables.options import ReadOptions
 from votary.tables.table import MADE_UP_PREFIX, ColumnNames, Table
 
 SAMPLE_ROWS = 100

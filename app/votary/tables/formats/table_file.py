@@ -17,10 +17,10 @@ from typing import IO, cast
 import chardet
 
 from votary.errors import InputError, NotFoundError, Notice, ParseError, Remedy
+from votary.options import ReadOptions
 from votary.schema import Schema
 from votary.tables.formats.archives import ZIP_SIGNATURE, find_table, open_archive
 from votary.tables.limits import Limits
-from votary.tables.options import ReadOptions
 
 BYTE_ORDER_MARK = "\ufeff"
 

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from votary.errors import InputError, Remedy, TooLargeError, listed, quoted
+from votary.options import ReadOptions
 from votary.schema.columns.base import MANY_CATEGORIES
 from votary.schema.numbers import DecimalMark
 from votary.schema.spelling import MISSING_NUMBER_WORDS, MISSING_WORDS
@@ -25,7 +26,6 @@ from votary.tables.inference.quantities import as_durations
 from votary.tables.inference.summary import ColumnType, with_advice
 from votary.tables.inference.typed_column import TypedColumn
 from votary.tables.inference.words import KEEP_AS_CATEGORIES, learn_categories, learn_texts
-from votary.tables.options import ReadOptions
 from votary.tables.profiles import NumberProfile, choose_day_first, choose_decimal
 from votary.tables.table import Table
 

@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from votary.errors import InputError, Notice, Remedy, counted, listed, quoted
+from votary.options import DEFAULT_READING, ReadOptions
 from votary.schema import Column, Schema, Task, Values, merge_warnings
 from votary.support.arrays import Floats, Integers
 from votary.tables.inference.column_types import ColumnTyper
 from votary.tables.inference.summary import ReadSummary, Remark
 from votary.tables.inference.targets import known_targets, learn_target
 from votary.tables.inference.typed_column import TypedColumn
-from votary.tables.options import DEFAULT_OPTIONS, ReadOptions
 from votary.tables.table import Table
 
 
@@ -31,7 +31,7 @@ class Dataset:
 def learn(
     table: Table,
     target: str,
-    options: ReadOptions = DEFAULT_OPTIONS,
+    options: ReadOptions = DEFAULT_READING,
     *,
     task: Task | None = None,
     for_trees: bool = False,
@@ -65,7 +65,7 @@ def learn(
 
 
 def inspect(
-    table: Table, options: ReadOptions = DEFAULT_OPTIONS, target: str | None = None
+    table: Table, options: ReadOptions = DEFAULT_READING, target: str | None = None
 ) -> ReadSummary:
     """Return an account of how training would read a table."""
     if target is not None:

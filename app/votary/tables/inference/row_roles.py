@@ -6,12 +6,14 @@ import numpy as np
 import polars as pl
 
 from votary.errors import InputError, Notice, quoted
+from votary.options import DEFAULT_READING, ReadOptions
 from votary.schema.spelling import as_text
 from votary.support.arrays import Floats, Integers
 from votary.tables.cells import simplify
 from votary.tables.inference.column_types import ColumnTyper
-from votary.tables.options import DEFAULT_OPTIONS, ReadOptions
 from votary.tables.table import Table
+
+_SPARE_HASH_BITS = 2**12  # Without these, a hash is exact as a float.
 
 
 def read_groups(table: Table, name: str) -> Integers:
@@ -26,7 +28,19 @@ def read_groups(table: Table, name: str) -> Integers:
     return codes.astype(np.int64)
 
 
-def read_times(table: Table, name: str, options: ReadOptions = DEFAULT_OPTIONS) -> Floats:
+def group_keys(table: Table, name: str) -> Floats:
+    """Return a key for each row's group, or NaN for a blank. All chunks of a file share keys."""
+    cells = simplify(table.column(name))
+    if cells.dtype.is_integer():  # A chunk with a gap may hold the same ids as floats.
+        texts = cells.cast(pl.String)
+    else:
+        texts = cells.cast(pl.String).str.strip_chars().str.to_lowercase().str.strip_suffix(".0")
+    keys = (texts.hash() // _SPARE_HASH_BITS).cast(pl.Float64).to_numpy()
+    is_blank = (texts.fill_null("") == "").to_numpy()
+    return np.where(is_blank, np.nan, keys)
+
+
+def read_times(table: Table, name: str, options: ReadOptions = DEFAULT_READING) -> Floats:
     """Return each row's number, or its date in days since 1970."""
     name = table.column(name).name
     typer = ColumnTyper(table, options)

@@ -8,11 +8,11 @@ from votary.ensemble.column_map import ColumnMap
 from votary.ensemble.preprocessing import Operation, Preprocessor
 from votary.ensemble.sparse import SparsePreprocessor
 from votary.errors import InputError, Remedy, listed, quoted
+from votary.options import TrainOptions
 from votary.schema import Schema
 from votary.schema.columns import OrderedColumn
 from votary.schema.spelling import find_column
 from votary.support.arrays import Integers, require
-from votary.training.options import TrainOptions
 
 
 def with_constraints(schema: Schema, options: TrainOptions) -> Schema:

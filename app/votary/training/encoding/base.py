@@ -19,7 +19,7 @@ _PARITY_TOLERANCE = 1e-5  # Projections are stored as float32.
 
 @dataclass(frozen=True)
 class EncodingRows:
-    """Some of a fold's training rows, in random order, so that any stride makes inner folds.
+    """Some of a fold's training rows, in random order.
 
     A *response* is the target as a number to average: its value, its logarithm, or 1 for one class
     and 0 for the others.
@@ -30,6 +30,7 @@ class EncodingRows:
     responses: Floats  # (rows, responses)
     meanings: list[str]  # A name for the mean of each response.
     has_classes: bool
+    units: Integers  # Rows of one unit, such as one customer's, stay in one inner fold.
     weights: Floats | None = None
 
     @classmethod
@@ -43,6 +44,7 @@ class EncodingRows:
             responses=responses,
             meanings=meanings,
             has_classes=bool(job.schema.target.classes),
+            units=_units(job, rows),
             weights=weights_at(job.weights, rows),
         )
 
@@ -67,8 +69,17 @@ class EncodingRows:
             rows=rows,
             values=self.values[:count],
             responses=self.responses[:count],
+            units=self.units[:count],
             weights=weights_at(self.weights, np.arange(len(rows))),
         )
+
+
+def _units(job: FitJob, rows: Integers) -> Integers:
+    """Number the groups of some shuffled rows in the order in which they first come."""
+    if job.groups is None:
+        return np.arange(len(rows))
+    _, first_places, codes = np.unique(job.groups[rows], return_index=True, return_inverse=True)
+    return np.unique_inverse(first_places[codes]).inverse_indices
 
 
 def _responses(job: FitJob, rows: Integers) -> tuple[Floats, list[str]]:

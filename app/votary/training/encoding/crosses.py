@@ -51,6 +51,7 @@ class _CrossSearch:
     def __init__(self, schema: Schema, rows: EncodingRows) -> None:
         self._schema = schema
         self._values = rows.values
+        self._units = rows.units
         self._centred = rows.responses - rows.responses.mean(axis=0)
         self._codes: dict[int, Integers] = {}  # For the discrete columns, by place.
         self._bins: dict[int, Integers] = {}  # For the numeric columns, by place.
@@ -83,7 +84,7 @@ class _CrossSearch:
             first = self._codes[pair[0]]
             second = self._codes[pair[1]]
             joint = _codes_of(first * (second.max() + 1) + second)
-            return _gain(joint, _residuals(self._centred, [first, second]))
+            return self._gain(joint, _residuals(self._centred, [first, second]))
 
         return _best(combinations(self._best_discrete, 2), gain, _MAX_PAIRS)
 
@@ -93,7 +94,7 @@ class _CrossSearch:
 
         def gain(term: tuple[int, int, int]) -> float:
             result = Arithmetic(np.array([term])).encode(self._values, {})
-            return _gain(_bins_of(result[:, 0]), residuals)
+            return self._gain(_bins_of(result[:, 0]), residuals)
 
         terms = [
             (first, sign, second)
@@ -103,7 +104,14 @@ class _CrossSearch:
         return _best(terms, gain, _MAX_TERMS)
 
     def _best_columns(self, groups: dict[int, Integers]) -> list[int]:
-        return _best(groups, lambda place: _gain(groups[place], self._centred), _CANDIDATE_COLUMNS)
+        return _best(
+            groups, lambda place: self._gain(groups[place], self._centred), _CANDIDATE_COLUMNS
+        )
+
+    def _gain(self, codes: Integers, centred: Floats) -> float:
+        """Return the gain of the groups' means at their best scale, as a member may shrink them."""
+        means = out_of_fold_means(codes, centred, _SMOOTHING, self._units)
+        return float(np.vdot(means, centred) / (np.linalg.norm(means) or 1))
 
 
 def _best(
@@ -113,12 +121,6 @@ def _best(
     gains = {candidate: gain(candidate) for candidate in candidates}
     useful = [candidate for candidate in gains if gains[candidate] > 0]
     return sorted(useful, key=lambda candidate: -gains[candidate])[:most]
-
-
-def _gain(codes: Integers, centred: Floats) -> float:
-    """Return the gain of the groups' means at their best scale, as a member may shrink them."""
-    means = out_of_fold_means(codes, centred, _SMOOTHING)
-    return float(np.vdot(means, centred) / (np.linalg.norm(means) or 1))
 
 
 def _residuals(centred: Floats, columns: list[Integers]) -> Floats:

@@ -87,7 +87,7 @@ class FoldEncoder:
 
     def _dense_features(self, encoding: Encoding, scaling: Scaling) -> FoldFeatures:
         columns = self._job.schema.columns
-        places = [place for place, column in enumerate(columns) if _suits_basic_encoding(column)]
+        places = [place for place, column in enumerate(columns) if suits_basic_encoding(column)]
         encoded: _Encoded = {}
         if encoding != "basic" or not places:
             places = list(range(len(columns)))
@@ -198,7 +198,7 @@ def open_ended_in(schema: Schema) -> list[int]:
     ]
 
 
-def _suits_basic_encoding(column: Column) -> bool:
+def suits_basic_encoding(column: Column) -> bool:
     """Return whether a column needs no encoder, as text and very many categories do."""
     return not (isinstance(column, TextColumn) or column.has_many_categories)
 

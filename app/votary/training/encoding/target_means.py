@@ -35,11 +35,13 @@ def fit_target_means(
         keys, codes, counts = np.unique(row_keys, return_inverse=True, return_counts=True)
         totals = _totals(codes, centred, rows.weights, len(keys))
         entries = prior + _shrunk_means(totals, smoothing)
-        cross_fitted.append(prior + out_of_fold_means(codes, centred, smoothing, rows.weights))
+        means = out_of_fold_means(codes, centred, smoothing, rows.units, rows.weights)
+        cross_fitted.append(prior + means)
         if with_counts:
             entries = np.column_stack([entries, counts])
-            # A training row counts only the other rows, as a new row would.
-            cross_fitted.append(counts[codes, None] - 1.0)
+            # A training row counts only the rows of other units, as a new row would.
+            others = counts[codes] - _counts_in_unit(codes, rows.units)
+            cross_fitted.append(others[:, None].astype(np.float64))
         keys_by_pair.append(keys)
         entries_by_pair.append(entries)
         in_sample.append(entries[codes])
@@ -56,15 +58,26 @@ def fit_target_means(
 
 
 def out_of_fold_means(
-    codes: Integers, centred: Floats, smoothing: float, weights: Floats | None = None
+    codes: Integers,
+    centred: Floats,
+    smoothing: float,
+    units: Integers,
+    weights: Floats | None = None,
 ) -> Floats:
     """Return, for each row, the shrunk mean of the rows with its code in the other inner folds."""
     code_count = int(codes.max()) + 1
-    inner_folds = np.arange(len(codes)) % INNER_FOLDS
+    inner_folds = units % INNER_FOLDS
     groups = inner_folds * code_count + codes  # A group is the rows of one code in one inner fold.
     group_totals = _totals(groups, centred, weights, INNER_FOLDS * code_count)
     code_totals = group_totals.reshape(INNER_FOLDS, code_count, -1).sum(axis=0)
     return _shrunk_means(code_totals[codes] - group_totals[groups], smoothing)
+
+
+def _counts_in_unit(codes: Integers, units: Integers) -> Integers:
+    """Count, for each row, the rows of its unit that have its code."""
+    pairs = units * (codes.max() + 1) + codes
+    _, places, counts = np.unique(pairs, return_inverse=True, return_counts=True)
+    return np.asarray(counts[places])
 
 
 def _totals(codes: Integers, centred: Floats, weights: Floats | None, code_count: int) -> Floats:

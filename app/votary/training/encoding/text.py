@@ -92,8 +92,8 @@ def fit_projection(corpus: Corpus, outputs: int) -> FittedEncoder:
 def out_of_fold_scores(corpus: Corpus, centred: Floats) -> Floats:
     """Return each text's scores from a ridge regression on the other inner folds."""
     scores = np.empty(centred.shape)
-    inner_folds = np.arange(len(scores)) % INNER_FOLDS
-    for fold in range(min(INNER_FOLDS, len(scores))):
+    inner_folds = corpus.rows.units % INNER_FOLDS
+    for fold in np.unique(inner_folds):
         is_fitted = inner_folds != fold
         row_weights = weights_at(corpus.rows.weights, np.flatnonzero(is_fitted))
         coefficients = _ridge(corpus.term_weights[is_fitted], centred[is_fitted], row_weights)

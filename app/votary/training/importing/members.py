@@ -118,5 +118,5 @@ def _threshold_warnings(model: ImportedModel, rows: Any, opinions: Floats) -> It
         yield (
             f"Member {model.name!r} predicts another class than its most probable for "
             f"{percent(overruled_share)} of rows, as by a threshold of its own. Only its "
-            "probabilities are used; --cost moves the decision."
+            "probabilities are used; a cost moves the decision."
         )

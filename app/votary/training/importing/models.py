@@ -169,7 +169,7 @@ def _real_names(given: Any) -> list[str] | None:
 def _with_lightgbm_facts(model: ImportedModel, text: str) -> ImportedModel:
     """Add the categories that LightGBM's text records, and a bare booster's columns and classes."""
     _, marker, stored = text.rpartition("\npandas_categorical:")
-    category_lists = []
+    category_lists: list[list[Any]] = []
     if marker:
         category_lists = json.loads(stored) or []
     flagged = _LIGHTGBM_CATEGORICAL.search(text)

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from votary.errors import InputError, listed
+from votary.errors import InputError, Remedy
+from votary.options import TrainOptions
 from votary.support.arrays import Integers
 from votary.training.assembly import TrainedModel, assemble_model
 from votary.training.data import TrainingData, read_training_data
@@ -17,34 +18,37 @@ from votary.training.importing.members import ImportedMembers
 from votary.training.importing.memorising import memorising_warnings
 from votary.training.importing.models import describe_model
 from votary.training.importing.reading import ImportReader
-from votary.training.options import OF_FITTING, TrainOptions
 from votary.training.roster.selection import check_member_name
 
 
-def import_models(name: str, models: Any, validation: Any, options: TrainOptions) -> TrainedModel:
-    if unused := sorted(options.model_fields_set & OF_FITTING):
-        raise InputError(f"Importing fits no member, so it has no option {listed(unused)}.")
+def assemble_imports(
+    name: str, models: Any, validation: Any, options: TrainOptions
+) -> TrainedModel:
+    """Make a model of fitted models alone. Every row of the table validates."""
     data, reader = _read(models, validation, options, only_theirs=True)
     rows = np.random.default_rng(options.seed).permutation(len(data.job.targets))
     fold = Fold(rows[:0], np.sort(rows[:VALIDATION_ROWS]))
-    data = replace(data, job=replace(data.job, folds=[fold], final_rows=None))
+    job = replace(data.job, folds=[fold], final_rows=None)
+    # The scores do not rest on folds, so there is nothing to say of how repeats were split.
+    data = replace(data, job=job, repeats=None)
     imported = _import(data, reader, validation, fold.held_out)
-    options = options.model_copy(update={"members": None})  # No roster is fitted, or recorded.
+    options = replace(options, members=None)  # No roster is fitted, or recorded.
     return assemble_model(
-        name, data, options, imported.members, examine(data), imported.warnings, imported.notes
+        name, data, options, imported.members, examine(job), imported.warnings, imported.notes
     )
 
 
 def read_with_fitted(table: Any, options: TrainOptions) -> tuple[TrainingData, ImportedMembers]:
-    """The job of `train`, and the members that `--fitted` adds to those that it trains."""
+    """Read a training job, and import the members that the option `fitted` adds to it."""
     if options.fitted is None:
         return read_training_data(table, options), ImportedMembers()
     if options.validation is None:
         raise InputError(
-            "--fitted needs --validation: a table of rows that no member was fitted on."
+            "A fitted model can join only with a table of rows that no member was fitted on.",
+            remedy=Remedy("validation", advice="Give one with {}."),
         )
     data, reader = _read(options.fitted, table, options, only_theirs=False)
-    rows = data.job.held_out - len(data.training.targets)
+    rows = data.job.held_out - len(data.training)
     return data, _import(data, reader, options.validation, rows)
 
 
@@ -71,7 +75,8 @@ def _import(
 
 def _original_rows(inputs: Inputs, validation: Any, rows: Integers, data: TrainingData) -> Any:
     """The model's columns of the user's own pandas frame, if it has them by the model's names."""
-    names, target = inputs.model.columns or inputs.columns, data.job.schema.target.name
+    names = inputs.model.columns or inputs.columns
+    target = data.job.schema.target.name
     if not (hasattr(validation, "iloc") and {*names, target} <= set(validation.columns)):
         return None
     labelled = validation[validation[target].notna()]

@@ -107,7 +107,10 @@ def _preset(kind: object, shape: TableShape) -> MemberSpec:
             "or the rosters 'default' and 'classic'."
         )
     spec = MEMBERS[kind](shape)
-    return replace(spec, encoding="basic") if kind in CLASSIC else spec
+    needs_encoders = shape.has_text or shape.has_many_categories
+    if kind in CLASSIC and not needs_encoders:
+        return replace(spec, encoding="basic")
+    return spec
 
 
 def _custom_member(name: str, choice: Any, shape: TableShape) -> MemberSpec:

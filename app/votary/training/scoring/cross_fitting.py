@@ -1,48 +1,80 @@
-"""What a line of the leaderboard says about rows that it was not fitted on."""
+"""Answering validation rows with combiners that were not fitted on them."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from votary.ensemble.combiners import Fit, Validation
+from votary.ensemble.combiners import Validation
+from votary.ensemble.combiners.base import Fit
 from votary.ensemble.decisions import Policy, learn_rule
+from votary.errors import InputError
+from votary.evaluation.outcomes import Outcomes
+from votary.evaluation.scorer import Answers
 from votary.support.arrays import Booleans, Floats, Integers
+from votary.training.folds import FOLDS
 
 
-@dataclass(frozen=True)
-class HeldOutPredictions:
-    outputs: Floats
-    review: Booleans | None = None
-    always: int | None = None  # A class that every row is given, whatever the outputs.
+@dataclass(frozen=True, eq=False)
+class ValidationDesign:
+    """How the validation rows are used to score combiners."""
 
-    def choices(self, policy: Policy | None) -> Integers:
-        """Each row's class: the most probable, or with costs the cheapest."""
-        if self.always is not None:
-            return np.full(len(self.outputs), self.always)
-        return np.asarray((policy or Policy()).weigh(self.outputs).argmax(axis=1))
+    blocks: Integers  # Each block is answered by a combiner that is fitted on other blocks.
+    groups: Integers | None = None
+    # For blocks in time order: rows from before the first, and each row's baseline from its past.
+    warm_up: Validation | None = None
+    baselines: Floats | None = None
+
+    @classmethod
+    def of_one_fold(cls, rows: int, groups: Integers | None) -> "ValidationDesign":
+        """Deal rows that are in random order into blocks, with each group in one."""
+        units = np.arange(rows) if groups is None else np.unique_inverse(groups).inverse_indices
+        if not units.any():
+            raise InputError("Too few rows or groups are held out to validate on.")
+        return cls(units % FOLDS, groups)
+
+    def outcomes(self, validation: Validation) -> Outcomes:
+        periods = None if self.warm_up is None else self.blocks
+        return Outcomes(validation.targets, validation.weights, self.groups, periods)
+
+    def fitted_for(self, block: int, validation: Validation) -> Validation:
+        """Return the rows that a combiner may learn from in order to answer one block."""
+        if self.warm_up is None:
+            return validation[self.blocks != block]
+        return self.warm_up.followed_by(validation[self.blocks < block])
+
+
+def as_answers(outputs: Floats, policy: Policy | None, review: Booleans | None = None) -> Answers:
+    """Choose each row's class: the most probable, or with costs the cheapest."""
+    stakes = outputs if policy is None else policy.weigh(outputs)
+    return Answers(outputs, stakes.argmax(axis=1), review)
 
 
 def fit_and_predict(
-    fit: Fit, policy: Policy | None, seen: Validation, opinions: Floats
-) -> HeldOutPredictions:
-    combiner = fit(seen)
+    fit: Fit, policy: Policy | None, fitted_on: Validation, opinions: Floats
+) -> Answers:
+    """Fit a combiner and its decision rule on some rows, and answer the opinions of others."""
+    combiner = fit(fitted_on)
+    outputs = combiner.combine(opinions)
     if policy is None:
-        return HeldOutPredictions(combiner.combine(opinions))
-    rule = learn_rule(policy, combiner, seen)
-    outputs = rule.calibrated(combiner.combine(opinions))
-    return HeldOutPredictions(outputs, rule.review(policy, outputs))
+        return as_answers(outputs, policy)
+    rule = learn_rule(policy, combiner, fitted_on)
+    outputs = rule.calibrated(outputs)
+    return as_answers(outputs, policy, rule.review(policy, outputs))
 
 
 def cross_fit(
-    fit: Fit, policy: Policy | None, validation: Validation, blocks: Integers
-) -> HeldOutPredictions:
-    """Answer each block with a combiner, calibration and threshold fitted on the others."""
-    outputs = np.empty((len(validation), validation.opinions.shape[2]))
-    review = np.empty(len(validation), dtype=np.bool_) if policy and policy.review else None
-    for block in np.unique(blocks):
-        scored = blocks == block
-        answers = fit_and_predict(fit, policy, validation[~scored], validation.opinions[scored])
-        outputs[scored] = answers.outputs
+    fit: Fit, policy: Policy | None, validation: Validation, design: ValidationDesign
+) -> Answers:
+    """Answer each block with a combiner, a calibration and a threshold fitted on other blocks."""
+    outputs = np.empty((len(validation), validation.outputs))
+    review = None
+    if policy and policy.review:
+        review = np.empty(len(validation), dtype=np.bool_)
+    for block in np.unique(design.blocks):
+        rows = design.blocks == block
+        fitted_on = design.fitted_for(block, validation)
+        answers = fit_and_predict(fit, policy, fitted_on, validation.opinions[rows])
+        outputs[rows] = answers.outputs
         if review is not None:
-            review[scored] = answers.review
-    return HeldOutPredictions(outputs, review)
+            review[rows] = answers.review
+    return as_answers(outputs, policy, review)

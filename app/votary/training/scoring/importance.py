@@ -22,42 +22,55 @@ _LOSSES: dict[str, Loss] = {"log_loss": log_loss, "rmse": rmse, "mae": mae}
 def measure_importance(
     ensemble: Ensemble, fitted: Mapping[str, FittedMember], job: FitJob, shuffles: Shuffles
 ) -> list[dict[str, Any]]:
-    """The rise in the default combiner's loss, for each column, largest first."""
+    """Measure the rise in the default combiner's loss for each column, largest first."""
     if not len(shuffles.origins):  # The validation rows are all alike.
         return []
-    floor = ensemble.validation.floor
+    members = fitted.values()
+    intact = _combine(ensemble, [member.opinions[shuffles.rows] for member in members])
+    copies = _combine(ensemble, [_on_copies(member, shuffles) for member in members])
+    targets = job.targets[job.held_out[shuffles.rows]]
+    weights = shuffles.weights
 
-    def combine(by_member: list[Floats]) -> Floats:
-        opinions = np.stack(by_member, axis=1)
-        return ensemble.combiner(None).combine(opinions if floor is None else opinions.clip(floor))
-
-    before = combine([member.opinions[shuffles.rows] for member in fitted.values()])
-    after = combine([_on_copies(member, shuffles) for member in fitted.values()])
-    targets, weights = job.targets[job.held_out[shuffles.rows]], shuffles.weights
     metric = metric_of(job.schema.target).name
-    if metric not in _LOSSES:  # Then the default may count votes, whose log loss says little.
-        calibration = calibrate(before, targets, weights)
-        before, after = calibration(before), calibration(after)
+    if metric not in _LOSSES:
+        # Under such a metric the default may count votes, whose log loss says little.
+        calibration = calibrate(intact, targets, weights)
+        intact = calibration(intact)
+        copies = calibration(copies)
     loss = _LOSSES.get(metric, log_loss)
+    intact_loss = loss(intact, targets, weights)
 
-    unshuffled, importance = loss(before, targets, weights), dict[str, float]()
+    importance: dict[str, float] = {}
     for index, part in enumerate(shuffles.parts):
-        outputs, own = before.copy(), shuffles.origins[:, 1] == index
-        outputs[shuffles.origins[own, 0]] = after[own]
-        rise = _shrunk(loss(outputs, targets, weights) - unshuffled)
-        importance |= {job.schema.columns[place].name: rise / len(part) for place in part}
+        of_part = shuffles.origins[:, 1] == index
+        outputs = intact.copy()
+        outputs[shuffles.origins[of_part, 0]] = copies[of_part]
+        rise = _shrunk(loss(outputs, targets, weights) - intact_loss)
+        for place in part:
+            importance[job.schema.columns[place].name] = rise / len(part)
     ordered = sorted(importance, key=lambda name: -importance[name])
     return [{"name": name, "importance": importance[name]} for name in ordered]
 
 
+def _combine(ensemble: Ensemble, by_member: list[Floats]) -> Floats:
+    opinions = np.stack(by_member, axis=1)
+    floor = ensemble.validation.floor
+    if floor is not None:
+        opinions = opinions.clip(floor)
+    return ensemble.combiner(None).combine(opinions)
+
+
 def _shrunk(rise: Estimate) -> float:
-    """Towards 0, as far as it may be noise. Or on a weak table the noisiest would come first."""
+    """Shrink a rise as far as it may be noise, or the noisiest column would lead a weak table."""
     noise = rise.standard_error()
-    return rise.value - noise**2 / rise.value if rise.value > noise else 0.0
+    if rise.value <= noise:
+        return 0.0
+    return rise.value - noise**2 / rise.value
 
 
 def _on_copies(member: FittedMember, shuffles: Shuffles) -> Floats:
-    """An imported member has seen no validation row, so it answers them as it is stored."""
+    """Return a member's opinions of the shuffled copies."""
     if member.shuffled is not None:
         return member.shuffled
+    # An imported member has seen no validation row, so it answers them as it is stored.
     return answer_in_chunks(member.pipeline, Values.concatenate(shuffles.copies))

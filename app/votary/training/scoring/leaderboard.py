@@ -1,8 +1,8 @@
 """Scoring every member and combiner beside a baseline."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Literal, TypeAlias
 
 import numpy as np
 
@@ -16,149 +16,161 @@ from votary.ensemble.combiners import (
 from votary.ensemble.combiners.base import Fit
 from votary.ensemble.decisions import Policy, Residuals
 from votary.evaluation.baselines import constant_choices
-from votary.evaluation.formatting import FLAG_EVERYONE
+from votary.evaluation.evidence import Gain
+from votary.evaluation.formatting import FLAG_EVERYONE, Score
 from votary.evaluation.measures import LOSSES, Estimate
-from votary.evaluation.metrics import (
-    DEFAULT_METRICS,
-    Metric,
-    as_loss,
-    as_score,
-    estimate_all,
-    metric_of,
-)
+from votary.evaluation.metrics import DEFAULT_METRICS, Metric, as_loss
+from votary.evaluation.outcomes import Outcomes
+from votary.evaluation.scorer import Answers, Scorer
 from votary.schema import Target
-from votary.store import Score
-from votary.support.arrays import Floats, Integers
-from votary.training.scoring.costs import measure_decisions
+from votary.support.arrays import Floats
 from votary.training.scoring.cross_fitting import (
-    HeldOutPredictions,
+    ValidationDesign,
+    as_answers,
     cross_fit,
     fit_and_predict,
 )
 
+Kind: TypeAlias = Literal["baseline", "member", "combiner"]
+
 
 @dataclass(frozen=True)
 class LeaderboardEntry:
+    """One line of the leaderboard, before it is written down."""
+
     name: str
-    kind: Literal["baseline", "member", "combiner"]
+    kind: Kind
     fit: Fit | None  # A baseline has nothing to learn from the validation rows.
-    answers: HeldOutPredictions  # On the validation rows.
-    loss: Estimate
+    answers: Answers  # To the validation rows.
+    loss: Estimate  # What members and combiners minimise.
     score: Estimate  # In the leaderboard's metric.
 
 
 class Leaderboard:
-    """`blocks` numbers the validation rows' parts: a combiner is scored on each part after
-    being fitted on the others, never on rows that it has seen.
+    """Every combiner, member and baseline, best first, each on rows that it was not fitted on.
 
-    Members follow the policy as combiners do, calibration and all, so that they compare fairly.
-    `target` gives the metric and the positive class.
+    Members follow the policy as combiners do, with calibration, so that the two compare fairly.
     """
 
     def __init__(
         self,
         members: Sequence[str],
         validation: Validation,
+        design: ValidationDesign,
+        target: Target,
         baseline: Floats,
-        blocks: Integers,
-        groups: Integers | None,
         policy: Policy | None = None,
-        target: Target | None = None,
     ) -> None:
-        self.validation, self.baseline, self.groups = validation, baseline, groups
+        self.validation = validation
+        self.target = target
         self.policy = policy
-        self._asked = metric_of(target) if target else DEFAULT_METRICS[validation.task]
-        constant = np.tile(baseline, (len(validation), 1))
-        # What orders the lines. Rows of one class, for one, have no AUC.
-        self.metric: Metric = (
-            self._asked
-            if self._asked.estimate(constant, validation.targets)
-            else DEFAULT_METRICS[validation.task]
-        )
+        self.scorer = Scorer.for_target(target, policy, baseline)
+        if self.scorer.costs is None:  # Only costs make flagging the model's purpose.
+            self.scorer = replace(self.scorer, flagged=())
+        self.outcomes = design.outcomes(validation)
+        self._design = design
+        self._baseline = baseline
+        self._judge = self._choose_judge()
 
-        def fitted(name: str, kind: Any, fit: Fit) -> LeaderboardEntry:
-            return self._entry(name, kind, fit, cross_fit(fit, policy, validation, blocks))
-
-        baselines: dict[str, int | None] = {"baseline": None}
-        if target and target.positive is not None and self.metric.name == "f1":
-            baselines[FLAG_EVERYONE] = target.positive  # The best F1 that takes no skill.
-        if policy and policy.costs is not None:
-            baselines |= constant_choices(policy.costs, baseline)
         combiners = combiners_for(validation.task, monotone=validation.monotone)
-        entries = [
-            *(fitted(name, "combiner", COMBINERS[name].fit) for name in combiners),
-            *(fitted(name, "member", one_member(i)) for i, name in enumerate(members)),
-            *(
-                self._entry(name, "baseline", None, HeldOutPredictions(constant, always=always))
-                for name, always in baselines.items()
-            ),
-        ]
-        # Of lines that tie, the default stays first.
-        self.entries = sorted(
-            entries,
-            key=lambda e: (
-                as_loss(self.metric.name, e.score.value),
-                self.is_barred(e),
-                e.loss.value,
-            ),
-        )
+        entries = [self._fitted_entry(name, "combiner", COMBINERS[name].fit) for name in combiners]
+        for index, name in enumerate(members):
+            entries.append(self._fitted_entry(name, "member", one_member(index)))
+        entries.extend(self._baseline_entries())
+        self.entries = sorted(entries, key=self._rank)
 
-    def best(self, kind: str) -> LeaderboardEntry:
-        """Of the combiners, only those that may be the default compete."""
-        return next(e for e in self.entries if e.kind == kind and not self.is_barred(e))
+    @property
+    def metric(self) -> Metric:
+        """The metric that orders the lines."""
+        return self._judge.metric
+
+    def best(self, kind: Kind) -> LeaderboardEntry:
+        """Return the best line of a kind. Only combiners that may be the default compete."""
+        return next(
+            entry for entry in self.entries if entry.kind == kind and not self.is_barred(entry)
+        )
 
     def is_barred(self, entry: LeaderboardEntry) -> bool:
+        """Say whether a line is a combiner that is never made the default."""
         return entry.kind == "combiner" and entry.name not in candidates_for(self.validation.task)
 
-    def scores(self, test: Validation | None) -> list[Score]:
-        """The table to store, best first."""
-        table = []
+    def gain(self, entry: LeaderboardEntry, other: LeaderboardEntry) -> Gain:
+        """Estimate by how much one line is better than another, in the metric."""
+        return self._judge.gain(entry.score, other.score, self.outcomes)
+
+    def scores(self, test: tuple[Floats, Outcomes] | None = None) -> list[Score]:
+        """Write the lines down. `test` holds the opinions and outcomes of any test rows."""
+        lines = []
         for entry in self.entries:
             line: Score = {"name": entry.name, "kind": entry.kind}
-            line |= self._measure(entry.answers, self.validation, self.groups)
+            line |= self.scorer.score(entry.answers, self.outcomes)
             if test is not None:
-                on_test = self._measure(self._on_test(entry, test), test, None)
+                opinions, outcomes = test
+                on_test = self.scorer.score(self._answer_test(entry, opinions), outcomes)
                 line |= {f"test_{measure}": value for measure, value in on_test.items()}
-            table.append(line)
-        return table
+            lines.append(line)
+        return lines
+
+    def score_default(self, opinions: Floats, outcomes: Outcomes) -> Score:
+        """Score the best combiner on other rows than the validation rows."""
+        return self.scorer.score(self._answer_test(self.best("combiner"), opinions), outcomes)
 
     def residuals(self, *, never_negative: bool) -> dict[str, Residuals]:
-        """For regression, how far each combiner missed on rows that it was not fitted on."""
+        """Return how far each combiner of a regression missed on rows that were new to it."""
+        if self.validation.task != "regression":
+            return {}
         lowest = 0.0 if never_negative else None
         return {
-            entry.name: Residuals.of(entry.answers.outputs, self.validation.targets, lowest)
+            entry.name: Residuals.of(entry.answers.outputs, self.outcomes.targets, lowest)
             for entry in self.entries
-            if entry.kind == "combiner" and self.validation.task == "regression"
+            if entry.kind == "combiner"
         }
 
-    def _entry(
-        self, name: str, kind: Any, fit: Fit | None, answers: HeldOutPredictions
-    ) -> LeaderboardEntry:
-        rows = answers.outputs, self.validation.targets, self.validation.weights
-        score = self.metric.estimate(*rows, answers.choices(self.policy))
+    def _choose_judge(self) -> Scorer:
+        """Judge by the target's metric, unless the rows lack the classes to measure it."""
+        judge = self.scorer.by_metric()
+        if judge.judge(self._constant_answers(len(self.outcomes)), self.outcomes) is None:
+            return replace(judge, metric=DEFAULT_METRICS[self.validation.task])
+        return judge
+
+    def _rank(self, entry: LeaderboardEntry) -> tuple[float, bool, float]:
+        """Order by the metric. Of lines that tie, one that may be the default comes first."""
+        return as_loss(self.metric.name, entry.score.value), self.is_barred(entry), entry.loss.value
+
+    def _fitted_entry(self, name: str, kind: Kind, fit: Fit) -> LeaderboardEntry:
+        answers = cross_fit(fit, self.policy, self.validation, self._design)
+        return self._entry(name, kind, fit, answers)
+
+    def _baseline_entries(self) -> Iterator[LeaderboardEntry]:
+        for name in ("baseline", *self._constant_choices()):
+            answers = self._constant_answers(len(self.outcomes), name, self._design.baselines)
+            yield self._entry(name, "baseline", None, answers)
+
+    def _constant_choices(self) -> dict[str, int]:
+        """Return the baselines that give every row one class, by name."""
+        if self.scorer.costs is not None:
+            return constant_choices(self.scorer.costs, self._baseline, self.scorer.flagged)
+        if self.target.positive is not None and self.scorer.metric.name == "f1":
+            return {FLAG_EVERYONE: self.target.positive}  # The best F1 that takes no skill.
+        return {}
+
+    def _constant_answers(
+        self, rows: int, name: str = "baseline", outputs: Floats | None = None
+    ) -> Answers:
+        if outputs is None:
+            outputs = np.tile(self._baseline, (rows, 1))
+        if name == "baseline":
+            return as_answers(outputs, self.policy)
+        return Answers(outputs, np.full(rows, self._constant_choices()[name]))
+
+    def _entry(self, name: str, kind: Kind, fit: Fit | None, answers: Answers) -> LeaderboardEntry:
+        outcomes = self.outcomes
+        loss = LOSSES[self.validation.task](answers.outputs, outcomes.targets, outcomes.weights)
+        score = self._judge.judge(answers, outcomes)
         assert score is not None
-        return LeaderboardEntry(
-            name, kind, fit, answers, LOSSES[self.validation.task](*rows), score
-        )
+        return LeaderboardEntry(name, kind, fit, answers, loss, score)
 
-    def _on_test(self, entry: LeaderboardEntry, test: Validation) -> HeldOutPredictions:
+    def _answer_test(self, entry: LeaderboardEntry, opinions: Floats) -> Answers:
         if entry.fit is None:
-            return replace(entry.answers, outputs=np.tile(self.baseline, (len(test), 1)))
-        return fit_and_predict(entry.fit, self.policy, self.validation, test.opinions)
-
-    def _measure(
-        self, answers: HeldOutPredictions, rows: Validation, groups: Integers | None
-    ) -> Score:
-        policy, shares = self.policy, self.baseline
-        if rows.task == "classification" and rows.targets.max() == len(shares):
-            # Test rows of a new class, to which the model gives no chance.
-            answers = replace(answers, outputs=np.pad(answers.outputs, [(0, 0), (0, 1)]))
-            shares = np.append(shares, 1)  # Never the rarest, which would be the one to flag.
-            if policy and policy.costs is not None:
-                policy = replace(policy, costs=np.append(policy.costs, policy.costs.min()))
-        estimates = estimate_all(
-            self._asked, answers.outputs, rows.targets, rows.weights, answers.choices(policy)
-        )
-        if policy is not None:
-            estimates |= measure_decisions(answers, rows, policy, shares)
-        return as_score(estimates, groups)
+            return self._constant_answers(len(opinions), entry.name)
+        return fit_and_predict(entry.fit, self.policy, self.validation, opinions)

@@ -2,228 +2,148 @@
 
 from collections.abc import Iterator
 
-import numpy as np
-
-from votary.errors import listed, quoted
+from votary.errors import quoted
+from votary.evaluation.evidence import paired_gain, shortfall
 from votary.evaluation.formatting import FLAG_EVERYONE, FLAG_NO_ONE
 from votary.evaluation.measures import Estimate, auc
-from votary.schema import Target
 from votary.support.text import figure
-from votary.training.scoring.costs import measure_decisions
 from votary.training.scoring.leaderboard import Leaderboard, LeaderboardEntry
 
-_SURE = 2.0  # Standard errors of the row-by-row difference.
-# For a metric that does not punish overfitting. On noise, the best of many combiners is often two
-# standard errors above chance.
-_SURER = 3.0
-_MIN_GAIN = 0.001  # The least share of a loss that is worth mentioning as saved.
-_POOR = 1.25  # A log loss, over the lowest on offer.
-_HARDLY_EVER = 0.05  # A class's predictions, as a share of its rows.
+# The default is the best of about this many combiners. In a metric that does not punish
+# overfitting, such a best is often two standard errors above chance on a table of noise.
+COMBINERS_TRIED = 17
+MIN_GAIN = 0.001  # The least share of a loss that is worth mentioning as saved.
 
 
-def verdict(board: Leaderboard, target: Target) -> list[str]:
-    chosen, member, baseline = (board.best(kind) for kind in ("combiner", "member", "baseline"))
-    against_baseline = (
-        f"The model's {_comparison(board, chosen, baseline)} than that of a baseline that "
-        "ignores every column"
-        if _beats_baseline(board)
-        else "The model is no better than a baseline that ignores every column"
-    )
-    against_member = (
-        f"The ensemble's {_comparison(board, chosen, member)} than that of its best member, "
-        f"{member.name}"
-        if _beats(board, chosen, member)
-        else f"The ensemble is no better than its best member, {member.name}, beyond noise"
-    )
-    # The default metric goes without saying.
-    unit = f"{board.metric.wording} " if target.metric and not _beats_baseline(board) else ""
+def verdict(board: Leaderboard) -> list[str]:
+    """Set the default combiner against the baseline and its best member, and give its costs."""
     return [
-        f"{against_baseline} ({unit}{_figures(chosen, baseline)}).",
-        f"{against_member} ({_figures(chosen, member)}).",
-        _why_default(board, chosen),
-        *_on_decisions(board, chosen, target),
+        _against_baseline(board),
+        _against_member(board),
+        _why_default(board),
+        *_on_costs(board),
+        *_on_review(board),
     ]
 
 
-def score_warnings(board: Leaderboard, target: Target) -> list[str]:
-    return [
-        *_no_better(board),
-        *_never_predicted(board, target),
-        *_poor_probabilities(board),
-        *_idle_members(board),
-    ]
+def beats_baseline(board: Leaderboard) -> bool:
+    """Say whether the default combiner is better than the best baseline, beyond noise."""
+    default = board.best("combiner")
+    tries = COMBINERS_TRIED if board.metric.higher_is_better else 1
+    # Guessing at random can beat any one answer in F1, so F1 takes some skill besides.
+    if board.metric.name == "f1" and not ranks_well(board, default, tries):
+        return False
+    return board.gain(default, board.best("baseline")).surely_exceeds(tries=tries)
 
 
-def _why_default(board: Leaderboard, chosen: LeaderboardEntry) -> str:
+def ranks_well(board: Leaderboard, entry: LeaderboardEntry, tries: int = 1) -> bool:
+    """Say whether a line's AUC is above chance, beyond noise."""
+    outcomes = board.outcomes
+    if not outcomes.are_classes:
+        return False
+    area = auc(entry.answers.outputs, outcomes.targets, outcomes.weights)
+    return area is not None and paired_gain(area, 0.5, outcomes).surely_exceeds(tries=tries)
+
+
+def _against_baseline(board: Leaderboard) -> str:
+    default = board.best("combiner")
+    baseline = board.best("baseline")
+    figures = _figures(default, baseline)
+    rival = "a baseline that ignores every column"
+    if beats_baseline(board):
+        return f"The model's {_lead(board, default, baseline)} than that of {rival} ({figures})."
+    if board.target.metric:  # The default metric goes without saying.
+        figures = f"{board.metric.wording} {figures}"
+    if shortfall(board.outcomes):
+        return f"There are too few rows to tell whether the model beats {rival} ({figures})."
+    return f"The model is no better than {rival} ({figures})."
+
+
+def _against_member(board: Leaderboard) -> str:
+    default = board.best("combiner")
+    member = board.best("member")
+    figures = _figures(default, member)
+    rival = f"its best member, {member.name}"
+    gain = board.gain(default, member)
+    if gain.surely_exceeds():
+        return f"The ensemble's {_lead(board, default, member)} than that of {rival} ({figures})."
+    if gain.shortfall:
+        return f"There are too few rows to tell whether the ensemble beats {rival} ({figures})."
+    return f"The ensemble is no better than {rival}, beyond noise ({figures})."
+
+
+def _why_default(board: Leaderboard) -> str:
+    default = board.best("combiner")
     metric = board.metric
-    best, better = ("highest", "higher") if metric.higher_is_better else ("lowest", "lower")
+    best = "highest" if metric.higher_is_better else "lowest"
     reason = (
-        f"The default combiner is {chosen.name}, which has the {best} {metric.wording} on "
+        f"The default combiner is {default.name}, which has the {best} {metric.wording} on "
         "rows that it was not fitted on"
     )
-    barred = list(filter(board.is_barred, board.entries))
+    barred = [entry for entry in board.entries if board.is_barred(entry)]
     if not barred:
         return f"{reason}."
     reason += f", leaving aside {len(barred)} rules that are never the default."
-    if metric.gain(barred[0].score, chosen.score).value > _MIN_GAIN * chosen.score.value:
-        doubt = "" if _beats(board, barred[0], chosen) else ", but within noise"
-        figures = _figures(barred[0], chosen)
-        reason += f" Of those, {barred[0].name} scores {better} ({figures}){doubt}."
-    return reason
+
+    rival = barred[0]
+    gain = board.gain(rival, default)
+    if gain.value <= MIN_GAIN * default.score.value:
+        return reason
+    better = "higher" if metric.higher_is_better else "lower"
+    doubt = "" if gain.surely_exceeds() else ", but within noise"
+    return f"{reason} Of those, {rival.name} scores {better} ({_figures(rival, default)}){doubt}."
 
 
-def _on_decisions(board: Leaderboard, chosen: LeaderboardEntry, target: Target) -> Iterator[str]:
-    if (policy := board.policy) is None:
+def _on_costs(board: Leaderboard) -> Iterator[str]:
+    if board.scorer.costs is None:
         return
+    baselines = {entry.name: entry for entry in board.entries if entry.kind == "baseline"}
+    cost = _cost(board, board.best("combiner"))
+    of_everyone = _cost(board, baselines[FLAG_EVERYONE])
+    of_no_one = _cost(board, baselines[FLAG_NO_ONE])
+    savings = [board.scorer.gain(cost, other, board.outcomes) for other in (of_everyone, of_no_one)]
 
-    def measures(entry: LeaderboardEntry) -> dict[str, Estimate]:
-        found = measure_decisions(entry.answers, board.validation, policy, board.baseline)
-        return {name: estimate for name, estimate in found.items() if estimate}
-
-    own = measures(chosen)
-    if policy.costs is not None:
-        lines = {entry.name: entry for entry in board.entries if entry.kind == "baseline"}
-        flag = target.classes[lines[FLAG_EVERYONE].answers.always or 0]
-        everyone, no_one = (measures(lines[name])["cost"] for name in (FLAG_EVERYONE, FLAG_NO_ONE))
-        savings = [other - own["cost"] for other in (everyone, no_one)]
+    if any(saving.value <= 0 for saving in savings):
         ending = ", so the model saves nothing"
-        if all(saving.value > 0 for saving in savings):
-            ending = "" if all(_is_clear(board, s) for s in savings) else f"{ending} beyond noise"
-        yield (
-            f"Its mistakes cost {figure(own['cost'].value, 3)} a row, against "
-            f"{figure(everyone.value, 3)} for flagging everyone as {quoted(flag)} and "
-            f"{figure(no_one.value, 3)} for flagging no one{ending}."
-        )
-    if "kept_error" in own:
-        cost = f", and the cost {figure(own['kept_cost'].value, 3)} a row"
-        yield (
-            f"It sends {100 * own['reviewed'].value:.1f} % of rows to review. Among the rest the "
-            f"error is {100 * own['kept_error'].value:.1f} %{'' if policy.costs is None else cost}."
-        )
-
-
-def _no_better(board: Leaderboard) -> Iterator[str]:
-    if _beats_baseline(board):
-        return
-    start = f"The model is no better than the baseline in {board.metric.wording}, beyond noise."
-    if _ranks_well(board, _of_least_loss(board), _SURER):
-        yield (
-            f"{start} It does rank rows better than chance, so set --cost to say which mistakes "
-            "matter, or use its probabilities. --metric auc judges it by that ranking."
-        )
-    elif board.metric.name == "mae":
-        yield (
-            f"{start} Members aim at the mean, and MAE favours the median. If totals matter, use "
-            "--metric rmse; if not, add rows, or columns that bear on the target."
-        )
+    elif all(saving.surely_exceeds() for saving in savings):
+        ending = ""
     else:
-        yield (
-            f"{start} Do not rely on it: check that each row has its own target, and add rows, or "
-            "columns that bear on the target."
-        )
-
-
-def _never_predicted(board: Leaderboard, target: Target) -> Iterator[str]:
-    if not target.classes:
-        return
-    choices = board.best("combiner").answers.choices(board.policy)
-    actual, predicted = (
-        np.bincount(one, minlength=target.outputs) for one in (board.validation.targets, choices)
-    )
-    missed = np.flatnonzero(predicted < _HARDLY_EVER * actual).tolist()
-    if not missed:
-        return
-    cost = f"--cost {quoted(f'{target.classes[missed[0]]}=N')}"
-    has_costs = board.policy is not None and board.policy.costs is not None
-    advice = f"train with {cost}, where missing it is N times as bad as another mistake"
-    if has_costs:
-        advice = f"raise N in {cost}"
-    if target.positive is not None:
-        way = "lower" if missed == [target.positive] else "higher"
-        advice += f", or predict with a {way} threshold="
-    times = int(predicted[missed].sum())
+        ending = ", so the model saves nothing beyond noise"
+    flagged = board.target.classes[baselines[FLAG_EVERYONE].answers.choices[0]]
     yield (
-        f"The default answer {'almost never' if times else 'never'} predicts the class "
-        f"{listed((target.classes[index] for index in missed), most=10)}: {times:,} of the "
-        f"validation rows got that answer, and {actual[missed].sum():,} should have. "
-        f"To catch more, {advice}."
+        f"Its mistakes cost {figure(cost.value, 3)} a row, against "
+        f"{figure(of_everyone.value, 3)} for flagging everyone as {quoted(flagged)} and "
+        f"{figure(of_no_one.value, 3)} for flagging no one{ending}."
     )
 
 
-def _poor_probabilities(board: Leaderboard) -> Iterator[str]:
-    """A metric of classes or of ranks may pick a combiner that counts votes, or is far too sure."""
-    chosen, other = board.best("combiner"), _of_least_loss(board)
-    is_poor = chosen.loss.value > _POOR * other.loss.value
-    if (
-        board.validation.task == "classification"
-        and is_poor
-        and _is_clear(board, chosen.loss - other.loss)
-    ):
-        yield (
-            f"The probabilities of {chosen.name}, which is best by {board.metric.wording}, cannot "
-            f"be taken at their word: its log loss is {figure(chosen.loss.value, 3)}, against "
-            f"{figure(other.loss.value, 3)} for {other.name}. For probabilities, or with "
-            f"threshold=, ask for combiner={other.name}."
-        )
+def _on_review(board: Leaderboard) -> Iterator[str]:
+    if not board.scorer.has_review:
+        return
+    score = board.scorer.score(board.best("combiner").answers, board.outcomes)
+    if score["kept_error"] is None:
+        return
+    cost = ""
+    if board.scorer.costs is not None:
+        cost = f", and the cost {figure(score['kept_cost'], 3)} a row"
+    yield (
+        f"It sends {100 * score['reviewed']:.1f} % of rows to review. Among the rest the "
+        f"error is {100 * score['kept_error']:.1f} %{cost}."
+    )
 
 
-def _idle_members(board: Leaderboard) -> Iterator[str]:
-    """Name the members that learned nothing: a Gaussian process, for one, fails quietly.
-
-    An overconfident member has a poor log loss, and is still of use if it ranks well.
-    """
-    baseline = board.best("baseline")
-    idle = [
-        entry.name
-        for entry in board.entries
-        if entry.kind == "member"
-        and entry.loss.value >= (1 - _MIN_GAIN) * baseline.loss.value
-        and not _ranks_well(board, entry)
-    ]
-    if len(idle) == 1:
-        yield f"Member {idle[0]!r} predicts no better than the baseline."
-    elif idle:
-        yield f"Members {listed(idle)} predict no better than the baseline."
+def _cost(board: Leaderboard, entry: LeaderboardEntry) -> Estimate:
+    cost = board.scorer.judge(entry.answers, board.outcomes)
+    assert cost is not None
+    return cost
 
 
-def _of_least_loss(board: Leaderboard) -> LeaderboardEntry:
-    candidates = (e for e in board.entries if e.kind == "combiner" and not board.is_barred(e))
-    return min(candidates, key=lambda entry: entry.loss.value)
-
-
-def _beats_baseline(board: Leaderboard) -> bool:
-    """Guessing at random can beat any one answer in F1, so that takes some skill besides."""
-    chosen, sure = board.best("combiner"), _SURER if board.metric.higher_is_better else _SURE
-    is_skilled = board.metric.name != "f1" or _ranks_well(board, chosen, sure)
-    return is_skilled and _beats(board, chosen, board.best("baseline"), sure)
-
-
-def _ranks_well(board: Leaderboard, entry: LeaderboardEntry, sure: float = _SURE) -> bool:
-    rows = board.validation
-    if rows.task == "regression":
-        return False
-    area = auc(entry.answers.outputs, rows.targets, rows.weights)
-    return area is not None and area.value - 0.5 > sure * area.standard_error(board.groups)
-
-
-def _beats(
-    board: Leaderboard, one: LeaderboardEntry, other: LeaderboardEntry, sure: float = _SURE
-) -> bool:
-    gain = board.metric.gain(one.score, other.score)
-    return gain.value > sure * gain.standard_error(board.groups) + 1e-9 * other.score.value
-
-
-def _is_clear(board: Leaderboard, gain: Estimate) -> bool:
-    return gain.value > _SURE * gain.standard_error(board.groups)
-
-
-def _comparison(board: Leaderboard, one: LeaderboardEntry, other: LeaderboardEntry) -> str:
+def _lead(board: Leaderboard, entry: LeaderboardEntry, other: LeaderboardEntry) -> str:
     if board.metric.higher_is_better:
         return f"{board.metric.wording} is higher"
-    return (
-        f"{board.metric.wording} is {100 * (1 - one.score.value / other.score.value):.3g} % lower"
-    )
+    saved = 1 - entry.score.value / other.score.value
+    return f"{board.metric.wording} is {100 * saved:.3g} % lower"
 
 
-def _figures(one: LeaderboardEntry, other: LeaderboardEntry) -> str:
-    return f"{figure(one.score.value, 4)} against {figure(other.score.value, 4)}"
+def _figures(entry: LeaderboardEntry, other: LeaderboardEntry) -> str:
+    return f"{figure(entry.score.value, 4)} against {figure(other.score.value, 4)}"

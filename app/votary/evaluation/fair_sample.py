@@ -1,0 +1,78 @@
+"""Whether the rows that have an outcome are a fair sample of all rows of the same age.
+
+Defaults that arrive first are no fair sample, and nor are loans that get an outcome only when
+they were approved. Both show in the predictions, which every row has.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from votary.evaluation.evidence import Gain
+from votary.support.arrays import Booleans, Floats, Integers, shares_below
+
+_PERIODS = 10  # Rows are compared within these, since young rows have had less time for an outcome.
+_MAX_CLASSES = 5  # Those whose probabilities vary most are looked at.
+_TRIES = 4  # For each statistic. A fair sample is then called unfair about once in a hundred times.
+# A sample leans too little to matter if its mean is within this many standard deviations of all.
+_HARMLESS_LEAN = 0.05
+
+
+@dataclass(frozen=True, eq=False)
+class Sampling:
+    """Predictions for rows with and without an outcome, oldest first."""
+
+    outputs: Floats  # (rows, outputs)
+    is_labelled: Booleans
+    # How many rows each unlabelled row here stands for, if they were sampled more thinly.
+    unlabelled_weight: float = 1.0
+
+    def is_fair(self) -> bool:
+        """Say whether the labelled rows' predictions look like those of the rows around them."""
+        labelled = np.flatnonzero(self.is_labelled)
+        if not len(labelled):
+            return True
+        span = slice(labelled[0], labelled[-1] + 1)
+        is_labelled = self.is_labelled[span]
+        unlabelled = self.unlabelled_weight * np.sum(~is_labelled)
+        missing_share = unlabelled / (unlabelled + len(labelled))
+
+        periods = np.arange(len(is_labelled)) * _PERIODS // len(is_labelled)
+        statistics = _statistics(self.outputs[span])
+        for statistic in statistics:
+            lean = _lean(statistic, is_labelled, periods)
+            matters = lean.value * missing_share > _HARMLESS_LEAN
+            if matters and lean.surely_exceeds(tries=_TRIES * len(statistics)):
+                return False
+        return True
+
+
+def unfair_sample_reason(labelled: int) -> str:
+    """Word the finding that some labelled rows are no fair sample, and what to do about it."""
+    return (
+        f"The {labelled:,} rows with an outcome are no fair sample: their predictions differ from "
+        "those of the rows of the same age that have none. Wait until the outcomes are complete, "
+        "or give a file of only such periods as have them all."
+    )
+
+
+def _statistics(outputs: Floats) -> list[Floats]:
+    """List each row's rank by an output and its distance from the middle, as standard scores."""
+    columns = np.argsort(-outputs.var(axis=0))[:_MAX_CLASSES]
+    if outputs.shape[1] == 2:  # One probability settles the other.
+        columns = columns[:1]
+    statistics = []
+    for column in columns:
+        ranks = shares_below(outputs[:, column])
+        statistics += [ranks, np.abs(ranks - 0.5)]
+    return [values / values.std() for values in statistics if np.ptp(values)]
+
+
+def _lean(statistic: Floats, is_labelled: Booleans, periods: Integers) -> Gain:
+    """Estimate how far the labelled rows' mean is from the others', within periods."""
+    period_shares = np.bincount(periods, is_labelled) / np.maximum(np.bincount(periods), 1)
+    contrast = is_labelled - period_shares[periods]
+    information = float(np.sum(contrast**2))
+    if information == 0:
+        return Gain(0.0, 0.0)
+    return Gain(abs(float(contrast @ statistic)) / information, information**-0.5)

@@ -1,0 +1,178 @@
+"""Finding columns that give the target away, wholly or for a large part of the rows."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from votary.errors import Notice, Remedy, quoted
+from votary.schema import Column, Schema
+from votary.support.arrays import Booleans, Floats, shares_below
+
+_SAMPLE_ROWS = 4000
+_MIN_ROWS = 40
+_MIN_FILLED = 15  # Fewer filled cells could all be of one class by chance.
+_COMMON_VALUE = 0.2  # A target that has one value this often, such as 0, also has a rare class.
+
+
+@dataclass(frozen=True)
+class _Bars:
+    """What a column must reach to count as a leak."""
+
+    explained: float  # The share of the target's variance that it explains, out of sample.
+    purity: float  # The share of its filled cells that are of one class.
+    reach: float  # The share of that class's rows, or of all rows, in which it is filled.
+
+
+_LEAK = _Bars(explained=0.95, purity=0.97, reach=0.3)
+_NEARLY_A_LEAK = _Bars(explained=0.85, purity=0.9, reach=0.2)
+
+
+@dataclass(frozen=True)
+class Leak:
+    """A column that is probably filled in after the outcome is known."""
+
+    column: str
+    finding: str  # Completes "Column 'x' ...".
+
+    def warning(self) -> Notice:
+        statement = f"Column {quoted(self.column)} {self.finding}, which suggests a leak."
+        advice = "If it is not known at prediction time, train with {}."
+        return Notice.general(statement, "leak", Remedy("ignore", (self.column,), advice))
+
+
+def leaking_columns(
+    schema: Schema, numbers: Floats, targets: NDArray[Any], *, nearly: bool = False
+) -> Iterator[Leak]:
+    """Yield each likely leak. `nearly` also yields the columns that only just fall short."""
+    if len(targets) < _MIN_ROWS or len(schema.columns) == 1:
+        return
+    bars = _NEARLY_A_LEAK if nearly else _LEAK
+    random = np.random.default_rng(0)
+    rows = random.permutation(len(targets))[:_SAMPLE_ROWS]
+    classes = len(schema.target.classes)
+    # Values count by their ranks, so that neither a long tail nor a unit can hide a copy of them.
+    truth = np.eye(classes)[targets[rows]] if classes else shares_below(targets[rows])[:, None]
+    events = dict(_events(schema, targets))
+
+    for place, column in enumerate(schema.columns):
+        cells = numbers[:, place]
+        finding = None
+        if _gives_away(column, cells[rows], truth, bars):
+            finding = "gives the target away almost by itself"
+        finding = finding or _filled_for_one_class(column, cells, events, bars)
+        finding = finding or _partial_copy(column, cells[rows], targets[rows], truth, bars)
+        if finding:
+            yield Leak(column.name, finding)
+
+
+def _events(schema: Schema, targets: NDArray[Any]) -> Iterator[tuple[str, Booleans]]:
+    """Yield the outcomes that a column may be filled in after, each with the rows that have it."""
+    classes = schema.target.classes
+    if len(classes) == 2:
+        for index, label in enumerate(classes):
+            yield f"of class {quoted(label)}", targets == index
+        return
+    # Among many classes, one often has a mark of its own. So only the usual outcome is looked at.
+    outcomes, counts = np.unique_counts(targets)
+    usual = outcomes[counts.argmax()]
+    least_share = 0.5 if classes else _COMMON_VALUE
+    if least_share <= counts.max() / len(targets) < 1:
+        label = classes[usual] if classes else float(usual)
+        yield f"whose target is not {quoted(label)}", targets != usual
+
+
+def _gives_away(column: Column, cells: Floats, truth: Floats, bars: _Bars) -> bool:
+    """Say whether a column alone explains nearly all of the target, on rows held out for that."""
+    held_out = len(cells) // 4
+    guess = _by_category if column.levels else _by_neighbours
+    guesses = guess(cells[held_out:], truth[held_out:], cells[:held_out])
+    is_known = ~np.isnan(guesses[:, 0])
+    if not held_out or is_known.mean() < 0.5:
+        return False
+    actual = truth[:held_out][is_known]
+    errors = np.mean((guesses[is_known] - actual) ** 2, axis=0)
+    allowed = (1 - bars.explained) * actual.var(axis=0)
+    # A column that settles whether a row is in the majority class leaks too, if not wholly.
+    is_majority = (truth.mean(axis=0) > 0.5) & (truth.shape[1] > 1)
+    return bool(errors.sum() < allowed.sum() or np.any(is_majority & (errors < allowed)))
+
+
+def _filled_for_one_class(
+    column: Column, cells: Floats, events: dict[str, Booleans], bars: _Bars
+) -> str | None:
+    """Find a column that is blank, or has one default, except in rows of one outcome."""
+    ways = {"filled": ~np.isnan(cells), "blank": np.isnan(cells)}
+    for event, happened in events.items():
+        default = _commonest(cells[~happened])
+        if not np.isnan(default):
+            ways[f"other than {quoted(column.show(default))}"] = ~np.isnan(cells) & (
+                cells != default
+            )
+        for way, is_marked in ways.items():
+            marked = int(is_marked.sum())
+            hits = int(np.sum(is_marked & happened))
+            if marked < _MIN_FILLED or hits < bars.reach * happened.sum():
+                continue
+            # A common class would fill most cells anyway, so the other rows must be as rare here
+            # as a leak makes them, in proportion.
+            impurity = 1 - hits / marked
+            other_share = 1 - happened.mean()
+            if (
+                impurity <= (1 - bars.purity) * other_share
+                and marked * other_share >= _MIN_FILLED / 2
+            ):
+                return f"is {way} almost only in rows {event}"
+    return None
+
+
+def _partial_copy(
+    column: Column, cells: Floats, targets: NDArray[Any], truth: Floats, bars: _Bars
+) -> str | None:
+    """Find a column that gives the target away in the rows where it is filled, or copies it."""
+    is_filled = ~np.isnan(cells)
+    is_partial = max(bars.reach * len(cells), _MIN_ROWS) <= is_filled.sum() < len(cells)
+    if is_partial and _gives_away(column, cells[is_filled], truth[is_filled], bars):
+        return "gives the target away wherever it is filled"
+
+    if truth.shape[1] > 1 or column.type != "numeric":
+        return None
+    by_chance = np.mean(cells == np.roll(targets, 1))
+    copied = np.mean(cells == targets)
+    # Counts and ratings often equal last period's, so only a varied target can show a copy.
+    if by_chance < 1 - bars.purity and copied >= 1 - bars.reach:
+        return f"equals the target in {100 * copied:.0f} % of the rows"
+    return None
+
+
+def _commonest(cells: Floats) -> float:
+    if not len(cells):
+        return np.nan
+    values, counts = np.unique(cells[:_SAMPLE_ROWS], return_counts=True)
+    return float(values[counts.argmax()])
+
+
+def _by_neighbours(known: Floats, truth: Floats, new: Floats) -> Floats:
+    """Guess the mean target of the nearest known value on either side. Gaps are a value."""
+    known = np.nan_to_num(known, nan=np.inf)
+    new = np.nan_to_num(new, nan=np.inf)
+    values = np.unique(known)
+    means = _by_category(known, truth, values)
+    above = np.searchsorted(values, new).clip(max=len(values) - 1)
+    below = np.where(values[above] == new, above, np.maximum(above - 1, 0))
+    with np.errstate(invalid="ignore", over="ignore"):
+        is_nearer_above = np.abs(values[above] - new) <= np.abs(new - values[below])
+    return np.asarray(means[np.where(is_nearer_above, above, below)])
+
+
+def _by_category(known: Floats, truth: Floats, new: Floats) -> Floats:
+    """Guess each category's mean target, or NaN for a new category. Gaps are a category."""
+    codes = np.unique(np.concatenate([known, new]), return_inverse=True)[1]
+    known_codes = codes[: len(known)]
+    sums = np.zeros((codes.max() + 1, truth.shape[1]))
+    np.add.at(sums, known_codes, truth)
+    counts = np.bincount(known_codes, minlength=len(sums))
+    means = sums / np.where(counts, counts, np.nan)[:, None]
+    return np.asarray(means[codes[len(known) :]])

@@ -1,0 +1,73 @@
+"""Finding people or things that have several rows in a table, whether or not a column names them.
+
+If such rows share their outcome, a member can remember it, and random folds would reward that.
+"""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from numpy.typing import NDArray
+
+from votary.evaluation.outcomes import Outcomes
+from votary.evaluation.repeats.agreement import Repeats, Targets, Use
+from votary.evaluation.repeats.by_column import explains, repeats_by_column
+from votary.evaluation.repeats.near_copies import near_copies
+from votary.schema import Schema, Values
+from votary.support.arrays import Floats
+
+__all__ = ["Repeats", "Use", "find_repeats", "with_found_groups"]
+
+_MIN_ROWS = 40
+_MOST_ROWS = 0.5  # Near copies are not sought once a column accounts for this share of the rows.
+
+
+def find_repeats(
+    schema: Schema,
+    values: Values,
+    targets: NDArray[Any],
+    other_columns: Mapping[str, Floats] | None = None,
+) -> Repeats | None:
+    """Find the groups of rows that are one person or thing, if that bears on validation.
+
+    `other_columns` holds a key for each cell of the columns that are not features.
+    """
+    if len(targets) < _MIN_ROWS:
+        return None
+    truth = Targets(targets, are_classes=bool(schema.target.classes))
+    candidates = list(repeats_by_column(schema, values.numbers, truth, other_columns or {}))
+    is_covered = any(found.use is Use.NEW and found.share > _MOST_ROWS for found in candidates)
+    copies = None if is_covered else near_copies(schema, values.numbers, truth)
+    if copies is not None:
+        candidates.append(copies)
+
+    # A shop's size fingerprints the shop. If the shop itself is a feature that carries signal, its
+    # own verdict stands for both.
+    candidates = [
+        found for found in candidates if not _stands_for_a_category(found, schema, values.numbers)
+    ]
+    return max(candidates, key=_priority, default=None)
+
+
+def with_found_groups(schema: Schema, values: Values, outcomes: Outcomes) -> Outcomes:
+    """Give rows that no column has grouped the groups that they show, for their standard errors."""
+    if outcomes.groups is not None:
+        return outcomes
+    repeats = find_repeats(schema, values, outcomes.targets)
+    if repeats is None or repeats.use is Use.MOSTLY_KNOWN:
+        return outcomes
+    return replace(outcomes, groups=repeats.groups)
+
+
+def _stands_for_a_category(found: Repeats, schema: Schema, numbers: Floats) -> bool:
+    if not found.is_fingerprint:
+        return False
+    categories = [
+        place for place, column in enumerate(schema.columns) if column.type == "categorical"
+    ]
+    return any(explains(numbers[:, place], found.groups) for place in categories)
+
+
+def _priority(found: Repeats) -> tuple[bool, bool, bool, float]:
+    """Prefer what stops a leak, what covers most rows, and a column that a person can recognise."""
+    return found.use is Use.NEW, found.share > _MOST_ROWS, not found.is_fingerprint, found.share

@@ -1,0 +1,192 @@
+"""Repeats that no one column shows: rows that lie far closer to each other than to any other."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+from scipy.spatial import KDTree
+
+from votary.evaluation.repeats.agreement import (
+    ALL_BUT_FIXED,
+    MIN_GROUPS,
+    MIN_SHARE,
+    RELATED,
+    Repeats,
+    Targets,
+    as_groups,
+)
+from votary.schema import Schema
+from votary.support.arrays import Floats, Integers, shares_below
+
+_MAX_COLUMNS = 60  # Of a wider table, the most varied columns tell copies well enough.
+_CATEGORY_AXES = 3
+_GAP = -0.3  # Where a gap lies, beside ranks from 0 to 1.
+
+# Some rows, the probes, are measured against all. Their number keeps that work bounded.
+_MIN_PROBES = 100
+_MAX_PROBES = 500
+_PROBE_CELLS = 10_000_000
+_NEIGHBOURS = 200
+
+# Copies end where a radius can grow by this step and take in hardly any more rows.
+_STEP = 1.25
+_PLATEAU = 1.08
+_SMALLEST_RADIUS = 1e-3
+_OVER_CHANCE = 3  # How many times more pairs must be close than with each column shuffled.
+
+_FOCUSING_ROUNDS = 3
+_LEAST_SPREAD = 0.01  # So that no column that is the same among copies takes all the weight.
+_LINKS = 16  # Enough from each row to join all the copies of one.
+
+
+@dataclass(frozen=True)
+class _Space:
+    """Rows as points, with each column on an equal footing."""
+
+    points: NDArray[np.float32]  # (rows, axes)
+    owners: Integers  # The column of each axis.
+
+    def weighted(self, weights: Floats) -> "_Space":
+        return _Space(self.points * weights[self.owners].astype(np.float32), self.owners)
+
+    def shuffled(self, random: np.random.Generator) -> "_Space":
+        points = self.points.copy()
+        for column in np.unique(self.owners):
+            axes = self.owners == column
+            points[:, axes] = points[:, axes][random.permutation(len(points))]
+        return _Space(points, self.owners)
+
+    def spreads(self, rows: Integers, others: Integers) -> Floats:
+        """Return each column's mean squared distance between some pairs of rows."""
+        squares = np.mean((self.points[rows] - self.points[others]) ** 2, axis=0)
+        return np.asarray(np.bincount(self.owners, squares), dtype=np.float64)
+
+
+@dataclass(frozen=True)
+class _Neighbours:
+    """The nearest rows to each probe, nearest first."""
+
+    rows: Integers  # (probes, neighbours)
+    distances: Floats
+
+    def within(self, radius: float) -> Integers:
+        return np.asarray(np.sum(self.distances <= radius, axis=1))
+
+
+def near_copies(schema: Schema, numbers: Floats, targets: Targets) -> Repeats | None:
+    """Find near copies that share their targets, in all columns or in those that stay the same."""
+    random = np.random.default_rng(0)
+    space = _embed(schema, numbers, random)
+    count = np.clip(_PROBE_CELLS // len(numbers), _MIN_PROBES, _MAX_PROBES)
+    probes = random.permutation(len(numbers))[:count]
+
+    neighbours = _find_neighbours(space, probes)
+    groups = _copies(space, probes, neighbours, targets, RELATED)
+    if groups is not None:
+        return Repeats(groups, None)
+
+    # A person's visits differ in some columns. Weighing each column by how well nearest rows agree
+    # in it brings their visits closer, round by round.
+    typical = np.maximum(space.spreads(probes, random.choice(len(numbers), len(probes))), 1e-6)
+    for _ in range(_FOCUSING_ROUNDS):
+        spreads = space.spreads(probes, neighbours.rows[:, 0]) / typical
+        weights = (spreads + _LEAST_SPREAD) ** -1.0
+        focused = space.weighted(weights / weights.max())
+        neighbours = _find_neighbours(focused, probes)
+    groups = _copies(focused, probes, neighbours, targets, ALL_BUT_FIXED)
+    return None if groups is None else Repeats(groups, None, is_fingerprint=True)
+
+
+def _embed(schema: Schema, numbers: Floats, random: np.random.Generator) -> _Space:
+    """Place a number at its rank, and each category or text at a random point."""
+    sample = numbers[:: len(numbers) // 2000 + 1]
+    variety = np.array([len(np.unique(cells)) for cells in sample.T])
+    axes = []
+    owners = []
+    for owner, place in enumerate(np.argsort(-variety, kind="stable")[:_MAX_COLUMNS]):
+        cells = numbers[:, place]
+        if schema.columns[place].type in ("numeric", "date"):
+            own_axes = np.where(np.isnan(cells), _GAP, shares_below(cells))[:, None]
+        else:
+            codes = np.unique(cells, return_inverse=True)[1]
+            directions = random.normal(size=(codes.max() + 1, _CATEGORY_AXES))
+            directions /= np.linalg.norm(directions, axis=1, keepdims=True)
+            # Two categories then lie about as far apart as two ranks do.
+            own_axes = 0.35 * directions[codes]
+        axes.append(own_axes.astype(np.float32))
+        owners += [owner] * own_axes.shape[1]
+    points = np.hstack(axes)
+    return _Space(points - points.mean(axis=0), np.array(owners))
+
+
+def _find_neighbours(space: _Space, probes: Integers) -> _Neighbours:
+    points = space.points
+    count = min(_NEIGHBOURS, len(points) // 2)
+    norms = np.einsum("ij,ij->i", points, points)
+    rows = np.empty((len(probes), count), dtype=np.int64)
+    step = max(_PROBE_CELLS // len(points), 1)
+    for start in range(0, len(probes), step):
+        some = probes[start : start + step]
+        # A probe's own norm is the same for every row, so the order does not need it.
+        squares = norms - 2 * (points[some] @ points.T)
+        squares[np.arange(len(some)), some] = np.inf
+        rows[start : start + step] = np.argpartition(squares, count, axis=1)[:, :count]
+    # The quick formula loses the digits of small distances, so these are measured again.
+    distances = np.linalg.norm(points[rows] - points[probes, None], axis=2).astype(np.float64)
+    order = np.argsort(distances, axis=1, kind="stable")
+    return _Neighbours(np.take_along_axis(rows, order, 1), np.take_along_axis(distances, order, 1))
+
+
+def _copies(
+    space: _Space, probes: Integers, neighbours: _Neighbours, targets: Targets, most: float
+) -> Integers | None:
+    """Group the rows if copies end at some radius, and disagree at `most` so much as other rows."""
+    radius = _radius_of_copies(neighbours)
+    if radius is None:
+        return None
+    inside = neighbours.within(radius)
+    usable = np.flatnonzero((inside > 0) & (inside < neighbours.rows.shape[1]))
+    rows = probes[usable]
+    farthest_mates = neighbours.rows[usable, inside[usable] - 1]
+    nearest_strangers = neighbours.rows[usable, inside[usable]]
+    # Probes that are copies of each other have the same first row among their copies.
+    is_mate = neighbours.distances[usable] <= radius
+    first_rows = np.where(is_mate, neighbours.rows[usable], rows[:, None]).min(axis=1)
+    people = np.unique_inverse(np.minimum(first_rows, rows)).inverse_indices
+    if len(np.unique(people)) < MIN_GROUPS:
+        return None
+    if targets.ratio(rows, farthest_mates, nearest_strangers, people) > most:
+        return None
+
+    # Rows of a few coarse columns repeat by chance, and new rows will repeat them too.
+    by_chance = _find_neighbours(space.shuffled(np.random.default_rng(0)), probes).within(radius)
+    if inside.sum() < _OVER_CHANCE * by_chance.sum():
+        return None
+    return as_groups(_link(space.points, radius))
+
+
+def _radius_of_copies(neighbours: _Neighbours) -> float | None:
+    """Return the widest radius at which enough rows have copies, and a wider one adds few."""
+    # Beyond this reach, too many probes have run out of neighbours to count.
+    reach = np.quantile(neighbours.distances[:, -1], 0.25)
+    radius = _SMALLEST_RADIUS
+    found = None
+    while radius * _STEP < reach:
+        inside = neighbours.within(radius)
+        is_common = np.mean(inside > 0) >= MIN_SHARE
+        if is_common and neighbours.within(radius * _STEP).sum() <= _PLATEAU * inside.sum():
+            found = radius
+        radius *= _STEP
+    return found
+
+
+def _link(points: NDArray[np.float32], radius: float) -> Integers:
+    """Number the sets of rows that are joined by distances within a radius."""
+    distinct, codes = np.unique(points, axis=0, return_inverse=True)
+    distances, others = KDTree(distinct).query(distinct, _LINKS, distance_upper_bound=radius)
+    rows, places = np.nonzero(np.isfinite(distances))
+    links = coo_array((np.ones(len(rows)), (rows, others[rows, places])), (len(distinct),) * 2)
+    _, components = connected_components(links, directed=False)
+    return np.asarray(components[codes], dtype=np.int64)

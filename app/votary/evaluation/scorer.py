@@ -1,0 +1,168 @@
+"""The one place where answers are scored: in training, `evaluate`, `compare` and the monitor."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from votary.ensemble.decisions import Policy, fit_rule
+from votary.ensemble.ensemble import Ensemble
+from votary.evaluation.baselines import baseline_for, flagged_classes
+from votary.evaluation.evidence import Gain, paired_gain, standard_error
+from votary.evaluation.formatting import Score
+from votary.evaluation.measures import Estimate, mean_among, mean_of
+from votary.evaluation.metrics import Metric, as_loss, estimate_all, metric_of
+from votary.evaluation.outcomes import Outcomes
+from votary.schema import Target
+from votary.support.arrays import Booleans, Floats, Integers
+
+
+@dataclass(frozen=True, eq=False)
+class Answers:
+    """What a member, a combiner or a baseline says of some rows."""
+
+    outputs: Floats  # (rows, outputs)
+    choices: Integers  # Each row's class, which costs or a threshold may move. 0 for a value.
+    review: Booleans | None = None
+
+    def __getitem__(self, rows: slice | NDArray[Any]) -> "Answers":
+        review = None if self.review is None else self.review[rows]
+        return Answers(self.outputs[rows], self.choices[rows], review)
+
+
+@dataclass(frozen=True, eq=False)
+class Scorer:
+    """How one model's answers are scored. It is judged by its costs, or else by its metric."""
+
+    metric: Metric
+    costs: Floats | None = None
+    flagged: tuple[int, ...] = ()  # The classes that precision and recall are about.
+    has_review: bool = False
+
+    @classmethod
+    def for_target(cls, target: Target, policy: Policy | None, shares: Floats) -> "Scorer":
+        """Make the scorer of a target and a policy. `shares` are those of the classes."""
+        policy = policy or Policy()
+        flagged = flagged_classes(target, policy.costs, shares)
+        return cls(metric_of(target), policy.costs, flagged, policy.review is not None)
+
+    @classmethod
+    def of(cls, ensemble: Ensemble) -> "Scorer":
+        return cls.for_target(ensemble.schema.target, ensemble.policy, stored_baseline(ensemble))
+
+    @property
+    def judged_by(self) -> str:
+        """The measure that decides which of two answers is better."""
+        return self.metric.name if self.costs is None else "cost"
+
+    def by_metric(self) -> "Scorer":
+        """Return a scorer that judges by the metric even if there are costs."""
+        return replace(self, costs=None)
+
+    def measure(self, answers: Answers, outcomes: Outcomes) -> dict[str, Estimate | None]:
+        """Estimate every measure. One that the rows do not allow is None, as AUC for one class."""
+        targets = outcomes.targets
+        weights = outcomes.weights
+        outputs = _with_new_class(answers.outputs, outcomes)
+        estimates = estimate_all(self.metric, outputs, targets, weights, answers.choices)
+        if self.costs is not None:
+            estimates["cost"] = mean_of(self._paid(answers, outcomes), weights)
+        if self.flagged:
+            deserved = np.isin(targets, self.flagged)
+            raised = np.isin(answers.choices, self.flagged)
+            estimates["precision"] = mean_among(deserved, raised, weights)
+            estimates["recall"] = mean_among(raised, deserved, weights)
+        if self.has_review:
+            estimates |= self._measure_review(answers, outcomes)
+        return estimates
+
+    def score(self, answers: Answers, outcomes: Outcomes) -> Score:
+        """Return every measure and its standard error, as a leaderboard's line holds them."""
+        return as_score(self.measure(answers, outcomes), outcomes)
+
+    def judge(self, answers: Answers, outcomes: Outcomes) -> Estimate | None:
+        """Estimate only the measure that the model is judged by."""
+        if self.costs is not None:
+            return mean_of(self._paid(answers, outcomes), outcomes.weights)
+        outputs = _with_new_class(answers.outputs, outcomes)
+        return self.metric.estimate(outputs, outcomes.targets, outcomes.weights, answers.choices)
+
+    def gain(self, new: Estimate, old: Estimate, outcomes: Outcomes) -> Gain:
+        """Estimate by how much one result of `judge` is better than another on the same rows."""
+        if self._higher_is_better:
+            return paired_gain(new, old, outcomes)
+        return paired_gain(old, new, outcomes)
+
+    def loss_of(self, estimate: Estimate) -> float:
+        """Return how far a result of `judge` is from a perfect one."""
+        return 1 - estimate.value if self._higher_is_better else estimate.value
+
+    def best_first(self, scores: Iterable[Score]) -> list[Score]:
+        return sorted(scores, key=lambda score: as_loss(self.judged_by, score[self.judged_by]))
+
+    @property
+    def _higher_is_better(self) -> bool:
+        return self.costs is None and self.metric.higher_is_better
+
+    def _paid(self, answers: Answers, outcomes: Outcomes) -> Floats:
+        """Return what each row's mistake costs. Missing a class that is new costs the least."""
+        wrong = answers.choices != outcomes.targets
+        if self.costs is None:
+            return np.asarray(wrong, dtype=np.float64)
+        prices = np.append(self.costs, self.costs.min())
+        return np.where(wrong, prices[outcomes.targets], 0.0)
+
+    def _measure_review(self, answers: Answers, outcomes: Outcomes) -> dict[str, Estimate | None]:
+        if answers.review is None:  # A baseline marks no rows.
+            return dict.fromkeys(("reviewed", "kept_error", "kept_cost"))
+        kept = ~answers.review
+        wrong = answers.choices != outcomes.targets
+        return {
+            "reviewed": mean_of(answers.review),  # Of rows, as is the policy's share.
+            "kept_error": mean_among(wrong, kept, outcomes.weights),
+            "kept_cost": mean_among(self._paid(answers, outcomes), kept, outcomes.weights),
+        }
+
+
+def as_score(estimates: dict[str, Estimate | None], outcomes: Outcomes) -> Score:
+    """Write estimates as values and standard errors."""
+    score: Score = {}
+    for name, estimate in estimates.items():
+        score[name] = None if estimate is None else float(estimate.value)
+        score[f"{name}_se"] = None if estimate is None else standard_error(estimate, outcomes)
+    return score
+
+
+def stored_baseline(ensemble: Ensemble) -> Floats:
+    """Return the answer that ignores every column, from a version's validation rows."""
+    validation = ensemble.validation
+    return baseline_for(ensemble.schema.target, validation.targets, validation.weights)
+
+
+def all_answers(ensemble: Ensemble, opinions: Floats) -> Iterator[tuple[Score, Answers]]:
+    """Yield each combiner's and member's answers, after the start of its leaderboard line."""
+    policy = ensemble.policy or Policy()
+    for name, combiner in ensemble.combiners.items():
+        outputs = combiner.combine(opinions)
+        rule = ensemble.combiners.rules.get(name)
+        review = rule.review(policy, outputs) if rule else None
+        yield {"name": name, "kind": "combiner"}, Answers(outputs, ensemble.choose(outputs), review)
+
+    # A member is calibrated as a combiner is, so that the two compare fairly.
+    validation = ensemble.validation
+    for index, name in enumerate(ensemble.pipelines):
+        held_out = validation.opinions[:, index]
+        rule = fit_rule(policy, held_out, validation.targets, validation.weights)
+        outputs = rule.calibrated(opinions[:, index])
+        review = rule.review(policy, outputs)
+        yield {"name": name, "kind": "member"}, Answers(outputs, ensemble.choose(outputs), review)
+
+
+def _with_new_class(outputs: Floats, outcomes: Outcomes) -> Floats:
+    """Give no chance to a class that the rows have and the model lacks."""
+    classes = outputs.shape[1]
+    if classes > 1 and outcomes.targets.max() == classes:
+        return np.pad(outputs, [(0, 0), (0, 1)])
+    return outputs

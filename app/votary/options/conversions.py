@@ -1,0 +1,57 @@
+"""From the many ways in which a user may give an option to the one type that training takes."""
+
+import math
+from collections.abc import Iterable, Mapping
+from numbers import Integral
+
+from votary.errors import InputError, quoted
+
+_MAX_COST = 1e9
+
+
+def check_members(members: object) -> object:
+    """Accept a roster's name, a list of members' names, or a dict by name."""
+    names = members if isinstance(members, Mapping | list | tuple) else [members]
+    if not all(isinstance(name, str) for name in names):
+        raise ValueError("it should be a roster, a list of names, or a dict of estimators by name")
+    return members
+
+
+def column_names(given: object) -> list[object]:
+    """List one name or several. pandas names columns by number, and keeps names in an Index."""
+    if isinstance(given, Mapping):
+        # The signs in scikit-learn's {"age": -1} would be lost.
+        raise InputError(f"Columns are named in a list, not in a dict such as {quoted(given)}.")
+    if isinstance(given, str) or not isinstance(given, Iterable):
+        given = [given]
+    return [str(name) if isinstance(name, Integral) else name for name in given]
+
+
+def one_or_several(given: object) -> object:
+    """Take one text for a list of one."""
+    return [given] if isinstance(given, str) else given
+
+
+def class_costs(given: object) -> list[tuple[str, float]]:
+    """List each class with its cost, from a dict or from texts such as "bad=5"."""
+    if isinstance(given, Mapping):
+        return [(str(label), _cost(cost)) for label, cost in given.items()]
+    texts = given if isinstance(given, list | tuple) else [given]
+    costs = []
+    for text in texts:
+        if not isinstance(text, str) or "=" not in text:
+            raise ValueError("it should be CLASS=N, such as bad=5")
+        # A class's own name may hold an equals sign.
+        label, _, cost = text.rpartition("=")
+        costs.append((label, _cost(cost)))
+    return costs
+
+
+def _cost(given: object) -> float:
+    try:
+        cost = float(str(given))
+    except ValueError:
+        cost = math.nan
+    if not 0 < cost <= _MAX_COST:
+        raise ValueError(f"a cost must be a positive number, up to {_MAX_COST:g}")
+    return cost

@@ -1,0 +1,72 @@
+"""What training does about people or things that have several rows in its table."""
+
+import numpy as np
+
+from votary import tables
+from votary.errors import quoted
+from votary.evaluation.repeats import Repeats, Use, find_repeats
+from votary.support.arrays import Booleans, Integers
+from votary.support.text import percent
+from votary.tables.cells import is_scalar
+from votary.training.job import FitJob
+
+# Where a model may meet both known and new people, this share of them shows the less likely use.
+_OTHER_USE_SHARE = 0.15
+
+
+def repeats_in(table: tables.Table, dataset: tables.Dataset) -> Repeats | None:
+    """Look for repeats in a table's features, and in the columns that it leaves out."""
+    left_out = {
+        name: tables.group_keys(table, name)[dataset.kept]
+        for name, typed in dataset.left_out.items()
+        if typed.type != "constant"
+        and name != dataset.schema.weight
+        and is_scalar(table.frame[name])
+    }
+    return find_repeats(dataset.schema, dataset.values, dataset.targets, left_out)
+
+
+def fold_groups(repeats: Repeats, seed: int) -> Integers:
+    """Number the sets of rows that stay in one fold, and so are new when they are held out."""
+    groups = repeats.groups
+    if repeats.use is Use.NEW:
+        return groups
+    draws = np.random.default_rng(seed).random(groups.max() + 1)
+    shows_other_use = draws[groups] < _OTHER_USE_SHARE
+    is_split = shows_other_use if repeats.use is Use.MOSTLY_NEW else ~shows_other_use
+    own_numbers = len(draws) + np.arange(len(groups))
+    return np.unique_inverse(np.where(is_split, own_numbers, groups)).inverse_indices
+
+
+def of_other_use(job: FitJob, repeats: Repeats | None) -> Booleans:
+    """Mark the held-out rows that show the less likely use, and are scored apart."""
+    if repeats is None or repeats.use is Use.NEW:
+        return np.zeros(len(job.held_out), np.bool_)
+    assert job.groups is not None
+    is_known = np.concatenate(
+        [np.isin(repeats.groups[fold.held_out], repeats.groups[fold.fitted]) for fold in job.folds]
+    )
+    if repeats.use is Use.MOSTLY_NEW:
+        return is_known
+    # A row that is the only one of its group is new in use too, so it counts as usual.
+    is_kept_together = np.bincount(job.groups)[job.groups[job.held_out]] > 1
+    return np.asarray(is_kept_together)
+
+
+def repeats_note(repeats: Repeats, other_score: str | None) -> str:
+    """Say what was found, and whom the scores are for. `other_score` is for the other use."""
+    rows = f"{percent(repeats.share)} of the rows"
+    if repeats.column is None:
+        return (
+            f"{rows} have near copies with like targets, as rows of one person do. Copies were "
+            "kept in one fold, so the scores are for rows that have none in this table."
+        )
+    column = quoted(repeats.column)
+    finding = f"{rows} share their {column} with others, and such rows have like targets."
+    if repeats.use is Use.NEW:
+        return f"{finding} They were kept in one fold, so the scores are for new values of it."
+    usual, other = ("new", "known") if repeats.use is Use.MOSTLY_NEW else ("known", "new")
+    note = f"{finding} The scores are for {usual} values of it."
+    if other_score is None:
+        return note
+    return f"{note} For {other} ones, {other_score}."

@@ -1,0 +1,56 @@
+"""A model's records as tables, for the workflows that take either a file or the records."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, replace
+
+from votary.monitoring.replay import as_table
+from votary.records import Database, History, Record
+from votary.schema import Schema
+from votary.tables import Table
+
+
+@dataclass(frozen=True)
+class RecentRecords:
+    """The newest labelled records, among a sample of the unlabelled records of the same age."""
+
+    tables: list[Table]  # Oldest first.
+    unlabelled_weight: float  # How many unlabelled records each of those here stands for.
+
+
+@contextmanager
+def open_history(database: str, model: str, window: dict[str, int]) -> Iterator[History]:
+    """Open one model's records, from `since` up to `until`."""
+    with closing(Database(database)) as opened, opened.reading() as connection:
+        yield History(connection, model, **window)
+
+
+def recorded_tables(history: History, schema: Schema) -> Iterator[Table]:
+    """Yield each id's latest row and its outcome, oldest first."""
+    total = history.count_ids()
+    done = 0
+    for records in history.chunks():
+        done += len(records)
+        yield replace(_as_table(records, schema), progress=done / total)
+
+
+def recent_records(history: History, schema: Schema, most: int) -> RecentRecords:
+    """Read the newest `most` labelled records, and about as many unlabelled ones."""
+    labelled = history.newest_labelled(most)
+    if not labelled:
+        return RecentRecords([], 1.0)
+    same_age = replace(history, since=labelled[0].time, until=labelled[-1].time + 1)
+    unlabelled_count = max(same_age.count_ids() - len(labelled), 1)
+    share = min(most / unlabelled_count, 1.0)
+    unlabelled = [
+        record
+        for records in same_age.chunks(share=share)
+        for record in records
+        if record.target is None
+    ]
+    ordered = sorted(labelled + unlabelled, key=lambda record: (record.time, record.serial))
+    return RecentRecords([_as_table(ordered, schema)], 1 / share)
+
+
+def _as_table(records: list[Record], schema: Schema) -> Table:
+    return as_table([(record.row, record.target) for record in records], schema)

@@ -1,0 +1,128 @@
+"""Reweighting: a new version with the same members, and combiners refitted on new outcomes."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from votary.batch.scoring import read_tables
+from votary.errors import InputError, Notice, Wording, as_keywords, counted
+from votary.evaluation.fair_sample import Sampling, unfair_sample_reason
+from votary.evaluation.learned_rows import hash_rows
+from votary.evaluation.outcomes import LabelledRows, unweighted_warning
+from votary.evaluation.repeats import with_found_groups
+from votary.options import ReadOptions
+from votary.store import Store, StoredModel
+from votary.store.format import read_estimators_if_kept
+from votary.tables import Table
+from votary.training.reweighting import MAX_ROWS, MIN_ROWS, Refit, refit_combiners
+from votary.workflows.gate import Evidence
+from votary.workflows.labelled import NewestRows, read_newest
+from votary.workflows.promote import SavedModel, save
+
+
+@dataclass(frozen=True)
+class Reweighting:
+    """A reweighted version, the evidence for it, and what became of it."""
+
+    saved: SavedModel
+    refit: Refit
+    is_better: bool
+    rows: NewestRows
+
+    def to_json(self, wording: Wording = as_keywords) -> dict[str, Any]:
+        rehearsal = self.refit.rehearsals[0]
+        promotion = self.saved.promotion
+        return {
+            "model": self.saved.model.name,
+            "version": self.saved.model.version,
+            "window": self.refit.window,
+            "judged": self.refit.judged,
+            "before": rehearsal.before,
+            "after": rehearsal.after,
+            "better": self.is_better,
+            "promotion": promotion.to_json(wording) if promotion else None,
+        }
+
+
+def reweight_on_file(store: Store, name: str, path: Path, options: ReadOptions) -> Reweighting:
+    """Reweight a model's current version on a labelled file, whose rows are oldest first."""
+    model = _load(store, name)
+    return _reweight(store, model, read_tables(path, options, model.ensemble.schema))
+
+
+def reweight_on_records(store: Store, name: str, database: str) -> Reweighting:
+    """Reweight a model's current version on its recorded outcomes."""
+    # SQLAlchemy is loaded only when a database is named.
+    from votary.workflows.recorded import open_history, recent_records
+
+    model = _load(store, name)
+    with open_history(database, name, {}) as history:
+        recent = recent_records(history, model.ensemble.schema, MAX_ROWS)
+    return _reweight(store, model, recent.tables, recent.unlabelled_weight)
+
+
+def _load(store: Store, name: str) -> StoredModel:
+    model = store.load(name)
+    store.check_writable()
+    return model
+
+
+def _reweight(
+    store: Store, model: StoredModel, tables: Iterable[Table], unlabelled_weight: float = 1.0
+) -> Reweighting:
+    ensemble = model.ensemble
+    schema = ensemble.schema
+    newest = read_newest(tables, schema, MAX_ROWS)
+    counts, outcomes = newest.labels.known(schema.target)
+    rows = LabelledRows(newest.values[counts], outcomes)
+    if len(rows) < MIN_ROWS:
+        shortage = f"Reweighting needs {MIN_ROWS} labelled rows, and has {len(rows)}."
+        if newest.faults:
+            rejected = counted(newest.rejected, "row")
+            raise InputError(newest.faults[0].prefixed(f"{shortage} It cannot read {rejected}. "))
+        raise InputError(shortage)
+    warnings = newest.warnings + unweighted_warning(outcomes, schema.weight)
+
+    objections = []
+    sampling = Sampling(ensemble.outputs(newest.values), counts, unlabelled_weight)
+    if not sampling.is_fair():
+        objections.append(Notice.general(unfair_sample_reason(len(rows)), "unfair_sample"))
+
+    # Members that memorise look better than they are on the rows that they learned from.
+    is_seen = model.learned.recognise(hash_rows(schema, rows.values), members_only=True)
+    remarks = []
+    if is_seen.any():
+        at_least = "" if model.learned.is_complete else "At least "
+        finding = f"{at_least}{is_seen.sum():,} of the rows were in its training table"
+        if model.learned.can_leave_out(is_seen, MIN_ROWS):
+            rows = rows[~is_seen]
+            remarks.append(f"{finding}, and are left out.")
+        else:
+            statement = f"{finding}. Give only rows from after training."
+            objections.append(Notice.general(statement, "seen_rows"))
+
+    rows = replace(rows, outcomes=with_found_groups(schema, rows.values, rows.outcomes))
+    refit = refit_combiners(model, rows)
+    evidence = Evidence(
+        statement=" ".join([*remarks, refit.summary]),
+        is_better=refit.is_better,
+        objections=objections,
+        judged_by=refit.rehearsals[0].metric.name,
+    )
+    estimators = read_estimators_if_kept(store.folder(model.name, model.version))
+    trial = partial(_against_origin, model.version, evidence)
+    saved = save(store, model.name, refit.model, estimators, trial=trial)
+    is_better = refit.is_better and not objections
+    return Reweighting(saved, refit, is_better, replace(newest, warnings=warnings))
+
+
+def _against_origin(
+    origin: int, evidence: Evidence, current: StoredModel, candidate: StoredModel
+) -> Evidence:
+    """The rehearsal says nothing of a version that was promoted meanwhile."""
+    if current.version == origin:
+        return evidence
+    statement = f"It has the members of version {origin}, which is no longer the current one."
+    return Evidence(statement=statement, is_better=False)
