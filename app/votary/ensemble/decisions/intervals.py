@@ -63,12 +63,12 @@ class Residuals:
         usable = [band if len(band.sizes) >= rows_needed else self._whole for band in bands]
         band_reaches = np.array([band.reach(coverage) for band in usable])
         row_reaches = band_reaches[edges.searchsorted(outputs[:, 0])]
-        bounds: Floats = outputs + row_reaches * self._spread(outputs)
+        bounds: Floats = outputs + row_reaches * self.spread(outputs)
         if self.lowest is None:
             return bounds
         return np.maximum(bounds, self.lowest)
 
-    def _spread(self, predictions: Floats) -> Floats:
+    def spread(self, predictions: Floats) -> Floats:
         """Return the mean miss around each prediction.
 
         The curve is level beyond its first and last knots, unless it is still growing there.
@@ -110,7 +110,7 @@ class Residuals:
     def _band(self, rows: Integers) -> _Band:
         misses = self.misses[rows]
         predictions = self.predictions[rows]
-        scaled = misses / self._spread(predictions)
+        scaled = misses / self.spread(predictions)
         at_lowest = float(np.mean(predictions + misses == self.lowest))
         return _Band(np.sort(scaled), np.sort(np.abs(scaled)), at_lowest)
 
