@@ -14,7 +14,7 @@ import pandas as pd
 
 import votary
 from votary import tables
-from votary.evaluation.measures import LOSSES
+from votary.evaluation.metrics import DEFAULT_METRICS
 from votary.evaluation.outcomes import LabelledRows, Outcomes
 from votary.training.reweighting import refit_combiners
 
@@ -36,7 +36,7 @@ def loss_ratio(table: pd.DataFrame, target: str, task: str) -> tuple[float, int]
         if refit.is_better:
             current = refit.model
             promoted += 1
-    loss = LOSSES[task]
+    loss = DEFAULT_METRICS[task].of
     unchanged = loss(first.ensemble.outputs(values), targets).value
     return loss(np.concatenate(outputs), targets).value / unchanged, promoted
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from votary.ensemble.combiner_set import CombinerSet
 from votary.ensemble.combiners import (
+    PLAIN,
     FittedCombiner,
     Floor,
     Parameters,
@@ -72,7 +73,7 @@ class Ensemble:
 
         floor = None if validation.floor is None else Floor(validation.floor)
         self._members = MemberGroup(tuple(pipelines.values()), schema.target.outputs, floor, order)
-        self._threshold: Threshold | None = None
+        self.threshold: Threshold | None = None  # A caller's, in place of any costs or tuned cut.
         self._start_caches()
 
     @property
@@ -119,7 +120,7 @@ class Ensemble:
         task = self.schema.target.task
         if name is None:
             if weighted and self.combiners[self.default_combiner].weights is None:
-                return "soft_vote" if task == "classification" else "mean"
+                return PLAIN[task]
             return self.default_combiner
         self.combiners.check_name(name)
         if weighted:
@@ -134,9 +135,9 @@ class Ensemble:
         """Return a combiner's final (rows, outputs), from only the members that it needs."""
         return self.graph(combiner).outputs(values)
 
-    def choose(self, probabilities: Floats) -> Integers:
-        """Return the index of each row's class: the most probable, or with costs the cheapest."""
-        return self.graph().decision.choose(probabilities)
+    def choose(self, probabilities: Floats, combiner: str | None = None) -> Integers:
+        """Return the index of the class that a combiner gives each row, by any costs or cut."""
+        return self.graph(combiner).decision.choose(probabilities)
 
     def predict(
         self,
@@ -208,7 +209,7 @@ class Ensemble:
         if default_residuals is not None:
             # The weights were not fitted, so every row is held out.
             outputs = variant.combiners[name].combine(self.validation.opinions)
-            residuals = Residuals.of(outputs, self.validation.targets, default_residuals.lowest)
+            residuals = Residuals.on(self.validation, outputs, default_residuals.lowest)
             variant.residuals = self.residuals | {name: residuals}
         _remember(self._weight_variants, (weights, combiner), variant)
         return variant
@@ -226,7 +227,7 @@ class Ensemble:
         variant = self._threshold_variants.get(threshold)
         if variant is None:
             variant = self._new_variant()
-            variant._threshold = Threshold(target.positive, threshold)
+            variant.threshold = Threshold(target.positive, threshold)
             _remember(self._threshold_variants, threshold, variant)
         return variant
 
@@ -251,9 +252,10 @@ class Ensemble:
         if not classes:
             return ValueDecision(self.residuals.get(name))
         if self.policy is None:
-            return ClassDecision(classes, self.labels, Policy(), threshold=self._threshold)
-        review_threshold = self.combiners.rules[name].threshold
-        return ClassDecision(classes, self.labels, self.policy, review_threshold, self._threshold)
+            return ClassDecision(classes, self.labels, Policy(), cut=self.threshold)
+        rule = self.combiners.rules[name]
+        cut = self.threshold or rule.cut
+        return ClassDecision(classes, self.labels, self.policy, rule.threshold, cut)
 
 
 def _remember(variants: dict[Any, Ensemble], key: object, variant: Ensemble) -> None:

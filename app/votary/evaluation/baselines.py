@@ -6,16 +6,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from votary.evaluation.formatting import FLAG_EVERYONE, FLAG_NO_ONE
+from votary.objectives import objective_of
 from votary.schema import Target
 from votary.support.arrays import Floats
 
 
 def baseline_for(target: Target, targets: NDArray[Any], weights: Floats | None = None) -> Floats:
     """Return the best outputs for every row alike: the classes' shares, the mean or the median."""
-    if target.metric == "mae":
-        return np.quantile(targets, [0.5], weights=weights, method="inverted_cdf")
     if target.task == "regression":
-        return np.array([np.average(targets, weights=weights)])
+        return np.array([objective_of(target).baseline(targets, weights)])
     totals = np.bincount(targets, weights, minlength=target.outputs)
     return np.asarray(totals / totals.sum())
 

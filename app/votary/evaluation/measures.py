@@ -194,14 +194,6 @@ def _share_below(places: Integers, weights: Floats) -> Floats:
     return np.asarray((tied.cumsum() - tied / 2)[places] / tied.sum())
 
 
-class Loss(Protocol):
-    """A measure that any rows allow, and of which lower is better."""
-
-    def __call__(
-        self, outputs: Floats, targets: Any, weights: Floats | None = None, /
-    ) -> Estimate: ...
-
-
 # The measures on every leaderboard.
 MEASURES: dict[Task, dict[str, Measure]] = {
     "classification": {
@@ -212,6 +204,3 @@ MEASURES: dict[Task, dict[str, Measure]] = {
     },
     "regression": {"rmse": rmse, "mae": mae, "r2": r2},
 }
-
-# What members and combiners minimise, whatever the metric.
-LOSSES: dict[Task, Loss] = {"classification": log_loss, "regression": rmse}

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from votary.evaluation import measures
 from votary.evaluation.measures import MEASURES, Estimate, Measure
+from votary.objectives import objective_of
 from votary.schema import Target, Task
 from votary.support.arrays import Floats, Integers
 
@@ -37,6 +38,12 @@ class Metric:
     ) -> Estimate | None:
         """Measure some outputs. `choices` are the predicted classes, if not the most probable."""
         return self.measure(_judged(self.name, outputs, choices), targets, weights)
+
+    def of(self, outputs: Floats, targets: NDArray[Any], weights: Floats | None = None) -> Estimate:
+        """Measure some outputs on rows that are known to allow it."""
+        estimate = self.measure(outputs, targets, weights)
+        assert estimate is not None
+        return estimate
 
 
 def _rising(name: str, wording: str, measure: Measure) -> Metric:
@@ -68,6 +75,11 @@ def metric_of(target: Target) -> Metric:
     if metric.name not in _OF_POSITIVE:
         return metric
     return replace(metric, measure=partial(_OF_POSITIVE[metric.name], positive=target.positive))
+
+
+def loss_of(target: Target) -> Metric:
+    """Return the metric that a target's members and combiners minimise. Any rows allow it."""
+    return METRICS["log_loss" if target.classes else objective_of(target).metric]
 
 
 def is_about_positive(target: Target) -> bool:

@@ -1,6 +1,6 @@
 """The one place where answers are scored: in training, `evaluate`, `compare` and the monitor."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -30,6 +30,13 @@ class Answers:
     def __getitem__(self, rows: slice | NDArray[Any]) -> "Answers":
         review = None if self.review is None else self.review[rows]
         return Answers(self.outputs[rows], self.choices[rows], review)
+
+    @classmethod
+    def concatenate(cls, parts: Sequence["Answers"]) -> "Answers":
+        """Return the answers to the rows of all the parts, in order."""
+        by_field = zip(*(vars(part).values() for part in parts), strict=True)
+        joined: Any = (None if cells[0] is None else np.concatenate(cells) for cells in by_field)
+        return cls(*joined)
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,7 +127,7 @@ class Scorer:
         kept = ~answers.review
         wrong = answers.choices != outcomes.targets
         return {
-            "reviewed": mean_of(answers.review),  # Of rows, as is the policy's share.
+            "reviewed": mean_of(answers.review, outcomes.weights),
             "kept_error": mean_among(wrong, kept, outcomes.weights),
             "kept_cost": mean_among(self._paid(answers, outcomes), kept, outcomes.weights),
         }
@@ -148,16 +155,18 @@ def all_answers(ensemble: Ensemble, opinions: Floats) -> Iterator[tuple[Score, A
         outputs = combiner.combine(opinions)
         rule = ensemble.combiners.rules.get(name)
         review = rule.review(policy, outputs) if rule else None
-        yield {"name": name, "kind": "combiner"}, Answers(outputs, ensemble.choose(outputs), review)
+        choices = ensemble.choose(outputs, name)
+        yield {"name": name, "kind": "combiner"}, Answers(outputs, choices, review)
 
-    # A member is calibrated as a combiner is, so that the two compare fairly.
+    # A member is calibrated and cut as a combiner is, so that the two compare fairly.
     validation = ensemble.validation
     for index, name in enumerate(ensemble.pipelines):
         held_out = validation.opinions[:, index]
         rule = fit_rule(policy, held_out, validation.targets, validation.weights)
         outputs = rule.calibrated(opinions[:, index])
         review = rule.review(policy, outputs)
-        yield {"name": name, "kind": "member"}, Answers(outputs, ensemble.choose(outputs), review)
+        choices = policy.choose(outputs, ensemble.threshold or rule.cut)
+        yield {"name": name, "kind": "member"}, Answers(outputs, choices, review)
 
 
 def _with_new_class(outputs: Floats, outcomes: Outcomes) -> Floats:

@@ -7,7 +7,8 @@ import numpy as np
 from votary.ensemble.ensemble import Ensemble
 from votary.evaluation.baselines import baseline_for
 from votary.evaluation.evidence import Gain, paired_gain
-from votary.evaluation.measures import LOSSES, auc
+from votary.evaluation.measures import auc
+from votary.evaluation.metrics import loss_of
 from votary.evaluation.outcomes import Outcomes
 
 # Shuffled labels must pass for skill far less often than noise passes for an ordinary gain. This
@@ -24,9 +25,9 @@ def skill(ensemble: Ensemble, outcomes: Outcomes) -> float:
     whichever is clearer. The members' plain mean is judged, which no fitted combiner flatters.
     """
     outputs = ensemble.validation.opinions.mean(axis=1)
-    target = replace(ensemble.schema.target, metric=None)
+    target = ensemble.schema.target
     baseline = baseline_for(target, outcomes.targets, outcomes.weights)
-    loss = LOSSES[target.task]
+    loss = loss_of(target).of
     constant = np.broadcast_to(baseline, outputs.shape)
     of_baseline = loss(constant, outcomes.targets, outcomes.weights)
     of_members = loss(outputs, outcomes.targets, outcomes.weights)

@@ -7,6 +7,7 @@ from typing import Any
 
 from votary.ensemble.decisions import Policy
 from votary.errors import listed, quoted
+from votary.evaluation.metrics import loss_of
 from votary.schema import CategoricalColumn, Column, Schema, Target
 from votary.schema.spelling import as_text, fold_text
 from votary.store import StoredModel
@@ -51,6 +52,11 @@ class Contract:
         return cls(Schema.from_json(manifest["schema"]), policy)
 
     @property
+    def fitted_for(self) -> str:
+        """The metric that shapes the answers, which need not be the one that judges them."""
+        return self.policy.tuned_for or loss_of(self.schema.target).name
+
+    @property
     def costs(self) -> str:
         """The costs that are not the usual 1, such as "bad=5"."""
         if self.policy.costs is None:
@@ -66,6 +72,7 @@ def find_changes(old: Contract, new: Contract) -> list[Change]:
         *_column_changes(old.schema, new.schema),
         *_list_changes(old.schema, new.schema),
         *_cost_changes(old.costs, new.costs),
+        *_metric_changes(old, new),
         *_review_changes(old.policy.review, new.policy.review),
         *_lost_constraints(old.schema, new.schema),
     ]
@@ -178,6 +185,11 @@ def _cost_changes(was: str, now: str) -> Iterator[Change]:
     before = f"they were {was}" if was else "there were none"
     costs = f"the costs {now}" if now else "no costs"
     yield Change(f"has {costs} ({before})", Effect.SHIFTS)
+
+
+def _metric_changes(old: Contract, new: Contract) -> Iterator[Change]:
+    if old.schema.target.task == new.schema.target.task and old.fitted_for != new.fitted_for:
+        yield Change(f"is fitted for {new.fitted_for}, not {old.fitted_for}", Effect.SHIFTS)
 
 
 def _review_changes(was: float | None, now: float | None) -> Iterator[Change]:

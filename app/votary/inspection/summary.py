@@ -3,10 +3,19 @@
 from collections.abc import Sequence
 from typing import Any
 
-from votary.ensemble.decisions import Policy
+from votary.ensemble.decisions import Policy, Threshold
+from votary.ensemble.ensemble import Ensemble
 from votary.errors import Wording, as_keywords
 from votary.evaluation.metrics import metric_of
 from votary.store import StoredModel
+
+
+def tuned_threshold(ensemble: Ensemble, combiner: str) -> float | None:
+    """Return the probability from which a combiner was tuned to choose the positive class."""
+    rule = ensemble.combiners.rules.get(combiner)
+    if rule is not None and isinstance(rule.cut, Threshold):
+        return rule.cut.probability
+    return None
 
 
 def describe(
@@ -32,7 +41,9 @@ def describe(
         "weight": schema.weight,
         "increasing": list(schema.increasing),
         "decreasing": list(schema.decreasing),
-        **policy.to_json(),
+        "costs": None if policy.costs is None else policy.costs.tolist(),
+        "review": policy.review,
+        "threshold": tuned_threshold(ensemble, ensemble.default_combiner),
         "columns": [column.describe() for column in schema.columns],
         "left_out": list(schema.left_out),
         "members": members,

@@ -226,7 +226,7 @@ def _prediction_distribution(model: StoredModel, combiner: str | None) -> Distri
     stored_outputs = ensemble.outputs(model.sample, combiner)
     references = []
     for outputs in (fold_outputs, stored_outputs):
-        predictions = ensemble.choose(outputs) if classes else outputs.ravel()
+        predictions = ensemble.choose(outputs, combiner) if classes else outputs.ravel()
         references.append(np.asarray(predictions, np.float64))
     return Distribution(references, classes, _PREDICTION_QUANTILES)
 

@@ -144,7 +144,7 @@ class TrainOptions:
     )
     metric: str | None = option(
         None,
-        "What good means: log_loss (the default), error, balanced_accuracy, f1, auc or "
+        "What to fit the model for: log_loss (the default), error, balanced_accuracy, f1, auc or "
         "average_precision; for a quantity, rmse (the default) or mae.",
         Scope.MODEL,
         metavar="NAME",

@@ -76,7 +76,7 @@ def train(
         time: A column that orders the rows, so that only later ones validate.
         cost: What missing a class costs, such as {"bad": 5}. Other mistakes cost 1.
         review: The share of rows to mark for a person.
-        metric: What orders the leaderboard and picks the default combiner: "log_loss" (default),
+        metric: What the model is fitted for and judged by: "log_loss" (default),
             "error", "balanced_accuracy", "f1", "auc", "average_precision"; "rmse" (default), "mae".
         positive: Of two classes, the one to look out for. Default: the rarer.
         weight: A column of row weights, for fitting and for scores. It is not a feature.
@@ -140,7 +140,7 @@ def from_fitted(
         test: An untouched table to score on too.
         cost: What missing a class costs, such as {"bad": 5}. Other mistakes cost 1.
         review: The share of rows to mark for a person.
-        metric: What orders the leaderboard and picks the default combiner, as in `train`.
+        metric: What the combiners are fitted for and judged by, as in `train`.
         positive: Of two classes, the one to look out for. Default: the rarer.
         weight: A column of row weights, for the combiners and the scores.
         increasing: Columns whose rise must never lower the answer. A model that cannot be shown

@@ -16,6 +16,7 @@ from votary.ensemble.ensemble import Ensemble, MemberPipeline
 from votary.ensemble.graph import ColumnOrder
 from votary.errors import StoreError
 from votary.evaluation.learned_rows import LearnedRows, hash_rows
+from votary.objectives import objective_of
 from votary.schema import Schema, Values
 from votary.store.arrays import from_arrays, to_arrays
 from votary.store.model import StoredModel, TrainingRecord, record_from_json, record_to_json
@@ -225,6 +226,7 @@ def _read_validation(stored: dict[str, Any], schema: Schema, pipelines: int) -> 
         stored.get("floor"),
         stored.get("weights"),
         schema.is_constrained,
+        objective_of(schema.target),
     )
     if validation.weights is not None:
         require_shape(validation.weights, len(validation))

@@ -15,7 +15,8 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.neural_network import MLPClassifier, MLPRegressor
 
-from votary.evaluation.measures import log_loss, mean_of
+from votary.evaluation.measures import log_loss
+from votary.objectives import MEAN
 from votary.support.arrays import Floats
 from votary.training.encoding.folds import FoldFeatures
 from votary.training.exporters import Estimator, outputs_of
@@ -118,6 +119,7 @@ class _Learner(ABC):
         held_out = features.fold.held_out
         self._fold_features = features
         self._outputs = fit.target.outputs
+        self._objective = fit.spec.objective
 
         self._transformers = []
         targets = fit.targets[:, None]
@@ -146,6 +148,10 @@ class _Learner(ABC):
         for transformer in reversed(self._transformers):
             outputs = transformer.inverse_transform(outputs)
         return outputs
+
+    def _held_out_loss(self, predictions: Floats) -> float:
+        losses = self._objective.losses(predictions, self._held_out_targets)
+        return float(np.average(losses, weights=self._held_out_weights))
 
     def hasten(self, rounds: float) -> dict[str, Any]:
         """Change the settings that would learn too little in so few rounds, and return them."""
@@ -204,8 +210,14 @@ class _Booster(_Learner):
 
     def advance(self) -> float:
         self._booster.update()
+        if self._objective != MEAN:
+            return float(self._booster.eval_valid(self._own_metric)[-1][2])
         first_metric = self._booster.eval_valid()[0]
         return float(first_metric[2])  # The value follows the names of the data and the metric.
+
+    def _own_metric(self, predictions: Floats, _: object) -> tuple[str, float, bool]:
+        """Return the objective's loss as LightGBM asks: with a name, and whether more is better."""
+        return "", self._held_out_loss(predictions), False
 
     def keep(self, rounds: int) -> None:
         self._kept_rounds = rounds
@@ -235,8 +247,7 @@ class _Network(_Learner):
         if self._outputs == 1:
             targets = self.targets.astype(np.float32)
             self._network.partial_fit(self._features, targets, self._weights)
-            errors = self._network.predict(self._held_out_features) - self._held_out_targets
-            return mean_of(errors**2, self._held_out_weights).value
+            return self._held_out_loss(self._network.predict(self._held_out_features))
         classes = np.arange(self._outputs)
         self._network.partial_fit(self._features, self.targets, self._weights, classes=classes)
         probabilities = self._network.predict_proba(self._held_out_features)

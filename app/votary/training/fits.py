@@ -4,13 +4,16 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.calibration import CalibratedClassifierCV
+from sklearn.linear_model import Ridge
 from threadpoolctl import threadpool_limits
 
+from votary.objectives import Pinball
 from votary.schema import Target
 from votary.support.arrays import Floats, Integers
 from votary.training.encoding.folds import FoldFeatures
@@ -77,9 +80,24 @@ class MemberFit:
         if weights is not None and self.spec.takes_weights:
             fit_arguments["sample_weight"] = weights
         targets = np.asarray(self.targets[rows])
-        return fit_constrained(
-            self.spec.estimator, features.directions, features[rows], targets, **fit_arguments
-        )
+        matrix = features[rows]
+        fit = partial(fit_constrained, self.spec.estimator, features.directions, matrix)
+        estimator = fit(targets, **fit_arguments)
+        objective = self.spec.objective
+        if not (isinstance(objective, Pinball) and isinstance(estimator, Ridge)):
+            return estimator
+
+        # scikit-learn's own quantile regression is a linear program, too slow for most tables.
+        def least_squares(step_targets: Floats, step_weights: Floats) -> Floats:
+            nonlocal estimator
+            estimator = fit(step_targets, sample_weight=step_weights)
+            return np.asarray(estimator.predict(matrix))
+
+        start = estimator.predict(matrix)
+        start += objective.baseline(targets - start, weights)
+        row_weights = np.ones(len(rows)) if weights is None else weights
+        objective.minimise(least_squares, targets, row_weights, start)
+        return estimator
 
     def _resampled(self, rows: Integers, weights: Floats) -> Integers:
         """Draw rows in proportion to their weights, and keep at least one row of each class."""

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from votary.ensemble.decisions import Policy
+from votary.ensemble.decisions import TUNED_METRICS, Policy
 from votary.errors import InputError, Remedy, listed, quoted
 from votary.evaluation.metrics import METRICS, metric_of
 from votary.evaluation.outcomes import Outcomes
@@ -27,7 +27,9 @@ def with_objective(target: Target, options: TrainOptions, outcomes: Outcomes) ->
 
 
 def read_policy(target: Target, options: TrainOptions) -> Policy | None:
-    """Return the costs and the share for review, if the user asked for either."""
+    """Return the costs or the metric that classes are chosen for, and the share for review."""
+    if not options.cost and target.metric in TUNED_METRICS:
+        return Policy(None, options.review, target.metric, target.positive)
     if not options.cost and options.review is None:
         return None
     if not target.classes:

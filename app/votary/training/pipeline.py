@@ -10,6 +10,7 @@ import numpy as np
 
 from votary.ensemble.preprocessing import Operation
 from votary.errors import InputError, listed
+from votary.objectives import objective_of
 from votary.options import TrainOptions
 from votary.schema import Schema
 from votary.support.parallel import LocalExecutor, open_executor
@@ -82,7 +83,7 @@ def fit_model(
         warnings += _unread_columns(data.job.schema, [specs[member] for member in fitted])
     notes = [*imported.notes, *left_out_notes("member", ruled_out)]
     never_negative = not shape.classes and data.job.lowest_target >= 0
-    floor = 0.0 if never_negative and "default" in named(options.members) else None
+    floor = 0.0 if never_negative else None
     return assemble_model(name, plan.data, options, fitted, findings, warnings, notes, floor)
 
 
@@ -164,4 +165,6 @@ def _shape(data: TrainingData) -> TableShape:
         positive=job.lowest_target > 0,
         tiny_target=not target.classes and data.training.outcomes.targets.std() < _TINY_SPREAD,
         weighted=job.weights is not None,
+        constrained=schema.is_constrained,
+        objective=objective_of(target),
     )

@@ -15,13 +15,13 @@ from votary.errors import InputError
 from votary.evaluation.baselines import baseline_for
 from votary.evaluation.evidence import Gain
 from votary.evaluation.learned_rows import hash_rows
-from votary.evaluation.measures import LOSSES, Estimate
-from votary.evaluation.metrics import DEFAULT_METRICS, Metric
+from votary.evaluation.measures import Estimate
+from votary.evaluation.metrics import Metric, loss_of
 from votary.evaluation.outcomes import LabelledRows, Outcomes
 from votary.evaluation.scorer import Answers, Scorer
 from votary.store import StoredModel
 from votary.store.model import SAMPLE_ROWS, timestamp
-from votary.support.arrays import Floats, Integers
+from votary.support.arrays import Integers
 from votary.support.text import figure
 from votary.training.scoring.cross_fitting import ValidationDesign, fit_and_predict
 from votary.training.scoring.leaderboard import Leaderboard
@@ -91,11 +91,11 @@ def refit_combiners(model: StoredModel, rows: LabelledRows) -> Refit:
     outcomes = rows.outcomes[judged]
 
     with threadpool_limits(1):
-        standing = ensemble.combiner(None).combine(recent.opinions[judged])
+        outputs = ensemble.combiner(None).combine(recent.opinions[judged])
+        standing = Answers(outputs, ensemble.choose(outputs))
         window, refitted = _best_window(ensemble, recent, judged)
         rehearsals = [
-            _rehearsal(scorer, ensemble, standing, refitted, outcomes)
-            for scorer in _scorers(ensemble)
+            _rehearsal(scorer, standing, refitted, outcomes) for scorer in _scorers(ensemble)
         ]
         summary = (
             f"Its combiners are fitted on the newest {window:,} labelled rows. On the newest "
@@ -109,42 +109,42 @@ def refit_combiners(model: StoredModel, rows: LabelledRows) -> Refit:
     return Refit(new_model, window, len(judged), rehearsals, summary)
 
 
-def _best_window(ensemble: Ensemble, recent: Validation, judged: Integers) -> tuple[int, Floats]:
-    """Return the window whose refits have the least loss on the judged rows, and their outputs."""
+def _best_window(ensemble: Ensemble, recent: Validation, judged: Integers) -> tuple[int, Answers]:
+    """Return the window whose refits have the least loss on the judged rows, and their answers."""
     windows = sorted({min(window, len(recent)) for window in WINDOWS})
-    outputs = {window: _rehearse(ensemble, recent, judged, window) for window in windows}
+    answers = {window: _rehearse(ensemble, recent, judged, window) for window in windows}
     truth = recent[judged]
-    loss = LOSSES[recent.task]
+    loss = loss_of(ensemble.schema.target).of
     best = min(
-        windows, key=lambda window: loss(outputs[window], truth.targets, truth.weights).value
+        windows,
+        key=lambda window: loss(answers[window].outputs, truth.targets, truth.weights).value,
     )
-    return best, outputs[best]
+    return best, answers[best]
 
 
-def _rehearse(ensemble: Ensemble, recent: Validation, judged: Integers, window: int) -> Floats:
+def _rehearse(ensemble: Ensemble, recent: Validation, judged: Integers, window: int) -> Answers:
     """Answer each block of the judged rows by a refit on a window of the rows before it."""
     fit = COMBINERS[COMBINER].fit
-    outputs = []
+    by_block = []
     for block in np.array_split(judged, _BLOCKS):
         earlier = recent[np.arange(block[0])[-window:]]
-        answers = fit_and_predict(fit, ensemble.policy, earlier, recent.opinions[block])
-        outputs.append(answers.outputs)
-    return np.concatenate(outputs)
+        by_block.append(fit_and_predict(fit, ensemble.policy, earlier, recent.opinions[block]))
+    return Answers.concatenate(by_block)
 
 
 def _scorers(ensemble: Ensemble) -> list[Scorer]:
     by_metric = Scorer.of(ensemble).by_metric()
-    loss = DEFAULT_METRICS[ensemble.schema.target.task]
+    loss = loss_of(ensemble.schema.target)
     if by_metric.metric is loss:
         return [by_metric]
     return [by_metric, replace(by_metric, metric=loss)]
 
 
 def _rehearsal(
-    scorer: Scorer, ensemble: Ensemble, standing: Floats, refitted: Floats, outcomes: Outcomes
+    scorer: Scorer, standing: Answers, refitted: Answers, outcomes: Outcomes
 ) -> Rehearsal:
-    def judge(outputs: Floats) -> Estimate:
-        estimate = scorer.judge(Answers(outputs, ensemble.choose(outputs)), outcomes)
+    def judge(answers: Answers) -> Estimate:
+        estimate = scorer.judge(answers, outcomes)
         if estimate is None:
             raise InputError(
                 f"The model is judged by its {scorer.metric.wording}, which cannot be measured on "

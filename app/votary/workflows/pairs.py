@@ -93,7 +93,7 @@ class Pair:
             places = self._places(model)
             own_outputs = ensemble.outputs(chunk.values, self.combiner)
             outputs[np.ix_(rows, places)] = own_outputs
-            choices[rows] = places[ensemble.choose(own_outputs)]
+            choices[rows] = places[ensemble.choose(own_outputs, self.combiner)]
             labels[rows] = self.labelling.read(chunk)
             numbers[rows] = chunk.values.numbers
         values = Values(numbers)

@@ -134,3 +134,33 @@ def test_only_a_target_that_is_never_negative_has_no_negative_bound(shift, tmp_p
         small, large = model.predict([[0], [200]], coverage=0.99, weights=weights).intervals
         assert (small[0] < 0) == (shift < 0)
         assert np.ptp(large) > 3 * np.ptp(small)
+
+
+def test_coverage_goes_by_weight():
+    random = np.random.default_rng(0)
+    expected = random.uniform(0, 10, (2, 8000))
+    weights = random.choice([0.1, 10], (2, 8000), p=[0.9, 0.1])
+    truth = random.normal(expected, np.where(weights > 1, 5, 1))
+    residuals = Residuals.of(expected[0, :, None], truth[0], None, weights[0])
+    low, high = residuals.intervals(expected[1, :, None], 0.9).T
+    covered = (low <= truth[1]) & (truth[1] <= high)
+    assert np.average(covered, weights=weights[1]) == pytest.approx(0.9, abs=0.03)
+
+
+@pytest.mark.parametrize("make", [prices, shrinking, few_values])
+def test_under_constraints_no_bound_falls_and_coverage_holds(make):
+    random = np.random.default_rng(0)
+    (seen, known), (new, truth) = make(random, 3000), make(random, 5000)
+    residuals = Residuals.of(seen[:, None], known, None, rising=True)
+    rising = np.linspace(-2 * seen.max(), 2 * seen.max(), 5000)
+    bounds = residuals.intervals(rising[:, None], 0.9)
+    assert np.all(np.diff(bounds, axis=0) >= -1e-9)
+    assert np.all((bounds[:, 0] <= rising) & (rising <= bounds[:, 1]))
+    low, high = residuals.intervals(new[:, None], 0.9).T
+    assert np.mean((low <= truth) & (truth <= high)) == pytest.approx(0.9, abs=0.03)
+
+
+def test_an_imported_prediction_below_the_lowest_target_lies_in_its_interval():
+    expected, price = prices(np.random.default_rng(0), 500)
+    [(low, high)] = Residuals.of(expected[:, None], price, 0.0).intervals(np.array([[-13.0]]), 0.9)
+    assert low == -13 < high

@@ -13,6 +13,7 @@ from votary.api.context import TheBody, TheService, json_response
 from votary.api.query_models import FileQuery, VersionQuery
 from votary.api.wording import TABLE_WORDING
 from votary.ensemble.ensemble import Ensemble
+from votary.inspection.summary import tuned_threshold
 from votary.schema import Column, NumericColumn
 from votary.support.arrays import Floats
 
@@ -82,7 +83,8 @@ async def describe_for_page(
     samples = zip(model.ensemble.schema.columns, model.sample.numbers.T, strict=True)
     formats = [_number_format(column, sample) for column, sample in samples]
     thresholds = await asyncio.to_thread(_review_thresholds, model.ensemble)
-    return json_response({"columns": formats, "review_thresholds": thresholds})
+    cuts = {name: tuned_threshold(model.ensemble, name) for name in thresholds}
+    return json_response({"columns": formats, "review_thresholds": thresholds, "cuts": cuts})
 
 
 def _number_format(column: Column, sample: Floats) -> dict[str, Any]:

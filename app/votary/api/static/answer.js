@@ -28,7 +28,7 @@ export function clearAnswer() {
 }
 
 /** The predicted class comes first, though under costs it need not be the likeliest. */
-function likeliestClasses({ classes, predictions, probabilities: [shares] }, model) {
+function likeliestClasses({ classes, combiner, predictions, probabilities: [shares] }, model) {
   const predicted = classes.indexOf(predictions[0]);
   const rest = [...classes.keys()].filter((index) => index !== predicted);
   const order = [predicted, ...rest.sort((a, b) => shares[b] - shares[a])];
@@ -38,7 +38,7 @@ function likeliestClasses({ classes, predictions, probabilities: [shares] }, mod
     return el("tr", rowHeading(heading), track, el("td", percent(share)));
   };
   const rows = order.map((i) =>
-    row(classChip(classes[i], classes), shares[i], classColour(i), cutOff(model, i)),
+    row(classChip(classes[i], classes), shares[i], classColour(i), cutOff(model, i, combiner)),
   );
   if (others.length) {
     const share = others.reduce((sum, index) => sum + shares[index], 0);

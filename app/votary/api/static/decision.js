@@ -2,18 +2,22 @@
 
 import { el } from "./dom.js";
 import { figure, percent } from "./format.js";
+import { measureName } from "./measures.js";
 
-/** Empty for a model with neither. */
+/** Empty for a model with no costs, tuned cut or review. */
 export function describeRules(answer, model) {
-  const { threshold } = model.combiners[answer.combiner];
+  const { threshold, cut } = model.combiners[answer.combiner];
   return [
     model.costs && el("p.faint", costRule(model)),
+    Number.isFinite(cut) && el("p.faint", tunedRule(model, cut)),
     answer.review && el("p.faint", reviewRule(answer, model, threshold)),
   ];
 }
 
-/** With two classes and costs, the probability from which class `index` is the answer. */
-export function cutOff({ costs }, index) {
+/** With two classes, and costs or a tuned cut: the probability from which a class is the answer. */
+export function cutOff({ classes, combiners, costs, positive_class: positive }, index, combiner) {
+  const cut = combiners[combiner]?.cut;
+  if (Number.isFinite(cut)) return classes[index] === positive ? cut : 1 - cut;
   return costs?.length === 2 ? costs[1 - index] / (costs[0] + costs[1]) : null;
 }
 
@@ -21,6 +25,11 @@ export function reviewBadge(isReviewed) {
   return isReviewed
     ? el("p.warning.badge", "This row goes to a person for review.")
     : el("p.notice.badge", "Decided automatically: this row does not go to a person.");
+}
+
+function tunedRule({ metric, positive_class: positive }, cut) {
+  const rule = `The answer is ${positive} once its probability reaches the mark, ${percent(cut)}`;
+  return `${rule}, which gives the best ${measureName(metric)}.`;
 }
 
 function costRule(model) {

@@ -70,14 +70,14 @@ async function open(name, signal) {
   // A model that was deleted and trained again repeats its version, but not its time.
   if (earlier?.model.version === model.version && earlier.model.created === model.created) return;
   const query = { version: model.version };
-  const [{ combiners }, { columns, review_thresholds }] = await Promise.all([
+  const [{ combiners }, { columns, review_thresholds, cuts }] = await Promise.all([
     request("combiners", { signal }),
     request(`playground/${modelPath(name)}`, { query, signal, seconds: 60 }),
   ]);
   model.columns.forEach((column, index) => Object.assign(column, columns[index]));
   for (const { name: combiner, description } of combiners) {
     const threshold = review_thresholds[combiner];
-    Object.assign(model.combiners[combiner] ?? {}, { description, threshold });
+    Object.assign(model.combiners[combiner] ?? {}, { description, threshold, cut: cuts[combiner] });
   }
   byId("model-changed").textContent = earlier
     ? `${name} changed on the server. This is now version ${model.version}.`

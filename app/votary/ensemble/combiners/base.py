@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from votary.objectives import MEAN, Objective
 from votary.schema import Task
 from votary.support.arrays import Floats, Integers, require_shape
 
@@ -26,6 +27,7 @@ class Validation:
     floor: float | None = None  # No value below this is ever predicted.
     weights: Floats | None = None  # (rows,) Above 0, and 1 on average. None weighs all the same.
     monotone: bool = False  # The members keep to constraints, and so every combiner must.
+    objective: Objective = MEAN  # What a combiner of values minimises.
 
     def __len__(self) -> int:
         return len(self.targets)
@@ -56,6 +58,11 @@ class Validation:
     @property
     def task(self) -> Task:
         return "regression" if self.outputs == 1 else "classification"
+
+    @property
+    def row_weights(self) -> Floats:
+        """The weights, or 1 for every row."""
+        return np.ones(len(self)) if self.weights is None else self.weights
 
     def mean(self, values: NDArray[Any], axis: int = 0) -> Floats:
         """Return the weighted mean along the axis that runs over the rows."""

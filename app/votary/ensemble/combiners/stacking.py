@@ -8,7 +8,7 @@ sure.
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import minimize, nnls
+from scipy.optimize import minimize
 
 from votary.ensemble.combiners.base import (
     FittedCombiner,
@@ -28,7 +28,6 @@ FLOOR = 1e-4
 # Penalties are set against the summed loss, so they fade as the validation set grows.
 COEFFICIENT_PENALTY = 5.0
 BIAS_PENALTY = 10.0
-VALUE_PENALTY = 10.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,38 +83,9 @@ def _build_classes(parameters: Parameters, validation: Validation) -> FittedComb
 
 
 def _learn_values(validation: Validation) -> Parameters:
-    """Fit a non-negative ridge regression, with an intercept."""
     values = validation.opinions[:, :, 0]
-    targets = validation.targets
-    mean_values = validation.mean(values)
-    mean_target = validation.mean(targets)
-
-    row_scales = np.ones(len(targets))
-    if validation.weights is not None:
-        row_scales = np.sqrt(validation.weights)
-    centred_values = row_scales[:, None] * (values - mean_values)
-    centred_targets = row_scales * (targets - mean_target)
-
-    # One extra row for each member pulls its coefficient towards an equal share. In units of the
-    # best member's error, the penalty means the same on every table.
-    ridge = np.sqrt(VALUE_PENALTY) * _least_noise(validation) * np.eye(validation.members)
-    ridge_targets = ridge.diagonal() / validation.members
-
-    coefficients, _ = nnls(
-        np.vstack([centred_values, ridge]), np.concatenate([centred_targets, ridge_targets])
-    )
-    intercept = mean_target - mean_values @ coefficients
-    return {"coefficients": coefficients, "intercept": np.array(intercept)}
-
-
-def _least_noise(validation: Validation) -> float:
-    """Return the least standard deviation of any member's misses.
-
-    A constant bias does not count as error, since the intercept removes it.
-    """
-    misses = validation.opinions[:, :, 0] - validation.targets[:, None]
-    variances = validation.mean((misses - validation.mean(misses)) ** 2)
-    return float(np.sqrt(variances).min())
+    stack = validation.objective.stack(values, validation.targets, validation.row_weights)
+    return {"coefficients": stack.coefficients, "intercept": np.array(stack.intercept)}
 
 
 def _build_values(parameters: Parameters, validation: Validation) -> FittedCombiner:

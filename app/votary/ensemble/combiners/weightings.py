@@ -38,7 +38,7 @@ def inverse_entropy(validation: Validation) -> Floats:
 
 
 def inverse_error(validation: Validation) -> Floats:
-    """Return merits in proportion to 1 / mean squared error.
+    """Return merits in proportion to 1 / mean loss, such as squared error.
 
     Members that make no error share all the weight.
     """
@@ -103,20 +103,20 @@ def best_log_pool(validation: Validation) -> Floats:
 def _evidence(validation: Validation) -> Floats:
     """Return the one number for each member and row on which the loss depends: (members, rows).
 
-    The number is the residual for regression, and otherwise the probability of the true class.
+    The number is the value for regression, and otherwise the probability of the true class.
     A weighted mean of members has the same weighted mean of their evidence.
     """
     opinions = validation.opinions
     targets = validation.targets
     if validation.task == "regression":
-        return np.ascontiguousarray(opinions[:, :, 0].T - targets)
+        return np.ascontiguousarray(opinions[:, :, 0].T)
     true_probabilities = opinions[np.arange(len(targets)), :, targets]
     return np.ascontiguousarray(true_probabilities.T)
 
 
 def _losses(evidence: Floats, validation: Validation) -> Floats:
-    """Return the mean squared error, or the log loss, of each line of evidence."""
+    """Return the objective's mean loss, or the log loss, of each line of evidence."""
     if validation.task == "regression":
-        return validation.mean(evidence**2, axis=1)
+        return validation.mean(validation.objective.losses(evidence, validation.targets), axis=1)
     logs = np.log(np.maximum(evidence, PROBABILITY_FLOOR))
     return -validation.mean(logs, axis=1)

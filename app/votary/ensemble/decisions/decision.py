@@ -6,20 +6,13 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from votary.ensemble.decisions.cuts import Cut
 from votary.ensemble.decisions.intervals import Residuals
 from votary.ensemble.decisions.rules import Policy
 from votary.ensemble.prediction import Opinion, Prediction
 from votary.errors import InputError
 from votary.schema import Label
 from votary.support.arrays import Floats, Integers
-
-
-@dataclass(frozen=True)
-class Threshold:
-    """The probability from which a caller wants the positive one of two classes."""
-
-    positive: int  # The class's index.
-    probability: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,16 +23,11 @@ class ClassDecision:
     labels: NDArray[Any]  # The classes as an array, to index by row.
     policy: Policy
     review_threshold: float | None = None  # A row of higher risk goes to review.
-    threshold: Threshold | None = None  # A threshold overrides the policy's costs.
+    cut: Cut | None = None  # A tuned cut, or a caller's threshold, which overrides any costs.
 
     def choose(self, outputs: Floats) -> Integers:
-        """Return the index of each row's class: by the threshold, or else of least cost."""
-        if self.threshold is None:
-            choices: Integers = self.policy.weigh(outputs).argmax(1)
-            return choices
-        positive = self.threshold.positive
-        is_positive = outputs[:, positive] >= self.threshold.probability
-        return np.where(is_positive, positive, 1 - positive)
+        """Return the index of each row's class: by the cut, or else of least cost."""
+        return self.policy.choose(outputs, self.cut)
 
     def decide(self, outputs: Floats, combiner: str, coverage: float | None) -> Prediction:
         """Return the full answer for the outputs of the named combiner."""

@@ -1,4 +1,4 @@
-"""A user's policy of costs and review, and what each combiner learns in order to follow it."""
+"""A user's policy for choosing classes, and what each combiner learns in order to follow it."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -7,6 +7,7 @@ import numpy as np
 
 from votary.ensemble.combiners import FittedCombiner, Validation
 from votary.ensemble.decisions.calibration import Calibration, calibrate
+from votary.ensemble.decisions.cuts import Cut, cut_from_json, tune_cut
 from votary.support.arrays import Booleans, Floats, Integers
 
 _ROUNDING = 1e-12  # Expected costs closer than this share of the highest cost are a tie.
@@ -16,10 +17,19 @@ _MIN_SAMPLE_ROWS = 1000
 
 @dataclass(frozen=True, eq=False)
 class Policy:
-    """The costs of mistakes and the share of rows to review, as the user gave them."""
+    """The costs of mistakes or the metric to choose classes for, and the share to review."""
 
-    costs: Floats | None = None  # Of missing each class. None leaves the combiners as they are.
+    costs: Floats | None = None  # Of missing each class.
     review: float | None = None  # The share of rows to send to a person.
+    tuned_for: str | None = None  # The metric that each combiner gets a cut for. Never with costs.
+    positive: int | None = None  # Of two classes, the one that a tuned cut is about.
+
+    def choose(self, probabilities: Floats, cut: Cut | None = None) -> Integers:
+        """Return the index of each row's class: by a cut, or else of least cost."""
+        if cut is not None:
+            return cut.choose(probabilities)
+        choices: Integers = self.weigh(probabilities).argmax(1)
+        return choices
 
     def weigh(self, probabilities: Floats) -> Floats:
         """Return the cost to expect from passing over each class."""
@@ -39,13 +49,13 @@ class Policy:
     def to_json(self) -> dict[str, Any]:
         """Return the policy as the manifest stores it."""
         costs = None if self.costs is None else self.costs.tolist()
-        return {"costs": costs, "review": self.review}
+        return vars(self) | {"costs": costs}
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Policy":
         """Read what `to_json` wrote."""
         costs = None if stored["costs"] is None else np.array(stored["costs"])
-        return cls(costs, stored["review"])
+        return cls(costs, stored["review"], stored.get("tuned_for"), stored.get("positive"))
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +64,7 @@ class DecisionRule:
 
     calibration: Calibration | None = None
     threshold: float | None = None  # A row of higher risk goes to review.
+    cut: Cut | None = None
 
     def calibrated(self, outputs: Floats) -> Floats:
         """Return the outputs after the calibration, if there is one."""
@@ -74,7 +85,8 @@ class DecisionRule:
                 "smoothing": self.calibration.smoothing,
                 "biases": self.calibration.biases.tolist(),
             }
-        return {"calibration": calibration, "threshold": self.threshold}
+        cut = None if self.cut is None else self.cut.to_json()
+        return {"calibration": calibration, "threshold": self.threshold, "cut": cut}
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "DecisionRule":
@@ -83,7 +95,8 @@ class DecisionRule:
         calibration = None
         if terms is not None:
             calibration = Calibration(terms["slope"], terms["smoothing"], np.array(terms["biases"]))
-        return cls(calibration, stored["threshold"])
+        cut = cut_from_json(stored["cut"]) if stored.get("cut") else None
+        return cls(calibration, stored["threshold"], cut)
 
 
 def learn_rule(policy: Policy, combiner: FittedCombiner, validation: Validation) -> DecisionRule:
@@ -105,31 +118,36 @@ def learn_rule(policy: Policy, combiner: FittedCombiner, validation: Validation)
 def fit_rule(
     policy: Policy, outputs: Floats, targets: Integers, weights: Floats | None = None
 ) -> DecisionRule:
-    """Return the calibration and the review threshold under which these outputs follow a policy.
-
-    The share to review counts rows, whatever their weights, since each row takes a person.
-    """
+    """Return the calibration, cut and review threshold with which outputs follow a policy."""
+    row_weights = np.ones(len(targets)) if weights is None else weights
     rule = DecisionRule()
-    highest_cost = 1.0
-    if policy.costs is not None:
+    # A calibration would learn that a class which it never meets never occurs.
+    can_tune = np.ptp(targets) > 0
+    if policy.costs is not None or (policy.tuned_for and can_tune):
         rule = DecisionRule(calibrate(outputs, targets, weights))
-        highest_cost = policy.costs.max()
+    probabilities = rule.calibrated(outputs)
+    if policy.tuned_for and can_tune:
+        cut = tune_cut(policy.tuned_for, policy.positive, probabilities, targets, row_weights)
+        rule = replace(rule, cut=cut)
     if policy.review is None:
         return rule
-    risks = policy.risks(rule.calibrated(outputs))
-    threshold = _review_threshold(risks, policy.review, tie=_ROUNDING * highest_cost)
+    highest_cost = 1.0 if policy.costs is None else policy.costs.max()
+    risks = policy.risks(probabilities)
+    threshold = _review_threshold(risks, row_weights, policy.review, tie=_ROUNDING * highest_cost)
     return replace(rule, threshold=threshold)
 
 
-def _review_threshold(risks: Floats, share: float, tie: float) -> float:
-    """Return the cut that has most nearly this share of the risks above it.
+def _review_threshold(risks: Floats, weights: Floats, share: float, tie: float) -> float:
+    """Return the risk that has most nearly this share of the rows' weight above it.
 
-    Votes give many rows the same risk. So the cut falls only in a gap wider than `tie`, where
-    rounding cannot move a row across the cut.
+    Votes give many rows the same risk. So the threshold falls only in a gap wider than `tie`,
+    where rounding cannot move a row across it.
     """
-    falling = np.sort(risks)[::-1]
+    order = np.argsort(-risks, kind="stable")
+    falling = risks[order]
+    weight_above = np.append(0, weights[order].cumsum())
     rows_above_gaps = np.flatnonzero(np.diff(falling, prepend=np.inf) < -tie)
-    nearest_gap = np.abs(rows_above_gaps - share * len(risks)).argmin()
+    nearest_gap = np.abs(weight_above[rows_above_gaps] - share * weight_above[-1]).argmin()
     rows_above = rows_above_gaps[nearest_gap]
     if rows_above == 0:
         return float(falling[0] + tie)

@@ -246,6 +246,8 @@ class DecisionPlotter:
                 yield "A combiner predicts the class of least expected cost."
             if "member" in kinds:
                 yield "A member is drawn by its own vote, but scored as if it decided by cost."
+        elif ensemble.policy is not None and ensemble.policy.tuned_for:
+            yield "Combiners decide by their tuned cuts. A member is drawn by its own vote."
 
 
 def describe_averaging(model: StoredModel, axes: int) -> str:

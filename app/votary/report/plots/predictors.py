@@ -142,10 +142,12 @@ def _outputs(ensemble: Ensemble, predictors: Sequence[Predictor], values: Values
 def _decide(ensemble: Ensemble, predictor: Predictor, outputs: Floats) -> Floats:
     """Return each row's prediction beside its probability, which is 1 for a regression.
 
-    As in the service, a member votes for its likeliest class, and a combiner heeds costs.
+    As in the service, a member votes for its likeliest class, and a combiner heeds costs or a cut.
     """
     if not ensemble.schema.target.classes:
         return np.column_stack([outputs[:, 0], np.ones(len(outputs))])
-    decided = outputs.argmax(axis=1) if predictor.kind == "member" else ensemble.choose(outputs)
+    decided = outputs.argmax(axis=1)
+    if predictor.kind == "combiner":
+        decided = ensemble.choose(outputs, predictor.name)
     probabilities = outputs[np.arange(len(decided)), decided]
     return np.column_stack([decided, probabilities])

@@ -52,7 +52,8 @@ class _CrossSearch:
         self._schema = schema
         self._values = rows.values
         self._units = rows.units
-        self._centred = rows.responses - rows.responses.mean(axis=0)
+        self._weights = rows.weights
+        self._centred = rows.centred
         self._codes: dict[int, Integers] = {}  # For the discrete columns, by place.
         self._bins: dict[int, Integers] = {}  # For the numeric columns, by place.
         constrained = column_directions(schema)
@@ -84,13 +85,13 @@ class _CrossSearch:
             first = self._codes[pair[0]]
             second = self._codes[pair[1]]
             joint = _codes_of(first * (second.max() + 1) + second)
-            return self._gain(joint, _residuals(self._centred, [first, second]))
+            return self._gain(joint, self._residuals([first, second]))
 
         return _best(combinations(self._best_discrete, 2), gain, _MAX_PAIRS)
 
     def best_terms(self) -> list[tuple[int, int, int]]:
         """Return the terms of arithmetic that gain most, each as a column, a sign and a column."""
-        residuals = _residuals(self._centred, [self._bins[place] for place in self._best_numeric])
+        residuals = self._residuals([self._bins[place] for place in self._best_numeric])
 
         def gain(term: tuple[int, int, int]) -> float:
             result = Arithmetic(np.array([term])).encode(self._values, {})
@@ -110,8 +111,20 @@ class _CrossSearch:
 
     def _gain(self, codes: Integers, centred: Floats) -> float:
         """Return the gain of the groups' means at their best scale, as a member may shrink them."""
-        means = out_of_fold_means(codes, centred, _SMOOTHING, self._units)
-        return float(np.vdot(means, centred) / (np.linalg.norm(means) or 1))
+        means = out_of_fold_means(codes, centred, _SMOOTHING, self._units, self._weights)
+        weighted = means if self._weights is None else self._weights[:, None] * means
+        return float(np.vdot(weighted, centred) / (np.sqrt(np.vdot(weighted, means)) or 1))
+
+    def _residuals(self, columns: list[Integers]) -> Floats:
+        """Return what an additive model of some coded columns leaves, fitted by backfitting."""
+        residuals = self._centred.copy()
+        weights = np.ones(len(residuals)) if self._weights is None else self._weights
+        for _ in range(_BACKFITTING_PASSES):
+            for codes in columns:
+                totals = np.bincount(codes, weights)[codes]
+                for response in residuals.T:
+                    response -= np.bincount(codes, weights * response)[codes] / totals
+        return residuals
 
 
 def _best(
@@ -121,18 +134,6 @@ def _best(
     gains = {candidate: gain(candidate) for candidate in candidates}
     useful = [candidate for candidate in gains if gains[candidate] > 0]
     return sorted(useful, key=lambda candidate: -gains[candidate])[:most]
-
-
-def _residuals(centred: Floats, columns: list[Integers]) -> Floats:
-    """Return what an additive model of some coded columns leaves, fitted by backfitting."""
-    residuals = centred.copy()
-    for _ in range(_BACKFITTING_PASSES):
-        for codes in columns:
-            counts = np.maximum(np.bincount(codes), 1)
-            for response in residuals.T:
-                means = np.bincount(codes, response) / counts
-                response -= means[codes]
-    return residuals
 
 
 def _codes_of(cells: Floats | Integers) -> Integers:

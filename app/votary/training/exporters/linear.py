@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 from sklearn.base import is_classifier
+from sklearn.linear_model import GammaRegressor, PoissonRegressor, TweedieRegressor
 
 from votary.ensemble.members.naive_bayes import NaiveBayes
 from votary.ensemble.members.network import Network
@@ -29,7 +30,14 @@ def _network(
 def _linear(model: Estimator) -> Network:
     weights = np.atleast_2d(model.coef_).T
     biases = np.zeros(weights.shape[1]) + model.intercept_  # The intercept may be a plain number.
-    return _network(model, [weights], [biases], "identity")
+    network = _network(model, [weights], [biases], "identity")
+    return replace(network, link="exp") if _has_log_link(model) else network
+
+
+def _has_log_link(model: Estimator) -> bool:
+    if isinstance(model, TweedieRegressor):
+        return bool(model.link == "log" or (model.link == "auto" and model.power > 0))
+    return isinstance(model, PoissonRegressor | GammaRegressor)
 
 
 def _mlp(model: Estimator) -> Network:

@@ -8,6 +8,7 @@ from sklearn.gaussian_process.kernels import RBF
 from sklearn.naive_bayes import GaussianNB
 
 from votary.training.roster import boosters, presets
+from votary.training.roster.objectives import fitted_for_objective
 from votary.training.roster.presets import FEW_CLASSES, NEIGHBOUR_ROWS, SMALL_TABLE_ROWS, SVM_ROWS
 from votary.training.roster.specs import MemberSpec, TableShape, calibrated
 
@@ -55,6 +56,11 @@ MEMBERS: dict[str, Callable[[TableShape], MemberSpec]] = CLASSIC | {
 }
 
 
+def member_of_kind(kind: str, shape: TableShape) -> MemberSpec:
+    """Return one of `MEMBERS`, set up for a table and its objective."""
+    return fitted_for_objective(MEMBERS[kind](shape), shape)
+
+
 def default_roster(shape: TableShape) -> dict[str, MemberSpec]:
     """Return members that err in different ways, in the order that a time limit should reach."""
     is_small = shape.rows <= SMALL_TABLE_ROWS
@@ -79,4 +85,4 @@ def default_roster(shape: TableShape) -> dict[str, MemberSpec]:
         "mlp": is_small,
         "svc": is_small or (is_plain and shape.classes <= 3),
     }
-    return {name: MEMBERS[name](shape) for name in is_wanted if is_wanted[name]}
+    return {name: member_of_kind(name, shape) for name in is_wanted if is_wanted[name]}

@@ -15,7 +15,8 @@ from votary.schema import Target, Task
 from votary.training.encoding.features import Scaling
 from votary.training.encoding.folds import Encoding
 from votary.training.exporters import Estimator, check_supported
-from votary.training.roster.rosters import CLASSIC, MEMBERS, default_roster
+from votary.training.roster.objectives import is_lightgbm, with_chosen_loss
+from votary.training.roster.rosters import CLASSIC, MEMBERS, default_roster, member_of_kind
 from votary.training.roster.specs import (
     MemberSpec,
     TableShape,
@@ -27,6 +28,13 @@ from votary.training.roster.specs import (
 _MEMBER_NAME = re.compile(r"\w[\w .+-]{0,59}")  # Member names appear in URLs.
 # These settings fix the rounds, or are not followed when a member is trained a round at a time.
 _SETTINGS_WITHOUT_EARLY_STOPPING = {"n_estimators", "max_iter", "class_weight", "solver"}
+# LightGBM takes these without listing them among its parameters.
+_SETTINGS_OF_LIGHTGBM_LOSSES = (
+    "alpha",
+    "fair_c",
+    "poisson_max_delta_step",
+    "tweedie_variance_power",
+)
 
 
 def select_members(
@@ -106,7 +114,7 @@ def _preset(kind: object, shape: TableShape) -> MemberSpec:
             f"There is no member {quoted(kind)}. Choose from {listed(MEMBERS)}, "
             "or the rosters 'default' and 'classic'."
         )
-    spec = MEMBERS[kind](shape)
+    spec = member_of_kind(kind, shape)
     needs_encoders = shape.has_text or shape.has_many_categories
     if kind in CLASSIC and not needs_encoders:
         return replace(spec, encoding="basic")
@@ -143,15 +151,20 @@ def _preset_with_settings(name: str, settings: dict[str, Any], shape: TableShape
         raise InputError(f"Member {name!r}: max_rows must be a positive whole number.")
 
     core = core_of(spec.estimator)
-    unknown = settings.keys() - core.get_params()
+    known = [*core.get_params(), *(_SETTINGS_OF_LIGHTGBM_LOSSES if is_lightgbm(spec) else ())]
+    unknown = settings.keys() - known
     if unknown:
         raise InputError(
             f"Member {name!r} ({type(core).__name__}) has no setting {quoted(min(unknown))}. "
-            f"Choose from {listed(core.get_params())}."
+            f"Choose from {listed(dict.fromkeys(known))}."
         )
     core.set_params(**settings)
+    if not shape.classes:
+        spec = with_chosen_loss(spec, settings)
     stops_early = spec.stops_early and _SETTINGS_WITHOUT_EARLY_STOPPING.isdisjoint(settings)
-    return MemberSpec(spec.estimator, scaling, max_rows, encoding, stops_early)
+    return replace(
+        spec, scaling=scaling, max_rows=max_rows, encoding=encoding, stops_early=stops_early
+    )
 
 
 def _check_estimator(name: str, estimator: Estimator, shape: TableShape) -> None:

@@ -9,6 +9,7 @@ from sklearn.compose import TransformedTargetRegressor
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.utils.validation import has_fit_parameter
 
+from votary.objectives import MEAN, Objective
 from votary.schema import Task
 from votary.training.encoding.features import Scaling
 from votary.training.encoding.folds import Encoding
@@ -31,6 +32,8 @@ class TableShape:
     positive: bool = False  # The target is always above 0.
     tiny_target: bool = False  # The target's spread is near what trees take for rounding.
     weighted: bool = False
+    constrained: bool = False
+    objective: Objective = MEAN
 
     @property
     def trees_per_round(self) -> int:
@@ -47,6 +50,7 @@ class MemberSpec:
     max_rows: int | None = None  # Fit on a stratified subsample of larger tables.
     encoding: Encoding = "columns"
     stops_early: bool = False  # The folds choose the rounds of a booster, or a network's epochs.
+    objective: Objective = MEAN  # What the estimator minimises, if it predicts values.
 
     @property
     def takes_weights(self) -> bool:

@@ -10,7 +10,7 @@ from votary.ensemble.decisions import Policy, learn_rule
 from votary.errors import InputError
 from votary.evaluation.outcomes import Outcomes
 from votary.evaluation.scorer import Answers
-from votary.support.arrays import Booleans, Floats, Integers
+from votary.support.arrays import Floats, Integers
 from votary.training.folds import FOLDS
 
 
@@ -36,17 +36,15 @@ class ValidationDesign:
         periods = None if self.warm_up is None else self.blocks
         return Outcomes(validation.targets, validation.weights, self.groups, periods)
 
+    def in_row_order(self, by_block: Answers) -> Answers:
+        """Put answers that come block after block in the order of the validation rows."""
+        return by_block[np.argsort(np.argsort(self.blocks, kind="stable"))]
+
     def fitted_for(self, block: int, validation: Validation) -> Validation:
         """Return the rows that a combiner may learn from in order to answer one block."""
         if self.warm_up is None:
             return validation[self.blocks != block]
         return self.warm_up.followed_by(validation[self.blocks < block])
-
-
-def as_answers(outputs: Floats, policy: Policy | None, review: Booleans | None = None) -> Answers:
-    """Choose each row's class: the most probable, or with costs the cheapest."""
-    stakes = outputs if policy is None else policy.weigh(outputs)
-    return Answers(outputs, stakes.argmax(axis=1), review)
 
 
 def fit_and_predict(
@@ -56,25 +54,19 @@ def fit_and_predict(
     combiner = fit(fitted_on)
     outputs = combiner.combine(opinions)
     if policy is None:
-        return as_answers(outputs, policy)
+        return Answers(outputs, outputs.argmax(axis=1))
     rule = learn_rule(policy, combiner, fitted_on)
     outputs = rule.calibrated(outputs)
-    return as_answers(outputs, policy, rule.review(policy, outputs))
+    return Answers(outputs, policy.choose(outputs, rule.cut), rule.review(policy, outputs))
 
 
 def cross_fit(
     fit: Fit, policy: Policy | None, validation: Validation, design: ValidationDesign
 ) -> Answers:
-    """Answer each block with a combiner, a calibration and a threshold fitted on other blocks."""
-    outputs = np.empty((len(validation), validation.outputs))
-    review = None
-    if policy and policy.review:
-        review = np.empty(len(validation), dtype=np.bool_)
+    """Answer each block with a combiner and a decision rule that are fitted on other blocks."""
+    by_block = []
     for block in np.unique(design.blocks):
-        rows = design.blocks == block
         fitted_on = design.fitted_for(block, validation)
-        answers = fit_and_predict(fit, policy, fitted_on, validation.opinions[rows])
-        outputs[rows] = answers.outputs
-        if review is not None:
-            review[rows] = answers.review
-    return as_answers(outputs, policy, review)
+        opinions = validation.opinions[design.blocks == block]
+        by_block.append(fit_and_predict(fit, policy, fitted_on, opinions))
+    return design.in_row_order(Answers.concatenate(by_block))

@@ -7,16 +7,13 @@ import numpy as np
 
 from votary.ensemble.decisions.calibration import calibrate
 from votary.ensemble.ensemble import Ensemble
-from votary.evaluation.measures import Estimate, Loss, log_loss, mae, rmse
-from votary.evaluation.metrics import metric_of
+from votary.evaluation.measures import Estimate
+from votary.evaluation.metrics import loss_of, metric_of
 from votary.schema import Values
 from votary.support.arrays import Floats
 from votary.training.fitting import FittedMember, answer_in_chunks
 from votary.training.job import FitJob
 from votary.training.shuffles import Shuffles
-
-# Any other metric moves in steps, or not at all while a rare class is never predicted.
-_LOSSES: dict[str, Loss] = {"log_loss": log_loss, "rmse": rmse, "mae": mae}
 
 
 def measure_importance(
@@ -31,13 +28,14 @@ def measure_importance(
     targets = job.targets[job.held_out[shuffles.rows]]
     weights = shuffles.weights
 
-    metric = metric_of(job.schema.target).name
-    if metric not in _LOSSES:
+    # Any other metric moves in steps, or not at all while a rare class is never predicted.
+    target = job.schema.target
+    loss = loss_of(target).of
+    if target.classes and metric_of(target) != loss_of(target):
         # Under such a metric the default may count votes, whose log loss says little.
         calibration = calibrate(intact, targets, weights)
         intact = calibration(intact)
         copies = calibration(copies)
-    loss = _LOSSES.get(metric, log_loss)
     intact_loss = loss(intact, targets, weights)
 
     importance: dict[str, float] = {}

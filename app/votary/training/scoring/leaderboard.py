@@ -9,24 +9,23 @@ import numpy as np
 from votary.ensemble.combiners import (
     COMBINERS,
     Validation,
-    candidates_for,
     combiners_for,
+    defaults_for,
     one_member,
 )
 from votary.ensemble.combiners.base import Fit
-from votary.ensemble.decisions import Policy, Residuals
+from votary.ensemble.decisions import TUNED_METRICS, Policy, Residuals
 from votary.evaluation.baselines import constant_choices
 from votary.evaluation.evidence import Gain
 from votary.evaluation.formatting import FLAG_EVERYONE, Score
-from votary.evaluation.measures import LOSSES, Estimate
-from votary.evaluation.metrics import DEFAULT_METRICS, Metric, as_loss
+from votary.evaluation.measures import Estimate
+from votary.evaluation.metrics import DEFAULT_METRICS, Metric, as_loss, loss_of
 from votary.evaluation.outcomes import Outcomes
 from votary.evaluation.scorer import Answers, Scorer
 from votary.schema import Target
 from votary.support.arrays import Floats
 from votary.training.scoring.cross_fitting import (
     ValidationDesign,
-    as_answers,
     cross_fit,
     fit_and_predict,
 )
@@ -71,6 +70,7 @@ class Leaderboard:
         self._design = design
         self._baseline = baseline
         self._judge = self._choose_judge()
+        self._defaults = defaults_for(validation, is_tuned=target.metric in TUNED_METRICS)
 
         combiners = combiners_for(validation.task, monotone=validation.monotone)
         entries = [self._fitted_entry(name, "combiner", COMBINERS[name].fit) for name in combiners]
@@ -91,8 +91,8 @@ class Leaderboard:
         )
 
     def is_barred(self, entry: LeaderboardEntry) -> bool:
-        """Say whether a line is a combiner that is never made the default."""
-        return entry.kind == "combiner" and entry.name not in candidates_for(self.validation.task)
+        """Say whether a line is a combiner that may not be this model's default."""
+        return entry.kind == "combiner" and entry.name not in self._defaults
 
     def gain(self, entry: LeaderboardEntry, other: LeaderboardEntry) -> Gain:
         """Estimate by how much one line is better than another, in the metric."""
@@ -121,7 +121,7 @@ class Leaderboard:
             return {}
         lowest = 0.0 if never_negative else None
         return {
-            entry.name: Residuals.of(entry.answers.outputs, self.outcomes.targets, lowest)
+            entry.name: Residuals.on(self.validation, entry.answers.outputs, lowest)
             for entry in self.entries
             if entry.kind == "combiner"
         }
@@ -160,12 +160,12 @@ class Leaderboard:
         if outputs is None:
             outputs = np.tile(self._baseline, (rows, 1))
         if name == "baseline":
-            return as_answers(outputs, self.policy)
+            return Answers(outputs, (self.policy or Policy()).choose(outputs))
         return Answers(outputs, np.full(rows, self._constant_choices()[name]))
 
     def _entry(self, name: str, kind: Kind, fit: Fit | None, answers: Answers) -> LeaderboardEntry:
         outcomes = self.outcomes
-        loss = LOSSES[self.validation.task](answers.outputs, outcomes.targets, outcomes.weights)
+        loss = loss_of(self.target).of(answers.outputs, outcomes.targets, outcomes.weights)
         score = self._judge.judge(answers, outcomes)
         assert score is not None
         return LeaderboardEntry(name, kind, fit, answers, loss, score)

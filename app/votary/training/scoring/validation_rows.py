@@ -8,6 +8,7 @@ from votary.ensemble.combiners import Validation
 from votary.evaluation.baselines import baseline_for
 from votary.evaluation.outcomes import Outcomes
 from votary.evaluation.repeats import Repeats, with_found_groups
+from votary.objectives import objective_of
 from votary.support.arrays import Floats, Integers
 from votary.training.folds import FOLDS
 from votary.training.job import FitJob
@@ -34,7 +35,9 @@ def choose_validation_rows(
     if floor is not None:
         opinions = np.maximum(opinions, floor)
     weights = None if job.weights is None else job.weights[held_out]
-    every = Validation(opinions, job.targets[held_out], floor, weights, job.schema.is_constrained)
+    objective = objective_of(job.schema.target)
+    monotone = job.schema.is_constrained
+    every = Validation(opinions, job.targets[held_out], floor, weights, monotone, objective)
     blocks = _blocks(job)
     is_forward = job.times is not None and blocks is not None
     is_apart = np.asarray(blocks == 0) if is_forward else of_other_use(job, repeats)

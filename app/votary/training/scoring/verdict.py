@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from votary.ensemble.combiners import PLAIN, candidates_for
 from votary.errors import quoted
 from votary.evaluation.evidence import paired_gain, shortfall
 from votary.evaluation.formatting import FLAG_EVERYONE, FLAG_NO_ONE
@@ -21,6 +22,7 @@ def verdict(board: Leaderboard) -> list[str]:
         _against_baseline(board),
         _against_member(board),
         _why_default(board),
+        *_on_cut(board),
         *_on_costs(board),
         *_on_review(board),
     ]
@@ -74,6 +76,8 @@ def _against_member(board: Leaderboard) -> str:
 
 def _why_default(board: Leaderboard) -> str:
     default = board.best("combiner")
+    if board.validation.members == 1 and default.name in PLAIN.values():
+        return f"The default combiner is {default.name}, which follows the model's one member."
     metric = board.metric
     best = "highest" if metric.higher_is_better else "lowest"
     reason = (
@@ -83,7 +87,9 @@ def _why_default(board: Leaderboard) -> str:
     barred = [entry for entry in board.entries if board.is_barred(entry)]
     if not barred:
         return f"{reason}."
-    reason += f", leaving aside {len(barred)} rules that are never the default."
+    reason += f", leaving aside {len(barred)} rules that are never the default"
+    is_usual = not any(entry.name in candidates_for(board.target.task) for entry in barred)
+    reason += "." if is_usual else " of such a model."
 
     rival = barred[0]
     gain = board.gain(rival, default)
@@ -92,6 +98,19 @@ def _why_default(board: Leaderboard) -> str:
     better = "higher" if metric.higher_is_better else "lower"
     doubt = "" if gain.surely_exceeds() else ", but within noise"
     return f"{reason} Of those, {rival.name} scores {better} ({_figures(rival, default)}){doubt}."
+
+
+def _on_cut(board: Leaderboard) -> Iterator[str]:
+    if board.policy is None or board.policy.tuned_for is None:
+        return
+    outcomes = board.outcomes
+    default = board.best("combiner")
+    untuned = board.metric.of(default.answers.outputs, outcomes.targets, outcomes.weights)
+    yield (
+        f"Its choice of class is tuned for the {board.metric.wording}, which is "
+        f"{figure(default.score.value, 3)}, against {figure(untuned.value, 3)} for the most "
+        "probable class."
+    )
 
 
 def _on_costs(board: Leaderboard) -> Iterator[str]:

@@ -39,16 +39,20 @@ def _no_better(board: Leaderboard) -> Iterator[Notice]:
         statement += " It does rank rows better than chance, which the metric auc would show."
         advice = "Use its probabilities, or say which mistakes matter with {}."
         remedy = Remedy("cost", advice=advice)
-    elif board.metric.name == "mae":
-        statement += " Members aim at the mean, and MAE favours the median."
-        advice = "If totals matter, use {}; if not, add rows, or columns that bear on the target."
-        remedy = Remedy("metric", ("rmse",), advice)
+    elif board.metric.name == "mae" and _is_mostly_one_value(board):
+        statement += " Most targets are equal, so that value is the median of nearly any row."
+        remedy = Remedy("metric", ("rmse",), "If totals matter, use {}.")
     else:
         statement += (
             " Do not rely on it: check that each row has its own target, and add rows, or "
             "columns that bear on the target."
         )
     yield Notice.general(statement, "no_better", remedy)
+
+
+def _is_mostly_one_value(board: Leaderboard) -> bool:
+    targets = board.outcomes.targets
+    return bool(np.mean(targets == np.median(targets)) > 0.5)
 
 
 def _never_predicted(board: Leaderboard) -> Iterator[Notice]:

@@ -1,0 +1,93 @@
+"""Members and combiners fit the objective, and a user's own choice of loss trains."""
+
+import numpy as np
+import polars as pl
+import pytest
+from sklearn import linear_model
+
+import votary
+from votary.schema import NumericColumn, Schema, Target, Values
+from votary.training.encoding.base import EncodingRows
+from votary.training.encoding.crosses import _CrossSearch
+
+QUICK = {"learning_rate": 0.2, "num_leaves": 4}
+
+
+def skewed(rows, seed=0):
+    """A target whose median is `size`, and whose mean is 1.65 times that."""
+    random = np.random.default_rng(seed)
+    size = random.uniform(1, 10, rows)
+    return pl.DataFrame({"size": size, "amount": size * random.lognormal(0, 1, rows)})
+
+
+def share_below(predictions, table):
+    return np.mean(table["amount"].to_numpy() <= predictions)
+
+
+@pytest.mark.parametrize("increasing", [None, "size"])
+def test_mae_fits_medians(increasing):
+    members = {"linear": {}, "lightgbm": QUICK | {"learning_rate": 0.1}}
+    options = {"members": members, "metric": "mae", "increasing": increasing, "jobs": 1}
+    new = skewed(4000, seed=1)
+    answer = votary.train(skewed(800), "amount", **options).predict(new, detail="members")
+    assert list(answer.members) == list(members)
+    for opinion in (answer, *answer.members.values()):
+        assert share_below(opinion.predictions, new) == pytest.approx(0.5, abs=0.05)
+
+
+def test_stacking_finds_the_median_where_the_only_member_cannot():
+    members = {"stump": {"kind": "tree", "max_depth": 1}}
+    model = votary.train(skewed(800), "amount", members=members, metric="mae", jobs=1)
+    new = skewed(4000, seed=1)
+    assert share_below(model.predict(new).predictions, new) == pytest.approx(0.5, abs=0.05)
+
+
+def test_a_loss_that_the_user_chooses_trains():
+    members = {
+        "poisson": {"kind": "lightgbm", "objective": "poisson", **QUICK},
+        "high": {"kind": "lightgbm", "objective": "quantile", "alpha": 0.8, **QUICK},
+        "power": {"kind": "lightgbm_tweedie", "tweedie_variance_power": 1.2, **QUICK},
+        "network": {"kind": "mlp", "loss": "poisson", "hidden_layer_sizes": [3], "max_iter": 20},
+        "counts": linear_model.PoissonRegressor(),
+        "gamma": linear_model.GammaRegressor(),
+        "identity": linear_model.TweedieRegressor(power=0),
+        "huber": linear_model.HuberRegressor(),
+    }
+    model = votary.train(skewed(400), "amount", members=members, jobs=1)
+    new = skewed(4000, seed=1)
+    opinions = model.predict(new, detail="members").members
+    assert list(opinions) == list(members)
+    assert share_below(opinions["high"].predictions, new) == pytest.approx(0.8, abs=0.05)
+    assert opinions["counts"].predictions.mean() == pytest.approx(new["amount"].mean(), rel=0.15)
+
+
+def test_any_roster_has_the_floor_and_a_lone_member_gives_its_own_answers():
+    table = skewed(200).with_columns(amount=pl.col("size") ** 3)
+    model = votary.train(table, "amount", members="linear", jobs=1)
+    answer = model.predict([[1], [8]], coverage=0.9, detail="members")
+    assert answer.predictions[0] == 0
+    assert answer.predictions.tolist() == answer.members["linear"].predictions.tolist()
+
+    table = table.with_columns(amount=pl.col("size") > 5)
+    assert votary.train(table, "amount", members="linear", jobs=1).predict([[1]]).combiner == (
+        "soft_vote"
+    )
+
+
+def test_crosses_are_chosen_by_weight():
+    random = np.random.default_rng(0)
+    numbers = random.integers(0, 4, (3000, 4)).astype(float)
+    is_heavy = np.arange(3000) % 5 == 0
+    matches = np.where(is_heavy, numbers[:, 0] == numbers[:, 1], numbers[:, 2] == numbers[:, 3])
+    responses = (matches + 0.2 * numbers.sum(axis=1))[:, None]
+    columns = tuple(NumericColumn(name=name) for name in "abcd")
+    schema = Schema(columns, Target("y", "regression"))
+    places = np.arange(3000)
+
+    def best_pair(weights):
+        values = Values(numbers)
+        rows = EncodingRows(places, values, responses, ["y"], False, places, weights)
+        return set(_CrossSearch(schema, rows).best_pairs()[0])
+
+    assert best_pair(None) == {2, 3}
+    assert best_pair(np.where(is_heavy, 4.8, 0.05)) == {0, 1}
