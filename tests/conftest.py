@@ -12,7 +12,12 @@ from tests.samples import customers, houses, tickets
 from votary.api.app import create_app
 from votary.service.settings import Settings
 
-pytest_plugins = ["tests.command_fixtures", "tests.database_fixtures", "tests.decision_fixtures"]
+pytest_plugins = [
+    "tests.bucket_fixtures",
+    "tests.command_fixtures",
+    "tests.database_fixtures",
+    "tests.decision_fixtures",
+]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")

@@ -165,6 +165,12 @@ class StoreError(VotaryError):
     code = "bad_store"
 
 
+class UntrustedCodeError(StoreError):
+    """A version holds code, and its store is not trusted to supply any."""
+
+    code = "untrusted_code"
+
+
 class NotReadyError(VotaryError):
     """The service has no model to answer with."""
 
@@ -175,6 +181,12 @@ class DatabaseError(NotReadyError):
     """The database of records cannot be reached, read or written."""
 
     code = "database_failed"
+
+
+class UnreachableError(NotReadyError):
+    """The store cannot be reached, which says nothing of what it holds."""
+
+    code = "store_unreachable"
 
 
 class BusyError(VotaryError):

@@ -13,9 +13,8 @@ ESCAPE = "\x1b]0;title\x07\x9b2J"
 @pytest.mark.parametrize(
     "line",
     [
-        "train t.csv --target churn --models s3://bucket/x",
-        "models --models gs://bucket",
-        "serve --models s3://bucket/x",
+        "train t.csv --target churn --models hdfs://cluster/x",
+        "serve --models hdfs://cluster/x",
         "demo --no-serve --models dbfs:/models",
         "predict t.csv --model churn -o s3://bucket/out.csv",
         "impurity t.csv --target churn --svg s3://bucket/tree.svg",
@@ -24,7 +23,8 @@ ESCAPE = "\x1b]0;title\x07\x9b2J"
 def test_a_url_is_not_taken_for_a_folder(command, line):
     customers().write_csv("t.csv")
     result = command(*line.split())
-    assert (result.status, "local or mounted file system" in result.err) == (2, True)
+    reason = "A store is a folder, or" if "--models" in line else "local or mounted file system"
+    assert (result.status, reason in result.err) == (2, True)
     assert [path.name for path in Path().iterdir()] == ["t.csv"]
 
 

@@ -138,7 +138,7 @@ def test_a_version_that_is_promoted_meanwhile_must_be_beaten_too(command, store,
 
     def interrupted(incumbent, candidate, **options):
         if incumbent.version == 1:
-            store.publish("churn", candidate, None, lambda current: True)
+            store.publish("churn", candidate, None, lambda state: state.promoted(state.highest))
         return decide(incumbent, candidate, **options)
 
     monkeypatch.setattr(promotion, "decide", interrupted)
@@ -222,7 +222,7 @@ def test_each_change_is_named(store, table, options, changes, recwarn):
 
 
 def test_a_damaged_current_version_can_still_be_replaced(store, first):
-    (store.folder("churn") / "manifest.json").write_text("{")
+    (store.root / "churn" / str(store.current("churn")) / "manifest.json").write_text("{")
     assert first.save("churn") == store.current("churn") == 2
 
 

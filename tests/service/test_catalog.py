@@ -7,7 +7,7 @@ import pytest
 
 from tests.damage import DAMAGE, truncate
 from tests.storing import publish
-from votary.errors import InputError, NotFoundError, NotReadyError, StoreError
+from votary.errors import InputError, NotFoundError, NotReadyError, StoreError, UnreachableError
 from votary.service import catalog as catalog_module
 from votary.service.catalog import PINNED_VERSIONS, Catalog
 from votary.store import Store
@@ -108,7 +108,16 @@ def test_a_deleted_model_goes_but_a_vanished_store_changes_nothing(catalog, stor
     catalog.refresh()
     assert (list(catalog.current), catalog.loaded("other", 1)) == (["m"], None)
     shutil.rmtree(store.root)
-    assert served_version(catalog) == 1
+    with pytest.raises(UnreachableError, match="has vanished"):
+        catalog.refresh()
+    assert catalog.find("m").model.version == 1
+
+
+def test_the_only_model_goes_with_its_folder(catalog, store):
+    shutil.rmtree(store.root / "m")
+    catalog.refresh()
+    with pytest.raises(NotReadyError, match="No model is loaded"):
+        catalog.find(None)
 
 
 def test_a_model_deleted_and_trained_again_is_not_mistaken_for_the_old(catalog, store, models):

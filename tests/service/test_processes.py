@@ -11,7 +11,7 @@ import psutil
 import pytest
 
 from tests.processes import VOTARY, free_port, wait_until
-from tests.storing import publish
+from tests.storing import publish, rollback
 from votary.store import Store
 
 pytestmark = pytest.mark.slow
@@ -55,7 +55,7 @@ def test_a_full_log_holds_nothing_up(models, tmp_path):
         with socket.create_connection(("127.0.0.1", http.base_url.port), 120) as connection:
             connection.sendall(b"not HTTP\r\n")
             assert connection.recv(12) == b"HTTP/1.1 400"
-        store.rollback("m")
+        rollback(store, "m")
         wait_until(lambda: http.get("/models/m").json()["version"] == 1)
         process.terminate()
         assert process.wait(60) == 0

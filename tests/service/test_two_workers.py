@@ -14,6 +14,7 @@ from tests.damage import DAMAGE
 from tests.processes import run_votary, running_server, wait_until
 from tests.samples import customers
 from tests.service.scraping import scrape, total
+from tests.storing import rollback
 from votary.store import Store
 
 pytestmark = pytest.mark.slow
@@ -111,7 +112,7 @@ def test_no_request_fails_or_mixes_versions_across_swaps(server, store, rivals):
         assert run_votary("promote", "churn", 4, f"--models={store.root}").returncode == 0
         load.wait_for(4)
         for version in (3, 2):
-            assert store.rollback("churn").version == version
+            assert rollback(store, "churn") == version
             load.wait_for(version)
 
 
@@ -130,7 +131,7 @@ def test_every_worker_refuses_a_bad_version_and_says_why(server, store, rivals, 
         assert server.http.get("/health/ready").status_code == 200
         refusal = server.http.post(f"/predict?version={bad}", json={"instances": ROWS})
         assert (refusal.status_code, reason in refusal.json()["detail"]) == (409, True)
-        assert store.rollback("churn").version == good
+        assert rollback(store, "churn") == good
         wait_until(lambda: not server.http.get("/models").json()["problems"])
 
 

@@ -1,4 +1,4 @@
-"""Run as a script: interrupts each operation at each of its steps, in copies of a store.
+"""Run as a module: interrupts each operation at each of its steps, in copies of a store.
 
 A step is a change to the file system. Copy N of an operation met its fault just before step N,
 and the last copy met none. Prints the exit statuses, by fault and operation.
@@ -13,6 +13,7 @@ import signal
 import sys
 from pathlib import Path
 
+from tests.storing import promote, publish, rollback
 from votary.errors import StoreError
 from votary.store import Store
 
@@ -61,10 +62,10 @@ if __name__ == "__main__":
     original, copies = map(Path, sys.argv[1:])
     model = Store(original).load("m")
     operations = {
-        "publish": lambda store: store.publish("m", model, {}, lambda current: True),
-        "first": lambda store: store.publish("new", model, {}, lambda current: True),
-        "promote": lambda store: store.promote_over("m", 1, 2),
-        "rollback": lambda store: store.rollback("m"),
+        "publish": lambda store: publish(store, "m", model, {}),
+        "first": lambda store: publish(store, "new", model, {}),
+        "promote": lambda store: promote(store, "m", 1),
+        "rollback": lambda store: rollback(store, "m"),
         "delete": lambda store: store.delete("m", 1),
     }
     outcomes = {

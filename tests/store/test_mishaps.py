@@ -7,6 +7,7 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from pathlib import Path
 from threading import Barrier
 
 import pytest
@@ -14,7 +15,7 @@ import pytest
 from tests.processes import run_votary
 from tests.samples import customers
 from tests.store import interrupt
-from tests.storing import publish
+from tests.storing import publish, rollback
 from votary.errors import InputError, StoreError
 from votary.store import Store
 
@@ -27,7 +28,9 @@ def interrupted(tmp_path_factory, model):
     for _ in range(2):
         publish(Store(folder / "original"), "m", model, None)
     output = subprocess.check_output(
-        [sys.executable, interrupt.__file__, folder / "original", folder], timeout=600
+        [sys.executable, "-m", interrupt.__name__, folder / "original", folder],
+        cwd=Path(__file__).parents[2],
+        timeout=600,
     )
     return folder, json.loads(output)
 
@@ -37,7 +40,7 @@ def trail(store, name):
     versions = [store.current(name)]
     with suppress(InputError):
         while versions[0]:
-            versions.append(store.rollback(name).version)
+            versions.append(rollback(store, name))
     return versions
 
 
@@ -71,7 +74,14 @@ def test_an_interrupted_change_is_whole_or_absent(
         for version in store.versions(name):
             assert store.load(name, version).version == version
         succeeded = status in (interrupt.DONE, interrupt.UNTOUCHED)
-        assert trail(store, name) in ([after] if succeeded else [before, after])
+        events = len(store.state(name).events)
+        versions = store.versions(name)
+        found = trail(store, name)
+        assert found in ([after] if succeeded else [before, after])
+        has_happened = found == after
+        assert events == (2 if name == "m" else 0) + has_happened
+        if operation in ("publish", "first"):
+            assert (after[0] in versions) == has_happened
         assert publish(store, name, model, None) == store.current(name)
         assert not list(store.root.glob(".*")), "the next writer clears what was left"
 
@@ -89,7 +99,7 @@ def test_a_file_that_cannot_be_finished_leaves_no_trace(store, model):
 
 
 def test_a_writer_leaves_a_living_rival_alone(store, model):
-    with store._staging() as rival:
+    with store.backend.staging() as rival:
         publish(store, "m", model, None)
         assert rival.is_dir()
 

@@ -2,12 +2,13 @@ import fcntl
 import os
 import shutil
 import stat
+from functools import partial
 from pathlib import Path
 
 import pytest
 
 from tests.damage import DAMAGE
-from tests.storing import promote, publish
+from tests.storing import promote, publish, rollback
 from votary.errors import InputError, NotFoundError, StoreError
 
 
@@ -22,16 +23,16 @@ def test_a_version_can_be_stored_without_becoming_current(store, model):
 def test_rollback_retraces_promotions_not_numbers(store):
     promote(store, "m", 1)
     promote(store, "m", 1)  # Changes nothing, so there is nothing more to undo.
-    assert [store.rollback("m").version for _ in range(3)] == [3, 2, 1]
+    assert [rollback(store, "m") for _ in range(3)] == [3, 2, 1]
     with pytest.raises(InputError, match="no earlier"):
-        store.rollback("m")
+        rollback(store, "m")
     assert store.current("m") == 1
 
 
 def test_a_version_that_was_rolled_back_is_not_returned_to(store, model):
-    store.rollback("m")
+    rollback(store, "m")
     assert publish(store, "m", model, None) == 4
-    assert store.rollback("m").version == 2
+    assert rollback(store, "m") == 2
 
 
 @pytest.mark.parametrize("kind", DAMAGE)
@@ -41,30 +42,30 @@ def test_neither_promote_nor_rollback_takes_a_bad_version(store, kind):
     with pytest.raises(StoreError, match=f"Version 2 of model 'm'.*{reason}"):
         promote(store, "m", 2)
     with pytest.raises(StoreError, match=f"Cannot roll back to version 2.*{reason}"):
-        store.rollback("m")
+        rollback(store, "m")
     assert store.current("m") == 3
 
 
 def test_a_deleted_current_version_is_not_replaced_unasked(store, model):
     shutil.rmtree(store.root / "m" / "3")
     assert publish(store, "m", model, None, promote=False) == 4
-    assert store.rollback("m").version == 2
+    assert rollback(store, "m") == 2
 
 
 @pytest.mark.parametrize("content", [b"", b"two", b"0", b"\xff", b"9" * 5000])
 def test_promote_mends_a_damaged_pointer_and_keeps_the_history(store, content):
     (store.root / "m" / "CURRENT").write_bytes(content)
-    for use in (store.load, store.rollback):
+    for use in (store.load, partial(rollback, store)):
         with pytest.raises(StoreError, match="damaged CURRENT"):
             use("m")
     promote(store, "m", 3)
-    assert (store.current("m"), store.rollback("m").version) == (3, 2)
+    assert (store.current("m"), rollback(store, "m")) == (3, 2)
 
 
 def test_a_pointer_written_by_hand_counts_as_a_promotion(store, model):
     publish(store, "m", model, None, promote=False)
     (store.root / "m" / "CURRENT").write_text("4")
-    assert store.rollback("m").version == 3
+    assert rollback(store, "m") == 3
 
 
 @pytest.mark.parametrize("name", ["", ".", "../m", "a/b", ".hidden", "x" * 81])
@@ -100,7 +101,8 @@ def test_a_number_is_never_used_twice(store, model, by_hand, older_release):
     if older_release:
         (home / "HIGHEST").unlink()
         (home / "LOCK").unlink()
-    store.rollback("m")
+        (home / "state.json").unlink()
+    rollback(store, "m")
     shutil.rmtree(home / "3") if by_hand else store.delete("m", 3)
     assert publish(store, "m", model, None, promote=False) == 4
     shutil.rmtree(home / "4") if by_hand else store.delete("m", 4)
@@ -117,7 +119,7 @@ def test_the_count_outlasts_a_models_only_version(store, model):
 def test_rollback_passes_over_a_deleted_version(store):
     promote(store, "m", 2)
     store.delete("m", 3)
-    assert (store.versions("m"), store.rollback("m").version) == ([1, 2], 1)
+    assert (store.versions("m"), rollback(store, "m")) == ([1, 2], 1)
 
 
 def test_writers_lock_only_what_nfs_shares(store, model, monkeypatch):
@@ -130,5 +132,5 @@ def test_writers_lock_only_what_nfs_shares(store, model, monkeypatch):
 
     monkeypatch.setattr(fcntl, "flock", record)
     publish(store, "m", model, None)
-    store.rollback("m")
-    assert locks == [(True, True)] * 4
+    rollback(store, "m")
+    assert set(locks) == {(True, True)}

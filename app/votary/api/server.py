@@ -49,6 +49,7 @@ def run(settings: Settings) -> None:
     """Serve until a signal stops the server."""
     # Mistakes are reported here once, and not by every worker.
     ApiKeys(settings.api_keys)
+    _check_store(settings.models)
     _check_address(settings.host, settings.port)
     outage = _check_database(settings.database) if settings.database else None
 
@@ -120,6 +121,13 @@ def _stop_resource_tracker() -> None:
     from multiprocessing import resource_tracker
 
     resource_tracker._resource_tracker._stop()  # type: ignore[attr-defined]
+
+
+def _check_store(location: str) -> None:
+    """Refuse a location that can never be a store. One that is only down may come back."""
+    from votary.store import Store
+
+    Store(location)
 
 
 def _check_database(address: str) -> DatabaseError | None:

@@ -1,21 +1,39 @@
 """Scoring many files, here or on a cluster. A file that fails does not stop the others."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from copy import copy
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from pathlib import Path
+from typing import Self
 
 from votary.batch.paths import BatchPaths
 from votary.batch.scoring import FileResult, Progress, ScoreOptions, blank_answers, score_file
-from votary.errors import InputError, StoreError, VotaryError
+from votary.errors import InputError, NotFoundError, StoreError, VotaryError
 from votary.store import Store, StoredModel
-from votary.store.format import read, read_manifest
 from votary.support.parallel import open_executor
 
 _SAME_PATHS_ADVICE = (
     "Dask workers need the store, the input and the output at the same paths as here."
 )
+
+
+@dataclass(frozen=True)
+class _VersionAddress:
+    """What a worker needs to load the very version that this process has."""
+
+    root: Path | str
+    trusts_code: bool
+    name: str
+    version: int
+    checksums: str  # These differ between any two versions with different files.
+
+    @classmethod
+    def of(cls, store: Store, model: StoredModel) -> Self:
+        root = store.root.absolute() if isinstance(store.root, Path) else store.root
+        checksums = str(store.manifest(model.name, model.version)["checksums"])
+        return cls(root, store.trusts_code, model.name, model.version, checksums)
 
 
 def score_folder(
@@ -46,8 +64,7 @@ def score_on_cluster(
     Writing is atomic, so a task that dies with its worker can run again.
     """
     blank_answers(model, options)  # A bad option is one mistake, not one for each file.
-    folder = store.folder(model.name, model.version).absolute()
-    score = partial(_score_on_worker, folder, _fingerprint(folder), replace(options, jobs=1))
+    score = partial(_score_on_worker, _VersionAddress.of(store, model), replace(options, jobs=1))
     tasks = (partial(score, paths.absolute()) for paths in plan)
     stamps_before = [_output_stamp(paths) for paths in plan]
     results = []
@@ -73,10 +90,10 @@ def _score_or_fail(
 
 
 def _score_on_worker(
-    folder: Path, fingerprint: str, options: ScoreOptions, paths: BatchPaths
+    address: _VersionAddress, options: ScoreOptions, paths: BatchPaths
 ) -> FileResult:
-    """Score a file on a Dask worker, with the version that is stored in `folder`."""
-    model = _load(folder, fingerprint)
+    """Score a file on a Dask worker, which loads the version from the store."""
+    model = _load(address)
     if not paths.source.exists():
         return _not_shared(paths, f"A worker cannot see {str(paths.source)!r}.")
     return _score_or_fail(model, paths, options, lambda _: None)
@@ -88,18 +105,16 @@ def _not_shared(paths: BatchPaths, symptom: str) -> FileResult:
 
 
 @lru_cache(maxsize=1)
-def _load(folder: Path, fingerprint: str) -> StoredModel:
+def _load(address: _VersionAddress) -> StoredModel:
     """Load a version once for all of a worker's tasks, provided that it is the expected one."""
-    if not folder.is_dir() or _fingerprint(folder) != fingerprint:
-        raise StoreError(
-            f"A worker does not have the same model at {str(folder)!r}. {_SAME_PATHS_ADVICE}"
-        )
-    return read(folder)
-
-
-def _fingerprint(folder: Path) -> str:
-    """Return a text that differs between any two stored versions with different files."""
-    return str(read_manifest(folder)["checksums"])
+    store = Store(address.root, address.trusts_code)
+    with suppress(NotFoundError):
+        model = store.load(address.name, address.version)
+        if _VersionAddress.of(store, model) == address:
+            return model
+    raise StoreError(
+        f"A worker does not have the same model at {str(address.root)!r}. {_SAME_PATHS_ADVICE}"
+    )
 
 
 def _output_stamp(paths: BatchPaths) -> tuple[int, int] | None:

@@ -10,6 +10,7 @@ from votary.cli import (
     compare,
     demo,
     evaluate,
+    history,
     impurity,
     inspect,
     monitor,
@@ -43,6 +44,7 @@ app.command()(versions.models)
 app.command()(versions.promote)
 app.command()(versions.rollback)
 app.command()(versions.delete)
+app.command()(history.history)
 app.command()(monitor.monitor)
 app.command()(records.records)
 app.command()(compare.compare)

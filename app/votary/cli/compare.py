@@ -14,6 +14,7 @@ from votary.cli.options import (
     Models,
     Name,
     Since,
+    TrustCode,
     Until,
     with_file_options,
 )
@@ -53,6 +54,7 @@ def compare(
     ] = None,
     as_json: Json = False,
     models: Models = None,
+    trust_code: TrustCode = None,
     read: GivenOptions,
 ) -> None:
     """Show how two versions differ on a file or on the records, and score them if possible.
@@ -67,7 +69,7 @@ def compare(
         raise InputError("--since and --until choose among records, so they take no FILE.")
     if not (file or database):
         raise InputError("Give a FILE, or --database to replay the recorded rows.")
-    store = Store(models)
+    store = Store(models, trust_code)
     options = ReadOptions(**read)
     pair = Pair(store.load(name, old), store.load(name, new), combiner)
     with progress_bar("Comparing") as bar:

@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from pathlib import Path
 from typing import Annotated
 
 from typer import Exit, Option
@@ -28,7 +29,7 @@ def demo(
     from votary.store import Store
 
     settings = Settings.parse(server)
-    store = Store(settings.models)
+    store = Store(settings.models, settings.trust_code)
     missing = [name for name in DEMOS if not store.versions(name)]
     if missing and serve:
         # In a process of its own, so that the server carries no scikit-learn.
@@ -45,8 +46,9 @@ def demo(
             show_text(f"Training the {name} demo...", stderr=True)
             train(**demos.ARGUMENTS[name]()).save(name, store.root)
     settings = settings.model_copy(update={"model": settings.model or "moons"})
-    if serve and not settings.database and os.access(store.root, os.W_OK):
-        settings = settings.model_copy(update={"database": str(store.root / RECORDS)})
+    can_record = store.is_folder and os.access(store.root, os.W_OK)
+    if serve and not settings.database and can_record:
+        settings = settings.model_copy(update={"database": str(Path(store.root, RECORDS))})
         show_text(f"Recording predictions in {settings.database}.", stderr=True)
     if as_json:
         show_settings(settings)

@@ -14,6 +14,7 @@ from votary.cli.options import (
     Models,
     Name,
     Threshold,
+    TrustCode,
     Version,
     expand_home,
     with_file_options,
@@ -43,6 +44,7 @@ def evaluate(
     threshold: Threshold = None,
     as_json: Json = False,
     models: Models = None,
+    trust_code: TrustCode = None,
     read: GivenOptions,
 ) -> None:
     """Score a version on labelled rows, overall and by a column that need not be a feature.
@@ -52,7 +54,7 @@ def evaluate(
     from votary.store import Store
     from votary.workflows import evaluate as evaluation
 
-    model = Store(models).load(name, version).adjusted(combiner, (), threshold)
+    model = Store(models, trust_code).load(name, version).adjusted(combiner, (), threshold)
     result = evaluation.evaluate(model, expand_home(file), ReadOptions(**read), combiner, by)
     if as_json:
         show_json(result.to_json(as_flags))

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Exit, Option
 
 from votary.cli.drift import show_drift
-from votary.cli.options import Database, Json, Models, Name, Since, Until, Version
+from votary.cli.options import Database, Json, Models, Name, Since, TrustCode, Until, Version
 from votary.cli.output import show_json, show_table, show_text
 from votary.cli.records import open_database
 from votary.errors import counted
@@ -30,13 +30,14 @@ def monitor(
     database: Database = None,
     as_json: Json = False,
     models: Models = None,
+    trust_code: TrustCode = None,
 ) -> None:
     """Show drift in the recorded rows, and scores on the labelled ones beside validation's."""
     from votary.monitoring import monitor as monitoring
     from votary.store import Store
 
     with closing(open_database(database)) as opened:
-        model = Store(models).load(name, version)
+        model = Store(models, trust_code).load(name, version)
         report = monitoring.monitor(opened, model, since, until)
     if as_json:
         show_json(report)

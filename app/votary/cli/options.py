@@ -25,6 +25,7 @@ _TYPES: dict[Form, Any] = {
     Form.FLAG: bool,
     Form.PATH: Path,
     Form.PATHS: list[Path],
+    Form.PATH_OR_URL: str,
 }
 
 
@@ -44,7 +45,9 @@ File: TypeAlias = Annotated[
     Path, Argument(metavar="FILE", help="CSV, TSV, Parquet, xlsx, JSON or JSON Lines.")
 ]
 Name: TypeAlias = Annotated[str, Argument(metavar="NAME", help="The model.")]
-Models: TypeAlias = Annotated[Path | None, _typer_option("models")]
+Models: TypeAlias = Annotated[str | None, _typer_option("models")]
+TrustCode: TypeAlias = Annotated[bool | None, _typer_option("trust_code")]
+Reason: TypeAlias = Annotated[str | None, _typer_option("reason")]
 Jobs: TypeAlias = Annotated[int | None, _typer_option("jobs")]
 Dask: TypeAlias = Annotated[str | None, _typer_option("dask")]
 Version: TypeAlias = Annotated[int | None, Option(help="[default: the current one]")]
@@ -135,6 +138,7 @@ with_tree_options = with_options(
 with_server_options = option_group(
     "server",
     models=Models,
+    trust_code=TrustCode,
     database=Database,
     host=Annotated[str | None, Option(help="[default: 127.0.0.1]")],
     port=Annotated[int | None, Option(help="[default: 8000]")],

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from votary.cli.options import Json, Models, Name, Version
+from votary.cli.options import Json, Models, Name, TrustCode, Version
 from votary.cli.output import show_warning
 from votary.cli.report import show_written
 from votary.errors import InputError, quoted
@@ -32,6 +32,7 @@ def plot(
     version: Version = None,
     as_json: Json = False,
     models: Models = None,
+    trust_code: TrustCode = None,
 ) -> None:
     """Draw what a model decides: boundaries over two columns, or curves along one."""
     image_format = output.suffix.lower().removeprefix(".")
@@ -42,7 +43,7 @@ def plot(
     from votary.report.plots.selection import choose_plot
     from votary.store import Store
 
-    store = Store(models)
+    store = Store(models, trust_code)
     model = store.load(name, version)
     check_not_input(output, store.files(name))
     picture = choose_plot(model, column or (), combiner or (), member or (), pairs=pairs)

@@ -19,6 +19,7 @@ from votary.cli.options import (
     Json,
     Models,
     Threshold,
+    TrustCode,
     Version,
     expand_home,
     with_file_options,
@@ -87,6 +88,7 @@ def predict(
     dask: Dask = None,
     as_json: Json = False,
     models: Models = None,
+    trust_code: TrustCode = None,
     read: GivenOptions,
 ) -> None:
     """Score a file or a folder, set bad rows aside, and report drift from the training data.
@@ -128,7 +130,7 @@ def predict(
         plan = batch.BatchPaths.for_folder(file, output)
     else:
         plan = [batch.BatchPaths.for_file(file, output, into_folder=out.endswith("/"))]
-    store = Store(models)
+    store = Store(models, trust_code)
     stored = store.load(store.choose(model), version)
     if output:
         check_not_input(output, store.files(stored.name))

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from votary.cli.options import Database, Json, Models, Name, Since, Until, expand_home
+from votary.cli.options import Database, Json, Models, Name, Since, TrustCode, Until, expand_home
 from votary.cli.output import show_json, show_text
 from votary.errors import InputError, counted
 from votary.support.times import read_time
@@ -35,6 +35,7 @@ def records(
     database: Database = None,
     as_json: Json = False,
     models: Models = None,
+    trust_code: TrustCode = None,
 ) -> None:
     """Write out the recorded rows with their ids and outcomes, ready for `train`; or erase some."""
     if delete or delete_before is not None:
@@ -52,7 +53,7 @@ def records(
     if output is None and as_json:
         raise InputError("--json needs -o, for the rows.")
     with closing(open_database(database)) as opened:
-        model = Store(models).load(name)
+        model = Store(models, trust_code).load(name)
         window = read_window(since, until)
         rows = export_records(opened, model, output, window, labelled=labelled)
     if as_json:

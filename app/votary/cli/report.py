@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Option
 
-from votary.cli.options import Json, Models, Name, Version
+from votary.cli.options import Json, Models, Name, TrustCode, Version
 from votary.cli.output import show_json, show_text
 from votary.support.files import check_not_input, save
 
@@ -17,12 +17,13 @@ def report(
     version: Version = None,
     as_json: Json = False,
     models: Models = None,
+    trust_code: TrustCode = None,
 ) -> None:
     """Write a model's report as one self-contained HTML file."""
     from votary.report.page import render_report
     from votary.store import Store
 
-    store = Store(models)
+    store = Store(models, trust_code)
     model = store.load(name, version)
     check_not_input(output, store.files(name))
     page = render_report(model)

@@ -12,6 +12,8 @@ from votary.cli.options import (
     Json,
     Models,
     Name,
+    Reason,
+    TrustCode,
     expand_home,
     with_file_options,
 )
@@ -29,8 +31,10 @@ def reweight(
     ] = None,
     *,
     database: Database = None,
+    reason: Reason = None,
     as_json: Json = False,
     models: Models = None,
+    trust_code: TrustCode = None,
     read: GivenOptions,
 ) -> None:
     """Store a version with the same members, and combiners refitted on the newest outcomes.
@@ -40,11 +44,11 @@ def reweight(
     from votary.store import Store
     from votary.workflows.reweight import reweight_on_file, reweight_on_records
 
-    store = Store(models)
+    store = Store(models, trust_code)
     if file:
-        result = reweight_on_file(store, name, expand_home(file), ReadOptions(**read))
+        result = reweight_on_file(store, name, expand_home(file), ReadOptions(**read), reason)
     elif database:
-        result = reweight_on_records(store, name, database)
+        result = reweight_on_records(store, name, database, reason)
     else:
         raise InputError("Give a FILE, or --database to use the recorded outcomes.")
 

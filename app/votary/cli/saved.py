@@ -54,7 +54,7 @@ def _promotion_json(promotion: "Promotion | None") -> dict[str, object]:
 
 
 def _next_command(saved: "SavedModel") -> str:
-    from votary.store import Store
+    from votary.store.versions import default_location
 
     name = saved.model.name
     if saved.is_current:
@@ -63,6 +63,6 @@ def _next_command(saved: "SavedModel") -> str:
         words = ["models", name]
     else:
         words = ["promote", name, str(saved.model.version)]
-    if saved.store.root != Store().root:
+    if str(saved.store.root) != default_location():
         words += ["--models", str(saved.store.root)]
     return shlex.join(["votary", *words])

@@ -4,7 +4,8 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
 
 from typer import Argument
 
-from votary.cli.options import Json, Models, Name
+from votary.cli.flags import worded
+from votary.cli.options import Json, Models, Name, Reason, TrustCode
 from votary.cli.output import show_json, show_table, show_text, show_warning
 from votary.errors import VotaryError
 from votary.evaluation.formatting import HEADINGS, find_score, format_score
@@ -22,11 +23,12 @@ def models(
     name: Annotated[str | None, Argument(metavar="[NAME]", help="Only this model.")] = None,
     as_json: Json = False,
     models: Models = None,
+    trust_code: TrustCode = None,
 ) -> None:
     """List the stored models' versions, checking each as a server would."""
     from votary.store import Store
 
-    store = Store(models)
+    store = Store(models, trust_code)
     names = store.names() if name is None else [store.choose(name)]
     listing = [_describe_model(store, name) for name in names]
     if as_json:
@@ -37,27 +39,47 @@ def models(
         show_text(f"There is no model in {store.root}. `votary train` makes one.")
 
 
-def promote(name: Name, version: _Number, as_json: Json = False, models: Models = None) -> None:
+def promote(
+    name: Name,
+    version: _Number,
+    reason: Reason = None,
+    as_json: Json = False,
+    models: Models = None,
+    trust_code: TrustCode = None,
+) -> None:
     """Check a version, and make it the one that servers use."""
     from votary.store import Store
     from votary.workflows.promote import promote_version
 
-    _show_current(promote_version(Store(models), name, version), as_json)
+    _show_current(promote_version(Store(models, trust_code), name, version, reason), as_json)
 
 
-def rollback(name: Name, as_json: Json = False, models: Models = None) -> None:
+def rollback(
+    name: Name,
+    reason: Reason = None,
+    as_json: Json = False,
+    models: Models = None,
+    trust_code: TrustCode = None,
+) -> None:
     """Return to the version that was current before. Repeat it to go further back."""
     from votary.store import Store
     from votary.workflows.promote import roll_back
 
-    _show_current(roll_back(Store(models), name), as_json)
+    _show_current(roll_back(Store(models, trust_code), name, reason), as_json)
 
 
-def delete(name: Name, version: _Number, as_json: Json = False, models: Models = None) -> None:
+def delete(
+    name: Name,
+    version: _Number,
+    reason: Reason = None,
+    as_json: Json = False,
+    models: Models = None,
+    trust_code: TrustCode = None,
+) -> None:
     """Remove a version that is not current. Its number is never used again."""
     from votary.store import Store
 
-    Store(models).delete(name, version)
+    Store(models, trust_code).delete(name, version, reason)
     if as_json:
         show_json({"name": name, "version": version})
     else:
@@ -82,7 +104,7 @@ def _describe_model(store: "Store", name: str) -> dict[str, Any]:
         current = store.current(name)
         if current is not None:
             model["version"] = current
-            store.folder(name, current)  # It may have been deleted.
+            store.find(name, current)  # It may have been deleted.
     except VotaryError as error:
         model["problem"] = str(error)
     return model
@@ -97,7 +119,7 @@ def _describe_version(store: "Store", name: str, version: int) -> dict[str, Any]
     try:
         model = store.load(name, version)
     except VotaryError as error:
-        return unknown | {"problem": str(error)}
+        return unknown | {"problem": worded(error)}
     return unknown | {
         "created": model.record["created"],
         "task": model.ensemble.schema.target.task,

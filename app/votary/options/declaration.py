@@ -20,6 +20,7 @@ class Form(Enum):
     FLAG = auto()  # One flag, for on.
     PATH = auto()  # In a config file, a path is relative to that file.
     PATHS = auto()
+    PATH_OR_URL = auto()
 
 
 class Scope(Enum):

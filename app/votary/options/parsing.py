@@ -83,7 +83,8 @@ def _read_config(file: str | os.PathLike[str]) -> dict[str, Any]:
 
     for name in options.keys() & OPTIONS.keys():
         value = options[name]
-        if OPTIONS[name].form is Form.PATH:
+        is_url = OPTIONS[name].form is Form.PATH_OR_URL and "://" in str(value)
+        if OPTIONS[name].form in (Form.PATH, Form.PATH_OR_URL) and not is_url:
             options[name] = path.parent / str(value)
         elif OPTIONS[name].form is Form.PATHS:
             files = value if isinstance(value, list) else [value]

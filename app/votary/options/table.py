@@ -232,13 +232,21 @@ class StartOptions:
 class SaveOptions:
     """Where a new version is stored, and whether it becomes current."""
 
-    models: Path | None = option(
+    models: str | Path | None = option(
         None,
-        "The store of models. Default: $VOTARY_MODELS, or ./models.",
+        "The store: a folder, or s3://, gs:// or az://. Default: $VOTARY_MODELS, or ./models.",
         Scope.SAVING,
-        Form.PATH,
-        "DIR",
+        Form.PATH_OR_URL,
+        "DIR|URL",
     )
+    trust_code: bool | None = option(
+        None,
+        "Let a store at a URL supply code, which members that run as they are need.",
+        Scope.SAVING,
+        Form.FLAG,
+        limits={"strict": True},
+    )
+    reason: str | None = option(None, "Why, for the model's history.", Scope.SAVING, metavar="TEXT")
     promote: bool | None = option(
         None,
         "Whether to make it current. Default: yes, unless that would do silent harm.",

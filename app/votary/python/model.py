@@ -3,7 +3,6 @@
 import os
 import warnings
 from collections.abc import Collection, Mapping, Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -16,8 +15,8 @@ from votary.inspection.summary import describe
 from votary.options import ReadOptions
 from votary.schema import Label, Rows, Schema
 from votary.schema.arrays import read_plain_array
-from votary.store import Store, StoredModel, check_name
-from votary.store.format import read_estimators, read_estimators_if_kept
+from votary.store import Act, Store, StoredModel, check_name
+from votary.store.format import Estimators, VersionFiles, read_estimators, read_pickled_estimators
 
 if TYPE_CHECKING:
     from votary.workflows.trial import TableTrial
@@ -35,10 +34,13 @@ class Model:
     """
 
     def __init__(
-        self, stored: StoredModel, estimators: Mapping[str, Any] | Path, store: Store | None = None
+        self,
+        stored: StoredModel,
+        estimators: Mapping[str, Any] | VersionFiles,
+        store: Store | None = None,
     ) -> None:
         self._stored = stored
-        self._estimators = estimators  # Or the folder to read them from when first wanted.
+        self._estimators = estimators  # Or the files to read them from when first wanted.
         self._store = store
 
     def __repr__(self) -> str:
@@ -134,27 +136,31 @@ class Model:
         *,
         promote: bool | None = None,
         promote_if_better: Any = None,
+        reason: str | None = None,
+        trust_code: bool | None = None,
     ) -> int:
         """Store the model as the next version of `name`, and return that version.
 
         It becomes current unless that would do silent harm; `promote` decides that either way. With
         `promote_if_better`, a labelled table, it must also beat the current version there. A
-        `UserWarning` says if it was held back, or what a promotion changes for callers.
+        `UserWarning` says if it was held back, or what a promotion changes for callers. `reason`
+        goes into the model's history, and `trust_code` is as for `votary.load`.
 
         >>> model.save("exam", models="store")
         1
         """
         from votary.workflows.promote import save
 
-        store = Store(models)
+        store = Store(models, trust_code)
+        store.check_writable()
+        act = Act("train" if self._stored.record["rows"]["training"] else "import", reason)
         name = check_name(self._stored.name if name is None else name)
         trial = self._trial(promote_if_better, promote)
         if trial is not None:
             trial.check_readable(store, name)
             promote = None
-        estimators = self._estimators
-        kept = read_estimators_if_kept(estimators) if isinstance(estimators, Path) else estimators
-        saved = save(store, name, self._stored, kept, promote=promote, trial=trial)
+        kept = self._estimators_for(store)
+        saved = save(store, name, self._stored, kept, act, promote=promote, trial=trial)
         self._stored = saved.model
         self._store = store
 
@@ -166,6 +172,15 @@ class Model:
             for warning in promotion.warnings:
                 warnings.warn(str(warning), stacklevel=2)
         return saved.model.version
+
+    def _estimators_for(self, store: Store) -> Estimators:
+        """Return the estimators to save. Code that is not trusted must not become so by a move."""
+        source = self._estimators
+        if not isinstance(source, VersionFiles):
+            return source
+        if store.trusts_code and not source.trusts_code:
+            return None
+        return read_pickled_estimators(source)
 
     def describe(self) -> dict[str, Any]:
         """The columns, members, weights and leaderboard, as `GET /models/{name}` gives them.
@@ -183,7 +198,7 @@ class Model:
         >>> list(model.estimators)
         ['linear', 'tree']
         """
-        if isinstance(self._estimators, Path):
+        if isinstance(self._estimators, VersionFiles):
             self._estimators = read_estimators(self._estimators)
         return dict(self._estimators)
 
@@ -266,17 +281,22 @@ def is_gap(cell: object) -> bool:
 
 
 def load(
-    name: str, models: str | os.PathLike[str] | None = None, *, version: int | None = None
+    name: str,
+    models: str | os.PathLike[str] | None = None,
+    *,
+    version: int | None = None,
+    trust_code: bool | None = None,
 ) -> Model:
     """Load the current version of a stored model, or a given one.
 
-    `models` defaults to VOTARY_MODELS, then to ./models. Load only from a folder that you
-    trust: joblib files can run code.
+    `models` is a folder or a bucket's URL, and defaults to VOTARY_MODELS, then to ./models.
+    Members that run as they are, and `Model.estimators`, run code from the store. A folder is
+    trusted for that, and a bucket only with `trust_code` or VOTARY_TRUST_CODE.
 
     >>> version = model.save("exam")
     >>> votary.load("exam").predict({"hours": 35}).predictions.tolist()
     [True]
     """
-    store = Store(models)
+    store = Store(models, trust_code)
     stored = store.load(name, version)
-    return Model(stored, store.folder(name, stored.version), store)
+    return Model(stored, store.find(name, stored.version), store)

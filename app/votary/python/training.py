@@ -15,7 +15,7 @@ from votary.workflows.train import Request, import_models, train_model
 
 __all__ = ["from_fitted", "train"]
 
-_OF_SAVING = {"models", "promote", "promote_if_better"}
+_OF_SAVING = {"models", "trust_code", "reason", "promote", "promote_if_better"}
 
 
 def train(
@@ -167,7 +167,7 @@ def from_fitted(
 def _request(given: dict[str, Any], source: Any, *, importing: bool) -> Request:
     given = gather_options(given)
     # The store is of use here only as the place where `like` is sought.
-    of_saving = {"promote", "promote_if_better"} if "like" in given else _OF_SAVING
+    of_saving = _OF_SAVING - {"models"} if "like" in given else _OF_SAVING
     misplaced = given.keys() & of_saving
     if misplaced:
         raise InputError(f"Training stores nothing. Give {min(misplaced)!r} to `Model.save`.")

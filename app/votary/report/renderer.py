@@ -8,21 +8,22 @@ import os
 import subprocess
 import sys
 from concurrent.futures import Future, ThreadPoolExecutor
-from pathlib import Path
 from weakref import WeakKeyDictionary
 
 from votary.errors import BusyError, StoreError
-from votary.store import StoredModel
+from votary.store import Store, StoredModel
 
 MAX_PENDING_REPORTS = 8  # Different reports. Any number of requests may wait for the same one.
 TIMEOUT_SECONDS = 300
 STORE_ERROR_STATUS = 3  # A child's exit status when the stored version is gone or damaged.
 
+_ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+
 
 class ReportRenderer:
     """Draws one report at a time, and keeps each for as long as its version stays loaded."""
 
-    def __init__(self, store: Path) -> None:
+    def __init__(self, store: Store) -> None:
         self._store = store
         self._reports: WeakKeyDictionary[StoredModel, Future[bytes]] = WeakKeyDictionary()
         self._thread = ThreadPoolExecutor(1, thread_name_prefix="votary-report")
@@ -53,12 +54,14 @@ class ReportRenderer:
 
     def _draw(self, name: str, version: int) -> bytes:
         """Run a child process that draws one report, and return what it prints."""
+        root = self._store.root
+        variables = _ONE_THREAD | {"VOTARY_TRUST_CODE": str(self._store.trusts_code)}
         try:
             child = subprocess.run(
-                [sys.executable, "-P", "-m", "votary.report", self._store, name, str(version)],
+                [sys.executable, "-P", "-m", "votary.report", root, name, str(version)],
                 stdin=self._pipe_read,
                 capture_output=True,
-                env=os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"},
+                env=os.environ | variables,
                 timeout=TIMEOUT_SECONDS,
                 process_group=0,  # Ctrl-C is for the server, which lets requests finish.
             )

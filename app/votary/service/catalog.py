@@ -12,11 +12,13 @@ from votary.errors import (
     NotFoundError,
     NotReadyError,
     StoreError,
+    UntrustedCodeError,
     VotaryError,
     listed,
     quoted,
 )
-from votary.store import Store, StoredModel
+from votary.store import ModelState, Store, StoredModel
+from votary.store.versions import current_of
 
 logger = logging.getLogger("votary")
 
@@ -61,6 +63,8 @@ class Catalog:
         self.store = store
         self.default = default
         self.current: dict[str, LoadedModel] = {}
+        # Each model's state at the last poll, which names any challenger.
+        self.states: dict[str, ModelState] = {}
         self.problems: dict[str, str] = {}  # Why a model's current version is not being served.
         self._failures: dict[_NameAndVersion, _LoadFailure] = {}
         self._pinned: dict[_NameAndVersion, LoadedModel] = {}  # The least recently used is first.
@@ -94,6 +98,11 @@ class Catalog:
         if self.default is not None or not self.current:
             self.find(None)
 
+    def versions(self, served: LoadedModel) -> list[int]:
+        """List a model's versions as of the last poll, so that no request waits for the store."""
+        state = self.states.get(served.model.name, ModelState())
+        return sorted({*state.versions, served.model.version})
+
     def loaded(self, name: str, version: int) -> LoadedModel | None:
         """Return a version if it is in memory, and keep it there even once it is not current."""
         served = self._in_memory(name, version)
@@ -104,33 +113,40 @@ class Catalog:
     def pin(self, name: str, version: int) -> LoadedModel:
         """Return any stored version, and load it if need be."""
         with self._loading_lock:
-            served = self._in_memory(name, version) or self._load(name, version)
+            served = self._in_memory(name, version) or self._load_unpolled(name, version)
             self._keep(served)
             return served
 
     def refresh(self) -> None:
-        """Load what has become current. A model is replaced only by one that is whole and warm."""
-        names = self.store.names()
+        """Load what has become current. A model is replaced only by one that is whole and warm.
+
+        If the store cannot be reached, this raises, and all stays as it was.
+        """
+        models = self.store.backend.snapshot().models
+        self.states = {
+            name: state for name, state in models.items() if isinstance(state, ModelState)
+        }
         problems = {}
-        for name in names:
+        for name, state in models.items():
             try:
-                self._follow(name)
+                self._follow(name, state)
             except VotaryError as error:
                 problems[name] = _reason(error)
                 self._log_if_new(name, problems[name])
         self.problems = problems
-        if names:  # A store that has vanished whole is more likely a lost mount than a wish.
-            self.current = {name: self.current[name] for name in names if name in self.current}
-            self._forget_stale_pins()
+        self.current = {name: self.current[name] for name in models if name in self.current}
+        self._forget_stale_pins()
 
-    def _follow(self, name: str) -> None:
+    def _follow(self, name: str, state: ModelState | StoreError) -> None:
         """Serve the version of a model that the store calls current."""
-        version = self.store.current(name)
+        if isinstance(state, StoreError):
+            raise StoreError(state.cause)
+        version = current_of(state)
         if version is None:
             return
         served = self._in_memory(name, version)
-        if served is None or served.fingerprint != self.store.fingerprint(name, version):
-            served = self._load(name, version)
+        if served is None or served.fingerprint != self.store.fingerprint(name, version, state):
+            served = self._load(name, version, state)
         if self.current.get(name) is not served:
             updated = self.current | {name: served}
             self.current = dict(sorted(updated.items()))
@@ -162,9 +178,14 @@ class Catalog:
                 oldest = next(iter(self._pinned))
                 del self._pinned[oldest]
 
-    def _load(self, name: str, version: int) -> LoadedModel:
+    def _load_unpolled(self, name: str, version: int) -> LoadedModel:
+        """Load a version, which may be newer than the last poll."""
+        self.store.find(name, version)  # Its error lists the models or the versions.
+        return self._load(name, version, self.store.state(name))
+
+    def _load(self, name: str, version: int, state: ModelState) -> LoadedModel:
         """Load a version, unless the same files have lately failed to load."""
-        fingerprint = self.store.fingerprint(name, version)
+        fingerprint = self.store.fingerprint(name, version, state)
         now = time.monotonic()
         failure = self._failures.get((name, version))
         if failure and failure.fingerprint == fingerprint and now < failure.expires:
@@ -185,8 +206,10 @@ class Catalog:
 
     def _is_stale(self, served: LoadedModel) -> bool:
         """Return whether a version has been deleted or changed since it was loaded."""
+        model = served.model
+        state = self.states.get(model.name, ModelState())
         try:
-            fingerprint = self.store.fingerprint(served.model.name, served.model.version)
+            fingerprint = self.store.fingerprint(model.name, model.version, state)
         except VotaryError:
             return True
         return fingerprint != served.fingerprint
@@ -207,7 +230,10 @@ class Catalog:
 
 def _reason(error: VotaryError) -> str:
     """Return an error's message for clients, without advice on options that they cannot give."""
-    return error.worded(lambda _: None)
+    reason = error.worded(lambda _: None)
+    if isinstance(error, UntrustedCodeError):
+        return f"{reason} VOTARY_TRUST_CODE=1 lets the server trust it."
+    return reason
 
 
 def _inline_rows(model: StoredModel) -> int:

@@ -34,8 +34,6 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger("votary")
 
-POLL_SECONDS = 0.25
-
 _Answer = TypeVar("_Answer")
 _Answer_contra = TypeVar("_Answer_contra", contravariant=True)
 
@@ -73,7 +71,7 @@ class Service:
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        self.catalog = Catalog(Store(settings.models), settings.model)
+        self.catalog = Catalog(Store(settings.models, settings.trust_code), settings.model)
         self.heavy = HeavyQueue(settings.max_queue)
         self.budget = Budget(settings.budget_bytes)
         self.metrics = Metrics()
@@ -247,7 +245,7 @@ class Service:
 
     def _follow_store(self, stopping: threading.Event) -> None:
         last_fault = None
-        while not stopping.wait(POLL_SECONDS):
+        while not stopping.wait(self.catalog.store.backend.poll_seconds):
             try:
                 self.catalog.refresh()
                 last_fault = None

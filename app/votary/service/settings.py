@@ -1,15 +1,14 @@
 """A server's settings, from options or VOTARY_* variables."""
 
+import os
 import re
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, ValidationError, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from votary.errors import InputError, Remedy, quoted
-from votary.support.files import check_not_url
 
 MEGABYTE = 2**20
 
@@ -25,7 +24,8 @@ class Settings(BaseSettings):
 
     model_config = SettingsConfigDict(env_prefix="VOTARY_", env_ignore_empty=True, frozen=True)
 
-    models: Path = Path("models")
+    models: str = "models"  # A folder, or a bucket's URL.
+    trust_code: bool = False
     model: str | None = None
     host: str = "127.0.0.1"
     port: int = Field(default=8000, ge=0, le=65535)
@@ -49,11 +49,10 @@ class Settings(BaseSettings):
             return cls.model_fields["port"].default
         return port
 
-    @field_validator("models")
+    @field_validator("models", mode="before")
     @classmethod
-    def _check_store(cls, models: Path) -> Path:
-        check_not_url(models, "The store, a folder of models,")
-        return models
+    def _read_store(cls, models: str | os.PathLike[str]) -> str:
+        return os.fspath(models)
 
     @field_validator("root_path")
     @classmethod

@@ -9,6 +9,7 @@ from votary.ensemble.encoders.arithmetic import Arithmetic
 from votary.ensemble.encoders.lookups import Lookups
 from votary.ensemble.encoders.text import TextProjection, TfIdf
 from votary.ensemble.frames import FrameBuilder, FrameColumn
+from votary.ensemble.members.external import ExternalModel
 from votary.ensemble.preprocessing import Preprocessor
 from votary.ensemble.sparse import SparsePreprocessor
 
@@ -25,6 +26,14 @@ KINDS: dict[str, type] = members.KINDS | {
     "text_projection": TextProjection,
 }
 _NAMES = {kind: name for name, kind in KINDS.items()}
+
+
+def holds_code(stored: Any) -> bool:
+    """Return whether some stored parts include one that runs code when it is built."""
+    if isinstance(stored, dict):
+        kind = KINDS.get(str(stored.get("kind")), object)
+        return issubclass(kind, ExternalModel) or any(map(holds_code, stored.values()))
+    return isinstance(stored, tuple | list) and any(map(holds_code, stored))
 
 
 def to_arrays(part: Any, converted: dict[int, Any]) -> Any:

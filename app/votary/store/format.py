@@ -1,11 +1,13 @@
 """The files of one version. docs/stored-format.md states what is promised about them."""
 
 import hashlib
+import io
 import json
-from collections.abc import Mapping
-from dataclasses import asdict, replace
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import joblib
 import numpy as np
@@ -14,12 +16,13 @@ from votary.ensemble.combiners import Validation
 from votary.ensemble.decisions import DecisionRule, Policy, Residuals
 from votary.ensemble.ensemble import Ensemble, MemberPipeline
 from votary.ensemble.graph import ColumnOrder
-from votary.errors import StoreError
+from votary.errors import Remedy, StoreError, UnreachableError, UntrustedCodeError
 from votary.evaluation.learned_rows import LearnedRows, hash_rows
 from votary.objectives import objective_of
 from votary.schema import Schema, Values
-from votary.store.arrays import from_arrays, to_arrays
+from votary.store.arrays import from_arrays, holds_code, to_arrays
 from votary.store.model import StoredModel, TrainingRecord, record_from_json, record_to_json
+from votary.store.plain_joblib import load_plain
 from votary.support.arrays import Floats, Integers, require, require_indices, require_shape
 
 FORMAT = 3
@@ -32,73 +35,144 @@ _PROBE_ROWS = 8
 _COMPRESSION = ("zlib", 1)  # Only for what a server never loads.
 
 
-def write(folder: Path, model: StoredModel, estimators: Mapping[str, Any] | None) -> None:
+# Fitted estimators by member, or the content of another version's file of them.
+Estimators: TypeAlias = Mapping[str, Any] | bytes | None
+
+
+@dataclass(frozen=True)
+class VersionFiles:
+    """The way to one stored version's files."""
+
+    name: str
+    version: int
+    open: Callable[[str], io.BufferedIOBase]
+    is_local: bool
+    trusts_code: bool
+
+    @property
+    def title(self) -> str:
+        return f"Version {self.version} of model {self.name!r}"
+
+
+def write(folder: Path, model: StoredModel, estimators: Estimators) -> None:
     """Write a version's files into an empty folder."""
-    joblib.dump(_members_to_arrays(model.ensemble), folder / MEMBERS)
-    joblib.dump(_validation_to_arrays(model), folder / VALIDATION)
-    files = [MEMBERS, VALIDATION]
-    if estimators is not None:
+    _dump_plain(_members_to_arrays(model.ensemble), folder / MEMBERS)
+    _dump_plain(_validation_to_arrays(model), folder / VALIDATION)
+    if isinstance(estimators, bytes):
+        (folder / ESTIMATORS).write_bytes(estimators)
+    elif estimators is not None:
         joblib.dump(dict(estimators), folder / ESTIMATORS, compress=_COMPRESSION)
-        files.append(ESTIMATORS)
 
     manifest = _manifest(model)
-    checksums = {name: _file_checksum(folder / name) for name in files}
+    checksums = {path.name: _file_checksum(path) for path in sorted(folder.iterdir())}
     manifest["checksums"] = checksums | {MANIFEST: _manifest_checksum(manifest)}
     (folder / MANIFEST).write_text(json.dumps(manifest, indent=1), encoding="utf-8")
 
 
-def read_manifest(folder: Path) -> dict[str, Any]:
+def read_manifest(files: VersionFiles) -> dict[str, Any]:
     """Read and check a version's manifest, which holds all that needs no arrays."""
     try:
-        manifest: dict[str, Any] = json.loads((folder / MANIFEST).read_bytes())
+        with files.open(MANIFEST) as file:
+            manifest: dict[str, Any] = json.loads(file.read())
         if manifest["format"] > FORMAT:
             raise StoreError(
-                f"{_title(folder)} has stored format {manifest['format']}, which is newer than "
+                f"{files.title} has stored format {manifest['format']}, which is newer than "
                 f"this Votary's {FORMAT}. Upgrade Votary."
             )
         checksum = manifest["checksums"][MANIFEST]
         require(_manifest_checksum(manifest) == checksum, "it fails its checksum")
     except (OSError, ValueError, KeyError, TypeError) as error:
-        raise StoreError(f"{_title(folder)} has a damaged {MANIFEST}: {error}.") from error
+        raise StoreError(f"{files.title} has a damaged {MANIFEST}: {error}.") from error
     return manifest
 
 
-def read(folder: Path) -> StoredModel:
+def read(files: VersionFiles) -> StoredModel:
     """Check a version, load it, and replay its probe rows, which also warms its kernels."""
-    manifest = read_manifest(folder)
-    try:
-        _check_files(folder, manifest["checksums"])
-        members = joblib.load(folder / MEMBERS)
-        stored = joblib.load(folder / VALIDATION)
+    manifest = read_manifest(files)
+    with _reporting_damage(f"{files.title} is damaged"):
+        members = _load_plain(files, manifest, MEMBERS)
+        if holds_code(members):
+            check_trusted(files, "has a member that runs as it is")
+        stored = _load_plain(files, manifest, VALIDATION)
+        if files.is_local:  # From a bucket, this file would be downloaded only to be checked.
+            with suppress(FileNotFoundError):
+                _open_checked(files, manifest, ESTIMATORS).close()
         ensemble = _read_ensemble(manifest, members, stored)
         sample = Values(stored["sample"], stored.get("sample_texts", {}))
         _replay_members(ensemble, sample, stored["probe_opinions"])
         _replay_combiners(ensemble, stored.get("probe_outputs", {}))
         record = record_from_json(manifest["record"])
         learned = _read_learned_rows(stored, record, ensemble.schema, sample)
-    except Exception as error:  # Unpickling can raise anything at all.
-        raise StoreError(f"{_title(folder)} is damaged: {error}.") from error
-    name = folder.parent.name
-    return StoredModel(
-        ensemble, record, sample, learned, stored.get("groups"), name, int(folder.name)
-    )
+    groups = stored.get("groups")
+    return StoredModel(ensemble, record, sample, learned, groups, files.name, files.version)
 
 
-def read_estimators(folder: Path) -> dict[str, Any]:
-    """Read the fitted scikit-learn objects, which may not open under another scikit-learn."""
-    checksum = read_manifest(folder)["checksums"].get(ESTIMATORS)
+def read_estimators(files: VersionFiles) -> dict[str, Any]:
+    """Unpickle the fitted scikit-learn objects, which may not open under another scikit-learn."""
+    check_trusted(files, "keeps its estimators as pickles")
+    manifest = read_manifest(files)
+    with (
+        _reporting_damage(f"{files.title} has no usable {ESTIMATORS}"),
+        _open_checked(files, manifest, ESTIMATORS) as file,
+    ):
+        return dict(joblib.load(file))
+
+
+def read_pickled_estimators(files: VersionFiles) -> bytes | None:
+    """Return the estimators' file unopened, for another version, or None if it was deleted."""
+    manifest = read_manifest(files)
+    with (
+        _reporting_damage(f"{files.title} has no usable {ESTIMATORS}"),
+        suppress(FileNotFoundError),
+        _open_checked(files, manifest, ESTIMATORS) as file,
+    ):
+        return file.read()
+    return None
+
+
+def check_trusted(files: VersionFiles, need: str) -> None:
+    """Raise unless a version's store may supply code. `need` says what the code is."""
+    if not files.trusts_code:
+        advice = "If you trust everyone who can write to the bucket, give {}."
+        raise UntrustedCodeError(
+            f"{files.title} {need}, which would run code from a bucket that is not trusted.",
+            remedy=Remedy("trust_code", (True,), advice),
+        )
+
+
+@contextmanager
+def _reporting_damage(opening: str) -> Iterator[None]:
     try:
-        require(_file_checksum(folder / ESTIMATORS) == checksum, "it fails its checksum")
-        return dict(joblib.load(folder / ESTIMATORS))
-    except Exception as error:
-        raise StoreError(f"{_title(folder)} has no usable {ESTIMATORS}: {error}.") from error
+        yield
+    except (UnreachableError, UntrustedCodeError):
+        raise
+    except Exception as error:  # Unpickling can raise anything at all.
+        raise StoreError(f"{opening}: {error}.") from error
 
 
-def read_estimators_if_kept(folder: Path) -> dict[str, Any] | None:
-    """Read the fitted estimators, or return None if their file has been deleted."""
-    if not (folder / ESTIMATORS).exists():
-        return None
-    return read_estimators(folder)
+def _dump_plain(arrays: dict[str, Any], path: Path) -> None:
+    """Write a joblib file, and make sure that the reader, which runs no code, will take it."""
+    joblib.dump(arrays, path)
+    with path.open("rb") as file, _reporting_damage(f"The model's {path.name} cannot be stored"):
+        load_plain(file)
+
+
+def _load_plain(files: VersionFiles, manifest: dict[str, Any], name: str) -> Any:
+    with _open_checked(files, manifest, name) as file:
+        try:
+            return load_plain(file)
+        except Exception as error:
+            raise ValueError(f"{name} is refused, since {error}") from error
+
+
+def _open_checked(files: VersionFiles, manifest: dict[str, Any], name: str) -> io.BufferedIOBase:
+    """Open one of a version's files, provided that it has the checksum in the manifest."""
+    file = files.open(name)
+    if hashlib.file_digest(file, "sha256").hexdigest() != manifest["checksums"].get(name):
+        file.close()
+        raise ValueError(f"{name} fails its checksum")
+    file.seek(0)
+    return file
 
 
 def _manifest(model: StoredModel) -> dict[str, Any]:
@@ -149,14 +223,6 @@ def _validation_to_arrays(model: StoredModel) -> dict[str, Any]:
         "combiners": {name: combiner.parameters for name, combiner in ensemble.combiners.items()},
         "probe_outputs": {name: _probe_outputs(ensemble, name) for name in ensemble.combiners},
     }
-
-
-def _check_files(folder: Path, checksums: Mapping[str, str]) -> None:
-    names = [MEMBERS, VALIDATION]
-    if (folder / ESTIMATORS).exists():
-        names.append(ESTIMATORS)
-    for name in names:
-        require(_file_checksum(folder / name) == checksums[name], f"{name} fails its checksum")
 
 
 def _read_ensemble(
@@ -301,7 +367,3 @@ def _file_checksum(path: Path) -> str:
 def _manifest_checksum(manifest: dict[str, Any]) -> str:
     content = {key: value for key, value in manifest.items() if key != "checksums"}
     return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
-
-
-def _title(folder: Path) -> str:
-    return f"Version {folder.name} of model {folder.parent.name!r}"

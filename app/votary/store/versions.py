@@ -1,31 +1,27 @@
-"""Which models and versions there are, and which version is current."""
+"""The store: which models and versions there are, wherever they are kept."""
 
-import errno
 import os
-import re
-from collections.abc import Callable, Hashable, Iterator, Mapping
-from contextlib import contextmanager
-from itertools import chain, groupby
+import secrets
+from collections.abc import Hashable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from votary.errors import InputError, NotFoundError, Remedy, StoreError, listed, quoted
 from votary.store import format
+from votary.store.backend import NAME, Backend, Transition
+from votary.store.folder import Folder
 from votary.store.model import StoredModel
-from votary.support.files import check_not_url, move
-from votary.support.locks import LOCK, locked, scratch_folder
+from votary.store.state import Act, ModelState
+from votary.support.files import URL
 
-CURRENT = "CURRENT"
-HISTORY = "HISTORY"  # The versions that have been current, oldest first.
-HIGHEST = "HIGHEST"  # The highest number ever given, which outlasts that version's folder.
-
-_NAME = re.compile(r"\w[\w .+()-]{0,79}")
-_VERSION = re.compile(r"[1-9][0-9]{0,17}")
+_BUCKET_SCHEMES = ("s3", "gs", "az")
+_YES = ("1", "true", "yes", "on")
 
 
 def check_name(name: str) -> str:
     """Return a model's name, or raise if it could not be a folder's."""
-    if not _NAME.fullmatch(name):
+    if not NAME.fullmatch(name):
         advice = (
             "Give {} up to 80 letters, digits, spaces and _ . + - ( ), starting with a letter or "
             "a digit."
@@ -35,32 +31,42 @@ def check_name(name: str) -> str:
 
 
 class Store:
-    """A folder of models, each with its numbered versions."""
+    """A folder or a bucket of models, each with its numbered versions and its history.
 
-    def __init__(self, root: str | os.PathLike[str] | None = None) -> None:
-        self.root = Path(root or os.environ.get("VOTARY_MODELS") or "models")
-        check_not_url(self.root, "The store, a folder of models,")
+    A folder is trusted to supply code, which members that run as they are and the fitted
+    estimators need. A bucket is trusted only with `trust_code`, or VOTARY_TRUST_CODE.
+    """
+
+    def __init__(
+        self, root: str | os.PathLike[str] | None = None, trust_code: bool | None = None
+    ) -> None:
+        self.backend = _open_backend(os.fspath(root or default_location()))
+        if trust_code is None:
+            trust_code = os.environ.get("VOTARY_TRUST_CODE", "").lower() in _YES
+        self.trusts_code = trust_code or self.is_folder
+
+    @property
+    def root(self) -> Path | str:
+        """The folder's path, or the bucket's URL."""
+        return self.backend.root
+
+    @property
+    def is_folder(self) -> bool:
+        return isinstance(self.root, Path)
 
     def names(self) -> list[str]:
-        return sorted(name for name in _entries(self.root) if self._is_model(name))
+        return list(self.backend.snapshot().models)
+
+    def state(self, name: str) -> ModelState:
+        """Read a model's state, which is empty if there is no such model."""
+        return self.backend.state(name) if NAME.fullmatch(name) else ModelState()
 
     def versions(self, name: str) -> list[int]:
-        entries = _entries(self.root / name) if _NAME.fullmatch(name) else []
-        return sorted(int(entry) for entry in entries if _VERSION.fullmatch(entry))
+        return sorted(self.state(name).versions)
 
     def current(self, name: str) -> int | None:
         """Return the version to serve, or None if none has been promoted."""
-        try:
-            text = (self.root / name / CURRENT).read_text(errors="replace").strip()
-        except FileNotFoundError:
-            return None
-        except OSError as error:
-            raise StoreError(f"Cannot read {error.filename}: {error.strerror}.") from error
-        if not _VERSION.fullmatch(text):
-            raise StoreError(
-                f"Model {name!r} has a damaged {CURRENT} file. `votary promote` rewrites it."
-            )
-        return int(text)
+        return current_of(self.state(name))
 
     def choose(self, name: str | None) -> str:
         """Return the named model or, with no name, the only one."""
@@ -76,220 +82,126 @@ class Store:
             raise NotFoundError(f"There is no model{wanted} in {self.root}. {advice}.")
         return name
 
-    def folder(self, name: str, version: int | None = None) -> Path:
-        """Return the folder of a version, or of the current one."""
-        versions = self.versions(name) or self.versions(self.choose(name))
+    def find(self, name: str, version: int | None = None) -> format.VersionFiles:
+        """Return the files of a version, or of the current one."""
+        state = self.state(name)
+        if not state.versions:
+            state = self.state(self.choose(name))
         if version is None:
-            version = self.current(name)
+            version = current_of(state)
         if version is None:
             raise NotFoundError(
                 f"Model {name!r} has no current version. "
-                f"Choose from {listed(versions)} with `votary promote`."
+                f"Choose from {listed(state.versions)} with `votary promote`."
             )
-        if version not in versions:
-            raise NotFoundError(
-                f"Model {name!r} has no version {quoted(version)}. Choose from {listed(versions)}."
-            )
-        return self.root / name / str(version)
+        open_file = partial(self.backend.open, name, place_of(state, name, version))
+        return format.VersionFiles(name, version, open_file, self.is_folder, self.trusts_code)
 
     def load(self, name: str, version: int | None = None) -> StoredModel:
-        return format.read(self.folder(name, version))
+        return format.read(self.find(name, version))
 
     def manifest(self, name: str, version: int | None = None) -> dict[str, Any]:
         """Read all that can be known of a version without loading it."""
-        return format.read_manifest(self.folder(name, version))
+        return format.read_manifest(self.find(name, version))
 
-    def fingerprint(self, name: str, version: int) -> Hashable:
-        """Return a value that changes if a version is replaced, repaired or still being copied."""
-        folder = self.folder(name, version)
-        try:
-            files = [(path.name, path.stat()) for path in sorted(folder.iterdir())]
-        except OSError as error:
-            raise StoreError(f"Cannot read {error.filename}: {error.strerror}.") from error
-        return version, *((file, stat.st_size, stat.st_ctime_ns) for file, stat in files)
+    def fingerprint(self, name: str, version: int, state: ModelState) -> Hashable:
+        """Return a value that changes with a version's files, and costs a bucket no request."""
+        return self.backend.fingerprint(name, place_of(state, name, version))
 
     def files(self, name: str) -> list[Path]:
-        """List every file that the store keeps for a model."""
+        """List every file that the store keeps for a model on this machine."""
+        if not isinstance(self.root, Path):
+            return []
         home = self.root / name
-        stored = (path for number in self.versions(name) for path in home.glob(f"{number}/*"))
-        return [home / CURRENT, home / HISTORY, home / HIGHEST, *stored]
+        pointers = [home / file for file in ("CURRENT", "HISTORY", "HIGHEST", "state.json")]
+        return pointers + [path for n in self.versions(name) for path in home.glob(f"{n}/*")]
 
     def check_writable(self) -> None:
         """Fail now, not after minutes of training."""
-        nearest = next(path for path in (self.root, *self.root.absolute().parents) if path.exists())
-        if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
-            raise StoreError(f"Cannot write to {self.root}: {nearest} is not a writable folder.")
+        self.backend.check_writable()
+
+    def change(self, name: str, transition: Transition) -> ModelState:
+        """Change an existing model's state in one atomic step, and return the new state.
+
+        The transition ends with `ModelState.recorded`, which writes the history in that same step.
+        It may raise to refuse, and is called again if a rival writer gets in first.
+        """
+        if not self.state(name).highest:
+            self.choose(name)
+        return self.backend.change(name, transition)
 
     def publish(
-        self,
-        name: str,
-        model: StoredModel,
-        estimators: Mapping[str, Any] | None,
-        replaces: Callable[[int | None], bool],
-    ) -> tuple[int, bool]:
-        """Store the next version, and return its number and whether it has become current.
+        self, name: str, model: StoredModel, estimators: format.Estimators, transition: Transition
+    ) -> ModelState:
+        """Store the next version, and apply a transition in the same atomic step.
 
-        `replaces` is asked, under the lock, whether it is to replace the version now current.
+        The transition finds the new version's number in the state's `highest`.
         """
-        home = self.root / check_name(name)
-        with self._staging() as stage:
-            draft = stage / "draft"
-            (draft / "1").mkdir(parents=True)
-            format.write(draft / "1", model, estimators)
-            if not home.exists() and _create_model(draft, home, promote=replaces(None)):
-                return 1, replaces(None)
-            with locked(home):
-                version = self._highest(name) + 1
-                promote = replaces(self._current_if_sound(name))
-                # All that needs disk space is written before anything is renamed.
-                _write_numbers(stage / HIGHEST, [version])
-                if promote:
-                    _write_pointers(stage, [*self._history(name), version])
-                _move_pointers(stage, home, HIGHEST)
-                move(draft / "1", home / str(version))
-                if promote:
-                    _move_pointers(stage, home, HISTORY, CURRENT)
-                return version, promote
+        check_name(name)
+        place = new_place()
+        with self.backend.staging() as drafts:
+            (drafts / place).mkdir()
+            format.write(drafts / place, model, estimators)
+            return self.backend.change(
+                name, lambda state: transition(state.with_version(place)), drafts
+            )
 
-    def promote_over(self, name: str, version: int, current: int | None) -> bool:
-        """Make a version current, unless `current` has been replaced meanwhile."""
-        with self._changing(name) as stage:
-            unchanged = self._current_if_sound(name) == current
-            if unchanged:
-                self._make_current(stage, name, version)
-            return unchanged
-
-    def rollback(self, name: str) -> StoredModel:
-        """Undo the last promotion that still stands, and return the version now current."""
-        self.current(self.choose(name))  # Without a sound CURRENT there is no "before".
-        with self._changing(name) as stage:
-            history = self._history(name)[:-1]
-            if not history:
-                raise InputError(f"Model {name!r} has no earlier current version to return to.")
-            try:
-                model = self.load(name, history[-1])
-            except (NotFoundError, StoreError) as error:
-                raise StoreError(
-                    f"Cannot roll back to version {history[-1]}; `votary promote` can make "
-                    f"another one current. {error}"
-                ) from error
-            _write_pointers(stage, history)
-            _move_pointers(stage, self.root / name, CURRENT, HISTORY)
-            return model
-
-    def delete(self, name: str, version: int) -> None:
+    def delete(self, name: str, version: int, reason: str | None = None) -> None:
         """Remove a version that is not current. Rollbacks then pass over it."""
-        self.folder(name, version)
-        with self._changing(name) as stage:
-            folder = self.folder(name, version)
-            if version == self.current(name):
+        act = Act("delete", reason)
+
+        def remove(state: ModelState) -> ModelState:
+            place_of(state, name, version)
+            if version == current_of(state):
                 raise InputError(
                     f"Version {version} of model {name!r} is current. "
                     "Run `votary promote` or `votary rollback` first."
                 )
-            others = (entry for entry in self._history(name) if entry != version)
-            _write_numbers(stage / HISTORY, [entry for entry, _ in groupby(others)])
-            _move_pointers(stage, self.root / name, HISTORY)
-            folder.rename(stage / "deleted")  # At once, so that no server sees half of it.
+            return state.without_version(version).recorded(act, version)
 
-    @contextmanager
-    def _staging(self) -> Iterator[Path]:
-        """Yield a hidden folder on the store's file system, so that a crash loses nothing."""
-        try:
-            self.root.mkdir(parents=True, exist_ok=True)
-            with scratch_folder(self.root, ".staging-") as stage:
-                yield stage
-        except OSError as error:
-            raise StoreError(f"Cannot write to {self.root}: {error.strerror or error}.") from error
-
-    @contextmanager
-    def _changing(self, name: str) -> Iterator[Path]:
-        """Lock a model, and yield a staging folder."""
-        with self._staging() as stage, locked(self.root / name):
-            # An older release kept no such file, and a version may have been copied in.
-            _write_numbers(stage / HIGHEST, [self._highest(name)])
-            _move_pointers(stage, self.root / name, HIGHEST)
-            yield stage
-
-    def _make_current(self, stage: Path, name: str, version: int) -> None:
-        self.folder(name, version)  # It may have been deleted meanwhile.
-        history = self._history(name)
-        _write_pointers(stage, history if history[-1:] == [version] else [*history, version])
-        _move_pointers(stage, self.root / name, HISTORY, CURRENT)
-
-    def _current_if_sound(self, name: str) -> int | None:
-        """Return the current version. A damaged pointer names none, so a promotion mends it."""
-        try:
-            return self.current(name)
-        except StoreError:
-            return None
-
-    def _highest(self, name: str) -> int:
-        recorded = (_read_numbers(self.root / name / file) for file in (HIGHEST, HISTORY, CURRENT))
-        return max(chain([0], self.versions(name), *recorded))
-
-    def _is_model(self, name: str) -> bool:
-        try:
-            return bool(self.versions(name))
-        except StoreError:  # It may be one, and must not hide the others.
-            return name != "lost+found"
-
-    def _history(self, name: str) -> list[int]:
-        """Return the history up to the current version.
-
-        CURRENT alone decides. The two files are replaced in the order that leaves, after a
-        crash between them, only a spare entry at the end of HISTORY, which is dropped here.
-        """
-        history = _read_numbers(self.root / name / HISTORY)
-        try:
-            current = self.current(name)
-        except StoreError:
-            return history
-        if current not in history:
-            return [*history, current] if current else []
-        while history[-1] != current:
-            history.pop()
-        return history
+        self.change(name, remove)
 
 
-def _entries(folder: Path) -> list[str]:
+def default_location() -> str:
+    """Return the store that is meant when none is named."""
+    return os.environ.get("VOTARY_MODELS") or "models"
+
+
+def new_place() -> str:
+    """Name the files of a version that has no number yet."""
+    return secrets.token_hex(16)
+
+
+def current_of(state: ModelState) -> int | None:
+    """Return a state's current version, or raise if damage hides it."""
+    if state.fault:
+        raise StoreError(state.fault)
+    return state.current
+
+
+def place_of(state: ModelState, name: str, version: int) -> str:
+    """Return where a version's files are kept, or raise if there is no such version."""
+    if version not in state.versions:
+        choices = listed(state.versions)
+        raise NotFoundError(
+            f"Model {name!r} has no version {quoted(version)}. Choose from {choices}."
+        )
+    return state.versions[version]
+
+
+def _open_backend(location: str) -> Backend:
+    url = URL.match(location)
+    if not url:
+        return Folder(Path(location))
+    scheme = url[1]
+    if scheme not in _BUCKET_SCHEMES:
+        raise InputError(
+            f"A store is a folder, or a URL that starts with s3://, gs:// or az://, not {scheme}://."
+        )
     try:
-        return [path.name for path in folder.iterdir()]
-    except (FileNotFoundError, NotADirectoryError):
-        return []
-    except OSError as error:
-        raise StoreError(f"Cannot read {folder}: {error.strerror}.") from error
-
-
-def _create_model(draft: Path, home: Path, *, promote: bool) -> bool:
-    """Make a draft the model's whole folder in one rename, unless a rival gets there first."""
-    (draft / LOCK).touch()
-    _write_numbers(draft / HIGHEST, [1])
-    if promote:
-        _write_pointers(draft, [1])
-    try:
-        move(draft, home)
-    except OSError as error:
-        if error.errno not in (errno.ENOTEMPTY, errno.EEXIST):
-            raise
-        return False
-    return True
-
-
-def _read_numbers(path: Path) -> list[int]:
-    entries = path.read_text(errors="replace").split() if path.exists() else []
-    return [int(entry) for entry in entries if _VERSION.fullmatch(entry)]
-
-
-def _write_numbers(path: Path, numbers: list[int]) -> None:
-    path.write_text("".join(f"{number}\n" for number in numbers))
-
-
-def _write_pointers(folder: Path, history: list[int]) -> None:
-    _write_numbers(folder / HISTORY, history)
-    _write_numbers(folder / CURRENT, history[-1:])
-
-
-def _move_pointers(source: Path, home: Path, *order: str) -> None:
-    for pointer in order:
-        move(source / pointer, home / pointer)
+        from votary.store.bucket import Bucket
+    except ModuleNotFoundError as error:
+        raise InputError(
+            "A store in a bucket needs obstore. Install Votary with its extra `s3`."
+        ) from error
+    return Bucket(f"{scheme}://{location[url.end() :].strip('/')}")

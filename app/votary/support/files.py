@@ -12,12 +12,12 @@ from votary.support.locks import scratch_folder
 
 _DRAFT_PREFIX = ".votary-draft-"
 _DRAFT_NAME_LENGTH = 50  # A draft's folder takes only this much of the name, to stay a legal name.
-_URL = re.compile(r"([A-Za-z][A-Za-z0-9+.-]+):(/|$)")  # A Path keeps only one of the two slashes.
+URL = re.compile(r"([A-Za-z][A-Za-z0-9+.-]+):(/|$)")  # A Path keeps only one of the two slashes.
 
 
 def check_not_url(path: Path, role: str) -> None:
     """Refuse a URL, since `s3://bucket` would become a local folder named `s3:`."""
-    url = _URL.match(str(path))
+    url = URL.match(str(path))
     if url:
         raise InputError(
             f"{role} must be on a local or mounted file system, not at a URL "

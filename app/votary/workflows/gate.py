@@ -1,11 +1,18 @@
 """The gate: whether a version may become current. Every promotion is decided here."""
 
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
-from votary.errors import Notice, Remedy, VotaryError, listed
+from votary.errors import (
+    NotFoundError,
+    Notice,
+    Remedy,
+    StoreError,
+    UntrustedCodeError,
+    VotaryError,
+    listed,
+)
 from votary.evaluation.formatting import Score
 from votary.evaluation.leaks import leaking_columns
 from votary.evaluation.skill import has_lost_skill, skill
@@ -21,17 +28,22 @@ class Incumbent:
     version: int
     contract: Contract | None
     model: StoredModel | None
+    refusal: Notice | None = None  # Why it was not loaded, although it may be sound.
 
     @classmethod
     def read(cls, store: Store, name: str, *, load: bool = True) -> "Incumbent | None":
         """Read a model's current version, if it has one. Without `load`, only its manifest."""
-        version = contract = model = None
-        with suppress(VotaryError):
+        version = contract = model = refusal = None
+        try:
             version = store.current(name)
             if version is not None:
                 contract = Contract.from_manifest(store.manifest(name, version))
                 model = store.load(name, version) if load else None
-        return None if version is None else cls(version, contract, model)
+        except UntrustedCodeError as error:
+            refusal = error.cause
+        except (NotFoundError, StoreError):  # An outage is neither, and must not open the gate.
+            pass
+        return None if version is None else cls(version, contract, model, refusal)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -88,6 +100,8 @@ def decide(
 
     barred = {Effect.MISREADS} if trial is None else {Effect.MISREADS, Effect.BREAKS}
     objections = list(_contract_objections(incumbent.version, changes, barred))
+    if incumbent.refusal is not None:
+        objections.append(incumbent.refusal.prefixed("It cannot be judged. "))
     current = incumbent.model
     if current is not None:
         objections += _lost_skill(current, candidate)

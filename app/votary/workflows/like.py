@@ -35,7 +35,7 @@ def inherit(
     unset = _unset_options(start)
     if start.like is None:
         return Inheritance(dict(given))
-    version = int(store.folder(start.like).name)
+    version = store.find(start.like).version
     manifest = store.manifest(start.like, version)
     record = manifest["record"]
     schema = Schema.from_json(manifest["schema"])

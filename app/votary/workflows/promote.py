@@ -1,13 +1,14 @@
 """Storing a version and making one current, always by way of the gate."""
 
 import shlex
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from votary.errors import Notice, Wording, as_keywords
+from votary.errors import InputError, NotFoundError, Notice, StoreError, Wording, as_keywords
 from votary.evaluation.formatting import Score
-from votary.store import Store, StoredModel, check_name
+from votary.store import Act, ModelState, Store, StoredModel, check_name
+from votary.store.format import Estimators
+from votary.store.versions import current_of, place_of
 from votary.workflows.continuity import in_step_with
 from votary.workflows.gate import Decision, Incumbent, Trial, decide
 
@@ -37,13 +38,31 @@ class Promotion:
 
     def reason(self, wording: Wording = as_keywords) -> str:
         """Say why the version is or is not current, and what to do about it."""
-        decision = self.decision
-        sentences = [decision.evidence.statement] if decision.evidence else []
-        sentences += [notice.place + notice.worded(wording) for notice in decision.objections]
+        sentences = self._findings(wording)
         if not self.promoted:
             command = shlex.join(["votary", "promote", self.name, str(self.version)])
             sentences.append(f"`{command}` makes it current all the same.")
         return " ".join(sentences) or "Nothing speaks against it."
+
+    def applied(self, state: ModelState, act: Act, *, forced: bool = False) -> ModelState:
+        """Carry out the decision on a model's state, and write it in the history."""
+        if self.promoted:
+            place_of(state, self.name, self.version)  # It may have been deleted meanwhile.
+            state = state.promoted(self.version)
+        return state.recorded(act, self.version, gate=self.summary(forced=forced))
+
+    def summary(self, *, forced: bool = False) -> str:
+        """Say what the gate said, for the history, which gives no advice on options."""
+        outcome = "Passed." if self.promoted else "Held back."
+        if forced:
+            outcome = "Not judged, since it was asked for by name."
+        warnings = [notice.place + notice.statement for notice in self.warnings]
+        return " ".join([outcome, *self._findings(lambda _: None), *warnings])
+
+    def _findings(self, wording: Wording) -> list[str]:
+        decision = self.decision
+        sentences = [decision.evidence.statement] if decision.evidence else []
+        return sentences + [notice.place + notice.worded(wording) for notice in decision.objections]
 
     def to_json(self, wording: Wording = as_keywords) -> dict[str, Any]:
         evidence = self.decision.evidence
@@ -83,7 +102,8 @@ def save(
     store: Store,
     name: str,
     model: StoredModel,
-    estimators: Mapping[str, Any] | None,
+    estimators: Estimators,
+    act: Act,
     *,
     promote: bool | None = None,
     trial: Trial | None = None,
@@ -99,34 +119,65 @@ def save(
         model = in_step_with(incumbent.contract.schema, model)
     model = replace(model, name=name, version=0)
     if promote is False:
-        version, _ = store.publish(name, model, estimators, lambda current: False)
-        return SavedModel(replace(model, version=version), store, None)
+        state = store.publish(name, model, estimators, lambda new: new.recorded(act, new.highest))
+        return SavedModel(replace(model, version=state.highest), store, None)
 
     forced = promote is True
     decision = decide(incumbent, model, trial=trial, forced=forced)
 
-    def replaces(current: int | None) -> bool:
-        return forced or (decision.passes and current == decision.against)
+    def admit(state: ModelState) -> ModelState:
+        nonlocal decision
+        if state.current != decision.against:
+            rival = Incumbent.read(store, name, load=not forced)
+            decision = decide(rival, model, trial=trial, forced=forced)
+        return Promotion(name, state.highest, decision).applied(state, act, forced=forced)
 
-    version, is_current = store.publish(name, model, estimators, replaces)
-    model = replace(model, version=version)
-    while decision.passes and not is_current:
-        decision = decide(Incumbent.read(store, name), model, trial=trial)
-        is_current = decision.passes and store.promote_over(name, version, decision.against)
-    return SavedModel(model, store, Promotion(name, version, decision))
+    version = store.publish(name, model, estimators, admit).highest
+    return SavedModel(replace(model, version=version), store, Promotion(name, version, decision))
 
 
-def promote_version(store: Store, name: str, version: int) -> Promotion:
+def promote_version(store: Store, name: str, version: int, reason: str | None = None) -> Promotion:
     """Make a stored version current, because a person asks for it."""
+    act = Act("promote", reason)
     model = store.load(name, version)  # Refuses a version that a server would refuse.
-    while True:
-        decision = decide(Incumbent.read(store, name, load=False), model, forced=True)
-        if store.promote_over(name, version, decision.against):
-            return Promotion(name, version, decision)
+    attempts = []
+
+    def promote(state: ModelState) -> ModelState:
+        attempts.append(_forced(store, model))
+        return attempts[-1].applied(state, act, forced=True)
+
+    store.change(name, promote)
+    return attempts[-1]
 
 
-def roll_back(store: Store, name: str) -> Promotion:
+def roll_back(store: Store, name: str, reason: str | None = None) -> Promotion:
     """Return to the version that was current before."""
-    incumbent = Incumbent.read(store, name, load=False)
-    model = store.rollback(name)
-    return Promotion(name, model.version, decide(incumbent, model, forced=True))
+    act = Act("rollback", reason)
+    attempts = []
+
+    def undo(state: ModelState) -> ModelState:
+        promotion = _forced(store, _load_previous(store, name, state))
+        attempts.append(promotion)
+        gate = promotion.summary(forced=True)
+        return state.rolled_back().recorded(act, promotion.version, gate=gate)
+
+    store.change(name, undo)
+    return attempts[-1]
+
+
+def _forced(store: Store, model: StoredModel) -> Promotion:
+    incumbent = Incumbent.read(store, model.name, load=False)
+    return Promotion(model.name, model.version, decide(incumbent, model, forced=True))
+
+
+def _load_previous(store: Store, name: str, state: ModelState) -> StoredModel:
+    if current_of(state) is None or len(state.trail) < 2:
+        raise InputError(f"Model {name!r} has no earlier current version to return to.")
+    previous = state.trail[-2]
+    try:
+        return store.load(name, previous)
+    except (NotFoundError, StoreError) as error:
+        raise error.prefixed(
+            f"Cannot roll back to version {previous}; `votary promote` can make another one "
+            "current. "
+        ) from error

@@ -13,8 +13,8 @@ from votary.evaluation.learned_rows import hash_rows
 from votary.evaluation.outcomes import LabelledRows, unweighted_warning
 from votary.evaluation.repeats import with_found_groups
 from votary.options import ReadOptions
-from votary.store import Store, StoredModel
-from votary.store.format import read_estimators_if_kept
+from votary.store import Act, Store, StoredModel
+from votary.store.format import read_pickled_estimators
 from votary.tables import Table
 from votary.training.reweighting import MAX_ROWS, MIN_ROWS, Refit, refit_combiners
 from votary.workflows.gate import Evidence
@@ -46,21 +46,27 @@ class Reweighting:
         }
 
 
-def reweight_on_file(store: Store, name: str, path: Path, options: ReadOptions) -> Reweighting:
+def reweight_on_file(
+    store: Store, name: str, path: Path, options: ReadOptions, reason: str | None = None
+) -> Reweighting:
     """Reweight a model's current version on a labelled file, whose rows are oldest first."""
+    act = Act("reweight", reason)
     model = _load(store, name)
-    return _reweight(store, model, read_tables(path, options, model.ensemble.schema))
+    return _reweight(store, model, act, read_tables(path, options, model.ensemble.schema))
 
 
-def reweight_on_records(store: Store, name: str, database: str) -> Reweighting:
+def reweight_on_records(
+    store: Store, name: str, database: str, reason: str | None = None
+) -> Reweighting:
     """Reweight a model's current version on its recorded outcomes."""
     # SQLAlchemy is loaded only when a database is named.
     from votary.workflows.recorded import open_history, recent_records
 
+    act = Act("reweight", reason)
     model = _load(store, name)
     with open_history(database, name, {}) as history:
         recent = recent_records(history, model.ensemble.schema, MAX_ROWS)
-    return _reweight(store, model, recent.tables, recent.unlabelled_weight)
+    return _reweight(store, model, act, recent.tables, recent.unlabelled_weight)
 
 
 def _load(store: Store, name: str) -> StoredModel:
@@ -70,7 +76,11 @@ def _load(store: Store, name: str) -> StoredModel:
 
 
 def _reweight(
-    store: Store, model: StoredModel, tables: Iterable[Table], unlabelled_weight: float = 1.0
+    store: Store,
+    model: StoredModel,
+    act: Act,
+    tables: Iterable[Table],
+    unlabelled_weight: float = 1.0,
 ) -> Reweighting:
     ensemble = model.ensemble
     schema = ensemble.schema
@@ -111,9 +121,9 @@ def _reweight(
         objections=objections,
         judged_by=refit.rehearsals[0].metric.name,
     )
-    estimators = read_estimators_if_kept(store.folder(model.name, model.version))
+    estimators = read_pickled_estimators(store.find(model.name, model.version))
     trial = partial(_against_origin, model.version, evidence)
-    saved = save(store, model.name, refit.model, estimators, trial=trial)
+    saved = save(store, model.name, refit.model, estimators, act, trial=trial)
     is_better = refit.is_better and not objections
     return Reweighting(saved, refit, is_better, replace(newest, warnings=warnings))
 

@@ -10,7 +10,7 @@ from typing import Any
 from votary.errors import InputError, Notice, Remedy, listed
 from votary.options import SaveOptions, Scope, StartOptions, TrainOptions, options_in
 from votary.options.parsing import gather_options, parse_options, parse_train_options
-from votary.store import Store, check_name
+from votary.store import Act, Store, check_name
 from votary.training.assembly import TrainedModel
 from votary.training.data import TrainingData
 from votary.training.fitting import Progress
@@ -33,6 +33,7 @@ class Request:
     like: str | None  # The model that the options start from.
     like_version: int | None
     losses: list[Notice]  # What could not be carried over from that version.
+    act: Act
 
     @classmethod
     def parse(cls, given: Mapping[str, Any], source: Any, *, importing: bool) -> "Request":
@@ -45,7 +46,8 @@ class Request:
         inheritance = inherit(given, start, Store(saving.models), importing=importing)
         options = parse_train_options(inheritance.options, inherited=inheritance.inherited)
         name = _model_name(source, options)
-        return cls(name, options, saving, start.like, inheritance.version, inheritance.losses)
+        act = Act("import" if importing else "train", saving.reason)
+        return cls(name, options, saving, start.like, inheritance.version, inheritance.losses, act)
 
 
 def train_model(
@@ -68,14 +70,22 @@ def import_models(models: Any, validation: Any, request: Request) -> TrainedMode
 
 def make_and_save(request: Request, make: Callable[[], TrainedModel]) -> SavedModel:
     """Make a model and store it. What would stop the storing fails first, not minutes later."""
-    store = Store(request.saving.models)
+    store = Store(request.saving.models, request.saving.trust_code)
     trial = _trial(request)
     store.check_writable()
     if trial:
         trial.check_readable(store, request.name)
     model = make()
     promote = None if trial else request.saving.promote
-    return save(store, request.name, model.stored, model.estimators, promote=promote, trial=trial)
+    return save(
+        store,
+        request.name,
+        model.stored,
+        model.estimators,
+        request.act,
+        promote=promote,
+        trial=trial,
+    )
 
 
 def _trial(request: Request) -> TableTrial | None:

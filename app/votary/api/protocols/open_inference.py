@@ -138,7 +138,7 @@ async def model_metadata(request: Request, service: TheService, name: str) -> Re
     return json_response(
         {
             "name": name,
-            "versions": [str(version) for version in service.catalog.store.versions(name)],
+            "versions": [str(version) for version in service.catalog.versions(served)],
             "platform": "votary",
             "inputs": _describe_inputs(schema, _ANY_ROWS),
             "outputs": list(_describe_outputs(schema.target, _ANY_ROWS).values()),

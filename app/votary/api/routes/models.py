@@ -87,7 +87,7 @@ async def describe_model(
 ) -> ModelDescription:
     """A model's columns, members, combiners' weights and leaderboard."""
     served = await service.find(name, query.version)
-    versions = service.catalog.store.versions(name)
+    versions = service.catalog.versions(served)
     return ModelDescription(**describe(served.model, versions))
 
 

@@ -17,7 +17,7 @@ from votary.report.renderer import ReportRenderer
 async def _renderer_lifespan(app: FastAPI) -> AsyncIterator[None]:
     """Give the application a renderer of reports for as long as it runs."""
     store = app.state.service.catalog.store
-    with closing(ReportRenderer(store.root)) as renderer:
+    with closing(ReportRenderer(store)) as renderer:
         app.state.renderer = renderer
         yield
 
