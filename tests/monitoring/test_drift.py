@@ -7,7 +7,7 @@ from scipy.stats import hypergeom
 
 import votary
 from tests.samples import customers, houses
-from votary.monitoring.proportions import FALSE_ALARM_RATE, Proportions
+from votary.monitoring.drift.proportions import FALSE_ALARM_RATE, Proportions
 
 pytestmark = pytest.mark.slow
 
@@ -104,8 +104,6 @@ def test_false_alarms_stay_within_their_allowance_by_an_exact_count(usual_rows, 
         alarms = [
             usual
             for usual in splits
-            if Proportions(np.array([hits - usual]), rows).gaps(
-                Proportions(np.array([usual]), usual_rows), 1
-            )
+            if Proportions.single(hits - usual, rows).gaps(Proportions.single(usual, usual_rows), 1)
         ]
         assert hypergeom.pmf(alarms, total, hits, usual_rows).sum() <= FALSE_ALARM_RATE

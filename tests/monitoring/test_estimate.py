@@ -11,7 +11,6 @@ from votary.evaluation.outcomes import Outcomes
 from votary.evaluation.scorer import Answers, Scorer
 from votary.monitoring.estimate import ScoreEstimator
 from votary.schema import Values
-from votary.store.format import read
 
 STORED = sorted(Path(__file__).parents[1].glob("compatibility/format-*/*/1"))
 
@@ -43,15 +42,13 @@ def serve(model, task, rows, seed, harder=False):
 
 
 @pytest.fixture(scope="module", params=["two", "six", "values"])
-def trained(request, tmp_path_factory):
+def trained(request):
     task = request.param
     table = pl.DataFrame(dict(zip(["signal", "hard", "y"], draw(task, 3000), strict=True)))
     options = {"task": "regression" if task == "values" else "classification"}
     if task == "two":
         options |= {"cost": {"0": 1, "1": 2}, "review": 0.1}
-    folder = tmp_path_factory.mktemp("estimate")
-    votary.train(table, "y", members="linear", jobs=1, **options).save("model", folder)
-    model = read(folder / "model" / "1")
+    model = votary.train(table, "y", members="linear", jobs=1, **options)._stored
     return task, model, ScoreEstimator(model)
 
 
@@ -115,7 +112,7 @@ def test_the_choices_that_were_served_are_scored(trained):
 
 @pytest.mark.parametrize("folder", STORED, ids=lambda folder: "/".join(folder.parts[-3:-1]))
 def test_every_stored_format_is_estimated(folder):
-    model = read(folder)
+    model = votary.load(folder.parent.name, folder.parents[1])._stored
     validation = model.ensemble.validation
     outputs = model.ensemble.combiner(None).combine(validation.opinions[: len(model.sample)])
     answers = Answers(outputs, model.ensemble.choose(outputs))

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, TypeAlias, TypeVar
 
 import joblib
+import numpy as np
 import polars as pl
 from threadpoolctl import threadpool_limits
 
@@ -23,6 +24,7 @@ from votary.inspection.contributions import explain
 from votary.monitoring.drift import DriftDetector, DriftFinding
 from votary.schema import Schema, Values, merge_warnings
 from votary.store import StoredModel
+from votary.support.arrays import Floats
 from votary.tables import ReadOptions, Table, read_chunks
 
 _Item = TypeVar("_Item")
@@ -114,15 +116,18 @@ def score_file(
         for chunk, answered_pieces in _one_ahead(started):
             share_per_row = (chunk.table.progress - share_done) / len(chunk.table)
             frames = [no_answers]
-            for frame in answered_pieces:
+            outputs = [np.empty((0, schema.target.outputs))]
+            for frame, piece_outputs in answered_pieces:
                 frames.append(frame)
+                outputs.append(piece_outputs)
                 share_done += share_per_row * len(frame)
                 progress(share_done)
             answers = pl.concat(frames)
             output.write(side_by_side(chunk.cells(kept), answers))
             if chunk.faults:
                 rejects.write(chunk.rejects(options.wording))
-            drift.add(chunk.values, chunk.unseen, answers["prediction"].to_numpy())
+            keys = chunk.owners(schema)
+            drift.add(chunk.values, chunk.unseen, outputs=np.concatenate(outputs), keys=keys)
             result.count(chunk)
         progress(1.0)
     return replace(result, mix=drift.mix(), drift=drift.findings())
@@ -130,7 +135,8 @@ def score_file(
 
 def blank_answers(model: StoredModel, options: ScoreOptions) -> pl.DataFrame:
     """Return the answers' columns with no rows, or fail if the model cannot take the options."""
-    return _answer(model, options, model.sample[:1]).clear()
+    frame, _ = _answer(model, options, model.sample[:1])
+    return frame.clear()
 
 
 def read_tables(path: Path, options: ReadOptions, schema: Schema) -> Iterator[Table]:
@@ -154,14 +160,19 @@ def screen_chunks(
         first_row += len(table)
 
 
-def _answer(model: StoredModel, options: ScoreOptions, values: Values) -> pl.DataFrame:
-    """Score some rows, and return the output's columns of answers."""
+def _answer(
+    model: StoredModel, options: ScoreOptions, values: Values
+) -> tuple[pl.DataFrame, Floats]:
+    """Score some rows, and return the file's columns of answers, and the combiner's outputs."""
     model = model.adjusted(options.combiner, options.weights, options.threshold)
     prediction = model.ensemble.predict(values, options.combiner, (), options.coverage)
     explanation = None
     if options.explain:
         explanation = explain(model, values, options.combiner, options.for_class)
-    return answer_columns(prediction, explanation)
+    outputs = prediction.probabilities
+    if outputs is None:
+        outputs = prediction.predictions[:, None]
+    return answer_columns(prediction, explanation), outputs
 
 
 def _pieces(values: Values, options: ScoreOptions) -> list[Values]:

@@ -9,11 +9,13 @@ import polars as pl
 
 from votary.batch.columns import free_name
 from votary.errors import InputError, Notice, Wording
+from votary.evaluation.repeats.by_column import names_people
 from votary.monitoring.drift import unseen_categories
 from votary.schema import Schema, Values
 from votary.schema.notices import refused_if_strict
-from votary.support.arrays import Booleans
-from votary.tables import MatchedTable, Table, match
+from votary.schema.spelling import Vocabulary
+from votary.support.arrays import Booleans, Floats
+from votary.tables import MatchedTable, Table, group_keys, match
 
 # In a strict run, these warnings set their own row aside, where others refuse the whole file.
 _ROW_WARNINGS = ("unseen_category", "far_number", "total_row")
@@ -34,6 +36,17 @@ class ScreenedChunk:
     def cells(self, names: list[str]) -> pl.DataFrame:
         """Return some columns of the sound rows, as they were written."""
         return pl.DataFrame([self.table.frame[name].filter(self.sound) for name in names])
+
+    def owners(self, schema: Schema) -> dict[str, Floats]:
+        """Return the sound rows' keys in each column that names their group, or a person."""
+        group = Vocabulary([schema.group] if schema.group else [])
+        names = [
+            name
+            for name, dtype in self.table.frame.schema.items()
+            if dtype == pl.String or dtype.is_numeric()
+            if group.find(name) is not None or names_people(name)
+        ]
+        return {name: group_keys(self.table, name)[self.sound] for name in names}
 
     def rejects(self, wording: Wording) -> pl.DataFrame:
         """Return the bad rows, each between its number and the reasons for setting it aside.

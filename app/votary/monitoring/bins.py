@@ -9,6 +9,8 @@ from votary.support.arrays import Floats, Integers
 # Numbers this close, as a share of their size, are one number. It is twice float32's precision.
 _ROUNDING = 2.0**-22
 _NEAR_ZERO = 1e-12  # What is left of 0.1 + 0.2 - 0.3, as a share of a column's usual size.
+_FEW_VALUES = 10
+_ROUNDING_OF_RANGE = 1e-3
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,8 +27,11 @@ class Cuts:
         if not len(distinct):
             return cls(distinct, distinct)
         values = np.unique(np.nanquantile(numbers, quantiles, method="lower"))
-        sizes = np.abs(values)
-        margins = np.maximum(_ROUNDING * sizes, _NEAR_ZERO * np.median(np.abs(distinct)))
+        usual_size = np.median(np.abs(distinct)) or 1.0
+        margins = np.maximum(_ROUNDING * np.abs(values), _NEAR_ZERO * usual_size)
+        if len(distinct) > _FEW_VALUES:
+            # Many values within the margin are a narrow range far from 0, and not rounding.
+            margins = np.minimum(margins, _ROUNDING_OF_RANGE * np.ptp(distinct))
         return cls(values, margins)
 
     def __len__(self) -> int:

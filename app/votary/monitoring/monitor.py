@@ -121,8 +121,8 @@ def _find_drift(report: Report, history: History, model: StoredModel) -> None:
     for records in history.chunks(share=share):
         matched, sound = _replay(records, model)
         if len(values := matched.values[sound]):
-            predictions = model.ensemble.predict(values).predictions
-            detector.add(values, unseen_categories(matched, sound), predictions)
+            outputs = model.ensemble.outputs(values)
+            detector.add(values, unseen_categories(matched, sound), outputs=outputs)
         if matched.faults:
             first_fault = first_fault or str(replace(matched.faults[0], row=None))
         read, unread = read + len(values), unread + len(records) - len(values)
