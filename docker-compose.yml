@@ -21,6 +21,7 @@ services:
   api:
     <<: *votary
     command: [serve]
+    working_dir: /records # A database that is named by a relative path must outlast a restart too.
     environment:
       VOTARY_MODEL: ${VOTARY_MODEL:-moons}
       VOTARY_WORKERS: ${VOTARY_WORKERS:-1}

@@ -10,8 +10,8 @@ from sklearn import metrics
 import votary
 from tests.samples import customers, houses
 from votary.errors import InputError
+from votary.evaluation import breakdown
 from votary.evaluation.formatting import find_score
-from votary.workflows import breakdown
 
 
 @pytest.fixture(scope="module")
@@ -91,7 +91,8 @@ def test_groups_keep_their_rows_past_bad_rows_gaps_and_new_classes(command, chur
     found, sound = json.loads(ran.out)["groups"], churn.evaluate(rows, by="branch")["groups"]
     assert (ran.status, list(found)) == (1, ["10", "Hull"])
     assert found["10"]["error"] == 1
-    assert found["Hull"] == pytest.approx(sound["Hull"])
+    own = [key for key in sound["Hull"] if not key.endswith("_ratio")]
+    assert [found["Hull"][key] for key in own] == pytest.approx([sound["Hull"][key] for key in own])
     for words in "'soon' is not a number", "no class 'maybe'", "with no target":
         assert words in ran.err
 

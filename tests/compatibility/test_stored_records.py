@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.database_fixtures import recording
-from votary.records.layout import MIGRATIONS
+from votary.records.migrations import MIGRATIONS
 
 HERE = Path(__file__).parent
 
@@ -23,4 +23,5 @@ def test_a_stored_database_gives_its_records_and_takes_more(number, tmp_path):
             http.post(f"/predict?model={model}", json={"instances": [record["row"]]})
             report = http.get(f"/models/{model}/monitor").json()
             assert report["rows"] == expected["rows"] + 1
-            assert report["scored"] == expected["labelled"]
+            assert report["scored"] == report["served"]["rows"] == expected["labelled"]
+            assert report["unmatched"] == expected.get("unmatched", 1)

@@ -1,43 +1,36 @@
 """Drift and live scores, from the records."""
 
 import json
-from contextlib import closing
 
 import numpy as np
-import orjson
 import polars as pl
 import pytest
 from sklearn.metrics import log_loss
 
 import votary
 from tests.database_fixtures import recording, send
+from tests.ledger import day, open_ledger
 from tests.processes import wait_until
 from tests.samples import customers, houses, tickets
 from tests.service.scraping import scrape, total
 from votary.evaluation.formatting import find_score
-from votary.monitoring import monitor as monitoring
-from votary.records import Database, add_outcomes, add_records
+from votary.monitoring import assessment
 from votary.store import Store
-from votary.support.times import DAY, read_time
-
-START = read_time("2026-03-02", "The start")
 
 
-def backdate(address, table, times, model="churn"):
-    """Records of a table whose last column is the target, at given times."""
-    rows = (orjson.dumps(row).decode() for row in table[:, :-1].to_dicts())
-    records = [
-        (model, str(id), int(time), 1, "stacking", row, "null", "null")
-        for id, (time, row) in enumerate(zip(times, rows, strict=True))
-    ]
-    with closing(Database(address, create=True)) as database:
-        add_records(database, records)
-        add_outcomes(database, model, {str(id): one for id, one in enumerate(table[:, -1])})
+def backdate(address, model, table, days):
+    """Serve and label an equal part of a table on each day. Its last column is the target."""
+    size = len(table) // len(days)
+    with open_ledger(address, model.name) as ledger:
+        for index, part in enumerate(table.iter_slices(size)):
+            ids = range(index * size, (index + 1) * size)
+            ledger.serve(model, part, ids, day(days[index]))
+            ledger.label(ids, part[:, -1], day(days[index]))
 
 
 def test_scores_are_those_of_the_answers_and_steady_data_is_quiet(http, database, command):
     table = customers(300, seed=4)
-    send(http, table[:5])  # Sent again below, and scored only once.
+    http.post("/predict", json={"instances": table[:5].to_dicts(), "ids": [*range(5)]})
     answer = send(http, table)
     http.post("/predict", json={"instances": table[:10].to_dicts()})
     report, model = http.get("/models/churn/monitor").json(), http.get("/models/churn").json()
@@ -85,11 +78,11 @@ def test_a_worse_score_fails_the_check_without_any_drift(models, sqlite, command
     assert (result.status, "scores worse than in validation" in result.out) == (1, True)
 
 
-def test_periods_and_windows(http, database):
-    backdate(database, customers(120), START + np.repeat([0, DAY, 20 * DAY], 40))
+def test_periods_and_windows(http, models, database):
+    backdate(database, Store(models).load("churn"), customers(120), [0, 1, 20])
     periods = http.get("/models/churn/monitor").json()["periods"]
     assert [(one["start"], one["rows"], one["scored"]) for one in periods] == [
-        (f"2026-03-{day}T00:00:00Z", 40, 40) for day in ("02", "03", "22")
+        (f"2026-03-{date}T00:00:00Z", 40, 40) for date in ("02", "03", "22")
     ]
     window = "/models/churn/monitor?since=2026-03-03T01:00:00+01:00&until=2026-03-22"
     report = http.get(window).json()
@@ -99,12 +92,12 @@ def test_periods_and_windows(http, database):
         assert http.get(f"/models/churn/monitor?{query}").status_code == 422
 
 
-def test_many_records_are_counted_exactly_and_sampled_evenly(http, database, monkeypatch):
-    monkeypatch.setattr(monitoring, "DRIFT_ROWS", 200)
-    monkeypatch.setattr(monitoring, "SCORED_ROWS", 200)
+def test_many_records_are_counted_exactly_and_sampled_evenly(http, models, database, monkeypatch):
+    monkeypatch.setattr(assessment, "DRIFT_ROWS", 200)
+    monkeypatch.setattr(assessment, "SCORED_ROWS", 200)
     table = customers(2000, seed=1)
     tenth = pl.when(pl.int_range(2000) % 10 == 0).then(500).otherwise("months").alias("months")
-    backdate(database, table.with_columns(tenth), START + np.repeat([0, DAY], 1000))
+    backdate(database, Store(models).load("churn"), table.with_columns(tenth), [0, 1])
     report = http.get("/models/churn/monitor").json()
     assert (report["rows"], report["labelled"]) == (2000, 2000)
     assert [one["scored"] for one in report["periods"]] == pytest.approx([100, 100], abs=5)
@@ -123,7 +116,7 @@ def test_a_new_version_is_not_scored_on_rows_that_it_may_have_learned(own_models
         new, old = (http.get(f"/models/churn/monitor?version={n}").json() for n in (2, 1))
     assert (new["labelled"], new["scored"], old["scored"]) == (150, 30, 150)
     assert "cannot read 100 of 150 rows" in new["notes"][0]
-    assert "leave out 100 rows that version 2 may have learned from" in new["notes"][1]
+    assert "leaves out 100 rows that version 2 may have learned from" in new["notes"][1]
     assert "leave out 20 rows that version 2 learned from" in new["notes"][2]
 
 
@@ -150,9 +143,8 @@ def test_many_steady_columns_stay_quiet(tmp_path):
 
     votary.train(steady(300, 0), "y", members="linear", jobs=1).save("wide", tmp_path)
     model, address = Store(tmp_path).load("wide"), str(tmp_path / "records.db")
-    backdate(address, steady(4000, 1), START + np.repeat(np.arange(20), 200) * DAY, "wide")
-    with closing(Database(address)) as database:
-        days = [(f"2026-03-{day:02}", f"2026-03-{day + 1:02}") for day in range(2, 22)]
-        reports = [monitoring.monitor(database, model, *day) for day in days]
+    backdate(address, model, steady(4000, 1), range(20))
+    with open_ledger(address, "wide") as ledger:
+        reports = [ledger.report(model, day(number), day(number + 1)) for number in range(20)]
     assert {report.scored for report in reports} == {200}
-    assert sum(bool(report.drift or report.worse) for report in reports) <= 1
+    assert sum(report.status != "ok" for report in reports) <= 1

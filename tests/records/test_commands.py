@@ -11,7 +11,7 @@ import pytest
 import votary
 from tests.database_fixtures import recording, send
 from tests.samples import customers
-from votary.records import Database, history, writing
+from votary.records import Database, erasing, history
 
 ROW = {"months": 3, "plan": "basic", "spend": 80.5, "region": "north"}
 
@@ -36,6 +36,7 @@ def test_an_export_is_ready_for_training(models, database, run, name):
         http.post("/predict", json={"instances": [ROW | {"churn": "a guess"}]})
     assert json.loads(run("records", "churn", "-o", name, "--json").out)["rows"] == 121
     assert run("records", "churn", "-o", name, "--labelled").status == 0
+    assert {path.stat().st_mode & 0o777 for path in Path().glob("r*")} == {0o600}
     found = pl.read_csv(name) if name.endswith("csv") else pl.read_parquet(name)
     assert found.columns == ["id", *table.columns]
     assert found.drop("id").cast(table.schema).equals(table)
@@ -66,7 +67,8 @@ def test_an_export_never_replaces_the_database(command, sqlite):
 
 
 def test_erasing_by_id_and_by_date(models, database, run, monkeypatch):
-    monkeypatch.setattr(writing, "_ERASED_AT_ONCE", 3)
+    monkeypatch.setenv("VOTARY_MODELS", "no store")  # Records may outlive their model.
+    monkeypatch.setattr(erasing, "_ERASED_AT_ONCE", 3)
 
     def erase(*options, name="churn"):
         counts = json.loads(run("records", name, "--json", *options).out)
@@ -85,8 +87,9 @@ def test_erasing_by_id_and_by_date(models, database, run, monkeypatch):
         assert erase("--delete", 8, "--delete", 9) == (4, 2)
         assert http.get("/models/churn/predictions/8").status_code == 404
         assert not any(b"Ada L." in path.read_bytes() for path in Path().glob("records.db*"))
-        assert erase("--delete-before", cut) == (8, 8)
-        assert http.get("/models/churn/monitor").json()["labelled"] == 1
+        assert erase("--delete-before", cut) == (8, 9)
+        report = http.get("/models/churn/monitor").json()
+        assert (report["rows"], report["labelled"], report["unmatched"]) == (1, 0, 0)
 
 
 def test_replaying_records_is_comparing_their_file(own_models, database, run):

@@ -2,6 +2,8 @@
 
 import json
 import logging
+import os
+import secrets
 import sqlite3
 import subprocess
 import sys
@@ -9,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from pathlib import Path
 
+import polars as pl
 import psycopg
 import pytest
 
@@ -17,7 +20,7 @@ from tests.processes import free_port, running_server, wait_until
 from tests.samples import customers
 from tests.service.scraping import scrape, total
 from votary.errors import StoreError
-from votary.records import Database, History, add_outcomes, labelled_rows, layout
+from votary.records import Database, History, NewOutcome, add_outcomes, labelled_rows, migrations
 from votary.service import recorder
 
 ONE_ROW = {"instances": [[3, "basic", 80, "north"]]}
@@ -38,6 +41,11 @@ def locked(address):
         yield
 
 
+def recording_gauges(http):
+    samples = scrape(http)
+    return [total(samples, name) for name in ("database_up", "records_waiting")]
+
+
 def stored_ids(address):
     with closing(Database(address)) as database, database.reading() as connection:
         return [one.id for chunk in History(connection, "churn").chunks() for one in chunk]
@@ -53,10 +61,28 @@ def test_predictions_go_on_while_the_database_takes_nothing(http, database, monk
         assert (refusal.status_code, refusal.json()["code"]) == (503, "database_failed")
         dropped = int(total(scrape(http), "records_dropped_total", model="churn"))
         assert 0 < dropped < 20
+        wait_until(lambda: recording_gauges(http) == [0, 20 - dropped])
         wait_until(lambda: "records wait in memory" in caplog.text and "Dropped" in caplog.text)
     wait_until(lambda: "Recording has resumed" in caplog.text)
     later = http.post("/predict", json=ONE_ROW).json()["ids"]
     wait_until(lambda: stored_ids(database) == ids[: 20 - dropped] + later)
+    wait_until(lambda: recording_gauges(http) == [1, 0])
+
+
+def test_large_requests_are_recorded_whole_however_long_their_names(models, sqlite, monkeypatch):
+    # The names alone would fill the queue many times, and two requests' records overfill it.
+    monkeypatch.setattr(recorder, "MAX_WAITING_BYTES", 200_000)
+    monkeypatch.setattr(recorder, "_LARGE_BYTES", 100_000)
+    monkeypatch.setattr(recorder, "FLUSH_SECONDS", 1000)
+    table = customers(400).with_columns(pl.lit(1).alias(f"{n}" * 150) for n in range(9))
+    csv = {"content": table.write_csv(), "headers": {"Content-Type": "text/csv"}}
+    with recording(models, sqlite) as http:
+        ids = [id for _ in range(3) for id in http.post("/predict", **csv).json()["ids"]]
+        row = http.get(f"/models/churn/predictions/{ids[-1]}").json()["row"]
+        too_long = [3, "basic", 80, "x" * 200_000]
+        assert http.post("/predict", json={"instances": [too_long]}).status_code == 413
+    assert stored_ids(sqlite) == ids
+    assert (list(row), row["8" * 150]) == (table.columns, "1")
 
 
 def test_a_stop_writes_all_that_waits(models, database, monkeypatch):
@@ -73,6 +99,7 @@ def test_a_server_that_is_down_costs_no_prediction_and_shows_no_password(
 ):
     monkeypatch.setattr(recorder, "STOP_SECONDS", 0.3)
     with recording(models, f"postgresql://me:hunter2@127.0.0.1:{free_port()}/db") as http:
+        wait_until(lambda: recording_gauges(http) == [0, 0])
         assert http.post("/predict", json=ONE_ROW).is_success
         refusal = http.get("/models/churn/monitor")
     assert (refusal.status_code, "refused" in refusal.text) == (503, True)
@@ -95,6 +122,8 @@ def test_a_deleted_file_is_made_again(models, sqlite):
         "postgres://me@127.0.0.1:{port}/db?password=hunter2",
         "postgresql://me:a@hunter2@127.0.0.1:{port}/db",
         "postgresql://me:hunter2/db",
+        "postgresql://me:hunter2@127.0.0.1:{port},127.0.0.1:{port}/db",
+        "postgresql://me:hunter2,127.0.0.1:{port}/db",
         "mysql://me:hunter2@127.0.0.1:{port}/db",
         "host=127.0.0.1 password=hunter2",
     ],
@@ -105,6 +134,22 @@ def test_a_password_is_never_shown(command, monkeypatch, address):
     monitor, serve = command("monitor", "churn", option), command("serve", "--json", option)
     assert monitor.status == 2
     assert "hunter2" not in monitor.err + serve.out + serve.err
+
+
+def test_a_url_may_list_several_hosts(postgres):
+    with closing(Database(postgres.replace("@", f"@127.0.0.1:{free_port()},"))) as database:
+        assert database.check() is None
+
+
+def test_a_database_that_is_not_utf_8_is_refused_at_start(postgres, command):
+    server = os.environ["TEST_POSTGRES_URL"]
+    name = f"test_{secrets.token_hex(6)}"
+    with psycopg.connect(server, autocommit=True) as connection:
+        connection.execute(f"CREATE DATABASE {name} ENCODING LATIN1 LOCALE 'C' TEMPLATE template0")
+        address = f"{server.rpartition('/')[0]}/{name}"
+        result = command("serve", "--database", address, "--port", free_port())
+        connection.execute(f"DROP DATABASE {name}")
+    assert (result.status, "has the encoding LATIN1" in result.err) == (2, True)
 
 
 def test_a_wrong_file_is_refused(command):
@@ -119,23 +164,24 @@ def test_a_wrong_file_is_refused(command):
 def test_a_migration_runs_once_and_whole_and_an_older_votary_refuses(database, monkeypatch):
     def store(key):
         with closing(Database(database, create=True)) as opened:
-            add_outcomes(opened, "churn", {key: "yes"})
+            add_outcomes(opened, "churn", [NewOutcome(key, "yes")])
 
     def add_column(connection):
         connection.exec_driver_sql("ALTER TABLE votary_outcomes ADD COLUMN source TEXT")
 
+    released = migrations.MIGRATIONS
     store("first")
     monkeypatch.setattr("votary.records.database.WAIT_SECONDS", 60)
-    monkeypatch.setattr(layout, "MIGRATIONS", [add_column, lambda _: 1 / 0])
+    monkeypatch.setattr(migrations, "MIGRATIONS", [*released, add_column, lambda _: 1 / 0])
     with pytest.raises(ZeroDivisionError):
         store("second")
-    monkeypatch.setattr(layout, "MIGRATIONS", [add_column])
+    monkeypatch.setattr(migrations, "MIGRATIONS", [*released, add_column])
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(store, "abcd"))
     with closing(Database(database)) as opened, opened.reading() as connection:
         assert len(connection.exec_driver_sql("SELECT source FROM votary_outcomes").all()) == 5
-    monkeypatch.setattr(layout, "MIGRATIONS", [])
-    with pytest.raises(StoreError, match=r"format 2.*Upgrade Votary"):
+    monkeypatch.setattr(migrations, "MIGRATIONS", released)
+    with pytest.raises(StoreError, match=r"format 3.*Upgrade Votary"):
         store("third")
 
 
@@ -167,6 +213,15 @@ def test_two_workers_lose_nothing_at_sigterm(models, sqlite):
             ids = list(pool.map(ask, range(200)))
     assert server.process.returncode == 0
     assert sorted(stored_ids(sqlite)) == sorted(ids)
+
+
+@pytest.mark.slow
+def test_a_stop_that_loses_records_is_a_failure(models):
+    address = f"--database=postgresql://me@127.0.0.1:{free_port()}/db"
+    with running_server(models, "--model=churn", "--workers=2", address) as server:
+        assert server.http.post("/predict", json=ONE_ROW).is_success
+        wait_until(lambda: recording_gauges(server.http) == [0, 1])
+    assert server.process.returncode == 1
 
 
 @pytest.mark.slow

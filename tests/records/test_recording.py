@@ -3,6 +3,7 @@
 import io
 import json
 from datetime import UTC, datetime
+from itertools import pairwise
 from urllib.parse import quote
 
 import polars as pl
@@ -38,6 +39,30 @@ def test_a_record_holds_the_row_as_sent_and_the_answer(http):
         "probabilities": answer["probabilities"][0],
         "target": None,
     }
+
+
+def test_a_record_keeps_the_options_and_the_reasons(http):
+    query = "?threshold=0.9&weights=rf:2,tree:1&class=no"
+    answer = http.post(f"/explain{query}", json={"instances": [ROW], "ids": [1]}).json()
+    found = record(http, 1).json()
+    assert (found["threshold"], found["weights"]) == (0.9, {"rf": 2, "tree": 1})
+    assert found["explained_class"] == "no"
+    assert answer["explanations"][0].items() <= found.items()
+
+
+def test_made_up_ids_are_random_and_every_route_returns_them(models, sqlite):
+    tensor = {"name": "rows", "shape": [2, 2], "datatype": "FP64", "data": [0, 1, 2, 3]}
+    with recording(models, sqlite, model="moons") as http:
+        few, many = ({"instances": [[row, 0] for row in range(rows)]} for rows in (3, 101))
+        native = http.post("/predict", json=few).json()["ids"]
+        listed = http.post("/invocations", json=few).headers["X-Record-IDs"].split(",")
+        prefix = http.post("/invocations", json=many).headers["X-Record-ID-Prefix"]
+        inferred = http.post("/v2/models/moons/infer", json={"inputs": [tensor]}).json()
+        last_ids = [native[2], listed[2], f"{prefix}2", inferred["parameters"]["ids"].split(",")[1]]
+        assert [record(http, id, "moons").json()["row"]["x1"] for id in last_ids] == [2] * 4
+        assert "X-Record-IDs" not in http.post("/invocations?record=false", json=few).headers
+    for first, second in pairwise(native + listed):
+        assert sum(a != b for a, b in zip(first, second, strict=True)) > 10
 
 
 def test_a_cell_too_deep_to_write_costs_only_itself(http):

@@ -11,6 +11,7 @@ from starlette.types import ASGIApp
 from votary.api import protocols
 from votary.api.gateway import Gateway
 from votary.api.problems import install_handlers
+from votary.api.protocols import mlflow
 from votary.api.routes import (
     combine,
     docs,
@@ -44,11 +45,14 @@ ROUTERS = (
 
 
 def create_app(
-    settings: Settings | None = None, on_start: Callable[[], None] = lambda: None
+    settings: Settings | None = None,
+    on_start: Callable[[], None] = lambda: None,
+    on_loss: Callable[[], None] = lambda: None,
 ) -> ASGIApp:
     """Return the ASGI application. With no settings, they are read from the environment.
 
-    `on_start` is called once the models are loaded, before the first request.
+    `on_start` is called once the models are loaded, before the first request. `on_loss` is called
+    if the application has stopped with records that it could not write.
     """
     service = Service(settings or Settings.parse({}))
 
@@ -57,6 +61,8 @@ def create_app(
         with service.running():
             on_start()
             yield
+        if service.bookkeeper and service.bookkeeper.recorder.lost_at_stop:
+            on_loss()
 
     app = FastAPI(
         title="Votary",
@@ -81,5 +87,5 @@ def create_app(
         allow_origins=service.settings.cors_origins,
         allow_methods=("GET", "HEAD", "POST"),
         allow_headers=("*",),
-        expose_headers=("Retry-After", "X-Request-ID"),
+        expose_headers=("Retry-After", "X-Request-ID", *mlflow.ID_HEADERS),
     )

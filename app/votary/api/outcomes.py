@@ -1,36 +1,50 @@
-"""Reading the body of `POST /feedback`. Importing this module imports Polars."""
+"""Reading the body of `POST /feedback`. Importing this module imports Polars and SQLAlchemy."""
 
-from typing import TypeAlias
+from collections.abc import Iterable, Sequence
+from functools import cache, partial
 
 from votary import tables
 from votary.api.bodies import Body
-from votary.errors import InputError, Notice, listed, quoted
+from votary.errors import InputError, Notice, counted, listed, quoted
+from votary.records import NewOutcome
 from votary.schema import Label, Schema, Target, TextColumn
+from votary.schema.spelling import CellError, as_text
 from votary.service.ids import as_id, read_ids
-
-Outcome: TypeAlias = tuple[str, Label]  # An id, with its value or its class as the model spells it.
+from votary.support.times import read_last_moment
 
 _DEFAULT_ID_COLUMN = "id"
 
 
-def read_outcomes(body: Body, target: Target, id_column: str | None) -> list[Outcome]:
-    """Read the outcomes in a table or in a JSON object."""
+def read_outcomes(
+    body: Body, target: Target, id_column: str | None, time_column: str | None
+) -> list[NewOutcome]:
+    """Read the outcomes in a table or in a JSON object. Classes get the model's spelling."""
     if body.is_table:
-        return _from_table(body, target, id_column or _DEFAULT_ID_COLUMN)
+        return _from_table(body, target, id_column or _DEFAULT_ID_COLUMN, time_column)
     if id_column:
         raise InputError("`id` names a column of a table. In JSON the ids go in 'ids'.")
+    if time_column:
+        raise InputError("`time` names a column of a table. In JSON the times go in 'times'.")
     return _from_json(body, target)
 
 
-def _from_table(body: Body, target: Target, id_column: str) -> list[Outcome]:
+def _from_table(
+    body: Body, target: Target, id_column: str, time_column: str | None
+) -> list[NewOutcome]:
     """Read a table. A row with a blank target has no outcome yet, and is passed over."""
-    table = body.table(tables.ReadOptions(header=True), _schema(target, id_column))
+    names = [id_column, time_column] if time_column else [id_column]
+    table = body.table(tables.ReadOptions(header=True), _schema(target, names))
     ids = table.column(id_column).to_list()
     labels = _labels_by_row(table, target)
-    return [(as_id(ids[row], row), label) for row, label in labels.items()]
+    times = {}
+    if time_column:
+        times = _read_times(table.column(time_column).to_list(), labels)
+    return [
+        NewOutcome(as_id(ids[row], row), label, times.get(row)) for row, label in labels.items()
+    ]
 
 
-def _from_json(body: Body, target: Target) -> list[Outcome]:
+def _from_json(body: Body, target: Target) -> list[NewOutcome]:
     document = body.json()
     _check_keys(document)
     cells = document["targets"]
@@ -40,21 +54,42 @@ def _from_json(body: Body, target: Target) -> list[Outcome]:
     ids = read_ids(document["ids"], len(cells), "target")
 
     rows = [{target.name: cell} for cell in cells]
-    table = tables.read_table(rows, schema=_schema(target, _DEFAULT_ID_COLUMN))
+    table = tables.read_table(rows, schema=_schema(target, [_DEFAULT_ID_COLUMN]))
     labels = _labels_by_row(table, target)
     for row, cell in enumerate(cells):
         if row not in labels:
             message = f"{quoted(cell)} is no outcome. Leave out an id that has none yet."
             raise InputError.from_notices([Notice(row, target.name, message, "bad_cell")])
-    return [(ids[row], label) for row, label in labels.items()]
+
+    times = {}
+    given_times = document.get("times")
+    if given_times is not None:
+        if type(given_times) is not list or len(given_times) != len(cells):
+            raise InputError(f"'times' must be a list of {counted(len(cells), 'time')}.")
+        times = _read_times(given_times, labels)
+    return [NewOutcome(ids[row], label, times.get(row)) for row, label in labels.items()]
 
 
 def _check_keys(document: object) -> None:
-    rule = 'The body must be like {"ids": [...], "targets": [...]}'
+    rule = 'The body must be like {"ids": [...], "targets": [...]}, with "times" if need be'
     if type(document) is not dict:
         raise InputError(f"{rule}.")
-    if document.keys() != {"ids", "targets"}:
+    if document.keys() - {"times"} != {"ids", "targets"}:
         raise InputError(f"{rule}; it has the keys {listed(document, 5)}.")
+
+
+def _read_times(cells: Sequence[object], rows: Iterable[int]) -> dict[int, int]:
+    """Read the times in some rows. A row with a blank has none."""
+    read = cache(partial(read_last_moment, role="An outcome's time"))
+    times = {}
+    for row in rows:
+        try:
+            text = as_text(cells[row]).strip()
+            if text:
+                times[row] = read(text)
+        except (CellError, InputError) as error:
+            raise InputError.from_notices([Notice(row, None, str(error), "bad_cell")]) from None
+    return times
 
 
 def _labels_by_row(table: tables.Table, target: Target) -> dict[int, Label]:
@@ -71,7 +106,7 @@ def _labels_by_row(table: tables.Table, target: Target) -> dict[int, Label]:
     return dict(zip(rows.tolist(), labels, strict=True))
 
 
-def _schema(target: Target, id_column: str) -> Schema:
+def _schema(target: Target, names: list[str]) -> Schema:
     """Return a schema for outcomes. With a schema, the reader trims no row or column as clutter."""
-    ids = TextColumn(name=id_column, typical=0, example="")
-    return Schema((ids,), target)
+    columns = tuple(TextColumn(name=name, typical=0, example="") for name in names)
+    return Schema(columns, target)

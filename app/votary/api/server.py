@@ -9,6 +9,7 @@ import signal
 import socket
 import sys
 import tempfile
+import threading
 from contextlib import closing, suppress
 from functools import partial
 from typing import cast
@@ -31,6 +32,9 @@ _WORKER_START_SECONDS = 60  # uvicorn waits this long for each new worker after 
 _SWITCH_INTERVAL_SECONDS = 0.0005
 _GC_THRESHOLD = 10_000  # Requests in flight are many objects, and hardly ever garbage.
 _M_ARENA_MAX = -8  # glibc's number for this option of `mallopt`.
+_LOST_RECORDS_STATUS = 1
+
+_lost_records = threading.Event()  # Set if this server has stopped with records unwritten.
 
 
 class _Config(uvicorn.Config):
@@ -41,7 +45,7 @@ class _Config(uvicorn.Config):
         super().configure_logging()
         configure_logging(Settings.parse({}).log_format)
         # uvicorn raises the signal again once it has drained; a clean stop should exit with 0.
-        signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+        signal.signal(signal.SIGTERM, lambda *_: sys.exit(_exit_status()))
         follow_parent()
 
 
@@ -62,6 +66,12 @@ def run(settings: Settings) -> None:
             uvicorn.Server(config).run()
     else:
         _run_workers(config)
+    if _lost_records.is_set():
+        sys.exit(_exit_status())
+
+
+def _exit_status() -> int:
+    return _LOST_RECORDS_STATUS if _lost_records.is_set() else 0
 
 
 def _make_config(settings: Settings) -> _Config:
@@ -87,7 +97,10 @@ def _make_config(settings: Settings) -> _Config:
 def _run_workers(config: _Config) -> None:
     with tempfile.TemporaryDirectory(prefix="votary-metrics-") as metrics_folder:
         os.environ["PROMETHEUS_MULTIPROC_DIR"] = metrics_folder
-        Supervisor(config, [config.bind_socket()]).run()
+        supervisor = Supervisor(config, [config.bind_socket()])
+        supervisor.run()
+        if any(worker.exitcode == _LOST_RECORDS_STATUS for worker in supervisor.processes):
+            _lost_records.set()
         _stop_resource_tracker()
 
 
@@ -99,7 +112,7 @@ def create_worker() -> ASGIApp:
 
     # Kernels give up the GIL often, and the event loop waits this long each time to get it back.
     sys.setswitchinterval(_SWITCH_INTERVAL_SECONDS)
-    return create_app(on_start=_enable_gc)
+    return create_app(on_start=_enable_gc, on_loss=_lost_records.set)
 
 
 def _limit_allocators() -> None:

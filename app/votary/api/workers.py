@@ -9,6 +9,7 @@ import time
 from socket import socket
 from weakref import WeakKeyDictionary
 
+from prometheus_client.multiprocess import mark_process_dead
 from uvicorn.config import STARTUP_FAILURE, Config
 from uvicorn.supervisors.multiprocess import Multiprocess, Process
 
@@ -40,6 +41,7 @@ class Supervisor(Multiprocess):
                 continue
             worker.kill()
             worker.process.join()
+            mark_process_dead(worker.pid)  # type: ignore[no-untyped-call]
             if worker.exitcode == STARTUP_FAILURE:  # A replacement would fail in the same way.
                 logger.error("Worker %d failed to start, so the server stops.", worker.pid)
                 self.should_exit.set()

@@ -28,7 +28,7 @@ def export_records(
     *,
     labelled: bool,
 ) -> int:
-    """Write each id's latest row, oldest first, and return how many there are."""
+    """Write the rows with an outcome and each id's latest, oldest first. Return their number."""
     paths = BatchPaths.for_file(database.file or Path(model.name), output)
     schema = model.ensemble.schema
     count = 0
@@ -36,14 +36,15 @@ def export_records(
         spool = ChunkSpool(Path(folder) / "parts")  # A later row may bring a new column.
         with database.reading() as connection:
             history = History(connection, model.name, **window)
-            for records in history.chunks(labelled=labelled):
+            chunks = history.labelled() if labelled else history.labelled_or_latest()
+            for records in chunks:
                 spool.write(_as_frame(records, schema))
                 count += len(records)
         if not count:
             kind = "records with an outcome" if labelled else "records"
             when = " in that time" if window else ""
             raise NotFoundError(f"Model {model.name!r} has no {kind}{when}.")
-        with writers(paths) as (writer, _):
+        with writers(paths, private=True) as (writer, _):
             for frame in spool.frames(last=schema.target.name):
                 writer.write(frame)
     return count

@@ -85,17 +85,18 @@ class _Discard:
 
 
 @contextmanager
-def writers(paths: BatchPaths) -> Iterator[tuple[Writer, Writer]]:
+def writers(paths: BatchPaths, *, private: bool = False) -> Iterator[tuple[Writer, Writer]]:
     """Yield a writer of predictions and a writer of bad rows.
 
-    An exception in the block leaves both files as they were.
+    An exception in the block leaves both files as they were. Only its owner may read a `private`
+    output.
     """
     if paths.output is None or paths.rejects is None:
         with reporting_write_errors("standard output"):
             yield CsvStream(sys.stdout.buffer), _Discard()
         return
     with reporting_write_errors(repr(str(paths.output)), pl.exceptions.PolarsError):
-        with atomic_replace(paths.output) as draft:
+        with atomic_replace(paths.output, private=private) as draft:
             rejects = ChunkSpool(draft.with_name("rejects"))
             with _draft_writer(draft, paths.output.suffix) as output:
                 yield output, rejects

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Exit, Option
 
 from votary.cli.flags import as_flags
+from votary.cli.groups import show_groups
 from votary.cli.leaderboard import best_few, named, show_scores
 from votary.cli.options import (
     Combiner,
@@ -26,9 +27,6 @@ from votary.options import ReadOptions
 
 if TYPE_CHECKING:
     from votary.store import Score
-    from votary.workflows.evaluate import Evaluation
-
-_SHOWN_GROUPS = 30
 
 
 @with_file_options
@@ -68,7 +66,8 @@ def evaluate(
         shown = best_few(result.leaderboard, result.combiner)
         _show_tables("Name", named(shown, result.combiner))
         if by is not None:
-            _show_groups(result, by)
+            show_text(f"By {quoted(by)}, with {result.combiner}:", style="bold")
+            show_groups(result.groups)
         if result.flagged:
             show_text(f"Precision and recall are those of class {listed(result.flagged)}.")
     for warning in result.warnings:
@@ -76,25 +75,6 @@ def evaluate(
     show_rejected(result.rejected, result.faults)
     if result.rejected:
         raise Exit(1)
-
-
-def _show_groups(result: "Evaluation", by: str) -> None:
-    from votary.evaluation.evidence import MIN_ROWS
-
-    sizes = {value: group["rows"] for value, group in result.groups.items()}
-    largest = sorted(sizes, key=lambda value: -sizes[value])[:_SHOWN_GROUPS]
-    small = [value for value in largest if sizes[value] < MIN_ROWS]
-    show_text(f"By {quoted(by)}, with {result.combiner}:", style="bold")
-    lines = [
-        (f"{value or '(blank)'}{'†' * (value in small)}", group)
-        for value, group in result.groups.items()
-        if value in largest
-    ]
-    _show_tables("Group", lines)
-    if small:
-        show_text(f"† Under {MIN_ROWS} rows: too few to trust the scores, or their ±.")
-    if len(largest) < len(sizes):
-        show_text(f"These are the {len(largest)} largest of {len(sizes):,} groups. --json has all.")
 
 
 def _show_tables(heading: str, lines: list[tuple[str, "Score"]]) -> None:

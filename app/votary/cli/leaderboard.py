@@ -61,9 +61,8 @@ def show_scores(
     heading: str, lines: Sequence[tuple[str, "Score"]], keys: Sequence[str], *, tight: bool = False
 ) -> None:
     """Print a table of scores. `keys` are measures, each perhaps after "test_"."""
-    counts = ["rows"] if "rows" in lines[0][1] else []
     mixed = len({key.startswith("test_") for key in keys}) > 1
-    headings = [heading, *map(str.capitalize, counts)]
+    headings = [heading]
     columns = []
     for key in keys:
         measure = key.removeprefix("test_")
@@ -74,16 +73,8 @@ def show_scores(
     rows = (
         [
             name,
-            *(f"{score[count]:,}" for count in counts),
-            *(_cell(score, *column) for column in columns),
+            *(format_score(score, *column) for column in columns),
         ]
         for name, score in lines
     )
     show_table(headings, rows, right=range(1, len(headings)), tight=tight)
-
-
-def _cell(score: "Score", measure: str, prefix: str) -> str:
-    error = f"{prefix}{measure}_se"
-    if score[error] is None:  # As for a group of one row.
-        return format_score(score | {error: 0}, measure, prefix).partition(" ±")[0]
-    return format_score(score, measure, prefix)

@@ -3,15 +3,27 @@
 from contextlib import closing
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Option
+from typer import Exit, Option
 
-from votary.cli.options import Database, Json, Models, Name, Since, TrustCode, Until, expand_home
-from votary.cli.output import show_json, show_text
+from votary.cli.options import (
+    Database,
+    Json,
+    Models,
+    Name,
+    Reason,
+    Since,
+    TrustCode,
+    Until,
+    expand_home,
+)
+from votary.cli.output import show_error, show_json, show_text
 from votary.errors import InputError, counted
 from votary.support.times import read_time
 
 if TYPE_CHECKING:
     from votary import records as storage
+    from votary.store import Store
+    from votary.workflows.erase import Erasure
 
 
 def records(
@@ -32,28 +44,35 @@ def records(
     delete_before: Annotated[
         str | None, Option(metavar="DATE", help="Erase the records before this date, or age.")
     ] = None,
+    reason: Reason = None,
     database: Database = None,
     as_json: Json = False,
     models: Models = None,
     trust_code: TrustCode = None,
 ) -> None:
-    """Write out the recorded rows with their ids and outcomes, ready for `train`; or erase some."""
+    """Write out the recorded rows with their ids and outcomes, ready for `train`; or erase some.
+
+    Erasing exits 1 if a copy remains anywhere, and says where.
+    """
+    from votary.store import Store
+
+    store = Store(models, trust_code)
     if delete or delete_before is not None:
         if out or labelled or since or until:
             raise InputError(
                 "Erasing takes no -o, --labelled, --since or --until. Nothing was erased."
             )
-        _erase(database, name, delete or [], delete_before, as_json)
-        return
+        erasure = _erase(store, database, name, delete or [], delete_before, reason)
+        _show_erasure(erasure, as_json)
+        raise Exit(1 if erasure.remains else 0)
     from votary.batch.export import export_records
     from votary.monitoring.monitor import read_window
-    from votary.store import Store
 
     output = None if out in (None, "-") else expand_home(out)
     if output is None and as_json:
         raise InputError("--json needs -o, for the rows.")
     with closing(open_database(database)) as opened:
-        model = Store(models, trust_code).load(name)
+        model = store.load(name)
         window = read_window(since, until)
         rows = export_records(opened, model, output, window, labelled=labelled)
     if as_json:
@@ -72,23 +91,30 @@ def open_database(address: str | None) -> "storage.Database":
 
 
 def _erase(
-    address: str | None, name: str, id_texts: list[str], before: str | None, as_json: bool
-) -> None:
-    """Erase records by id and by age. No store is read, since records may outlive their model."""
-    from votary.records import erase_before, erase_ids
+    store: "Store",
+    address: str | None,
+    name: str,
+    id_texts: list[str],
+    before: str | None,
+    reason: str | None,
+) -> "Erasure":
     from votary.service.ids import as_id
+    from votary.workflows.erase import erase
 
     ids = [as_id(text) for text in id_texts]
     moment = None if before is None else read_time(before, "--delete-before")
-    erasures = []
     with closing(open_database(address)) as database:
-        if ids:
-            erasures.append(erase_ids(database, name, ids))
-        if moment is not None:
-            erasures.append(erase_before(database, name, moment))
-    rows = sum(erased.records for erased in erasures)
-    outcomes = sum(erased.outcomes for erased in erasures)
+        return erase(store, database, name, ids, moment, reason)
+
+
+def _show_erasure(erasure: "Erasure", as_json: bool) -> None:
     if as_json:
-        show_json({"model": name, "records": rows, "outcomes": outcomes})
+        show_json(erasure)
     else:
-        show_text(f"Erased {counted(rows, 'record')} and {counted(outcomes, 'outcome')} of {name}.")
+        erased = f"{counted(erasure.records, 'record')} and {counted(erasure.outcomes, 'outcome')}"
+        but = ", but not everywhere" if erasure.remains else ""
+        show_text(f"Erased {erased} of {erasure.model}{but}.")
+        for note in erasure.notes:
+            show_text(note, wrap=True)
+    for place in erasure.remains:
+        show_error(place)

@@ -24,10 +24,13 @@ HEADINGS = {
     "cost": "Cost",
     "precision": "Precision %",
     "recall": "Recall %",
+    "flag_rate": "Flagged %",
+    "false_positive_rate": "False pos. %",
     "reviewed": "Reviewed %",
     "kept_error": "Kept error %",
     "kept_cost": "Kept cost",
 }
+RATES = ("flag_rate", "false_positive_rate", "recall")  # Groups are compared by these.
 _TABLES = {
     "Scores": (
         *("error", "log_loss", "balanced_accuracy", "auc", "f1", "average_precision"),
@@ -36,7 +39,7 @@ _TABLES = {
     "Decisions": ("cost", "precision", "recall"),
     "Review": ("reviewed", "kept_error", "kept_cost"),
 }
-_PERCENTAGES = {"error", "balanced_accuracy", "precision", "recall", "reviewed", "kept_error"}
+_PERCENTAGES = {"error", "balanced_accuracy", "precision", "reviewed", "kept_error", *RATES}
 _IN_TARGET_UNITS = {"rmse", "mae"}
 _MAX_PLACES = 12
 
@@ -66,15 +69,22 @@ def score_tables(
 
 
 def format_score(score: Mapping[str, Any], measure: str, prefix: str = "") -> str:
-    """Write a measure with its standard error, such as "12.3 ±1.2"."""
-    value = score[f"{prefix}{measure}"]
-    error = score[f"{prefix}{measure}_se"]
+    """Write a measure with any standard error, such as "12.3 ±1.2", or a dash if it is unknown."""
+    value = score.get(f"{prefix}{measure}")
     if value is None:
         return "-"
+    error = score[f"{prefix}{measure}_se"]
+    text = format_value(measure, value)
+    return text if error is None else f"{text} ±{format_value(measure, error, like=value)}"
+
+
+def format_value(measure: str, value: float, like: float | None = None) -> str:
+    """Write a measure's value, to as many places as suit it or the value `like`."""
     if measure in _PERCENTAGES:
-        return f"{100 * value:.1f} ±{100 * error:.1f}"
+        return f"{100 * value:.1f}"
+    size = value if like is None else like
     places = 3
-    if measure in _IN_TARGET_UNITS and value > 0:
-        for_four_digits = 3 - math.floor(math.log10(value))
+    if measure in _IN_TARGET_UNITS and size > 0:
+        for_four_digits = 3 - math.floor(math.log10(size))
         places = min(max(for_four_digits, 0), _MAX_PLACES)
-    return f"{value:,.{places}f} ±{error:,.{places}f}"
+    return f"{value:,.{places}f}"

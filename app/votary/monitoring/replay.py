@@ -12,8 +12,8 @@ from votary.errors import Notice
 from votary.schema import NumericColumn, Schema
 from votary.schema.rows import ABSENT
 from votary.schema.spelling import CellError, Vocabulary, as_text
-from votary.support.arrays import Floats
-from votary.tables import Table
+from votary.support.arrays import Booleans, Floats
+from votary.tables import MatchedTable, Table, match
 from votary.tables.formats.frames import from_columns
 from votary.tables.limits import Limits
 
@@ -37,10 +37,17 @@ def as_table(records: Sequence[tuple[Mapping[str, Any], object]], schema: Schema
             columns.append(np.nan_to_num(weights).tolist())
     if schema.group and Vocabulary(names).find(schema.group) is None:
         names.append(schema.group)
-        groups = recorded_cells(rows, schema.group)
-        columns.append([None if group is None else as_text(group) for group in groups])
+        columns.append([group or None for group in recorded_texts(rows, schema.group, schema)])
     table = from_columns(names, columns, Limits(max_bytes=None), schema)
     return replace(table, faults=table.faults + faults)
+
+
+def read_rows(rows: Sequence[Mapping[str, Any]], schema: Schema) -> tuple[MatchedTable, Booleans]:
+    """Read recorded rows as a version would, and mark those that have no fault."""
+    matched = match(as_table([(row, None) for row in rows], schema), schema)
+    sound = np.ones(len(rows), np.bool_)
+    sound[[fault.row or 0 for fault in matched.faults]] = False
+    return matched, sound
 
 
 def recorded_weights(rows: Sequence[Mapping[str, Any]], name: str) -> Floats:
@@ -52,20 +59,39 @@ def recorded_weights(rows: Sequence[Mapping[str, Any]], name: str) -> Floats:
 
     def read_weight(cell: Any) -> float:
         try:
-            weight, _ = column.read(cell)
+            weight, _ = column.read(None if cell is ABSENT else cell)
         except CellError:
             return nan
         return weight if weight >= 0 else nan
 
-    return np.array([read_weight(cell) for cell in recorded_cells(rows, name)])
+    return np.array([read_weight(cell) for cell in _cells(rows, name)])
 
 
-def recorded_cells(rows: Sequence[Mapping[str, Any]], name: str) -> Iterator[Any]:
-    """Yield each row's cell in a column that need not be a feature, or None if it lacks it."""
+def recorded_texts(
+    rows: Sequence[Mapping[str, Any]], name: str, schema: Schema
+) -> list[str | None]:
+    """Return each row's text in a column: "" for a gap, and None if the row lacks the column."""
+    nesting = schema.expecting([name]).reader.nesting
+    if nesting:
+        rows = [nesting.flatten(row) for row in rows]
+    return [_as_text(cell) for cell in _cells(rows, name)]
+
+
+def _as_text(cell: Any) -> str | None:
+    if cell is ABSENT:
+        return None
+    try:
+        return as_text(cell)
+    except CellError:  # A column that is no feature may hold anything, such as a list.
+        return ""
+
+
+def _cells(rows: Sequence[Mapping[str, Any]], name: str) -> Iterator[Any]:
+    """Yield each row's cell in a column that need not be a feature, or ABSENT."""
     find = cache(Vocabulary([name]).find)
     for row in rows:
         cells = (cell for key, cell in row.items() if find(key) is not None)
-        yield next(cells, None)
+        yield next(cells, ABSENT)
 
 
 def _line_up(

@@ -10,6 +10,10 @@ from sqlalchemy.exc import ArgumentError
 from votary.errors import InputError
 
 _POSTGRES = re.compile(r"postgres(ql)?(\+psycopg)?://")
+_SEVERAL_HOSTS = re.compile(
+    r"(?P<start>[^/]+//(.*@)?)(?P<hosts>[^/?@]*,[^/?@]*)(?P<end>([/?][^@]*)?)"
+)
+_HOST = re.compile(r"(\[(?P<address>[^]]+)\]|(?P<name>[^:]+))(:(?P<port>[0-9]+))?")
 _NOT_A_PATH = re.compile(r":/|password\s*=|:.*@", re.IGNORECASE)
 _FORMS = "The database must be the path of a SQLite file, or postgresql://USER:PASSWORD@HOST/NAME."
 
@@ -32,6 +36,8 @@ def without_password(address: str) -> str:
     if url.drivername == "sqlite":
         return str(url.database)
     plain_url = url.set(drivername="postgresql", query={})  # The query may hold a password too.
+    if not url.host and isinstance(url.query.get("host"), str):
+        plain_url = plain_url.update_query_dict({"host": url.query["host"]})
     return plain_url.render_as_string(hide_password=True)
 
 
@@ -40,9 +46,28 @@ def _parse_postgres(address: str) -> URL:
     if address.count("@") > 1 or re.search(r"password=.*@", address):
         raise InputError(f"{_FORMS} Write an @ in a name or a password as %40.")
     try:
-        url = make_url(address)
+        url = _parse_url(address)
     except (ArgumentError, ValueError):
         raise InputError(_FORMS) from None
     if find_spec("psycopg") is None:
         raise InputError("PostgreSQL needs a driver. Run: pip install 'votary[postgres]'")
     return url.set(drivername="postgresql+psycopg")
+
+
+def _parse_url(address: str) -> URL:
+    """Read a URL. SQLAlchemy takes several hosts only in the query, so they are moved there."""
+    several = _SEVERAL_HOSTS.fullmatch(address)
+    if several is None:
+        return make_url(address)
+    hosts = []
+    ports = []
+    for text in several["hosts"].split(","):
+        host = _HOST.fullmatch(text)
+        if host is None:
+            raise ValueError(text)
+        hosts.append(host["address"] or host["name"])
+        ports.append(host["port"] or "")
+    url = make_url(several["start"] + several["end"])
+    # The first host that answers may be a standby, which takes no records.
+    query = {"target_session_attrs": "read-write", **url.query}
+    return url.set(query=query | {"host": ",".join(hosts), "port": ",".join(ports)})

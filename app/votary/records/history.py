@@ -1,155 +1,292 @@
-"""Reading a model's records. Where an id was sent more than once, its latest record stands."""
+"""Reading a model's records, each with the outcome that belongs to it."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias
 
 import orjson
 import sqlalchemy as sa
 
+from votary.records.bulk import batched
 from votary.records.database import Database
-from votary.records.layout import outcomes, predictions
+from votary.records.layout import documents, outcomes, predictions
 from votary.schema import Label
 from votary.support.times import show_time
 
 _Query: TypeAlias = "sa.Select[*tuple[Any, ...]]"
+_Condition: TypeAlias = sa.ColumnElement[bool]
 
 CHUNK_RECORDS = 4000
 _CHUNK_CHARACTERS = 2**23  # A chunk of long rows ends early, once its cells hold this much text.
 _FETCHED_AT_ONCE = 200
+_IDS_AT_ONCE = 5000
 # Multiples of the golden ratio spread evenly, so a sample follows no rhythm in the traffic.
 _HASH_RANGE = 2**31
 _HASH_STEP = 1_327_217_885  # This is the range divided by the golden ratio.
 _END_OF_TIME = 2**62
 
-_later = predictions.alias("later")
-_SAME_ID = (outcomes.c.model == predictions.c.model) & (outcomes.c.id == predictions.c.id)
-_IS_LATEST = ~sa.exists().where(
-    _later.c.model == predictions.c.model,
-    _later.c.id == predictions.c.id,
-    sa.tuple_(_later.c.time, _later.c.serial) > sa.tuple_(predictions.c.time, predictions.c.serial),
+_STANDS = outcomes.c.replaced.is_(None)
+_IS_ITS_OUTCOME = (outcomes.c.record == predictions.c.serial) & _STANDS
+_HAS_OUTCOME = outcomes.c.serial.is_not(None)
+_READ_COLUMNS = (
+    *predictions.c["serial", "id", "time", "key", "version", "origin", "combiner"],
+    *predictions.c["header", "cells", "prediction", "probabilities", "review"],
+    *predictions.c["threshold", "weights", "key_name", "role", "details"],
+    outcomes.c.target,
+    outcomes.c.time.label("arrived"),
 )
 
 
 class Record(NamedTuple):
     """One recorded row, with the answer that it got and any outcome."""
 
+    serial: int  # Orders the records of one moment.
     id: str
     time: int
+    key: int
     version: int
+    origin: dict[str, Any] | None  # The version's description. Records of format 1 have none.
     combiner: str
     row: dict[str, Any]
     prediction: Label
     probabilities: list[float] | None
+    review: bool | None
+    threshold: float | None
+    weights: dict[str, float] | None
+    key_name: str | None
+    role: str | None
+    details: dict[str, Any] | None
     target: Label | None
-    serial: int  # Orders the records of one moment.
+    arrived: int | None  # The time of the outcome's arrival.
 
     def to_json(self) -> dict[str, Any]:
-        """Return the record as its route shows it."""
-        shown = self._asdict() | {"time": show_time(self.time)}
-        del shown["serial"]
-        return shown
+        """Return the record as its route shows it, without what its request did not have."""
+        shown = {
+            "id": self.id,
+            "time": show_time(self.time),
+            "version": self.version,
+            "combiner": self.combiner,
+            "row": self.row,
+            "prediction": self.prediction,
+            "probabilities": self.probabilities,
+            "target": self.target,
+        }
+        optional = {
+            "review": self.review,
+            "threshold": self.threshold,
+            "weights": self.weights,
+            "key": self.key_name,
+            "role": self.role,
+        }
+        given = {name: value for name, value in optional.items() if value is not None}
+        return shown | given | (self.details or {})
 
 
 class PeriodCount(NamedTuple):
-    """The numbers of records in one period."""
+    """The numbers of records that were made in one period."""
 
     start: int
     rows: int
     labelled: int
-    fresh: int  # Labelled rows that the version in question cannot have learned from.
 
 
 @dataclass(frozen=True)
 class History:
-    """One model's records from `since` up to, but not including, `until`."""
+    """One model's records in a window of time, from `since` up to but not including `until`.
+
+    A record is in the window if it was made there, or if its outcome arrived there.
+    """
 
     connection: sa.Connection
     model: str
     since: int = -_END_OF_TIME
     until: int = _END_OF_TIME
 
-    def latest(self, id: str) -> Record | None:
-        """Return an id's latest record, whatever its time."""
-        query = self._records(labelled=False).where(predictions.c.id == id)
-        row = self.connection.execute(query).first()
-        return None if row is None else _as_record(row)
+    def has_pair(self, record: Record) -> bool:
+        """Say whether a record has an outcome and is in the window."""
+        if record.arrived is None:
+            return False
+        return any(self.since <= moment < self.until for moment in (record.time, record.arrived))
 
-    def newest_labelled(self, most: int) -> list[Record]:
-        """Return the newest `most` records that have an outcome, oldest first."""
-        query = self._within(self._records(labelled=True))
-        query = query.order_by(predictions.c.time.desc(), predictions.c.serial.desc()).limit(most)
-        newest_first = [_as_record(row) for row in self.connection.execute(query)]
-        return newest_first[::-1]
-
+    @cached_property
     def span(self) -> tuple[int, int] | None:
-        """Return the times of the first and the last record, or None if there is no record."""
-        first = self.connection.scalar(self._within(sa.select(sa.func.min(predictions.c.time))))
-        last = self.connection.scalar(self._within(sa.select(sa.func.max(predictions.c.time))))
-        if first is None or last is None:
+        """The times at which the first and the last record were made, if there is a record."""
+        ends = [
+            self.connection.scalar(sa.select(extreme(predictions.c.time)).where(self._is_made))
+            for extreme in (sa.func.min, sa.func.max)
+        ]
+        if self._is_bounded:
+            predicted = outcomes.c.predicted
+            late = sa.select(sa.func.min(predicted), sa.func.max(predicted))
+            ends += self.connection.execute(late.where(self._has_arrived, _STANDS)).one()
+        moments = [moment for moment in ends if moment is not None]
+        if not moments:
             return None
-        return first, last
+        return min(moments), max(moments)
+
+    # Counts.
+
+    def count_made(self) -> int:
+        """Return the number of records that were made in the window."""
+        return self._count(sa.select(predictions.c.time).where(self._is_made))
+
+    def count_labelled(self) -> int:
+        """Return the number of records that have an outcome."""
+        return self._count(sa.select(outcomes.c.time).where(self._is_pair))
 
     def count_ids(self) -> int:
-        """Return the number of different ids."""
+        """Return the number of different ids among the records that were made in the window."""
         # Adding 0 keeps SQLite on the index of ids, which needs no sorting.
-        time = predictions.c.time + 0
-        ids = sa.select(predictions.c.id).distinct()
-        ids = ids.where(predictions.c.model == self.model, time >= self.since, time < self.until)
-        count = sa.select(sa.func.count()).select_from(ids.subquery())
-        return self.connection.scalar(count) or 0
+        is_made = (predictions.c.model == self.model) & self._is_within(predictions.c.time + 0)
+        return self._count(sa.select(predictions.c.id).distinct().where(is_made))
 
-    def count(self, start: int, length: int, fresh_for: tuple[int, int]) -> list[PeriodCount]:
-        """Count the records in each period of some `length` from `start`, omitting empty periods.
+    def count_unmatched(self) -> int:
+        """Return the number of outcomes that arrived in the window and match no record."""
+        # An outcome that was sent twice counts once.
+        given_time = sa.case((outcomes.c.as_of < outcomes.c.time, outcomes.c.as_of))
+        unmatched = sa.select(outcomes.c.id, given_time).distinct()
+        return self._count(unmatched.where(self._has_arrived, outcomes.c.predicted.is_(None)))
 
-        `fresh_for` holds a version's number, and a time by which that version had been made.
-        """
+    def count_periods(self, start: int, length: int) -> list[PeriodCount]:
+        """Count the records in each period of some `length` from `start` that has any."""
 
         def period_of(time: sa.ColumnElement[int]) -> sa.Label[int]:
             return ((time - start) // sa.literal(length, sa.BigInteger)).label("period")
 
-        ids = self._labelled_ids(fresh_for)
+        made_query = sa.select(period_of(predictions.c.time), sa.func.count()).where(self._is_made)
+        made: dict[int, int] = dict(self.connection.execute(made_query.group_by("period")).all())
+
+        predicted = outcomes.c.predicted
+        made_elsewhere = sa.func.count(sa.case((~self._is_within(predicted), 1)))
         labelled_query = (
-            sa.select(period_of(ids.c.time), sa.func.count(), sa.func.sum(ids.c.fresh))
-            .where(ids.c.time >= self.since, ids.c.time < self.until)
+            sa.select(period_of(predicted), sa.func.count(), made_elsewhere)
+            .where(self._is_pair)
             .group_by("period")
         )
-        labelled_by_period = {
-            period: (labelled, fresh)
-            for period, labelled, fresh in self.connection.execute(labelled_query)
-        }
+        labelled = {period: counts for period, *counts in self.connection.execute(labelled_query)}
 
-        rows_query = sa.select(period_of(predictions.c.time), sa.func.count()).group_by("period")
-        counts = []
-        for period, rows in sorted(self.connection.execute(self._within(rows_query))):
-            labelled, fresh = labelled_by_period.get(period, (0, 0))
-            counts.append(PeriodCount(start + period * length, rows, labelled, fresh))
-        return counts
+        periods = []
+        for period in sorted(made.keys() | labelled.keys()):
+            with_outcome, elsewhere = labelled.get(period, (0, 0))
+            rows = made.get(period, 0) + elsewhere
+            periods.append(PeriodCount(start + period * length, rows, with_outcome))
+        return periods
 
-    def chunks(
-        self, *, labelled: bool = False, fresh_for: tuple[int, int] | None = None, share: float = 1
-    ) -> Iterator[list[Record]]:
-        """Yield the records in chunks, oldest first.
+    # Single records.
 
-        A `share` under 1 takes an even sample, which is the same each time. `fresh_for` keeps only
-        the records that a version cannot have learned from, as in `count`.
-        """
-        query = self._within(self._records(labelled))
-        if fresh_for:
-            query = query.where(_is_fresh(*fresh_for))
+    def latest(self, id: str, at: int | None = None) -> Record | None:
+        """Return an id's latest record at or before a time, whatever the window."""
+        until = _END_OF_TIME if at is None else at + 1
+        query = self._records().where(predictions.c.serial == self._latest_serial(id, until))
+        row = self.connection.execute(query).first()
+        return None if row is None else self._as_record(row)
+
+    def newest_labelled(self, most: int) -> list[Record]:
+        """Return the newest `most` records that have an outcome, oldest first."""
+        query = self._records().where(self._is_included, _HAS_OUTCOME)
+        query = query.order_by(predictions.c.time.desc(), predictions.c.serial.desc()).limit(most)
+        newest_first = self.connection.execute(query).all()
+        return [self._as_record(row) for row in reversed(newest_first)]
+
+    # Records in chunks, oldest first. A `share` under 1 is an even sample, the same each time.
+
+    def chunks(self, share: float = 1) -> Iterator[list[Record]]:
+        """Yield the records, with an outcome or without."""
+        return self._chunks(self._is_included, share)
+
+    def labelled(self, share: float = 1) -> Iterator[list[Record]]:
+        """Yield the records that have an outcome."""
+        return self._chunks(self._is_included & _HAS_OUTCOME, share)
+
+    def made(self, share: float = 1) -> Iterator[list[Record]]:
+        """Yield the records that were made in the window."""
+        return self._chunks(self._is_made, share)
+
+    def latest_of_each_id(self, share: float = 1) -> Iterator[list[Record]]:
+        """Yield each id's latest record of those that were made in the window."""
+        return self._chunks(self._is_made & self._is_latest, share)
+
+    def labelled_or_latest(self) -> Iterator[list[Record]]:
+        """Yield the records that have an outcome, and each id's latest."""
+        return self._chunks(self._is_included & (_HAS_OUTCOME | self._is_latest))
+
+    def of_ids(self, ids: Sequence[str]) -> Iterator[list[Record]]:
+        """Yield some ids' records, in no order and whatever the window."""
+        for batch in batched(ids, _IDS_AT_ONCE):
+            is_chosen = (predictions.c.model == self.model) & predictions.c.id.in_(batch)
+            yield from self._read(self._records().where(is_chosen))
+
+    # Conditions.
+
+    @property
+    def _is_bounded(self) -> bool:
+        return (self.since, self.until) != (-_END_OF_TIME, _END_OF_TIME)
+
+    def _is_within(self, time: sa.ColumnElement[int]) -> _Condition:
+        if not self._is_bounded:
+            return sa.true()
+        return (time >= self.since) & (time < self.until)
+
+    @property
+    def _is_made(self) -> _Condition:
+        return (predictions.c.model == self.model) & self._is_within(predictions.c.time)
+
+    @property
+    def _has_arrived(self) -> _Condition:
+        return (outcomes.c.model == self.model) & self._is_within(outcomes.c.time)
+
+    @property
+    def _is_pair(self) -> _Condition:
+        predicted = outcomes.c.predicted
+        is_paired = (outcomes.c.model == self.model) & predicted.is_not(None) & _STANDS
+        return is_paired & (self._is_within(predicted) | self._is_within(outcomes.c.time))
+
+    @property
+    def _is_included(self) -> _Condition:
+        if self.span is None:
+            return sa.false()
+        is_near = (predictions.c.model == self.model) & predictions.c.time.between(*self.span)
+        return is_near & (self._is_within(predictions.c.time) | self._is_within(outcomes.c.time))
+
+    @property
+    def _is_latest(self) -> _Condition:
+        return predictions.c.serial == self._latest_serial(predictions.c.id, self.until)
+
+    def _latest_serial(self, id: str | sa.ColumnElement[str], until: int) -> sa.ScalarSelect[int]:
+        """Select an id's latest record before a time, in one step through the index of ids."""
+        other = predictions.alias("other")
+        return (
+            sa.select(other.c.serial)
+            .where(other.c.model == self.model, other.c.id == id, other.c.time < until)
+            .order_by(other.c.time.desc(), other.c.key.desc())
+            .limit(1)
+            .scalar_subquery()
+        )
+
+    # Reading.
+
+    def _count(self, query: _Query) -> int:
+        return self.connection.scalar(sa.select(sa.func.count()).select_from(query.subquery())) or 0
+
+    def _records(self) -> _Query:
+        return sa.select(*_READ_COLUMNS).outerjoin_from(predictions, outcomes, _IS_ITS_OUTCOME)
+
+    def _chunks(self, chosen: _Condition, share: float = 1) -> Iterator[list[Record]]:
+        query = self._records()
         if share < 1:
             serial = predictions.c.serial % _HASH_RANGE  # A larger factor could overflow.
             serial_hash = serial * _HASH_STEP % _HASH_RANGE
             query = query.where(serial_hash < int(share * _HASH_RANGE))
-        query = query.order_by(predictions.c.time, predictions.c.serial)
-        query = query.execution_options(yield_per=_FETCHED_AT_ONCE)
+        return self._read(query.where(chosen).order_by(predictions.c.time, predictions.c.serial))
 
+    def _read(self, query: _Query) -> Iterator[list[Record]]:
         chunk = []
         characters = 0
-        with self.connection.execute(query) as rows:
+        with self.connection.execute(query.execution_options(yield_per=_FETCHED_AT_ONCE)) as rows:
             for row in rows:
-                chunk.append(_as_record(row))
+                chunk.append(self._as_record(row))
                 characters += len(row.cells)
                 if len(chunk) == CHUNK_RECORDS or characters > _CHUNK_CHARACTERS:
                     yield chunk
@@ -158,32 +295,45 @@ class History:
         if chunk:
             yield chunk
 
-    def _labelled_ids(self, fresh_for: tuple[int, int]) -> sa.Subquery:
-        """Select, for each id with an outcome, its latest `time` and whether it is `fresh`."""
-        is_fresh = sa.case((_is_fresh(*fresh_for), 1), else_=0)
-        # Grouping by id walks both tables' keys in order, which is far quicker than _IS_LATEST.
-        return (
-            sa.select(sa.func.max(predictions.c.time).label("time"))
-            .add_columns(sa.func.max(is_fresh).label("fresh"))
-            .join_from(outcomes, predictions, _SAME_ID)
-            .where(outcomes.c.model == self.model)
-            .group_by(outcomes.c.id)
-            .subquery()
+    def _as_record(self, selected: Sequence[Any]) -> Record:
+        """Decode a row of `_READ_COLUMNS`."""
+        serial, id, time, key, version, origin, combiner = selected[:7]
+        header, cells, prediction, probabilities, review = selected[7:12]
+        threshold, weights, key_name, role, details, target, arrived = selected[12:]
+        row = orjson.loads(cells)
+        if header is not None:
+            row = dict(zip(self._document(header), row, strict=True))
+        return Record(
+            serial,
+            id,
+            time,
+            key,
+            version,
+            None if origin is None else self._document(origin),
+            combiner,
+            row,
+            orjson.loads(prediction),
+            orjson.loads(probabilities or "null"),
+            review,
+            threshold,
+            orjson.loads(weights or "null"),
+            key_name,
+            role,
+            orjson.loads(details or "null"),
+            orjson.loads(target or "null"),
+            arrived,
         )
 
-    def _records(self, labelled: bool) -> _Query:
-        """Select each id's latest record, in the order of `Record`'s fields."""
-        columns = (column for column in predictions.c if column.name not in ("serial", "model"))
-        return (
-            sa.select(*columns, outcomes.c.target, predictions.c.serial)
-            .join_from(predictions, outcomes, _SAME_ID, isouter=not labelled)
-            .where(predictions.c.model == self.model, _IS_LATEST)
-        )
+    @cached_property
+    def _documents(self) -> dict[int, Any]:
+        return {}
 
-    def _within(self, query: _Query) -> _Query:
-        """Narrow a query to this model and this window of time."""
-        time = predictions.c.time
-        return query.where(predictions.c.model == self.model, time >= self.since, time < self.until)
+    def _document(self, digest: int) -> Any:
+        """Return a shared document, as the same object each time."""
+        if digest not in self._documents:
+            query = sa.select(documents.c.content).where(documents.c.digest == digest)
+            self._documents[digest] = orjson.loads(self.connection.execute(query).scalar_one())
+        return self._documents[digest]
 
 
 def labelled_rows(database: str, model: str, most: int) -> list[dict[str, Any]]:
@@ -191,27 +341,3 @@ def labelled_rows(database: str, model: str, most: int) -> list[dict[str, Any]]:
     with closing(Database(database)) as opened, opened.reading() as connection:
         records = History(connection, model).newest_labelled(most)
     return [record.to_json() for record in records]
-
-
-def _is_fresh(version: int, made: int) -> sa.ColumnElement[bool]:
-    """Make the condition that a version, made by some time, cannot have learned from a record.
-
-    That holds if the version itself answered the row, or if the outcome came later.
-    """
-    return (predictions.c.version == version) | (outcomes.c.time > made)
-
-
-def _as_record(selected: Sequence[Any]) -> Record:
-    """Decode a row that `History._records` selected."""
-    id, time, version, combiner, cells, prediction, probabilities, target, serial = selected
-    return Record(
-        id,
-        time,
-        version,
-        combiner,
-        row=orjson.loads(cells),
-        prediction=orjson.loads(prediction),
-        probabilities=orjson.loads(probabilities or "null"),
-        target=orjson.loads(target or "null"),
-        serial=serial,
-    )

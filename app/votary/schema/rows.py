@@ -36,7 +36,9 @@ class Rows:
     # For a server's records: the rows as objects or arrays, and the ids that the caller gave them.
     sent: Callable[[], Iterable[Any]] = tuple
     ids: list[Any] | None = None
-    spelled: list[str] | None = None  # Each row as JSON, once the recorder has found room for it.
+    spelled: list[str] | None = None  # Each row as a JSON object, or as an array under `header`.
+    header: tuple[str, ...] = ()
+    explanations: list[dict[str, Any]] | None = None  # The reasons that the answer gave.
 
     def check_strictly(self) -> None:
         """Raise `InputError` if any warning is of a kind that fails a strict request."""

@@ -1,14 +1,14 @@
 """All that a server does with its database. Importing this module imports SQLAlchemy."""
 
 import asyncio
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TypeVar
 
 from votary.errors import DatabaseError, NotFoundError, quoted
-from votary.monitoring.monitor import Report, monitor
-from votary.records import Database, History, Record, add_outcomes
-from votary.schema import Label
+from votary.monitoring.monitor import monitor
+from votary.monitoring.report import Report
+from votary.records import Database, History, NewOutcome, Record, add_outcomes
 from votary.service.catalog import Catalog
 from votary.service.gauges import Gauges
 from votary.service.metrics import Metrics
@@ -49,32 +49,37 @@ class Bookkeeper:
             self.gauges.close()
             self._database.close()
 
-    async def add_outcomes(self, model: StoredModel, targets: Mapping[str, Label]) -> None:
-        """Store the true outcomes of predictions, which are keyed by id."""
-        await _run(self._lookups, lambda: add_outcomes(self._database, model.name, targets))
-        self._metrics.count_outcomes(model, len(targets))
+    async def add_outcomes(self, model: StoredModel, outcomes: Sequence[NewOutcome]) -> None:
+        """Store the true outcomes of predictions."""
+        await _run(self._lookups, lambda: add_outcomes(self._database, model.name, outcomes))
+        self._metrics.count_outcomes(model, len(outcomes))
 
-    async def find(self, model: str, id: str) -> Record:
-        """Return the latest record that has an id."""
+    async def find(self, model: str, id: str, at: int | None) -> Record:
+        """Return an id's latest record, of all or of those at or before a time."""
 
         def look_up() -> Record | None:
             self.recorder.catch_up()
             with self._database.reading() as connection:
-                return History(connection, model).latest(id)
+                return History(connection, model).latest(id, at)
 
         record = await _run(self._lookups, look_up)
         if record is None:
             shown_id = quoted(id, _SHOWN_ID_WIDTH)
-            raise NotFoundError(f"Model {model!r} has no record with the id {shown_id}.")
+            when = "" if at is None else " by that time"
+            raise NotFoundError(f"Model {model!r} has no record with the id {shown_id}{when}.")
         return record
 
-    async def monitor(self, model: StoredModel, since: str | None, until: str | None) -> Report:
+    async def monitor(
+        self, model: StoredModel, since: str | None, until: str | None, by: str | None
+    ) -> Report:
         """Return the monitor's report on a version, for the records between two times."""
-        return await _run(self._reports, lambda: self._monitor(model, since, until))
+        return await _run(self._reports, lambda: self._monitor(model, since, until, by))
 
-    def _monitor(self, model: StoredModel, since: str | None, until: str | None) -> Report:
+    def _monitor(
+        self, model: StoredModel, since: str | None, until: str | None, by: str | None = None
+    ) -> Report:
         self.recorder.catch_up()
-        return monitor(self._database, model, since, until)
+        return monitor(self._database, model, since, until, by)
 
 
 async def _run(queue: HeavyQueue, work: Callable[[], _Result]) -> _Result:

@@ -4,7 +4,7 @@ import logging
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
 from prometheus_client import generate_latest
 from prometheus_client.core import GaugeMetricFamily
@@ -12,7 +12,7 @@ from prometheus_client.registry import Collector
 
 from votary.errors import VotaryError
 from votary.evaluation.formatting import measures_in
-from votary.monitoring.monitor import Report
+from votary.monitoring.report import Report, Status
 from votary.service.catalog import Catalog
 from votary.store import Score, StoredModel
 
@@ -48,9 +48,14 @@ _SCORE_LABELS = ("kind", "name", "measure")
 _GAUGES = {
     "rows": _Gauge("Records of the last 7 days."),
     "labelled": _Gauge("Those that have an outcome."),
+    "unmatched": _Gauge("Outcomes of the last 7 days that match no record."),
+    "delay_seconds": _Gauge("The median time from a prediction to its outcome."),
+    "status": _Gauge("1 for the monitor's status, and 0 for the others.", ("status",)),
+    "served_score": _Gauge("A measure of the answers that were given.", ("measure",)),
+    "estimated_score": _Gauge("The same measure, estimated without outcomes.", ("measure",)),
     "drift": _Gauge("1 if the column has drifted.", ("column",)),
     "worse": _Gauge("1 if the model scores worse than in validation, beyond noise."),
-    "score": _Gauge("A measure on the labelled records.", _SCORE_LABELS),
+    "score": _Gauge("A measure on the labelled records, replayed.", _SCORE_LABELS),
     "score_se": _Gauge("Its standard error.", _SCORE_LABELS),
     "expected_score": _Gauge("The same measure in validation.", _SCORE_LABELS),
 }
@@ -116,7 +121,16 @@ def _empty_family(name: str, gauge: _Gauge) -> GaugeMetricFamily:
 def _samples(model: StoredModel, report: Report) -> Iterator[_Sample]:
     yield _Sample("rows", report.rows)
     yield _Sample("labelled", report.labelled)
+    yield _Sample("unmatched", report.unmatched)
     yield _Sample("worse", report.worse)
+    if report.delay:
+        yield _Sample("delay_seconds", report.delay.median)
+    for status in get_args(Status):
+        yield _Sample("status", status == report.status, (status,))
+    for gauge, score in (("served_score", report.served), ("estimated_score", report.estimated)):
+        for measure in measures_in(score or {}):
+            if score and score[measure] is not None:
+                yield _Sample(gauge, score[measure], (measure,))
 
     schema = model.ensemble.schema
     names = [column.name for column in schema.columns]

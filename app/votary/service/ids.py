@@ -1,14 +1,15 @@
-"""The ids by which a prediction is found again. 7 and "7" are the same id."""
+"""The ids by which a prediction is found again. 7, "7" and "7.0" are the same id."""
 
-import itertools
 import secrets
 import time
-from collections.abc import Iterator
+from decimal import Decimal
 
 from votary.errors import InputError, Notice, counted, quoted
+from votary.support.text import without_zero_fraction
 
 MAX_CHARACTERS = 200
 
+_RANDOM_BYTES = 12
 _EXACT_FLOAT_LIMIT = 2**53  # Past this, a float cannot tell neighbouring integers apart.
 _RULE = f"An id is an integer, or text of 1 to {MAX_CHARACTERS} characters with no NUL."
 
@@ -17,8 +18,10 @@ def as_id(value: object, row: int | None = None) -> str:
     """Return the text under which an id is stored, or refuse a value that cannot be an id."""
     if type(value) is float and value.is_integer() and abs(value) < _EXACT_FLOAT_LIMIT:
         value = int(value)  # A data frame or a tensor may hold integers as floats.
-    if type(value) in (int, str):
+    if type(value) in (int, str, Decimal):
         text = str(value)
+        if "." in text:  # A data frame with a gap among its ids writes them all as floats.
+            text = without_zero_fraction(text)
         if 0 < len(text) <= MAX_CHARACTERS and _is_storable(text):
             return text
     fault = "The id is missing." if value is None else f"{quoted(value)} cannot be an id."
@@ -34,15 +37,12 @@ def read_ids(given: object, count: int, noun: str) -> list[str]:
     return [as_id(value, row) for row, value in enumerate(given)]
 
 
-def made_up_ids() -> Iterator[str]:
-    """Return endless ids that no other process makes.
+def made_up_id() -> str:
+    """Return an id that no one can guess.
 
-    The ids rise, so that a database adds each at the end of its index.
+    It starts with the time, so that a database adds it near the end of its index.
     """
-    prefix = f"{int(time.time()):x}{secrets.token_hex(6)}"
-    template = prefix + "-{:08x}"
-    # Threads share the iterator, which a generator would not allow.
-    return map(template.format, itertools.count())
+    return f"{int(time.time()):x}-{secrets.token_hex(_RANDOM_BYTES)}"
 
 
 def _is_storable(text: str) -> bool:

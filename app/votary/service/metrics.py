@@ -3,12 +3,13 @@
 import collections
 import os
 from collections.abc import Callable, Iterable, Mapping
-from functools import lru_cache
-from typing import TypeAlias, TypeVar
+from functools import cached_property, lru_cache, partial
+from typing import NamedTuple, TypeAlias, TypeVar
 
 from prometheus_client import (
     CollectorRegistry,
     Counter,
+    Gauge,
     Histogram,
     disable_created_metrics,
     generate_latest,
@@ -29,6 +30,12 @@ _FIRST_LABELS = ("model", "version")
 
 _Metric = TypeVar("_Metric", Counter, Histogram)
 RowCounts: TypeAlias = Mapping[tuple[str, int], int]  # By the model's name and version.
+
+
+class _RecordingGauges(NamedTuple):
+    is_up: Gauge
+    waiting: Gauge
+    waiting_bytes: Gauge
 
 
 class Metrics:
@@ -99,6 +106,13 @@ class Metrics:
         """Count outcomes that have been stored."""
         self._outcomes(model.name, model.version).inc(count)
 
+    def set_recording(self, is_up: bool, waiting: int, waiting_bytes: int) -> None:
+        """Show whether the database takes records, and how many wait for it."""
+        gauges = self._recording_gauges
+        gauges.is_up.set(is_up)
+        gauges.waiting.set(waiting)
+        gauges.waiting_bytes.set(waiting_bytes)
+
     def render(self) -> bytes:
         """Return the metrics in Prometheus's text format, summed over all workers."""
         registry = self._registry
@@ -106,6 +120,17 @@ class Metrics:
             registry = CollectorRegistry()
             MultiProcessCollector(registry)  # type: ignore[no-untyped-call]
         return generate_latest(registry)
+
+    @cached_property
+    def _recording_gauges(self) -> _RecordingGauges:
+        """The gauges that only a server with a database has."""
+        gauge = partial(Gauge, namespace="votary", registry=self._registry)
+        summed = partial(gauge, multiprocess_mode="livesum")
+        return _RecordingGauges(
+            gauge("database_up", "0 if the database is failing.", multiprocess_mode="livemin"),
+            summed("records_waiting", "Records in memory that are yet to be written."),
+            summed("records_waiting_bytes", "The memory that they take."),
+        )
 
     def _add_counter(self, name: str, help: str, *labels: str) -> Callable[..., Counter]:
         all_labels = (*_FIRST_LABELS, *labels)

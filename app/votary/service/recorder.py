@@ -1,21 +1,19 @@
-"""Writing predictions to the database in batches, on a thread that no request waits for."""
+"""Writing predictions to the database in batches, on a thread that no small request waits for."""
 
 import logging
 import threading
 import time
 from collections import Counter, deque
 from dataclasses import dataclass, field
-from itertools import islice
-from operator import itemgetter
-
-import orjson
 
 from votary.ensemble.prediction import Prediction
 from votary.errors import DatabaseError, InputError, StoreError, counted
-from votary.records import Database, NewRecord, add_records
+from votary.records import Database, Document, NewRecord, add_records
 from votary.schema import Rows
-from votary.service.ids import as_id, made_up_ids
+from votary.service.ids import made_up_id
 from votary.service.metrics import Metrics, RowCounts
+from votary.service.new_records import NewRecords, RecordMaker
+from votary.service.query import Query
 from votary.service.sent_rows import spell_rows
 from votary.service.settings import MEGABYTE
 from votary.store import StoredModel
@@ -24,14 +22,15 @@ logger = logging.getLogger("votary")
 
 FLUSH_SECONDS = 0.25
 RETRY_SECONDS = 1.0
+PROBE_SECONDS = 5.0  # How often a database is tried while there is nothing to write.
 STOP_SECONDS = 10.0  # How long a database that takes nothing may hold up the exit.
 MAX_WAITING_BYTES = 256 * MEGABYTE
 
 _BATCH_ROWS = 5000
-_RECORD_BYTES = 400  # What a record's objects take, besides its id, row and probabilities.
 _DROP_LOG_SECONDS = 10
-_CATCH_UP_SECONDS = 2
-_MODEL_AND_VERSION = itemgetter(0, 3)  # Their places in a `NewRecord`.
+_STALL_SECONDS = 2  # Whoever waits for the writer gives up once a batch has taken this long.
+# A request with more records than this is never answered on the event loop, so it may wait.
+_LARGE_BYTES = 8 * MEGABYTE
 
 
 @dataclass(slots=True)
@@ -39,11 +38,9 @@ class _Batch:
     """The records of one transaction."""
 
     records: list[NewRecord] = field(default_factory=list)
+    documents: set[Document] = field(default_factory=set)
     size: int = 0  # The records' bytes in memory.
     is_open: bool = True  # Whether more records may join.
-
-    def row_counts(self) -> RowCounts:
-        return Counter(map(_MODEL_AND_VERSION, self.records))
 
 
 class Recorder:
@@ -55,7 +52,8 @@ class Recorder:
     def __init__(self, database: Database, metrics: Metrics) -> None:
         self._database = database
         self._metrics = metrics
-        self._ids = made_up_ids()
+        self._maker = RecordMaker()
+        self.lost_at_stop = 0  # The records that were still waiting when `stop` gave up.
 
         self._lock = threading.Lock()  # It guards the queue and the counts below.
         self._progress = threading.Condition(self._lock)
@@ -65,12 +63,14 @@ class Recorder:
         self._unreported_drops = 0
 
         self._next_drop_report = 0.0
+        self._next_probe = 0.0
         self._fault: str | None = None  # Why the database is taking nothing.
         self._wake = threading.Event()
         self._is_stopping = False
 
     def start(self) -> None:
         """Start the writing thread."""
+        self.publish_state()
         self._writer = threading.Thread(target=self._keep_writing, daemon=True)
         self._writer.start()
 
@@ -87,45 +87,80 @@ class Recorder:
             lost = self._waiting
             self._waiting = deque()
         for batch in lost:
-            self._drop(batch.row_counts())
+            self._drop(batch.records)
+            self.lost_at_stop += len(batch.records)
         self._report_drops()
 
     def prepare(self, model: StoredModel, rows: Rows) -> None:
-        """Give ids to rows that have none, and keep their cells for `add`, if there is room."""
+        """Give ids to rows that have none, and keep their cells for `add`."""
         if rows.ids is None:
-            rows.ids = list(islice(self._ids, len(rows.values.numbers)))
-        room = MAX_WAITING_BYTES - self._waiting_bytes
-        rows.spelled = spell_rows(rows, model.ensemble.schema, room)
+            rows.ids = [made_up_id() for _ in range(len(rows.values.numbers))]
+        spell_rows(rows, model.ensemble.schema, MAX_WAITING_BYTES)
 
-    def add(self, model: StoredModel, rows: Rows, prediction: Prediction) -> None:
+    def add(
+        self,
+        model: StoredModel,
+        query: Query,
+        rows: Rows,
+        prediction: Prediction,
+        key_name: str | None = None,
+    ) -> None:
         """Queue the records of prepared rows, or drop them if the queue is full."""
         # The records are made now, while all that they need is in the processor's cache.
-        records, size = _make_records(model, rows, prediction)
-        if not (records and self._enqueue(records, size)):
-            self._drop({(model.name, model.version): len(rows.values)})
+        new = self._maker.make(model, query, rows, prediction, key_name)
+        with self._lock:
+            # Large requests can outrun a sound database, so they are slowed to its pace.
+            while not self._has_room(new) and new.size > _LARGE_BYTES and self._await_batch():
+                pass
+            if self._has_room(new):
+                self._enqueue(new)
+                return
+        self._drop(new.records)
 
     def catch_up(self) -> None:
-        """Wait briefly for what this worker has answered so far to be in the database."""
-        with self._progress:
-            goal = self._finished_batches + len(self._waiting)
-            self._wake.set()
-            self._progress.wait_for(
-                lambda: self._finished_batches >= goal or self._fault, _CATCH_UP_SECONDS
-            )
-
-    def _enqueue(self, records: list[NewRecord], size: int) -> bool:
-        """Add records to the newest batch, and return whether there was room."""
+        """Wait for what this worker has answered so far to be written, unless writing stalls."""
         with self._lock:
-            if self._waiting_bytes + size > MAX_WAITING_BYTES:
-                return False
+            goal = self._finished_batches + len(self._waiting)
+            while self._finished_batches < goal and self._await_batch():
+                pass
+
+    def publish_state(self) -> None:
+        """Set the gauges of the database's state and of the backlog."""
+        with self._lock:
+            waiting = sum(len(batch.records) for batch in self._waiting)
+            waiting_bytes = self._waiting_bytes
+        self._metrics.set_recording(self._fault is None, waiting, waiting_bytes)
+
+    # These three need the lock.
+
+    def _has_room(self, new: NewRecords) -> bool:
+        return self._waiting_bytes + new.size <= MAX_WAITING_BYTES or not self._waiting
+
+    def _await_batch(self) -> bool:
+        """Wait for the writer to finish one more batch, and return whether it has."""
+        finished_before = self._finished_batches
+        self._wake.set()
+        self._progress.wait_for(
+            lambda: self._finished_batches > finished_before or self._fault, _STALL_SECONDS
+        )
+        return self._finished_batches > finished_before
+
+    def _enqueue(self, new: NewRecords) -> None:
+        """Add records to the newest batch. Those of a large request fill several."""
+        record_size = new.size // len(new.records)
+        for start in range(0, len(new.records), _BATCH_ROWS):
             if not (self._waiting and self._waiting[-1].is_open):
                 self._waiting.append(_Batch())
+            records = new.records[start : start + _BATCH_ROWS]
+            size = record_size * len(records)
             batch = self._waiting[-1]
             batch.records += records
+            batch.documents |= new.documents
             batch.size += size
             batch.is_open = len(batch.records) < _BATCH_ROWS
             self._waiting_bytes += size
-            return True
+
+    # The writing thread.
 
     def _keep_writing(self) -> None:
         while not self._is_stopping or self._waiting:
@@ -133,8 +168,13 @@ class Recorder:
             self._wake.clear()
             # Records that arrive meanwhile wait for the next round, and make a fuller batch.
             for _ in range(len(self._waiting)):
+                self.publish_state()
                 if not self._write_oldest():
                     break
+            is_idle = not (self._waiting or self._is_stopping)
+            if is_idle and time.monotonic() > self._next_probe:
+                self._probe()
+            self.publish_state()
             if time.monotonic() > self._next_drop_report:
                 self._report_drops()
 
@@ -160,29 +200,42 @@ class Recorder:
         A batch that is itself at fault is dropped, since it would block all those behind it.
         """
         try:
-            add_records(self._database, batch.records)
+            add_records(self._database, batch.records, batch.documents)
         except (DatabaseError, StoreError) as error:
-            if self._fault != str(error):
-                logger.error("%s Predictions go on, and their records wait in memory.", error)
-            self._fault = str(error)
+            self._note_fault(str(error))
             return False
         except InputError as error:
             logger.error("%s", error)
-            self._drop(batch.row_counts())
+            self._drop(batch.records)
         except Exception:
             logger.exception("Recording failed.")
-            self._drop(batch.row_counts())
+            self._drop(batch.records)
         else:
-            if self._fault:
-                logger.info("Recording has resumed.")
-            self._fault = None
-            self._metrics.count_recorded(batch.row_counts())
+            self._note_fault(None)
+            self._metrics.count_recorded(_row_counts(batch.records))
         return True
 
-    def _drop(self, counts: RowCounts) -> None:
-        self._metrics.count_dropped(counts)
+    def _probe(self) -> None:
+        try:
+            self._database.ping()
+        except (DatabaseError, StoreError) as error:
+            self._note_fault(str(error))
+        else:
+            self._note_fault(None)
+
+    def _note_fault(self, fault: str | None) -> None:
+        """Note how an attempt on the database has ended, and log any change."""
+        if fault and fault != self._fault:
+            logger.error("%s Predictions go on, and their records wait in memory.", fault)
+        if self._fault and not fault:
+            logger.info("Recording has resumed.")
+        self._fault = fault
+        self._next_probe = time.monotonic() + (RETRY_SECONDS if fault else PROBE_SECONDS)
+
+    def _drop(self, records: list[NewRecord]) -> None:
+        self._metrics.count_dropped(_row_counts(records))
         with self._lock:
-            self._unreported_drops += sum(counts.values())
+            self._unreported_drops += len(records)
 
     def _report_drops(self) -> None:
         with self._lock:
@@ -193,34 +246,5 @@ class Recorder:
             logger.error("Dropped %s, which the database did not take.", counted(dropped, "record"))
 
 
-def _make_records(
-    model: StoredModel, rows: Rows, prediction: Prediction
-) -> tuple[list[NewRecord], int]:
-    """Return the rows' records and their bytes in memory. Rows that found no room have none."""
-    if not (rows.spelled and rows.ids):
-        return [], 0
-    microseconds = time.time_ns() // 1000
-    records = []
-    size = 0
-    for index, predicted in enumerate(prediction.predictions.tolist()):
-        row_id = rows.ids[index]
-        if type(row_id) is not str:
-            row_id = as_id(row_id)
-        row_json = rows.spelled[index]
-        predicted_json = orjson.dumps(predicted).decode()
-        probabilities_json = "null"
-        if prediction.probabilities is not None:
-            probabilities_json = orjson.dumps(prediction.probabilities[index].tolist()).decode()
-        record = (
-            model.name,
-            row_id,
-            microseconds,
-            model.version,
-            prediction.combiner,
-            row_json,
-            predicted_json,
-            probabilities_json,
-        )
-        records.append(record)
-        size += _RECORD_BYTES + len(row_id) + row_json.__sizeof__() + len(probabilities_json)
-    return records, size
+def _row_counts(records: list[NewRecord]) -> RowCounts:
+    return Counter((record.model, record.version) for record in records)

@@ -4,10 +4,12 @@ from typing import Any
 
 import orjson
 
-from votary.errors import InputError, Notice, listed
+from votary.errors import InputError, Notice, TooLargeError, listed
 from votary.schema import Rows, Schema
 from votary.schema.spelling import CellError, Vocabulary, as_text, fold_text
 from votary.service.ids import read_ids
+
+_MIN_ROWS_FOR_HEADER = 50
 
 
 def take_ids(rows: Rows, column: str, schema: Schema) -> None:
@@ -21,17 +23,27 @@ def take_ids(rows: Rows, column: str, schema: Schema) -> None:
     rows.warnings = [warning for warning in rows.warnings if not _calls_unknown(warning, column)]
 
 
-def spell_rows(rows: Rows, schema: Schema, max_characters: int) -> list[str] | None:
-    """Return each row as the text of a JSON object, or None if together they are too long."""
+def spell_rows(rows: Rows, schema: Schema, max_characters: int) -> None:
+    """Set the rows' JSON. Many rows share one header, since names may outweigh cells many times."""
+    has_header = len(rows.values.numbers) >= _MIN_ROWS_FOR_HEADER
     texts = []
     characters = 0
-    for row in rows.sent():
-        text = _spell_row(_as_object(row, schema))
+    for sent in rows.sent():
+        row = _as_object(sent, schema)
+        if has_header and not rows.header:
+            rows.header = tuple(row)
+        if has_header and tuple(row) == rows.header:
+            text = _spell_row(list(row.values()))
+        else:
+            text = _spell_row(row)
         characters += len(text)
         if characters > max_characters:
-            return None
+            raise TooLargeError(
+                f"The rows are too large to record: they hold over {max_characters:,} characters. "
+                "Split the request."
+            )
         texts.append(text)
-    return texts
+    rows.spelled = texts
 
 
 def _as_object(row: Any, schema: Schema) -> dict[str, Any]:
@@ -58,10 +70,12 @@ def _calls_unknown(warning: Notice, column: str) -> bool:
     return warning.code == "unknown_column" and fold_text(warning.column or "") == fold_text(column)
 
 
-def _spell_row(row: dict[str, Any]) -> str:
+def _spell_row(row: dict[str, Any] | list[Any]) -> str:
     try:
         return orjson.dumps(row, default=_spell_cell).decode()
     except TypeError:  # The row has a cell that no model reads, such as one nested hundreds deep.
+        if isinstance(row, list):
+            return orjson.dumps([_writable_cell(cell) for cell in row]).decode()
         writable = {name: _writable_cell(cell) for name, cell in row.items()}
         return orjson.dumps(writable).decode()
 

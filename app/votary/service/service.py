@@ -47,6 +47,7 @@ class Job(Generic[_Answer]):
     decode: Callable[[], Rows]
     encode: Callable[[Rows, Prediction], _Answer]
     light: bool  # Whether decoding and encoding are quick enough for the event loop.
+    key_name: str | None = None  # The name of the caller's API key, for the records.
 
 
 class Waiter(Protocol[_Answer_contra]):
@@ -172,7 +173,9 @@ class Service:
         prediction.warnings = rows.warnings
         answer = job.encode(rows, prediction)
         if self.bookkeeper and job.query.record:
-            self.bookkeeper.recorder.add(job.served.model, rows, prediction)
+            self.bookkeeper.recorder.add(
+                job.served.model, job.query, rows, prediction, job.key_name
+            )
         return answer
 
     # A job that is scored by itself.

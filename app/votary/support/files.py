@@ -10,6 +10,8 @@ from pathlib import Path
 from votary.errors import InputError, quoted
 from votary.support.locks import scratch_folder
 
+PRIVATE_MODE = 0o600  # Only the owner may read or write.
+
 _DRAFT_PREFIX = ".votary-draft-"
 _DRAFT_NAME_LENGTH = 50  # A draft's folder takes only this much of the name, to stay a legal name.
 URL = re.compile(r"([A-Za-z][A-Za-z0-9+.-]+):(/|$)")  # A Path keeps only one of the two slashes.
@@ -46,7 +48,7 @@ def save(content: bytes, path: Path) -> None:
 
 
 @contextmanager
-def atomic_replace(path: Path) -> Iterator[Path]:
+def atomic_replace(path: Path, *, private: bool = False) -> Iterator[Path]:
     """Yield a draft, in a folder of its own, that replaces `path` if the block ends well."""
     check_not_url(path, "An output")
     path = Path(os.path.realpath(path))  # A link is written through, and is not replaced.
@@ -58,6 +60,8 @@ def atomic_replace(path: Path) -> Iterator[Path]:
         yield draft
         with suppress(FileNotFoundError):
             shutil.copymode(path, draft)
+        if private:
+            draft.chmod(PRIVATE_MODE)
         move(draft, path)
 
 

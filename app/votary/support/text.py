@@ -6,6 +6,7 @@ import re
 _UNPRINTABLE = re.compile(
     r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
 )
+_ZERO_FRACTION = re.compile(r"(0|-?[1-9][0-9]*)\.0+")
 _LARGEST_IN_FULL = 1e15  # From here on, a number is written with an exponent.
 
 
@@ -35,3 +36,9 @@ def percent(share: float) -> str:
     if 0.9995 <= share < 1:
         return "over 99.9 %"
     return f"{100 * share:.1f} %"
+
+
+def without_zero_fraction(text: str) -> str:
+    """Turn a whole number such as 17.0 into 17, and leave any other text as it is."""
+    whole = _ZERO_FRACTION.fullmatch(text)
+    return whole[1] if whole else text

@@ -1,9 +1,11 @@
 """Moments as whole microseconds since 1970 in UTC, and as people write them."""
 
+import math
 import re
+import time
 from datetime import UTC, datetime, timedelta
 
-from votary.errors import InputError, quoted
+from votary.errors import InputError, counted, quoted
 
 SECOND = 1_000_000
 MINUTE = 60 * SECOND
@@ -12,9 +14,15 @@ DAY = 24 * HOUR
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _AGE = re.compile(r"(?P<count>[0-9]{1,5})(?P<unit>[hd])")
+_DATE = re.compile(r"[0-9]{4}-?[0-9]{2}-?[0-9]{2}")
 _AGE_UNITS = {"h": HOUR, "d": DAY}
 # A query string turns the plus sign of a zone into a space.
 _LOST_PLUS = re.compile(r"(:[0-9.]+) (?=[0-9]{2}:?[0-9]{2}$)")
+
+
+def now() -> int:
+    """Return the present moment."""
+    return time.time_ns() // 1000
 
 
 def read_time(text: str, role: str) -> int:
@@ -24,8 +32,7 @@ def read_time(text: str, role: str) -> int:
     """
     age = _AGE.fullmatch(text)
     if age:
-        now = _since_epoch(datetime.now(UTC))
-        return now - int(age["count"]) * _AGE_UNITS[age["unit"]]
+        return now() - int(age["count"]) * _AGE_UNITS[age["unit"]]
     try:
         moment = datetime.fromisoformat(_LOST_PLUS.sub(r"\1+", text))
     except ValueError:
@@ -38,10 +45,27 @@ def read_time(text: str, role: str) -> int:
     return _since_epoch(moment)
 
 
+def read_last_moment(text: str, role: str) -> int:
+    """Read a time as `read_time` does, except that a date stands for its last moment."""
+    moment = read_time(text, role)
+    if _DATE.fullmatch(text):
+        return moment + DAY - 1
+    return moment
+
+
 def show_time(moment: int) -> str:
     """Write a moment in ISO 8601, such as 2026-03-31T09:00:00Z."""
     in_utc = _EPOCH + timedelta(microseconds=moment)
     return in_utc.isoformat().replace("+00:00", "Z")
+
+
+def show_duration(seconds: float) -> str:
+    """Write a length of time roughly, such as "3 days". It is rounded up."""
+    microseconds = seconds * SECOND
+    for unit, length in (("day", DAY), ("hour", HOUR), ("minute", MINUTE)):
+        if microseconds >= 2 * length:
+            return counted(math.ceil(microseconds / length), unit)
+    return counted(max(math.ceil(seconds), 1), "second")
 
 
 def _since_epoch(moment: datetime) -> int:

@@ -102,12 +102,12 @@ def compare_on_file(
 def compare_on_records(
     pair: Pair, database: str, window: dict[str, int], progress: Progress = lambda _: None
 ) -> Comparison:
-    """Compare two versions on each id's latest recorded row."""
+    """Compare two versions on the recorded rows."""
     # SQLAlchemy is loaded only when a database is named.
     from votary.workflows.recorded import open_history, recorded_tables
 
     with open_history(database, pair.first.name, window) as history:
-        if history.span() is None:
+        if history.span is None:
             raise NotFoundError(f"Model {history.model!r} has no records to replay.")
         return compare(pair, partial(recorded_tables, history), progress)
 

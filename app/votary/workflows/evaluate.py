@@ -10,6 +10,7 @@ from votary.batch.scoring import MAX_SHOWN_FAULTS
 from votary.batch.screening import ScreenedChunk, screen
 from votary.ensemble.ensemble import Ensemble
 from votary.errors import InputError, Notice, Wording, as_keywords, counted, listed, quoted
+from votary.evaluation.breakdown import read_breakdown, score_group, score_rows, with_ratios
 from votary.evaluation.fair_sample import Sampling, unfair_sample_reason
 from votary.evaluation.formatting import Score
 from votary.evaluation.learned_rows import hash_rows
@@ -21,7 +22,6 @@ from votary.schema import Label, Schema, Target
 from votary.store import StoredModel
 from votary.support.arrays import Booleans, Integers
 from votary.tables import Table
-from votary.workflows.breakdown import read_breakdown
 from votary.workflows.labelled import Labelling, read_whole
 
 
@@ -90,10 +90,10 @@ def evaluate(
     board = []
     groups = {}
     for line, answers in lines:
-        board.append(line | _score(scorer, answers, outcomes))
+        board.append(line | score_rows(scorer, answers, outcomes))
         if breakdown and line == {"name": combiner, "kind": "combiner"}:
             for value, part in breakdown.split(rows):
-                groups[value] = {"rows": len(part)} | _score(scorer, answers[part], outcomes[part])
+                groups[value] = score_group(scorer, answers[part], outcomes[part])
 
     warnings = chunk.warnings + unweighted_warning(outcomes, schema.weight)
     warnings += [Notice.general(remark, "doubtful_scores") for remark in remarks]
@@ -109,7 +109,7 @@ def evaluate(
         seen=int(is_seen.sum()),
         rejected=int(np.sum(~chunk.sound)),
         leaderboard=scorer.best_first(board),
-        groups=groups,
+        groups=with_ratios(groups),
         faults=chunk.faults[:MAX_SHOWN_FAULTS],
         warnings=list(dict.fromkeys(warnings)),
     )
@@ -161,11 +161,3 @@ def _seen_remark(model: StoredModel, seen: int, *, is_left_out: bool) -> str:
 def _baseline(ensemble: Ensemble, rows: int) -> tuple[Score, Answers]:
     outputs = np.tile(stored_baseline(ensemble), (rows, 1))
     return {"name": "baseline", "kind": "baseline"}, Answers(outputs, ensemble.choose(outputs))
-
-
-def _score(scorer: Scorer, answers: Answers, outcomes: Outcomes) -> Score:
-    score = scorer.score(answers, outcomes)
-    # One row, or one group, shows no spread, which is not to say that there is none.
-    if outcomes.effective_size() <= 1:
-        score |= {key: None for key in score if key.endswith("_se")}
-    return score

@@ -26,12 +26,12 @@ def open_history(database: str, model: str, window: dict[str, int]) -> Iterator[
 
 
 def recorded_tables(history: History, schema: Schema) -> Iterator[Table]:
-    """Yield each id's latest row and its outcome, oldest first."""
-    total = history.count_ids()
-    done = 0
+    """Yield each record's row with the outcome that belongs to it, oldest first."""
+    assert history.span is not None
+    first, last = history.span
     for records in history.chunks():
-        done += len(records)
-        yield replace(_as_table(records, schema), progress=done / total)
+        progress = (records[-1].time - first + 1) / (last - first + 1)
+        yield replace(_as_table(records, schema), progress=progress)
 
 
 def recent_records(history: History, schema: Schema, most: int) -> RecentRecords:
@@ -40,13 +40,10 @@ def recent_records(history: History, schema: Schema, most: int) -> RecentRecords
     if not labelled:
         return RecentRecords([], 1.0)
     same_age = replace(history, since=labelled[0].time, until=labelled[-1].time + 1)
-    unlabelled_count = max(same_age.count_ids() - len(labelled), 1)
+    unlabelled_count = max(same_age.count_made() - len(labelled), 1)
     share = min(most / unlabelled_count, 1.0)
     unlabelled = [
-        record
-        for records in same_age.chunks(share=share)
-        for record in records
-        if record.target is None
+        record for records in same_age.made(share) for record in records if record.target is None
     ]
     ordered = sorted(labelled + unlabelled, key=lambda record: (record.time, record.serial))
     return RecentRecords([_as_table(ordered, schema)], 1 / share)

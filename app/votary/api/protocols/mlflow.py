@@ -26,6 +26,7 @@ from votary.api.protocols.openapi import (
 from votary.ensemble.prediction import Prediction
 from votary.errors import InputError, UnsupportedFormatError, listed, quoted
 from votary.schema import Rows, Schema
+from votary.service.ids import made_up_id
 from votary.service.service import Job
 from votary.store import StoredModel
 
@@ -33,6 +34,11 @@ router = APIRouter(tags=["MLflow and SageMaker"])
 
 # The media types that are read as JSON. curl sends the second when it is given no type.
 _JSON_TYPES = (b"application/json", b"application/x-www-form-urlencoded", b"")
+
+_IDS_HEADER = "X-Record-IDs"
+_ID_PREFIX_HEADER = "X-Record-ID-Prefix"
+ID_HEADERS = (_IDS_HEADER, _ID_PREFIX_HEADER)
+_MAX_LISTED_IDS = 100  # Proxies allow an answer's headers as little as 4 kB.
 
 _ROWS = a_list({"type": ["object", "array"]}, minItems=1)
 _ROWS_OR_COLUMNS = {"anyOf": [_ROWS, {"type": "object"}]}
@@ -99,15 +105,16 @@ async def invocations(request: Request, service: TheService, body: TheBody) -> R
     invocation = _Invocation(body, choose_media_type(request.headers.get("accept", "")))
     query = await read_query(service, request.scope, body, invocation.read_params)
     served = await find_model(service, query, request.scope)
+    needs_ids = bool(service.bookkeeper) and query.record and query.id is None
     job = Job(
         served,
         query,
-        decode=lambda: invocation.decode(served.model.ensemble.schema),
+        decode=lambda: invocation.decode(served.model.ensemble.schema, needs_ids),
         encode=lambda _, prediction: invocation.encode(prediction),
         light=body.is_light,
     )
     answer = await service.answer(job)
-    return Response(answer, media_type=invocation.answer_type)
+    return Response(answer, headers=invocation.headers, media_type=invocation.answer_type)
 
 
 def add_examples(paths: dict[str, Any], model: StoredModel) -> None:
@@ -127,6 +134,7 @@ class _Invocation:
                 "application/vnd.apache.parquet."
             )
         self.answer_type = answer_type
+        self.headers: dict[str, str] = {}
         self._body = body
         self._wants_probabilities = False
 
@@ -153,8 +161,24 @@ class _Invocation:
         combiner: str | None = field(params, "combiner", str, "'params'", required=False)
         return combiner
 
-    def decode(self, schema: Schema) -> Rows:
-        """Read the body's rows."""
+    def decode(self, schema: Schema, needs_ids: bool) -> Rows:
+        """Read the body's rows, and give them ids if their records need them."""
+        rows = self._read(schema)
+        if needs_ids:
+            rows.ids = self._announce_ids(len(rows.values))
+        return rows
+
+    def _announce_ids(self, count: int) -> list[str]:
+        """Make up ids, and put them in a header, since the answer's body has a fixed shape."""
+        if count <= _MAX_LISTED_IDS:
+            ids = [made_up_id() for _ in range(count)]
+            self.headers[_IDS_HEADER] = ",".join(ids)
+            return ids
+        prefix = f"{made_up_id()}-"
+        self.headers[_ID_PREFIX_HEADER] = prefix
+        return [f"{prefix}{row}" for row in range(count)]
+
+    def _read(self, schema: Schema) -> Rows:
         if self._wants_probabilities and not schema.target.classes:
             raise InputError("This model predicts a number, so it has no 'predict_proba'.")
         if not self._body.is_table:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Awaitable, Callable
+from functools import partial
 from importlib import metadata
 from typing import Any, TypeAlias
 
@@ -80,7 +81,7 @@ _ANSWER = an_object(
     {
         "model_name": TEXT,
         "model_version": TEXT,
-        "parameters": an_object({"combiner": TEXT}, warnings=TEXT),
+        "parameters": an_object({"combiner": TEXT}, warnings=TEXT, ids=TEXT),
         "outputs": a_list(an_object(_TENSOR | {"data": a_list(CELL)})),
     },
     id=TEXT,
@@ -173,7 +174,7 @@ async def infer(request: Request, service: TheService, body: TheBody, name: str)
         served,
         query,
         decode=lambda: inference.decode(served.model.ensemble.schema),
-        encode=lambda _, prediction: inference.encode(served.model, prediction),
+        encode=partial(inference.encode, served.model, query.id is None),
         light=body.is_light,
     )
     answer = await service.answer(job)
@@ -225,7 +226,9 @@ class _Inference:
         self._outputs = _choose_outputs(wanted, offered)
         return rows
 
-    def encode(self, model: StoredModel, prediction: Prediction) -> bytes:
+    def encode(
+        self, model: StoredModel, shows_ids: bool, rows: Rows, prediction: Prediction
+    ) -> bytes:
         """Write the chosen outputs as tensors, in JSON."""
         data: dict[str, Any] = {"predict": prediction.predictions.tolist()}
         if prediction.probabilities is not None:
@@ -236,6 +239,8 @@ class _Inference:
                 warning.place + warning.worded(PROTOCOL_WORDING) for warning in prediction.warnings
             ]
             parameters["warnings"] = "\n".join(lines)
+        if shows_ids and rows.ids:  # The server made them up, so they hold no comma.
+            parameters["ids"] = ",".join(rows.ids)
 
         answer: dict[str, Any] = {"model_name": model.name, "model_version": str(model.version)}
         if self._id is not None:

@@ -79,6 +79,8 @@ def _explain_as_json(model: StoredModel, query: Query, rows: Rows, prediction: P
     )
     document = to_document(model, rows, prediction)
     document["explanations"] = _row_explanations(explanation)
+    asked = {} if query.explained_class is None else {"explained_class": query.explained_class}
+    rows.explanations = [reasons | asked for reasons in document["explanations"]]
     return to_json(document)
 
 

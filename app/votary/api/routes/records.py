@@ -1,6 +1,6 @@
 """The routes of a server that has a database: outcomes, records and the monitor."""
 
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import JSONResponse
@@ -8,23 +8,25 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from votary.api.context import MODEL_LABELS, TheBody, TheService, json_response
 from votary.api.problems import BODY_FAULTS, MODEL_FAULTS, problem_responses
-from votary.api.protocols.openapi import CELL, IDS, TEXT, a_list, an_object
+from votary.api.protocols.openapi import CELL, IDS, OPTIONAL_TEXT, TEXT, a_list, an_object
 from votary.api.query_models import Absent, VersionQuery
 from votary.errors import NotFoundError
 from votary.schema import Label
 from votary.service.ids import as_id
 from votary.service.service import Service
+from votary.support.times import read_last_moment
 
 if TYPE_CHECKING:
+    from votary.records import NewOutcome
     from votary.service.bookkeeping import Bookkeeper
 
 router = APIRouter(tags=["Monitoring"])
 
 _TIME_HELP = "A date or a time, in UTC unless it has a zone, or an age such as 7d or 12h."
-_OUTCOMES_CONTENT = {
-    "application/json": {"schema": an_object({"ids": IDS, "targets": a_list(CELL, minItems=1)})},
-    "text/csv": {"schema": TEXT},
-}
+_OUTCOMES = an_object(
+    {"ids": IDS, "targets": a_list(CELL, minItems=1)}, times=a_list(OPTIONAL_TEXT)
+)
+_OUTCOMES_CONTENT = {"application/json": {"schema": _OUTCOMES}, "text/csv": {"schema": TEXT}}
 
 
 class NoDatabaseError(NotFoundError):
@@ -38,6 +40,9 @@ class FeedbackQuery(VersionQuery):
 
     model: str | Absent = Field(None, description="Needed if there are several and no default.")
     id: str | Absent = Field(None, description="A table's column of ids. Defaults to `id`.")
+    time: str | Absent = Field(
+        None, description="A table's column of times, which pick the predictions that were meant."
+    )
 
 
 class MonitorQuery(VersionQuery):
@@ -45,6 +50,7 @@ class MonitorQuery(VersionQuery):
 
     since: str | Absent = Field(None, description=_TIME_HELP)
     until: str | Absent = Field(None, description=f"{_TIME_HELP} It is not included.")
+    by: str | Absent = Field(None, description="A column to score each group of.")
 
 
 class FeedbackAnswer(BaseModel):
@@ -60,16 +66,27 @@ class RecordAnswer(BaseModel):
     prediction: Label
     probabilities: list[float] | None = Field(description="In the order of the version's classes.")
     target: Label | None
+    review: bool = Field(False, description="If the version sends rows to review.")
+    threshold: float = Field(0, description="If the request gave one.")
+    weights: dict[str, float] = Field({}, description="If the request gave them.")
+    key: str = Field("", description="The name of the caller's key, if it has one.")
+    contributions: dict[str, float] = Field({}, description="If /explain gave the answer.")
 
 
 class MonitorAnswer(BaseModel):
     model_config = ConfigDict(extra="allow")
 
+    status: Literal["ok", "alarm", "too_few", "unreadable"]
+    headline: str
     rows: int
     labelled: int
+    unmatched: int = Field(description="Outcomes that match no record.")
+    served: dict[str, Any] | None = Field(description="The scores of the answers that were given.")
+    estimated: dict[str, Any] | None = Field(description="The same, estimated without outcomes.")
+    groups: dict[str, dict[str, Any]] = Field(description="With `by`.")
     drift: list[dict[str, Any]]
-    worse: bool = Field(description="Whether the loss is above validation's, beyond noise.")
-    leaderboard: list[dict[str, Any]] = Field(description="On the labelled rows.")
+    worse: bool = Field(description="Whether `served` is below validation's, beyond noise.")
+    leaderboard: list[dict[str, Any]] = Field(description="Of the labelled rows, replayed.")
     expected: list[dict[str, Any]] = Field(description="The leaderboard of validation.")
     periods: list[dict[str, Any]]
     notes: list[str]
@@ -89,13 +106,13 @@ async def take_feedback(
     model = served.model
     request.scope[MODEL_LABELS] = (model.name, model.version, "")
 
-    def read() -> list[tuple[str, Label]]:
+    def read() -> list["NewOutcome"]:
         from votary.api.outcomes import read_outcomes  # Polars loads only when it is needed.
 
-        return read_outcomes(body, model.ensemble.schema.target, query.id)
+        return read_outcomes(body, model.ensemble.schema.target, query.id, query.time)
 
     outcomes = await service.heavy.run(read)
-    await bookkeeper.add_outcomes(model, dict(outcomes))
+    await bookkeeper.add_outcomes(model, outcomes)
     return FeedbackAnswer(accepted=len(outcomes))
 
 
@@ -104,12 +121,19 @@ async def take_feedback(
     response_model=RecordAnswer,
     responses=problem_responses(*MODEL_FAULTS),
 )
-async def show_record(request: Request, service: TheService, name: str, id: str) -> Response:
+async def show_record(
+    request: Request,
+    service: TheService,
+    name: str,
+    id: str,
+    time: Annotated[str | Absent, Query(description="Only those at or before this time.")] = None,
+) -> Response:
     """The latest prediction that has this id, with its outcome if that is known."""
     bookkeeper = _bookkeeper(service)
     await service.find(name)  # This refuses an unknown model.
     id = _restore_last_slashes(id, request.scope.get("raw_path", b""))
-    record = await bookkeeper.find(name, as_id(id))
+    at = read_last_moment(time, "'time'") if time else None
+    record = await bookkeeper.find(name, as_id(id), at)
     # The row may be nested as deeply as orjson allows, so orjson could not write the record.
     return JSONResponse(record.to_json())
 
@@ -122,10 +146,10 @@ async def show_record(request: Request, service: TheService, name: str, id: str)
 async def show_monitor(
     service: TheService, name: str, query: Annotated[MonitorQuery, Query()]
 ) -> Response:
-    """Drift in the recorded rows, and scores on the labelled ones beside those of validation."""
+    """How the model is doing: the served answers' true and estimated scores, and any drift."""
     bookkeeper = _bookkeeper(service)
     served = await service.find(name, query.version)
-    return json_response(await bookkeeper.monitor(served.model, query.since, query.until))
+    return json_response(await bookkeeper.monitor(served.model, query.since, query.until, query.by))
 
 
 def _restore_last_slashes(id: str, raw_path: bytes) -> str:

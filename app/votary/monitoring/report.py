@@ -1,0 +1,73 @@
+"""What the monitor answers. The fields are the keys of its JSON."""
+
+from dataclasses import dataclass, field
+from typing import Literal, TypeAlias
+
+from votary.evaluation.formatting import Score
+from votary.monitoring.drift import DriftFinding
+from votary.schema import Label
+
+Status: TypeAlias = Literal["ok", "alarm", "too_few", "unreadable"]
+
+
+@dataclass(kw_only=True)
+class Period:
+    """The records that were made in one stretch of time."""
+
+    start: str
+    end: str
+    rows: int
+    labelled: int
+    versions: list[int] = field(default_factory=list)  # Those that answered, in order of arrival.
+    served: Score | None = None
+    promised: Score | None = None
+    estimated: Score | None = None
+    scored: int = 0
+    leaderboard: list[Score] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Delay:
+    """The seconds from a prediction to its outcome."""
+
+    median: float
+    p90: float
+
+
+@dataclass(kw_only=True)
+class Report:
+    """How a model is doing in a window of time."""
+
+    status: Status = "too_few"
+    headline: str = ""
+    model: str
+    version: int  # The version that rows are replayed through, and whose training they meet.
+    combiner: str  # Its default.
+    judged_by: str
+    flagged: list[Label]  # The classes that precision, recall and the flag rate are about.
+
+    rows: int = 0
+    labelled: int = 0
+    unmatched: int = 0
+    delay: Delay | None = None
+
+    # The answers that were given, by whichever version. Each line also has its `rows`.
+    served: Score | None = None
+    promised: Score | None = None  # Validation's scores, of the versions that gave them.
+    worse: bool = False
+    too_few: str | None = None  # Why `worse` could not be judged, if there are outcomes.
+    fair_sample: bool = True
+    estimated: Score | None = None
+    estimated_worse: bool = False
+    groups: dict[str, Score] = field(default_factory=dict)
+
+    # The replay through `version`.
+    read: int = 0  # The rows behind `drift`.
+    unreadable: int = 0  # Those that the version cannot read.
+    drift: list[DriftFinding] = field(default_factory=list)
+    scored: int = 0  # The rows behind `leaderboard`.
+    leaderboard: list[Score] = field(default_factory=list)
+    expected: list[Score]
+
+    periods: list[Period] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)

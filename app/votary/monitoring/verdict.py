@@ -1,0 +1,102 @@
+"""The monitor's status, and the headline that says it in plain words."""
+
+from votary.errors import counted, listed
+from votary.evaluation.evidence import MIN_ROWS
+from votary.evaluation.formatting import HEADINGS, Score, format_value
+from votary.monitoring.report import Report, Status
+from votary.support.text import percent
+
+_NAMED_COLUMNS = 3
+
+
+def give_verdict(report: Report) -> None:
+    """Set a report's status and headline from its findings. There is no all-clear without rows."""
+    report.status, report.headline = _alarm(report) or _lack_of_evidence(report) or _ok(report)
+
+
+def _alarm(report: Report) -> tuple[Status, str] | None:
+    name = report.model
+    if report.worse:
+        return "alarm", f"Alarm: {name} scores worse than in validation. {_how_it_did(report)}"
+    if report.estimated_worse:
+        return "alarm", (
+            f"Alarm: {name} is getting harder cases than it was validated on, and will probably "
+            "make more mistakes."
+        )
+    if report.drift:
+        columns = listed(dict.fromkeys(finding.column for finding in report.drift), _NAMED_COLUMNS)
+        return "alarm", f"Alarm: the rows that {name} gets differ from training's, in {columns}."
+    return None
+
+
+def _lack_of_evidence(report: Report) -> tuple[Status, str] | None:
+    if report.read < min(MIN_ROWS, report.unreadable):
+        rows = counted(report.read + report.unreadable, "row")
+        return "unreadable", (
+            f"No verdict: version {report.version} of {report.model} cannot read "
+            f"{report.unreadable:,} of {rows}, so their drift is unknown."
+        )
+    if _is_judged(report):
+        return None
+    if not report.fair_sample:
+        return "too_few", f"No verdict: {report.too_few}."
+    if report.unmatched > report.labelled:
+        outcomes = counted(report.unmatched + report.labelled, "outcome")
+        return "too_few", (
+            f"No verdict: {report.unmatched:,} of {outcomes} matched no record. Check their ids."
+        )
+    if not report.rows:
+        return "too_few", f"No verdict: {report.model} has no records in this time."
+    if report.read < MIN_ROWS:
+        return "too_few", (
+            f"No verdict yet: {report.model} has new rows of {counted(report.read, 'id')}, "
+            f"and a verdict needs {MIN_ROWS}."
+        )
+    return None
+
+
+def _ok(report: Report) -> tuple[Status, str]:
+    name = report.model
+    if _is_judged(report):
+        return "ok", f"OK: {name} scores no worse than expected. {_how_it_did(report)}"
+    outcomes = "There are too few outcomes" if report.labelled else "There are no outcomes"
+    return "ok", (
+        f"OK so far: the rows that {name} gets look like training's. {outcomes} to show how often "
+        "it is right."
+    )
+
+
+def _is_judged(report: Report) -> bool:
+    return report.served is not None and report.too_few is None
+
+
+def _how_it_did(report: Report) -> str:
+    """Set a measure that needs no training to understand beside its expected value."""
+    served = report.served
+    promised = report.promised
+    assert served is not None
+    assert promised is not None
+    measure = _plainest_measure(report, served, promised)
+    if measure == "error":
+        claim = f"It was wrong in {percent(served[measure])} of {counted(served['rows'], 'case')}"
+    elif measure == "recall":
+        claim = f"It caught {percent(served[measure])} of the cases of {listed(report.flagged)}"
+    elif measure == "mae":
+        claim = f"It was off by {format_value(measure, served[measure])} on average"
+    else:
+        heading = HEADINGS[measure].removesuffix(" %")
+        claim = f"{heading} is {format_value(measure, served[measure])}"
+    if measure in ("error", "recall"):
+        return f"{claim}, against {percent(promised[measure])} expected."
+    return f"{claim}, against {format_value(measure, promised[measure])} expected."
+
+
+def _plainest_measure(report: Report, served: Score, promised: Score) -> str:
+    """Choose a plain measure, unless it would seem to contradict an alarm."""
+    for measure, sign in (("error", 1), ("recall", -1), ("mae", 1)):
+        if served.get(measure) is None or promised.get(measure) is None:
+            continue
+        has_worsened = sign * (served[measure] - promised[measure]) > served[f"{measure}_se"]
+        if has_worsened or not report.worse:
+            return measure
+    return report.judged_by

@@ -1,0 +1,98 @@
+"""Which prediction each outcome belongs to.
+
+An outcome belongs to the latest prediction of its id at or before its `as_of`. If there is none,
+and no time was given, it belongs to the first. Of a prediction's outcomes, the last stands.
+
+A prediction may reach the database after an outcome that came later, since it waits in a server's
+memory. So pairs are settled whenever either is stored, and writers take turns.
+"""
+
+import sqlalchemy as sa
+
+from votary.records.bulk import batched
+from votary.support.times import DAY
+
+# A replaced outcome is kept this long, in case a late prediction claims the one that replaced it.
+_KEPT_WHEN_REPLACED = DAY
+_SERIALS_AT_ONCE = 5000
+
+_PAIR = """
+UPDATE votary_outcomes AS outcome SET (record, predicted, reach) = (
+    SELECT
+        made.serial,
+        made.time,
+        CASE WHEN made.time > outcome.as_of THEN made.time ELSE outcome.as_of END
+    FROM votary_predictions AS made
+    WHERE made.model = outcome.model AND made.id = outcome.id AND made.time <= (
+        SELECT CASE
+            WHEN outcome.as_of = outcome.time AND earliest.time > outcome.as_of THEN earliest.time
+            ELSE outcome.as_of
+        END
+        FROM votary_predictions AS earliest
+        WHERE earliest.model = outcome.model AND earliest.id = outcome.id
+        ORDER BY earliest.time LIMIT 1
+    )
+    ORDER BY made.time DESC, made.key DESC LIMIT 1
+)
+WHERE {chosen}
+"""
+_NEXT_ARRIVAL = """(
+    SELECT later.time FROM votary_outcomes AS later
+    WHERE later.record = outcome.record AND later.serial > outcome.serial
+    ORDER BY later.serial LIMIT 1
+)"""
+_MARK_REPLACED = f"""
+UPDATE votary_outcomes AS outcome SET replaced = {_NEXT_ARRIVAL}
+WHERE record IN ({{records}}) AND (replaced IS NOT NULL OR {_NEXT_ARRIVAL} IS NOT NULL)
+"""
+_FORGET_REPLACED = "DELETE FROM votary_outcomes WHERE record IN ({records}) AND replaced < {moment}"
+# The LIMIT and the CROSS JOIN make SQLite start from the new predictions, which are few.
+_CLAIMABLE = """
+WITH arrived AS (
+    SELECT model, id, min(time) AS time
+    FROM (
+        SELECT model, id, time FROM votary_predictions
+        WHERE serial > :after ORDER BY serial LIMIT :count
+    ) AS added
+    GROUP BY model, id
+)
+SELECT outcome.serial, outcome.record FROM arrived CROSS JOIN votary_outcomes AS outcome
+WHERE outcome.model = arrived.model AND outcome.id = arrived.id AND outcome.reach >= arrived.time
+UNION ALL
+SELECT outcome.serial, outcome.record FROM arrived CROSS JOIN votary_outcomes AS outcome
+WHERE outcome.model = arrived.model AND outcome.id = arrived.id AND outcome.reach IS NULL
+"""
+
+
+def pair_new_outcomes(connection: sa.Connection, after: int) -> None:
+    """Pair the outcomes whose serials are above `after`."""
+    _pair(connection, f"serial > {after}")
+
+
+def forget_replaced(connection: sa.Connection, after: int, now: int) -> None:
+    """Delete what was replaced long ago, so that sending outcomes again and again adds no rows."""
+    records = _records_of(f"serial > {after}")
+    statement = _FORGET_REPLACED.format(records=records, moment=now - _KEPT_WHEN_REPLACED)
+    connection.exec_driver_sql(statement)
+
+
+def pair_new_predictions(connection: sa.Connection, after: int, count: int) -> None:
+    """Pair anew the outcomes that may belong to the `count` predictions after a serial."""
+    claimable = connection.execute(sa.text(_CLAIMABLE), {"after": after, "count": count}).all()
+    for batch in batched(claimable, _SERIALS_AT_ONCE):
+        serials = ", ".join(str(outcome.serial) for outcome in batch)
+        _pair(connection, f"serial IN ({serials})")
+        # An outcome that has moved no longer replaces those that it left behind.
+        left = ", ".join(str(outcome.record) for outcome in batch if outcome.record is not None)
+        if left:
+            connection.exec_driver_sql(_MARK_REPLACED.format(records=left))
+
+
+def _pair(connection: sa.Connection, chosen: str) -> None:
+    """Pair the outcomes that meet a condition."""
+    connection.exec_driver_sql(_PAIR.format(chosen=chosen))
+    connection.exec_driver_sql(_MARK_REPLACED.format(records=_records_of(chosen)))
+
+
+def _records_of(chosen: str) -> str:
+    return f"SELECT record FROM votary_outcomes WHERE {chosen}"
