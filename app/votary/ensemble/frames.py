@@ -9,6 +9,7 @@ import numpy as np
 
 from votary.ensemble.encoders.base import Cache
 from votary.schema import Values
+from votary.schema.values import readable
 from votary.support.arrays import Floats, require, require_indices
 
 _MILLISECONDS_PER_DAY = 86_400_000
@@ -67,7 +68,7 @@ class FrameColumn:
             if math.isnan(number):
                 cells.append(self.gap)
             elif number < 0:  # A negative number is the fingerprint of a text.
-                cells.append(values.texts[number])
+                cells.append(readable(values.texts[number]))
             else:
                 cells.append(self.cells[int(number)])
         return cells

@@ -12,6 +12,7 @@ from votary.ensemble.graph import CHUNK_ROWS, Graph
 from votary.errors import InputError, Notice, quoted
 from votary.inspection import shapley
 from votary.schema import Label, Target, Values
+from votary.schema.values import Text
 from votary.store import StoredModel
 from votary.support.arrays import Booleans, Floats, Integers
 
@@ -62,7 +63,7 @@ def explain(
         explained = np.full_like(chosen, find_class(ensemble.schema.target, for_class))
     explained_outputs = outputs[np.arange(len(values)), explained]
 
-    texts = values.trimmed().texts | background.texts
+    texts = background.texts | values.trimmed().texts
     totals = np.zeros(values.numbers.shape)
     for index, row in enumerate(values.numbers):
         score = partial(_score, graph, texts, explained[index])
@@ -98,7 +99,7 @@ def find_class(target: Target, label: Label) -> int:
     return target.index(label)
 
 
-def _score(graph: Graph, texts: dict[float, str], output: int, numbers: Floats) -> Floats:
+def _score(graph: Graph, texts: dict[float, Text], output: int, numbers: Floats) -> Floats:
     """Return one of the outputs, for rows that mix the cells of other rows."""
     return graph.outputs(Values(numbers, texts))[:, output]
 

@@ -221,7 +221,7 @@ class _TreeDescriber:
 def _inputs(schema: Schema, preprocessor: Preprocessor) -> list[Column]:
     """Return the user's columns, followed by a numeric column for each output of an encoder."""
     names = [column.name for column in schema.columns]
-    inputs = list(schema.columns)
+    inputs = [column.masked for column in schema.columns]
     for encoder in preprocessor.encoders:
         inputs += [NumericColumn(name=label) for label in encoder.labels(names)]
     return inputs

@@ -14,7 +14,7 @@ from votary.schema.columns.text import Fingerprint
 from votary.schema.nesting import Nesting
 from votary.schema.notices import LazyWarning, WarningCollector, refused_if_strict
 from votary.schema.spelling import CellError, Vocabulary
-from votary.schema.values import Values
+from votary.schema.values import Text, Values
 
 ABSENT: Any = object()  # Stands for the key of a column that a row lacks.
 _MAX_SHOWN_KEY = 200  # Characters.
@@ -185,7 +185,7 @@ class _SlowPathReader:
         self._layouts: dict[tuple[object, ...], ColumnMapping] = {}  # By a row's keys.
         self._warnings = WarningCollector()
         self._faults: list[Notice] = []
-        self.texts: dict[float, str] = {}  # By fingerprint.
+        self.texts: dict[float, Text] = {}  # By fingerprint.
 
     def cells(self, index: int, row: object) -> Sequence[object] | None:
         """Return a row's cells in the model's order, or record a fault and return None."""

@@ -57,9 +57,9 @@ class Schema:
         """Return the position of a column, however the user spells its name."""
         return find_column(name, [column.name for column in self.columns])
 
-    def example(self) -> dict[str, float | int | str]:
+    def example(self) -> dict[str, float | int | str | None]:
         """Return a typical row, as a user would send it."""
-        return {column.name: column.show(float(column.typical)) for column in self.columns}
+        return {column.name: column.example_cell() for column in self.columns}
 
     def to_json(self) -> dict[str, Any]:
         """Return the stored form. Its keys are the fields' names, so a field is never renamed."""

@@ -2,12 +2,34 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from votary.support.arrays import Floats
+from votary.support.arrays import Booleans, Floats, Integers
+
+
+@dataclass(frozen=True, slots=True, eq=False, kw_only=True)
+class HashedText:
+    """What a stored sample keeps of a text: enough to score it and to compare vocabularies."""
+
+    terms: Integers  # The distinct hashes of its terms, sorted.
+    counts: NDArray[np.int32]  # How often the text has each term.
+    opens: Booleans  # Whether each term is one of the text's opening.
+    length: int  # In characters.
+    stand_in: str  # Its common words, for a member that runs as it is. Otherwise this is empty.
+
+    def __len__(self) -> int:
+        return self.length
+
+
+Text: TypeAlias = str | HashedText
+
+
+def readable(text: Text) -> str:
+    """Return a text for a member that needs words, and cannot use hashes."""
+    return text if isinstance(text, str) else text.stand_in
 
 
 @dataclass(slots=True, eq=False)
@@ -18,7 +40,7 @@ class Values:
     """
 
     numbers: Floats  # (rows, columns), C-ordered and writable.
-    texts: dict[float, str] = field(default_factory=dict)  # By fingerprint; may hold spare ones.
+    texts: dict[float, Text] = field(default_factory=dict)  # By fingerprint; may hold spare ones.
 
     def __len__(self) -> int:
         return len(self.numbers)
@@ -37,7 +59,7 @@ class Values:
     @staticmethod
     def concatenate(parts: Sequence["Values"]) -> "Values":
         """Return the rows of all the parts, in order."""
-        texts: dict[float, str] = {}
+        texts: dict[float, Text] = {}
         for part in parts:
             if part.texts:
                 texts.update(part.texts)

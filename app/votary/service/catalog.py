@@ -238,8 +238,7 @@ def _reason(error: VotaryError) -> str:
 
 def _inline_rows(model: StoredModel) -> int:
     """Measure how many rows a model scores within `INLINE_SECONDS`."""
-    pipelines = model.ensemble.pipelines.values()
-    if not all(pipeline.member.is_compiled for pipeline in pipelines):
+    if model.has_foreign_member:
         return 0  # A user's own code may take any time at all.
     rows = model.sample[:_TIMED_ROWS]
     started = time.thread_time()

@@ -23,6 +23,7 @@ from votary.schema import Schema, Values
 from votary.store.arrays import from_arrays, holds_code, to_arrays
 from votary.store.model import StoredModel, TrainingRecord, record_from_json, record_to_json
 from votary.store.plain_joblib import load_plain
+from votary.store.texts import texts_from_arrays, texts_to_arrays
 from votary.support.arrays import Floats, Integers, require, require_indices, require_shape
 
 FORMAT = 3
@@ -98,7 +99,7 @@ def read(files: VersionFiles) -> StoredModel:
             with suppress(FileNotFoundError):
                 _open_checked(files, manifest, ESTIMATORS).close()
         ensemble = _read_ensemble(manifest, members, stored)
-        sample = Values(stored["sample"], stored.get("sample_texts", {}))
+        sample = _read_sample(stored)
         _replay_members(ensemble, sample, stored["probe_opinions"])
         _replay_combiners(ensemble, stored.get("probe_outputs", {}))
         record = record_from_json(manifest["record"])
@@ -209,6 +210,7 @@ def _members_to_arrays(ensemble: Ensemble) -> dict[str, Any]:
 def _validation_to_arrays(model: StoredModel) -> dict[str, Any]:
     ensemble = model.ensemble
     validation = ensemble.validation
+    sample = model.sample
     return {
         "opinions": validation.opinions,
         "targets": validation.targets,
@@ -217,9 +219,10 @@ def _validation_to_arrays(model: StoredModel) -> dict[str, Any]:
         "weights": validation.weights,
         "groups": model.groups,
         "learned": asdict(model.learned),
-        "sample": model.sample.numbers,
-        "sample_texts": model.sample.texts,
-        "probe_opinions": _probe_opinions(ensemble, model.sample[:_PROBE_ROWS]),
+        "sample": sample.numbers,
+        "sample_texts": {key: text for key, text in sample.texts.items() if isinstance(text, str)},
+        "hashed_texts": texts_to_arrays(sample.texts),
+        "probe_opinions": _probe_opinions(ensemble, sample[:_PROBE_ROWS]),
         "combiners": {name: combiner.parameters for name, combiner in ensemble.combiners.items()},
         "probe_outputs": {name: _probe_outputs(ensemble, name) for name in ensemble.combiners},
     }
@@ -234,7 +237,11 @@ def _read_ensemble(
     # An older format's schema may lack the positive class, and has the group among its options.
     target = schema.target.with_rarer_positive(validation.targets)
     group = schema.group or manifest["record"]["options"].get("group")
-    schema = replace(schema, target=target, group=group)
+    columns = tuple(
+        column.knowing_common(cells)
+        for column, cells in zip(schema.columns, stored["sample"].T, strict=True)
+    )
+    schema = replace(schema, columns=columns, target=target, group=group)
     policy, rules = _read_decisions(manifest, schema)
     return Ensemble(
         schema,
@@ -247,6 +254,13 @@ def _read_ensemble(
         residuals=_read_residuals(stored, validation),
         order=_read_order(members.get("order"), schema),
     )
+
+
+def _read_sample(stored: dict[str, Any]) -> Values:
+    texts = dict(stored.get("sample_texts", {}))
+    if "hashed_texts" in stored:
+        texts |= texts_from_arrays(stored["hashed_texts"])
+    return Values(stored["sample"], texts)
 
 
 def _read_order(places: Integers | None, schema: Schema) -> ColumnOrder | None:

@@ -11,7 +11,7 @@ from votary.evaluation.formatting import Score
 from votary.evaluation.learned_rows import LearnedRows
 from votary.evaluation.outcomes import Outcomes
 from votary.schema import Values
-from votary.support.arrays import Integers
+from votary.support.arrays import Floats, Integers
 
 SAMPLE_ROWS = 1000  # How many of its validation rows a version keeps.
 
@@ -42,7 +42,9 @@ class StoredModel:
 
     ensemble: Ensemble
     record: TrainingRecord
-    sample: Values  # The values of the first validation rows, which are in random order.
+    sample: (
+        Values  # The values of the first validation rows, in random order. Stored texts are hashed.
+    )
     learned: LearnedRows
     groups: Integers | None = None  # Of the validation rows.
     name: str = ""
@@ -52,6 +54,21 @@ class StoredModel:
     def validation_outcomes(self) -> Outcomes:
         validation = self.ensemble.validation
         return Outcomes(validation.targets, validation.weights, self.groups)
+
+    @property
+    def has_foreign_member(self) -> bool:
+        """Whether any member runs as it is."""
+        pipelines = self.ensemble.pipelines.values()
+        return not all(pipeline.member.is_compiled for pipeline in pipelines)
+
+    def sample_outputs(self, combiner: str | None) -> Floats:
+        """Return what the stored members answer for the sample's rows."""
+        ensemble = self.ensemble
+        if self.has_foreign_member and self.sample.texts:
+            # Such a member would see stand-ins for the texts. In validation it saw the real ones.
+            opinions = ensemble.validation.opinions[: len(self.sample)]
+            return ensemble.combiner(combiner).combine(opinions)
+        return ensemble.outputs(self.sample, combiner)
 
     def adjusted(
         self, combiner: str | None, weights: Weights, threshold: float | None

@@ -8,6 +8,7 @@ from votary.errors import InputError, NotFoundError, Notice, StoreError, Wording
 from votary.evaluation.formatting import Score
 from votary.store import Act, ModelState, Store, StoredModel, check_name
 from votary.store.format import Estimators
+from votary.store.texts import with_hashed_texts
 from votary.store.versions import current_of, place_of
 from votary.workflows.continuity import in_step_with
 from votary.workflows.gate import Decision, Incumbent, Trial, decide
@@ -117,7 +118,7 @@ def save(
     incumbent = Incumbent.read(store, name, load=promote is None)
     if incumbent and incumbent.contract:
         model = in_step_with(incumbent.contract.schema, model)
-    model = replace(model, name=name, version=0)
+    model = replace(with_hashed_texts(model), name=name, version=0)
     if promote is False:
         state = store.publish(name, model, estimators, lambda new: new.recorded(act, new.highest))
         return SavedModel(replace(model, version=state.highest), store, None)

@@ -28,7 +28,10 @@ class ModelList(BaseModel):
 
 
 class ColumnDescription(BaseModel):
-    """Also `categories`, or `low` and `high`, by its type; and `optional` if a row may lack it."""
+    """Also `categories`, or `low` and `high`, by its type; and `optional` if a row may lack it.
+
+    Of many categories only the common ones are listed, and `rare_categories` counts the rest.
+    """
 
     model_config = ConfigDict(extra="allow")
 

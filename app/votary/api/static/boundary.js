@@ -21,7 +21,8 @@ export class Boundary {
   /** Shows the card if the model suits it, and otherwise hides it and returns null. */
   static open(model, onPick) {
     const suits = model.columns.length === 2
-      && model.columns.every(({ type, low }) => type !== "text" && low !== null);
+      && model.columns.every(({ type, low }) => type !== "text" && low !== null)
+      && model.columns.every(({ categories }) => categories?.length !== 0);
     byId("boundary-card").hidden = !suits;
     run(clear);
     return suits ? new Boundary(model, onPick) : null;

@@ -4,7 +4,6 @@ import { axisOf } from "./axes.js";
 import { byId, el, fill, wrappable } from "./dom.js";
 import { rounded } from "./format.js";
 
-const MAX_OPTIONS = 2000; // More categories than this are typed, not picked.
 const ROUNDING = 0.001; // Of a range: a slider's end may lie this far outside it.
 
 export class RowForm {
@@ -89,6 +88,7 @@ class Field {
       ),
       this.input,
       this.slider,
+      column.rare_categories ? suggestionsFor(this.input, column.categories) : null,
       el("p.note", { id: `${id}-note` }, note),
       this.message,
     );
@@ -120,12 +120,18 @@ class Field {
   }
 }
 
-function inputFor({ type, categories }) {
+function inputFor({ type, categories, rare_categories: rare }) {
   if (type === "text") return el("textarea", { placeholder: "blank", rows: 3 });
-  if (type === "categorical" && categories.length <= MAX_OPTIONS) {
+  if (type === "categorical" && !rare) { // Rare categories are not listed, so they are typed.
     return el("select", [...categories.map((c) => new Option(c, c)), new Option("(blank)", "")]);
   }
   return el("input", { placeholder: "blank", autocomplete: "off", spellcheck: false });
+}
+
+function suggestionsFor(input, categories) {
+  const id = `${input.id}-suggestions`;
+  input.setAttribute("list", id);
+  return el("datalist", { id }, categories.map((category) => new Option(category)));
 }
 
 function rangeOf(column) {

@@ -12,6 +12,7 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy.typing import NDArray
 
+from votary.schema.values import HashedText, Text
 from votary.support.arrays import Floats, Integers, kernel
 
 # The hash is FNV-1a, over code points.
@@ -24,13 +25,39 @@ _LONGEST_RUN = 4
 _TERMS_A_CHARACTER = 4  # At most: a word, a pair of words, and a run of each length.
 _DIRECTORY_SHIFT = 50  # The shift leaves a hash's highest 14 bits.
 _FIRST_CAPACITY = 256  # Entries. The arrays of weights grow from this size as they must.
+_OPENING_CHARACTERS = 500  # The start of a text shows its vocabulary well enough.
+_NO_TERMS = np.empty(0, np.int64)
 
 
-def terms_of(text: str) -> Integers:
+def terms_of(text: Text) -> Integers:
     """Return the hashes of a text's terms, sorted, and each as often as it occurs."""
+    if isinstance(text, HashedText):
+        return text.terms.repeat(text.counts)
     terms = _hash_terms(_code_points(_normalise(text)))
     terms.sort()
     return terms
+
+
+def opening_terms(text: Text) -> Integers:
+    """Return the sorted hashes of the terms at a text's start. A hash may occur several times."""
+    if isinstance(text, HashedText):
+        return text.terms[text.opens]
+    return terms_of(text[:_OPENING_CHARACTERS])
+
+
+def hash_text(text: str, stand_in: str) -> HashedText:
+    """Return a text's terms without their spelling or their order."""
+    whole = terms_of(text)
+    opening = opening_terms(text)
+    terms = np.union1d(whole, opening)  # The opening may end within a word.
+    counts = whole.searchsorted(terms, "right") - whole.searchsorted(terms, "left")
+    return HashedText(
+        terms=terms,
+        counts=counts.astype(np.int32),
+        opens=np.isin(terms, opening),
+        length=len(text),
+        stand_in=stand_in,
+    )
 
 
 def directory_of(vocabulary: Integers) -> Integers:
@@ -42,15 +69,30 @@ def directory_of(vocabulary: Integers) -> Integers:
 
 
 def weigh_terms(
-    texts: Sequence[str], vocabulary: Integers, directory: Integers, idf: Floats
+    texts: Sequence[Text], vocabulary: Integers, directory: Integers, idf: Floats
 ) -> tuple[Floats, Integers, Integers]:
     """Return the texts' TF-IDF, as the arrays of `SparseRows`. A text that recurs is read once."""
-    first_row_of_text: dict[str, int] = {}
+    first_row_of_text: dict[Text, int] = {}
     first_rows = [first_row_of_text.setdefault(text, row) for row, text in enumerate(texts)]
-    distinct = list(map(_normalise, first_row_of_text))
-    sizes = np.array(list(map(len, distinct)), np.int64)
-    codes = _code_points("".join(distinct))
-    return _weigh(codes, sizes, np.array(first_rows, np.int64), vocabulary, directory, idf)
+    written = []
+    hashed = []
+    sizes = []
+    for text in first_row_of_text:
+        if isinstance(text, str):
+            written.append(_normalise(text))
+            sizes.append(len(written[-1]))
+        else:
+            hashed.append(terms_of(text))
+            sizes.append(-len(hashed[-1]))
+    return _weigh(
+        _code_points("".join(written)),
+        np.concatenate(hashed) if hashed else _NO_TERMS,
+        np.array(sizes, np.int64),
+        np.array(first_rows, np.int64),
+        vocabulary,
+        directory,
+        idf,
+    )
 
 
 def _normalise(text: str) -> str:
@@ -65,6 +107,7 @@ def _code_points(text: str) -> NDArray[np.uint32]:
 @kernel
 def _weigh(
     codes: NDArray[np.uint32],
+    hashes: Integers,
     sizes: Integers,
     first_rows: Integers,
     vocabulary: Integers,
@@ -73,8 +116,9 @@ def _weigh(
 ) -> tuple[Floats, Integers, Integers]:
     """Return the arrays of `SparseRows` for all rows.
 
-    `codes` holds the distinct texts end to end, and `sizes` holds their lengths. `first_rows`
-    gives, for each row, the first row that has the same text.
+    `codes` holds the distinct texts end to end, and `hashes` the terms of those that are already
+    hashed. `sizes` holds each text's length, or minus the number of its hashes. `first_rows` gives,
+    for each row, the first row that has the same text.
     """
     weights = np.empty(_FIRST_CAPACITY)
     places = np.empty(_FIRST_CAPACITY, np.int64)
@@ -83,13 +127,18 @@ def _weigh(
     present = np.zeros(len(vocabulary) // 64 + 1, np.int64)  # A bit for each term.
     text = 0
     text_start = 0
+    hashes_start = 0
     for row, first_row in enumerate(first_rows):
         is_new_text = first_row == row
         start = bounds[row]
         earlier = slice(bounds[first_row], bounds[first_row + 1])
         if is_new_text:
-            terms = _hash_terms(codes[text_start : text_start + sizes[text]])
-            text_start += sizes[text]
+            if sizes[text] > 0:
+                terms = _hash_terms(codes[text_start : text_start + sizes[text]])
+                text_start += sizes[text]
+            else:
+                terms = hashes[hashes_start : hashes_start - sizes[text]]
+                hashes_start -= sizes[text]
             text += 1
             end = start + _count_terms(terms, vocabulary, directory, counts, present)
         else:

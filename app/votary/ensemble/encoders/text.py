@@ -12,6 +12,7 @@ from votary.ensemble.encoders.base import Cache, Encoder
 from votary.ensemble.encoders.terms import directory_of, weigh_terms
 from votary.ensemble.sparse_rows import SparseRows
 from votary.schema import Values
+from votary.schema.values import Text
 from votary.support.arrays import Floats, Integers, require, require_shape
 
 
@@ -22,9 +23,9 @@ class WeighedTexts(NamedTuple):
     lengths: list[int]  # In characters.
 
 
-def texts_of(values: Values, column: int, categories: Sequence[str]) -> list[str]:
+def texts_of(values: Values, column: int, categories: Sequence[str]) -> list[Text]:
     """Return the text of each of a column's cells. A gap is an empty text."""
-    texts = []
+    texts: list[Text] = []
     for cell in values.numbers[:, column].tolist():
         if cell < 0:  # A text's fingerprint.
             texts.append(values.texts[cell])
@@ -58,7 +59,7 @@ class TfIdf:
         weighed: WeighedTexts = cache[self]
         return weighed
 
-    def weigh_texts(self, texts: Sequence[str]) -> WeighedTexts:
+    def weigh_texts(self, texts: Sequence[Text]) -> WeighedTexts:
         """Return the TF-IDF weights and the lengths of any texts."""
         weights, places, bounds = weigh_terms(texts, self.vocabulary, self._directory, self.idf)
         rows = SparseRows(weights, places, bounds, len(self.vocabulary))

@@ -99,7 +99,7 @@ class ColumnCounts:
         if not self.column.levels:
             claim = self.column.say_beyond(*distribution.side(index))
         elif self._may_be_named(distribution.usual.hits[index], distribution.usual.rows):
-            claim = f"values are {quoted(self.column.show(index))}"
+            claim = f"values are {quoted(self.column.masked.show(index))}"
         else:
             claim = "values are one rare category"
         yield share_finding(

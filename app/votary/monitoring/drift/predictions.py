@@ -32,7 +32,7 @@ class PredictionReference:
         self.ensemble = model.ensemble
         self.combiner = combiner
         self.by_folds = self.ensemble.combiner(combiner).combine(self.ensemble.validation.opinions)
-        self.by_stored = self.ensemble.outputs(model.sample, combiner)  # Only of the sample.
+        self.by_stored = model.sample_outputs(combiner)
 
     def predictions(self, outputs: Floats) -> Floats:
         """Return each row's predicted value, or the index of its predicted class."""

@@ -5,13 +5,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from votary.ensemble.encoders.terms import terms_of
+from votary.ensemble.encoders.terms import opening_terms
 from votary.monitoring.drift.comparison import Comparison, Sample
 from votary.monitoring.drift.findings import DriftFinding, share_finding
 from votary.monitoring.drift.proportions import Distribution, Proportions
 from votary.support.arrays import Booleans, Floats, Integers
 
-_MAX_CHARACTERS = 500  # The start of a text shows its vocabulary well enough.
 _MAX_ROWS = 2000
 _COMMON_WORDS = 200
 
@@ -29,7 +28,7 @@ class _Terms:
         cells = sample.cells(place)
         has_text = ~np.isnan(cells)
         texts = [sample.values.texts[cell] for cell in cells[has_text].tolist()]
-        by_row = [terms_of(text[:_MAX_CHARACTERS]) for text in texts]
+        by_row = [opening_terms(text) for text in texts]
         hashes = np.concatenate([np.empty(0, np.int64), *by_row])
         rows = np.repeat(np.flatnonzero(has_text), [len(terms) for terms in by_row])
         is_first = (np.diff(hashes, prepend=0) != 0) | (np.diff(rows, prepend=-1) != 0)

@@ -104,7 +104,7 @@ def scale_for(column: Column, sample: Floats) -> Scale:
         counts = np.bincount(present[present >= 0].astype(int), minlength=column.levels)
         commonest = np.argsort(-counts, kind="stable")[:MAX_CATEGORIES]
         shown = np.sort(commonest).astype(float)
-        return DiscreteScale(column, shown, omitted=len(counts) - len(shown))
+        return DiscreteScale(column.masked, shown, omitted=len(counts) - len(shown))
     if isinstance(column, NumericColumn):
         levels = np.unique([*present, column.low, column.high])
         has_few_levels = len(levels) <= min(MAX_CATEGORIES, len(present) / 5)

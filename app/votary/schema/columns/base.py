@@ -9,6 +9,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 
 from votary.schema.notices import LazyWarning
+from votary.schema.values import Text
 from votary.support.arrays import Floats
 
 FAR_RANGE_WIDTHS = 5  # How far outside the training range a value lies before it draws a warning.
@@ -58,11 +59,24 @@ class Column(ABC):
         """Whether the column has so many categories that indicators of a few would say little."""
         return self.levels > MANY_CATEGORIES
 
+    @property
+    def masked(self) -> Self:
+        """The column for a page or a message, with any value that may be private disguised."""
+        return self
+
+    def knowing_common(self, values: Floats) -> Self:
+        """Return the column once it knows which values are common, from these if it did not."""
+        return self
+
+    def example_cell(self) -> Any:
+        """Return a typical cell that anyone may see."""
+        return self.show(float(self.typical))
+
     def shortcuts(self) -> Shortcuts:
         """Return the cells that a fast path may read by itself."""
         return Shortcuts(inf, -inf, {})
 
-    def measure(self, values: Floats, texts: Mapping[float, str]) -> Floats:
+    def measure(self, values: Floats, texts: Mapping[float, Text]) -> Floats:
         """Return the number that drift is judged on for each value; NaN where there is none."""
         return values
 
@@ -82,7 +96,7 @@ class Column(ABC):
 
     def describe(self) -> dict[str, Any]:
         """Return the column's entry in the description of a model."""
-        description = {"name": self.name, "type": self.type, "typical": self.show(self.typical)}
+        description = {"name": self.name, "type": self.type, "typical": self.example_cell()}
         if self.optional:
             description["optional"] = True
         return description

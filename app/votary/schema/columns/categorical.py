@@ -1,11 +1,11 @@
 """A column of categories, whose values are their indices."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from functools import cached_property, partial
 from math import inf, isinf, nan
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -13,7 +13,9 @@ from votary.errors import listed, quoted
 from votary.schema.columns.base import Column, Shortcuts
 from votary.schema.columns.text import Fingerprint
 from votary.schema.notices import LazyWarning
+from votary.schema.privacy import FEW_CATEGORIES, is_common
 from votary.schema.spelling import MISSING_WORDS, Vocabulary, as_text, finite, fold_text, tidy
+from votary.schema.values import Text
 from votary.support.arrays import Floats
 
 BOOLEANS = ("false", "true")
@@ -31,6 +33,7 @@ class CategoricalColumn(Column):
     # Among many categories a new one is routine, and is more like a rare one than like a gap.
     # A new category's value is its fingerprint, since the words in its name may be known.
     open_ended: bool = False
+    common: tuple[str, ...] | None = None  # Of many categories, the only ones that may be shown.
 
     type = "categorical"
 
@@ -38,6 +41,38 @@ class CategoricalColumn(Column):
     def vocabulary(self) -> Vocabulary:
         """The categories, for looking up a cell."""
         return Vocabulary(self.categories)
+
+    @cached_property
+    def shown(self) -> tuple[str, ...]:
+        """The categories that pages and messages may name."""
+        if self.levels <= FEW_CATEGORIES:
+            return self.categories
+        common = set(self.common or ())
+        return tuple(category for category in self.categories if category in common)
+
+    @property
+    def masked(self) -> Self:
+        shown = set(self.shown)
+        names = (
+            category if category in shown else f"(rare {number})"
+            for number, category in enumerate(self.categories, start=1)
+        )
+        return replace(self, categories=tuple(names))
+
+    def knowing_common(self, values: Floats) -> Self:
+        if self.levels <= FEW_CATEGORIES or self.common is not None:
+            return self
+        indices, counts = np.unique_counts(values[values >= 0])
+        common = (
+            self.show(index)
+            for index, count in zip(indices, counts, strict=True)
+            if is_common(count, len(values))
+        )
+        return replace(self, common=tuple(common))
+
+    def example_cell(self) -> str | None:
+        typical = self.show(self.typical)
+        return typical if typical in self.shown else None
 
     def read(self, cell: object) -> tuple[float, LazyWarning | None]:
         text = as_text(cell)
@@ -72,25 +107,28 @@ class CategoricalColumn(Column):
         indices = {category: float(index) for index, category in enumerate(self.categories)}
         return Shortcuts(inf, -inf, indices)
 
-    def measure(self, values: Floats, texts: Mapping[float, str]) -> Floats:
+    def measure(self, values: Floats, texts: Mapping[float, Text]) -> Floats:
         """Return each category's index. A new category has none: its fingerprint is negative."""
         return np.where(values < 0, nan, values)
 
     def describe(self) -> dict[str, Any]:
-        return super().describe() | {"categories": list(self.categories)}
+        description = super().describe() | {"categories": list(self.shown)}
+        if len(self.shown) < self.levels:
+            description["rare_categories"] = self.levels - len(self.shown)
+        return description
 
     def json_schema(self) -> dict[str, Any]:
         """List the categories as examples, not as an enum, since an unseen one only warns."""
-        return super().json_schema() | {"examples": list(self.categories[:_MAX_EXAMPLES])}
+        return super().json_schema() | {"examples": list(self.shown[:_MAX_EXAMPLES])}
 
     def _describe_rare(self, text: str) -> str:
         return f"{quoted(text)} was not seen in training and counts as a rare category."
 
     def _describe_unseen(self, text: str) -> str:
-        known = {fold_text(category): category for category in self.categories}
+        known = {fold_text(category): category for category in self.shown}
         nearest = get_close_matches(fold_text(text[:_MAX_COMPARED]), known, n=1)
         if nearest:
             advice = f"Did you mean {quoted(known[nearest[0]])}?"
         else:
-            advice = f"The categories are {listed(self.categories, most=8)}."
+            advice = f"The categories are {listed(self.shown, most=8)}."
         return f"{quoted(text)} was not seen in training and counts as missing. {advice}"

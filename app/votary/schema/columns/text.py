@@ -10,6 +10,7 @@ import numpy as np
 
 from votary.schema.columns.base import Column
 from votary.schema.spelling import MISSING_WORDS, CellError, as_text, fold_text, tidy
+from votary.schema.values import Text
 from votary.support.arrays import Floats
 
 MAX_CHARACTERS = 1_000_000
@@ -57,7 +58,7 @@ class TextColumn(Column):
     def show(self, value: float) -> str:
         return self.example
 
-    def measure(self, values: Floats, texts: Mapping[float, str]) -> Floats:
+    def measure(self, values: Floats, texts: Mapping[float, Text]) -> Floats:
         """Return each text's length."""
         lengths = [nan if isnan(value) else len(texts[value]) for value in values.tolist()]
         return np.array(lengths, float)

@@ -7,6 +7,7 @@ import numpy as np
 from votary.errors import InputError, Notice, Remedy, counted, listed, quoted
 from votary.options import DEFAULT_READING, ReadOptions
 from votary.schema import Column, Schema, Task, Values, merge_warnings
+from votary.schema.values import Text
 from votary.support.arrays import Floats, Integers
 from votary.tables.inference.column_types import ColumnTyper
 from votary.tables.inference.summary import ReadSummary, Remark
@@ -118,7 +119,7 @@ def _usable_columns(inputs: dict[str, TypedColumn]) -> tuple[tuple[Column, ...],
     """Return the columns that a model can learn from, and their values."""
     columns = []
     numbers = []
-    texts: dict[float, str] = {}
+    texts: dict[float, Text] = {}
     for typed in inputs.values():
         if typed.column:
             columns.append(typed.column)

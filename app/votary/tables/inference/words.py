@@ -1,7 +1,6 @@
 """Learns a column of categories, or of free text."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
 from dataclasses import replace
 from itertools import islice
 
@@ -11,13 +10,13 @@ import polars as pl
 from votary.errors import Notice, Remedy, counted, listed
 from votary.schema import CategoricalColumn
 from votary.schema.columns.text import Fingerprint, TextColumn
+from votary.schema.privacy import FEW_CATEGORIES, is_common
 from votary.schema.spelling import MISSING_WORDS, as_text, fold_text, tidy
 from votary.tables.cells import distinct
 from votary.tables.column_readers import read_cells
 from votary.tables.inference.summary import Remark, with_advice
 from votary.tables.inference.typed_column import TypedColumn
 
-FEW_CATEGORIES = 64  # A column with more is open-ended.
 KEEP_AS_CATEGORIES = Remedy("categorical", advice="({} keeps it)")
 _SHOWN_MERGES = 3
 _SAMPLE_TEXTS = 1_000
@@ -55,11 +54,11 @@ def learn_categories(series: pl.Series, gaps: frozenset[str], *, merge: bool) ->
         typical=float(category_sizes.argmax()),
         missing=tuple(sorted(gaps - MISSING_WORDS)),
         open_ended=len(categories) > FEW_CATEGORIES,
-    )
+    ).knowing_common(values)
     merges = [counts for counts in spellings.values() if len(counts) > 1]
     typed = TypedColumn("categorical", values, column, _category_remarks(column, words, merges))
     if merges:
-        return typed.with_warning(_merge_warning(series.name, merges))
+        return typed.with_warning(_merge_warning(column, merges))
     return typed
 
 
@@ -71,7 +70,7 @@ def learn_texts(series: pl.Series, gaps: frozenset[str]) -> TypedColumn:
     values = parsed.checked_values()
     if len(parsed.texts) < 2:
         return TypedColumn("constant", values, remarks=["it has fewer than two different texts"])
-    example = _example_text(islice(parsed.texts.values(), _SAMPLE_TEXTS))
+    example = _example_text(list(islice(parsed.texts.values(), _SAMPLE_TEXTS)))
     column = replace(column, typical=float(Fingerprint(example)), example=example)
     remark = f"{len(parsed.texts):,} different texts"
     return TypedColumn("text", values, column, [remark], texts=parsed.texts)
@@ -88,8 +87,11 @@ def _category_remarks(
     """Count the categories, and name the words that were merged or doubtfully taken for gaps."""
     noun = "category" if column.levels == 1 else "categories"
     remarks: list[Remark] = [f"{column.levels:,} {noun}"]
-    if merges:
-        remarks.append(f"spellings such as {listed(sorted(merges[0]), most=3)} are merged")
+    shown_merges = _shown_merges(column, merges)
+    if shown_merges:
+        remarks.append(f"spellings such as {listed(sorted(shown_merges[0]), most=3)} are merged")
+    elif merges:
+        remarks.append("spellings of rare values are merged")
     doubtful_gaps = set(column.missing) - {"nan"}
     doubtful_words = sorted({word for word in words if word.casefold() in doubtful_gaps})
     if doubtful_words:
@@ -98,21 +100,30 @@ def _category_remarks(
     return remarks
 
 
-def _merge_warning(name: str, merges: list[Counter[str]]) -> Notice:
+def _shown_merges(column: CategoricalColumn, merges: list[Counter[str]]) -> list[Counter[str]]:
+    """Leave out the merges of rare values, since a version's pages repeat its warnings."""
+    return [counts for counts in merges if _commonest(counts) in column.shown]
+
+
+def _merge_warning(column: CategoricalColumn, merges: list[Counter[str]]) -> Notice:
     """Return the warning about merged categories, given the counts of each one's spellings."""
     respelled = sum(counts.total() - max(counts.values()) for counts in merges)
-    examples = "; ".join(listed(sorted(counts), most=4) for counts in merges[:_SHOWN_MERGES])
-    ending = "; ..." if len(merges) > _SHOWN_MERGES else "."
+    shown = _shown_merges(column, merges)[:_SHOWN_MERGES]
+    examples = "; ".join(listed(sorted(counts), most=4) for counts in shown)
+    ending = "; ..." if len(merges) > len(shown) else "."
+    if not shown:
+        examples = "rare values that differ in case or spacing"
+        ending = "."
     statement = (
         "Spellings are merged into one category, "
         f"which changes {counted(respelled, 'cell')}: {examples}{ending}"
     )
-    remedy = Remedy("categorical", (name,), "If they differ in meaning, give {}.")
-    return Notice(None, name, statement, "merged_spellings", remedy=remedy)
+    remedy = Remedy("categorical", (column.name,), "If they differ in meaning, give {}.")
+    return Notice(None, column.name, statement, "merged_spellings", remedy=remedy)
 
 
-def _example_text(texts: Iterable[str]) -> str:
-    """Make an example of a few words that several texts share, so that none is private."""
+def _example_text(texts: list[str]) -> str:
+    """Make an example of a few words that many texts share, so that none is private."""
     text_counts: Counter[str] = Counter()  # For each word, the texts that have it.
     for text in texts:
         first_words = text.split()[:100]
@@ -120,6 +131,6 @@ def _example_text(texts: Iterable[str]) -> str:
     common_words = [
         word
         for word, times in text_counts.most_common(100)
-        if times > 2 and word.isalpha() and 3 < len(word) < 20
+        if is_common(times, len(texts)) and word.isalpha() and 3 < len(word) < 20
     ]
     return " ".join(common_words[:_EXAMPLE_WORDS]) or "some text"
