@@ -68,6 +68,23 @@ def test_rows_of_the_training_table_are_recognised(command, store, added):
     assert "were in its training table" in result.out
 
 
+def test_a_reweighted_version_still_knows_its_members_rows(command, store):
+    dearer(400, 1).write_csv("new.csv")
+    houses(600).write_csv("old.csv")
+    assert command("reweight", "price", "new.csv").status == 0
+    result = command("reweight", "price", "old.csv")
+    assert result.status == 1
+    assert "600 of the rows were in its training table" in result.out
+
+
+def test_outcomes_that_came_mostly_for_one_class_are_no_fair_sample(command, store):
+    is_known = (pl.col("churn") == "yes") | (pl.int_range(1000) % 7 == 0)
+    customers(1000, 1).with_columns(churn=pl.when(is_known).then("churn")).write_csv("new.csv")
+    result = command("reweight", "churn", "new.csv")
+    assert (result.status, votary.load("churn").describe()["version"]) == (1, 1)
+    assert "no fair sample" in result.out
+
+
 def test_recorded_outcomes_are_used(command, store, database):
     table = customers(400, 1)
     with recording(store, database) as http:

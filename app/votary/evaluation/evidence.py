@@ -83,7 +83,9 @@ def standard_error(estimate: Estimate, outcomes: Outcomes) -> float:
         return error
     overlap = np.sum(shares**2)
     spread = error**2 * (swing - freedom) / (1 - overlap)
-    return math.sqrt(error**2 + spread * (1 + overlap))
+    # A few periods show the spread only roughly, and two standard errors must still cover it.
+    doubt = stdtrit(freedom, _FALSE_GAINS) ** 2 / 4
+    return math.sqrt(error**2 + doubt * spread * (1 + overlap))
 
 
 def shortfall(outcomes: Outcomes) -> str | None:

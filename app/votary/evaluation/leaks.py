@@ -14,6 +14,7 @@ from votary.support.arrays import Booleans, Floats, shares_below
 _SAMPLE_ROWS = 4000
 _MIN_ROWS = 40
 _MIN_FILLED = 15  # Fewer filled cells could all be of one class by chance.
+_USUAL_OUTCOME = 0.55  # An outcome of a larger share of the rows is the usual one.
 _COMMON_VALUE = 0.2  # A target that has one value this often, such as 0, also has a rare class.
 
 
@@ -104,28 +105,33 @@ def _filled_for_one_class(
     column: Column, cells: Floats, events: dict[str, Booleans], bars: _Bars
 ) -> str | None:
     """Find a column that is blank, or has one default, except in rows of one outcome."""
-    ways = {"filled": ~np.isnan(cells), "blank": np.isnan(cells)}
+    is_blank = np.isnan(cells)
     for event, happened in events.items():
+        if _marks(~is_blank, happened, bars.purity, bars.reach):
+            return f"is filled almost only in rows {event}"
+        if _marks(is_blank, happened, bars.purity, bars.reach):
+            return f"is blank almost only in rows {event}"
+        # An honest column often settles some rows, or the usual outcome. A default that is replaced
+        # after an event marks most of the rows of an outcome that is not the usual one.
         default = _commonest(cells[~happened])
-        if not np.isnan(default):
-            ways[f"other than {quoted(column.show(default))}"] = ~np.isnan(cells) & (
-                cells != default
-            )
-        for way, is_marked in ways.items():
-            marked = int(is_marked.sum())
-            hits = int(np.sum(is_marked & happened))
-            if marked < _MIN_FILLED or hits < bars.reach * happened.sum():
-                continue
-            # A common class would fill most cells anyway, so the other rows must be as rare here
-            # as a leak makes them, in proportion.
-            impurity = 1 - hits / marked
-            other_share = 1 - happened.mean()
-            if (
-                impurity <= (1 - bars.purity) * other_share
-                and marked * other_share >= _MIN_FILLED / 2
-            ):
-                return f"is {way} almost only in rows {event}"
+        if np.isnan(default) or happened.mean() > _USUAL_OUTCOME:
+            continue
+        if _marks(~is_blank & (cells != default), happened, bars.purity, 2 * bars.reach):
+            return f"is other than {quoted(column.show(default))} almost only in rows {event}"
     return None
+
+
+def _marks(is_marked: Booleans, happened: Booleans, purity: float, reach: float) -> bool:
+    """Say whether some rows take in a share of an outcome's rows, and hardly any others."""
+    marked = int(is_marked.sum())
+    hits = int(np.sum(is_marked & happened))
+    if marked < _MIN_FILLED or hits < reach * happened.sum():
+        return False
+    # A common class would fill most cells anyway, so the other rows must be as rare here as a
+    # leak makes them, in proportion.
+    others_by_chance = marked * (1 - happened.mean())
+    is_pure = marked - hits <= (1 - purity) * others_by_chance
+    return bool(is_pure and others_by_chance >= _MIN_FILLED / 2)
 
 
 def _partial_copy(

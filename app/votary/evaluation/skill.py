@@ -1,6 +1,6 @@
 """Whether a version has learned anything, by the validation rows that it stores."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -16,14 +16,21 @@ from votary.evaluation.outcomes import Outcomes
 _TRIES = 17
 # A version whose skill is this many margins may have it by luck, and lose it with another seed.
 _NEAR_THE_BAR = 2 / 3
+# Each row helps to predict the others' folds, so noise spreads further than its standard errors
+# say, and now and then reaches this many margins.
+_REACH_OF_LUCK = 1.5
 
 
-def skill(ensemble: Ensemble, outcomes: Outcomes) -> float:
-    """Return the members' lead over chance, as a multiple of the margin that noise allows.
+@dataclass(frozen=True)
+class Skill:
+    """The members' lead over chance."""
 
-    Above 1, the version has learned something. The lead is in the loss or in the ranking of rows,
-    whichever is clearer. The members' plain mean is judged, which no fitted combiner flatters.
-    """
+    margins: float  # As a multiple of what noise allows, in the loss or the ranking of rows.
+    ranking: float  # The AUC, less a half.
+
+
+def skill(ensemble: Ensemble, outcomes: Outcomes) -> Skill:
+    """Measure the skill of the members' plain mean, which no fitted combiner flatters."""
     outputs = ensemble.validation.opinions.mean(axis=1)
     target = ensemble.schema.target
     baseline = baseline_for(target, outcomes.targets, outcomes.weights)
@@ -31,23 +38,27 @@ def skill(ensemble: Ensemble, outcomes: Outcomes) -> float:
     constant = np.broadcast_to(baseline, outputs.shape)
     of_baseline = loss(constant, outcomes.targets, outcomes.weights)
     of_members = loss(outputs, outcomes.targets, outcomes.weights)
-    leads = [paired_gain(of_baseline, of_members, outcomes)]
+    loss_lead = paired_gain(of_baseline, of_members, outcomes)
 
     classes = outcomes.targets
     if not target.classes:  # Values are ranked as scores for being below or above the mean.
         outputs = np.hstack([-outputs, outputs])
         classes = (outcomes.targets > baseline).astype(np.int64)
     area = auc(outputs, classes, outcomes.weights)
-    if area is not None:
-        ranking = paired_gain(area, 0.5, outcomes)
-        error = max(ranking.standard_error, _error_of_chance(replace(outcomes, targets=classes)))
-        leads.append(replace(ranking, standard_error=error))
-    return max(_in_margins(lead) for lead in leads)
+    if area is None:
+        return Skill(_in_margins(loss_lead), ranking=0.0)
+    ranking = paired_gain(area, 0.5, outcomes)
+    error = max(ranking.standard_error, _error_of_chance(replace(outcomes, targets=classes)))
+    ranking = replace(ranking, standard_error=error)
+    return Skill(max(_in_margins(loss_lead), _in_margins(ranking)), ranking.value)
 
 
-def has_lost_skill(current: float, new: float) -> bool:
-    """Say whether a new version shows no skill where the current one does, given their `skill`."""
-    return current > 1 and new <= 1 and new < current - _NEAR_THE_BAR
+def has_lost_skill(current: Skill, new: Skill) -> bool:
+    """Say whether a new version shows no skill where the current one does."""
+    if current.margins <= 1 or new.margins >= current.margins - _NEAR_THE_BAR:
+        return False
+    is_far_weaker = new.ranking < current.ranking / 2
+    return new.margins <= (_REACH_OF_LUCK if is_far_weaker else 1)
 
 
 def _in_margins(lead: Gain) -> float:

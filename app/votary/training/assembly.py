@@ -13,10 +13,11 @@ from votary.ensemble.ensemble import Ensemble
 from votary.errors import MemberError, Notice
 from votary.evaluation.baselines import baseline_for
 from votary.evaluation.evidence import shortfall
-from votary.evaluation.formatting import HEADINGS, format_score
+from votary.evaluation.formatting import HEADINGS, find_score, format_score
 from votary.options import TrainOptions
 from votary.store import StoredModel, TrainingRecord
 from votary.store.model import SAMPLE_ROWS, timestamp
+from votary.support.arrays import Booleans
 from votary.training.data import TrainingData
 from votary.training.findings import Findings
 from votary.training.fitting import FittedMember
@@ -25,7 +26,7 @@ from votary.training.repeated_rows import repeats_note
 from votary.training.roster.constrained import left_out_notes
 from votary.training.scoring.importance import measure_importance
 from votary.training.scoring.leaderboard import Leaderboard
-from votary.training.scoring.validation_rows import ValidationRows, choose_validation_rows
+from votary.training.scoring.validation_rows import choose_validation_rows
 from votary.training.scoring.verdict import verdict
 from votary.training.scoring.weaknesses import score_warnings
 
@@ -62,21 +63,23 @@ def assemble_model(
     baseline = baseline_for(target, data.training.outcomes.targets, data.training.outcomes.weights)
 
     with threadpool_limits(1):  # Threads only slow these many small fits, and vary their rounding.
-        board = Leaderboard(list(fitted), validation, design, target, baseline, data.policy)
+        on_all = Leaderboard(list(fitted), validation, design, target, baseline, data.policy)
+        board = on_all.on_rows(~chosen.is_other_use) if chosen.is_other_use.any() else on_all
         ensemble = Ensemble(
             job.schema,
             {name: member.pipeline for name, member in fitted.items()},
             validation,
             board.best("combiner").name,
             policy=data.policy,
-            residuals=board.residuals(never_negative=job.lowest_target >= 0),
+            residuals=on_all.residuals(never_negative=job.lowest_target >= 0),
         )
         test = None
         if data.test:
             test = ensemble.opinions(data.test.values), data.test.outcomes
         scores = board.scores(test)
         if data.repeats is not None:
-            notes.append(repeats_note(data.repeats, _other_use_score(board, chosen)))
+            other_score = _other_use_score(on_all, chosen.is_other_use, ensemble.default_combiner)
+            notes.append(repeats_note(data.repeats, other_score))
         try:
             importance = measure_importance(ensemble, fitted, job, findings.shuffles)
         except MemberError as error:
@@ -109,16 +112,16 @@ def assemble_model(
     return TrainedModel(stored, {name: member.estimator for name, member in fitted.items()})
 
 
-def _other_use_score(board: Leaderboard, chosen: ValidationRows) -> str | None:
-    """Word the score on the rows that show the less likely use, if they are enough."""
-    if chosen.other_use is None:
+def _other_use_score(board: Leaderboard, rows: Booleans, combiner: str) -> str | None:
+    """Word a combiner's score on the rows that show the less likely use, if they are enough."""
+    if shortfall(board.outcomes[rows]):
         return None
-    opinions, outcomes = chosen.other_use
-    score = board.score_default(opinions, outcomes)
-    if shortfall(outcomes) or score[board.metric.name] is None:
-        return None
-    unit = " %" if HEADINGS[board.metric.name].endswith("%") else ""
-    return f"the {board.metric.wording} is {format_score(score, board.metric.name)}{unit}"
+    other = board.on_rows(rows)
+    score = find_score(other.scores(), "combiner", combiner)
+    assert score is not None
+    metric = other.metric
+    unit = " %" if HEADINGS[metric.name].endswith("%") else ""
+    return f"the {metric.wording} is {format_score(score, metric.name)}{unit}"
 
 
 def _row_counts(data: TrainingData, board: Leaderboard) -> dict[str, int]:

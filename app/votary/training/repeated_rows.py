@@ -26,11 +26,13 @@ def repeats_in(table: tables.Table, dataset: tables.Dataset) -> Repeats | None:
     return find_repeats(dataset.schema, dataset.values, dataset.targets, left_out)
 
 
-def fold_groups(repeats: Repeats, seed: int) -> Integers:
+def fold_groups(repeats: Repeats, seed: int) -> Integers | None:
     """Number the sets of rows that stay in one fold, and so are new when they are held out."""
     groups = repeats.groups
     if repeats.use is Use.NEW:
         return groups
+    if repeats.use is Use.MOSTLY_NEW and not repeats.is_widespread:
+        return None  # Random folds hold out enough of both kinds, in their natural shares.
     draws = np.random.default_rng(seed).random(groups.max() + 1)
     shows_other_use = draws[groups] < _OTHER_USE_SHARE
     is_split = shows_other_use if repeats.use is Use.MOSTLY_NEW else ~shows_other_use
@@ -42,12 +44,12 @@ def of_other_use(job: FitJob, repeats: Repeats | None) -> Booleans:
     """Mark the held-out rows that show the less likely use, and are scored apart."""
     if repeats is None or repeats.use is Use.NEW:
         return np.zeros(len(job.held_out), np.bool_)
-    assert job.groups is not None
     is_known = np.concatenate(
         [np.isin(repeats.groups[fold.held_out], repeats.groups[fold.fitted]) for fold in job.folds]
     )
     if repeats.use is Use.MOSTLY_NEW:
-        return is_known
+        return is_known & ~is_known.all()
+    assert job.groups is not None
     # A row that is the only one of its group is new in use too, so it counts as usual.
     is_kept_together = np.bincount(job.groups)[job.groups[job.held_out]] > 1
     return np.asarray(is_kept_together)
@@ -57,16 +59,16 @@ def repeats_note(repeats: Repeats, other_score: str | None) -> str:
     """Say what was found, and whom the scores are for. `other_score` is for the other use."""
     rows = f"{percent(repeats.share)} of the rows"
     if repeats.column is None:
-        return (
-            f"{rows} have near copies with like targets, as rows of one person do. Copies were "
-            "kept in one fold, so the scores are for rows that have none in this table."
-        )
-    column = quoted(repeats.column)
-    finding = f"{rows} share their {column} with others, and such rows have like targets."
-    if repeats.use is Use.NEW:
-        return f"{finding} They were kept in one fold, so the scores are for new values of it."
-    usual, other = ("new", "known") if repeats.use is Use.MOSTLY_NEW else ("known", "new")
-    note = f"{finding} The scores are for {usual} values of it."
+        finding = f"{rows} have near copies with like targets, as one person's rows do."
+        new = "rows with no copy in this table"
+        known = "rows that have one"
+    else:
+        column = quoted(repeats.column)
+        finding = f"{rows} share their {column} with others, and such rows have like targets."
+        new = f"new values of {column}"
+        known = f"known values of {column}"
+    usual, other = (known, new) if repeats.use is Use.MOSTLY_KNOWN else (new, known)
+    note = f"{finding} The scores are for {usual}."
     if other_score is None:
         return note
-    return f"{note} For {other} ones, {other_score}."
+    return f"{note} For {other}, {other_score}."

@@ -19,7 +19,6 @@ from votary.support.arrays import Floats
 __all__ = ["Repeats", "Use", "find_repeats", "with_found_groups"]
 
 _MIN_ROWS = 40
-_MOST_ROWS = 0.5  # Near copies are not sought once a column accounts for this share of the rows.
 
 
 def find_repeats(
@@ -36,7 +35,7 @@ def find_repeats(
         return None
     truth = Targets(targets, are_classes=bool(schema.target.classes))
     candidates = list(repeats_by_column(schema, values.numbers, truth, other_columns or {}))
-    is_covered = any(found.use is Use.NEW and found.share > _MOST_ROWS for found in candidates)
+    is_covered = any(found.use is Use.NEW and found.is_widespread for found in candidates)
     copies = None if is_covered else near_copies(schema, values.numbers, truth)
     if copies is not None:
         candidates.append(copies)
@@ -46,7 +45,11 @@ def find_repeats(
     candidates = [
         found for found in candidates if not _stands_for_a_category(found, schema, values.numbers)
     ]
-    return max(candidates, key=_priority, default=None)
+    best = max(candidates, key=_priority, default=None)
+    if best is not None and best.use is Use.NEW and not best.is_widespread:
+        # Where many rows stand alone and some repeat, the rows to come may do the same.
+        return replace(best, use=Use.MOSTLY_NEW)
+    return best
 
 
 def with_found_groups(schema: Schema, values: Values, outcomes: Outcomes) -> Outcomes:
@@ -70,4 +73,4 @@ def _stands_for_a_category(found: Repeats, schema: Schema, numbers: Floats) -> b
 
 def _priority(found: Repeats) -> tuple[bool, bool, bool, float]:
     """Prefer what stops a leak, what covers most rows, and a column that a person can recognise."""
-    return found.use is Use.NEW, found.share > _MOST_ROWS, not found.is_fingerprint, found.share
+    return found.use is Use.NEW, found.is_widespread, not found.is_fingerprint, found.share

@@ -15,7 +15,7 @@ from votary.support.arrays import Floats, Integers, shares_below
 
 MIN_SHARE = 0.1  # Of the rows, that must have a mate. Fewer could hardly flatter a score.
 MIN_GROUPS = 12  # A value that more than a twelfth of the rows have is no one person's.
-_TRIES = 200  # Many columns are tried, and a false finding would blur the scores.
+_WIDESPREAD = 2 / 3
 
 # How much rows of one group may disagree, as a share of how much other rows do.
 ALL_BUT_FIXED = 0.25
@@ -40,6 +40,11 @@ class Repeats:
     use: Use = Use.NEW
     is_fingerprint: bool = False  # The column, or some of the columns, only happen to tell them.
 
+    @property
+    def is_widespread(self) -> bool:
+        """Whether so many rows have a mate that random folds would hold out few new people."""
+        return self.share > _WIDESPREAD
+
     @cached_property
     def share(self) -> float:
         """The share of the rows that have a mate."""
@@ -61,7 +66,7 @@ class Targets:
         return np.asarray(differences**2)
 
     def ratio(
-        self, rows: Integers, mates: Integers, strangers: Integers, groups: Integers
+        self, rows: Integers, mates: Integers, strangers: Integers, groups: Integers, *, tries: int
     ) -> float:
         """Return how much rows disagree with their mates, over how much they do with strangers.
 
@@ -72,14 +77,14 @@ class Targets:
         pairs = Outcomes(with_mates, groups=groups)
         gain = paired_gain(mean_of(with_strangers), mean_of(with_mates), pairs)
         # The test's own degrees of freedom allow for few groups.
-        if gain.value <= gain.margin(_TRIES):
+        if gain.value <= gain.margin(tries):
             return 1.0
         return float(with_mates.mean() / with_strangers.mean())
 
 
-def as_groups(keys: NDArray[Any]) -> Integers:
+def as_groups(keys: NDArray[Any], largest_share: float = 1 / MIN_GROUPS) -> Integers:
     """Number the rows by their keys. A row whose key is a gap or is very common stands alone."""
     _, codes, sizes = np.unique(keys, return_inverse=True, return_counts=True)
-    stands_alone = (sizes[codes] > len(keys) / MIN_GROUPS) | (keys != keys)
+    stands_alone = (sizes[codes] > largest_share * len(keys)) | (keys != keys)
     codes[stands_alone] = len(sizes) + np.arange(stands_alone.sum())
     return np.unique_inverse(codes).inverse_indices

@@ -25,6 +25,7 @@ _ID_WORDS = {"id", "uuid", "guid", "userid", "email"}
 _PEOPLE = {"account", "client", "customer", "participant", "patient", "person", "subject", "user"}
 _SERIAL_WORDS = {"code", "key", "name", "no", "nr", "num", "number", "ref"}
 
+_TRIES = 200  # Many columns are tried, and a false finding would blur the scores.
 _MAX_PAIRS = 5000
 _SCREENED_ROWS = 200_000
 # Prices vary within a town however much the town explains, so a fixed value must hardly vary.
@@ -58,7 +59,9 @@ def repeats_by_column(
         pairs = _draw_pairs(groups, keys if is_ordered else None)
         if pairs is None:
             continue
-        ratio = targets.ratio(pairs.rows, pairs.mates, pairs.strangers, groups[pairs.rows])
+        ratio = targets.ratio(
+            pairs.rows, pairs.mates, pairs.strangers, groups[pairs.rows], tries=_TRIES
+        )
         if ratio > RELATED:
             continue
         own_column = 0 if kind == "left out" else 1

@@ -30,14 +30,17 @@ _MAX_PROBES = 500
 _PROBE_CELLS = 10_000_000
 _NEIGHBOURS = 200
 
-# Copies end where a radius can grow by this step and take in hardly any more rows.
-_STEP = 1.25
-_PLATEAU = 1.08
+_STEP = 1.25  # From one radius to the next.
+_FLAT = 0.35  # At a local dimension up to this, a wider radius takes in hardly any more rows.
+_DIP = 0.4  # Copies also end where the dimension is this share of what it becomes further out.
+_TRIES = 10
 _SMALLEST_RADIUS = 1e-3
 _OVER_CHANCE = 3  # How many times more pairs must be close than with each column shuffled.
 
-_FOCUSING_ROUNDS = 3
-_LEAST_SPREAD = 0.01  # So that no column that is the same among copies takes all the weight.
+_FOCUSING_ROUNDS = 8
+_SETTLED = 0.1  # Focusing ends when no column's weight changes by this share.
+_LEAST_SPREAD = 0.003  # So that no column that is the same among copies takes all the weight.
+_LARGEST_CHAIN = 0.2  # A few people's copies may touch. More of the rows in one chain are a crowd.
 _LINKS = 16  # Enough from each row to join all the copies of one.
 
 
@@ -90,10 +93,15 @@ def near_copies(schema: Schema, numbers: Floats, targets: Targets) -> Repeats | 
     # A person's visits differ in some columns. Weighing each column by how well nearest rows agree
     # in it brings their visits closer, round by round.
     typical = np.maximum(space.spreads(probes, random.choice(len(numbers), len(probes))), 1e-6)
+    weights = np.ones(len(typical))
+    focused = space
     for _ in range(_FOCUSING_ROUNDS):
         spreads = space.spreads(probes, neighbours.rows[:, 0]) / typical
-        weights = (spreads + _LEAST_SPREAD) ** -1.0
-        focused = space.weighted(weights / weights.max())
+        former_weights = weights
+        weights = (spreads.min() + _LEAST_SPREAD) / (spreads + _LEAST_SPREAD)
+        if np.allclose(weights, former_weights, rtol=_SETTLED):
+            break
+        focused = space.weighted(weights)
         neighbours = _find_neighbours(focused, probes)
     groups = _copies(focused, probes, neighbours, targets, ALL_BUT_FIXED)
     return None if groups is None else Repeats(groups, None, is_fingerprint=True)
@@ -143,43 +151,63 @@ def _copies(
     space: _Space, probes: Integers, neighbours: _Neighbours, targets: Targets, most: float
 ) -> Integers | None:
     """Group the rows if copies end at some radius, and disagree at `most` so much as other rows."""
-    radius = _radius_of_copies(neighbours)
-    if radius is None:
-        return None
+    for radius in _radii_of_copies(neighbours):
+        if _disagreement(probes, neighbours, radius, targets) > most:
+            continue
+        # Rows of a few coarse columns repeat by chance, and new rows will repeat them too.
+        by_chance = _find_neighbours(space.shuffled(np.random.default_rng(0)), probes)
+        if neighbours.within(radius).sum() >= _OVER_CHANCE * by_chance.within(radius).sum():
+            return as_groups(_link(space.points, radius), _LARGEST_CHAIN)
+    return None
+
+
+def _disagreement(
+    probes: Integers, neighbours: _Neighbours, radius: float, targets: Targets
+) -> float:
+    """Return how much probes disagree with rows within a radius, over with rows just beyond it."""
+    count = neighbours.rows.shape[1]
     inside = neighbours.within(radius)
-    usable = np.flatnonzero((inside > 0) & (inside < neighbours.rows.shape[1]))
+    usable = np.flatnonzero((inside > 0) & (inside < count))
+    inside = inside[usable]
     rows = probes[usable]
-    farthest_mates = neighbours.rows[usable, inside[usable] - 1]
-    nearest_strangers = neighbours.rows[usable, inside[usable]]
     # Probes that are copies of each other have the same first row among their copies.
     is_mate = neighbours.distances[usable] <= radius
     first_rows = np.where(is_mate, neighbours.rows[usable], rows[:, None]).min(axis=1)
     people = np.unique_inverse(np.minimum(first_rows, rows)).inverse_indices
     if len(np.unique(people)) < MIN_GROUPS:
-        return None
-    if targets.ratio(rows, farthest_mates, nearest_strangers, people) > most:
-        return None
+        return 1.0
 
-    # Rows of a few coarse columns repeat by chance, and new rows will repeat them too.
-    by_chance = _find_neighbours(space.shuffled(np.random.default_rng(0)), probes).within(radius)
-    if inside.sum() < _OVER_CHANCE * by_chance.sum():
-        return None
-    return as_groups(_link(space.points, radius))
+    random = np.random.default_rng(0)
+    mates = neighbours.rows[usable, random.integers(inside // 2, inside)]
+    # The strangers are about as many as the rows of two other people.
+    strangers = neighbours.rows[usable, random.integers(inside, np.minimum(3 * inside, count))]
+    return targets.ratio(rows, mates, strangers, people, tries=_TRIES)
 
 
-def _radius_of_copies(neighbours: _Neighbours) -> float | None:
-    """Return the widest radius at which enough rows have copies, and a wider one adds few."""
+def _radii_of_copies(neighbours: _Neighbours) -> list[float]:
+    """List the radii at which enough rows have copies and a wider one adds few, widest first.
+
+    The number of rows within a radius grows as a power of it, which is the local dimension. That
+    falls where a row's copies end, and rises again where other rows begin.
+    """
     # Beyond this reach, too many probes have run out of neighbours to count.
-    reach = np.quantile(neighbours.distances[:, -1], 0.25)
-    radius = _SMALLEST_RADIUS
-    found = None
-    while radius * _STEP < reach:
-        inside = neighbours.within(radius)
-        is_common = np.mean(inside > 0) >= MIN_SHARE
-        if is_common and neighbours.within(radius * _STEP).sum() <= _PLATEAU * inside.sum():
-            found = radius
-        radius *= _STEP
-    return found
+    reach = max(np.quantile(neighbours.distances[:, -1], 0.25), _SMALLEST_RADIUS)
+    steps = int(np.log(reach / _SMALLEST_RADIUS) / np.log(_STEP))
+    radii = _SMALLEST_RADIUS * _STEP ** np.arange(steps + 1)
+    inside = np.array([neighbours.within(radius) for radius in radii])
+    dimensions = np.diff(np.log(np.maximum(inside.sum(axis=1), 1))) / np.log(_STEP)
+    highest_beyond = np.maximum.accumulate(dimensions[::-1])[::-1]
+    is_common = np.mean(inside[:-1] > 0, axis=1) >= MIN_SHARE
+    dips = np.flatnonzero(is_common & (dimensions <= np.clip(_DIP * highest_beyond, _FLAT, 1)))
+    if not len(dips):
+        return []
+
+    found = []
+    for dip in np.split(dips, np.flatnonzero(np.diff(dips) > 1) + 1):
+        depths = np.maximum(dimensions[dip], _FLAT)
+        deepest = dip[depths == depths.min()]
+        found.append(float(radii[deepest[-1]]))
+    return found[::-1]
 
 
 def _link(points: NDArray[np.float32], radius: float) -> Integers:

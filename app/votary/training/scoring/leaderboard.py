@@ -1,6 +1,7 @@
 """Scoring every member and combiner beside a baseline."""
 
 from collections.abc import Iterator, Sequence
+from copy import copy
 from dataclasses import dataclass, replace
 from typing import Literal, TypeAlias
 
@@ -23,7 +24,7 @@ from votary.evaluation.metrics import DEFAULT_METRICS, Metric, as_loss, loss_of
 from votary.evaluation.outcomes import Outcomes
 from votary.evaluation.scorer import Answers, Scorer
 from votary.schema import Target
-from votary.support.arrays import Floats
+from votary.support.arrays import Booleans, Floats
 from votary.training.scoring.cross_fitting import (
     ValidationDesign,
     cross_fit,
@@ -69,6 +70,7 @@ class Leaderboard:
         self.outcomes = design.outcomes(validation)
         self._design = design
         self._baseline = baseline
+        self._chosen: str | None = None  # The default, if it was chosen on other rows.
         self._judge = self._choose_judge()
         self._defaults = defaults_for(validation, is_tuned=target.metric in TUNED_METRICS)
 
@@ -86,9 +88,10 @@ class Leaderboard:
 
     def best(self, kind: Kind) -> LeaderboardEntry:
         """Return the best line of a kind. Only combiners that may be the default compete."""
-        return next(
-            entry for entry in self.entries if entry.kind == kind and not self.is_barred(entry)
-        )
+        entries = [entry for entry in self.entries if entry.kind == kind]
+        if kind == "combiner" and self._chosen is not None:
+            return next(entry for entry in entries if entry.name == self._chosen)
+        return next(entry for entry in entries if not self.is_barred(entry))
 
     def is_barred(self, entry: LeaderboardEntry) -> bool:
         """Say whether a line is a combiner that may not be this model's default."""
@@ -111,9 +114,18 @@ class Leaderboard:
             lines.append(line)
         return lines
 
-    def score_default(self, opinions: Floats, outcomes: Outcomes) -> Score:
-        """Score the best combiner on other rows than the validation rows."""
-        return self.scorer.score(self._answer_test(self.best("combiner"), opinions), outcomes)
+    def on_rows(self, rows: Booleans) -> "Leaderboard":
+        """Return the same lines and the same default, scored on only some of the rows."""
+        board = copy(self)
+        board._chosen = self.best("combiner").name
+        board.outcomes = self.outcomes[rows]
+        board._judge = board._choose_judge()
+        entries = [
+            board._entry(entry.name, entry.kind, entry.fit, entry.answers[rows])
+            for entry in self.entries
+        ]
+        board.entries = sorted(entries, key=board._rank)
+        return board
 
     def residuals(self, *, never_negative: bool) -> dict[str, Residuals]:
         """Return how far each combiner of a regression missed on rows that were new to it."""

@@ -9,7 +9,7 @@ from votary.evaluation.baselines import baseline_for
 from votary.evaluation.outcomes import Outcomes
 from votary.evaluation.repeats import Repeats, with_found_groups
 from votary.objectives import objective_of
-from votary.support.arrays import Floats, Integers
+from votary.support.arrays import Booleans, Floats, Integers
 from votary.training.folds import FOLDS
 from votary.training.job import FitJob
 from votary.training.repeated_rows import of_other_use
@@ -24,7 +24,7 @@ class ValidationRows:
     rows: Integers  # Their places in the job.
     validation: Validation
     design: ValidationDesign
-    other_use: tuple[Floats, Outcomes] | None = None  # The opinions and outcomes of rows set apart.
+    is_other_use: Booleans  # These rows help to fit the combiners, and are scored apart.
 
 
 def choose_validation_rows(
@@ -40,27 +40,23 @@ def choose_validation_rows(
     every = Validation(opinions, job.targets[held_out], floor, weights, monotone, objective)
     blocks = _blocks(job)
     is_forward = job.times is not None and blocks is not None
-    is_apart = np.asarray(blocks == 0) if is_forward else of_other_use(job, repeats)
+    is_warm_up = np.asarray(blocks == 0) if is_forward else np.zeros(len(held_out), np.bool_)
 
     # The rows are shuffled, so that any first few are a fair sample.
     order = np.random.default_rng(job.seed).permutation(len(held_out))
-    order = order[~is_apart[order]]
+    order = order[~is_warm_up[order]]
     rows = held_out[order]
     validation = replace(every[order], weights=weights_at(job.weights, rows))
     groups = _groups(job, rows)
-    if blocks is None or (np.ptp(blocks[order]) == 0 and not is_forward):
+    if blocks is None:
         design = ValidationDesign.of_one_fold(len(rows), groups)
     else:
         design = ValidationDesign(blocks[order], groups)
 
-    apart = every[is_apart]
     if job.times is not None:
-        warm_up = apart if is_forward else None
+        warm_up = every[is_warm_up] if is_forward else None
         design = replace(design, warm_up=warm_up, baselines=_past_baselines(job)[order])
-    if repeats is None or not len(apart):
-        return ValidationRows(rows, validation, design)
-    outcomes = Outcomes(apart.targets, apart.weights, repeats.groups[held_out[is_apart]])
-    return ValidationRows(rows, validation, design, (apart.opinions, outcomes))
+    return ValidationRows(rows, validation, design, of_other_use(job, repeats)[order])
 
 
 def _blocks(job: FitJob) -> Integers | None:

@@ -1,0 +1,49 @@
+"""Columns that give the target away in part, and honest ones that look like them."""
+
+import numpy as np
+import pytest
+
+from votary.evaluation.leaks import leaking_columns
+from votary.schema import NumericColumn, Schema, Target
+
+RANDOM = np.random.default_rng(0)
+NOISE, CHANCE = RANDOM.normal(size=1000), RANDOM.random(1000)
+BAD = RANDOM.random(1000) < 0.2
+AMOUNT = RANDOM.lognormal(size=1000)
+
+
+def leaks(cells, targets):
+    target = Target("y", "classification", (0, 1))
+    if targets.dtype.kind == "f":
+        target = Target("y", "regression")
+    schema = Schema((NumericColumn(name="x"), NumericColumn(name="other")), target)
+    numbers = np.column_stack([cells, NOISE])
+    return [leak.column for leak in leaking_columns(schema, numbers, targets * 1)]
+
+
+@pytest.mark.parametrize(
+    ("cells", "targets"),
+    [
+        (np.where(BAD & (CHANCE < 0.9), AMOUNT, np.nan), BAD),
+        (np.where(~BAD & (CHANCE < 0.9), AMOUNT, np.nan), BAD),
+        (np.where(BAD & (CHANCE < 0.9), np.nan, AMOUNT), BAD),
+        (np.where(BAD & (CHANCE < 0.9), AMOUNT, 0), BAD),
+        (np.where(CHANCE < 0.5, AMOUNT * 1.2, np.nan), AMOUNT),
+    ],
+    ids=["filled if bad", "filled if good", "blank if bad", "0 unless bad", "half a copy"],
+)
+def test_a_partial_leak_is_found(cells, targets):
+    assert leaks(cells, targets) == ["x"]
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        np.where(CHANCE < 0.2 + 0.4 * BAD, AMOUNT, np.nan),
+        (BAD & (CHANCE < 0.3)) * 1.0,
+        NOISE + 2 * BAD,
+    ],
+    ids=["filled more often if bad", "a rule for some rows", "a strong signal"],
+)
+def test_an_honest_column_is_no_leak(cells):
+    assert leaks(cells, BAD) == []
