@@ -13,7 +13,7 @@ buildah() { command buildah --root "$work/storage" --runroot "$work/run" "$@"; }
 trap 'if [ -s "$work/tmp/pid" ]; then kill "$(cat "$work/tmp/pid")"; fi; wait; rm -rf "$work"' EXIT
 
 echo "== The compose file"
-docker-compose --profile cluster --profile postgres config --quiet
+docker-compose --profile cluster --profile postgres --profile bucket config --quiet
 
 echo "== The image"
 rootfs=${ROOTFS:-$work/rootfs}

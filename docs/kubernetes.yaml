@@ -24,9 +24,11 @@ spec:
           args: [serve]
           env:
             - {name: VOTARY_LOG_FORMAT, value: json}
-            - name: VOTARY_API_KEYS
+            - name: VOTARY_API_KEYS  # With it the server is closed, even before the store has a key.
               valueFrom:
                 secretKeyRef: {name: votary, key: api-keys}
+          envFrom:
+            - secretRef: {name: votary-store}  # The bucket's URL, its credentials, and any database.
           ports:
             - {name: http, containerPort: 8000}
           startupProbe:
@@ -51,11 +53,8 @@ spec:
             readOnlyRootFilesystem: true
             capabilities: {drop: [ALL]}
           volumeMounts:
-            - {name: models, mountPath: /models, readOnly: true}
             - {name: tmp, mountPath: /tmp}
       volumes:
-        - name: models
-          persistentVolumeClaim: {claimName: votary-models, readOnly: true}
         - name: tmp
           emptyDir: {}
 ---

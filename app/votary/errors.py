@@ -189,6 +189,18 @@ class UnreachableError(NotReadyError):
     code = "store_unreachable"
 
 
+class NoKeyError(VotaryError):
+    """A request lacks a valid API key."""
+
+    code = "no_key"
+
+
+class ForbiddenError(VotaryError):
+    """A request's key does not allow it, or another site's page has sent it."""
+
+    code = "forbidden"
+
+
 class BusyError(VotaryError):
     """The queue of heavy work is full."""
 

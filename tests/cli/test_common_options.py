@@ -8,7 +8,11 @@ from typer.testing import CliRunner
 from votary.api import server
 from votary.cli import app
 
-COMMANDS = get_command(app).commands
+COMMANDS = {
+    f"{name} {leaf_name}".strip(): leaf
+    for name, command in get_command(app).commands.items()
+    for leaf_name, leaf in getattr(command, "commands", {"": command}).items()
+}
 
 
 def test_the_version_is_the_installed_one():

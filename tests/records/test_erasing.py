@@ -84,7 +84,7 @@ def test_a_version_that_learned_the_rows_is_named(sqlite, churn, erase, command,
 
     assert erase(sqlite, "--delete", 149, "--reason", "She asked.").status == 0
     event = Store(own_models).state("churn").events[-1]
-    assert (event.action, event.reason) == ("erase", "She asked.")
+    assert (event.action, event.reason) == ("records", "She asked.")
     for options, count in ((["--delete", 119], 1), (["--delete-before", "2026-04-01"], 119)):
         result = erase(sqlite, *options)
         [remains] = json.loads(result.out)["remains"]

@@ -5,8 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from votary.api.bodies import Body
-from votary.api.keys import ApiKeys
 from votary.errors import InputError
+from votary.service.callers import AcceptedKeys
 from votary.service.settings import Settings
 
 pytestmark = pytest.mark.slow
@@ -44,26 +44,25 @@ def test_a_refusal_has_its_protocols_shape(start):
     assert client.post("/invocations").json()["error_code"] == "UNAUTHORIZED"
 
 
-@pytest.mark.parametrize(
-    ("headers", "admitted"),
-    [
-        ({b"authorization": b"Bearer one"}, True),
-        ({b"authorization": b"bearer  two"}, True),
-        ({b"authorization": b"Bearer proxy", b"x-api-key": "tré".encode()}, True),
-        ({b"authorization": b"Basic one"}, False),
-        ({b"authorization": b"Bearer "}, False),
-        ({b"x-api-key": b" "}, False),
-        ({b"x-api-key": b"one, two"}, False),
-        ({b"x-api-key": b"\xff"}, False),
-    ],
-)
-def test_keys(headers, admitted):
-    assert ApiKeys("one, two,,tré").admit(headers) is admitted
+def test_the_ways_to_send_a_key(start):
+    client = start(api_keys="one, two,,tré")
+    for headers, status in [
+        ({b"authorization": b"Bearer one"}, 200),
+        ({b"authorization": b"bearer  two"}, 200),
+        ({b"authorization": b"Bearer proxy", b"x-api-key": "tré".encode()}, 200),
+        ({b"authorization": b"Bearer one", b"x-api-key": b"proxy"}, 200),
+        ({b"authorization": b"Basic one"}, 401),
+        ({b"authorization": b"Bearer "}, 401),
+        ({b"x-api-key": b" "}, 401),
+        ({b"x-api-key": b"one, two"}, 401),
+        ({b"x-api-key": b"\xff"}, 401),
+    ]:
+        assert client.get("/combiners", headers=headers).status_code == status, headers
 
 
 def test_a_list_without_keys_does_not_open_the_server():
     with pytest.raises(InputError, match="holds no key"):
-        ApiKeys(" , ")
+        AcceptedKeys(" , ")
 
 
 def test_a_full_queue_refuses_only_heavy_work(start, monkeypatch):

@@ -13,9 +13,8 @@ from votary.service.logs import ModelLabels
 from votary.service.query import Query
 from votary.service.service import Service
 
-# Votary adds these keys to a request's ASGI scope.
+# Votary adds this key to a request's ASGI scope.
 MODEL_LABELS = "votary.model_labels"  # The labels for the metrics and the log.
-AUTHORISED = "votary.authorised"  # Whether the request has a valid key, or needs none.
 
 
 async def _service(request: Request) -> Service:
@@ -59,6 +58,6 @@ def check_ready(service: TheService) -> None:
     try:
         service.catalog.check_ready()
     except NotReadyError:
-        if service.settings.api_keys:
+        if service.catalog.keys.are_required:
             raise NotReadyError("No model is ready. The server's log says why.") from None
         raise

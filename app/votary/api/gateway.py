@@ -11,22 +11,21 @@ import time
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from votary.api.accounts import NO_MODEL, RequestAccounts
+from votary.api.admission import Admission
 from votary.api.connection import SHORTCUT
-from votary.api.context import AUTHORISED, MODEL_LABELS, json_response
+from votary.api.context import MODEL_LABELS, json_response
 from votary.api.exchange import Exchange
-from votary.api.keys import ApiKeys, is_open
-from votary.api.problems import problem
 from votary.api.routes import predict
 from votary.api.shortcut import SUBMITTED, Shortcut, Submitted
 from votary.api.uploads import CLAIM
 from votary.errors import VotaryError
 from votary.service.budget import Claim
+from votary.service.callers import CALLER, STRANGER
 from votary.service.scheduling import CALLER_LEFT
 from votary.service.service import Service
 
 logger = logging.getLogger("votary")
 
-_NO_KEY = "A valid API key is needed, as `Authorization: Bearer KEY` or `X-API-Key: KEY`."
 _PAGES = ("/", "/docs/")  # The links in these pages are relative, so a last slash matters.
 
 
@@ -36,7 +35,7 @@ class Gateway:
     def __init__(self, routes: ASGIApp, service: Service) -> None:
         self._routes = routes
         self._service = service
-        self._keys = ApiKeys(service.settings.api_keys)
+        self._admission = Admission(service)
         self._root_path = service.settings.root_path
         self._accounts = RequestAccounts(service)
 
@@ -46,7 +45,7 @@ class Gateway:
             return
         # The lifespan's state reaches every connection.
         state = scope.get("state", {})
-        state[SHORTCUT] = Shortcut(self._service, self._keys, self._accounts)
+        state[SHORTCUT] = Shortcut(self._service, self._admission, self._accounts)
         await self._routes(scope, receive, send)
 
     async def _serve(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -65,11 +64,11 @@ class Gateway:
         scope[CLAIM] = claim
         exchange = Exchange(scope, receive, send, path, request_id, claim)
         token = CALLER_LEFT.set(exchange.wait_until_client_leaves)
+        caller_token = CALLER.set(STRANGER)
         try:
-            scope[AUTHORISED] = self._keys.admit(headers)
-            if not (scope[AUTHORISED] or is_open(path)):
-                await problem(path, 401, _NO_KEY)(scope, receive, exchange.send)
-            elif submitted:
+            if not submitted:  # The shortcut has admitted what it submitted.
+                CALLER.set(self._admission.admit(scope, headers, path))
+            if submitted:
                 await json_response(await submitted.answer)(scope, receive, exchange.send)
             elif skips_router:
                 answer = await predict.answer(self._service, scope, receive)
@@ -84,6 +83,7 @@ class Gateway:
         finally:
             claim.release()
             CALLER_LEFT.reset(token)
+            CALLER.reset(caller_token)
 
         route = _route_template(scope, path)
         labels = scope.get(MODEL_LABELS, NO_MODEL)

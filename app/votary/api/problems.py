@@ -24,6 +24,8 @@ MODEL_FAULTS = (404, 409, 422, 429, 503)
 
 _STATUSES: dict[type, int] = {
     errors.ParseError: 400,
+    errors.NoKeyError: 401,
+    errors.ForbiddenError: 403,
     errors.NotFoundError: 404,
     ReadTimeoutError: 408,
     errors.TooLargeError: 413,
@@ -63,11 +65,11 @@ class Problem(BaseModel):
 
 
 def problem_responses(*statuses: int) -> dict[int | str, dict[str, Any]]:
-    """Describe errors for a route's `responses`. Every route may also answer 401."""
+    """Describe errors for a route's `responses`. Every route may also answer 401 and 403."""
     content = {MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}
     return {
         status: {"description": HTTPStatus(status).phrase, "content": content}
-        for status in sorted({401, *statuses})
+        for status in sorted({401, 403, *statuses})
     }
 
 

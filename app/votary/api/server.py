@@ -18,7 +18,6 @@ import uvicorn
 from starlette.types import ASGIApp
 
 from votary.api.connection import Connection
-from votary.api.keys import ApiKeys
 from votary.api.workers import Supervisor, follow_parent
 from votary.errors import DatabaseError, InputError, Remedy
 from votary.service.logs import configure_logging
@@ -52,8 +51,7 @@ class _Config(uvicorn.Config):
 def run(settings: Settings) -> None:
     """Serve until a signal stops the server."""
     # Mistakes are reported here once, and not by every worker.
-    ApiKeys(settings.api_keys)
-    _check_store(settings.models)
+    _check_store_and_keys(settings)
     _check_address(settings.host, settings.port)
     outage = _check_database(settings.database) if settings.database else None
 
@@ -136,11 +134,13 @@ def _stop_resource_tracker() -> None:
     resource_tracker._resource_tracker._stop()  # type: ignore[attr-defined]
 
 
-def _check_store(location: str) -> None:
-    """Refuse a location that can never be a store. One that is only down may come back."""
+def _check_store_and_keys(settings: Settings) -> None:
+    """Refuse settings that can never work. A store that is only down may come back."""
+    from votary.service.callers import AcceptedKeys
     from votary.store import Store
 
-    Store(location)
+    Store(settings.models)
+    AcceptedKeys(settings.api_keys)
 
 
 def _check_database(address: str) -> DatabaseError | None:

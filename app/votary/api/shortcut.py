@@ -13,13 +13,15 @@ from typing import NamedTuple, NoReturn, TypeAlias
 from uvicorn.protocols.http.httptools_impl import RequestResponseCycle
 
 from votary.api.accounts import NO_MODEL, RequestAccounts
+from votary.api.admission import Admission
 from votary.api.bodies import as_body
 from votary.api.context import MODEL_LABELS, model_labels
 from votary.api.exchange import PIECE_BYTES
-from votary.api.keys import ApiKeys
 from votary.api.query import parse_query
 from votary.api.routes.predict import make_job
 from votary.api.uploads import LIGHT_BYTES
+from votary.errors import VotaryError
+from votary.service.callers import CALLER, Caller
 from votary.service.service import Service
 
 SUBMITTED = "votary.submitted"  # The key of a `Submitted` in a request's ASGI scope.
@@ -46,7 +48,7 @@ class Shortcut:
     """Chooses the requests that skip ASGI."""
 
     service: Service
-    keys: ApiKeys
+    admission: Admission
     accounts: RequestAccounts
 
     def offer(self, cycle: RequestResponseCycle, hand_over: _HandOver) -> "DirectRequest | None":
@@ -61,9 +63,13 @@ class Shortcut:
         size = int(headers.get(b"content-length", 0))
         is_small = 0 < size <= LIGHT_BYTES and size <= self.service.settings.max_body_bytes
         is_plain = _SPECIAL_HEADERS.isdisjoint(headers) and not cycle.flow.write_paused
-        if is_small and is_plain and self.keys.admit(headers):
-            return DirectRequest(self, cycle, headers, hand_over)
-        return None
+        if not (is_small and is_plain):
+            return None
+        try:
+            caller = self.admission.admit(scope, headers, "/predict")
+        except VotaryError:  # The gateway sends the refusal.
+            return None
+        return DirectRequest(self, cycle, headers, caller, hand_over)
 
 
 class DirectRequest:
@@ -74,21 +80,26 @@ class DirectRequest:
         shortcut: Shortcut,
         cycle: RequestResponseCycle,
         headers: dict[bytes, bytes],
+        caller: Caller,
         hand_over: _HandOver,
     ) -> None:
         self._shortcut = shortcut
         self._cycle = cycle
         self._headers = headers
+        self._caller = caller
         self._hand_over = hand_over
         self._labels = NO_MODEL
         self._started = time.perf_counter()
 
     def start(self) -> None:
         """Submit the request, once its whole body has arrived."""
+        token = CALLER.set(self._caller)
         try:
             self._submit()
         except Exception as error:
             self.set_exception(error)
+        finally:
+            CALLER.reset(token)
 
     def set_result(self, answer: bytes) -> None:
         """Send the job's answer."""

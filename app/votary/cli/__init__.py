@@ -8,11 +8,13 @@ import typer
 
 from votary.cli import (
     compare,
+    copy,
     demo,
     evaluate,
     history,
     impurity,
     inspect,
+    keys,
     monitor,
     plot,
     predict,
@@ -45,6 +47,8 @@ app.command()(versions.promote)
 app.command()(versions.rollback)
 app.command()(versions.delete)
 app.command()(history.history)
+app.command()(copy.copy)
+app.add_typer(keys.keys, name="keys")
 app.command()(monitor.monitor)
 app.command()(records.records)
 app.command()(compare.compare)

@@ -4,7 +4,7 @@ from votary.errors import Notice, Remedy, VotaryError, quoted
 from votary.options import opposite_of
 
 # The flags that are not their option's name. A repeatable flag takes one value at a time.
-_RENAMED = {"cors_origins": "--cors-origin"}
+_RENAMED = {"cors_origins": "--cors-origin", "allowed_hosts": "--allowed-host"}
 
 
 def as_flags(remedy: Remedy) -> str:

@@ -154,5 +154,9 @@ with_server_options = option_group(
         list[str] | None,
         Option("--cors-origin", metavar="URL", help="Let this origin's pages call. Repeatable."),
     ],
+    allowed_hosts=Annotated[
+        list[str] | None,
+        Option("--allowed-host", metavar="NAME", help="A name of a keyless server. Repeatable."),
+    ],
     log_format=text_option("text|json", "[default: text]"),
 )

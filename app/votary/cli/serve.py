@@ -14,7 +14,7 @@ def serve(*, as_json: Json = False, server: GivenOptions) -> None:
     """Serve the stored models over HTTP, following changes to the store.
 
     Each setting can also be given as VOTARY_<OPTION>, and --json prints those in force.
-    VOTARY_API_KEYS lists the keys to require.
+    `votary keys add` makes a key to require, and VOTARY_API_KEYS lists keys with every scope.
     """
     from votary.api.server import run
     from votary.service.settings import Settings

@@ -1,4 +1,4 @@
-"""The loaded models, kept in step with the store."""
+"""The loaded models and the keys, kept in step with the store."""
 
 import logging
 import threading
@@ -17,6 +17,7 @@ from votary.errors import (
     listed,
     quoted,
 )
+from votary.service.callers import AcceptedKeys
 from votary.store import ModelState, Store, StoredModel
 from votary.store.versions import current_of
 
@@ -59,8 +60,9 @@ class Catalog:
     `refresh` and `pin` block. Readers need no lock, because `current` is replaced, never changed.
     """
 
-    def __init__(self, store: Store, default: str | None) -> None:
+    def __init__(self, store: Store, default: str | None, api_keys: str = "") -> None:
         self.store = store
+        self.keys = AcceptedKeys(api_keys)
         self.default = default
         self.current: dict[str, LoadedModel] = {}
         # Each model's state at the last poll, which names any challenger.
@@ -122,7 +124,9 @@ class Catalog:
 
         If the store cannot be reached, this raises, and all stays as it was.
         """
-        models = self.store.backend.snapshot().models
+        snapshot = self.store.backend.snapshot()
+        self.keys.follow(snapshot.keys)
+        models = snapshot.models
         self.states = {
             name: state for name, state in models.items() if isinstance(state, ModelState)
         }

@@ -9,17 +9,18 @@ import logging
 import threading
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar
 
 from threadpoolctl import threadpool_limits
 
 from votary.ensemble.prediction import Prediction
-from votary.errors import NotReadyError, VotaryError
+from votary.errors import ForbiddenError, InputError, NotReadyError, VotaryError, listed, quoted
 from votary.schema import Rows, Values
 from votary.service.answer_size import check_answer_size
 from votary.service.budget import Budget
+from votary.service.callers import CALLER
 from votary.service.catalog import Catalog, LoadedModel
 from votary.service.logs import open_request_log
 from votary.service.metrics import Metrics
@@ -47,7 +48,8 @@ class Job(Generic[_Answer]):
     decode: Callable[[], Rows]
     encode: Callable[[Rows, Prediction], _Answer]
     light: bool  # Whether decoding and encoding are quick enough for the event loop.
-    key_name: str | None = None  # The name of the caller's API key, for the records.
+    # The name of the caller's API key, for the records.
+    key_name: str | None = field(default_factory=lambda: CALLER.get().key_name)
 
 
 class Waiter(Protocol[_Answer_contra]):
@@ -72,7 +74,8 @@ class Service:
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        self.catalog = Catalog(Store(settings.models, settings.trust_code), settings.model)
+        store = Store(settings.models, settings.trust_code)
+        self.catalog = Catalog(store, settings.model, settings.api_keys)
         self.heavy = HeavyQueue(settings.max_queue)
         self.budget = Budget(settings.budget_bytes)
         self.metrics = Metrics()
@@ -106,9 +109,10 @@ class Service:
 
     def find_loaded(self, name: str | None, version: int | None) -> LoadedModel | None:
         """Return the version that a request means, or None if it must first be loaded."""
+        name = self._choose(name)
         if version is None:
             return self.catalog.find(name)
-        return self.catalog.loaded(self.catalog.choose(name), version)
+        return self.catalog.loaded(name, version)
 
     async def find(self, name: str | None, version: int | None = None) -> LoadedModel:
         """Return the version that a request means, and load it if need be.
@@ -119,7 +123,7 @@ class Service:
         if served is not None:
             return served
         assert version is not None  # A current version is always in memory.
-        load = partial(self.catalog.pin, self.catalog.choose(name), version)
+        load = partial(self.catalog.pin, self._choose(name), version)
         return await self.heavy.run(load)
 
     def submit(self, job: Job[_Answer], waiter: Waiter[_Answer]) -> Awaitable[_Answer] | None:
@@ -144,6 +148,22 @@ class Service:
         batched: asyncio.Future[_Answer] = asyncio.get_running_loop().create_future()
         unbatched = self.submit(job, batched)
         return await (unbatched or batched)
+
+    def _choose(self, name: str | None) -> str:
+        """Return the name of the model that a request means, if the caller's key is for it."""
+        caller = CALLER.get()
+        if caller.models is None:
+            return self.catalog.choose(name)
+        if name is None:
+            name = self.catalog.default
+        if name is None and len(caller.models) == 1:
+            [name] = caller.models
+        if name is None:
+            raise InputError(f"Choose from {listed(caller.models)} with `model`.")
+        if name not in caller.models:
+            key = quoted(caller.key_name)
+            raise ForbiddenError(f"The key {key} is only for the models {listed(caller.models)}.")
+        return name
 
     # The steps of every job.
 

@@ -13,6 +13,7 @@ from votary.errors import InputError, Remedy, quoted
 MEGABYTE = 2**20
 
 _ORIGIN = re.compile(r"\*|[a-z][a-z0-9+.-]*://[^/?#*@\s]+")
+_HOST = re.compile(r"\*|[\w-]+(\.[\w-]+)*", re.ASCII)
 _DEFAULT_PORT = re.compile(r"^(http://.*):80$|^(https://.*):443$")
 _ROOT_PATH = re.compile(r"(/[\w.~:@+-]+)*", re.ASCII)
 _MIN_ANSWER_BYTES = 256 * MEGABYTE  # 100,000 rows of 100 classes fit.
@@ -37,6 +38,7 @@ class Settings(BaseSettings):
     keep_alive: float = Field(default=75, gt=0, le=_DAY_SECONDS)
     root_path: str = ""
     cors_origins: Annotated[tuple[str, ...], NoDecode] = ()
+    allowed_hosts: Annotated[tuple[str, ...], NoDecode] = ()
     log_format: Literal["text", "json"] = "text"
     database: str | None = Field(default=None, repr=False)  # The address may hold a password.
     api_keys: str = Field(default="", repr=False)  # The keys are separated by commas.
@@ -70,8 +72,19 @@ class Settings(BaseSettings):
     @field_validator("cors_origins", mode="before")
     @classmethod
     def _read_origins(cls, given: str | Sequence[str]) -> list[str]:
-        text = given if isinstance(given, str) else ",".join(given)
-        return [_read_origin(origin) for origin in text.replace(",", " ").split()]
+        return [_read_origin(origin) for origin in _split(given)]
+
+    @field_validator("allowed_hosts", mode="before")
+    @classmethod
+    def _read_hosts(cls, given: str | Sequence[str]) -> list[str]:
+        hosts = [host.lower() for host in _split(given)]
+        for host in hosts:
+            if not _HOST.fullmatch(host):
+                raise InputError(
+                    f"A host must be '*', or a name such as models.example, not {quoted(host)}.",
+                    remedy=_correct("allowed_hosts"),
+                )
+        return hosts
 
     @classmethod
     def parse(cls, given: Mapping[str, Any]) -> "Settings":
@@ -106,7 +119,14 @@ class Settings(BaseSettings):
         """Return the variables under which a worker process finds the same settings."""
         values = self.model_dump(exclude_none=True)
         values["cors_origins"] = ",".join(self.cors_origins)
+        values["allowed_hosts"] = ",".join(self.allowed_hosts)
         return {_variable(name): str(value) for name, value in values.items()}
+
+
+def _split(given: str | Sequence[str]) -> list[str]:
+    """List the items of a repeated option, or of a variable that separates them by commas."""
+    text = given if isinstance(given, str) else ",".join(given)
+    return text.replace(",", " ").split()
 
 
 def _read_origin(text: str) -> str:

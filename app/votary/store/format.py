@@ -131,6 +131,24 @@ def read_pickled_estimators(files: VersionFiles) -> bytes | None:
     return None
 
 
+def copy_files(files: VersionFiles, folder: Path, *, estimators: bool) -> None:
+    """Copy a version's files into a new folder, byte for byte, checking each."""
+    manifest = read_manifest(files)
+    contents = {}
+    with _reporting_damage(f"{files.title} is damaged"):
+        with files.open(MANIFEST) as file:
+            contents[MANIFEST] = file.read()
+        for name in (MEMBERS, VALIDATION):
+            with _open_checked(files, manifest, name) as file:
+                contents[name] = file.read()
+    pickled = read_pickled_estimators(files) if estimators else None
+    if pickled is not None:
+        contents[ESTIMATORS] = pickled
+    folder.mkdir()
+    for name, content in contents.items():
+        (folder / name).write_bytes(content)
+
+
 def check_trusted(files: VersionFiles, need: str) -> None:
     """Raise unless a version's store may supply code. `need` says what the code is."""
     if not files.trusts_code:

@@ -5,7 +5,9 @@ import secrets
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from enum import StrEnum
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
+
+from msgspec import Meta
 
 from votary.errors import InputError, NotFoundError, listed, quoted
 from votary.store.model import timestamp
@@ -28,7 +30,7 @@ class Key:
     """What is known of one key."""
 
     name: str
-    sha256: str
+    sha256: Annotated[str, Meta(pattern="^[0-9a-f]{64}$")]
     scopes: tuple[KeyScope, ...]
     models: tuple[str, ...]  # With none, the key is for every model.
     created: str

@@ -41,7 +41,7 @@ def erase(
     reason: str | None = None,
 ) -> Erasure:
     """Erase a model's records by id and by age. Records may outlive their model."""
-    act = Act("erase", reason)
+    act = Act("records", reason)
     # Versions are searched first, since they are searched for the very rows that are to go.
     with database.reading() as connection:
         history = History(connection, name)
@@ -65,7 +65,7 @@ def erase(
         if not store.versions(name):
             notes.append(f"{store.root} has no model {name!r}, so no version was searched.")
         elif records or outcomes:
-            detail = f"{counted(records, 'record')} and {counted(outcomes, 'outcome')}"
+            detail = f"Erased {counted(records, 'record')} and {counted(outcomes, 'outcome')}."
             store.change(name, lambda state: state.recorded(act, None, detail=detail))
     except VotaryError as error:  # A server's store may be mounted read-only.
         notes.append(f"The model's history does not show this erasure. {error}")

@@ -60,6 +60,7 @@ _ANSWERS = answers(
     an_object({"predictions": a_list({"anyOf": [CELL, a_list({"type": "number"})]})}),
     _ERROR,
     401,
+    403,
     *BODY_FAULTS,
     *MODEL_FAULTS,
 )
@@ -77,7 +78,7 @@ async def ping(service: TheService) -> Response:
 @router.get(
     "/version",
     response_class=PlainTextResponse,
-    responses={401: answers({}, _ERROR, 401)[401]},
+    responses={status: answers({}, _ERROR, status)[status] for status in (401, 403)},
 )
 def version() -> str:
     """Votary's version, where MLflow's server gives its own."""

@@ -53,7 +53,7 @@ _ANY_ROWS = -1  # In a tensor's shape, this stands for any number of rows.
 _LABEL_TYPES = {str: "BYTES", bool: "BOOL", int: "INT64", float: "FP64"}
 
 _ERROR = an_object({"error": TEXT})
-_FAULTS = (401, *MODEL_FAULTS)
+_FAULTS = (401, 403, *MODEL_FAULTS)
 _TENSOR = {
     "name": TEXT,
     "datatype": {"type": "string", "enum": list(DATATYPES)},
@@ -88,7 +88,7 @@ _ANSWER = an_object(
 )
 
 
-@router.get("/v2", responses=answers(_SERVER, _ERROR, 401))
+@router.get("/v2", responses=answers(_SERVER, _ERROR, 401, 403))
 def server_metadata() -> Response:
     """The server's name, version and extensions."""
     version = metadata.version("votary")

@@ -6,8 +6,10 @@ from fastapi import APIRouter, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 from fastapi.staticfiles import StaticFiles
 
-from votary.api.context import AUTHORISED, TheService, json_response
+from votary.api.admission import DESCRIBE
+from votary.api.context import TheService, json_response
 from votary.api.openapi import build_document
+from votary.service.callers import CALLER
 
 router = APIRouter(include_in_schema=False)
 
@@ -27,12 +29,13 @@ _PAGE = """<!doctype html>
 
 @router.get("/openapi.json")
 def openapi(request: Request, service: TheService) -> Response:
-    """Serve the OpenAPI document. It names no model to a request that lacks a needed key."""
+    """Serve the OpenAPI document. It names only the models that the caller may have described."""
     catalog = service.catalog
     models = []
-    if request.scope[AUTHORISED]:
-        models = [served.model for served in catalog.current.values()]
-    guarded = bool(service.settings.api_keys)
+    caller = CALLER.get()
+    if caller.scopes & DESCRIBE:
+        models = [served.model for name, served in catalog.current.items() if caller.may_use(name)]
+    guarded = catalog.keys.are_required
     document = build_document(request.app.openapi(), models, catalog.default, guarded=guarded)
     root_path = request.scope["root_path"]
     if root_path:

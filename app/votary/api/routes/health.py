@@ -1,12 +1,18 @@
 """Probes and metrics."""
 
+import re
+
 from fastapi import APIRouter
 from fastapi.responses import PlainTextResponse
 
 from votary.api.context import TheService, check_ready
 from votary.api.problems import problem_responses
+from votary.service.callers import CALLER, Caller
 
 router = APIRouter(tags=["Operations"])
+
+# A quote within a label's value is escaped, so no class or column can pass for this label.
+_MODEL_LABEL = re.compile(r'[{,]model="([^"]+)"')
 
 
 @router.get("/health/live")
@@ -28,4 +34,15 @@ def metrics(service: TheService) -> PlainTextResponse:
     text = service.metrics.render()
     if service.bookkeeper:
         text += service.bookkeeper.gauges.render()
-    return PlainTextResponse(text, media_type="text/plain; version=0.0.4")
+    return PlainTextResponse(
+        _of_own_models(text, CALLER.get()), media_type="text/plain; version=0.0.4"
+    )
+
+
+def _of_own_models(text: bytes, caller: Caller) -> bytes:
+    """Leave out the series of the models that a caller's key is not for."""
+    if caller.models is None:
+        return text
+    lines = text.decode().split("\n")
+    kept = [line for line in lines if all(map(caller.may_use, _MODEL_LABEL.findall(line)))]
+    return "\n".join(kept).encode()

@@ -11,6 +11,7 @@ from votary.api.query_models import VersionQuery
 from votary.ensemble.combiners import COMBINERS
 from votary.inspection.summary import describe
 from votary.schema import Label, Task
+from votary.service.callers import CALLER
 
 router = APIRouter(tags=["Models"])
 
@@ -75,13 +76,17 @@ class CombinerList(BaseModel):
 
 @router.get("/models", responses=problem_responses())
 async def list_models(service: TheService) -> ModelList:
-    """The models being served."""
+    """The models being served, of those that the key is for."""
     catalog = service.catalog
+    may_use = CALLER.get().may_use
     models = []
     for name, served in catalog.current.items():
-        task = served.model.ensemble.schema.target.task
-        models.append(ModelSummary(name=name, version=served.model.version, task=task))
-    return ModelList(models=models, default=catalog.default, problems=catalog.problems)
+        if may_use(name):
+            task = served.model.ensemble.schema.target.task
+            models.append(ModelSummary(name=name, version=served.model.version, task=task))
+    default = catalog.default if catalog.default and may_use(catalog.default) else None
+    problems = {name: problem for name, problem in catalog.problems.items() if may_use(name)}
+    return ModelList(models=models, default=default, problems=problems)
 
 
 @router.get("/models/{name}", responses=problem_responses(*MODEL_FAULTS))
