@@ -5,9 +5,12 @@ import polars as pl
 import pytest
 from playwright.sync_api import expect
 
+import votary
 from tests.browser.serving import serving
 from tests.database_fixtures import send
+from tests.ledger import day, open_ledger
 from tests.samples import customers
+from votary.store import Store
 
 pytestmark = pytest.mark.slow
 
@@ -33,8 +36,13 @@ def test_the_page_records_nothing_itself_and_shows_what_others_send(page, models
         send(http, customers(150, seed=2).with_columns(plan=pl.lit("<b>gold")), model="churn")
         page.get_by_label("Records of").select_option("churn")
         expect(page.locator("#monitor-summary")).to_contain_text("150 records, 150 outcomes")
+        expect(page.locator("#monitor-summary .verdict")).to_contain_text("Alarm")
         expect(page.locator("#monitor-drift")).to_contain_text("<b>gold")
         expect(page.locator("#monitor-loss .point")).to_have_count(1)
+        expect(page.locator("#monitor-loss .period .estimate")).to_have_count(1)
+        page.get_by_label("Group by").select_option("region")
+        expect(page.locator("#monitor-groups")).to_contain_text("Flag rate")
+        expect(page.locator("#monitor-groups tbody tr")).to_have_count(3)
         page.locator("#monitor-scores").get_by_role("rowheader", name="knn").click()
         expect(page.locator("#monitor-loss-title")).to_have_text("Log loss of knn, version 1")
 
@@ -45,3 +53,19 @@ def test_the_page_records_nothing_itself_and_shows_what_others_send(page, models
         page.reload()
         expect(page.locator("#monitor-loss-title")).to_have_text("AUC of knn, version 1")
         expect(page.get_by_text("Higher is better")).to_be_visible()
+
+
+def test_promotions_are_marked_and_any_version_can_replay(page, own_models, sqlite):
+    votary.load("churn", own_models).save("churn", own_models)
+    with open_ledger(sqlite) as ledger:
+        for version in (1, 2):
+            table = customers(100, seed=version)
+            ledger.serve(Store(own_models).load("churn", version), table, range(100), day(version))
+            ledger.label(range(100), table["churn"], day(version))
+    with serving(own_models, model="churn", database=sqlite) as url:
+        page.goto(url)
+        page.get_by_role("tab", name="Monitor").click()
+        expect(page.locator("#monitor-loss .point")).to_have_count(2)
+        expect(page.locator("#monitor-loss .period .promotion")).to_have_text(["v2"])
+        page.get_by_label("Replay through").select_option("1")
+        expect(page.locator("#monitor-scores-title")).to_contain_text("Version 1, replayed")

@@ -14,7 +14,7 @@ from tests.processes import wait_until
 from tests.samples import customers, houses, tickets
 from tests.service.scraping import scrape, total
 from votary.evaluation.formatting import find_score
-from votary.monitoring import assessment
+from votary.monitoring.assessment import context
 from votary.store import Store
 
 
@@ -93,8 +93,8 @@ def test_periods_and_windows(http, models, database):
 
 
 def test_many_records_are_counted_exactly_and_sampled_evenly(http, models, database, monkeypatch):
-    monkeypatch.setattr(assessment, "DRIFT_ROWS", 200)
-    monkeypatch.setattr(assessment, "SCORED_ROWS", 200)
+    monkeypatch.setattr(context, "SAMPLED_ROWS", 200)
+    monkeypatch.setattr(context, "SCORED_ROWS", 200)
     table = customers(2000, seed=1)
     tenth = pl.when(pl.int_range(2000) % 10 == 0).then(500).otherwise("months").alias("months")
     backdate(database, Store(models).load("churn"), table.with_columns(tenth), [0, 1])

@@ -17,7 +17,9 @@ def show_groups(groups: Mapping[str, "Score"]) -> None:
     from votary.evaluation.evidence import MIN_ROWS
 
     largest = sorted(groups, key=lambda value: -groups[value]["rows"])[:_SHOWN_GROUPS]
-    small = [value for value in largest if groups[value]["rows"] < MIN_ROWS]
+    # The monitor scores only those of a group's rows that have an outcome.
+    evidence = {value: groups[value].get("scored") or groups[value]["rows"] for value in largest}
+    small = [value for value in largest if evidence[value] < MIN_ROWS]
     lines = {}
     for value, group in groups.items():
         if value in largest:

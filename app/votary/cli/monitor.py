@@ -98,12 +98,11 @@ def _show_served(report: "Report", *, full: bool) -> None:
     known = report.served or report.estimated
     if known is None:
         return
-    expected = report.promised or find_score(report.expected, "combiner", report.combiner)
     wanted = measures_in(known) if full else _PLAIN_MEASURES
     measures = [
         measure for measure in dict.fromkeys([report.judged_by, *wanted]) if measure in known
     ]
-    scores = {"Served": report.served, "Estimated": report.estimated, "Expected": expected}
+    scores = {"Served": report.served, "Estimated": report.estimated, "Expected": report.promised}
     lines = [
         [name, *(format_score(score, measure) for measure in measures)]
         for name, score in scores.items()

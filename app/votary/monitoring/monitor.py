@@ -38,14 +38,14 @@ def monitor(
         report.unmatched = history.count_unmatched()
         if history.span is not None:
             # A server loads Polars only when it must.
-            from votary.monitoring.assessment import Assessment
+            from votary.monitoring.assessment import assess
 
             start, length = _choose_periods(*history.span)
             counts = history.count_periods(start, length)
             report.rows = sum(count.rows for count in counts)
             report.labelled = sum(count.labelled for count in counts)
             report.periods = [_as_period(count, length) for count in counts]
-            Assessment(report, history, model, [count.start for count in counts], by).run()
+            assess(report, history, model, [count.start for count in counts], by)
     give_verdict(report)
     return report
 

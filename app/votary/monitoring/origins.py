@@ -8,10 +8,12 @@ from datetime import datetime
 from typing import Any, TypedDict
 
 from votary.evaluation.formatting import Score
-from votary.evaluation.scorer import Scorer
+from votary.evaluation.scorer import Answers, Scorer
 from votary.schema import Label
 from votary.store import StoredModel
 from votary.support.times import SECOND
+
+_SCORED_ROWS = 5000  # A version's first request waits for these.
 
 
 class Origin(TypedDict):
@@ -43,11 +45,24 @@ def origin_of(model: StoredModel) -> Origin:
         "weight": schema.weight,
     }
     lines = model.record["leaderboard"]
+    scores = {line["name"]: line for line in lines if line["kind"] == "combiner"}
+    default = model.ensemble.default_combiner
+    if default in scores and model.ensemble.combiner(default).candidate and scorer.flagged:
+        # A leaderboard has precision and recall only if there are costs.
+        scores[default] = _validation_score(model, scorer) | scores[default]
     return Origin(
         created=model.record["created"],
         data_hash=model.record["data_hash"],
         target=schema.target.name,
         classes=list(classes),
         terms=terms,
-        scores={line["name"]: line for line in lines if line["kind"] == "combiner"},
+        scores=scores,
     )
+
+
+def _validation_score(model: StoredModel, scorer: Scorer) -> Score:
+    """Score the default combiner on some validation rows, which are in random order."""
+    ensemble = model.ensemble
+    outputs = ensemble.combiner(None).combine(ensemble.validation.opinions[:_SCORED_ROWS])
+    answers = Answers(outputs, ensemble.choose(outputs))
+    return scorer.score(answers, model.validation_outcomes[:_SCORED_ROWS])

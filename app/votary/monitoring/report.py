@@ -60,6 +60,7 @@ class Report:
     estimated: Score | None = None
     estimated_worse: bool = False
     groups: dict[str, Score] = field(default_factory=dict)
+    group_columns: list[str] = field(default_factory=list)  # Those that have only a few values.
 
     # The replay through `version`.
     read: int = 0  # The rows behind `drift`.

@@ -38,7 +38,7 @@ def _lack_of_evidence(report: Report) -> tuple[Status, str] | None:
         )
     if _is_judged(report):
         return None
-    if not report.fair_sample:
+    if not report.fair_sample and report.too_few:
         return "too_few", f"No verdict: {report.too_few}."
     if report.unmatched > report.labelled:
         outcomes = counted(report.unmatched + report.labelled, "outcome")

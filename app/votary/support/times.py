@@ -1,6 +1,5 @@
 """Moments as whole microseconds since 1970 in UTC, and as people write them."""
 
-import math
 import re
 import time
 from datetime import UTC, datetime, timedelta
@@ -60,12 +59,12 @@ def show_time(moment: int) -> str:
 
 
 def show_duration(seconds: float) -> str:
-    """Write a length of time roughly, such as "3 days". It is rounded up."""
+    """Write a length of time roughly, such as "3 days"."""
     microseconds = seconds * SECOND
     for unit, length in (("day", DAY), ("hour", HOUR), ("minute", MINUTE)):
         if microseconds >= 2 * length:
-            return counted(math.ceil(microseconds / length), unit)
-    return counted(max(math.ceil(seconds), 1), "second")
+            return counted(round(microseconds / length), unit)
+    return counted(max(round(seconds), 1), "second")
 
 
 def _since_epoch(moment: datetime) -> int:

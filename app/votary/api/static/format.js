@@ -27,3 +27,10 @@ export function rounded(value, scale) {
 
 export const counted = (count, noun) =>
   `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : noun.endsWith("s") ? "es" : "s"}`;
+
+/** Seconds, rounded to a handy unit. */
+export function duration(seconds) {
+  const units = [["day", 86_400], ["hour", 3600], ["minute", 60]];
+  const [unit, length] = units.find(([, size]) => seconds >= 2 * size) ?? ["second", 1];
+  return counted(Math.round(seconds / length) || 1, unit);
+}

@@ -6,7 +6,7 @@ import { byId, fill } from "./dom.js";
 import { ModelView } from "./model-view.js";
 
 const POLL_MS = 2000; // While the store is empty.
-const CHOICES_OF_A_MODEL = ["combiner", "coverage", "class", "line"];
+const CHOICES_OF_A_MODEL = ["replay", "by", "combiner", "coverage", "class", "line"];
 
 const select = byId("model");
 const run = latestOnly(byId("models-error"), select, { retries: true });

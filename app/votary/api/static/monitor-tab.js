@@ -1,13 +1,16 @@
 // The Monitor tab: what the server has recorded of a model, and how that model fares.
 
 import { address, latestOnly, modelPath, request } from "./api.js";
-import { bind } from "./bookmark.js";
+import { bind, recall, remember } from "./bookmark.js";
 import { byId, fill } from "./dom.js";
+import { counted } from "./format.js";
 import { chooseModel, currentModel } from "./models-tab.js";
 import { showReport } from "./monitor-view.js";
 
 const modelSelect = byId("monitor-model");
 const sinceSelect = byId("monitor-since");
+const versionSelect = byId("monitor-version");
+const groupSelect = byId("monitor-by");
 const run = latestOnly(byId("monitor-error"), byId("monitor-results"));
 const SECONDS = 120; // A million records take a while.
 const STATES = ["monitor-off", "monitor-no-model", "monitor-empty", "monitor-report"];
@@ -16,6 +19,12 @@ export function startMonitorTab() {
   byId("monitor-tab").addEventListener("select", refresh);
   byId("monitor-refresh").onclick = refresh;
   bind(sinceSelect, "since", "", refresh);
+  for (const [select, name] of [[versionSelect, "replay"], [groupSelect, "by"]]) {
+    select.onchange = () => {
+      remember(name, select.value, "");
+      refresh();
+    };
+  }
   modelSelect.onchange = () => {
     chooseModel(modelSelect.value);
     refresh();
@@ -43,13 +52,37 @@ async function load(signal) {
   fill(modelSelect, listing.models.map(({ name }) => new Option(name, name)));
   const name = (modelSelect.value = currentModel(listing));
   if (!name) return "monitor-no-model";
-  const model = await request(modelPath(name), { signal });
-  const query = { version: model.version, since: sinceSelect.value };
+  const current = await request(modelPath(name), { signal });
+  const version = offerVersions(current);
+  const model = version ? await request(modelPath(name), { query: { version }, signal }) : current;
+  const by = recall("by");
+  offerGroups([], by); // If the column is refused, another choice must still be possible.
+  const query = { version: model.version, since: sinceSelect.value, by };
   const report = await request(`${modelPath(name)}/monitor`, { query, signal, seconds: SECONDS });
   byId("monitor-feedback").textContent = feedbackExample(model);
+  offerGroups(report.group_columns, by);
+  const unmatched = `${counted(report.unmatched, "outcome")} matched no record.`;
+  byId("monitor-unmatched").textContent = report.unmatched ? unmatched : "";
   if (!report.rows) return "monitor-empty";
-  showReport(report, model);
+  showReport(report, model, by);
   return "monitor-report";
+}
+
+/** Returns the chosen version, or "" for whichever is current. */
+function offerVersions({ version, versions }) {
+  const others = versions.filter((other) => other !== version).reverse();
+  const options = others.map((other) => new Option(`Version ${other}`, other));
+  fill(versionSelect, new Option(`Version ${version}, the current one`, ""), options);
+  const chosen = recall("replay");
+  versionSelect.value = others.includes(Number(chosen)) ? chosen : "";
+  remember("replay", versionSelect.value, "");
+  return versionSelect.value;
+}
+
+function offerGroups(columns, chosen) {
+  const names = [...new Set([...columns, chosen].filter(Boolean))];
+  fill(groupSelect, new Option("Nothing", ""), names.map((name) => new Option(name, name)));
+  groupSelect.value = chosen ?? "";
 }
 
 function feedbackExample({ name, classes }) {

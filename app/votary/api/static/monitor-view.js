@@ -1,62 +1,83 @@
-// The monitor's report: its verdict, its plots over time, drift by column, and every score.
+// The monitor's report: its verdict, its plots over time, drift by column, and the replay's scores.
 
 import { recall, remember } from "./bookmark.js";
 import { byId, el, fill, rowHeading, table } from "./dom.js";
-import { counted, percent } from "./format.js";
+import { counted, duration, percent } from "./format.js";
 import { chip, dot, scaleOver, segment, trackCell } from "./marks.js";
-import { measureTitle, whichIsBetter } from "./measures.js";
-import { drawLosses, drawTraffic, EXPECTED, FEW_ROWS, LIVE, NOISE, spanOf } from "./timeline.js";
+import { measureTitle, measured, whichIsBetter, withNoise } from "./measures.js";
+import { showGroups, showServed } from "./monitor-tables.js";
+import { drawLosses, drawTraffic, EXPECTED, LIVE, NOISE, spanOf } from "./timeline.js";
 
 const MOST_NAMES = 30;
 
 const find = (scores, { kind, name }) => scores.find((s) => s.kind === kind && s.name === name);
 
-export function showReport(report, model) {
-  const { rows, labelled, version, drift, notes, periods } = report;
+export function showReport(report, model, by) {
   const loss = report.judged_by;
-  // Some rows allow no score: an AUC, for one, needs two classes.
-  const estimate = (score) =>
-    Number.isFinite(score?.[loss]) && { value: score[loss], error: score[`${loss}_se`] };
-  const hasScores = report.leaderboard.some(estimate);
-  const drifted = new Set(drift.map(({ column }) => column)).size;
+  showSummary(report);
+  showServed(report);
+  drawTraffic(byId("monitor-traffic"), report.periods);
+  showGroups(report, by);
+  showDrift(report, model);
+
+  const hasScores = report.leaderboard.some((score) => measured(score, loss));
+  byId("monitor-scores-card").hidden = !hasScores;
+  const plot = (line) => (line ? plotReplay(report, line) : plotServed(report));
+  if (hasScores) showScores(report, plot);
+  else plot();
+}
+
+function showSummary({ status, headline, rows, labelled, unmatched, delay, notes }) {
+  const late =
+    delay &&
+    ` Half of the outcomes came within ${duration(delay.median)}, and nine in ten within ${duration(delay.p90)}.`;
   fill(
     byId("monitor-summary"),
-    el("p.headline", el("strong", counted(rows, "record")), `, ${counted(labelled, "outcome")}`),
-    drifted
-      ? el("p.warning", `Drift was found in ${counted(drifted, "column")}.`)
-      : el("p.notice", "No drift was found."),
-    verdict(report, hasScores),
+    el(`p.verdict.${status}`, headline),
+    el("p", `${counted(rows, "record")}, ${counted(labelled, "outcome")}.`, late),
+    unmatched > 0 && el("p.warning", `${counted(unmatched, "outcome")} matched no record.`),
     el("ul.faint", notes.map((note) => el("li", note))),
   );
-  drawTraffic(byId("monitor-traffic"), periods);
-  showDrift(drift, model);
-
-  const plot = (line) => {
-    const title = `${measureTitle(loss)} of ${line.name}, version ${version}`;
-    byId("monitor-loss-title").textContent = title;
-    const losses = periods.map(({ leaderboard }) => estimate(find(leaderboard, line)));
-    drawLosses(byId("monitor-loss"), periods, losses, estimate(find(report.expected, line)));
-  };
-  for (const id of ["monitor-loss-card", "monitor-scores-card"]) byId(id).hidden = !hasScores;
-  if (hasScores) showScores(report, estimate, plot);
 }
 
-function verdict({ scored, worse, combiner, judged_by: loss }, hasScores) {
-  if (!scored) return el("p.faint", "There are no scores yet. They need outcomes.");
-  if (!hasScores) return el("p.faint", `${measureTitle(loss)} needs outcomes of more classes.`);
-  if (scored < FEW_ROWS) return el("p.faint", `Scores are not judged on under ${FEW_ROWS} rows.`);
-  const how = worse ? "worse than in validation" : "no worse than in validation";
-  const text = `On ${counted(scored, "row")}, ${combiner} scores ${how}, beyond noise.`;
-  return el(worse ? "p.warning" : "p.notice", text);
+function plotServed({ periods, judged_by: loss }) {
+  const points = periods.map(({ served, estimated, promised }) => ({
+    actual: measured(served, loss),
+    estimated: measured(estimated, loss),
+    expected: measured(promised, loss),
+    rows: served?.rows,
+  }));
+  plotLosses(`${measureTitle(loss)} over time. ${whichIsBetter(loss)}.`, periods, points);
 }
 
-function showDrift(findings, { columns }) {
+function plotReplay({ periods, expected, version, judged_by: loss }, line) {
+  const points = periods.map(({ leaderboard, scored }) => ({
+    actual: measured(find(leaderboard, line), loss),
+    expected: measured(find(expected, line), loss),
+    rows: scored,
+  }));
+  plotLosses(`${measureTitle(loss)} of ${line.name}, version ${version}`, periods, points);
+}
+
+function plotLosses(title, periods, points) {
+  const hasPoints = points.some(({ actual, estimated }) => actual || estimated);
+  byId("monitor-loss-card").hidden = !hasPoints;
+  byId("monitor-loss-title").textContent = title;
+  if (hasPoints) drawLosses(byId("monitor-loss"), periods, points);
+}
+
+function showDrift({ drift: findings, read, version }, { columns }) {
+  if (!read) {
+    fill(byId("monitor-drift"), el("p.faint", `Version ${version} has read no new rows, so drift is unknown.`));
+    return;
+  }
   const bar = (share, colour) => el("div.track", { title: percent(share) }, segment(0, share, colour));
-  const rows = findings.map(({ column, share, expected, message }) =>
+  const rows = findings.map(({ kind, column, share, expected, message }) =>
     el(
       "tr",
       rowHeading(column),
-      el("td.bars", bar(share, LIVE), bar(expected, EXPECTED)),
+      // A relation's figures are correlations, not shares.
+      el("td.bars", kind !== "relation" && [bar(share, LIVE), bar(expected, EXPECTED)]),
       el("td.finding", message),
     ),
   );
@@ -71,40 +92,38 @@ function showDrift(findings, { columns }) {
   );
 }
 
-/** Choosing a line plots it over time. */
-function showScores({ leaderboard, expected, combiner, judged_by: loss }, estimate, plot) {
-  const pairs = leaderboard.map((score) => [estimate(score), estimate(find(expected, score))]);
+/** Choosing a line plots it over time. With none chosen, the served answers are plotted. */
+function showScores({ leaderboard, expected, version, scored, judged_by: loss }, plot) {
+  const pairs = leaderboard.map((score) => [measured(score, loss), measured(find(expected, score), loss)]);
   const place = scaleOver(pairs.flat().filter(Boolean).flatMap(spanOf));
   const lines = leaderboard.map(({ kind, name }) => `${kind}-${name}`);
-  const usual = `combiner-${combiner}`;
+  const choose = (chosen) => {
+    rows.forEach((row, index) => (row.ariaCurrent = `${index === chosen}`));
+    remember("line", lines[chosen] ?? null);
+    plot(leaderboard[chosen]);
+  };
   const rows = leaderboard.map((score, index) => {
     const [live, promised] = pairs[index];
-    const stretch = (one, colour) => one && segment(...spanOf(one).map(place), colour);
+    const stretch = (estimate, colour) => estimate && segment(...spanOf(estimate).map(place), colour);
     const row = el(
       "tr.choice",
       { tabIndex: 0 },
       rowHeading(score.name),
       el("td.label.faint", score.kind),
       trackCell(stretch(promised, EXPECTED), stretch(live, NOISE), dot(place(live.value))),
-      el("td", withNoise(live)),
-      el("td.faint", promised ? withNoise(promised) : "–"),
+      el("td", withNoise(score, loss)),
+      el("td.faint", withNoise(find(expected, score), loss)),
     );
     row.onclick = () => {
-      for (const other of rows) other.ariaCurrent = `${other === row}`;
-      remember("line", lines[index], usual);
-      plot(score);
+      choose(row.ariaCurrent === "true" ? -1 : index);
+      byId("monitor-loss-card").scrollIntoView({ block: "nearest" });
     };
     row.onkeydown = ({ key }) => key === "Enter" && row.click();
     return row;
   });
-  const headings = ["Name", "Kind", measureTitle(loss), "Live", "Validation"];
+  const headings = ["Name", "Kind", measureTitle(loss), "Replayed", "Validation"];
   fill(byId("monitor-scores"), table(headings, rows));
+  byId("monitor-scores-title").textContent = `Version ${version}, replayed on ${counted(scored, "row")}`;
   byId("monitor-better").textContent = whichIsBetter(loss);
-  (rows[lines.indexOf(recall("line"))] ?? rows[lines.indexOf(usual)]).click();
-}
-
-function withNoise({ value, error }) {
-  const places = Math.min(Math.max(2 - Math.floor(Math.log10(value || 1)), 0), 12);
-  const digits = { minimumFractionDigits: places, maximumFractionDigits: places };
-  return `${value.toLocaleString("en", digits)} ±${error.toLocaleString("en", digits)}`;
+  choose(lines.indexOf(recall("line")));
 }

@@ -8,6 +8,7 @@ export const LIVE = "var(--accent)";
 export const EXPECTED = "var(--expected)";
 export const NOISE = "var(--live-noise)";
 export const FEW_ROWS = 30; // The server judges no score on fewer.
+const MOST_LABELS = 12;
 const DAY = 86_400_000;
 
 /** Two standard errors each way. No loss is below zero. */
@@ -23,35 +24,61 @@ export function drawTraffic(element, periods) {
   draw(element, periods, columns, [0, most], legend);
 }
 
-/** `losses` has a `{value, error}` for each period that has scores. */
-export function drawLosses(element, periods, losses, promised) {
+/** Each period's point may have an `actual`, an `estimated` and an `expected` `{value, error}`. */
+export function drawLosses(element, periods, points) {
   // The noise of a period with few rows would flatten all others, so it may run off the plot.
-  const reach = (loss, index) => (periods[index].scored < FEW_ROWS ? loss.value : spanOf(loss));
-  const ends = losses.flatMap((loss, index) => (loss ? reach(loss, index) : []));
-  if (promised) ends.push(...spanOf(promised));
+  const ends = points.flatMap(({ actual, estimated, expected, rows }) => [
+    ...(actual ? (rows < FEW_ROWS ? [actual.value] : spanOf(actual)) : []),
+    ...(estimated ? [estimated.value] : []),
+    ...(expected ? spanOf(expected) : []),
+  ]);
   const scale = scaleOver(ends);
   const place = (value) => Math.min(Math.max(scale(value), 0), 1);
-  const columns = losses.map((loss, index) => ({
-    says: loss ? `${figure(loss.value)} on ${counted(periods[index].scored, "row")}` : "no score",
-    marks: loss && [
-      stretch("whisker", ...spanOf(loss).map(place), NOISE),
-      el("span.point", { style: { bottom: along(place(loss.value)) } }),
+  const mark = (kind, { value }) => el(`span.${kind}`, { style: { bottom: along(place(value)) } });
+  const promotions = promotionMarks(periods);
+  const columns = points.map(({ actual, estimated, expected, rows }, index) => ({
+    says: [
+      actual ? `${figure(actual.value)} on ${counted(rows, "row")}` : "no true score",
+      estimated && `estimated ${figure(estimated.value)}`,
+      periods[index].versions.length > 0 && `version ${periods[index].versions.join(", ")}`,
+    ].filter(Boolean).join("; "),
+    marks: [
+      expected && stretch("band", ...spanOf(expected).map(place), EXPECTED),
+      promotions[index],
+      actual && stretch("whisker", ...spanOf(actual).map(place), NOISE),
+      estimated && mark("estimate", estimated),
+      actual && mark("point", actual),
     ],
   }));
-  const band = promised && stretch("band", ...spanOf(promised).map(place), EXPECTED);
+  const key = (kind, label) => el("span.chip", el(`span.swatch.${kind}`), label);
   const legend = [
-    chip("Live", LIVE),
-    chip("Validation", EXPECTED),
+    chip("True", LIVE),
+    points.some(({ estimated }) => estimated) && key("estimate", "Estimated without outcomes"),
+    chip("Expected", EXPECTED),
+    promotions.some(Boolean) && key("promotion", "Another version"),
     el("span.faint", "± two standard errors"),
   ];
-  draw(element, periods, columns, [Math.min(...ends), Math.max(...ends)], legend, band);
+  draw(element, periods, columns, [Math.min(...ends), Math.max(...ends)], legend);
+}
+
+/** A mark for each period in which another version began to answer, and false for the others. */
+function promotionMarks(periods) {
+  let before = periods[0].versions.slice(0, 1);
+  const arrivals = periods.map(({ versions }) => {
+    const arrival = versions.findLast((version) => !before.includes(version));
+    if (versions.length) before = versions;
+    return arrival;
+  });
+  const labelEvery = Math.ceil(arrivals.filter(Boolean).length / MOST_LABELS);
+  let count = 0;
+  return arrivals.map((version) => version && el("span.promotion", count++ % labelEvery === 0 && `v${version}`));
 }
 
 function stretch(kind, from, to, background) {
   return el(`span.${kind}`, { style: { bottom: along(from), height: along(to - from), background } });
 }
 
-function draw(element, periods, columns, [low, high], legend, backdrop) {
+function draw(element, periods, columns, [low, high], legend) {
   const [start, end] = [periods[0].start, periods.at(-1).end];
   const place = scaleOver([start, end].map(Date.parse));
   const length = Date.parse(periods[0].end) - Date.parse(start);
@@ -68,7 +95,7 @@ function draw(element, periods, columns, [low, high], legend, backdrop) {
     el(
       "div.timeline",
       el("div.levels", ticks),
-      el("div.periods", backdrop, cells),
+      el("div.periods", cells),
       el("div.times", el("span", show(start)), el("span", `${show(end)} UTC`)),
     ),
     el("div.legend", legend),

@@ -1,4 +1,4 @@
-"""Records as arrays, in one version's terms. Importing this module imports Polars."""
+"""Records as arrays, in one version's terms."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, fields, replace
@@ -66,34 +66,28 @@ class SampleReader:
         self._model = model
         self._schema = model.ensemble.schema
         self._by = by
-        self._origin = origin_of(model)
+        self.origin = origin_of(model)
         self._group_numbers: dict[str, int] = {}
         self._class_of = cache(self._schema.target.vocabulary.find_value)
         self._places = lru_cache(None, typed=True)(self._find_places)
         self.created = creation_time(model.record)
 
-    def read(
+    def read(self, chunks: Iterable[list[Record]]) -> Sample | None:
+        """Read some records' answers and outcomes, if there are any records."""
+        return _joined([self._read_chunk(records) for records in chunks])
+
+    def replay(
         self,
         chunks: Iterable[list[Record]],
-        *,
-        replay: bool,
-        inspect: Callable[[MatchedTable, Booleans], None] | None = None,
+        then: Callable[[Sample, list[Record], MatchedTable], Sample] | None = None,
     ) -> Sample | None:
-        """Read some records, if there are any.
-
-        Only with `replay` are their rows read as the version would. Each chunk's table, and which
-        of its rows are sound, then go to `inspect`.
-        """
+        """Read their rows too, as the version would. `then` may change each chunk."""
         parts = []
         for records in chunks:
-            part = self._read_chunk(records)
-            if replay:
-                matched, sound = read_rows([record.row for record in records], self._schema)
-                part = replace(part, is_readable=sound, values=matched.values)
-                if inspect:
-                    inspect(matched, sound)
-            parts.append(part)
-        return _joined(parts) if parts else None
+            matched, sound = read_rows([record.row for record in records], self._schema)
+            chunk = replace(self._read_chunk(records), is_readable=sound, values=matched.values)
+            parts.append(then(chunk, records, matched) if then else chunk)
+        return _joined(parts)
 
     def counted(self, sample: Sample) -> tuple[Sample, Outcomes]:
         """Return the records that have a known outcome and some weight, and their outcomes."""
@@ -167,7 +161,7 @@ class SampleReader:
 
     def _answer(self, record: Record) -> tuple[list[float], int] | None:
         """Return a record's outputs and chosen class, in the order of the version's classes."""
-        origin = record.origin or self._origin
+        origin = record.origin or self.origin
         places = self._places(origin["target"], *origin["classes"])
         said = self._as_number(record.prediction)
         if places is None or said is None:
@@ -197,12 +191,12 @@ class SampleReader:
         if record.origin is None:
             # Format 1 kept only the number. A wrong guess is safe if every learned row is known.
             return record.time >= self.created or self._model.learned.is_complete
-        own = self._origin
+        own = self.origin
         same_time = record.origin["created"] == own["created"]
         return bool(same_time and record.origin["data_hash"] == own["data_hash"])
 
     def _promise(self, record: Record) -> Score | None:
-        if record.origin is None or record.origin["terms"] != self._origin["terms"]:
+        if record.origin is None or record.origin["terms"] != self.origin["terms"]:
             return None
         promise: Score | None = record.origin["scores"].get(record.combiner)
         return promise
@@ -226,7 +220,10 @@ def _objects(items: list[Any]) -> NDArray[np.object_]:
     return np.fromiter(items, object, len(items))
 
 
-def _joined(parts: list[Sample]) -> Sample:
+def _joined(parts: list[Sample]) -> Sample | None:
+    if not parts:
+        return None
+
     def join(name: str) -> Any:
         pieces = [getattr(part, name) for part in parts]
         if isinstance(pieces[0], np.ndarray):

@@ -1,0 +1,116 @@
+"""Reading the records that have an outcome, and scoring their replay through the version."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from votary.errors import counted, quoted
+from votary.evaluation.repeats import with_found_groups
+from votary.monitoring.assessment.context import Context
+from votary.monitoring.assessment.samples import Sample
+from votary.monitoring.report import Delay
+from votary.monitoring.scores import leaderboards
+from votary.records import History
+from votary.support.arrays import Booleans
+from votary.support.times import SECOND
+
+
+def read_labelled(context: Context) -> Sample | None:
+    """Read a sample of the labelled records, if there are any, and fill in `delay`."""
+    report = context.report
+    if not report.labelled:
+        return None
+    pairs = _sample_pairs(context, context.history, report.labelled)
+    if pairs is None:
+        return None
+    if len(pairs) < report.labelled:
+        context.note(f"Scores are on an even sample of {counted(len(pairs), 'row')}.")
+    seconds = np.maximum(pairs.arrivals - pairs.times, 0) / SECOND
+    report.delay = Delay(*np.quantile(seconds, [0.5, 0.9]).tolist())
+    unknown = int(np.sum(~(pairs.labels.has_target & pairs.has_answer)))
+    if unknown:
+        context.note(
+            f"Scores leave out {counted(unknown, 'row')} with an outcome or an answer that "
+            f"version {report.version} cannot give."
+        )
+    return pairs
+
+
+def score_replay(context: Context, pairs: Sample) -> None:
+    """Fill in the leaderboards, from the labelled rows that the version cannot have learned."""
+    report = context.report
+    pairs = _fresh_pairs(context, pairs)
+    is_seen = context.is_learned(pairs)
+    if is_seen.any():
+        seen = counted(int(is_seen.sum()), "row")
+        context.note(f"Scores leave out {seen} that version {report.version} learned from.")
+    sample, outcomes = context.reader.counted(pairs[pairs.is_readable & ~is_seen])
+    if not len(outcomes):
+        return
+
+    ensemble = context.model.ensemble
+    periods = list(context.split(sample))
+    parts = [slice(None), *(rows for _, rows in periods)]
+    opinions = ensemble.opinions(sample.values)
+    report.scored = len(outcomes)
+    report.leaderboard, *boards = leaderboards(ensemble, opinions, outcomes, parts)
+    for (period, rows), board in zip(periods, boards, strict=True):
+        period.scored = rows.stop - rows.start
+        period.leaderboard = board
+
+
+def _sample_pairs(context: Context, history: History, labelled: int) -> Sample | None:
+    """Read a sample of a window's labelled records, and settle their weights and groups."""
+    pairs = context.reader.replay(history.labelled(context.share_to_score(labelled)))
+    if pairs is None:
+        return None
+    labels = pairs.labels
+    if context.schema.weight and np.isnan(labels.weights).any() and not context.is_unweighted:
+        _drop_weights(context)
+    if context.is_unweighted:
+        labels.weights[:] = np.nan
+
+    # Rows that no column or id groups may still show that they are one customer's.
+    readable, outcomes = context.reader.counted(pairs[pairs.is_readable])
+    found = with_found_groups(context.schema, readable.values, outcomes)
+    if found is not outcomes:
+        labels.groups[np.isin(pairs.serials, readable.serials)] = found.groups
+    return pairs
+
+
+def _drop_weights(context: Context) -> None:
+    """Score validation without weights too, since scores with and without do not compare."""
+    context.is_unweighted = True
+    ensemble = context.model.ensemble
+    opinions = ensemble.validation.opinions
+    [context.report.expected] = leaderboards(ensemble, opinions, context.validation, [slice(None)])
+    context.note(
+        f"Not every record has a weight in {quoted(context.schema.weight)}, so all rows count "
+        "alike, here and in validation's scores."
+    )
+
+
+def _fresh_pairs(context: Context, pairs: Sample) -> Sample:
+    """Keep the records that the version answered itself, or whose outcomes came after it."""
+    report = context.report
+    created = context.reader.created
+
+    def is_fresh(sample: Sample) -> Booleans:
+        return sample.is_own | (sample.arrivals > created + SECOND)
+
+    fresh = pairs[is_fresh(pairs)]
+    if len(fresh) < len(pairs):
+        context.note(
+            f"The replay leaves out {counted(len(pairs) - len(fresh), 'row')} that version "
+            f"{report.version} may have learned from: another version answered them, and their "
+            "outcomes are older than it."
+        )
+    # A young version has few rows in a sample of a long window, so it gets a sample of its own.
+    history = context.history
+    is_sampled = len(pairs) < report.labelled
+    if is_sampled and 2 * len(fresh) < len(pairs) and history.since < created < history.until:
+        recent = replace(history, since=created)
+        again = _sample_pairs(context, recent, recent.count_labelled())
+        if again is not None:
+            return again[is_fresh(again)]
+    return fresh

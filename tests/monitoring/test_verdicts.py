@@ -1,0 +1,186 @@
+"""The monitor's status, where the truth is known."""
+
+import json
+from collections import Counter
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+import pytest
+from scipy.special import expit
+
+import votary
+from tests.ledger import day, open_ledger
+from votary.evaluation.fair_sample import Sampling
+from votary.monitoring.assessment.selection import Selection, find_selection
+from votary.store import Store
+from votary.support.times import DAY, now, show_time
+
+IDS = np.arange(1500)
+
+
+def loans(rows=1500, seed=1, effect=1.5):
+    random = np.random.default_rng(seed)
+    debt, income = random.normal(size=(2, rows)).round(4)
+    defaults = random.random(rows) < expit(effect * debt - 0.5 * income - 1.5)
+    return pl.DataFrame({"debt": debt, "income": income, "bad": np.where(defaults, "yes", "no")})
+
+
+@pytest.fixture(scope="module")
+def store(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("loans")
+    votary.train(loans(seed=0), "bad", members="linear", jobs=1).save("loans", folder)
+    return Store(folder)
+
+
+@pytest.fixture(scope="module")
+def model(store):
+    return store.load("loans")
+
+
+@pytest.fixture
+def ledger(sqlite):
+    with open_ledger(sqlite, "loans") as opened:
+        yield opened
+
+
+@pytest.fixture
+def check(command, store, sqlite):
+    place = ("--database", sqlite, "--models", store.root)
+    return lambda *options: command("monitor", "loans", "--check", *place, *options)
+
+
+def test_bad_outcomes_that_come_late_fail_last_week_s_check(ledger, model, check):
+    table = loans(effect=0)
+    ledger.serve(model, table, IDS.tolist(), now() - 30 * DAY)
+    quiet = check("--since", "7d")
+    assert (quiet.status, quiet.out.startswith("No verdict")) == (0, True)
+
+    ledger.label(IDS, table["bad"], now() - 1)
+    brief, full = check("--since", "7d"), check("--since", "7d", "--full")
+    assert (brief.status, brief.out.startswith("Alarm")) == (1, True)
+    assert all(words in brief.out for words in ("Precision", "Recall", "within 30 days"))
+    assert (len(brief.out.splitlines()) < 10, "linear" in full.out) == (True, True)
+
+
+def test_a_threshold_is_scored_as_it_was_served(ledger, model):
+    table = loans()
+    for number, threshold in enumerate((0.2, 0.999)):
+        said = ledger.serve(model, table, IDS.tolist(), day(number), threshold=threshold)
+        ledger.label(IDS, table["bad"], day(number))
+        report = ledger.report(model, day(number))
+        recall = np.mean(said.predictions[table["bad"] == "yes"] == "yes")
+        assert report.served["recall"] == pytest.approx(recall)
+        assert report.status == ("ok" if recall else "alarm")
+    assert recall == 0
+
+
+def test_there_is_no_all_clear_without_evidence(ledger, model):
+    table = loans()
+    assert ledger.report(model).status == "too_few"
+    ledger.serve(model, table[:29], range(29), day(0))
+    assert ledger.report(model).status == "too_few"
+    ledger.serve(model, table, IDS.tolist(), day(0))
+    report = ledger.report(model)
+    assert (report.status, report.served, "no outcomes" in report.headline) == ("ok", None, True)
+    assert report.estimated["log_loss"] == pytest.approx(report.expected[0]["log_loss"], rel=0.1)
+    ledger.label([f"loan {id}" for id in IDS], table["bad"], day(1))
+    report = ledger.report(model)
+    assert (report.status, report.unmatched) == ("too_few", 1500)
+
+
+def test_rows_that_the_version_cannot_read_fail_the_check(ledger, model, check):
+    new, _ = ledger.answer(model, loans(40), range(40), day(0))
+    new.records[:] = [record._replace(cells='{"debt": 1}') for record in new.records]
+    ledger.write(new)
+    result = check()
+    assert (result.status, "cannot read 40 of 40" in result.out) == (2, True)
+    assert "No drift" not in result.out
+
+
+def test_harder_cases_raise_the_alarm_without_outcomes(ledger, model):
+    table = loans(4000).filter((pl.col("debt") - 1).abs() < 0.7)
+    ledger.serve(model, table, range(len(table)), day(0))
+    report = ledger.report(model)
+    assert (report.status, report.estimated_worse, report.worse) == ("alarm", True, False)
+
+
+def test_a_number_that_is_given_again_is_another_version(ledger, model):
+    table = loans()
+    ledger.serve(model, table, IDS.tolist(), day(0))
+    ledger.label(IDS, table["bad"], day(1))
+    again = replace(model, record=model.record | {"created": show_time(day(2))})
+    assert (ledger.report(model).scored, ledger.report(again).scored) == (1500, 0)
+    assert ledger.report(again).served == ledger.report(model).served
+
+
+def test_training_rows_neither_flatter_a_version_nor_hide_its_decay(ledger, model):
+    table = loans(seed=0)
+    ledger.serve(model, table, IDS.tolist(), day(0))
+    ledger.label(IDS, table["bad"], day(0))
+    assert ledger.report(model).served is None
+    ledger.label(IDS, table["bad"].shuffle(0), day(1))
+    assert ledger.report(model).worse
+
+
+@pytest.mark.parametrize(("effect", "status"), [(1.5, "ok"), (0, "alarm")])
+def test_outcomes_of_only_the_approved_are_judged_by_calibration(ledger, model, effect, status):
+    table = loans(effect=effect)
+    approved = ledger.serve(model, table, IDS.tolist(), day(0)).probabilities[:, 1] < 0.2
+    ledger.label(IDS[approved], table["bad"].filter(approved), day(1))
+    report = ledger.report(model)
+    assert (report.fair_sample, report.status) == (False, status)
+
+
+def test_defaults_that_come_first_decide_nothing_until_a_period_is_complete(ledger, model):
+    table = loans()
+    ledger.serve(model, table, IDS.tolist(), day(30))
+    known = (table["bad"] == "yes").to_numpy() | (IDS % 7 == 0)
+    ledger.label(IDS[known], table["bad"].filter(known), day(31))
+    report = ledger.report(model)
+    assert (report.status, "no fair sample" in report.headline) == ("too_few", True)
+
+    older = loans(500, seed=2)
+    ledger.serve(model, older, range(2000, 2500), day(0))
+    ledger.label(range(2000, 2500), older["bad"], day(31))
+    report = ledger.report(model)
+    assert (report.status, report.served["rows"]) == ("ok", 500)
+
+
+@pytest.mark.parametrize("spread", [1, 3])
+def test_the_kind_of_selection_is_seldom_mistaken(spread):
+    found = {kind: Counter() for kind in Selection}
+    for seed in range(100):
+        random = np.random.default_rng(seed)
+        chances = expit(spread * (random.normal(size=2000) - 1))
+        defaults, luck = random.random((2, 2000))
+        labelled = {
+            Selection.FAIR: luck < 0.4,
+            Selection.BY_ANSWER: (chances < 0.3) & (luck < 0.8),
+            Selection.UNKNOWN: (defaults < chances) | (luck < 0.15),
+        }
+        outputs = np.column_stack([1 - chances, chances])
+        for kind, is_labelled in labelled.items():
+            found[kind][find_selection(Sampling(outputs, is_labelled))] += 1
+    assert all(found[kind][kind] >= 96 for kind in Selection), found
+
+
+def test_groups_are_those_of_evaluate_and_need_no_outcomes(ledger, model, store, check):
+    table = loans().with_columns(sex=pl.when(pl.col("debt") > 0.5).then(pl.lit("m")))
+    said = ledger.serve(model, table, IDS.tolist(), day(0)).predictions == "yes"
+    is_male = table["sex"].is_not_null().to_numpy()
+    groups = ledger.report(model, by="Sex").groups
+    assert (groups["m"]["rows"], groups["m"]["scored"]) == (is_male.sum(), 0)
+    assert groups[""]["flag_rate_ratio"] == pytest.approx(
+        said[~is_male].mean() / said[is_male].mean()
+    )
+
+    ledger.label(IDS, table["bad"], day(1))
+    groups = json.loads(check("--by", "sex", "--json").out)["groups"]
+    evaluated = votary.load("loans", store.root).evaluate(table, by="sex")["groups"]
+    for value, group in evaluated.items():
+        assert groups[value] == pytest.approx(group | {"scored": group["rows"]})
+    is_good = (table["bad"] == "no").to_numpy()
+    assert groups["m"]["false_positive_rate"] == pytest.approx(said[is_male & is_good].mean())
+    assert "(1.00)" in check("--by", "sex").out
+    assert "No record has the column 'age'" in check("--by", "age").err
