@@ -19,7 +19,7 @@ from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import train_test_split
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.preprocessing import OneHotEncoder, PolynomialFeatures, StandardScaler
 from threadpoolctl import threadpool_limits
 
 import votary
@@ -56,6 +56,24 @@ def main() -> None:
             ours = microseconds(partial(predict, rows[:1].to_dict("records")))
         name = type(estimator).__name__
         print(f"{name:28} {theirs:>16.0f} {ours:>10.1f} {theirs / ours:>6.0f} {gap:>12.0e}")
+    time_own_process(rows, validation, target)
+
+
+def time_own_process(rows: pd.DataFrame, validation: pd.DataFrame, target: str) -> None:
+    """Time a member that runs as it is, beside the same work in this process."""
+    numbers = rows.select_dtypes("number")
+    pipeline = make_pipeline(SimpleImputer(), PolynomialFeatures(1), LogisticRegression())
+    pipeline.fit(numbers, validation[target])
+    model = votary.from_fitted({"own": pipeline}, validation, target)
+    row = numbers[:1].to_dict("records")
+    with threadpool_limits(1):
+        theirs = microseconds(partial(pipeline.predict_proba, numbers[:1]))
+        here = microseconds(lambda: pipeline.predict_proba(model.features(row, "own")))
+        apart = microseconds(partial(model.predict, row))
+    print(
+        f"As it is: {theirs:.0f} µs on a ready frame, {here:.0f} with the frame to build, ", end=""
+    )
+    print(f"and {apart:.0f} in its own process.")
 
 
 if __name__ == "__main__":

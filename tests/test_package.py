@@ -48,8 +48,9 @@ def test_every_imported_package_is_declared():
     modules = {module.partition(".")[0] for module in imported_modules()}
     modules -= {"votary", *sys.stdlib_module_names}
     providers = packages_distributions()
-    imported = {package_name(providers.get(module, [module])[0]) for module in modules}
-    assert imported - set(map(package_name, requirements)) == set()
+    declared = set(map(package_name, requirements))
+    for module in modules:  # Several packages may share one namespace.
+        assert declared & set(map(package_name, providers.get(module, [module]))), module
 
 
 def test_train_names_and_documents_every_option():

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import polars as pl
 from lightgbm import LGBMClassifier
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.ensemble import AdaBoostRegressor
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
@@ -57,6 +58,7 @@ def imported():
         "logistic": make_pipeline(StandardScaler(), LogisticRegression()).fit(
             columns, old["churn"]
         ),
+        "calibrated": CalibratedClassifierCV(LogisticRegression(), cv=2).fit(columns, old["churn"]),
         "lgb": LGBMClassifier(verbose=-1, **FEW_ROUNDS).fit(columns, respelled),
     }
     return votary.from_fitted(models, table, "churn"), table

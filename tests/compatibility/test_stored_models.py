@@ -13,7 +13,8 @@ from votary.store.format import FORMAT
 
 HERE = Path(__file__).parent
 ANSWERS = sorted(HERE.glob("format-*/*.json"))
-OUTSIDE_THE_PROMISE = {"external", "frame_builder", "frame_column"}  # A member that runs as it is.
+# A member that runs as it is.
+OUTSIDE_THE_PROMISE = {"external", "frame_builder", "frame_column", "column_contract"}
 
 
 @pytest.mark.parametrize("path", ANSWERS, ids=lambda path: f"{path.parent.name}/{path.stem}")

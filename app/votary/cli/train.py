@@ -66,7 +66,9 @@ def import_(
     files: Annotated[
         list[Path],
         Argument(
-            metavar="FILE...", help="joblib or pickle; LightGBM's .txt; XGBoost's .json, .ubj."
+            metavar="FILE...",
+            help="joblib, pickle, .skops or .onnx; LightGBM's .txt; XGBoost's .json or .ubj; "
+            "CatBoost's .cbm; an MLflow model's folder.",
         ),
     ],
     *,

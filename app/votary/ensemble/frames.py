@@ -1,16 +1,21 @@
 """Rows as an imported model saw them in training: a pandas frame, or a plain array."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
+from votary.ensemble.contracts import ColumnContract
 from votary.ensemble.encoders.base import Cache
+from votary.ensemble.own_process import Frames
 from votary.schema import Values
 from votary.schema.values import readable
 from votary.support.arrays import Floats, require, require_indices
+
+# A vector or a Series is a lone column, as a vectoriser takes.
+Form: TypeAlias = Literal["frame", "array", "vector", "series"]
 
 _MILLISECONDS_PER_DAY = 86_400_000
 _EXACT_INTEGERS = 2**53  # A float holds every integer below this.
@@ -18,7 +23,7 @@ _EXACT_INTEGERS = 2**53  # A float holds every integer below this.
 
 @dataclass(frozen=True, eq=False)
 class FrameColumn:
-    """One of an imported model's columns, and how to rebuild it from Votary's values."""
+    """A column as stored format 2 holds it, whose type follows from the cells of each batch."""
 
     name: str
     place: int = -1  # The place in the schema, or -1 for a column that the model drops.
@@ -32,6 +37,13 @@ class FrameColumn:
     def is_dropped(self) -> bool:
         """Whether the model only wants the column to be there, and never reads it."""
         return self.place < 0
+
+    def misfits(self, values: Values) -> None:
+        """Mark no cell, as the type gives way to the cells."""
+
+    def check(self) -> None:
+        """Raise ValueError unless the stored type is a known one."""
+        require(self.dtype in ("object", *_CONVERSIONS), "an unknown dtype")
 
     def array(self, values: Values) -> Any:
         """Return the column as a NumPy array."""
@@ -78,28 +90,54 @@ class FrameColumn:
 class FrameBuilder:
     """The preprocessor of a model that runs as it is, which rebuilds the rows that it expects."""
 
-    columns: tuple[FrameColumn, ...]
-    form: Literal["frame", "array", "vector"]  # A vector is a lone column, as a vectoriser takes.
+    columns: tuple[ColumnContract | FrameColumn, ...]
+    form: Form
 
     def __len__(self) -> int:
         return len(self.columns)
 
     def transform(self, values: Values, cache: Cache | None = None) -> Any:
         """Return some rows in the model's form."""
-        if self.form == "vector":
-            return self.columns[0].array(values)
-        if self.form != "frame":
-            return np.column_stack([column.array(values) for column in self.columns])
-        import pandas as pd
+        if self.form in ("frame", "series"):
+            cells = {column.name: column.series(values) for column in self.columns}
+        else:
+            cells = {column.name: column.array(values) for column in self.columns}
+        return in_form(cells, self.form)
 
-        return pd.DataFrame({column.name: column.series(values) for column in self.columns})
+    def parts(self, values: Values) -> Frames:
+        """Return some rows in the model's form, in as many parts as their types need.
+
+        A gap turns a column of integers into floats. Such a row goes in a part with others like
+        it, so that it cannot change the type of its neighbours' cells.
+        """
+        marks = [column.misfits(values) for column in self.columns]
+        misfits = [mark for mark in marks if mark is not None]
+        if not misfits:
+            return Frames([(np.arange(len(values)), self.transform(values))])
+        _, patterns = np.unique(np.column_stack(misfits), axis=0, return_inverse=True)
+        groups = [np.flatnonzero(patterns == pattern) for pattern in np.unique(patterns)]
+        return Frames([(rows, self.transform(values[rows])) for rows in groups])
 
     def check(self, columns: int) -> None:
         """Raise ValueError unless the stored fields suit a schema of this many columns."""
         places = np.array([column.place for column in self.columns])
         require_indices(places + 1, columns + 1)  # The shift allows for -1.
-        dtypes = ("object", *_CONVERSIONS)
-        require(all(column.dtype in dtypes for column in self.columns), "an unknown dtype")
+        for column in self.columns:
+            column.check()
+
+
+def in_form(columns: Mapping[str, Any], form: Form) -> Any:
+    """Put columns together as a model takes them."""
+    cells = list(columns.values())
+    if form == "series":
+        return cells[0]
+    if form == "vector":
+        return np.asarray(cells[0])
+    if form == "array":
+        return np.column_stack(cells)
+    import pandas as pd
+
+    return pd.DataFrame(columns)
 
 
 def _as_datetimes(days: Floats) -> Any:

@@ -65,6 +65,8 @@ class MemberPipeline:
         """
         if isinstance(self.preprocessor, SparsePreprocessor):
             return self.preprocessor.rows(values, cache)
+        if isinstance(self.preprocessor, FrameBuilder):
+            return self.preprocessor.parts(values)
         return self.preprocessor.transform(values, cache)
 
 

@@ -14,7 +14,8 @@ def tuned_threshold(ensemble: Ensemble, combiner: str) -> float | None:
     """Return the probability from which a combiner was tuned to choose the positive class."""
     rule = ensemble.combiners.rules.get(combiner)
     if rule is not None and isinstance(rule.cut, Threshold):
-        return rule.cut.probability
+        is_about_positive = rule.cut.positive == ensemble.schema.target.positive
+        return rule.cut.probability if is_about_positive else 1 - rule.cut.probability
     return None
 
 

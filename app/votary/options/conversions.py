@@ -1,8 +1,10 @@
 """From the many ways in which a user may give an option to the one type that training takes."""
 
+import csv
 import math
 from collections.abc import Iterable, Mapping
 from numbers import Integral
+from typing import Any
 
 from votary.errors import InputError, quoted
 
@@ -45,6 +47,32 @@ def class_costs(given: object) -> list[tuple[str, float]]:
         label, _, cost = text.rpartition("=")
         costs.append((label, _cost(cost)))
     return costs
+
+
+def category_lists(given: object) -> dict[str, list[object]]:
+    """List each column's categories, from a dict or from texts such as "size=small,large"."""
+    if isinstance(given, Mapping):
+        lists = {str(name): _plain_values(categories) for name, categories in given.items()}
+    else:
+        lists = {}
+        for text in given if isinstance(given, list | tuple) else [given]:
+            if not isinstance(text, str) or "=" not in text:
+                raise ValueError("it should be COL=A,B,C, such as size=small,large")
+            name, _, categories = text.partition("=")
+            lists[name] = list(next(csv.reader([categories]), []))
+    for name, listed in lists.items():
+        if not listed or len(set(listed)) < len(listed):
+            raise ValueError(f"the categories of {quoted(name)} must each be listed once")
+    return lists
+
+
+def _plain_values(given: Any) -> list[object]:
+    """List values that may be in a NumPy array or a pandas Index."""
+    values = given.tolist() if hasattr(given, "tolist") else given
+    is_list = isinstance(values, list | tuple | range)
+    if not (is_list and all(isinstance(value, str | int | float) for value in values)):
+        raise ValueError("a column's categories should be a list of texts or numbers")
+    return list(values)
 
 
 def _cost(given: object) -> float:

@@ -7,7 +7,13 @@ from pathlib import Path
 from typing import Any, Literal
 
 from votary.errors import InputError, Remedy, quoted
-from votary.options.conversions import check_members, class_costs, column_names, one_or_several
+from votary.options.conversions import (
+    category_lists,
+    check_members,
+    class_costs,
+    column_names,
+    one_or_several,
+)
 from votary.options.declaration import Form, Option, Scope, declared_in, option
 
 COLUMN_LISTS = ("ignore", "categorical", "numeric", "text")
@@ -115,6 +121,15 @@ class TrainOptions:
         Scope.FITTING,
         Form.PATHS,
         "FILE",
+        recorded=False,
+    )
+    categories: dict[str, list[Any]] | None = option(
+        None,
+        "A column's categories in the order of their codes, for a fitted model that lost them.",
+        Scope.MODEL,
+        Form.TEXTS,
+        "COL=A,B,C",
+        convert=category_lists,
         recorded=False,
     )
     group: str | None = option(

@@ -52,6 +52,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
     validation: Any = None
     test: Any = None
     fitted: Any = None
+    categories: Any = None
     group: str | None = None
     time: str | None = None
     cost: Mapping[Any, float] | str | Sequence[str] | None = None

@@ -30,6 +30,7 @@ def train(
     validation: Any = None,
     test: Any = None,
     fitted: Any = None,
+    categories: Mapping[str, Sequence[Any]] | None = None,
     group: str | None = None,
     time: str | None = None,
     cost: Mapping[Any, float] | str | Sequence[str] | None = None,
@@ -72,6 +73,7 @@ def train(
         validation: A table to fit the combiners on, in place of out-of-fold predictions.
         test: An untouched table to score on too.
         fitted: Models to add as `from_fitted` would, by name or by file. It needs `validation`.
+        categories: For `fitted`, as in `from_fitted`.
         group: A column whose groups each stay in one fold.
         time: A column that orders the rows, so that only later ones validate.
         cost: What missing a class costs, such as {"bad": 5}. Other mistakes cost 1.
@@ -118,6 +120,7 @@ def from_fitted(
     *,
     name: str | None = None,
     test: Any = None,
+    categories: Mapping[str, Sequence[Any]] | None = None,
     cost: Mapping[Any, float] | str | Sequence[str] | None = None,
     review: float | None = None,
     metric: str | None = None,
@@ -138,6 +141,7 @@ def from_fitted(
         target: The column that the models predict.
         name: The ensemble's name. Default: the target.
         test: An untouched table to score on too.
+        categories: Each column's categories in the order of their codes, if a model lost them.
         cost: What missing a class costs, such as {"bad": 5}. Other mistakes cost 1.
         review: The share of rows to mark for a person.
         metric: What the combiners are fitted for and judged by, as in `train`.

@@ -25,6 +25,7 @@ _MAX_INTEGER_BITS = 1024  # No float holds a larger integer.
 FULL_WIDTH = {code + 0xFEE0: code for code in range(ord("!"), ord("~") + 1)}
 _INVISIBLE = dict.fromkeys(map(ord, "\u200b\u200e\u200f\u2060\ufeff"))
 _PLAIN_NUMBER = re.compile(r"[-+]?[0-9]{1,40}(\.[0-9]{1,40})?")
+_WHOLE_NUMBER = re.compile(r"-?[0-9]+(\.0+)?")
 _PADDED_NUMBER = re.compile(r"0[0-9]")
 
 
@@ -145,6 +146,16 @@ class Vocabulary:
         if _PADDED_NUMBER.match(text):  # Leading zeros show that nothing respelled the text.
             return None
         return self._numbers.get(_as_decimal(text))
+
+    def find_verbatim(self, cell: object) -> int | None:
+        """Return the index of a cell's exact text, or of a number or boolean that was respelled.
+
+        A file writes 7 as 7.0 where its column has gaps, so those two are the same in any format.
+        """
+        text = as_text(cell)
+        if isinstance(cell, str) and not _WHOLE_NUMBER.fullmatch(text):
+            return self.exact.get(text)
+        return self.find_value(text)
 
 
 def find_column(name: str, names: Sequence[str]) -> int:

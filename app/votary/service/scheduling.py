@@ -49,10 +49,11 @@ class HeavyQueue:
     # With two threads, a slow request does not hold up all others, and peak memory stays modest.
     THREADS = 2
 
-    def __init__(self, capacity: int) -> None:
+    def __init__(self, capacity: int, threads: int = THREADS) -> None:
+        self._thread_count = threads
         self._capacity = capacity
         self._admitted = 0
-        self._threads = ThreadPoolExecutor(self.THREADS, thread_name_prefix="votary-heavy")
+        self._threads = ThreadPoolExecutor(threads, thread_name_prefix="votary-heavy")
 
     async def run(self, work: Callable[[], _Result]) -> _Result:
         """Run work on a thread. Work that is still waiting is dropped if its caller leaves."""
@@ -68,7 +69,7 @@ class HeavyQueue:
         future = self._threads.submit(lambda: holder.pop()())
 
         watcher = None
-        if self._admitted > self.THREADS:
+        if self._admitted > self._thread_count:
             watcher = asyncio.create_task(_cancel_if_abandoned(future))
         try:
             return await asyncio.wrap_future(future)

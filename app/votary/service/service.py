@@ -77,6 +77,7 @@ class Service:
         store = Store(settings.models, settings.trust_code)
         self.catalog = Catalog(store, settings.model, settings.api_keys)
         self.heavy = HeavyQueue(settings.max_queue)
+        self._own_queues: dict[str, HeavyQueue] = {}  # By the name of the model.
         self.budget = Budget(settings.budget_bytes)
         self.metrics = Metrics()
         self.request_log = open_request_log(settings.log_format)
@@ -104,7 +105,8 @@ class Service:
                 yield
             finally:
                 stopping.set()
-                self.heavy.close()
+                for queue in (*self._own_queues.values(), self.heavy):
+                    queue.close()
                 self.request_log.stop()
 
     def find_loaded(self, name: str | None, version: int | None) -> LoadedModel | None:
@@ -134,10 +136,10 @@ class Service:
         A fault in the rows of a light job is raised at once.
         """
         if not job.light:
-            return self.heavy.run(partial(self._read_and_answer, job))
+            return self._queue_for(job.served).run(partial(self._read_and_answer, job))
         rows = self._read_rows(job)
         if not _fits_inline(job, rows):
-            return self.heavy.run(partial(self._answer_alone, job, rows))
+            return self._queue_for(job.served).run(partial(self._answer_alone, job, rows))
         if job.query.detail:  # A prediction with detail cannot be split among a batch's jobs.
             return self._answer_inline(job, rows)
         self._batcher.add((job.served, job.query), _BatchEntry(job, rows, waiter))
@@ -164,6 +166,15 @@ class Service:
             key = quoted(caller.key_name)
             raise ForbiddenError(f"The key {key} is only for the models {listed(caller.models)}.")
         return name
+
+    def _queue_for(self, served: LoadedModel) -> HeavyQueue:
+        """Give a model that runs a user's code its own queue, where a hang holds up no other."""
+        if not served.model.has_foreign_member:
+            return self.heavy
+        name = served.model.name
+        if name not in self._own_queues:
+            self._own_queues[name] = HeavyQueue(self.settings.max_queue, threads=1)
+        return self._own_queues[name]
 
     # The steps of every job.
 

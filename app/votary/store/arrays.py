@@ -5,6 +5,7 @@ from typing import Any
 
 from votary.ensemble import members
 from votary.ensemble.column_map import ColumnMap
+from votary.ensemble.contracts import ColumnContract
 from votary.ensemble.encoders.arithmetic import Arithmetic
 from votary.ensemble.encoders.lookups import Lookups
 from votary.ensemble.encoders.text import TextProjection, TfIdf
@@ -20,6 +21,7 @@ KINDS: dict[str, type] = members.KINDS | {
     "column_map": ColumnMap,
     "frame_builder": FrameBuilder,
     "frame_column": FrameColumn,
+    "column_contract": ColumnContract,
     "lookups": Lookups,
     "arithmetic": Arithmetic,
     "tf_idf": TfIdf,

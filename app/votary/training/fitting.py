@@ -159,7 +159,7 @@ def answer_in_chunks(pipeline: MemberPipeline, values: Values) -> Floats:
     """Return a member's opinions on some rows, a chunk at a time to bound the memory."""
     opinions = []
     for start in range(0, len(values), CHUNK_ROWS):
-        features = pipeline.preprocessor.transform(values[start : start + CHUNK_ROWS])
+        features = pipeline.features(values[start : start + CHUNK_ROWS], cache={})
         opinions.append(pipeline.member.predict(features))
     return np.concatenate(opinions)
 

@@ -1,6 +1,8 @@
 import pytest
 
 from tests.samples import customers, houses
+from tests.training.importing.light import InThisProcess
+from votary.ensemble.members import external
 
 
 @pytest.fixture(scope="session")
@@ -17,3 +19,9 @@ def frames():
 @pytest.fixture(scope="session")
 def house_frames():
     return [houses(rows, seed).to_pandas() for seed, rows in enumerate((400, 25, 60))]
+
+
+@pytest.fixture
+def in_process(monkeypatch):
+    """Run a member that runs as it is in the test's own process."""
+    monkeypatch.setattr(external, "ModelProcess", InThisProcess)

@@ -1,5 +1,9 @@
 """Models and steps of a user's own, in a module that a server can import."""
 
+import os
+import time
+import zlib
+
 import numpy as np
 
 
@@ -19,3 +23,71 @@ class Rule:
             raise RuntimeError("an unlucky row")
         risk = np.where(frame["months"] < 25, 0.8, 0.2)
         return np.column_stack([1 - risk, risk])
+
+
+class Fragile:
+    """It hangs on 1, exits on 2, wants too much memory on 3, and otherwise names its process."""
+
+    def predict(self, rows):
+        first = rows[0, 0]
+        if first == 1:
+            time.sleep(600)
+        if first == 2:
+            os._exit(7)
+        if first == 3:
+            np.ones(2**33)
+        return rows[:, 0] if first else np.full(len(rows), os.getpid())
+
+
+class Eager:
+    """It applies a threshold of its own to another model's probabilities."""
+
+    def __init__(self, model, threshold):
+        self.model = model
+        self.threshold = threshold
+        self.classes_ = model.classes_
+        self.feature_names_in_ = model.feature_names_in_
+
+    def predict_proba(self, frame):
+        return self.model.predict_proba(frame)
+
+    def predict(self, frame):
+        return self.classes_[(self.predict_proba(frame)[:, 1] >= self.threshold) * 1]
+
+
+def unchanged(frame):
+    return frame
+
+
+def as_text(frame):
+    return frame.astype(object).map(str)
+
+
+def hashed(frame):
+    return frame.astype(object).map(lambda cell: zlib.crc32(str(cell).encode()) % 5).astype(float)
+
+
+def lengths(frame):
+    return frame.astype(object).fillna("").map(len).astype(float)
+
+
+def hours(frame):
+    return frame.iloc[:, 0].dt.hour.to_frame()
+
+
+def written_hours(frame):
+    return frame.iloc[:, 0].str.slice(11, 13).astype(float).to_frame()
+
+
+def parsed_months(frame):
+    import pandas as pd  # A process that needs only the classes here starts sooner without it.
+
+    return pd.to_datetime(frame.iloc[:, 0], format="%d/%m/%Y").dt.month.to_frame()
+
+
+def codes(frame):
+    return frame.apply(lambda column: column.cat.codes)
+
+
+def centred(frame):
+    return frame - frame.mean()

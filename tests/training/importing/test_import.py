@@ -145,7 +145,9 @@ def test_a_model_that_saw_the_validation_rows_draws_a_warning(frames):
     assert "probably fitted on them" in warning
 
 
-def test_a_custom_step_runs_as_it_is_and_its_libraries_are_checked(frames, tmp_path, monkeypatch):
+def test_a_custom_step_runs_as_it_is_and_its_libraries_are_checked(
+    frames, tmp_path, monkeypatch, in_process
+):
     pipeline = forest(frames[0], FunctionTransformer(own_code.add_ratio))
     votary.from_fitted({"mine": pipeline}, frames[1].head(29), "churn").save("own", tmp_path)
     model, rows = votary.load("own", tmp_path), frames[2].drop(columns="churn")
@@ -162,7 +164,7 @@ def test_a_custom_step_runs_as_it_is_and_its_libraries_are_checked(frames, tmp_p
         votary.load("own", tmp_path)
 
 
-def test_text_and_dates_reach_a_model_as_it_knew_them(tmp_path):
+def test_text_and_dates_reach_a_model_as_it_knew_them(tmp_path, in_process):
     old, new = (reviews(29 + 99 * s, s).to_pandas() for s in (1, 0))
     for frame in old, new:
         frame["day"] = pd.Timestamp("2024-01-01") + pd.to_timedelta(frame.index * 9, "D")

@@ -7,10 +7,11 @@ import numpy as np
 
 from votary.ensemble.combiners import FittedCombiner, Validation
 from votary.ensemble.decisions.calibration import Calibration, calibrate
-from votary.ensemble.decisions.cuts import Cut, cut_from_json, tune_cut
+from votary.ensemble.decisions.cuts import Cut, Threshold, cut_from_json, tune_cut
 from votary.support.arrays import Booleans, Floats, Integers
 
 _ROUNDING = 1e-12  # Expected costs closer than this share of the highest cost are a tie.
+_UNCHANGED = 1e-5  # Some poolings keep a probability this far from 0.
 _SAMPLE_CELLS = 20_000  # Rows times classes.
 _MIN_SAMPLE_ROWS = 1000
 
@@ -23,6 +24,8 @@ class Policy:
     review: float | None = None  # The share of rows to send to a person.
     tuned_for: str | None = None  # The metric that each combiner gets a cut for. Never with costs.
     positive: int | None = None  # Of two classes, the one that a tuned cut is about.
+    # That of a lone imported model. It holds wherever the model's probabilities are unchanged.
+    own_threshold: Threshold | None = None
 
     def choose(self, probabilities: Floats, cut: Cut | None = None) -> Integers:
         """Return the index of each row's class: by a cut, or else of least cost."""
@@ -49,13 +52,15 @@ class Policy:
     def to_json(self) -> dict[str, Any]:
         """Return the policy as the manifest stores it."""
         costs = None if self.costs is None else self.costs.tolist()
-        return vars(self) | {"costs": costs}
+        own = None if self.own_threshold is None else self.own_threshold.to_json()
+        return vars(self) | {"costs": costs, "own_threshold": own}
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Policy":
         """Read what `to_json` wrote."""
         costs = None if stored["costs"] is None else np.array(stored["costs"])
-        return cls(costs, stored["review"], stored.get("tuned_for"), stored.get("positive"))
+        own = Threshold(**stored["own_threshold"]) if stored.get("own_threshold") else None
+        return cls(costs, stored["review"], stored.get("tuned_for"), stored.get("positive"), own)
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,6 +110,10 @@ def learn_rule(policy: Policy, combiner: FittedCombiner, validation: Validation)
     Calibrating is most of the cost of a leaderboard, so a combiner that cannot be the default
     makes do with a sample.
     """
+    if policy.own_threshold is not None:
+        opinions = validation.opinions[validation.spaced_rows(_MIN_SAMPLE_ROWS)]
+        if not np.allclose(combiner.combine(opinions), opinions[:, 0], atol=_UNCHANGED):
+            policy = replace(policy, own_threshold=None)
     if combiner.candidate:
         outputs = combiner.combine(validation.opinions)
         return fit_rule(policy, outputs, validation.targets, validation.weights)
@@ -120,7 +129,7 @@ def fit_rule(
 ) -> DecisionRule:
     """Return the calibration, cut and review threshold with which outputs follow a policy."""
     row_weights = np.ones(len(targets)) if weights is None else weights
-    rule = DecisionRule()
+    rule = DecisionRule(cut=policy.own_threshold)
     # A calibration would learn that a class which it never meets never occurs.
     can_tune = np.ptp(targets) > 0
     if policy.costs is not None or (policy.tuned_for and can_tune):

@@ -4,6 +4,7 @@ Nothing here knows scikit-learn. `votary.training.exporters` makes these from it
 """
 
 from votary.ensemble.members.base import Member
+from votary.ensemble.members.calibrated import Calibrated
 from votary.ensemble.members.external import ExternalModel
 from votary.ensemble.members.gaussian_process import GaussianProcess
 from votary.ensemble.members.naive_bayes import NaiveBayes
@@ -26,5 +27,6 @@ KINDS: dict[str, type[Member]] = {
     "neighbours": Neighbours,
     "naive_bayes": NaiveBayes,
     "relabelled": Relabelled,
+    "calibrated": Calibrated,
     "external": ExternalModel,
 }

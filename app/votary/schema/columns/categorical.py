@@ -11,7 +11,7 @@ import numpy as np
 
 from votary.errors import listed, quoted
 from votary.schema.columns.base import Column, Shortcuts
-from votary.schema.columns.text import Fingerprint
+from votary.schema.columns.text import Fingerprint, TextColumn
 from votary.schema.notices import LazyWarning
 from votary.schema.privacy import FEW_CATEGORIES, is_common
 from votary.schema.spelling import MISSING_WORDS, Vocabulary, as_text, finite, fold_text, tidy
@@ -20,6 +20,7 @@ from votary.support.arrays import Floats
 
 BOOLEANS = ("false", "true")
 _BITS = Vocabulary(("0", "1"))
+_ANY_TEXT = TextColumn(name="", typical=0, example="", verbatim=True)
 _MAX_NAME = 1000  # Characters of a new category that a model reads.
 _MAX_COMPARED = 100  # Characters of an unseen category that are compared with the known ones.
 _MAX_EXAMPLES = 30
@@ -34,6 +35,9 @@ class CategoricalColumn(Column):
     # A new category's value is its fingerprint, since the words in its name may be known.
     open_ended: bool = False
     common: tuple[str, ...] | None = None  # Of many categories, the only ones that may be shown.
+    # Whether words count as they were sent, for an imported model. The only gaps are then a blank
+    # and the exact words in `missing`.
+    verbatim: bool = False
 
     type = "categorical"
 
@@ -75,6 +79,8 @@ class CategoricalColumn(Column):
         return typical if typical in self.shown else None
 
     def read(self, cell: object) -> tuple[float, LazyWarning | None]:
+        if self.verbatim:
+            return self._read_verbatim(cell)
         text = as_text(cell)
         index = self.vocabulary.find_value(text)
         if index is not None:
@@ -120,6 +126,24 @@ class CategoricalColumn(Column):
     def json_schema(self) -> dict[str, Any]:
         """List the categories as examples, not as an enum, since an unseen one only warns."""
         return super().json_schema() | {"examples": list(self.shown[:_MAX_EXAMPLES])}
+
+    def _read_verbatim(self, cell: object) -> tuple[float, LazyWarning | None]:
+        index = self.vocabulary.find_verbatim(cell)
+        if index is not None:
+            return float(index), None
+        if isinstance(cell, float | np.floating):
+            finite(float(cell))
+        text = as_text(cell)
+        if not text or text in self.missing:
+            return nan, None
+        value, _ = _ANY_TEXT.read(text)
+        return value, LazyWarning("unseen_category", partial(self._describe_new, text))
+
+    def _describe_new(self, text: str) -> str:
+        index = self.vocabulary.find(text)
+        may_suggest = index is not None and self.categories[index] in self.shown
+        advice = f" Did you mean {quoted(self.show(index or 0))}?" if may_suggest else ""
+        return f"{quoted(text)} was not seen in training and counts as a new category.{advice}"
 
     def _describe_rare(self, text: str) -> str:
         return f"{quoted(text)} was not seen in training and counts as a rare category."

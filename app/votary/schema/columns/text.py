@@ -38,6 +38,9 @@ class TextColumn(Column):
     """A column of free text."""
 
     example: str  # A few common words, since a whole training text may be private.
+    # Whether a text is kept as it was sent, for an imported model. The only gaps are then a blank
+    # and the exact words in `missing`.
+    verbatim: bool = False
 
     type = "text"
 
@@ -47,9 +50,13 @@ class TextColumn(Column):
             raise CellError(
                 f"The text has {len(text):,} characters; the limit is {MAX_CHARACTERS:,}."
             )
-        text = tidy(text)
-        word = fold_text(text[:_LONGEST_MISSING_WORD])
-        if word in MISSING_WORDS or word in self.missing:
+        if self.verbatim:
+            is_gap = not text or text in self.missing
+        else:
+            text = tidy(text)
+            word = fold_text(text[:_LONGEST_MISSING_WORD])
+            is_gap = word in MISSING_WORDS or word in self.missing
+        if is_gap:
             return nan, None
         if cell != cell:  # NaN of any type, which is how pandas holds a gap among texts.
             return nan, None

@@ -293,14 +293,22 @@ def _take_record(
             lines.extend(following)
             yield following[0] + "\n"
 
+    # Spaces belong to their cell, as in a regular block, unless they pad an opening quote.
+    is_padded = separator == " " or _pads_a_quote(first_line, separator)
     with suppress(csv.Error):
-        parser = csv.reader(feed_lines(), delimiter=separator, skipinitialspace=True, strict=True)
+        parser = csv.reader(
+            feed_lines(), delimiter=separator, skipinitialspace=is_padded, strict=True
+        )
         cells = next(parser)
         if len(lines) == 1 or sound_widths is None or len(cells) in sound_widths:
             return _Record(lines, cells)
     reader.put_back(lines[1:])
     reader.retried += len(lines) - 1
     return _Record([first_line], first_line.split(separator))
+
+
+def _pads_a_quote(line: str, separator: str) -> bool:
+    return re.search(f'(?:^|{re.escape(separator)}) +"', line) is not None
 
 
 def _without_padding(line: str, separator: str) -> str:

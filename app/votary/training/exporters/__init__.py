@@ -140,7 +140,7 @@ def check_parity(member: Member, estimator: Estimator, features: Any, outputs: i
     """Raise ValueError unless the compiled member answers as its estimator does."""
     member.check(features.shape[1], outputs)
     expected = outputs_of(estimator, features, outputs)
-    scale = max(1.0, np.abs(expected).max())
+    scale = np.abs(expected).max() or 1.0
     difference = largest_difference(member, features, expected) / scale
     require(
         difference <= PARITY_TOLERANCE,

@@ -1,5 +1,7 @@
 """The exporter of LightGBM's models, from the text that it saves them as."""
 
+import re
+
 import numpy as np
 
 from votary.ensemble.members.links import Link
@@ -23,16 +25,19 @@ _LINKS: dict[str, Link] = {
 # The bits of a split's `decision_type`.
 _TESTS_A_SET = 1
 _GAPS_GO_LEFT = 2
+_ZEROS_ARE_GAPS = 4
 _TRAINED_WITH_GAPS = 8
+_CATEGORICAL = re.compile(r"^\[categorical_feature: ([0-9,]+)\]", re.MULTILINE)
 _ZERO = float(np.float32(1e-35))  # LightGBM reads a number up to this size as 0.
 
 
 def read_model(text: str) -> SumOfTrees:
-    """Compile a model from its text. Raises ValueError if its objective is not supported."""
+    """Compile a model from its text. Raises ValueError for a setting that is not supported."""
     objective = objective_of(text)
     require(objective in _LINKS, f"the objective {objective!r} cannot be compiled")
     header_and_trees, _, _ = text.partition("\nend of trees")
     header, *tree_blocks = header_and_trees.split("\nTree=")
+    _check_header(_fields(header))
     trees = [_read_tree(_fields(block)) for block in tree_blocks]
     score_count = int(_fields(header)["num_tree_per_iteration"])
     baseline = np.zeros(score_count)  # LightGBM adds its baseline to the first trees' leaves.
@@ -50,6 +55,19 @@ def objective_of(text: str) -> str:
     return header_of(text).get("objective", "custom").split()[0]
 
 
+def categorical_features(text: str) -> list[int]:
+    """Return the features that a model splits by sets of their values."""
+    flagged = _CATEGORICAL.search(text)
+    return sorted(int(place) for place in flagged[1].split(",")) if flagged else []
+
+
+def _check_header(header: dict[str, str]) -> None:
+    require("average_output" not in header, "its boosting_type='rf' cannot be compiled")
+    for parameter in header["objective"].split()[1:]:
+        is_usual = parameter == "sigmoid:1" or parameter.startswith("num_class:")
+        require(is_usual, f"its objective's {parameter!r} cannot be compiled")
+
+
 def _fields(block: str) -> dict[str, str]:
     """Read lines of the form `name=value`."""
     fields = {}
@@ -61,6 +79,7 @@ def _fields(block: str) -> dict[str, str]:
 
 def _read_tree(tree: dict[str, str]) -> SourceTree:
     """Read a tree's fields. The splits are numbered first, and then the leaves."""
+    require(tree.get("is_linear", "0") == "0", "its linear_tree=True cannot be compiled")
     leaf_values = np.array(tree["leaf_value"].split(), float)
     split_count = len(leaf_values) - 1
     thresholds = np.array(tree["threshold"].split(), float)
@@ -69,6 +88,8 @@ def _read_tree(tree: dict[str, str]) -> SourceTree:
 
     decision_types = _integers(tree, "decision_type")
     tests_a_set = (decision_types & _TESTS_A_SET) != 0
+    zeros_are_gaps = (decision_types & _ZEROS_ARE_GAPS) != 0
+    require(not zeros_are_gaps.any(), "its zero_as_missing=True cannot be compiled")
     trained_with_gaps = (decision_types & _TRAINED_WITH_GAPS) != 0
     sends_gaps_right = (decision_types & _GAPS_GO_LEFT) == 0
     # A split that met no gap in training reads a gap as 0, and a gap is never in a set.

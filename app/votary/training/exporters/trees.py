@@ -14,6 +14,7 @@ from sklearn.tree import (
 
 from votary.ensemble.members.links import Link
 from votary.ensemble.members.trees import MedianOfTrees, SumOfTrees
+from votary.support.arrays import require
 from votary.training.exporters.base import Estimator, Exporter, SettingRule, floats, one_of
 from votary.training.exporters.tree_builder import SourceTree, boosted_sum, build_trees, for_float64
 
@@ -111,6 +112,8 @@ def _adaboost_regressor(boosted: Estimator) -> MedianOfTrees:
 
 
 def _boosting(boosted: Estimator) -> SumOfTrees:
+    has_categories = boosted.is_categorical_ is not None
+    require(not has_categories, "its categorical features cannot be compiled")
     # scikit-learn has no public view of these trees; the parity check guards the private view.
     trees = []
     for predictors in boosted._predictors:  # There is a list for each round.

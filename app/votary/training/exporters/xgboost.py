@@ -33,6 +33,7 @@ def read_model(learner: dict[str, Any]) -> SumOfTrees:
     require(objective in _LINKS, f"the objective {objective!r} cannot be compiled")
     require(booster["name"] == "gbtree", f"the booster {booster['name']!r} cannot be compiled")
     settings = learner["learner_model_param"]
+    require(int(settings.get("num_target", 1)) == 1, "its several targets cannot be compiled")
     score_count = max(int(settings["num_class"]), 1)
     baseline = np.zeros(score_count) + _starting_score(settings["base_score"], objective)
     trees = [_read_tree(tree) for tree in booster["model"]["trees"]]
@@ -51,6 +52,8 @@ def _starting_score(base_score: str, objective: str) -> Floats:
 
 
 def _read_tree(tree: dict[str, Any]) -> SourceTree:
+    leaf_width = int(tree["tree_param"]["size_leaf_vector"])
+    require(leaf_width <= 1, "its multi_strategy='multi_output_tree' cannot be compiled")
     left_children = np.array(tree["left_children"])
     right_children = np.array(tree["right_children"])
     conditions = np.array(tree["split_conditions"], np.float32)  # A leaf's condition is its value.

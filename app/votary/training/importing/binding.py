@@ -1,11 +1,11 @@
 """Tying a model's traced features to the schema's columns and values."""
 
 import math
-from typing import Any
 
 import numpy as np
 
 from votary.ensemble.column_map import MAPPING, ColumnMap
+from votary.ensemble.contracts import ColumnContract
 from votary.ensemble.frames import FrameBuilder
 from votary.errors import quoted
 from votary.schema import Column, Schema
@@ -31,8 +31,9 @@ def column_map(
     for index, trace in enumerate(traces):
         frame_column = frames.columns[trace.column]
         column = schema.columns[frame_column.place]
-        table = _lookup_table(trace, column, frame_column.cells)
-        gap = float(trace.gap)
+        assert isinstance(frame_column, ColumnContract)
+        table = _lookup_table(trace, column, frame_column)
+        gap = _gap_feature(trace, frame_column)
         other = trace.other
         if not takes_gaps:  # Then the feature of the column's typical value stands in for NaN.
             typical = _typical_feature(trace, column, table)
@@ -54,7 +55,9 @@ def column_map(
     return ColumnMap(mappings, entry_array, step_array, zeros_are_gaps)
 
 
-def _lookup_table(trace: Trace, column: Column, cells: list[Any]) -> dict[float, float] | None:
+def _lookup_table(
+    trace: Trace, column: Column, contract: ColumnContract
+) -> dict[float, float] | None:
     """Return the feature for each of the schema's values, or None if arithmetic gives it.
 
     Values whose feature is `trace.other` are left out.
@@ -67,17 +70,26 @@ def _lookup_table(trace: Trace, column: Column, cells: list[Any]) -> dict[float,
         )
         if trace.table is None:
             return None
-        return {float(category): feature for category, feature in trace.table.items()}
+        table = {float(category): feature for category, feature in trace.table.items()}
+        if contract.dtype == "float32":  # A request spells such a number in its shortest form.
+            table |= {float(str(np.float32(cell))): feature for cell, feature in table.items()}
+        return table
     table = {}
-    for index, cell in enumerate(cells):
-        if isinstance(cell, float) and math.isnan(cell):  # The model reads this category as a gap.
-            table[float(index)] = float(trace.gap)
-        elif trace.table is None:
+    for index, cell in enumerate(contract.cells):
+        if trace.table is None:
             require(not isinstance(cell, str), f"the column {quoted(column.name)} is not encoded")
             table[float(index)] = trace.scale(cell)
         elif cell in trace.table:
             table[float(index)] = trace.table[cell]
     return table
+
+
+def _gap_feature(trace: Trace, contract: ColumnContract) -> float:
+    """Return the feature of a gap, which is that of "" for a model that was fitted on blanks."""
+    is_blank = contract.gap == "blank" or "" in (contract.categories or ())
+    if is_blank and trace.table is not None:
+        return trace.table.get("", trace.other)
+    return float(trace.gap)
 
 
 def _typical_feature(trace: Trace, column: Column, table: dict[float, float] | None) -> float:

@@ -34,6 +34,8 @@ def with_classes(dataset: Dataset, models: Sequence[ImportedModel]) -> tuple[Tar
 
 def _classes_that_table_lacks(model: ImportedModel, target: Target) -> set[Any]:
     labels = model.classes or []
+    if None in labels:
+        return set()
     places = [_find_class(target, label) for label in labels]
     knows_every_class = set(range(len(target.classes))) <= set(places)
     if not knows_every_class:  # Then the model's labels may be codes, and not further classes.
@@ -46,9 +48,11 @@ def match_classes(
     model: ImportedModel, target: Target, outputs: Floats, truth: Integers
 ) -> tuple[Integers, str | None]:
     """Return the place of each of a model's outputs among the classes, and perhaps a note."""
-    labels = model.classes or list(range(outputs.shape[1]))
+    labels = _labels_of(model, target, outputs.shape[1])
     places = [_find_class(target, label) for label in labels]
     if None not in places and len(set(places)) == len(places):
+        if labels == list(range(len(labels))):
+            _check_codes_are_labels(model, target, np.array(places), outputs, truth)
         lacking = [label for place, label in enumerate(target.classes) if place not in places]
         note = f"Member {model.name!r} never predicts {listed(lacking)}." if lacking else None
         return np.array(places), note
@@ -67,6 +71,53 @@ def match_classes(
     pairs = [f"{code} is {quoted(target.classes[place])}" for code, place in enumerate(decoded)]
     note = f"Member {model.name!r} has codes for classes. By its answers, {', '.join(pairs)}."
     return decoded, note
+
+
+def _labels_of(model: ImportedModel, target: Target, count: int) -> list[Any]:
+    """Return the label of each output. Those that are not known are taken to be in sorted order."""
+    codes = list(range(count))
+    if model.classes is None or None not in model.classes:
+        return model.classes or codes
+    known = {place: label for place, label in enumerate(model.classes) if label is not None}
+    is_sorted = all(_find_class(target, label) == place for place, label in known.items())
+    if is_sorted and count == len(target.classes):
+        return list(target.classes)
+    if all(label == place for place, label in known.items()):
+        return codes
+    raise InputError(
+        f"Member {model.name!r} names only the classes {listed(known.values())} among its "
+        f"{count}, and the table has {listed(target.classes)}. Give rows of every class."
+    )
+
+
+def _check_codes_are_labels(
+    model: ImportedModel, target: Target, places: Integers, outputs: Floats, truth: Integers
+) -> None:
+    """Refuse codes from 0 that only look like the table's labels because the table lacks a class.
+
+    With the labels 1 to 4 and no row of class 4, the codes 0 to 3 cover every label in the table.
+    """
+    present = np.unique(truth)
+    own_codes = {int(place): code for code, place in enumerate(places) if place in present}
+    if len(own_codes) == len(places) or len(own_codes) < len(present):
+        return
+    by_class = np.array([outputs[truth == place].mean(axis=0) for place in present])
+    _, best_codes = linear_sum_assignment(by_class, maximize=True)
+    own = np.array([own_codes[place] for place in present])
+
+    def sure_classes(codes: Integers) -> int:
+        pairs = zip(codes, present, strict=True)
+        return sum(_beats_chance(outputs[:, code], truth == place) for code, place in pairs)
+
+    could_be_shifted = places[0] not in present
+    is_borne_out = np.array_equal(own, best_codes) and 2 * sure_classes(own) >= len(present)
+    if sure_classes(best_codes) > sure_classes(own) or (could_be_shifted and not is_borne_out):
+        raise InputError(
+            f"Member {model.name!r} has the classes 0 to {len(places) - 1}, and the table has only "
+            f"{listed(target.classes[place] for place in present)}. Its answers suggest that "
+            "those are codes for other labels. Give rows of every class, or write the table's "
+            "target in the model's codes."
+        )
 
 
 def _decode_classes(outputs: Floats, truth: Integers) -> Integers | None:

@@ -2,34 +2,25 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from scipy import sparse
-from sklearn.utils import get_tags
 
 from votary.ensemble.column_map import ColumnMap
 from votary.ensemble.frames import FrameBuilder
 from votary.ensemble.members import Member
+from votary.ensemble.members.calibrated import Calibrated
 from votary.ensemble.members.trees import Trees
 from votary.schema import Schema, Values
 from votary.schema.columns.text import Fingerprint
 from votary.support.arrays import Floats, require
-from votary.training.exporters import (
-    PARITY_TOLERANCE,
-    export,
-    find_obstacle,
-    largest_difference,
-    lightgbm,
-    xgboost,
-)
-from votary.training.exporters.tree_builder import without_routes
+from votary.training.exporters import PARITY_TOLERANCE, largest_difference
 from votary.training.importing.binding import column_map
+from votary.training.importing.estimators import compile_estimator
 from votary.training.importing.inputs import Inputs
-from votary.training.importing.models import lightgbm_text, steps_of, xgboost_learner
 from votary.training.importing.tracing import Trace
 
 _FLOAT32_TOLERANCE = 1e-4  # XGBoost adds its trees up in float32.
+_ROUNDING_SHARE = 0.05  # Of the tolerance, the share that goes by the answers' size, not range.
 _AWKWARD_ROWS = 20  # For each column, and each sort of awkward cell.
 _MAX_THRESHOLDS = 500
 _HUGE_THRESHOLD = 1e30  # A larger threshold only parts gaps from numbers.
@@ -45,50 +36,38 @@ class CompiledModel:
     refused_columns: list[str]  # The original refuses a gap or a new category in these columns.
 
 
-@dataclass(frozen=True)
-class _LastStep:
-    """A model's compiled estimator, with how the estimator treats its features."""
-
-    member: Member
-    tolerance: float = PARITY_TOLERANCE
-    takes_gaps: bool = True
-    zeros_are_gaps: bool = False
-
-
 def compile_model(
-    inputs: Inputs, frames: FrameBuilder, schema: Schema, values: Values
+    inputs: Inputs, frames: FrameBuilder, schema: Schema, values: Values, expected: Floats
 ) -> CompiledModel:
-    """Compile a model, and check that it answers as the original on `values` and on awkward rows.
+    """Compile a model, and check that it gives the expected answers, and its own on awkward rows.
 
     Raises ValueError, saying what cannot be compiled.
     """
-    if isinstance(inputs.traces, str):
-        raise ValueError(inputs.traces)
-    last_step = _compile_last_step(inputs.model.estimator, frames, values)
-    member = last_step.member
+    compiled = compile_estimator(inputs, frames, values)
+    member = compiled.member
     mapping = column_map(
-        inputs.traces,
+        compiled.traces,
         frames,
         schema,
-        takes_gaps=last_step.takes_gaps,
-        zeros_are_gaps=last_step.zeros_are_gaps,
+        takes_gaps=compiled.takes_gaps,
+        zeros_are_gaps=compiled.zeros_are_gaps,
     )
+    member.check(len(mapping), expected.shape[1])
+    relative_tolerance = _FLOAT32_TOLERANCE if compiled.is_float32 else PARITY_TOLERANCE
 
     def ask_original(rows: Values) -> Floats:
-        return inputs.model.call(frames.transform(rows))
+        answers: Floats = frames.parts(rows).gather(inputs.model.call)
+        return answers
 
-    answers = ask_original(values)
-    member.check(len(mapping), answers.shape[1])
-    tolerance = last_step.tolerance * max(1.0, np.abs(answers).max())
-
-    def compare(rows: Values, expected: Floats, description: str) -> None:
-        difference = largest_difference(member, mapping.transform(rows), expected)
+    def compare(rows: Values, answers: Floats, description: str) -> None:
+        difference = largest_difference(member, mapping.transform(rows), answers)
+        tolerance = relative_tolerance * _scale(np.concatenate([expected, answers]))
         require(
             difference <= tolerance,
             f"its compiled form differs by {difference:.2g} on {description}",
         )
 
-    compare(values, answers, "the validation rows")
+    compare(values, expected, "the table's rows")
     refused_columns = []
     for name, rows in _awkward_rows(schema, frames, values):
         try:
@@ -98,39 +77,19 @@ def compile_model(
                 refused_columns.append(name)
         else:
             compare(rows, answers, f"gaps or new values in {name!r}")
-    if isinstance(member, Trees):
-        rows = _rows_at_thresholds(member, inputs.traces, mapping, values)
+    trees = member.members[0] if isinstance(member, Calibrated) else member
+    if isinstance(trees, Trees):
+        rows = _rows_at_thresholds(trees, compiled.traces, mapping, values)
         if len(rows):
             compare(rows, ask_original(rows), "values at its thresholds")
     return CompiledModel(member, mapping, refused_columns)
 
 
-def _compile_last_step(pipeline: Any, frames: FrameBuilder, values: Values) -> _LastStep:
-    *transformers, estimator = steps_of(pipeline)
-    text = lightgbm_text(estimator)
-    if text is not None:
-        return _LastStep(lightgbm.read_model(text))
-
-    learner = xgboost_learner(estimator)
-    if learner is not None:
-        require(np.isnan(estimator.missing), f"its missing={estimator.missing} cannot be compiled")
-        member = xgboost.read_model(learner)
-        # XGBoost reads the zeros of a sparse matrix as gaps.
-        is_sparse = _gives_sparse_rows(transformers, frames.transform(values[:1]))
-        return _LastStep(member, _FLOAT32_TOLERANCE, zeros_are_gaps=is_sparse)
-
-    obstacle = find_obstacle(estimator)
-    require(obstacle is None, f"its {obstacle} cannot be compiled")
-    if get_tags(estimator).input_tags.allow_nan:
-        return _LastStep(export(estimator))
-    return _LastStep(without_routes(export(estimator)), takes_gaps=False)
-
-
-def _gives_sparse_rows(transformers: list[Any], rows: Any) -> bool:
-    for transformer in transformers:
-        if hasattr(transformer, "transform"):  # A step may also be None or "passthrough".
-            rows = transformer.transform(rows)
-    return bool(sparse.issparse(rows))
+def _scale(answers: Floats) -> float:
+    """Return the size against which a difference between answers is judged."""
+    if answers.shape[1] > 1:
+        return 1.0
+    return float(np.ptp(answers) + _ROUNDING_SHARE * np.abs(answers).max())
 
 
 def _awkward_rows(
@@ -141,15 +100,14 @@ def _awkward_rows(
     used_places = {column.place for column in frames.columns if not column.is_dropped}
     for place in sorted(used_places):
         column = schema.columns[place]
-        fillings: list[Any]
         if column.levels:
             # Every category is tried, since the table may lack some that the model knows.
-            fillings = [np.nan, new_category, np.arange(column.levels)]
+            fillings = [np.array([np.nan]), np.array([new_category]), np.arange(column.levels)]
         else:
-            largest = np.fmax.reduce(np.abs(values.numbers[:, place]), initial=0)
-            fillings = [np.nan, largest * 2 + 1]
+            beyond = np.fmax.reduce(np.abs(values.numbers[:, place]), initial=0) * 2 + 1
+            fillings = [np.array([np.nan]), np.array([beyond, 0, -beyond])]
         for filling in fillings:
-            rows = _copy_rows(values, max(_AWKWARD_ROWS, np.size(filling)))
+            rows = _copy_rows(values, max(_AWKWARD_ROWS, len(filling)))
             rows.numbers[:, place] = np.resize(filling, len(rows))
             texts = rows.texts | {float(new_category): new_category.text}
             yield column.name, Values(rows.numbers, texts)

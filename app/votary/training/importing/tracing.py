@@ -57,6 +57,7 @@ class Trace:
     table: dict[Any, float] | None = None  # The feature by category, once the column is encoded.
     other: float = math.nan  # The feature of a category that is not in the table.
     categories: tuple[Any, ...] = ()  # All the categories that the encoder knew.
+    knows_nan: bool = False  # Whether it also knew NaN.
 
     def mapped(self, function: Callable[[Any], Any]) -> "Trace":
         """Apply a function to the features of a gap and of every category."""
@@ -207,13 +208,15 @@ def _encode_column(encoder: Any, place: int, trace: Trace, features: slice) -> l
     """Return the traces of the features that an encoder makes of its input at `place`."""
     name = type(encoder).__name__
     require(trace.table is None and not trace.steps, f"its {name} follows a scaler or an encoder")
-    fitted_cells = encoder.categories_[place].tolist()
+    boxed_cells = encoder.categories_[place].tolist()
+    fitted_cells = [cell.item() if isinstance(cell, np.generic) else cell for cell in boxed_cells]
     known = [cell for cell in fitted_cells if not _is_gap(cell)]
     require(0 < len(known) <= _MAX_CATEGORIES, f"its {name} has {len(known):,} categories")
 
     # In a column of objects, the encoder may have known a gap as None.
     knows_none = any(cell is None for cell in fitted_cells)
     categories = (*known, None) if knows_none else tuple(known)
+    knows_nan = any(cell != cell for cell in fitted_cells)
     gap_cell = None if knows_none else trace.gap
     new_cell = _NEW_WORD if isinstance(known[0], str) else _NEW_NUMBER
     of_known = _ask(encoder, place, known)[:, features]
@@ -223,7 +226,7 @@ def _encode_column(encoder: Any, place: int, trace: Trace, features: slice) -> l
     outputs = []
     for by_category, gap, other in zip(of_known.T, of_gap, of_new, strict=True):
         table = {known[at]: by_category[at] for at in np.flatnonzero(by_category != other)}
-        outputs.append(Trace(trace.column, gap, table=table, other=other, categories=categories))
+        outputs.append(Trace(trace.column, gap, (), table, other, categories, knows_nan))
     return outputs
 
 

@@ -1,0 +1,163 @@
+"""Files that CatBoost, skops, ONNX's converter and MLflow wrote."""
+
+import pickle
+import sys
+from importlib import import_module
+
+import catboost
+import lightgbm
+import numpy as np
+import pandas as pd
+import pytest
+import sklearn
+import xgboost
+from sklearn.compose import make_column_transformer
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from tests.training.importing import own_code
+from tests.training.importing.generated import one_hot, own
+from tests.training.importing.light import Imported
+from votary.errors import InputError
+
+pytestmark = [pytest.mark.usefixtures("in_process"), pytest.mark.filterwarnings("ignore")]
+
+RANDOM = np.random.default_rng(0)
+X = pd.DataFrame(
+    {
+        "floor area": RANDOM.normal(size=150).round(2),
+        "kind": RANDOM.choice(["flat", "étage", "barn"], 150),
+        "doors": RANDOM.integers(1, 4, 150),
+    }
+)
+NUMBERS = X.drop(columns="kind")
+VALUES = np.exp(X["floor area"] + (X["kind"] == "barn") - (X["doors"] == 2))
+TWO = np.where(VALUES > 1, "dear", "cheap")
+THREE = np.digitize(VALUES, [0.6, 1.6]) + 1
+QUIET = {"iterations": 6, "depth": 3, "verbose": 0, "allow_writing_files": False, "thread_count": 1}
+
+
+def as_csv(rows, targets):
+    return rows.assign(y=targets).to_csv(index=False).encode()
+
+
+def pipeline(estimator):
+    columns = make_column_transformer((StandardScaler(), ["floor area"]), (one_hot(), ["kind"]))
+    return make_pipeline(columns, estimator)
+
+
+@pytest.mark.parametrize(
+    ("targets", "settings", "compiled"),
+    [
+        (TWO, {"one_hot_max_size": 3}, True),
+        (THREE, {"one_hot_max_size": 3, "grow_policy": "Lossguide", "nan_mode": "Max"}, True),
+        (VALUES, {"one_hot_max_size": 3, "loss_function": "Poisson"}, True),
+        (TWO, {}, False),
+    ],
+    ids=["two classes", "nested trees", "Poisson", "statistics"],
+)
+def test_catboost(targets, settings, compiled, tmp_path):
+    rows = X.assign(**{"floor area": X["floor area"].mask(X.index % 9 == 0)})
+    kind = catboost.CatBoostRegressor if targets is VALUES else catboost.CatBoostClassifier
+    original = kind(cat_features=["kind", "doors"], **settings, **QUIET).fit(rows, targets)
+    if targets is TWO:
+        original.set_probability_threshold(0.45)
+    original.save_model(str(tmp_path / "model.cbm"))
+    imported = Imported(tmp_path / "model.cbm", as_csv(rows, targets))
+    assert imported.is_compiled == compiled, imported.warnings
+    rows.loc[:3, "kind"], rows.loc[2:5, "doors"] = "new", 9
+    imported.check(rows, getattr(original, "predict_proba", original.predict)(rows))
+    if targets is not VALUES:
+        assert imported.labels(rows) == original.predict(rows).ravel().tolist()
+
+
+def test_skops_opens_only_the_types_of_known_libraries(tmp_path):
+    skops = import_module("skops.io")
+    original = pipeline(RandomForestClassifier(3)).fit(X, TWO)
+    skops.dump(original, tmp_path / "model.skops")
+    imported = Imported(tmp_path / "model.skops", as_csv(X, TWO))
+    imported.check(X, original.predict_proba(X))
+    skops.dump(own(own_code.unchanged, original), tmp_path / "model.skops")
+    with pytest.raises(InputError, match=r"own_code\.unchanged', which skops does not trust"):
+        Imported(tmp_path / "model.skops", as_csv(X, TWO))
+
+
+@pytest.mark.parametrize("kind", ["named", "no zipmap", "one matrix"])
+def test_onnx(kind, tmp_path):
+    convert = import_module("skl2onnx").to_onnx
+    if kind == "one matrix":
+        rows, targets, original = NUMBERS, VALUES, Ridge().fit(NUMBERS.to_numpy(), VALUES)
+        graph = convert(original, NUMBERS.to_numpy("float32"))
+    else:
+        rows, targets, original = X, THREE, pipeline(LogisticRegression()).fit(X, THREE)
+        example = X.astype({"floor area": "float32", "kind": object})[:1]
+        graph = convert(original, example, options={"zipmap": kind == "named"})
+    (tmp_path / "model.onnx").write_bytes(graph.SerializeToString())
+    imported = Imported(tmp_path / "model.onnx", as_csv(rows, targets))
+    imported.check(rows, getattr(original, "predict_proba", original.predict)(rows), 1e-5)
+    if targets is THREE:
+        assert imported.labels(rows) == original.predict(rows).tolist()
+
+
+@pytest.mark.parametrize("flavour", ["sklearn", "lightgbm", "xgboost", "catboost"])
+def test_an_mlflow_folder_names_and_types_its_columns(flavour, tmp_path):
+    rows = NUMBERS
+    settings = {}
+    if flavour == "sklearn":  # Only the signature says that these digits are text.
+        rows = pd.DataFrame({"code": "0" + X["doors"].astype(str)})
+        original = own(own_code.hashed, Ridge()).fit(rows, VALUES)
+        settings = {"serialization_format": "cloudpickle"}
+    elif flavour == "lightgbm":  # Only the signature has its columns' names.
+        data = lightgbm.Dataset(rows.to_numpy(), VALUES)
+        original = lightgbm.train({"verbose": -1, "num_threads": 1}, data, 3)
+    elif flavour == "xgboost":
+        original = xgboost.XGBRegressor(n_estimators=3, n_jobs=1).fit(rows, VALUES)
+    else:
+        original = catboost.CatBoostRegressor(**QUIET).fit(rows, VALUES)
+    signature = import_module("mlflow.models").infer_signature(rows)
+    import_module(f"mlflow.{flavour}").save_model(
+        original, str(tmp_path / "model"), signature=signature, pip_requirements=[], **settings
+    )
+    imported = Imported(tmp_path / "model", as_csv(rows.iloc[:, ::-1], VALUES))
+    imported.check(rows, original.predict(rows), 1e-5)
+
+
+@pytest.mark.parametrize(
+    ("suffix", "library"), [("cbm", "catboost"), ("onnx", "onnxruntime"), ("skops", "skops")]
+)
+def test_a_missing_library_is_named(suffix, library, tmp_path, monkeypatch):
+    (tmp_path / f"model.{suffix}").write_bytes(b"?")
+    for module in (library, "skops.io"):
+        monkeypatch.setitem(sys.modules, module, None)
+    with pytest.raises(InputError, match=f"needs the module '{library}', which is not installed"):
+        Imported(tmp_path / f"model.{suffix}", X)
+
+
+@pytest.mark.parametrize(
+    ("description", "cause"),
+    [
+        (None, "not an MLflow model's"),
+        ("flavors: [", "is damaged"),
+        ("flavors: {pytorch: {}}", "has the flavours 'pytorch'"),
+    ],
+)
+def test_a_folder_that_cannot_be_imported_says_why(description, cause, tmp_path):
+    if description:
+        (tmp_path / "MLmodel").write_text(description)
+    with pytest.raises(InputError, match=cause):
+        Imported(tmp_path, X)
+
+
+def test_a_pickle_of_another_scikit_learn_names_both_versions(tmp_path, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(sklearn.base, "__version__", "1.5.2")
+        content = pickle.dumps(pipeline(Ridge()).fit(X, VALUES))
+    both = f"saved by scikit-learn 1.5.2, and {sklearn.__version__} is installed"
+    (tmp_path / "model.pkl").write_bytes(content)
+    assert both in Imported(tmp_path / "model.pkl", as_csv(X, VALUES)).warnings
+    for name in (b"Ridge", b"Pipeline", b"scale_"):
+        (tmp_path / "model.pkl").write_bytes(content.replace(name, name[:-1] + b"x"))
+        with pytest.raises(InputError, match=both):
+            Imported(tmp_path / "model.pkl", as_csv(X, VALUES))
