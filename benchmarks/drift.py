@@ -1,18 +1,16 @@
 """Count drift's false alarms in unchanged windows, and how often it finds each of some changes.
 
-    python benchmarks/drift.py [--windows 100] [--tables FOLDER --store FOLDER]
+    python benchmarks/drift.py [--windows 100]
 
-The made-up orders need nothing. With --tables, the business tables are used instead.
+The rows are made-up orders. The tests run the same simulation with fewer windows.
 """
 
 import argparse
 import warnings
 from collections.abc import Callable
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from business_tables import Case, cases
 
 import votary
 from votary.monitoring.drift import DriftDetector, DriftFinding, unseen_categories
@@ -119,6 +117,10 @@ CHANGED: dict[str, tuple[str, Window]] = {
 }
 
 
+def train(table: pd.DataFrame) -> StoredModel:
+    return votary.train(table, "fraud", members="linear", jobs=1)._stored
+
+
 def findings(model: StoredModel, table: pd.DataFrame) -> list[DriftFinding]:
     """Find drift as the monitor does, but with no ids to tell the customers by."""
     schema = model.ensemble.schema
@@ -147,7 +149,7 @@ def on_orders(windows: int) -> None:
         random = np.random.default_rng([batch, 0])
         customers = 1000 if batch % 2 else None
         table = orders(random, 5000, customers)
-        model = votary.train(table, "fraud", members="linear", jobs=1)._stored
+        model = train(table)
         for name, window in UNCHANGED.items():
             totals[name] += count(model, window, random, 10)
         for name, (kind, window) in CHANGED.items():
@@ -156,41 +158,11 @@ def on_orders(windows: int) -> None:
         print(f"{name:<26}{total:>4} of {windows}")
 
 
-def on_table(case: Case, windows: int) -> dict[str, int]:
-    """Count findings in a table's unseen rows: as they are, repeated, and with a faulty join."""
-    model = case.model
-    random = np.random.default_rng(0)
-    important = [entry["name"] for entry in model.record["importance"][:2]]
-
-    def draw(rows: int) -> pd.DataFrame:
-        return case.unseen.sample(min(rows, len(case.unseen)), random_state=random)
-
-    counts = {
-        "unchanged": count(model, lambda _: draw(random.choice([100, 500, ROWS])), random, windows),
-        "repeated": count(model, lambda _: pd.concat([draw(100)] * 10), random, windows),
-    }
-    if len(model.ensemble.schema.columns) > 2:
-        counts["shuffled"] = count(
-            model, lambda _: shuffled(draw(ROWS), important, random), random, windows
-        )
-    return counts
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--windows", type=int, default=100, help="of each kind")
-    parser.add_argument("--tables", type=Path)
-    parser.add_argument("--store", type=Path, default=Path("models"), help="for the tables' models")
-    options = parser.parse_args()
     warnings.simplefilter("ignore")
-    if options.tables is None:
-        on_orders(options.windows)
-        return
-    results = {
-        case.name: on_table(case, options.windows) for case in cases(options.tables, options.store)
-    }
-    table = pd.DataFrame(results).T
-    print(table.to_string(), table.sum().to_string(), sep="\n\n")
+    on_orders(parser.parse_args().windows)
 
 
 if __name__ == "__main__":

@@ -107,3 +107,17 @@ def test_false_alarms_stay_within_their_allowance_by_an_exact_count(usual_rows, 
             if Proportions.single(hits - usual, rows).gaps(Proportions.single(usual, usual_rows), 1)
         ]
         assert hypergeom.pmf(alarms, total, hits, usual_rows).sum() <= FALSE_ALARM_RATE
+
+
+def test_a_few_rows_get_no_all_clear(predict):
+    customers(5).write_csv("in.csv")
+    assert "It takes 30 rows" in predict("in.csv", "-o", "out.csv").err
+
+
+def test_an_id_tells_customers_whose_rows_never_quite_agree(drift):
+    random = np.random.default_rng(0)
+    customer = random.integers(0, 12, 3000)
+    spend = random.normal(68, 13, 12)[customer] + random.normal(0, 7, 3000)
+    rows = customers(3000, seed=1).with_columns(spend=spend)
+    assert ("shift", "spend") in drift(rows)
+    assert ("shift", "spend") not in drift(rows.with_columns(customer_id=customer))

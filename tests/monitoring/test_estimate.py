@@ -119,3 +119,11 @@ def test_every_stored_format_is_estimated(folder):
     estimated = ScoreEstimator(model).estimate(answers, model.sample)
     assert np.isfinite(estimated.score[Scorer.of(model.ensemble).judged_by])
     assert not estimated.worse
+
+
+def test_copies_of_a_few_rows_raise_no_alarm(trained):
+    task, model, estimator = trained
+    copies = np.arange(2000) % 20
+    for seed in range(1, 9):
+        answers, values, _ = serve(model, task, 20, seed)
+        assert not estimator.estimate(answers[copies], values[copies]).worse

@@ -10,8 +10,15 @@ if TYPE_CHECKING:
     from votary.monitoring.drift import DriftFinding
 
 
-def show_drift(findings: Sequence["DriftFinding"], *, stderr: bool = False) -> None:
-    """Print each finding on a line, or say that there is none."""
+def show_drift(
+    findings: Sequence["DriftFinding"], *, rows: int | None = None, stderr: bool = False
+) -> None:
+    """Print each finding on a line, or say that there is none, or that the rows are too few."""
+    from votary.evaluation.evidence import MIN_ROWS
+
+    if not findings and rows is not None and rows < MIN_ROWS:
+        show_text(f"It takes {MIN_ROWS} rows to rule out even gross drift.", stderr=stderr)
+        return
     if not findings:
         show_text("No drift from the training data was found.", stderr=stderr)
         return

@@ -190,7 +190,7 @@ def _show_result(result: "FileResult") -> None:
         return
     if result.mix:
         _show_mix(result.mix)
-    show_drift(result.drift, stderr=True)
+    show_drift(result.drift, rows=result.scored, stderr=True)
 
 
 def _show_mix(mix: Sequence[dict[str, Any]]) -> None:

@@ -5,24 +5,30 @@ own ties explain, and far more often than rows of another sample do.
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import reduce
 from itertools import combinations
 
 import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
 
 from votary.evaluation.repeats.agreement import MIN_GROUPS, as_groups
-from votary.monitoring.bins import number_bins
+from votary.monitoring.bins import Cuts, NumberBins
 from votary.schema import Schema
 from votary.support.arrays import Floats, Integers
 
 _MAX_COLUMNS = 24
-_RANGES = 8  # Near copies mostly stay within one range of each column.
+_CUTS = np.arange(1, 8) / 8  # Quantiles. Near copies mostly stay between two of them.
+_SHIFTED_CUTS = np.arange(0.5, 8) / 8
 _MIN_NEAR_COLUMNS = 3
 _MIN_MATES = 0.1  # For a row, on average. Fewer could hardly raise an alarm.
 _OVER_CHANCE = 2  # How many times more pairs must agree than chance explains.
+_FAR_OVER_CHANCE = 20  # From here on, joining groups that overlap seldom joins strangers.
 _RARE = 0.01  # What more of all pairs of rows agree in is a kind of customer, and not a customer.
 _RARE_IN_TRAINING = 0.025
+_COARSE = 20  # A column with so many times a key's ties hides them.
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,18 +62,37 @@ class Recurrence:
 def recurrence_in_new_rows(schema: Schema, numbers: Floats, training: Floats) -> list[Integers]:
     """Group new rows in each way that shows repeats, beyond those that training leads to expect."""
     exact = _Agreements(_codes(schema, numbers, training), len(numbers))
-    near = _Agreements(_codes(schema, numbers, training, _RANGES), len(numbers))
-    return [*exact.by_columns(), *exact.by_fingerprint(), *near.by_columns(_MIN_NEAR_COLUMNS)]
+    by_columns = [key.codes[: len(numbers)] for key in exact.by_columns()]
+    return [*by_columns, *exact.by_fingerprint(), *_near_copies(schema, numbers, training)]
 
 
 def recurrence_in_training(schema: Schema, training: Floats, numbers: Floats) -> list[Integers]:
     """Group the training sample's rows in each way that shows repeats which new rows do not share.
 
-    Only small groups of exact ties count, or a relation that new rows lost would pass for them.
+    A relation that the new rows have lost looks much like that, so the test is stricter.
     """
     exact = _Agreements(_codes(schema, training, numbers), len(training))
-    groupings = [*exact.by_columns(), *exact.by_fingerprint()]
+    keys = [key for key in exact.by_columns() if exact.shows_in_one_column(key)]
+    groupings = [*(key.codes[: len(training)] for key in keys), *exact.by_fingerprint()]
     return [groups for groups in groupings if _pair_share(groups) <= _RARE_IN_TRAINING]
+
+
+def _near_copies(schema: Schema, numbers: Floats, training: Floats) -> Iterator[Integers]:
+    """Yield the groups of rows whose numbers stay within the same ranges, if there are any."""
+    rows = len(numbers)
+    near = _Agreements(_codes(schema, numbers, training, _CUTS), rows)
+    for key in near.by_columns(_MIN_NEAR_COLUMNS):
+        groups = key.codes[:rows]
+        if key.observed < _FAR_OVER_CHANCE * key.expected:
+            yield groups
+            continue
+        # A customer who lies on a cut is split, and is joined again by ranges with other cuts.
+        shifted = _codes(schema, numbers, training, _SHIFTED_CUTS)
+        others = reduce(_joint, (shifted[place][:rows] for place in key.places))
+        links = coo_array((np.ones(rows), (groups, groups.max() + 1 + others)))
+        links.resize((links.shape[1], links.shape[1]))
+        _, components = connected_components(links, directed=False)
+        yield components[groups].astype(np.int64)
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,31 +119,42 @@ class _Agreements:
 
     def __init__(self, columns: list[Integers], rows: int) -> None:
         self._rows = rows
-        recurring = [codes for codes in columns if self._has_mates(codes[:rows])]
-        recurring.sort(key=lambda codes: _pair_share(codes[:rows]))
-        self._columns = [
-            self._single(place, codes) for place, codes in enumerate(recurring[:_MAX_COLUMNS])
-        ]
+        recurring = [place for place, codes in enumerate(columns) if self._has_mates(codes[:rows])]
+        recurring.sort(key=lambda place: _pair_share(columns[place][:rows]))
+        self._columns = {
+            place: self._single(place, columns[place]) for place in recurring[:_MAX_COLUMNS]
+        }
 
     def by_fingerprint(self) -> Iterator[Integers]:
         """Yield the groups of the one column whose rare values recur most, if any do."""
-        keys = [key for key in self._columns if self._is_person(key)]
-        if keys:
-            best = max(keys, key=lambda key: key.evidence)
+        best = _strongest(key for key in self._columns.values() if self._is_person(key))
+        if best is not None:
             yield as_groups(best.codes[: self._rows])
 
-    def by_columns(self, fewest: int = 2) -> Iterator[Integers]:
-        """Yield the groups of the columns that stay the same together, if there are any."""
-        keys = [self._joined(first, second) for first, second in combinations(self._columns, 2)]
-        best = None
-        while keys:
-            leader = max(keys, key=lambda key: key.evidence)
-            if best is not None and leader.evidence <= best.evidence:
+    def by_columns(self, fewest: int = 2) -> Iterator[_Key]:
+        """Yield the columns that stay the same together, if there are any."""
+        columns = self._columns.values()
+        best = _strongest(self._joined(first, second) for first, second in combinations(columns, 2))
+        if best is None:
+            return
+        while True:
+            wider = _strongest(
+                self._joined(best, key) for key in columns if key.places - best.places
+            )
+            if wider is None or wider.evidence <= best.evidence:
                 break
-            best = leader
-            keys = [self._joined(best, key) for key in self._columns if key.places - best.places]
-        if best is not None and len(best.places) >= fewest and self._is_person(best):
-            yield best.codes[: self._rows]
+            best = wider
+        if len(best.places) >= fewest and self._is_person(best):
+            yield best
+
+    def shows_in_one_column(self, key: _Key) -> bool:
+        """Say whether a key's most varied column has the extra ties that customers would bring.
+
+        Columns that merely go together bring none. A coarse column has too many ties to tell.
+        """
+        column = min((self._columns[place] for place in key.places), key=lambda key: key.observed)
+        is_coarse = column.natural > _COARSE * key.observed
+        return is_coarse or column.observed - column.natural > key.observed / _OVER_CHANCE
 
     def _is_person(self, key: _Key) -> bool:
         """Say whether a key's groups are repeats. One large group may be a default value."""
@@ -157,13 +193,19 @@ class _Agreements:
         return float(min((across + 1) / (len(own) * len(other)), within_other))
 
 
-def _codes(schema: Schema, own: Floats, other: Floats, ranges: int = 0) -> list[Integers]:
-    """Number each column's values in two samples, or with `ranges` the ranges of its numbers."""
+def _strongest(keys: Iterable[_Key]) -> _Key | None:
+    return max(keys, key=lambda key: key.evidence, default=None)
+
+
+def _codes(
+    schema: Schema, own: Floats, other: Floats, cuts: Floats | None = None
+) -> list[Integers]:
+    """Number each column's values in two samples, or its numbers' ranges between some quantiles."""
     columns = []
     for place, column in enumerate(schema.columns):
         cells = np.concatenate([own[:, place], other[:, place]])
-        if column.type == "numeric" and ranges:
-            cells = number_bins(other[:, place], ranges)(cells)
+        if column.type == "numeric" and cuts is not None:
+            cells = NumberBins(Cuts.at_quantiles(other[:, place], cuts))(cells)
         elif column.type == "numeric":
             cells = cells.astype(np.float32)
         elif column.type == "date":  # The rows of one day are no customer.

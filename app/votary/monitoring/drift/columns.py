@@ -10,7 +10,8 @@ from votary.errors import listed, quoted
 from votary.monitoring.drift.comparison import Comparison, Sample
 from votary.monitoring.drift.findings import DriftFinding, share_finding
 from votary.monitoring.drift.proportions import Distribution, Proportions
-from votary.schema import CategoricalColumn, Values
+from votary.schema import Values
+from votary.schema.privacy import FEW_CATEGORIES, is_common
 from votary.store import StoredModel
 from votary.support.arrays import Booleans, Floats
 from votary.support.text import percent
@@ -20,9 +21,6 @@ if TYPE_CHECKING:
 
 _KEPT_EXAMPLES = 1000  # A column's commonest unseen categories are counted by name.
 _SHOWN_EXAMPLES = 3
-# Among many categories, a rarer one may be a person's name, and is never shown.
-_NAMED_SHARE = 0.02
-_NAMED_ROWS = 10
 
 
 class ColumnCounts:
@@ -67,7 +65,7 @@ class ColumnCounts:
         examples = [
             text
             for text, rows in self._unseen_examples.most_common()
-            if self._may_be_named(rows, self._rows)
+            if self.column.levels <= FEW_CATEGORIES or is_common(rows, self._rows)
         ]
         ending = f": {listed(examples, _SHOWN_EXAMPLES)}" if examples else ""
         message = (
@@ -96,12 +94,10 @@ class ColumnCounts:
         index = distribution.widest(comparison.gaps(distribution, new, training) != 0)
         if index is None:
             return
-        if not self.column.levels:
-            claim = self.column.say_beyond(*distribution.side(index))
-        elif self._may_be_named(distribution.usual.hits[index], distribution.usual.rows):
+        if self.column.levels:
             claim = f"values are {quoted(self.column.masked.show(index))}"
         else:
-            claim = "values are one rare category"
+            claim = self.column.say_beyond(*distribution.side(index))
         yield share_finding(
             "shift", self.column.name, claim, distribution.observed, distribution.usual, index
         )
@@ -109,10 +105,6 @@ class ColumnCounts:
     def _measures(self, values: Values) -> Floats:
         """Return what is counted of each cell. A blank and an unseen category are both NaN."""
         return self.column.measure(values.numbers[:, self.place], values.texts)
-
-    def _may_be_named(self, rows: float, total: float) -> bool:
-        has_many = isinstance(self.column, CategoricalColumn) and self.column.open_ended
-        return not has_many or rows >= max(_NAMED_SHARE * total, _NAMED_ROWS)
 
     def _met_only_once(self, training: Sample) -> Booleans:
         """Mark the rows whose category is in no other row, or in no other customer's.

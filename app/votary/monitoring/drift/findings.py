@@ -18,7 +18,7 @@ class DriftFinding:
 
     kind: DriftKind
     column: str
-    share: float  # The share of the new rows that the finding is about. A relation's correlation.
+    share: float  # Of the new rows, those that it is about. For a correlation r, (1 + r) / 2.
     expected: float  # The same in training.
     message: str
     importance: float = 1.0  # The column's share of all that the model relies on.

@@ -21,6 +21,7 @@ from votary.support.arrays import Floats, Integers, shares_below
 _MAX_COLUMNS = 60
 _RANGES = 20
 _CATEGORIES = 6
+_PRIOR_ROWS = 5  # The mean answer of a category with fewer rows says little.
 _MIN_SHARE = 0.04  # The products of rarer indicators are too skewed to test.
 _MIN_CHANGE = 0.2  # Of a correlation.
 _MAX_CANDIDATES = 200
@@ -60,10 +61,12 @@ def relations(comparison: Comparison, columns: dict[int, Column]) -> Iterator[Dr
 def _finding(name: str, change: _Change) -> DriftFinding:
     [other] = set(change.names) - {name}
     message = (
-        f"It goes with {quoted(other)} in another way: their correlation is "
+        f"It goes with {quoted(other)} in another way: a correlation between them is "
         f"{change.observed:.2f}, against {change.usual:.2f} in training."
     )
-    return DriftFinding("relation", name, change.observed, change.usual, message)
+    share = (1 + change.observed) / 2
+    expected = (1 + change.usual) / 2
+    return DriftFinding("relation", name, share, expected, message)
 
 
 def _changes(comparison: Comparison, columns: dict[int, Column]) -> list[_Change]:
@@ -71,11 +74,13 @@ def _changes(comparison: Comparison, columns: dict[int, Column]) -> list[_Change
     rows = len(comparison.new)
     if min(rows, len(comparison.training)) < MIN_ROWS:
         return []
+    outputs = np.concatenate([comparison.new.outputs, comparison.training.outputs])
+    answers = shares_below(outputs[:, outputs.var(axis=0).argmax()])
     names = []
     scores = []
     for place, column in columns.items():
         cells = np.concatenate([comparison.new.cells(place), comparison.training.cells(place)])
-        for score in _scores(column, cells):
+        for score in _scores(column, cells, answers):
             if all(_varies(part) for part in np.split(score, [rows])):
                 names.append(column.name)
                 scores.append(score)
@@ -95,12 +100,15 @@ def _changes(comparison: Comparison, columns: dict[int, Column]) -> list[_Change
         new_products = new[:, first] * new[:, second]
         usual_products = training[:, first] * training[:, second]
         if pair not in changes and _differ(comparison, new_products, usual_products, tries):
-            changes[pair] = _Change(pair, observed[first, second], usual[first, second])
+            changes[pair] = _Change(pair, float(new_products.mean()), float(usual_products.mean()))
     return list(changes.values())
 
 
-def _scores(column: Column, cells: Floats) -> Iterator[Floats]:
-    """Yield a number's rank and its distance from the middle, or a category's indicators."""
+def _scores(column: Column, cells: Floats, answers: Floats) -> Iterator[Floats]:
+    """Yield a number's rank and its distance from the middle, or a category's indicators.
+
+    Many categories are also put in order, by their size and by the model's `answers` to their rows.
+    """
     is_gap = np.isnan(cells)
     yield is_gap.astype(np.float64)
     if is_gap.all() or column.type == "text":
@@ -109,8 +117,9 @@ def _scores(column: Column, cells: Floats) -> Iterator[Floats]:
         for category in category_bins(cells, _CATEGORIES).common[: _indicators(column)]:
             yield (cells == category).astype(np.float64)
         if column.levels > _CATEGORIES:
-            frequencies = np.unique_all(cells)
-            yield shares_below(frequencies.counts[frequencies.inverse_indices])
+            _, codes, sizes = np.unique(cells, return_inverse=True, return_counts=True)
+            yield shares_below(sizes[codes])
+            yield (np.bincount(codes, answers - 0.5) / (sizes + _PRIOR_ROWS))[codes]
         return
     ranks = np.full(len(cells), 0.5)
     ranks[~is_gap] = shares_below(number_bins(cells, _RANGES)(cells[~is_gap]))

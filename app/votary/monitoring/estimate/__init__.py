@@ -8,7 +8,7 @@ An estimate sees a change in who comes. It cannot see a change in how they behav
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -20,6 +20,7 @@ from votary.evaluation.outcomes import Outcomes
 from votary.evaluation.scorer import Answers, Scorer
 from votary.monitoring.estimate.classes import PossibleClasses
 from votary.monitoring.estimate.values import PossibleValues
+from votary.monitoring.recurrence import recurrence_in_new_rows
 from votary.schema import Values
 from votary.store import StoredModel
 from votary.support.arrays import Floats, Integers
@@ -49,6 +50,7 @@ class ScoreEstimator:
         self._scorer = Scorer.of(ensemble)
         self._outcomes = model.validation_outcomes[:_MAX_VALIDATION_ROWS]
         self._answers = _validation_answers(model, combiner, len(self._outcomes))
+        self._schema = ensemble.schema
         self._sample = model.sample
         self._references: dict[bool, tuple[Score, Score]] = {}
 
@@ -69,12 +71,23 @@ class ScoreEstimator:
     ) -> EstimatedScore:
         """Estimate every measure of one or more answers, as they were served.
 
-        The rows' `values` sharpen a regression's estimate, and classes do not need them. Weights
+        The rows' `values` sharpen a regression's estimate, and show any repeated customers. Weights
         are above 0. Groups are small numbers from 0, and each counts as one piece of evidence.
         """
         rows = Outcomes(np.zeros(len(answers.outputs)), weights, groups)
+        estimated = self._estimate(answers, values, rows)
+        if not estimated.worse or values is None:
+            return estimated
+        # Repeats only weaken the evidence, so the search for them can wait until there is some.
+        for found in recurrence_in_new_rows(self._schema, values.numbers, self._sample.numbers):
+            by_customer = self._estimate(answers, values, replace(rows, groups=found))
+            if not by_customer.worse:
+                return by_customer
+        return estimated
+
+    def _estimate(self, answers: Answers, values: Values | None, rows: Outcomes) -> EstimatedScore:
         score = self._score(answers, values, rows)
-        true_score, usual = self._reference(is_weighted=weights is not None)
+        true_score, usual = self._reference(is_weighted=rows.weights is not None)
         too_few = shortfall(rows) or self._validation_shortfall()
         worse = too_few is None and self._is_worse(score, usual, true_score, rows)
         return EstimatedScore(_with_errors_of(true_score, score), worse, too_few)

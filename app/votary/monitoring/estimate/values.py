@@ -46,7 +46,7 @@ class PossibleValues:
     def __init__(self, outputs: Floats, outcomes: Outcomes, schema: Schema, sample: Values) -> None:
         """Learn from the validation rows. `sample` holds the values of the first of them."""
         lowest = 0.0 if outcomes.targets.min() >= 0 else None
-        self._residuals = Residuals.of(outputs, outcomes.targets, lowest)
+        self._residuals = Residuals.of(outputs, outcomes.targets, lowest, outcomes.weights)
         predictions = self._residuals.predictions
         misses = self._residuals.misses / self._residuals.spread(predictions)
 
