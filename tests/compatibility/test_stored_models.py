@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import votary
+from votary.store import Store
 from votary.store.arrays import KINDS
 from votary.store.format import FORMAT
 
@@ -57,3 +58,8 @@ def test_no_class_of_ours_or_of_scikit_learns_is_pickled(models, name):
     assert b"numpy" in content
     assert b"votary" not in content
     assert b"sklearn" not in content
+
+
+def test_a_stored_history_opens():
+    [event] = Store(HERE / "format-3").state("imported").events
+    assert (event.action, event.version, event.current, event.gate) == ("import", 1, 1, "Passed.")

@@ -67,6 +67,10 @@ def test_a_server_keeps_its_models_through_an_outage_and_then_follows(store):
     with pytest.raises(UnreachableError):
         catalog.refresh()
     assert (catalog.find("m").model.version, catalog.loaded("m", 1)) == (3, pinned)
+    spy.calls.clear()
+    with pytest.raises(UnreachableError):
+        catalog.pin("m", 2)
+    assert spy.calls == []
     spy.replacements = {}
     catalog.refresh()
     assert catalog.find("m").model.version == 2

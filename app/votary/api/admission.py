@@ -9,7 +9,7 @@ from votary.api.other_sites import SiteGuard
 from votary.errors import ForbiddenError, NoKeyError, NotReadyError, listed, quoted
 from votary.service.callers import STRANGER, UNRESTRICTED, Caller
 from votary.service.service import Service
-from votary.store.keys import KeyScope, digest
+from votary.store.keys import KeyScope
 
 OPEN: frozenset[KeyScope] = frozenset()  # For probes, and pages that hold no data.
 PREDICT = frozenset([KeyScope.PREDICT])
@@ -100,13 +100,12 @@ class Admission:
 
     def _identify(self, headers: Mapping[bytes, bytes]) -> Caller:
         """Look a request's key up. A proxy may have used one of the two headers for itself."""
-        callers = self._keys.callers
         key = headers.get(b"x-api-key")
         if key:
-            caller = callers.get(digest(key.strip()))
-            if caller is not None:
+            caller = self._keys.caller_with(key.strip())
+            if caller is not STRANGER:
                 return caller
         authorization = headers.get(b"authorization", b"")
         if authorization[:7].lower() != b"bearer ":
             return STRANGER
-        return callers.get(digest(authorization[7:].strip()), STRANGER)
+        return self._keys.caller_with(authorization[7:].strip())

@@ -45,14 +45,25 @@ class AcceptedKeys:
         self._ring: KeyRing | None = None
         self._fault: str | None = None
         self._were_required = bool(keys)
-        # By the key's hash, so the time that a lookup takes tells nothing of any key.
-        self.callers = self._of_settings
+        self.callers = self._of_settings  # By the key's hash.
+        self._recognised: dict[bytes, Caller] = {}  # The valid keys that requests have borne.
         self.are_required = True  # The store may have keys, until it is known to have none.
 
     @property
     def are_known(self) -> bool:
         """Whether the store's keys have been read."""
         return self._ring is not None
+
+    def caller_with(self, key: bytes) -> Caller:
+        """Return the holder of a key. Hashing is slow, so a valid key is hashed only once."""
+        # `follow` replaces this after the callers, so a revoked key never enters the new one.
+        recognised = self._recognised
+        caller = recognised.get(key)
+        if caller is None:
+            caller = self.callers.get(digest(key), STRANGER)
+            if caller is not STRANGER:
+                recognised[key] = caller
+        return caller
 
     def follow(self, ring: KeyRing | StoreError) -> None:
         """Take the store's keys. Neither their loss nor damage to them ever opens a server."""
@@ -66,6 +77,7 @@ class AcceptedKeys:
             valid = ring.valid.values()
             of_store = {bytes.fromhex(key.sha256): Caller.with_key(key) for key in valid}
             self.callers = of_store | self._of_settings
+            self._recognised = {}
             self._ring = ring
         self._fault = None
         self._were_required |= bool(ring.keys)

@@ -10,8 +10,10 @@ from typing import NamedTuple, TypeAlias
 from votary.errors import (
     InputError,
     NotFoundError,
+    Notice,
     NotReadyError,
     StoreError,
+    UnreachableError,
     UntrustedCodeError,
     VotaryError,
     listed,
@@ -68,6 +70,7 @@ class Catalog:
         # Each model's state at the last poll, which names any challenger.
         self.states: dict[str, ModelState] = {}
         self.problems: dict[str, str] = {}  # Why a model's current version is not being served.
+        self._outage: Notice | None = None  # Why the last poll failed.
         self._failures: dict[_NameAndVersion, _LoadFailure] = {}
         self._pinned: dict[_NameAndVersion, LoadedModel] = {}  # The least recently used is first.
         self._pinned_lock = threading.Lock()  # The event loop takes it, so it is never held long.
@@ -124,7 +127,12 @@ class Catalog:
 
         If the store cannot be reached, this raises, and all stays as it was.
         """
-        snapshot = self.store.backend.snapshot()
+        try:
+            snapshot = self.store.backend.snapshot()
+        except UnreachableError as error:
+            self._outage = error.cause
+            raise
+        self._outage = None
         self.keys.follow(snapshot.keys)
         models = snapshot.models
         self.states = {
@@ -184,6 +192,8 @@ class Catalog:
 
     def _load_unpolled(self, name: str, version: int) -> LoadedModel:
         """Load a version, which may be newer than the last poll."""
+        if self._outage:  # Waiting for the store would hold up other requests' heavy work.
+            raise UnreachableError(self._outage)
         self.store.find(name, version)  # Its error lists the models or the versions.
         return self._load(name, version, self.store.state(name))
 
