@@ -34,6 +34,17 @@ def houses(rows=200, seed=0):
     return pl.DataFrame({"area": area, "kind": kind, "age": age, "price": price.round(-1)})
 
 
+def policies(rows=200, seed=0):
+    """Counts of claims in proportion to `years`, at a rate of exp(power - 1.5), or twice that."""
+    random = np.random.default_rng(seed)
+    power = random.uniform(0, 2, rows).round(2)
+    town = random.choice(["city", "village"], rows)
+    years = random.uniform(0.05, 2, rows).round(3)
+    rate = np.exp(power - 1.5) * np.where(town == "city", 2, 1)
+    claims = random.poisson(rate * years)
+    return pl.DataFrame({"power": power, "years": years, "town": town, "claims": claims})
+
+
 PRAISE = ["great", "lovely", "works well", "superb"]
 BLAME = ["broken", "awful", "fell apart", "refund"]
 FILLER = ["the", "kettle", "lamp", "came", "today", "and", "it", "was", "quite", "for", "my"]

@@ -17,11 +17,11 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import votary
-from tests.samples import customers, houses, reviews
+from tests.samples import customers, houses, policies, reviews
 from votary.store.format import ESTIMATORS, FORMAT
 
 RELEASED_FORMATS = (1, 2)
-FIELDS = ("predictions", "probabilities", "intervals", "review")
+FIELDS = ("predictions", "probabilities", "intervals", "review", "quantiles")
 FEW_ROUNDS = {"n_estimators": 5}
 
 
@@ -75,6 +75,24 @@ def reordered():
     return model, table
 
 
+def tuned():
+    table = customers(100)
+    return votary.train(table, "churn", members="linear,tree", metric="f1"), table
+
+
+def counts():
+    table = policies(300)
+    members = {"glm": {}, "lightgbm": FEW_ROUNDS}
+    options = {"exposure": "years", "quantile": [0.5, 0.9], "increasing": "power"}
+    return votary.train(table, "claims", members=members, **options), table
+
+
+def as_lists(cells):
+    if isinstance(cells, dict):
+        return {level: values.tolist() for level, values in cells.items()}
+    return cells.tolist()
+
+
 def write(folder, name, model, table):
     version = model.save(name, folder)
     (folder / name / str(version) / ESTIMATORS).unlink()
@@ -86,7 +104,7 @@ def write(folder, name, model, table):
         answer = model.predict(rows, combiner, coverage=coverage)
         fields = {field: getattr(answer, field) for field in FIELDS}
         answers[combiner] = {
-            key: cells.tolist() for key, cells in fields.items() if cells is not None
+            key: as_lists(cells) for key, cells in fields.items() if cells is not None
         }
     document = {"rows": rows, "coverage": coverage, "answers": answers}
     (folder / f"{name}.json").write_text(json.dumps(document))
@@ -97,7 +115,7 @@ def main():
         raise SystemExit(f"Format {FORMAT} is released, so its models are never written again.")
     folder = Path(__file__).parent / f"format-{FORMAT}"
     shutil.rmtree(folder, ignore_errors=True)
-    for make in (classic, text, regression, imported, reordered):
+    for make in (classic, text, regression, imported, reordered, tuned, counts):
         write(folder, make.__name__, *make())
 
 

@@ -25,6 +25,10 @@ def test_a_stored_model_gives_its_stored_answers(path):
         result = model.predict(stored["rows"], combiner, coverage=stored["coverage"])
         for field, values in expected.items():
             found = getattr(result, field)
+            if field == "quantiles":
+                assert list(found) == list(values)
+                found = np.array(list(found.values()))
+                values = list(values.values())
             if found.dtype == np.float64:
                 np.testing.assert_allclose(found, values, rtol=1e-5, atol=1e-5)
             else:

@@ -6,11 +6,10 @@ import pytest
 from sklearn import linear_model
 
 import votary
+from tests.objectives.conftest import QUICK
 from votary.schema import NumericColumn, Schema, Target, Values
 from votary.training.encoding.base import EncodingRows
 from votary.training.encoding.crosses import _CrossSearch
-
-QUICK = {"learning_rate": 0.2, "num_leaves": 4}
 
 
 def skewed(rows, seed=0):

@@ -65,6 +65,8 @@ def answer_columns(prediction: Prediction, explanation: Explanation | None) -> p
         columns += _matrix_columns("probability", labels, prediction.probabilities)
     if prediction.intervals is not None:
         columns += _matrix_columns("interval", ("low", "high"), prediction.intervals)
+    for level, values in (prediction.quantiles or {}).items():
+        columns.append(pl.Series(f"quantile_{level}", values))
     if prediction.review is not None:
         columns.append(pl.Series("review", prediction.review))
     if explanation is not None:

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
 
 _MEASURES = 4  # As many as fit in 80 characters.
 _OF_COSTS = ("cost", "recall", "precision")
+_OF_OBJECTIVES = ("actual_to_expected", "pinball_loss")
 
 
 def show_leaderboard(description: Mapping[str, Any]) -> None:
@@ -28,6 +29,7 @@ def show_best_lines(description: Mapping[str, Any]) -> None:
     default = description["default_combiner"]
     rows = description["rows"]
     first = [*(_OF_COSTS if description["costs"] else ()), description["metric"]]
+    first += [measure for measure in _OF_OBJECTIVES if measure in scores[0]]
     measures = list(dict.fromkeys([*first, *measures_in(scores[0])]))[:_MEASURES]
     title = f"{rows['validation']:,} validation rows"
     if "test" in rows:

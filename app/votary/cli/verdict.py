@@ -27,6 +27,15 @@ def _headline(description: Mapping[str, Any]) -> str:
     baseline = find_score(scores, "baseline", "baseline")
     assert own is not None
     assert baseline is not None
+    if description["exposure"]:
+        from votary.evaluation.metrics import METRICS
+
+        # Most counts are 0, so the mean miss would favour a model that predicts too few.
+        metric = METRICS[description["metric"]]
+        return (
+            f"the model's {metric.wording} for {target} is {figure(own[metric.name], 4)}, where "
+            f"one rate for every row gets {figure(baseline[metric.name], 4)}"
+        )
     if not description["classes"]:
         return (
             f"the model misses {target} by {figure(own['mae'], 3)} on average, where one guess for "

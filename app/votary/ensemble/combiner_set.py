@@ -12,17 +12,17 @@ from votary.ensemble.combiners import (
     combiners_for,
     methods_for,
 )
-from votary.ensemble.decisions import DecisionRule, Policy, learn_rule
+from votary.ensemble.decisions import DecisionRule, Policy, QuantileStack, fit_quantiles, learn_rule
 from votary.errors import InputError, listed, quoted
 
 
 class CombinerSet(Mapping[str, FittedCombiner]):
     """The fitted combiners that a model serves, by name.
 
-    Whatever `parameters` and `rules` lack is fitted. A stored model always gives `parameters`,
-    however few. A combiner that is newer than that model, and cannot be a default, is fitted at
-    its first use, so that adding a combiner never slows a start. Two threads may then both fit
-    the combiner, to the same result.
+    Whatever `parameters`, `rules` and `stacks` lack is fitted. A stored model always gives
+    `parameters`, however few. A combiner that is newer than that model, and cannot be a default, is
+    fitted at its first use, so that adding a combiner never slows a start. Two threads may then
+    both fit the combiner, to the same result.
     """
 
     def __init__(
@@ -31,11 +31,13 @@ class CombinerSet(Mapping[str, FittedCombiner]):
         policy: Policy | None,
         rules: Mapping[str, DecisionRule],
         parameters: Mapping[str, Parameters] | None,
+        stacks: Mapping[str, QuantileStack],
     ) -> None:
         self._validation = validation
         self._policy = policy
         self._names = combiners_for(validation.task, monotone=validation.monotone)
         self.rules = dict(rules)
+        self.stacks = dict(stacks)  # Each combiner's quantiles, if the model has any.
         self.ready: dict[str, FittedCombiner] = {}  # The combiners that are fitted so far.
 
         candidates = candidates_for(validation.task)
@@ -88,15 +90,19 @@ class CombinerSet(Mapping[str, FittedCombiner]):
         rebuilt.ready = self.ready.copy()
         rebuilt.rules = self.rules.copy()
         rebuilt.rules.pop(name, None)
+        rebuilt.stacks = self.stacks.copy()
+        rebuilt.stacks.pop(name, None)
         rebuilt._add(name, COMBINERS[name].build(parameters, self._validation))
         return rebuilt
 
     def _add(self, name: str, fitted: FittedCombiner) -> None:
-        """Make a combiner ready, with its rule learned and its calibration attached."""
+        """Make a combiner ready, with its rule and quantiles learned, and its calibration."""
         if self._policy is not None:
             if name not in self.rules:
                 self.rules[name] = learn_rule(self._policy, fitted, self._validation)
             calibration = self.rules[name].calibration
             if calibration is not None:
                 fitted = fitted.followed_by(calibration)
+        if self._validation.levels and name not in self.stacks:
+            self.stacks[name] = fit_quantiles(fitted, self._validation)
         self.ready[name] = fitted

@@ -23,11 +23,20 @@ from votary.ensemble.decisions import (
     Decision,
     DecisionRule,
     Policy,
+    QuantileStack,
     Residuals,
     Threshold,
     ValueDecision,
 )
-from votary.ensemble.graph import CHUNK_ROWS, ColumnOrder, Graph, MemberGroup, MemberPipeline
+from votary.ensemble.graph import (
+    CHUNK_ROWS,
+    ColumnOrder,
+    Exposure,
+    Graph,
+    MemberGroup,
+    MemberPipeline,
+    Quantiles,
+)
 from votary.ensemble.prediction import Opinion, Prediction, label_array
 from votary.errors import InputError, listed, quoted
 from votary.schema import Schema, Values
@@ -44,7 +53,8 @@ _QUICK_WORK = 2_000_000  # Multiplications that take about a millisecond.
 class Ensemble:
     """The members and combiners of one version. It is immutable, and safe to call from threads.
 
-    `parameters`, `rules` and `residuals` are by combiner. The first two are fitted if not given.
+    `parameters`, `rules`, `stacks` and `residuals` are by combiner. The first three are fitted if
+    not given. `quantile_pipelines` are the members whose opinions only the quantiles take.
     `order` is needed if the members were fitted on the schema's columns in another order.
     """
 
@@ -60,19 +70,25 @@ class Ensemble:
         rules: Mapping[str, DecisionRule] | None = None,
         residuals: Mapping[str, Residuals] | None = None,
         order: ColumnOrder | None = None,
+        quantile_pipelines: Mapping[str, MemberPipeline] | None = None,
+        stacks: Mapping[str, QuantileStack] | None = None,
     ) -> None:
         self.schema = schema
         self.pipelines = dict(pipelines)
+        self.quantile_pipelines = dict(quantile_pipelines or {})
         self.validation = validation
         self.default_combiner = default_combiner
-        self.combiners = CombinerSet(validation, policy, rules or {}, parameters)
+        self.combiners = CombinerSet(validation, policy, rules or {}, parameters, stacks or {})
         self.policy = policy
         self.residuals = dict(residuals or {})
         self.order = order
         self.labels = label_array(schema.target.classes)
 
         floor = None if validation.floor is None else Floor(validation.floor)
-        self._members = MemberGroup(tuple(pipelines.values()), schema.target.outputs, floor, order)
+        place = self.fitted_schema.exposure_place
+        exposure = None if place is None else Exposure(place, schema.target.least_rate)
+        outputs = schema.target.outputs
+        self._members = MemberGroup(tuple(pipelines.values()), outputs, floor, order, exposure)
         self.threshold: Threshold | None = None  # A caller's, in place of any costs or tuned cut.
         self._start_caches()
 
@@ -131,6 +147,23 @@ class Ensemble:
         """Return every member's outputs, as (rows, members, outputs)."""
         return self._members.opinions(values)
 
+    def quantile_opinions(self, values: Values) -> Floats | None:
+        """Return the (rows, members) values of the quantiles' own members, if it has quantiles."""
+        if not self.validation.levels:
+            return None
+        return self._quantile_members().opinions(values)[:, :, 0]
+
+    def validation_on(self, values: Values, targets: Any, weights: Floats | None) -> Validation:
+        """Return other labelled rows in the form of the validation rows."""
+        return replace(
+            self.validation,
+            opinions=self.opinions(values),
+            targets=targets,
+            weights=weights,
+            exposures=self.schema.exposures(values),
+            quantile_opinions=self.quantile_opinions(values),
+        )
+
     def outputs(self, values: Values, combiner: str | None = None) -> Floats:
         """Return a combiner's final (rows, outputs), from only the members that it needs."""
         return self.graph(combiner).outputs(values)
@@ -148,13 +181,18 @@ class Ensemble:
     ) -> Prediction:
         """Score rows. `detail` asks for any of `DETAILS` too, and `coverage` for intervals."""
         graph = self.graph(combiner)
-        if not detail:
-            return graph.decision.decide(graph.outputs(values), graph.name, coverage)
-
-        _check_details(detail)
-        opinions = self.opinions(values)
-        outputs = graph.combiner.combine(opinions)
+        if detail:
+            _check_details(detail)
+            opinions = self.opinions(values)
+            outputs = graph.combiner.combine(opinions)
+        else:
+            outputs = graph.outputs(values)
         prediction = graph.decision.decide(outputs, graph.name, coverage)
+        if graph.quantiles is not None:
+            prediction.quantiles = graph.quantiles.by_level(outputs, values)
+        if not detail:
+            return prediction
+
         if "members" in detail:
             prediction.members = self.by_member(opinions)
             prediction.disagreement = _disagreement(opinions)
@@ -245,7 +283,15 @@ class Ensemble:
     def _build_graph(self, name: str) -> Graph:
         self.combiners.check_name(name)
         fitted = self.combiners[name]
-        return Graph(name, self._members.subset(fitted.needs), fitted, self._build_decision(name))
+        quantiles = None
+        if self.validation.levels:
+            stack = self.combiners.stacks[name]
+            quantiles = Quantiles(self.validation.levels, self._quantile_members(), stack)
+        members = self._members.subset(fitted.needs)
+        return Graph(name, members, fitted, self._build_decision(name), quantiles)
+
+    def _quantile_members(self) -> MemberGroup:
+        return MemberGroup(tuple(self.quantile_pipelines.values()), 1, None, self.order)
 
     def _build_decision(self, name: str) -> Decision:
         classes = self.schema.target.classes

@@ -1,6 +1,10 @@
 """The steps that score a row under one combiner, as data.
 
-    values → encoders → preprocessors → members → floor → pooling → floor or calibration → decision
+    values → encoders → preprocessors → members → floor → exposure → pooling
+           → scale, floor or calibration → decision
+
+A model with quantiles goes on: their own members, with encoders and preprocessors, and then the
+stack that takes those members' values and the combiner's.
 
 Every step is a frozen dataclass. `Ensemble` runs these graphs, and other code can walk the same
 steps by their types.
@@ -14,7 +18,7 @@ import numpy as np
 
 from votary.ensemble.column_map import ColumnMap
 from votary.ensemble.combiners import Adjustment, FittedCombiner, Floor, Pooling
-from votary.ensemble.decisions import Decision
+from votary.ensemble.decisions import Decision, QuantileStack
 from votary.ensemble.encoders.base import Cache, Encoder
 from votary.ensemble.frames import FrameBuilder
 from votary.ensemble.members import Member
@@ -39,7 +43,22 @@ class ColumnOrder:
         return Values(values.numbers.take(self.places, axis=1), values.texts)
 
 
-Step: TypeAlias = ColumnOrder | Encoder | AnyPreprocessor | Member | Pooling | Adjustment | Decision
+@dataclass(frozen=True, eq=False)
+class Exposure:
+    """The step that turns the members' rates into amounts, by each row's exposure.
+
+    Every later step before the decision keeps proportions, so the prediction has them too.
+    """
+
+    place: int  # Of the column, in the order that the members were fitted on.
+    least_rate: float  # Above 0, so that every prediction is.
+
+    def __call__(self, opinions: Floats, values: Values) -> Floats:
+        return np.maximum(opinions, self.least_rate) * values.numbers[:, self.place, None, None]
+
+
+MemberStep: TypeAlias = ColumnOrder | Encoder | AnyPreprocessor | Member | Floor | Exposure
+Step: TypeAlias = MemberStep | Pooling | Adjustment | Decision | QuantileStack
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,6 +97,7 @@ class MemberGroup:
     outputs: int
     floor: Floor | None  # Under each member's values.
     order: ColumnOrder | None = None
+    exposure: Exposure | None = None
 
     def subset(self, indices: Sequence[int]) -> "MemberGroup":
         """Return the group of only these members."""
@@ -102,9 +122,37 @@ class MemberGroup:
                     features = pipeline.features(values, cache)
                     cache[pipeline.preprocessor] = features
                 opinions[:, index] = pipeline.member.predict(features)
-        if self.floor is None:
-            return opinions
-        return self.floor(opinions)
+        if self.floor is not None:
+            opinions = self.floor(opinions)
+        if self.exposure is not None:
+            opinions = self.exposure(opinions, values)
+        return opinions
+
+    def steps(self) -> list[MemberStep]:
+        """Return the steps in order. Those that members share come more than once."""
+        steps: list[MemberStep | None] = [self.order]
+        for pipeline in self.pipelines:
+            steps += [*pipeline.encoders, pipeline.preprocessor, pipeline.member]
+        steps += [self.floor, self.exposure]
+        return [step for step in steps if step is not None]
+
+
+@dataclass(frozen=True, eq=False)
+class Quantiles:
+    """The steps from a combiner's outputs to quantiles."""
+
+    levels: tuple[float, ...]
+    members: MemberGroup  # In the order of the stack's coefficients. There may be none.
+    stack: QuantileStack
+
+    def __call__(self, outputs: Floats, values: Values) -> Floats:
+        """Return (rows, levels)."""
+        return self.stack(outputs, self.members.opinions(values)[:, :, 0])
+
+    def by_level(self, outputs: Floats, values: Values) -> dict[str, Floats]:
+        """Return each level's values, under its name in an answer."""
+        by_level = np.ascontiguousarray(self(outputs, values).T)
+        return dict(zip(map(str, self.levels), by_level, strict=True))
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,6 +163,7 @@ class Graph:
     members: MemberGroup  # In the order in which the pooling takes their opinions.
     combiner: FittedCombiner
     decision: Decision
+    quantiles: Quantiles | None = None
 
     def outputs(self, values: Values) -> Floats:
         """Run every step before the decision, and return (rows, outputs)."""
@@ -124,14 +173,10 @@ class Graph:
 
     def steps(self) -> list[Step]:
         """Return each step after the steps that feed it. A shared step is listed once."""
-        steps: list[Step] = []
-        if self.members.order is not None:
-            steps.append(self.members.order)
-        for pipeline in self.members.pipelines:
-            steps += [*pipeline.encoders, pipeline.preprocessor, pipeline.member]
-        if self.members.floor is not None:
-            steps.append(self.members.floor)
-        steps += [self.combiner.pooling, *self.combiner.adjustments, self.decision]
+        steps: list[Step] = [*self.members.steps(), self.combiner.pooling]
+        steps += [*self.combiner.adjustments, self.decision]
+        if self.quantiles is not None:
+            steps += [*self.quantiles.members.steps(), self.quantiles.stack]
         return list(dict.fromkeys(steps))
 
 

@@ -37,12 +37,16 @@ class Prediction(Opinion):
     warnings: list[Notice] = field(default_factory=list)
     review: Booleans | None = None  # (rows,) For a model trained with `review`.
     intervals: Floats | None = None  # (rows, 2) With `coverage`.
+    quantiles: dict[str, Floats] | None = None  # (rows,) for each level, such as "0.9", rising.
     members: dict[str, Opinion] | None = None  # With the detail "members".
     disagreement: Floats | None = None  # (rows,) With the detail "members".
     combiners: dict[str, Opinion] | None = None  # With the detail "combiners".
 
     def _part(self, rows: slice) -> "Prediction":
         """Return the answer for some of the rows. Detail is never batched, so is never split."""
+        quantiles = None
+        if self.quantiles is not None:
+            quantiles = {level: values[rows] for level, values in self.quantiles.items()}
         return Prediction(
             self.predictions[rows],
             None if self.probabilities is None else self.probabilities[rows],
@@ -51,4 +55,5 @@ class Prediction(Opinion):
             [],
             None if self.review is None else self.review[rows],
             None if self.intervals is None else self.intervals[rows],
+            quantiles,
         )

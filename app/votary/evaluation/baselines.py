@@ -5,18 +5,46 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from votary.ensemble.combiners import Validation
 from votary.evaluation.formatting import FLAG_EVERYONE, FLAG_NO_ONE
-from votary.objectives import objective_of
+from votary.objectives import Pinball, objective_of
 from votary.schema import Target
 from votary.support.arrays import Floats
 
 
-def baseline_for(target: Target, targets: NDArray[Any], weights: Floats | None = None) -> Floats:
-    """Return the best outputs for every row alike: the classes' shares, the mean or the median."""
+def baseline_for(
+    target: Target,
+    targets: NDArray[Any],
+    weights: Floats | None = None,
+    exposures: Floats | None = None,
+) -> Floats:
+    """Return the best outputs for every row alike: the classes' shares, or the objective's value.
+
+    With exposures, that is the rate for one unit.
+    """
+    if exposures is not None:
+        rate = np.average(targets, weights=weights) / np.average(exposures, weights=weights)
+        return np.array([rate])
     if target.task == "regression":
         return np.array([objective_of(target).baseline(targets, weights)])
     totals = np.bincount(targets, weights, minlength=target.outputs)
     return np.asarray(totals / totals.sum())
+
+
+def for_each_row(baseline: Floats, rows: int, exposures: Floats | None) -> Floats:
+    """Return a baseline's (rows, outputs), in proportion to any exposures."""
+    if exposures is None:
+        return np.tile(baseline, (rows, 1))
+    return np.outer(exposures, baseline)
+
+
+def constant_quantiles(validation: Validation, rows: int) -> Floats | None:
+    """Return (rows, levels) quantiles that ignore every column, if the model has quantiles."""
+    if not validation.levels:
+        return None
+    targets = validation.targets
+    overall = [Pinball(level).baseline(targets, validation.weights) for level in validation.levels]
+    return np.tile(overall, (rows, 1))
 
 
 def flagged_classes(target: Target, costs: Floats | None, shares: Floats) -> tuple[int, ...]:

@@ -18,6 +18,10 @@ HEADINGS = {
     "auc": "AUC",
     "f1": "F1",
     "average_precision": "Avg. prec.",
+    "poisson_deviance": "Poisson dev.",
+    "tweedie_deviance": "Tweedie dev.",
+    "actual_to_expected": "Actual / exp.",
+    "pinball_loss": "Pinball",
     "rmse": "RMSE",
     "mae": "MAE",
     "r2": "R²",
@@ -34,13 +38,14 @@ RATES = ("flag_rate", "false_positive_rate", "recall")  # Groups are compared by
 _TABLES = {
     "Scores": (
         *("error", "log_loss", "balanced_accuracy", "auc", "f1", "average_precision"),
+        *("poisson_deviance", "tweedie_deviance", "actual_to_expected", "pinball_loss"),
         *("rmse", "mae", "r2"),
     ),
     "Decisions": ("cost", "precision", "recall"),
     "Review": ("reviewed", "kept_error", "kept_cost"),
 }
 _PERCENTAGES = {"error", "balanced_accuracy", "precision", "reviewed", "kept_error", *RATES}
-_IN_TARGET_UNITS = {"rmse", "mae"}
+_IN_TARGET_UNITS = {"rmse", "mae", "poisson_deviance", "tweedie_deviance", "pinball_loss"}
 _MAX_PLACES = 12
 
 

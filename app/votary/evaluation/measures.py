@@ -7,7 +7,7 @@ Row weights are above 0, in any unit. They say how much a row matters, not how o
 so a few heavy rows make a measure less sure.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from votary.ensemble.combiners.base import PROBABILITY_FLOOR
+from votary.objectives import Objective, Pinball
 from votary.schema import Task
 from votary.support.arrays import Booleans, Floats, Integers
 
@@ -154,6 +155,34 @@ def rmse(outputs: Floats, targets: Floats, weights: Floats | None = None) -> Est
 def mae(outputs: Floats, targets: Floats, weights: Floats | None = None) -> Estimate:
     """Estimate the mean absolute error."""
     return mean_of(np.abs(outputs[:, 0] - targets), weights)
+
+
+def mean_loss(
+    objective: Objective, outputs: Floats, targets: Floats, weights: Floats | None = None
+) -> Estimate:
+    """Estimate the mean of an objective's loss, such as a deviance."""
+    return mean_of(objective.losses(outputs[:, 0], targets), weights)
+
+
+def actual_to_expected(
+    outputs: Floats, targets: Floats, weights: Floats | None = None
+) -> Estimate | None:
+    """Estimate the total of the targets over that of the predictions."""
+    actual = mean_of(targets, weights)
+    expected = mean_of(outputs[:, 0], weights)
+    if expected.value <= 0:
+        return None
+    ratio = actual.value / expected.value
+    return Estimate(ratio, (actual.influences - ratio * expected.influences) / expected.value)
+
+
+def pinball_loss(
+    levels: Sequence[float], quantiles: Floats, targets: Floats, weights: Floats | None = None
+) -> Estimate:
+    """Estimate the mean pinball loss of (rows, levels) quantiles."""
+    pairs = zip(levels, quantiles.T, strict=True)
+    losses = [Pinball(level).losses(values, targets) for level, values in pairs]
+    return mean_of(np.mean(losses, axis=0), weights)
 
 
 def r2(outputs: Floats, targets: Floats, weights: Floats | None = None) -> Estimate | None:

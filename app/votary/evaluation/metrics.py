@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from votary.evaluation import measures
 from votary.evaluation.measures import MEASURES, Estimate, Measure
-from votary.objectives import objective_of
+from votary.objectives import POISSON, TWEEDIE, Objective, objective_of
 from votary.schema import Target, Task
 from votary.support.arrays import Floats, Integers
 
@@ -50,6 +50,10 @@ def _rising(name: str, wording: str, measure: Measure) -> Metric:
     return Metric(name, wording, "classification", measure, higher_is_better=True)
 
 
+def _deviance(wording: str, objective: Objective) -> Metric:
+    return Metric(objective.metric, wording, "regression", partial(measures.mean_loss, objective))
+
+
 METRICS = {
     metric.name: metric
     for metric in (
@@ -61,6 +65,8 @@ METRICS = {
         _rising("average_precision", "average precision", measures.average_precision),
         Metric("rmse", "RMSE", "regression", measures.rmse),
         Metric("mae", "MAE", "regression", measures.mae),
+        _deviance("Poisson deviance", POISSON),
+        _deviance("Tweedie deviance", TWEEDIE),
     )
 }
 DEFAULT_METRICS: dict[Task, Metric] = {

@@ -9,13 +9,25 @@ from numpy.typing import NDArray
 
 from votary.ensemble.decisions import Policy, fit_rule
 from votary.ensemble.ensemble import Ensemble
-from votary.evaluation.baselines import baseline_for, flagged_classes
+from votary.evaluation.baselines import (
+    baseline_for,
+    constant_quantiles,
+    flagged_classes,
+    for_each_row,
+)
 from votary.evaluation.evidence import Gain, paired_gain, standard_error
 from votary.evaluation.formatting import Score
-from votary.evaluation.measures import Estimate, mean_among, mean_of
+from votary.evaluation.measures import (
+    Estimate,
+    actual_to_expected,
+    mean_among,
+    mean_of,
+    pinball_loss,
+)
 from votary.evaluation.metrics import Metric, as_loss, estimate_all, metric_of
 from votary.evaluation.outcomes import Outcomes
-from votary.schema import Target
+from votary.objectives import objective_of
+from votary.schema import Target, Values
 from votary.support.arrays import Booleans, Floats, Integers
 
 
@@ -26,10 +38,12 @@ class Answers:
     outputs: Floats  # (rows, outputs)
     choices: Integers  # Each row's class, which costs or a threshold may move. 0 for a value.
     review: Booleans | None = None
+    quantiles: Floats | None = None  # (rows, levels) A member has none.
 
     def __getitem__(self, rows: slice | NDArray[Any]) -> "Answers":
         review = None if self.review is None else self.review[rows]
-        return Answers(self.outputs[rows], self.choices[rows], review)
+        quantiles = None if self.quantiles is None else self.quantiles[rows]
+        return Answers(self.outputs[rows], self.choices[rows], review, quantiles)
 
     @classmethod
     def concatenate(cls, parts: Sequence["Answers"]) -> "Answers":
@@ -47,13 +61,19 @@ class Scorer:
     costs: Floats | None = None
     flagged: tuple[int, ...] = ()  # The classes that precision and recall are about.
     has_review: bool = False
+    has_total: bool = False  # The predictions are meant to add up to the targets.
+    levels: tuple[float, ...] = ()  # Of the quantiles.
 
     @classmethod
     def for_target(cls, target: Target, policy: Policy | None, shares: Floats) -> "Scorer":
         """Make the scorer of a target and a policy. `shares` are those of the classes."""
         policy = policy or Policy()
         flagged = flagged_classes(target, policy.costs, shares)
-        return cls(metric_of(target), policy.costs, flagged, policy.review is not None)
+        has_review = policy.review is not None
+        has_total = objective_of(target).has_log_link
+        return cls(
+            metric_of(target), policy.costs, flagged, has_review, has_total, target.quantiles
+        )
 
     @classmethod
     def of(cls, ensemble: Ensemble) -> "Scorer":
@@ -83,6 +103,10 @@ class Scorer:
             estimates["recall"] = mean_among(raised, deserved, weights)
         if self.has_review:
             estimates |= self._measure_review(answers, outcomes)
+        if self.has_total:
+            estimates["actual_to_expected"] = actual_to_expected(outputs, targets, weights)
+        if self.levels:
+            estimates |= self._measure_quantiles(answers, outcomes)
         return estimates
 
     def score(self, answers: Answers, outcomes: Outcomes) -> Score:
@@ -95,6 +119,12 @@ class Scorer:
             return mean_of(self._paid(answers, outcomes), outcomes.weights)
         outputs = _with_new_class(answers.outputs, outcomes)
         return self.metric.estimate(outputs, outcomes.targets, outcomes.weights, answers.choices)
+
+    def judge_quantiles(self, answers: Answers, outcomes: Outcomes) -> Estimate | None:
+        """Estimate the pinball loss, if the answers have quantiles."""
+        if answers.quantiles is None or not self.levels:
+            return None
+        return pinball_loss(self.levels, answers.quantiles, outcomes.targets, outcomes.weights)
 
     def gain(self, new: Estimate, old: Estimate, outcomes: Outcomes) -> Gain:
         """Estimate by how much one result of `judge` is better than another on the same rows."""
@@ -121,6 +151,18 @@ class Scorer:
         prices = np.append(self.costs, self.costs.min())
         return np.where(wrong, prices[outcomes.targets], 0.0)
 
+    def _measure_quantiles(
+        self, answers: Answers, outcomes: Outcomes
+    ) -> dict[str, Estimate | None]:
+        """Estimate the pinball loss, and the share of the targets at or below each quantile."""
+        estimates = {"pinball_loss": self.judge_quantiles(answers, outcomes)}
+        for index, level in enumerate(self.levels):
+            share = None
+            if answers.quantiles is not None:
+                share = mean_of(outcomes.targets <= answers.quantiles[:, index], outcomes.weights)
+            estimates[f"below_{level}"] = share
+        return estimates
+
     def _measure_review(self, answers: Answers, outcomes: Outcomes) -> dict[str, Estimate | None]:
         if answers.review is None:  # A baseline marks no rows.
             return dict.fromkeys(("reviewed", "kept_error", "kept_cost"))
@@ -145,10 +187,21 @@ def as_score(estimates: dict[str, Estimate | None], outcomes: Outcomes) -> Score
 def stored_baseline(ensemble: Ensemble) -> Floats:
     """Return the answer that ignores every column, from a version's validation rows."""
     validation = ensemble.validation
-    return baseline_for(ensemble.schema.target, validation.targets, validation.weights)
+    target = ensemble.schema.target
+    return baseline_for(target, validation.targets, validation.weights, validation.exposures)
 
 
-def all_answers(ensemble: Ensemble, opinions: Floats) -> Iterator[tuple[Score, Answers]]:
+def baseline_answers(ensemble: Ensemble, values: Values) -> Answers:
+    """Return the baseline's answers to some rows."""
+    rows = len(values)
+    outputs = for_each_row(stored_baseline(ensemble), rows, ensemble.schema.exposures(values))
+    quantiles = constant_quantiles(ensemble.validation, rows)
+    return Answers(outputs, ensemble.choose(outputs), quantiles=quantiles)
+
+
+def all_answers(
+    ensemble: Ensemble, opinions: Floats, quantile_opinions: Floats | None = None
+) -> Iterator[tuple[Score, Answers]]:
     """Yield each combiner's and member's answers, after the start of its leaderboard line."""
     policy = ensemble.policy or Policy()
     for name, combiner in ensemble.combiners.items():
@@ -156,7 +209,10 @@ def all_answers(ensemble: Ensemble, opinions: Floats) -> Iterator[tuple[Score, A
         rule = ensemble.combiners.rules.get(name)
         review = rule.review(policy, outputs) if rule else None
         choices = ensemble.choose(outputs, name)
-        yield {"name": name, "kind": "combiner"}, Answers(outputs, choices, review)
+        quantiles = None
+        if quantile_opinions is not None:
+            quantiles = ensemble.combiners.stacks[name](outputs, quantile_opinions)
+        yield {"name": name, "kind": "combiner"}, Answers(outputs, choices, review, quantiles)
 
     # A member is calibrated and cut as a combiner is, so that the two compare fairly.
     validation = ensemble.validation

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from votary.ensemble.ensemble import Ensemble
-from votary.evaluation.baselines import baseline_for
+from votary.evaluation.baselines import baseline_for, for_each_row
 from votary.evaluation.evidence import Gain, paired_gain
 from votary.evaluation.measures import auc
 from votary.evaluation.metrics import loss_of
@@ -33,17 +33,20 @@ def skill(ensemble: Ensemble, outcomes: Outcomes) -> Skill:
     """Measure the skill of the members' plain mean, which no fitted combiner flatters."""
     outputs = ensemble.validation.opinions.mean(axis=1)
     target = ensemble.schema.target
-    baseline = baseline_for(target, outcomes.targets, outcomes.weights)
+    exposures = ensemble.validation.exposures
+    baseline = baseline_for(target, outcomes.targets, outcomes.weights, exposures)
     loss = loss_of(target).of
-    constant = np.broadcast_to(baseline, outputs.shape)
+    constant = for_each_row(baseline, len(outputs), exposures)
     of_baseline = loss(constant, outcomes.targets, outcomes.weights)
     of_members = loss(outputs, outcomes.targets, outcomes.weights)
     loss_lead = paired_gain(of_baseline, of_members, outcomes)
 
     classes = outcomes.targets
     if not target.classes:  # Values are ranked as scores for being below or above the mean.
+        if exposures is not None:  # It takes no skill to rank by the exposure.
+            outputs = outputs / exposures[:, None]
         outputs = np.hstack([-outputs, outputs])
-        classes = (outcomes.targets > baseline).astype(np.int64)
+        classes = (outcomes.targets > constant[:, 0]).astype(np.int64)
     area = auc(outputs, classes, outcomes.weights)
     if area is None:
         return Skill(_in_margins(loss_lead), ranking=0.0)

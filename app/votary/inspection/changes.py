@@ -73,6 +73,8 @@ def find_changes(old: Contract, new: Contract) -> list[Change]:
         *_list_changes(old.schema, new.schema),
         *_cost_changes(old.costs, new.costs),
         *_metric_changes(old, new),
+        *_quantile_changes(old.schema.target.quantiles, new.schema.target.quantiles),
+        *_exposure_changes(old.schema.target.exposure, new.schema.target.exposure),
         *_review_changes(old.policy.review, new.policy.review),
         *_lost_constraints(old.schema, new.schema),
     ]
@@ -190,6 +192,25 @@ def _cost_changes(was: str, now: str) -> Iterator[Change]:
 def _metric_changes(old: Contract, new: Contract) -> Iterator[Change]:
     if old.schema.target.task == new.schema.target.task and old.fitted_for != new.fitted_for:
         yield Change(f"is fitted for {new.fitted_for}, not {old.fitted_for}", Effect.SHIFTS)
+
+
+def _quantile_changes(was: tuple[float, ...], now: tuple[float, ...]) -> Iterator[Change]:
+    lost = [level for level in was if level not in now]
+    if lost:
+        yield Change(f"answers without {_named('quantile', lost)}", Effect.BREAKS)
+    added = [level for level in now if level not in was]
+    if added:
+        yield Change(f"answers with {_named('quantile', added)}", Effect.BREAKS)
+
+
+def _exposure_changes(was: str | None, now: str | None) -> Iterator[Change]:
+    if fold_text(was or "") == fold_text(now or ""):
+        return
+    if was:
+        yield Change(f"does not predict in proportion to {quoted(was)}", Effect.SHIFTS)
+    if now:
+        description = f"predicts in proportion to {quoted(now)}, and refuses a blank or a 0 in it"
+        yield Change(description, Effect.BREAKS)
 
 
 def _review_changes(was: float | None, now: float | None) -> Iterator[Change]:

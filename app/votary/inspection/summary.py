@@ -40,6 +40,8 @@ def describe(
         "positive_class": None if positive is None else schema.target.classes[positive],
         "metric": metric_of(schema.target).name,
         "weight": schema.weight,
+        "exposure": schema.target.exposure,
+        "quantiles": list(schema.target.quantiles),
         "increasing": list(schema.increasing),
         "decreasing": list(schema.decreasing),
         "costs": None if policy.costs is None else policy.costs.tolist(),

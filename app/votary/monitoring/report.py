@@ -59,6 +59,7 @@ class Report:
     fair_sample: bool = True
     estimated: Score | None = None
     estimated_worse: bool = False
+    quantiles_worse: bool = False  # Whether the replay's pinball loss is above validation's.
     groups: dict[str, Score] = field(default_factory=dict)
     group_columns: list[str] = field(default_factory=list)  # Those that have only a few values.
 

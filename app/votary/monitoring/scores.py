@@ -4,13 +4,13 @@ import math
 
 import numpy as np
 
+from votary.ensemble.combiners import Validation
 from votary.ensemble.ensemble import Ensemble
 from votary.evaluation.evidence import Gain, shortfall
 from votary.evaluation.formatting import Score, measures_in
 from votary.evaluation.metrics import as_loss
 from votary.evaluation.outcomes import Outcomes
 from votary.evaluation.scorer import Scorer, all_answers
-from votary.support.arrays import Floats
 
 _LOOKS = 4  # A monitor is looked at again and again, so it asks more than one comparison would.
 _ROUNDING = 1e-9
@@ -19,14 +19,14 @@ _LIKE_SCORES = 0.1  # Two versions are alike if their scores differ by less than
 
 
 def leaderboards(
-    ensemble: Ensemble, opinions: Floats, outcomes: Outcomes, parts: list[slice]
+    ensemble: Ensemble, rows: Validation, outcomes: Outcomes, parts: list[slice]
 ) -> list[list[Score]]:
     """Score every combiner and member on each part of the rows, best first."""
     scorer = Scorer.of(ensemble)
     boards: list[list[Score]] = [[] for _ in parts]
-    for line, answers in all_answers(ensemble, opinions):
-        for board, rows in zip(boards, parts, strict=True):
-            board.append(line | scorer.score(answers[rows], outcomes[rows]))
+    for line, answers in all_answers(ensemble, rows.opinions, rows.quantile_opinions):
+        for board, part in zip(boards, parts, strict=True):
+            board.append(line | scorer.score(answers[part], outcomes[part]))
     return [scorer.best_first(board) for board in boards]
 
 

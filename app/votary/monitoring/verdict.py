@@ -18,6 +18,8 @@ def _alarm(report: Report) -> tuple[Status, str] | None:
     name = report.model
     if report.worse:
         return "alarm", f"Alarm: {name} scores worse than in validation. {_how_it_did(report)}"
+    if report.quantiles_worse:
+        return "alarm", f"Alarm: the quantiles of {name} score worse than in validation."
     if report.estimated_worse:
         return "alarm", (
             f"Alarm: {name} is getting harder cases than it was validated on, and will probably "

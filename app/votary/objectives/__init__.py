@@ -31,4 +31,9 @@ TWEEDIE = Deviance(1.5)
 
 def objective_of(target: Target) -> Objective:
     """Return what a target's members and combiners minimise, if the target is a quantity."""
+    if target.metric == TWEEDIE.metric:
+        return TWEEDIE
+    # Only a deviance keeps predictions in proportion and their total right, whatever judges them.
+    if target.metric == POISSON.metric or target.exposure is not None:
+        return POISSON
     return MEDIAN if target.metric == MEDIAN.metric else MEAN

@@ -9,6 +9,7 @@ from typing import Any
 from votary.errors import InputError, quoted
 
 _MAX_COST = 1e9
+_MAX_QUANTILES = 25  # Each has members of its own.
 
 
 def check_members(members: object) -> object:
@@ -75,11 +76,28 @@ def _plain_values(given: Any) -> list[object]:
     return list(values)
 
 
-def _cost(given: object) -> float:
+def quantile_levels(given: object) -> list[float]:
+    """List one level or several, each once and in rising order."""
+    if isinstance(given, str) or not isinstance(given, Iterable):
+        given = [given]
+    levels = {_number(level) for level in given}
+    if not all(0 < level < 1 for level in levels):
+        raise ValueError("a quantile must be a number between 0 and 1, such as 0.9")
+    if len(levels) > _MAX_QUANTILES:
+        raise ValueError(f"a model may have up to {_MAX_QUANTILES} quantiles")
+    return sorted(levels)
+
+
+def _number(given: object) -> float:
+    """Read a number, or return NaN, which is in no range."""
     try:
-        cost = float(str(given))
+        return float(str(given))
     except ValueError:
-        cost = math.nan
+        return math.nan
+
+
+def _cost(given: object) -> float:
+    cost = _number(given)
     if not 0 < cost <= _MAX_COST:
         raise ValueError(f"a cost must be a positive number, up to {_MAX_COST:g}")
     return cost

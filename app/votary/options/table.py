@@ -13,6 +13,7 @@ from votary.options.conversions import (
     class_costs,
     column_names,
     one_or_several,
+    quantile_levels,
 )
 from votary.options.declaration import Form, Option, Scope, declared_in, option
 
@@ -160,9 +161,24 @@ class TrainOptions:
     metric: str | None = option(
         None,
         "What to fit the model for: log_loss (the default), error, balanced_accuracy, f1, auc or "
-        "average_precision; for a quantity, rmse (the default) or mae.",
+        "average_precision; for a quantity, rmse (the default), mae, poisson_deviance or "
+        "tweedie_deviance.",
         Scope.MODEL,
         metavar="NAME",
+    )
+    quantile: list[float] | None = option(
+        None,
+        "Also predict this quantile of the target, such as 0.9.",
+        Scope.FITTING,
+        Form.TEXTS,
+        "Q",
+        convert=quantile_levels,
+    )
+    exposure: str | None = option(
+        None,
+        "The target is a count or an amount in proportion to this column.",
+        Scope.FITTING,
+        metavar="COL",
     )
     positive: str | None = option(
         None,

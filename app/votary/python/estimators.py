@@ -58,6 +58,8 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
     cost: Mapping[Any, float] | str | Sequence[str] | None = None
     review: float | None = None
     metric: str | None = None
+    quantile: float | Iterable[float] | None = None
+    exposure: str | None = None
     positive: Label | None = None
     weight: str | None = None
     increasing: Iterable[str | int] | None = None

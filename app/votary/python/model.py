@@ -3,6 +3,7 @@
 import os
 import warnings
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,7 +11,9 @@ import numpy as np
 from votary.ensemble.combiners.own_weights import parse_weights
 from votary.ensemble.prediction import Prediction
 from votary.errors import InputError, NotFoundError, listed, quoted
+from votary.inspection.bands import actual_against_expected
 from votary.inspection.contributions import Explanation, explain
+from votary.inspection.dependence import Dependence, partial_dependence
 from votary.inspection.summary import describe
 from votary.options import ReadOptions
 from votary.schema import Label, Rows, Schema
@@ -105,6 +108,26 @@ class Model:
         )
         explanation.warnings = read.warnings
         return explanation
+
+    def partial_dependence(
+        self, column: str, values: Sequence[Any] | None = None, combiner: str | None = None
+    ) -> Dependence:
+        """The mean answer over real rows, when all are given each of some `values` of a column.
+
+        Without `values`, up to 20 usual ones are taken.
+
+        >>> model.partial_dependence("hours", [3, 35]).means.argmax(axis=1).tolist()
+        [0, 1]
+        """
+        return partial_dependence(self._stored, column, values, combiner)
+
+    def actual_against_expected(self, combiner: str | None = None) -> list[dict[str, Any]]:
+        """The mean target beside the mean prediction, in up to ten bands of the validation rows.
+
+        >>> [band["rows"] for band in model.actual_against_expected()]
+        [40]
+        """
+        return [asdict(band) for band in actual_against_expected(self._stored, combiner)]
 
     def evaluate(
         self,

@@ -36,6 +36,8 @@ def train(
     cost: Mapping[Any, float] | str | Sequence[str] | None = None,
     review: float | None = None,
     metric: str | None = None,
+    quantile: float | Iterable[float] | None = None,
+    exposure: str | None = None,
     positive: Label | None = None,
     weight: str | None = None,
     increasing: Iterable[str | int] | None = None,
@@ -79,7 +81,10 @@ def train(
         cost: What missing a class costs, such as {"bad": 5}. Other mistakes cost 1.
         review: The share of rows to mark for a person.
         metric: What the model is fitted for and judged by: "log_loss" (default),
-            "error", "balanced_accuracy", "f1", "auc", "average_precision"; "rmse" (default), "mae".
+            "error", "balanced_accuracy", "f1", "auc", "average_precision"; "rmse" (default), "mae",
+            "poisson_deviance" (default with `exposure`), "tweedie_deviance".
+        quantile: Quantiles of the target to predict too, such as [0.1, 0.9].
+        exposure: A column that the target, a count or an amount, is in proportion to.
         positive: Of two classes, the one to look out for. Default: the rarer.
         weight: A column of row weights, for fitting and for scores. It is not a feature.
         increasing: Columns whose rise never lowers the value, or the positive class's probability.

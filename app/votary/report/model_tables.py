@@ -9,7 +9,7 @@ import numpy as np
 
 from votary.ensemble.combiners import COMBINERS
 from votary.evaluation.formatting import HEADINGS, find_score, format_score, score_tables
-from votary.evaluation.metrics import metric_of
+from votary.evaluation.metrics import loss_of, metric_of
 from votary.store import Score, StoredModel
 
 # What each measure means, for a reader who has not met it.
@@ -27,6 +27,13 @@ MEANINGS = {
     "rmse": "RMSE is the size of a typical miss, in the target's units, with large misses "
     "counting most. Lower is better.",
     "mae": "MAE is the mean size of a miss, in the target's units. Lower is better.",
+    "poisson_deviance": "Poisson deviance scores expected counts or amounts, and allows a larger "
+    "miss where more is expected. Lower is better, and 0 is perfect.",
+    "tweedie_deviance": "Tweedie deviance, of power 1.5, scores expected amounts that are often 0 "
+    "and sometimes large. Lower is better, and 0 is perfect.",
+    "actual_to_expected": "Actual over expected is the total of the targets over the total of the "
+    "predictions; 1 is right.",
+    "pinball_loss": "Pinball loss scores the quantiles, in the target's units. Lower is better.",
     "r2": "R² is the share of the target's variance that is explained; 1 is perfect.",
     "cost": "Cost is what the mistakes cost, over the number of rows.",
     "precision": "Precision is the share of flags that are right.",
@@ -167,8 +174,7 @@ def importance(model: StoredModel) -> ReportTable | None:
     if not ranked:
         return None
     target = model.ensemble.schema.target
-    loss = "log loss" if target.classes else metric_of(target).wording
-    return _bars(ranked, "importance", f"Rise in {loss}", MAX_IMPORTANT)
+    return _bars(ranked, "importance", f"Rise in {loss_of(target).wording}", MAX_IMPORTANT)
 
 
 def gain(model: StoredModel) -> ReportTable:

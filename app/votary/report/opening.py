@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from votary.evaluation.formatting import FLAG_EVERYONE, FLAG_NO_ONE, HEADINGS, find_score
 from votary.evaluation.metrics import metric_of
 from votary.evaluation.scorer import Scorer
+from votary.objectives import objective_of
 from votary.report.model_tables import TableCell, best, default_score, score_cell
 from votary.store import Score, StoredModel
 from votary.support.text import figure, spelled
@@ -71,13 +72,16 @@ def _score_headings(model: StoredModel) -> dict[str, str]:
     plainest = "error" if "error" in default else "rmse"
     metric = metric_of(model.ensemble.schema.target).name
     preferred = dict.fromkeys([plainest, metric, "log_loss", "mae"])
+    if "actual_to_expected" in default:
+        preferred = dict.fromkeys([metric, "actual_to_expected"])
     available = [measure for measure in preferred if measure in default]
     return {measure: HEADINGS[measure] for measure in available[:_MEASURES_ON_A_CARD]}
 
 
 def mean_misses(model: StoredModel) -> MeanMisses | None:
-    """Return a regression's mean miss beside the baseline's, or None for classes."""
-    if model.ensemble.schema.target.classes:
+    """Return a regression's mean miss beside the baseline's. It says little of counts."""
+    target = model.ensemble.schema.target
+    if target.classes or objective_of(target).has_log_link:
         return None
     return MeanMisses(
         model=figure(default_score(model)["mae"], 3),

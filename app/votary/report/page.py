@@ -78,6 +78,7 @@ def render_report(model: StoredModel) -> str:
             provenance=results.provenance(),
             confusion=confusion,
             chart=chart,
+            bands=validation.bands(model),
             pictures=list(_decision_pictures(model)),
             importance=model_tables.importance(model),
             ranking=model_tables.gain(model),
@@ -112,7 +113,7 @@ def _decision_pictures(model: StoredModel) -> Iterator[Plot]:
     plottable = plottable_columns(model)
     if not plottable:
         return
-    if len(schema.columns) > 2:
+    if len(schema.columns) > 1:
         yield effects(model, plottable[:EFFECT_PLOT_COLUMNS])
     yield choose_plot(model)
     if len(plottable) > 1 and not schema.target.classes:

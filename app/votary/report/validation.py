@@ -1,6 +1,6 @@
 """The model's answers for the validation rows, and the report's tables about those answers."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import partial
 from itertools import pairwise
 from typing import Any
@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from votary.inspection.bands import actual_against_expected, has_bands
+from votary.objectives import MEDIAN, objective_of
 from votary.report.labels import shorten_apart
 from votary.report.model_tables import (
     ReportTable,
@@ -15,8 +17,10 @@ from votary.report.model_tables import (
     TableRow,
     default_score,
     percent,
+    score_cell,
     score_text,
 )
+from votary.schema import Target
 from votary.store import StoredModel
 from votary.support.arrays import Booleans, Floats, Integers
 from votary.support.text import figure, spelled
@@ -124,6 +128,34 @@ def _confusion_row(name: str, counts: Floats, right_column: int) -> TableRow:
         )
     recall = percent(shares[right_column]) if counts.any() else "-"
     return TableRow(name, [*cells, TableCell(recall)])
+
+
+def bands(model: StoredModel) -> ReportTable | None:
+    """Make the table of actual against expected, unless there are more than two classes."""
+    target = model.ensemble.schema.target
+    if not has_bands(target):
+        return None
+    rows = []
+    for number, band in enumerate(actual_against_expected(model), start=1):
+        ratio = TableCell("-")
+        if band.actual_to_expected is not None:
+            ratio = score_cell(asdict(band), "actual_to_expected")
+        means = [TableCell(figure(mean, 4)) for mean in (band.expected, band.actual)]
+        rows.append(TableRow(str(number), [TableCell(f"{band.rows:,}"), *means, ratio]))
+    headings = ["Band", "Rows", "Expected", "Actual", "Actual / expected"]
+    return ReportTable(headings, rows, notes=[_bands_note(target)])
+
+
+def _bands_note(target: Target) -> str:
+    if target.positive is not None:
+        return f"Figures are the share of rows that are {spelled(target.classes[target.positive])}."
+    if target.exposure is not None:
+        return (
+            f"Figures are for one unit of {target.exposure}, of which each band has an equal share."
+        )
+    if objective_of(target) == MEDIAN:
+        return "Figures are means. The model predicts medians, which a long tail leaves below them."
+    return "Figures are means."
 
 
 def agreement(results: ValidationResults) -> ReportTable:

@@ -23,6 +23,9 @@ def read_plain_array(schema: Schema, array: NDArray[Any]) -> Rows | None:
     numbers = array.astype(np.float64, "C")
     if not _fits(numbers, schema.reader.bounds):
         return None
+    place = schema.exposure_place
+    if place is not None and np.isnan(numbers[:, place]).any():
+        return None
     return Rows(Values(numbers, {}), [])
 
 

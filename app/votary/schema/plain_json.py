@@ -75,7 +75,7 @@ def _row_type(columns: Sequence[Column]) -> Any:
 def _cell_type(column: Column) -> Any:
     """Return the type of a plain cell: null, a number that draws no warning, or a known text."""
     low, high, known = column.shortcuts()
-    alternatives: list[Any] = [NoneType]
+    alternatives: list[Any] = [NoneType if column.takes_gaps else msgspec.UnsetType]
     if low <= high:
         alternatives.append(Annotated[float, msgspec.Meta(ge=float(low), le=float(high))])
     if known:

@@ -121,7 +121,7 @@ class RowReader:
                     append(cell)
                 elif kind is str and cell in known:
                     append(known[cell])
-                elif cell is None:
+                elif cell is None and column.takes_gaps:
                     append(nan)
                 else:
                     slow_path = slow_path or _SlowPathReader(self)

@@ -10,6 +10,8 @@ from votary.schema.plain_json import PlainJsonReader
 from votary.schema.rows import RowReader, Rows
 from votary.schema.spelling import find_column
 from votary.schema.target import Target
+from votary.schema.values import Values
+from votary.support.arrays import Floats
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,18 @@ class Schema:
     def is_constrained(self) -> bool:
         """Whether any column may move the answer in only one direction."""
         return bool(self.increasing or self.decreasing)
+
+    @property
+    def exposure_place(self) -> int | None:
+        """The position of the exposure, which members do not learn from, if there is one."""
+        if self.target.exposure is None:
+            return None
+        return [column.name for column in self.columns].index(self.target.exposure)
+
+    def exposures(self, values: Values) -> Floats | None:
+        """Return some rows' exposures, if the target has one."""
+        place = self.exposure_place
+        return None if place is None else values.numbers[:, place].copy()
 
     @cached_property
     def plain_json(self) -> PlainJsonReader:

@@ -29,6 +29,9 @@ class Target:
     duration: DurationNotation | None = None  # Set if the cells were durations.
     positive: int | None = None  # In a model of two classes, the index of the one to look out for.
     metric: str | None = None  # What the model is judged by. None is the task's default.
+    exposure: str | None = None  # The column that the target is in proportion to.
+    least_rate: float = 0.0  # With an exposure, the least that a member gives for one unit of it.
+    quantiles: tuple[float, ...] = ()  # The levels that answers have too, rising.
 
     @property
     def outputs(self) -> int:

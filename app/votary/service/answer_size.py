@@ -13,7 +13,7 @@ _LABEL_PUNCTUATION_BYTES = 3  # Two quotes and a comma.
 
 def check_answer_size(ensemble: Ensemble, rows: int, detail: Collection[str], limit: int) -> None:
     """Refuse rows whose answer, with the detail asked for, would be over `limit` bytes."""
-    opinions = 1
+    opinions = 1 + len(ensemble.schema.target.quantiles)
     if "members" in detail:
         opinions += len(ensemble.pipelines)
     if "combiners" in detail:

@@ -257,6 +257,7 @@ def _inline_rows(model: StoredModel) -> int:
     rows = model.sample[:_TIMED_ROWS]
     started = time.thread_time()
     model.ensemble.opinions(rows)
+    model.ensemble.quantile_opinions(rows)
     seconds = max(time.thread_time() - started, _CLOCK_RESOLUTION_SECONDS)
     seconds_per_row = seconds / len(rows)
     return max(int(INLINE_SECONDS / seconds_per_row), 1)

@@ -13,7 +13,7 @@ import joblib
 import numpy as np
 
 from votary.ensemble.combiners import Validation
-from votary.ensemble.decisions import DecisionRule, Policy, Residuals
+from votary.ensemble.decisions import DecisionRule, Policy, QuantileStack, Residuals
 from votary.ensemble.ensemble import Ensemble, MemberPipeline
 from votary.ensemble.graph import ColumnOrder
 from votary.errors import Remedy, StoreError, UnreachableError, UntrustedCodeError
@@ -102,6 +102,7 @@ def read(files: VersionFiles) -> StoredModel:
         sample = _read_sample(stored)
         _replay_members(ensemble, sample, stored["probe_opinions"])
         _replay_combiners(ensemble, stored.get("probe_outputs", {}))
+        _replay_quantiles(ensemble, sample, stored.get("probe_quantiles"))
         record = record_from_json(manifest["record"])
         learned = _read_learned_rows(stored, record, ensemble.schema, sample)
     groups = stored.get("groups")
@@ -209,11 +210,16 @@ def _manifest(model: StoredModel) -> dict[str, Any]:
 
 
 def _members_to_arrays(ensemble: Ensemble) -> dict[str, Any]:
-    pipelines = ensemble.pipelines
+    return _pipelines_to_arrays(ensemble.pipelines) | {
+        "order": None if ensemble.order is None else ensemble.order.places,
+        "of_quantiles": _pipelines_to_arrays(ensemble.quantile_pipelines),
+    }
+
+
+def _pipelines_to_arrays(pipelines: Mapping[str, MemberPipeline]) -> dict[str, Any]:
     preprocessors = list(dict.fromkeys(pipeline.preprocessor for pipeline in pipelines.values()))
     converted: dict[int, Any] = {}
     return {
-        "order": None if ensemble.order is None else ensemble.order.places,
         "preprocessors": [to_arrays(preprocessor, converted) for preprocessor in preprocessors],
         "members": {
             name: {
@@ -235,6 +241,10 @@ def _validation_to_arrays(model: StoredModel) -> dict[str, Any]:
         "misses": {name: asdict(residuals) for name, residuals in ensemble.residuals.items()},
         "floor": validation.floor,
         "weights": validation.weights,
+        "exposures": validation.exposures,
+        "quantile_opinions": validation.quantile_opinions,
+        "stacks": {name: asdict(stack) for name, stack in ensemble.combiners.stacks.items()},
+        "probe_quantiles": _probe_quantiles(ensemble, model.sample),
         "groups": model.groups,
         "learned": asdict(model.learned),
         "sample": sample.numbers,
@@ -261,6 +271,13 @@ def _read_ensemble(
     )
     schema = replace(schema, columns=columns, target=target, group=group)
     policy, rules = _read_decisions(manifest, schema)
+    quantile_pipelines = {}
+    if target.quantiles:
+        quantile_pipelines = _read_pipelines(members["of_quantiles"], schema)
+        require_shape(stored["quantile_opinions"], len(validation), len(quantile_pipelines))
+    stacks = {name: QuantileStack(**arrays) for name, arrays in stored.get("stacks", {}).items()}
+    for stack in stacks.values():
+        stack.check(len(quantile_pipelines), len(target.quantiles))
     return Ensemble(
         schema,
         pipelines,
@@ -271,6 +288,8 @@ def _read_ensemble(
         rules=rules,
         residuals=_read_residuals(stored, validation),
         order=_read_order(members.get("order"), schema),
+        quantile_pipelines=quantile_pipelines,
+        stacks=stacks,
     )
 
 
@@ -325,7 +344,12 @@ def _read_validation(stored: dict[str, Any], schema: Schema, pipelines: int) -> 
         stored.get("weights"),
         schema.is_constrained,
         objective_of(schema.target),
+        stored.get("exposures"),
+        schema.target.quantiles,
+        stored.get("quantile_opinions"),
     )
+    if schema.target.exposure is not None:
+        require_shape(stored["exposures"], len(validation))
     if validation.weights is not None:
         require_shape(validation.weights, len(validation))
     if stored.get("groups") is not None:
@@ -374,6 +398,20 @@ def _probe_opinions(ensemble: Ensemble, values: Values) -> Floats:
 def _probe_outputs(ensemble: Ensemble, combiner: str) -> Floats:
     """Combine stored opinions, so that a member's rounding cannot turn a vote."""
     return ensemble.combiners[combiner].combine(ensemble.validation.opinions[:_PROBE_ROWS])
+
+
+def _probe_quantiles(ensemble: Ensemble, sample: Values) -> Floats | None:
+    """Run the quantiles' members, and stack them on the default combiner's probe outputs."""
+    quantiles = ensemble.graph().quantiles
+    if quantiles is None:
+        return None
+    return quantiles(_probe_outputs(ensemble, ensemble.default_combiner), sample[:_PROBE_ROWS])
+
+
+def _replay_quantiles(ensemble: Ensemble, sample: Values, expected: Any) -> None:
+    quantiles = _probe_quantiles(ensemble, sample)
+    agrees = quantiles is None or np.allclose(quantiles, expected, rtol=1e-6, atol=1e-6)
+    require(agrees, "its quantiles are no longer its stored ones")
 
 
 def _replay_members(ensemble: Ensemble, sample: Values, expected: Floats) -> None:

@@ -7,7 +7,13 @@
 from votary.options import ReadOptions
 from votary.tables.formulas import escape_formulas
 from votary.tables.inference.dataset import Dataset, inspect, learn
-from votary.tables.inference.row_roles import group_keys, read_groups, read_times, read_weights
+from votary.tables.inference.row_roles import (
+    group_keys,
+    holds_quantities,
+    read_groups,
+    read_times,
+    read_weights,
+)
 from votary.tables.inference.summary import ColumnSummary, ReadSummary
 from votary.tables.inference.targets import match_targets
 from votary.tables.matching import MatchedTable, match
@@ -25,6 +31,7 @@ __all__ = [
     "drop_totals_and_footnotes",
     "escape_formulas",
     "group_keys",
+    "holds_quantities",
     "inspect",
     "learn",
     "match",

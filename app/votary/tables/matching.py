@@ -7,6 +7,7 @@ import numpy as np
 
 from votary.errors import InputError, Notice
 from votary.schema import CategoricalColumn, Rows, Schema, Values
+from votary.schema.columns.numeric import exposure_fault
 from votary.schema.notices import LazyWarning, WarningCollector
 from votary.schema.numbers import DecimalMark
 from votary.schema.rows import ABSENT, ColumnMapping
@@ -48,6 +49,7 @@ def match(table: Table, schema: Schema, *, first_row: int = 0) -> MatchedTable:
         values.texts |= parsed.texts
         cell_warnings[schema.columns[place].name] = parsed.warnings
         faults += parsed.faults
+    faults += _blank_exposures(schema, values, faults)
     for name, warning in _total_warnings(table, schema, layout):
         cell_warnings.setdefault(name, []).append(warning)
 
@@ -79,6 +81,15 @@ def _read_columns(
         if broken_rows:  # The cells of a broken row may have shifted, and would only add noise.
             series = series.clone().scatter(broken_rows, None)
         yield place, readers[place].match(series, table, foreign_marks)
+
+
+def _blank_exposures(schema: Schema, values: Values, faults: list[Notice]) -> list[Notice]:
+    """Return a fault for each row that has no exposure, and no fault yet."""
+    exposures = schema.exposures(values)
+    if exposures is None:
+        return []
+    rows = set(np.flatnonzero(np.isnan(exposures)).tolist()) - {fault.row for fault in faults}
+    return [Notice(row, schema.target.exposure, exposure_fault(""), "bad_cell") for row in rows]
 
 
 def _total_warnings(

@@ -22,8 +22,10 @@ from votary.training.data import TrainingData
 from votary.training.findings import Findings
 from votary.training.fitting import FittedMember
 from votary.training.job import FitJob
+from votary.training.quantile_members import QuantileMembers
 from votary.training.repeated_rows import repeats_note
 from votary.training.roster.constrained import left_out_notes
+from votary.training.scoring.counts import COUNT_VERDICT, count_warning
 from votary.training.scoring.importance import measure_importance
 from votary.training.scoring.leaderboard import Leaderboard
 from votary.training.scoring.validation_rows import choose_validation_rows
@@ -51,16 +53,20 @@ def assemble_model(
     warnings: Sequence[str | Notice] = (),
     notes: Sequence[str] = (),
     floor: float | None = None,
+    quantiles: QuantileMembers | None = None,
 ) -> TrainedModel:
     """Fit the combiners on the members' held-out opinions, score them, and write the record."""
     job = data.job
     target = job.schema.target
     notes = list(notes)
     opinions = np.stack([member.opinions for member in fitted.values()], axis=1)
-    chosen = choose_validation_rows(job, opinions, floor, data.repeats)
+    quantile_opinions = None if quantiles is None else quantiles.opinions
+    chosen = choose_validation_rows(job, opinions, floor, data.repeats, quantile_opinions)
     validation = chosen.validation
     design = chosen.design
-    baseline = baseline_for(target, data.training.outcomes.targets, data.training.outcomes.weights)
+    known = data.training.outcomes
+    exposures = job.schema.exposures(data.training.values)
+    baseline = baseline_for(target, known.targets, known.weights, exposures)
 
     with threadpool_limits(1):  # Threads only slow these many small fits, and vary their rounding.
         on_all = Leaderboard(list(fitted), validation, design, target, baseline, data.policy)
@@ -72,10 +78,12 @@ def assemble_model(
             board.best("combiner").name,
             policy=data.policy,
             residuals=on_all.residuals(never_negative=job.lowest_target >= 0),
+            quantile_pipelines=None if quantiles is None else quantiles.pipelines,
         )
         test = None
         if data.test:
-            test = ensemble.opinions(data.test.values), data.test.outcomes
+            truth = data.test.outcomes
+            test = ensemble.validation_on(data.test.values, truth.targets, truth.weights), truth
         scores = board.scores(test)
         if data.repeats is not None:
             other_score = _other_use_score(on_all, chosen.is_other_use, ensemble.default_combiner)
@@ -91,6 +99,11 @@ def assemble_model(
     notes += left_out_notes("combiner", left_out)
     notes += _row_notes(fitted, job)
     all_warnings = [*data.warnings, *warnings, *findings.warnings, *score_warnings(board)]
+    sentences = verdict(board)
+    of_count = count_warning(board, job.schema)
+    if of_count is not None:
+        sentences.append(COUNT_VERDICT)
+        all_warnings.append(of_count)
     record = TrainingRecord(
         created=timestamp(),
         options=options.to_json(),
@@ -103,7 +116,7 @@ def assemble_model(
         importance=importance,
         leaks=[leak.column for leak in findings.leaks],
         leaderboard=scores,
-        verdict=verdict(board),
+        verdict=sentences,
         notes=notes,
         warnings=[_as_notice(warning) for warning in all_warnings],
     )

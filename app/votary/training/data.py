@@ -18,6 +18,7 @@ from votary.options import ReadOptions, TrainOptions
 from votary.schema import Label, Schema, Target, Values
 from votary.support.arrays import Floats
 from votary.training.constraints.columns import with_constraints
+from votary.training.exposure import for_exposure, with_exposure
 from votary.training.folds import FOLDS, VALIDATION_ROWS, Fold, make_folds
 from votary.training.held_tables import read_held_table
 from votary.training.job import FitJob
@@ -55,10 +56,12 @@ def read_training_data(
             remedy=Remedy("validation", advice="Leave out either the column or {}."),
         )
     table = tables.read_table(source, options.read, target=options.target)
+    options = for_exposure(table, options)
     dataset, weights = _learn(table, options, learn)
+    dataset = replace(dataset, schema=with_exposure(dataset, table, options.exposure))
     training = LabelledRows(dataset.values, Outcomes(dataset.targets, weights))
     _check_learnable(dataset.schema, dataset.targets)
-    target = with_objective(dataset.schema.target, options, training.outcomes)
+    target = with_objective(dataset.schema, options, training)
     schema = with_constraints(replace(dataset.schema, target=target), options)
     policy = read_policy(target, options)
 

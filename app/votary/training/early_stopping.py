@@ -13,6 +13,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.base import clone
+from sklearn.linear_model import TweedieRegressor
 from sklearn.neural_network import MLPClassifier, MLPRegressor
 
 from votary.evaluation.measures import log_loss
@@ -22,7 +23,7 @@ from votary.training.encoding.folds import FoldFeatures
 from votary.training.exporters import Estimator, outputs_of
 from votary.training.fits import FitResult, MemberFit
 from votary.training.lightgbm_library import load_lightgbm
-from votary.training.roster.constrained import constrained
+from votary.training.roster.constrained import constrained, fit_constrained
 from votary.training.roster.specs import core_of, target_transformers
 from votary.training.weights import weights_at
 
@@ -31,6 +32,7 @@ _TIME_SHARE = 0.7  # The share of the remaining time to use, so that later membe
 _PACE_ROUNDS = 3  # This many rounds show how many more there is time for.
 _LEARNING = 8.0  # Rounds x rate, by which a booster has learned most of what it will.
 _MAX_RATE = 0.3
+_PENALTY_STEP = 3.0
 _MIN_GAIN = 1e-4  # A round that removes a smaller share of the loss is not worth its time.
 
 
@@ -42,8 +44,7 @@ def fit_in_step(fit: MemberFit, folds: Sequence[FoldFeatures], deadline: float) 
     started = time.time()
     estimator = clone(fit.spec.estimator)
     core = core_of(estimator)
-    kind = _Network if isinstance(core, MLPClassifier | MLPRegressor) else _Booster
-    max_rounds = core.get_params()[kind.rounds_setting]
+    kind = _KINDS.get(type(core), _Booster)
     learners = [kind(fit, features) for features in folds if len(features.fold.held_out)]
 
     # The final fit costs about as much as one more fold, of more rows.
@@ -53,13 +54,14 @@ def fit_in_step(fit: MemberFit, folds: Sequence[FoldFeatures], deadline: float) 
     seconds = _TIME_SHARE * (deadline - started)
     stop_time = started + seconds * len(learners) / (len(learners) + final_fit_cost)
 
-    search = _search_rounds(learners, max_rounds, stop_time, in_time_order=fit.in_time_order)
+    search = _search_rounds(
+        learners, learners[0].max_rounds, stop_time, in_time_order=fit.in_time_order
+    )
     results = [FitResult(learner.opinions()) for learner in learners]
+    core.set_params(**search.changed_settings)
+    core.set_params(**learners[-1].final_settings(search.best_round, row_growth))
     learners.clear()  # The final fit may need their memory.
 
-    rounds = round(search.best_round * row_growth**kind.rounds_by_rows)
-    core.set_params(**search.changed_settings)
-    core.set_params(**{kind.rounds_setting: min(rounds, max_rounds)})
     final_fit = replace(fit, spec=replace(fit.spec, estimator=estimator))
     final_result = final_fit.on_fold(folds[-1], keep=True)
     return [*results[: len(folds) - 1], replace(final_result, hurried=search.hurried)]
@@ -110,9 +112,8 @@ def _search_rounds(
 class _Learner(ABC):
     """A member on one fold, which trains as its wrappers and `fit` would, a round at a time."""
 
-    rounds_setting: ClassVar[str]
     min_patience: ClassVar[int]
-    rounds_by_rows: ClassVar[float]  # The best number of rounds grows as the rows to this power.
+    max_rounds: int
 
     def __init__(self, fit: MemberFit, features: FoldFeatures) -> None:
         rows = fit.rows(features)
@@ -158,6 +159,10 @@ class _Learner(ABC):
         return {}
 
     @abstractmethod
+    def final_settings(self, rounds: int, row_growth: float) -> dict[str, Any]:
+        """Return the settings that stand for some rounds, on so many times the rows."""
+
+    @abstractmethod
     def advance(self) -> float:
         """Run one more round, and return the mean loss on the held-out rows."""
 
@@ -177,12 +182,14 @@ class _Learner(ABC):
 class _Booster(_Learner):
     """A LightGBM member, whose round adds one tree for each score."""
 
-    rounds_setting = "n_estimators"
     min_patience = 40
-    rounds_by_rows = 0.5
+
+    def final_settings(self, rounds: int, row_growth: float) -> dict[str, Any]:
+        return {"n_estimators": min(round(rounds * row_growth**0.5), self.max_rounds)}
 
     def _start(self, estimator: Estimator, features: Floats) -> None:
         lightgbm = load_lightgbm()
+        self.max_rounds = estimator.n_estimators
         settings = self._task_settings()
         for name, value in estimator.get_params().items():
             if value is not None and name != "importance_type":
@@ -233,11 +240,13 @@ class _Booster(_Learner):
 class _Network(_Learner):
     """A multi-layer perceptron, whose round is one pass over the training rows."""
 
-    rounds_setting = "max_iter"
     min_patience = 6
-    rounds_by_rows = 0.0
+
+    def final_settings(self, rounds: int, row_growth: float) -> dict[str, Any]:
+        return {"max_iter": rounds}
 
     def _start(self, estimator: Estimator, features: Floats) -> None:
+        self.max_rounds = estimator.max_iter
         # With a plain seed, every round would shuffle the rows in the same way.
         random = np.random.RandomState(estimator.random_state)
         self._network = estimator.set_params(random_state=random)
@@ -258,3 +267,47 @@ class _Network(_Learner):
 
     def _kept_outputs(self, features: Floats) -> Floats:
         return outputs_of(self._kept_network, features, self._outputs)
+
+
+class _Glm(_Learner):
+    """A generalised linear model, whose round is a new fit under a lighter penalty."""
+
+    min_patience = 2
+    max_rounds = 15
+
+    def final_settings(self, rounds: int, row_growth: float) -> dict[str, Any]:
+        return {"alpha": self._penalty(rounds) / row_growth}
+
+    def _start(self, estimator: Estimator, features: Floats) -> None:
+        self._unfitted = estimator
+        self._features = features
+        self._rounds = 0
+
+    def _penalty(self, rounds: int) -> float:
+        """Return a round's penalty. The second equals the loss's curvature, and halves slopes."""
+        mean = np.average(self.targets, weights=self._weights)
+        return float(mean ** (2 - self._unfitted.power) / _PENALTY_STEP ** (rounds - 2))
+
+    def advance(self) -> float:
+        self._rounds += 1
+        self._fitted = fit_constrained(
+            self._unfitted.set_params(alpha=self._penalty(self._rounds)),
+            self._fold_features.directions,
+            self._features,
+            self.targets,
+            sample_weight=self._weights,
+        )
+        return self._held_out_loss(self._fitted.predict(self._held_out_features))
+
+    def keep(self, rounds: int) -> None:
+        self._kept = self._fitted
+
+    def _kept_outputs(self, features: Floats) -> Floats:
+        return outputs_of(self._kept, features, self._outputs)
+
+
+_KINDS: dict[type, type[_Learner]] = {
+    MLPClassifier: _Network,
+    MLPRegressor: _Network,
+    TweedieRegressor: _Glm,
+}

@@ -36,13 +36,16 @@ class Findings:
 
 def examine(job: FitJob) -> Findings:
     """Rank a table's columns, and look for leaks."""
-    rows = EncodingRows.of(job, job.learned if len(job.learned) else job.held_out)
+    rates = job.of_rates()
+    rows = EncodingRows.of(rates, job.learned if len(job.learned) else job.held_out)
     schema = job.schema
     texts = [place for place, column in enumerate(schema.columns) if column.type == "text"]
     if texts:
         rows = rows.head(_SCORED_ROWS)
     numbers = rows.values.numbers.copy()
-    targets = job.targets[rows.rows]
+    targets = rates.targets[rows.rows]
+    if schema.exposure_place is not None:  # Rates follow it by their very making.
+        numbers[:, schema.exposure_place] = 1
 
     # A text cannot be split, so it stands as its score for the target, learned from other rows.
     for place in texts:

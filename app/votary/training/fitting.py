@@ -11,8 +11,9 @@ from typing import TypeAlias
 import numpy as np
 
 from votary.ensemble.ensemble import CHUNK_ROWS, MemberPipeline
+from votary.ensemble.graph import Exposure
 from votary.schema import Values
-from votary.support.arrays import Floats
+from votary.support.arrays import Floats, Integers
 from votary.support.parallel import Executor
 from votary.training.constraints.proof import check_constraints
 from votary.training.early_stopping import fit_in_step
@@ -62,6 +63,7 @@ class Fitting:
     failures: dict[str, str] = field(default_factory=dict)  # The reason, by member.
 
     def __post_init__(self) -> None:
+        self.job = self.job.of_rates()
         folds_and_copies = zip_longest(self.job.all_folds, self.copies)
         self.encoders = [FoldEncoder(self.job, fold, copies) for fold, copies in folds_and_copies]
 
@@ -126,9 +128,10 @@ class Fitting:
 
         held_out_opinions = []
         shuffled_opinions = []
-        for result, fold in zip(results, self.job.all_folds, strict=True):
-            held_out_opinions.append(result.opinions[: len(fold.held_out)])
-            shuffled_opinions.append(result.opinions[len(fold.held_out) :])
+        for result, fold, copies in zip_longest(results, self.job.all_folds, self.copies):
+            opinions = self._as_amounts(result.opinions, fold.held_out, copies)
+            held_out_opinions.append(opinions[: len(fold.held_out)])
+            shuffled_opinions.append(opinions[len(fold.held_out) :])
         self.fitted[name] = FittedMember(
             estimator=final.estimator,
             pipeline=pipeline,
@@ -139,6 +142,17 @@ class Fitting:
             hurried=final.hurried,
             resampled=self.job.weights is not None and not spec.takes_weights,
         )
+
+    def _as_amounts(self, rates: Floats, held_out: Integers, copies: Values | None) -> Floats:
+        """Apply any exposure to the opinions on a fold's held-out rows and then their copies."""
+        schema = self.job.schema
+        if schema.exposure_place is None:
+            return rates
+        rows = self.job.values[held_out]
+        if copies is not None:
+            rows = Values.concatenate([rows, copies])
+        exposure = Exposure(schema.exposure_place, schema.target.least_rate)
+        return exposure(rates[:, None], rows)[:, 0]
 
     def _compile(self, spec: MemberSpec, estimator: Estimator) -> MemberPipeline:
         """Export the final estimator, and check the result for parity and for the constraints."""

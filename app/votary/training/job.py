@@ -1,7 +1,7 @@
 """The rows to learn from, and how they are split."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -9,9 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from votary.evaluation.learned_rows import LearnedRows, distinct_within_groups, hash_rows
+from votary.objectives import Deviance, objective_of
 from votary.schema import Schema, Values
 from votary.support.arrays import Floats, Integers
 from votary.training.folds import Fold
+from votary.training.weights import normalised
 
 _SKEWED = 1.0  # The least skewness, as a standardised third moment.
 
@@ -54,6 +56,28 @@ class FitJob:
         groups = None if self.groups is None else self.groups[self.learned]
         by_members = distinct_within_groups(hashes[self.learned], groups)
         return LearnedRows(by_members).with_combiner_rows(hashes[self.held_out])
+
+    @cached_property
+    def exposures(self) -> Floats | None:
+        return self.schema.exposures(self.values)
+
+    def exposures_at(self, rows: Integers) -> Floats | None:
+        """Return the exposures of some rows, if the target has one."""
+        return None if self.exposures is None else self.exposures[rows]
+
+    def of_rates(self) -> "FitJob":
+        """Return the job as members learn it: the target for one unit of any exposure.
+
+        The rates are weighted so that their deviance is that of the amounts.
+        """
+        if self.exposures is None:
+            return self
+        objective = objective_of(self.schema.target)
+        assert isinstance(objective, Deviance)
+        weights = self.exposures ** (2 - objective.power)
+        if self.weights is not None:
+            weights *= self.weights
+        return replace(self, targets=self.targets / self.exposures, weights=normalised(weights))
 
     @cached_property
     def lowest_target(self) -> float:

@@ -5,24 +5,45 @@ from dataclasses import replace
 import numpy as np
 
 from votary.ensemble.decisions import TUNED_METRICS, Policy
-from votary.errors import InputError, Remedy, listed, quoted
-from votary.evaluation.metrics import METRICS, metric_of
-from votary.evaluation.outcomes import Outcomes
+from votary.errors import InputError, Remedy, counted, listed, quoted
+from votary.evaluation.baselines import baseline_for
+from votary.evaluation.metrics import METRICS, loss_of, metric_of
+from votary.evaluation.outcomes import LabelledRows
+from votary.objectives import POISSON, objective_of
 from votary.options import TrainOptions
-from votary.schema import Target
+from votary.schema import Schema, Target
 from votary.support.arrays import Floats
 from votary.training.job import FitJob
 
+# Under a log link, no member predicts less than this share of the mean.
+_LEAST_SHARE = 1e-6
 
-def with_objective(target: Target, options: TrainOptions, outcomes: Outcomes) -> Target:
-    """Set a target's metric and its positive class."""
+
+def with_objective(schema: Schema, options: TrainOptions, rows: LabelledRows) -> Target:
+    """Return a schema's target with its metric, its positive class and its quantiles."""
+    target = schema.target
+    outcomes = rows.outcomes
+    if options.quantile and target.classes:
+        raise InputError(
+            f"Quantiles need a quantity, and the target {quoted(target.name)} holds classes.",
+            remedy=Remedy("task", ("regression",), "If its values are a quantity, give {}."),
+        )
     choices = [name for name, metric in METRICS.items() if metric.task == target.task]
     if options.metric not in (None, *choices):
         raise InputError(
             f"There is no metric {quoted(options.metric)} for {target.task}. "
             f"Choose from {listed(choices)}."
         )
-    target = replace(target, metric=options.metric, positive=_chosen_positive(target, options))
+    target = replace(
+        target,
+        metric=options.metric or (POISSON.metric if target.exposure else None),
+        positive=_chosen_positive(target, options),
+        quantiles=tuple(options.quantile or ()),
+    )
+    exposures = schema.exposures(rows.values)
+    if exposures is not None:
+        [rate] = baseline_for(target, outcomes.targets, outcomes.weights, exposures)
+        target = replace(target, least_rate=float(_LEAST_SHARE * rate))
     return target.with_rarer_positive(outcomes.targets, outcomes.weights)
 
 
@@ -47,9 +68,28 @@ def read_policy(target: Target, options: TrainOptions) -> Policy | None:
     return Policy(costs, options.review)
 
 
-def check_validation_rows(job: FitJob, policy: Policy | None) -> None:
-    """Refuse validation rows that lack the classes which the metric or the costs need."""
+def floor_for(job: FitJob) -> float | None:
+    """Return the lowest value that a trained model may predict, if the target has one."""
     target = job.schema.target
+    if target.classes or job.lowest_target < 0:
+        return None
+    # With an exposure, a floor under the rates keeps predictions above 0 and in proportion.
+    if objective_of(target).has_log_link and target.exposure is None:
+        return float(_LEAST_SHARE * job.targets.mean())
+    return 0.0
+
+
+def check_validation_rows(job: FitJob, policy: Policy | None) -> None:
+    """Refuse validation rows that lack the classes which the metric or the costs need.
+
+    A deviance needs targets of 0 or more, in those rows and all others.
+    """
+    target = job.schema.target
+    if objective_of(target).has_log_link and job.lowest_target < 0:
+        raise InputError(
+            f"The {loss_of(target).wording} needs counts or amounts of 0 or more, but the target "
+            f"{quoted(target.name)} is below 0 in {counted(int(np.sum(job.targets < 0)), 'row')}."
+        )
     truth = job.targets[job.held_out]
     metric = metric_of(target)
     if metric.estimate(np.zeros((len(truth), target.outputs)), truth) is None:

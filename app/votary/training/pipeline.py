@@ -22,6 +22,8 @@ from votary.training.encoding.text import TOPICS
 from votary.training.findings import examine
 from votary.training.fitting import FittedMember, Fitting, Progress
 from votary.training.importing.members import ImportedMembers
+from votary.training.objective import floor_for
+from votary.training.quantile_members import fit_quantile_members
 from votary.training.roster.constrained import constrainable, left_out_notes
 from votary.training.roster.selection import index_class_weights, named, select_members
 from votary.training.roster.specs import MemberSpec, TableShape
@@ -63,6 +65,13 @@ def fit_model(
         findings = examine(plan.data.job)
         fitting = Fitting(plan.data.job, findings.shuffles.copies)
         fitting.run(specs, executor, progress, plan.deadline)
+        quantiles = None
+        if data.job.schema.target.quantiles:
+            job = plan.data.job
+            of_amounts = replace(shape, weighted=job.weights is not None)
+            quantiles = fit_quantile_members(
+                job, of_amounts, options, executor, progress, plan.deadline
+            )
     finished = fitting.fitted.keys() | fitting.failures.keys()
     unfinished = [member for member in specs if member not in finished]
     if unfinished and not fitting.fitted:
@@ -82,9 +91,12 @@ def fit_model(
     if not imported.members:
         warnings += _unread_columns(data.job.schema, [specs[member] for member in fitted])
     notes = [*imported.notes, *left_out_notes("member", ruled_out)]
-    never_negative = not shape.classes and data.job.lowest_target >= 0
-    floor = 0.0 if never_negative else None
-    return assemble_model(name, plan.data, options, fitted, findings, warnings, notes, floor)
+    if quantiles is not None:
+        warnings += quantiles.warnings
+    floor = floor_for(data.job)
+    return assemble_model(
+        name, plan.data, options, fitted, findings, warnings, notes, floor, quantiles
+    )
 
 
 def _select(
@@ -140,7 +152,7 @@ def _unread_columns(schema: Schema, specs: list[MemberSpec]) -> list[str]:
 
 def _shape(data: TrainingData) -> TableShape:
     """Describe the table by the few figures that a roster's settings depend on."""
-    job = data.job
+    job = data.job.of_rates()
     schema = job.schema
     target = schema.target
     texts = len(texts_in(schema))
@@ -152,6 +164,7 @@ def _shape(data: TrainingData) -> TableShape:
     # A text adds its topics, a score and a length. Many categories add a mean and a count.
     features = len(operations) + (TOPICS + 2) * texts + 2 * open_ended
     characters = sum(len(text) for text in job.values.texts.values())
+    targets = job.targets[: len(data.training)]
     return TableShape(
         target.task,
         len(data.training),
@@ -163,7 +176,8 @@ def _shape(data: TrainingData) -> TableShape:
         has_many_categories=open_ended > 0,
         skewed=job.is_skewed,
         positive=job.lowest_target > 0,
-        tiny_target=not target.classes and data.training.outcomes.targets.std() < _TINY_SPREAD,
+        tiny_target=not target.classes and targets.std() < _TINY_SPREAD,
+        nonzero_share=float(np.mean(targets != 0)),
         weighted=job.weights is not None,
         constrained=schema.is_constrained,
         objective=objective_of(target),

@@ -81,12 +81,9 @@ def refit_combiners(model: StoredModel, rows: LabelledRows) -> Refit:
     ensemble = model.ensemble
     rows = rows[-MAX_ROWS:]
     weights = rows.outcomes.weights
-    recent = replace(
-        ensemble.validation,
-        opinions=ensemble.opinions(rows.values),
-        targets=rows.outcomes.targets,
-        weights=None if weights is None else normalised(weights),
-    )
+    if weights is not None:
+        weights = normalised(weights)
+    recent = ensemble.validation_on(rows.values, rows.outcomes.targets, weights)
     judged = np.arange(len(rows))[-min(_JUDGED_ROWS, len(rows) // 2) :]
     outcomes = rows.outcomes[judged]
 
@@ -128,7 +125,7 @@ def _rehearse(ensemble: Ensemble, recent: Validation, judged: Integers, window: 
     by_block = []
     for block in np.array_split(judged, _BLOCKS):
         earlier = recent[np.arange(block[0])[-window:]]
-        by_block.append(fit_and_predict(fit, ensemble.policy, earlier, recent.opinions[block]))
+        by_block.append(fit_and_predict(fit, ensemble.policy, earlier, recent[block]))
     return Answers.concatenate(by_block)
 
 
@@ -165,7 +162,7 @@ def _with_validation(
     """Make a version of the same members, whose combiners are fitted on other rows."""
     old = model.ensemble
     target = old.schema.target
-    baseline = baseline_for(target, validation.targets, validation.weights)
+    baseline = baseline_for(target, validation.targets, validation.weights, validation.exposures)
     design = ValidationDesign.of_one_fold(len(validation), rows.outcomes.groups)
     board = Leaderboard(list(old.pipelines), validation, design, target, baseline, old.policy)
     lowest = min(old.validation.targets.min(), validation.targets.min())
@@ -177,6 +174,7 @@ def _with_validation(
         policy=old.policy,
         residuals=board.residuals(never_negative=lowest >= 0),
         order=old.order,
+        quantile_pipelines=old.quantile_pipelines,
     )
 
     record = model.record.copy()

@@ -36,6 +36,7 @@ class Contest:
     gain: Gain | None  # Of the second version. None if the rows do not allow the measure.
     first_loss: float  # How far the first version is from a perfect score.
     doubt: str | None  # Why the scores decide nothing, if they do not.
+    quantile_gain: Gain | None = None  # In the pinball loss of the quantiles that both have.
 
     @property
     def winner(self) -> int | None:
@@ -214,7 +215,15 @@ def _contest(
     if gain.shortfall and not doubt:
         doubt = f"The rows are too few to judge by: {gain.shortfall}."
     loss = scorer.loss_of(before)
-    return Contest(rows=len(rows), scores=scores, gain=gain, first_loss=loss, doubt=doubt)
+    old, new = (scorer.judge_quantiles(given, outcomes) for given in answers)
+    return Contest(
+        rows=len(rows),
+        scores=scores,
+        gain=gain,
+        first_loss=loss,
+        doubt=doubt,
+        quantile_gain=scorer.gain(new, old, outcomes) if old and new else None,
+    )
 
 
 def _seen_reason(learners: list[StoredModel], seen: int) -> str:

@@ -8,7 +8,6 @@ import numpy as np
 
 from votary.batch.scoring import MAX_SHOWN_FAULTS
 from votary.batch.screening import ScreenedChunk, screen
-from votary.ensemble.ensemble import Ensemble
 from votary.errors import InputError, Notice, Wording, as_keywords, counted, listed, quoted
 from votary.evaluation.breakdown import read_breakdown, score_group, score_rows, with_ratios
 from votary.evaluation.fair_sample import Sampling, unfair_sample_reason
@@ -16,7 +15,7 @@ from votary.evaluation.formatting import Score
 from votary.evaluation.learned_rows import hash_rows
 from votary.evaluation.outcomes import Outcomes, unweighted_warning
 from votary.evaluation.repeats import with_found_groups
-from votary.evaluation.scorer import Answers, Scorer, all_answers, stored_baseline
+from votary.evaluation.scorer import Scorer, all_answers, baseline_answers
 from votary.options import ReadOptions
 from votary.schema import Label, Schema, Target
 from votary.store import StoredModel
@@ -86,7 +85,10 @@ def evaluate(
     outcomes = with_found_groups(schema, values, outcomes)
 
     scorer = Scorer.of(ensemble)
-    lines = [*all_answers(ensemble, ensemble.opinions(values)), _baseline(ensemble, len(rows))]
+    lines = list(
+        all_answers(ensemble, ensemble.opinions(values), ensemble.quantile_opinions(values))
+    )
+    lines.append(({"name": "baseline", "kind": "baseline"}, baseline_answers(ensemble, values)))
     board = []
     groups = {}
     for line, answers in lines:
@@ -156,8 +158,3 @@ def _seen_remark(model: StoredModel, seen: int, *, is_left_out: bool) -> str:
     if is_left_out:
         return f"{finding}, so they are left out."
     return f"{finding}, so its scores are too good. Give rows that it has not seen."
-
-
-def _baseline(ensemble: Ensemble, rows: int) -> tuple[Score, Answers]:
-    outputs = np.tile(stored_baseline(ensemble), (rows, 1))
-    return {"name": "baseline", "kind": "baseline"}, Answers(outputs, ensemble.choose(outputs))

@@ -87,6 +87,7 @@ class Pair:
         rows = np.flatnonzero(chunk.sound)
         outputs = np.zeros((size, self.target.outputs))
         choices = np.zeros(size, np.int64)
+        quantiles = np.zeros((size, len(self.target.quantiles)))
         labels = Labels.blank(size)
         numbers = np.full((size, len(ensemble.schema.columns)), np.nan)
         if len(rows):
@@ -94,18 +95,26 @@ class Pair:
             own_outputs = ensemble.outputs(chunk.values, self.combiner)
             outputs[np.ix_(rows, places)] = own_outputs
             choices[rows] = places[ensemble.choose(own_outputs, self.combiner)]
+            quantiles[rows] = self._quantiles(model, own_outputs, chunk.values)
             labels[rows] = self.labelling.read(chunk)
             numbers[rows] = chunk.values.numbers
         values = Values(numbers)
         return VersionAnswers(
             chunk.sound,
-            Answers(outputs, choices),
+            Answers(outputs, choices, quantiles=quantiles),
             labels,
             hash_rows(ensemble.schema, values),
             values if keeps_values else None,
             chunk.faults[:MAX_SHOWN_FAULTS],
             chunk.warnings,
         )
+
+    def _quantiles(self, model: StoredModel, outputs: Floats, values: Values) -> Floats:
+        """Return a version's (rows, levels) quantiles, at the levels that both versions have."""
+        steps = model.ensemble.graph(self.combiner).quantiles
+        if steps is None:
+            return np.empty((len(values), 0))
+        return steps(outputs, values)[:, np.isin(steps.levels, self.target.quantiles)]
 
     def _costs(self) -> Floats | None:
         for model in (self.second, self.first):
@@ -127,13 +136,11 @@ class Pair:
 
 
 def _joined(parts: list[VersionAnswers]) -> VersionAnswers:
-    outputs = np.concatenate([part.answers.outputs for part in parts])
-    choices = np.concatenate([part.answers.choices for part in parts])
     values = [part.values for part in parts if part.values is not None]
     faults = [fault for part in parts for fault in part.faults]
     return VersionAnswers(
         np.concatenate([part.sound for part in parts]),
-        Answers(outputs, choices),
+        Answers.concatenate([part.answers for part in parts]),
         Labels.concatenate([part.labels for part in parts]),
         np.concatenate([part.hashes for part in parts]),
         Values.concatenate(values) if len(values) == len(parts) else None,
@@ -163,6 +170,8 @@ def _common_target(first: StoredModel, second: StoredModel) -> Target:
 
     chooser = older if older.metric and not newer.metric else newer
     common = replace(older, classes=tuple(sorted(classes)), metric=chooser.metric, positive=None)
+    quantiles = tuple(level for level in older.quantiles if level in newer.quantiles)
+    common = replace(common, exposure=chooser.exposure, quantiles=quantiles)
     if chooser.positive is None:
         return common
     positive = as_text(chooser.classes[chooser.positive])

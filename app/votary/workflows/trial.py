@@ -97,6 +97,13 @@ def _objections(comparison: Comparison, contest: Contest) -> list[Notice]:
     elif seen > _MAX_SEEN_SHARE * (seen + contest.rows):
         statement = f"It was trained on {seen:,} of the test rows. Keep them out of training."
         objections.append(Notice.general(statement, "seen_rows"))
+    if contest.quantile_gain is not None and (-contest.quantile_gain).surely_exceeds():
+        current, candidate = (format_score(score, "pinball_loss") for score in contest.scores)
+        statement = (
+            f"Its quantiles are worse beyond noise: their pinball loss is {candidate}, against "
+            f"{current}."
+        )
+        objections.append(Notice.general(statement, "worse_quantiles"))
     if comparison.refused_by_second:
         rows = counted(comparison.refused_by_second, "test row")
         statement = f"It refuses {rows} that the other answers."

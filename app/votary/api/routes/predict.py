@@ -41,6 +41,9 @@ class PredictAnswer(OpinionAnswer):
         default=[], description="For a model trained to send rows to review."
     )
     intervals: list[tuple[float, float]] = Field(default=[], description="With coverage.")
+    quantiles: dict[str, list[float]] = Field(
+        default={}, description="For a model trained with quantiles: by level, in rising order."
+    )
     members: dict[str, OpinionAnswer] = Field(default={}, description="With detail=members.")
     disagreement: list[float] = Field(default=[], description="With detail=members.")
     combiners: dict[str, OpinionAnswer] = Field(default={}, description="With detail=combiners.")
@@ -95,6 +98,8 @@ def to_document(model: StoredModel, rows: Rows, prediction: Prediction) -> dict[
         document["review"] = prediction.review
     if prediction.intervals is not None:
         document["intervals"] = prediction.intervals
+    if prediction.quantiles is not None:
+        document["quantiles"] = prediction.quantiles
     if prediction.members:
         document["members"] = _opinions_by_name(prediction.members)
         document["disagreement"] = prediction.disagreement

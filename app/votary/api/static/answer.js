@@ -17,6 +17,7 @@ export function showAnswer(answer, model, coverage) {
     el("p.headline", el("bdi.faint", model.target), el("span.faint", " = "), el("strong", value)),
     review && reviewBadge(review[0]),
     classes ? likeliestClasses(answer, model) : interval(answer, coverage),
+    quantileTable(answer),
     describeRules(answer, model),
     warnings.map(({ column, message }) => el("p.warning", column && `${column}: `, message)),
   );
@@ -45,6 +46,17 @@ function likeliestClasses({ classes, combiner, predictions, probabilities: [shar
     rows.push(row(counted(others.length, "other class"), share, "var(--faint)"));
   }
   return el("table", { ariaLabel: "Probabilities" }, rows);
+}
+
+function quantileTable({ quantiles }) {
+  if (!quantiles) return false;
+  const rows = Object.entries(quantiles).map(([level, [value]]) =>
+    el("tr", rowHeading(`Quantile ${level}`), el("td", figure(value))),
+  );
+  return [
+    el("table", { ariaLabel: "Quantiles" }, rows),
+    el("p.faint", "On rows like this one, that share of true values is at or below each."),
+  ];
 }
 
 function interval({ intervals }, coverage) {

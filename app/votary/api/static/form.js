@@ -139,7 +139,9 @@ function rangeOf(column) {
   return `${shown(column, column.low)} to ${shown(column, column.high)} ${unit}`.trim();
 }
 
-function constraint({ increasing, decreasing, target, positive_class: positive }, { name }) {
+function constraint(model, { name }) {
+  const { increasing, decreasing, exposure, target, positive_class: positive } = model;
+  if (name === exposure) return `The predicted ${target} is in proportion to this.`;
   const way = (increasing.includes(name) && "lowers") || (decreasing.includes(name) && "raises");
   return way && `More never ${way} ${positive === null ? target : `the chance of ${positive}`}.`;
 }

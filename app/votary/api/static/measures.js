@@ -2,11 +2,12 @@
 
 const ACRONYMS = ["auc", "f1", "mae", "rmse"];
 const SHARES = ["error", "precision", "recall", "flag_rate", "false_positive_rate"];
+const NAMED = { poisson_deviance: "Poisson deviance", tweedie_deviance: "Tweedie deviance" };
 const RISING = ["auc", "average_precision", "balanced_accuracy", "f1"];
 
 /** As within a sentence. */
 export const measureName = (key) =>
-  ACRONYMS.includes(key) ? key.toUpperCase() : key.replaceAll("_", " ");
+  NAMED[key] ?? (ACRONYMS.includes(key) ? key.toUpperCase() : key.replaceAll("_", " "));
 
 export const measureTitle = (key) => measureName(key).replace(/^./, (first) => first.toUpperCase());
 

@@ -28,24 +28,26 @@ class Validation:
     weights: Floats | None = None  # (rows,) Above 0, and 1 on average. None weighs all the same.
     monotone: bool = False  # The members keep to constraints, and so every combiner must.
     objective: Objective = MEAN  # What a combiner of values minimises.
+    exposures: Floats | None = None  # (rows,) The opinions are already multiplied by these.
+    levels: tuple[float, ...] = ()  # Of the model's quantiles.
+    quantile_opinions: Floats | None = None  # (rows, members) Those of the quantiles' own members.
 
     def __len__(self) -> int:
         return len(self.targets)
 
     def __getitem__(self, rows: NDArray[Any]) -> "Validation":
-        weights = None if self.weights is None else self.weights[rows]
-        return replace(
-            self, opinions=self.opinions[rows], targets=self.targets[rows], weights=weights
-        )
+        return replace(self, **{name: cells[rows] for name, cells in self._by_row().items()})
 
     def followed_by(self, later: "Validation") -> "Validation":
-        """Return these rows and then some others."""
-        weights = None
-        if self.weights is not None and later.weights is not None:
-            weights = np.concatenate([self.weights, later.weights])
-        opinions = np.concatenate([self.opinions, later.opinions])
-        targets = np.concatenate([self.targets, later.targets])
-        return replace(self, opinions=opinions, targets=targets, weights=weights)
+        """Return these rows and then some others, which have the same fields."""
+        joined: dict[str, Any] = {}
+        for name, cells in self._by_row().items():
+            joined[name] = np.concatenate([cells, getattr(later, name)])
+        return replace(self, **joined)
+
+    def _by_row(self) -> dict[str, Any]:
+        """Return the fields that have an entry for each row."""
+        return {name: cells for name, cells in vars(self).items() if isinstance(cells, np.ndarray)}
 
     @property
     def members(self) -> int:
@@ -100,7 +102,7 @@ class Pooling(ABC):
 
 @dataclass(frozen=True, eq=False)
 class Adjustment(ABC):
-    """A step that follows the pooling and keeps its shape: a floor, or a calibration."""
+    """A step that follows the pooling and keeps its shape: a scale, a floor or a calibration."""
 
     @abstractmethod
     def __call__(self, outputs: Floats) -> Floats:
@@ -115,6 +117,23 @@ class Floor(Adjustment):
 
     def __call__(self, outputs: Floats) -> Floats:
         return np.maximum(outputs, self.lowest, out=outputs)
+
+
+@dataclass(frozen=True, eq=False)
+class Scale(Adjustment):
+    """The step that multiplies every value by one factor, to match the total of the targets."""
+
+    factor: float
+
+    @classmethod
+    def to_total(cls, outputs: Floats, validation: Validation) -> "Scale":
+        """Return the scale under which the validation rows' outputs add up to their targets."""
+        actual = float(validation.mean(validation.targets))
+        expected = float(validation.mean(outputs[:, 0]))
+        return cls(actual / expected if actual > 0 and expected > 0 else 1.0)
+
+    def __call__(self, outputs: Floats) -> Floats:
+        return np.multiply(outputs, self.factor, out=outputs)
 
 
 @dataclass(frozen=True, eq=False)
@@ -207,6 +226,9 @@ class Combiner:
         method = self.tasks[validation.task]
         fitted = method.build(parameters, validation)
         fitted = replace(fitted, parameters=parameters, candidate=method.candidate)
+        if validation.objective.has_log_link:
+            outputs = fitted.combine(validation.opinions)
+            fitted = fitted.followed_by(Scale.to_total(outputs, validation))
         if validation.floor is None:
             return fitted
         return fitted.followed_by(Floor(validation.floor))

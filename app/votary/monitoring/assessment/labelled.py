@@ -5,11 +5,13 @@ from dataclasses import replace
 import numpy as np
 
 from votary.errors import counted, quoted
+from votary.evaluation.formatting import find_score
+from votary.evaluation.outcomes import Outcomes
 from votary.evaluation.repeats import with_found_groups
 from votary.monitoring.assessment.context import Context
 from votary.monitoring.assessment.samples import Sample
 from votary.monitoring.report import Delay
-from votary.monitoring.scores import leaderboards
+from votary.monitoring.scores import is_worse, leaderboards
 from votary.records import History
 from votary.support.arrays import Booleans
 from votary.support.times import SECOND
@@ -51,12 +53,23 @@ def score_replay(context: Context, pairs: Sample) -> None:
     ensemble = context.model.ensemble
     periods = list(context.split(sample))
     parts = [slice(None), *(rows for _, rows in periods)]
-    opinions = ensemble.opinions(sample.values)
+    replayed = ensemble.validation_on(sample.values, outcomes.targets, outcomes.weights)
     report.scored = len(outcomes)
-    report.leaderboard, *boards = leaderboards(ensemble, opinions, outcomes, parts)
+    report.leaderboard, *boards = leaderboards(ensemble, replayed, outcomes, parts)
     for (period, rows), board in zip(periods, boards, strict=True):
         period.scored = rows.stop - rows.start
         period.leaderboard = board
+    _judge_quantiles(context, outcomes)
+
+
+def _judge_quantiles(context: Context, outcomes: Outcomes) -> None:
+    """Judge any quantiles by the replay, since a record does not keep them."""
+    report = context.report
+    live = find_score(report.leaderboard, "combiner", report.combiner)
+    promised = find_score(report.expected, "combiner", report.combiner)
+    if context.schema.target.quantiles and report.fair_sample and live and promised:
+        validation = context.validation
+        report.quantiles_worse = is_worse(live, outcomes, promised, validation, "pinball_loss")
 
 
 def _sample_pairs(context: Context, history: History, labelled: int) -> Sample | None:
@@ -82,8 +95,8 @@ def _drop_weights(context: Context) -> None:
     """Score validation without weights too, since scores with and without do not compare."""
     context.is_unweighted = True
     ensemble = context.model.ensemble
-    opinions = ensemble.validation.opinions
-    [context.report.expected] = leaderboards(ensemble, opinions, context.validation, [slice(None)])
+    rows = ensemble.validation
+    [context.report.expected] = leaderboards(ensemble, rows, context.validation, [slice(None)])
     context.note(
         f"Not every record has a weight in {quoted(context.schema.weight)}, so all rows count "
         "alike, here and in validation's scores."

@@ -60,6 +60,11 @@ class Column(ABC):
         return self.levels > MANY_CATEGORIES
 
     @property
+    def takes_gaps(self) -> bool:
+        """Whether a cell may be missing. If not, `read` refuses None."""
+        return True
+
+    @property
     def masked(self) -> Self:
         """The column for a page or a message, with any value that may be private disguised."""
         return self

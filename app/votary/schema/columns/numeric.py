@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property, partial
-from math import inf, isinf, nan
+from math import inf, isinf, nan, ulp
 from typing import Any
 
 import numpy as np
@@ -35,6 +35,12 @@ ASSUMED_SECONDS = LazyWarning(
 )
 
 
+def exposure_fault(text: str) -> str:
+    """Say why a cell is no exposure."""
+    shown = quoted(text) if text.strip() else "a blank"
+    return f"An exposure must be a number above 0, not {shown}."
+
+
 @dataclass(frozen=True, kw_only=True)
 class NumericColumn(OrderedColumn):
     """A column of numbers, which remembers how the training cells spelled them."""
@@ -45,6 +51,7 @@ class NumericColumn(OrderedColumn):
     suffix: str = ""  # The unit that followed the numbers, such as kg.
     duration: DurationNotation | None = None  # Set if the cells were durations, read as seconds.
     punctuation_gaps: bool = False  # Whether any lone mark is a gap. Format 1 refused most.
+    is_exposure: bool = False  # If so, every row needs a number above 0.
 
     type = "numeric"
     json_type = "number"
@@ -56,9 +63,24 @@ class NumericColumn(OrderedColumn):
         if width == 0:
             width = abs(self.high) or 1
         margin = FAR_RANGE_WIDTHS * width
-        return max(self.low - margin, -FLOAT32_MAX), min(self.high + margin, FLOAT32_MAX)
+        lowest = ulp(0) if self.is_exposure else -FLOAT32_MAX
+        return max(self.low - margin, lowest), min(self.high + margin, FLOAT32_MAX)
+
+    @property
+    def takes_gaps(self) -> bool:
+        return not self.is_exposure
 
     def read(self, cell: object) -> tuple[float, LazyWarning | None]:
+        if not self.is_exposure:
+            return self._read(cell)
+        if cell is None:
+            raise CellError(exposure_fault(""))
+        value, warning = self._read(cell)
+        if not value > 0:
+            raise CellError(exposure_fault(as_text(cell)))
+        return value, warning
+
+    def _read(self, cell: object) -> tuple[float, LazyWarning | None]:
         text = as_text(cell)
         if isinstance(cell, float | np.floating):
             if isinf(cell) and text in self.missing:
@@ -97,6 +119,8 @@ class NumericColumn(OrderedColumn):
         return Shortcuts(low, high, {})
 
     def json_schema(self) -> dict[str, Any]:
+        if self.is_exposure and not self._unit_name:
+            return {"type": "number", "exclusiveMinimum": 0}
         if not self._unit_name:
             return super().json_schema()
         return {"type": ["number", "string", "null"], "description": f"In {self._unit_name}."}

@@ -9,7 +9,7 @@ from votary.errors import InputError, Notice, quoted
 from votary.options import DEFAULT_READING, ReadOptions
 from votary.schema.spelling import as_text
 from votary.support.arrays import Floats, Integers
-from votary.tables.cells import simplify
+from votary.tables.cells import is_scalar, simplify
 from votary.tables.inference.column_types import ColumnTyper
 from votary.tables.table import Table
 
@@ -55,6 +55,13 @@ def read_times(table: Table, name: str, options: ReadOptions = DEFAULT_READING) 
         faults = [Notice(row, name, message, "bad_cell") for row in blank_rows]
         raise InputError.from_notices(faults)
     return times.values
+
+
+def holds_quantities(table: Table, name: str, options: ReadOptions) -> bool:
+    """Say whether a column holds numbers, as opposed to words, booleans or declared categories."""
+    typer = ColumnTyper(table, options)
+    is_declared = name in typer.forced_categorical or typer.is_declared_categorical(name)
+    return is_scalar(table.column(name)) and typer.holds_numbers(name) and not is_declared
 
 
 def read_weights(table: Table, name: str, rows: Integers) -> Floats:

@@ -58,7 +58,8 @@ class _CrossSearch:
         self._bins: dict[int, Integers] = {}  # For the numeric columns, by place.
         constrained = column_directions(schema)
         for place, column in enumerate(schema.columns):
-            if place in constrained:  # No cross keeps a column's order.
+            # No cross keeps a column's order, or keeps the answer in proportion to it.
+            if place in constrained or place == schema.exposure_place:
                 continue
             cells = rows.values.numbers[:, place]
             codes = _codes_of(cells)

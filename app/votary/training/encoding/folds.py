@@ -72,6 +72,8 @@ class FoldEncoder:
         self._fold = fold
         self._copies = copies  # The shuffled copies of the held-out rows.
         self._constraints = column_directions(job.schema)
+        every_place = range(len(job.schema.columns))
+        self._places = [place for place in every_place if place != job.schema.exposure_place]
         self._features: dict[tuple[Encoding, Scaling], FoldFeatures] = {}
         self._encoded_copies: _Encoded = {}
 
@@ -87,10 +89,10 @@ class FoldEncoder:
 
     def _dense_features(self, encoding: Encoding, scaling: Scaling) -> FoldFeatures:
         columns = self._job.schema.columns
-        places = [place for place, column in enumerate(columns) if suits_basic_encoding(column)]
+        places = [place for place in self._places if suits_basic_encoding(columns[place])]
         encoded: _Encoded = {}
         if encoding != "basic" or not places:
-            places = list(range(len(columns)))
+            places = self._places
             encoded |= self._encoded_columns
         if encoding == "crosses":
             encoded |= self._encoded_crosses
@@ -100,7 +102,7 @@ class FoldEncoder:
 
     def _sparse_features(self, scaling: Scaling) -> FoldFeatures:
         schema = self._job.schema
-        dense_places = [place for place, column in enumerate(schema.columns) if not column.levels]
+        dense_places = [place for place in self._places if not schema.columns[place].levels]
         # A key is made from a pair of columns, and a column that is named twice stands alone.
         pairs = [(place, place) for place in self._discrete_places()]
         key_columns = np.array(pairs, np.int64).reshape(-1, 2)
@@ -119,9 +121,10 @@ class FoldEncoder:
 
     def _discrete_places(self) -> Iterator[int]:
         """Yield the unconstrained columns that hold categories, or numbers that often recur."""
-        for place, column in enumerate(self._job.schema.columns):
+        for place in self._places:
             if place in self._constraints:
                 continue
+            column = self._job.schema.columns[place]
             cells = self._rows.values.numbers[:, place]
             if column.levels or _ROWS_PER_INDICATOR * len(np.unique(cells)) <= len(cells):
                 yield place

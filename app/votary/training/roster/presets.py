@@ -4,11 +4,13 @@ docs/members.md gives the settings in a table, with the reasons for them.
 """
 
 import math
+from dataclasses import replace
 from typing import Any
 
 from sklearn import ensemble, linear_model, neighbors, neural_network, svm
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
+from votary.objectives import POISSON, Deviance
 from votary.training.exporters import Estimator
 from votary.training.roster.specs import (
     MemberSpec,
@@ -23,6 +25,7 @@ MEDIUM_TABLE_ROWS = 5000  # Beyond this, networks learn from mini-batches.
 FEW_CLASSES = 10  # Beyond this, work that is done for each class dominates.
 SVM_ROWS = 4000  # Fitting time grows with the square of the rows.
 NEIGHBOUR_ROWS = 50_000  # Each prediction reads all the stored rows.
+_NEWTON_FEATURES = 200  # A step of Newton's method grows with the square of the features.
 
 # Budgets for one fit, which turn into caps on rows.
 _MAX_CELLS = 40_000_000  # Rows x features, in memory.
@@ -123,6 +126,21 @@ def linear(shape: TableShape) -> MemberSpec:
         return MemberSpec(logistic, "robust", rows_in_memory(shape))
     # Clipping keeps a straight line straight, and stops an outlier from sending the answer far.
     return MemberSpec(linear_model.Ridge(), "clipped", rows_in_memory(shape))
+
+
+def glm(shape: TableShape) -> MemberSpec:
+    """Return a generalised linear model: with a log link for values, and logistic for classes."""
+    return linear(shape) if shape.classes else with_log_link(linear(shape), shape)
+
+
+def with_log_link(spec: MemberSpec, shape: TableShape) -> MemberSpec:
+    """Return a GLM on a linear member's features, whose penalty the folds choose."""
+    objective = shape.objective if isinstance(shape.objective, Deviance) else POISSON
+    is_narrow = spec.encoding != "sparse" and shape.features <= _NEWTON_FEATURES
+    solver = "newton-cholesky" if is_narrow else "lbfgs"
+    model = linear_model.TweedieRegressor(power=objective.power, solver=solver, tol=1e-6)
+    estimator = on_scaled_target(model, centred=False)
+    return replace(spec, estimator=estimator, stops_early=True, objective=objective)
 
 
 def sparse_linear(shape: TableShape) -> MemberSpec:

@@ -7,6 +7,7 @@ from sklearn.gaussian_process import GaussianProcessClassifier
 from sklearn.gaussian_process.kernels import RBF
 from sklearn.naive_bayes import GaussianNB
 
+from votary.objectives import MEDIAN
 from votary.training.roster import boosters, presets
 from votary.training.roster.objectives import fitted_for_objective
 from votary.training.roster.presets import FEW_CLASSES, NEIGHBOUR_ROWS, SMALL_TABLE_ROWS, SVM_ROWS
@@ -17,6 +18,7 @@ GP_ROWS = 1000
 GP_ROWS_FOR_MANY_CLASSES = 500
 LARGE_TABLE_ROWS = 20_000
 _NARROW_FEATURES = 120
+_OF_THE_MEAN = ("boosting", "lightgbm_extra")
 MAX_BOOSTED_CLASSES = 50  # Beyond this, too few rounds are affordable to be of use.
 
 
@@ -43,6 +45,7 @@ MEMBERS: dict[str, Callable[[TableShape], MemberSpec]] = CLASSIC | {
     "bagging": presets.bagging,
     "tree": presets.tree,
     "linear": presets.linear,
+    "glm": presets.glm,
     "mlp": presets.mlp,
     "flexible_mlp": presets.flexible_mlp,
     "svc": presets.svc,
@@ -70,6 +73,18 @@ def default_roster(shape: TableShape) -> dict[str, MemberSpec]:
     has_few_classes = shape.classes <= FEW_CLASSES
     has_many_values = shape.has_text or shape.has_many_categories
     is_plain = not is_large and not has_many_values and shape.features <= _NARROW_FEATURES
+    if shape.objective.has_log_link:
+        # Counts are mostly noise, which calls for smooth members that stop in time.
+        is_wanted = {
+            "glm": True,
+            "sparse_linear": has_many_values,
+            "lightgbm_shallow": True,
+            "lightgbm": True,
+            "lightgbm_extra": not is_large,
+            "stopped_mlp": True,
+            "extra_trees": True,
+        }
+        return _wanted(is_wanted, shape)
     is_wanted = {
         "sparse_linear": has_many_values or is_medium,
         "linear": True,
@@ -85,4 +100,12 @@ def default_roster(shape: TableShape) -> dict[str, MemberSpec]:
         "mlp": is_small,
         "svc": is_small or (is_plain and shape.classes <= 3),
     }
+    roster = _wanted(is_wanted, shape)
+    if shape.objective == MEDIAN:
+        # Where noise is even on both sides, the mean is the median, and is learned from fewer rows.
+        roster |= {name: MEMBERS[name](shape) for name in _OF_THE_MEAN if name in roster}
+    return roster
+
+
+def _wanted(is_wanted: dict[str, bool], shape: TableShape) -> dict[str, MemberSpec]:
     return {name: member_of_kind(name, shape) for name in is_wanted if is_wanted[name]}

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any, get_args
 
 from sklearn.base import BaseEstimator, clone, is_classifier
+from sklearn.linear_model import TweedieRegressor
 from sklearn.svm import SVC
 
 from votary.ensemble.combiners import candidates_for
@@ -162,6 +163,8 @@ def _preset_with_settings(name: str, settings: dict[str, Any], shape: TableShape
     if not shape.classes:
         spec = with_chosen_loss(spec, settings)
     stops_early = spec.stops_early and _SETTINGS_WITHOUT_EARLY_STOPPING.isdisjoint(settings)
+    if isinstance(core, TweedieRegressor) and "alpha" in settings:  # The user chose the penalty.
+        stops_early = False
     return replace(
         spec, scaling=scaling, max_rows=max_rows, encoding=encoding, stops_early=stops_early
     )

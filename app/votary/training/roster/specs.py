@@ -31,6 +31,7 @@ class TableShape:
     skewed: bool = False  # The target is never negative, and has a long tail.
     positive: bool = False  # The target is always above 0.
     tiny_target: bool = False  # The target's spread is near what trees take for rounding.
+    nonzero_share: float = 1.0  # Of the targets.
     weighted: bool = False
     constrained: bool = False
     objective: Objective = MEAN
@@ -49,7 +50,7 @@ class MemberSpec:
     scaling: Scaling = "standard"
     max_rows: int | None = None  # Fit on a stratified subsample of larger tables.
     encoding: Encoding = "columns"
-    stops_early: bool = False  # The folds choose the rounds of a booster, or a network's epochs.
+    stops_early: bool = False  # The folds choose its rounds, its epochs or a GLM's penalty.
     objective: Objective = MEAN  # What the estimator minimises, if it predicts values.
 
     @property

@@ -6,7 +6,7 @@ import numpy as np
 
 from votary.ensemble.combiners import Validation
 from votary.ensemble.combiners.base import Fit
-from votary.ensemble.decisions import Policy, learn_rule
+from votary.ensemble.decisions import Policy, fit_quantiles, learn_rule
 from votary.errors import InputError
 from votary.evaluation.outcomes import Outcomes
 from votary.evaluation.scorer import Answers
@@ -48,13 +48,16 @@ class ValidationDesign:
 
 
 def fit_and_predict(
-    fit: Fit, policy: Policy | None, fitted_on: Validation, opinions: Floats
+    fit: Fit, policy: Policy | None, fitted_on: Validation, rows: Validation
 ) -> Answers:
-    """Fit a combiner and its decision rule on some rows, and answer the opinions of others."""
+    """Fit a combiner with its decision rule or quantiles on some rows, and answer others."""
     combiner = fit(fitted_on)
-    outputs = combiner.combine(opinions)
+    outputs = combiner.combine(rows.opinions)
     if policy is None:
-        return Answers(outputs, outputs.argmax(axis=1))
+        quantiles = None
+        if rows.quantile_opinions is not None:
+            quantiles = fit_quantiles(combiner, fitted_on)(outputs, rows.quantile_opinions)
+        return Answers(outputs, outputs.argmax(axis=1), quantiles=quantiles)
     rule = learn_rule(policy, combiner, fitted_on)
     outputs = rule.calibrated(outputs)
     return Answers(outputs, policy.choose(outputs, rule.cut), rule.review(policy, outputs))
@@ -67,6 +70,5 @@ def cross_fit(
     by_block = []
     for block in np.unique(design.blocks):
         fitted_on = design.fitted_for(block, validation)
-        opinions = validation.opinions[design.blocks == block]
-        by_block.append(fit_and_predict(fit, policy, fitted_on, opinions))
+        by_block.append(fit_and_predict(fit, policy, fitted_on, validation[design.blocks == block]))
     return design.in_row_order(Answers.concatenate(by_block))

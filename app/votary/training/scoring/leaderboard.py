@@ -16,7 +16,7 @@ from votary.ensemble.combiners import (
 )
 from votary.ensemble.combiners.base import Fit
 from votary.ensemble.decisions import TUNED_METRICS, Policy, Residuals
-from votary.evaluation.baselines import constant_choices
+from votary.evaluation.baselines import constant_choices, constant_quantiles, for_each_row
 from votary.evaluation.evidence import Gain
 from votary.evaluation.formatting import FLAG_EVERYONE, Score
 from votary.evaluation.measures import Estimate
@@ -101,15 +101,15 @@ class Leaderboard:
         """Estimate by how much one line is better than another, in the metric."""
         return self._judge.gain(entry.score, other.score, self.outcomes)
 
-    def scores(self, test: tuple[Floats, Outcomes] | None = None) -> list[Score]:
-        """Write the lines down. `test` holds the opinions and outcomes of any test rows."""
+    def scores(self, test: tuple[Validation, Outcomes] | None = None) -> list[Score]:
+        """Write the lines down. `test` holds any test rows and their outcomes."""
         lines = []
         for entry in self.entries:
             line: Score = {"name": entry.name, "kind": entry.kind}
             line |= self.scorer.score(entry.answers, self.outcomes)
             if test is not None:
-                opinions, outcomes = test
-                on_test = self.scorer.score(self._answer_test(entry, opinions), outcomes)
+                rows, outcomes = test
+                on_test = self.scorer.score(self._answer_test(entry, rows), outcomes)
                 line |= {f"test_{measure}": value for measure, value in on_test.items()}
             lines.append(line)
         return lines
@@ -141,7 +141,7 @@ class Leaderboard:
     def _choose_judge(self) -> Scorer:
         """Judge by the target's metric, unless the rows lack the classes to measure it."""
         judge = self.scorer.by_metric()
-        if judge.judge(self._constant_answers(len(self.outcomes)), self.outcomes) is None:
+        if judge.judge(self._constant_answers(self.validation), self.outcomes) is None:
             return replace(judge, metric=DEFAULT_METRICS[self.validation.task])
         return judge
 
@@ -150,12 +150,12 @@ class Leaderboard:
         return as_loss(self.metric.name, entry.score.value), self.is_barred(entry), entry.loss.value
 
     def _fitted_entry(self, name: str, kind: Kind, fit: Fit) -> LeaderboardEntry:
-        answers = cross_fit(fit, self.policy, self.validation, self._design)
+        answers = cross_fit(fit, self.policy, _for_kind(kind, self.validation), self._design)
         return self._entry(name, kind, fit, answers)
 
     def _baseline_entries(self) -> Iterator[LeaderboardEntry]:
         for name in ("baseline", *self._constant_choices()):
-            answers = self._constant_answers(len(self.outcomes), name, self._design.baselines)
+            answers = self._constant_answers(self.validation, name, self._design.baselines)
             yield self._entry(name, "baseline", None, answers)
 
     def _constant_choices(self) -> dict[str, int]:
@@ -167,13 +167,15 @@ class Leaderboard:
         return {}
 
     def _constant_answers(
-        self, rows: int, name: str = "baseline", outputs: Floats | None = None
+        self, rows: Validation, name: str = "baseline", outputs: Floats | None = None
     ) -> Answers:
         if outputs is None:
-            outputs = np.tile(self._baseline, (rows, 1))
+            outputs = for_each_row(self._baseline, len(rows), rows.exposures)
         if name == "baseline":
-            return Answers(outputs, (self.policy or Policy()).choose(outputs))
-        return Answers(outputs, np.full(rows, self._constant_choices()[name]))
+            choices = (self.policy or Policy()).choose(outputs)
+            quantiles = constant_quantiles(self.validation, len(rows))
+            return Answers(outputs, choices, quantiles=quantiles)
+        return Answers(outputs, np.full(len(rows), self._constant_choices()[name]))
 
     def _entry(self, name: str, kind: Kind, fit: Fit | None, answers: Answers) -> LeaderboardEntry:
         outcomes = self.outcomes
@@ -182,7 +184,12 @@ class Leaderboard:
         assert score is not None
         return LeaderboardEntry(name, kind, fit, answers, loss, score)
 
-    def _answer_test(self, entry: LeaderboardEntry, opinions: Floats) -> Answers:
+    def _answer_test(self, entry: LeaderboardEntry, rows: Validation) -> Answers:
         if entry.fit is None:
-            return self._constant_answers(len(opinions), entry.name)
-        return fit_and_predict(entry.fit, self.policy, self.validation, opinions)
+            return self._constant_answers(rows, entry.name)
+        return fit_and_predict(entry.fit, self.policy, self.validation, _for_kind(entry.kind, rows))
+
+
+def _for_kind(kind: Kind, rows: Validation) -> Validation:
+    """Return rows as a line answers them. Only combiners are served with quantiles."""
+    return rows if kind == "combiner" else replace(rows, quantile_opinions=None)

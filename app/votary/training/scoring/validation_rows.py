@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from votary.ensemble.combiners import Validation
-from votary.evaluation.baselines import baseline_for
+from votary.evaluation.baselines import baseline_for, for_each_row
 from votary.evaluation.outcomes import Outcomes
 from votary.evaluation.repeats import Repeats, with_found_groups
 from votary.objectives import objective_of
@@ -28,16 +28,28 @@ class ValidationRows:
 
 
 def choose_validation_rows(
-    job: FitJob, opinions: Floats, floor: float | None, repeats: Repeats | None
+    job: FitJob,
+    opinions: Floats,
+    floor: float | None,
+    repeats: Repeats | None,
+    quantile_opinions: Floats | None = None,
 ) -> ValidationRows:
     """Make the validation rows of the members' opinions on a job's held-out rows."""
     held_out = job.held_out
     if floor is not None:
         opinions = np.maximum(opinions, floor)
     weights = None if job.weights is None else job.weights[held_out]
-    objective = objective_of(job.schema.target)
-    monotone = job.schema.is_constrained
-    every = Validation(opinions, job.targets[held_out], floor, weights, monotone, objective)
+    every = Validation(
+        opinions,
+        job.targets[held_out],
+        floor,
+        weights,
+        job.schema.is_constrained,
+        objective_of(job.schema.target),
+        job.exposures_at(held_out),
+        job.schema.target.quantiles,
+        quantile_opinions,
+    )
     blocks = _blocks(job)
     is_forward = job.times is not None and blocks is not None
     is_warm_up = np.asarray(blocks == 0) if is_forward else np.zeros(len(held_out), np.bool_)
@@ -86,6 +98,9 @@ def _past_baselines(job: FitJob) -> Floats:
     baselines = []
     for fold in job.folds:
         weights = weights_at(job.weights, fold.fitted)
-        baseline = baseline_for(job.schema.target, job.targets[fold.fitted], weights)
-        baselines.append(np.tile(baseline, (len(fold.held_out), 1)))
+        exposures = job.exposures_at(fold.fitted)
+        baseline = baseline_for(job.schema.target, job.targets[fold.fitted], weights, exposures)
+        baselines.append(
+            for_each_row(baseline, len(fold.held_out), job.exposures_at(fold.held_out))
+        )
     return np.concatenate(baselines)

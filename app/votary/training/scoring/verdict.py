@@ -7,7 +7,7 @@ from votary.errors import quoted
 from votary.evaluation.evidence import paired_gain, shortfall
 from votary.evaluation.formatting import FLAG_EVERYONE, FLAG_NO_ONE
 from votary.evaluation.measures import Estimate, auc
-from votary.support.text import figure
+from votary.support.text import figure, percent
 from votary.training.scoring.leaderboard import Leaderboard, LeaderboardEntry
 
 # The default is the best of about this many combiners. In a metric that does not punish
@@ -25,6 +25,8 @@ def verdict(board: Leaderboard) -> list[str]:
         *_on_cut(board),
         *_on_costs(board),
         *_on_review(board),
+        *_on_total(board),
+        *_on_quantiles(board),
     ]
 
 
@@ -148,6 +150,27 @@ def _on_review(board: Leaderboard) -> Iterator[str]:
     yield (
         f"It sends {100 * score['reviewed']:.1f} % of rows to review. Among the rest the "
         f"error is {100 * score['kept_error']:.1f} %{cost}."
+    )
+
+
+def _on_total(board: Leaderboard) -> Iterator[str]:
+    ratio = board.scorer.score(board.best("combiner").answers, board.outcomes).get(
+        "actual_to_expected"
+    )
+    if ratio is not None:
+        yield f"The actual total is {100 * ratio:.1f} % of the predicted total."
+
+
+def _on_quantiles(board: Leaderboard) -> Iterator[str]:
+    if not board.scorer.levels:
+        return
+    score = board.scorer.score(board.best("combiner").answers, board.outcomes)
+    of_baseline = board.scorer.score(board.best("baseline").answers, board.outcomes)
+    shares = [f"{percent(score[f'below_{level}'])} for {level}" for level in board.scorer.levels]
+    yield (
+        f"The share of targets at or below each quantile is {', '.join(shares)}. Their pinball "
+        f"loss is {figure(score['pinball_loss'], 4)}, against "
+        f"{figure(of_baseline['pinball_loss'], 4)} for quantiles that ignore every column."
     )
 
 

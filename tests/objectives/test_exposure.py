@@ -1,0 +1,148 @@
+"""Counts and amounts in proportion to an exposure."""
+
+import numpy as np
+import polars as pl
+import pytest
+from sklearn.metrics import mean_poisson_deviance
+
+import votary
+from tests.ensemble.test_graph import holds_only_data
+from tests.samples import policies
+from votary.errors import InputError
+from votary.evaluation.outcomes import LabelledRows, Outcomes
+from votary.evaluation.skill import skill
+from votary.report.page import render_report
+from votary.training.reweighting import refit_combiners
+
+NEW = policies(3000, seed=1)
+ROW = {"power": 1.0, "years": 0.5, "town": "city"}
+
+
+@pytest.fixture(scope="module")
+def model(objective_models):
+    return votary.load("claims", objective_models)
+
+
+def test_every_answer_is_positive_and_in_proportion(model):
+    ways = [{"combiner": name} for name in model.describe()["combiners"]]
+    for way in [*ways, {"weights": {"tree": 1}}]:
+        usual = model.predict(NEW[:200], **way).predictions
+        assert usual.min() > 0
+        for factor in (1e-9, 365):
+            scaled = model.predict(NEW[:200].with_columns(pl.col("years") * factor), **way)
+            np.testing.assert_allclose(scaled.predictions, factor * usual, rtol=1e-12)
+    assert all(map(holds_only_data, model._stored.ensemble.graph().steps()))
+
+
+def test_totals_are_right_and_the_rates_are_near_the_truth(model):
+    described = model.describe()
+    assert (described["task"], described["metric"]) == ("regression", "poisson_deviance")
+    for line in described["leaderboard"]:
+        if line["kind"] != "member":
+            assert line["actual_to_expected"] == pytest.approx(1, abs=0.02)
+    truth = np.exp(NEW["power"] - 1.5) * NEW["years"] * np.where(NEW["town"] == "city", 2, 1)
+    best = mean_poisson_deviance(NEW["claims"], truth)
+    assert mean_poisson_deviance(NEW["claims"], model.predict(NEW).predictions) < 1.02 * best
+
+
+def test_evaluate_scores_amounts_against_a_baseline_of_one_rate(model):
+    lines = {line["name"]: line for line in model.evaluate(NEW)["leaderboard"]}
+    answer = model.predict(NEW)
+    trained_on = policies(1500)
+    flat = NEW["years"] * trained_on["claims"].sum() / trained_on["years"].sum()
+    for name, predictions in ((answer.combiner, answer.predictions), ("baseline", flat)):
+        expected = mean_poisson_deviance(NEW["claims"], predictions)
+        assert lines[name]["poisson_deviance"] == pytest.approx(expected, rel=0.005)
+
+
+def test_knowing_only_the_exposure_is_no_skill(model):
+    noise = policies(600).with_columns(pl.col("power", "town").shuffle(1))
+    idle = votary.train(noise, "claims", exposure="years", members="glm", jobs=1)._stored
+    assert skill(idle.ensemble, idle.validation_outcomes).margins < 1
+    assert skill(model._stored.ensemble, model._stored.validation_outcomes).margins > 1
+
+
+def test_a_reweighted_version_follows_a_new_level(model):
+    doubled = NEW[:600].with_columns(pl.col("claims") * 2.0)
+    values = model._read(doubled, strict=False).values
+    refit = refit_combiners(
+        model._stored, LabelledRows(values, Outcomes(doubled["claims"].to_numpy()))
+    )
+    assert refit.is_better
+    assert refit.model.ensemble.outputs(values).sum() == pytest.approx(doubled["claims"].sum(), 0.1)
+
+
+def test_amounts_train_by_tweedie_with_weights_time_and_a_constraint():
+    table = policies(500).with_columns(
+        pl.col("claims") * 900.5, day=pl.int_range(500), share=1 + pl.int_range(500) % 3
+    )
+    options = {"exposure": "years", "weight": "share", "time": "day", "increasing": "power"}
+    model = votary.train(
+        table, "claims", metric="tweedie_deviance", members="glm", jobs=1, **options
+    )
+    assert "Tweedie deviance is" in model.describe()["verdict"][0]
+    assert np.all(np.diff(model.partial_dependence("power").means) >= 0)
+
+
+@pytest.mark.parametrize("bad", [0, -1, None, ""])
+def test_a_request_needs_an_exposure_above_zero(bad, model, objective_client):
+    rows = [ROW, ROW | {"years": bad}]
+    csv = f"power,years,town\n1,1,city\n1,{'' if bad is None else bad},city\n"
+    for body in ({"json": {"instances": rows}}, {"content": csv}):
+        headers = {"Content-Type": "application/json" if "json" in body else "text/csv"}
+        response = objective_client.post("/predict?model=claims", headers=headers, **body)
+        assert response.status_code == 422
+        assert "An exposure must be a number above 0" in response.json()["detail"]
+    years = pl.Series([bad if bad != "" else None] + [1.0] * 199, dtype=pl.Float64)
+    with pytest.raises(InputError, match="exposure must be"):
+        model.predict(NEW[:200].with_columns(years=years))
+
+
+@pytest.mark.parametrize(
+    ("change", "options", "message"),
+    [
+        ({"years": pl.col("years").round(0)}, {}, "above 0, not '0"),
+        ({"years": -pl.col("years")}, {}, "above 0, not '-"),
+        ({"years": pl.when(pl.col("power") > 1).then("years")}, {}, "not a blank"),
+        ({"claims": pl.col("claims") - 1}, {}, "is below 0 in"),
+        ({"claims": pl.col("claims") > 0}, {}, "holds classes"),
+        ({"claims": "town"}, {}, "holds classes"),
+        ({}, {"task": "classification"}, "the task is classification"),
+        ({}, {"weight": "years"}, "can have no other part"),
+        ({}, {"exposure": "claims"}, "can have no other part"),
+        ({}, {"ignore": ["power", "town"]}, "No column besides the exposure"),
+    ],
+)
+def test_a_bad_exposure_is_refused(change, options, message):
+    table = policies(60).with_columns(**change)
+    with pytest.raises(InputError, match=message):
+        votary.train(table, "claims", **{"exposure": "years"} | options)
+
+
+def test_counts_that_are_read_as_classes_point_to_the_exposure():
+    table = policies(300).with_columns(claims=np.random.default_rng(0).poisson(0.3, 300))
+    described = votary.train(table, "claims", weight="years", members="linear", jobs=1).describe()
+    assert "exposure" in described["verdict"][-1]
+    assert "`exposure='years'`" in described["warnings"][-1]
+
+
+def test_bands_and_dependence_are_rates(model):
+    bands = model.actual_against_expected()
+    assert sum(band["rows"] for band in bands) == 1500
+    assert [band["expected"] for band in bands] == sorted(band["expected"] for band in bands)
+    for band in bands:
+        assert band["actual"] / band["expected"] == pytest.approx(band["actual_to_expected"])
+        assert abs(band["actual_to_expected"] - 1) < 3 * band["actual_to_expected_se"]
+
+    by_town = model.partial_dependence("Town")
+    assert by_town.values == ["city", "village"]
+    np.testing.assert_allclose(by_town.means, [1.43, 0.71], rtol=0.12)
+    with pytest.raises(InputError, match="not a number"):
+        model.partial_dependence("power", ["much"])
+
+
+def test_the_report_has_the_bands(model, monkeypatch):
+    monkeypatch.setattr("votary.report.page._decision_pictures", lambda model: [])
+    page = render_report(model._stored)
+    for words in ("Actual against expected", "for one unit of years", "Poisson deviance scores"):
+        assert words in page

@@ -1,0 +1,141 @@
+"""Quantiles: their shares, their order, and every way in which they are asked for."""
+
+import json
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+import pytest
+
+import votary
+from tests.database_fixtures import recording, send
+from tests.ensemble.test_graph import holds_only_data
+from tests.objectives.conftest import LEVELS, QUICK, demand
+from tests.samples import customers
+from votary.batch.columns import answer_columns
+from votary.ensemble.combiners import Validation, one_member
+from votary.ensemble.decisions import fit_quantiles
+from votary.errors import InputError
+from votary.inspection.changes import Contract, Effect, find_changes
+from votary.options import ReadOptions
+from votary.workflows.trial import TableTrial
+
+NEW = demand(10_000, seed=1)
+
+
+@pytest.fixture(scope="module")
+def model(objective_models):
+    return votary.load("sales", objective_models)
+
+
+def test_shares_hold_in_each_fifth_and_where_only_the_spread_differs(model):
+    answer = model.predict(NEW)
+    assert list(answer.quantiles) == ["0.1", "0.5", "0.9"]
+    fifths = np.array_split(answer.predictions.argsort(), 5)
+    for level, values in answer.quantiles.items():
+        is_below = NEW["sales"].to_numpy() <= values
+        for rows in (*fifths, NEW["promotion"] == "yes"):
+            assert is_below[rows].mean() == pytest.approx(float(level), abs=0.05)
+
+
+@pytest.mark.parametrize("monotone", [False, True])
+def test_with_enough_rows_the_stack_alone_holds_each_fifth_within_three_points(monotone):
+    random = np.random.default_rng(0)
+    expected = random.lognormal(3, 1, 30_000)
+    truth = expected + np.sqrt(expected) * (random.gamma(2, size=30_000) - 2)
+    rows = Validation(expected[:, None, None], truth, monotone=monotone, levels=tuple(LEVELS))
+    rows = replace(rows, quantile_opinions=np.empty((30_000, 0)))
+    stack = fit_quantiles(one_member(0)(rows), rows[np.arange(10_000)])
+    is_below = truth[:, None] <= stack(expected[:, None], rows.quantile_opinions)
+    for fifth in np.array_split(10_000 + expected[10_000:].argsort(), 5):
+        np.testing.assert_allclose(is_below[fifth].mean(axis=0), LEVELS, atol=0.03)
+
+
+def test_quantiles_never_cross_under_any_combiner_or_weights(model):
+    wild = NEW[:300].with_columns(pl.col("visits") * np.random.default_rng(0).normal(0, 9, 300))
+    ways = [{"combiner": name} for name in model.describe()["combiners"]]
+    for way in [*ways, {"weights": {"linear": 1}}, {"detail": "members"}]:
+        quantiles = np.array(list(model.predict(wild, **way).quantiles.values()))
+        assert np.all(np.diff(quantiles, axis=0) >= 0)
+        assert quantiles.min() >= 0
+    assert all(map(holds_only_data, model._stored.ensemble.graph().steps()))
+
+
+def test_predictions_are_unchanged_and_quantiles_keep_to_constraints():
+    options = {"members": {"linear": {}, "lightgbm": QUICK}, "increasing": "visits", "jobs": 1}
+    rising = pl.DataFrame({"visits": np.linspace(-50, 200, 2000), "promotion": "yes"})
+    answer = votary.train(demand(300), "sales", quantile=[0.05, 0.9], **options).predict(rising)
+    plain = votary.train(demand(300), "sales", **options).predict(rising)
+    assert plain.quantiles is None
+    np.testing.assert_array_equal(answer.predictions, plain.predictions)
+    for values in answer.quantiles.values():
+        assert np.diff(values).min() >= -1e-9
+
+
+def test_http_and_files_give_what_python_does(model, objective_client):
+    rows = NEW[:3].drop("sales").to_dicts()
+    answer = model.predict(rows)
+    served = objective_client.post("/predict?model=sales", json={"instances": rows}).json()
+    assert served["quantiles"] == {key: row.tolist() for key, row in answer.quantiles.items()}
+    assert answer._part(slice(1, 2)).quantiles["0.9"] == answer.quantiles["0.9"][1]
+    written = answer_columns(answer, None)
+    assert written.columns == ["prediction", "quantile_0.1", "quantile_0.5", "quantile_0.9"]
+
+
+def test_training_and_evaluate_score_the_served_quantiles(model):
+    table = demand(300, seed=2)
+    answer = model.predict(table)
+    misses = table["sales"].to_numpy()[:, None] - np.column_stack(list(answer.quantiles.values()))
+    loss = np.maximum(misses * LEVELS, misses * (np.array(LEVELS) - 1)).mean()
+    trained = {line["name"]: line for line in model.describe()["leaderboard"]}
+    evaluated = {line["name"]: line for line in model.evaluate(table)["leaderboard"]}
+    assert trained[answer.combiner]["test_pinball_loss"] == pytest.approx(loss)
+    assert evaluated[answer.combiner]["pinball_loss"] == pytest.approx(loss)
+    assert evaluated[answer.combiner]["below_0.9"] == np.mean(misses[:, 2] <= 0)
+    assert evaluated["baseline"]["pinball_loss"] > 1.5 * loss
+
+
+def test_the_gate_minds_lost_quantiles_and_worse_ones(model):
+    stored = model._stored
+    old = Contract.of(stored)
+    fewer = replace(old.schema, target=replace(old.schema.target, quantiles=(0.1, 0.5)))
+    [change] = find_changes(old, replace(old, schema=fewer))
+    assert (change.description, change.effect) == (
+        "answers without the quantile 0.9",
+        Effect.BREAKS,
+    )
+
+    trial = TableTrial(NEW[:500], ReadOptions())
+    assert not trial(stored, stored).objections
+    spoiled = stored.ensemble.with_weights((("linear", 1.0),), "mean")
+    stack = spoiled.combiners.stacks["mean"]
+    spoiled.combiners.stacks["mean"] = replace(stack, bends=stack.bends + 30)
+    [objection] = trial(stored, replace(stored, ensemble=spoiled)).objections
+    assert objection.code == "worse_quantiles"
+
+
+@pytest.mark.parametrize(
+    ("target", "quantile", "message"),
+    [
+        *(("spend", bad, "between 0 and 1") for bad in (0, 1, 90, "P90", [0.5, float("nan")])),
+        ("spend", np.linspace(0.01, 0.99, 99), "up to 25"),
+        ("churn", 0.9, "Quantiles need a quantity"),
+    ],
+)
+def test_a_bad_quantile_is_refused(target, quantile, message):
+    with pytest.raises(InputError, match=message):
+        votary.train(customers(50), target, quantile=quantile)
+
+
+@pytest.mark.parametrize("swap", [False, True])
+def test_the_monitor_alarms_when_only_the_spread_moves(swap, command, objective_models, tmp_path):
+    table = NEW[:1000]
+    if swap:  # Ordinary days now vary as promotions did, and the other way round.
+        table = table.with_columns(pl.col("promotion").replace({"no": "yes", "yes": "no"}))
+    database = str(tmp_path / "records.db")
+    with recording(objective_models, database, model="sales") as http:
+        send(http, table, "sales")
+    arguments = ("sales", "--models", objective_models, "--database", database, "--json")
+    report = json.loads(command("monitor", *arguments).out)
+    assert (report["worse"], report["quantiles_worse"]) == (False, swap)
+    assert report["status"] == ("alarm" if swap else "ok")
