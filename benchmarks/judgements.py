@@ -28,6 +28,7 @@ from votary.workflows.gate import Incumbent, decide
 from votary.workflows.trial import is_safe_gain
 
 QUICK_MEMBERS = "linear,lightgbm"
+REMEMBERING_MEMBERS = {"linear": {}, "extra_trees": {"n_estimators": 40}}
 TEST_SIZES = (30, 40, 100, 300, 1000, 3000)
 # The better version learns from the first number of rows, and its rivals from the others.
 TRAINING_SIZES = (4000, 2000, 1400, 1000, 700, 500, 350, 250, 170, 120, 80, 50)
@@ -192,17 +193,20 @@ def show_equal(data: Path | None) -> None:
 # The stated score, against that on new people or on later rows.
 
 
-def visits(people: int, random: np.random.Generator, *, blur: float = 0.0) -> pd.DataFrame:
+def visits(
+    people: int, random: np.random.Generator, *, blur: float = 0.0, flipped: float = 0.0
+) -> pd.DataFrame:
     """Make six visits of each person, whose one outcome their columns tell only in part."""
     traits = random.normal(size=(people, 3))
     outcomes = random.random(people) < expit(traits[:, 0])
     person = random.permutation(np.repeat(np.arange(people), 6))
     seen = traits[person] + random.normal(0, blur, (len(person), 3))
     table = pd.DataFrame(seen.round(2), columns=["age", "income", "height"])
+    is_flipped = random.random(len(person)) < flipped
     ids = random.integers(0, 10**9, people)
     names = [f"C{number}" for number in ids[person]]
     return table.assign(
-        spend=random.normal(size=len(person)), customer_id=names, y=outcomes[person]
+        spend=random.normal(size=len(person)), customer_id=names, y=outcomes[person] ^ is_flipped
     )
 
 
@@ -223,7 +227,7 @@ class Use:
 
     def miss(self) -> float:
         """Return how far the stated score is from the true one, in stated standard errors."""
-        model = train(self.training, "y", members="linear,extra_trees", **self.options)
+        model = train(self.training, "y", members=REMEMBERING_MEMBERS, **self.options)
         stated = model.describe()
         line = find_score(stated["leaderboard"], "combiner", stated["default_combiner"])
         measured = model.evaluate(self.later)["leaderboard"]
@@ -232,11 +236,11 @@ class Use:
         return (truth[metric] - line[metric]) / line[f"{metric}_se"]
 
 
-def people_use(*, is_named: bool, blur: float = 0.0) -> Callable[[np.random.Generator], Use]:
+def people_use(*, is_named: bool, **noise: float) -> Callable[[np.random.Generator], Use]:
     def make(random: np.random.Generator) -> Use:
         dropped = [] if is_named else ["customer_id"]
-        training = visits(120, random, blur=blur).drop(columns=dropped)
-        return Use(training, visits(1000, random, blur=blur).drop(columns=dropped), {})
+        training = visits(120, random, **noise).drop(columns=dropped)
+        return Use(training, visits(1000, random, **noise).drop(columns=dropped), {})
 
     return make
 
@@ -257,6 +261,7 @@ USES = {
     "New people, named by a column": people_use(is_named=True),
     "New people, with no such column": people_use(is_named=False),
     "New people, whose rows are only near copies": people_use(is_named=False, blur=0.03),
+    "New people, with a tenth of their outcomes flipped": people_use(is_named=True, flipped=0.1),
     "Later rows, at a steady level": time_use(lambda random: np.zeros(1100)),
     "Later rows, after a jump half way": time_use(lambda random: 3.0 * (np.arange(1100) >= 500)),
     "Later rows, at a wandering level": time_use(
@@ -308,25 +313,48 @@ def held_back(change: Callable[..., pd.DataFrame], runs: int) -> int:
     return count
 
 
-# The chance that a record has an outcome, given its predicted risk, its outcome and its age.
-LABELLINGS = {
-    "A random third of the outcomes": lambda risk, bad, age: 1 / 3,
-    "The outcomes of most old rows and few new": lambda risk, bad, age: age,
-    "Every bad outcome, and 15 % of the rest": lambda risk, bad, age: np.where(bad, 1, 0.15),
-    "The outcomes of approved rows only": lambda risk, bad, age: risk < 0.5,
+@dataclass(frozen=True)
+class Labelling:
+    """Which of 2,000 records have an outcome."""
+
+    chance: Callable[..., np.ndarray | float]  # Of a record's risk, its outcome and its age.
+    spread: float = 1.2  # Of the predicted log odds, which is small for a weak model.
+    shift: float = 0.0  # Of the true log odds, since training.
+    is_sorted: bool = False  # The rows with no outcome have been moved to the end.
+
+    def called_unfair(self, runs: int) -> float:
+        random = np.random.default_rng(0)
+        return float(np.mean([not self._draw(random).is_fair() for _ in range(runs)]))
+
+    def _draw(self, random: np.random.Generator) -> Sampling:
+        age = np.linspace(1, 0, 2000)
+        odds = random.normal(-1, self.spread, len(age)) + age / 10  # The mix moves with time.
+        risk = expit(odds)
+        is_bad = random.random(len(age)) < expit(odds + self.shift)
+        is_labelled = random.random(len(age)) < self.chance(risk, is_bad, age)
+        order = np.argsort(~is_labelled & self.is_sorted, kind="stable")
+        targets = is_bad[order][is_labelled[order]].astype(np.int64)
+        outputs = np.column_stack([1 - risk, risk])
+        return Sampling(outputs[order], is_labelled[order], targets=targets)
+
+
+def bad_ones_first(risk: np.ndarray, is_bad: np.ndarray, age: np.ndarray) -> np.ndarray:
+    return np.where(is_bad, 1, 0.15)
+
+
+FAIR = {
+    "A random third": Labelling(lambda risk, is_bad, age: 1 / 3),
+    "Most old rows, and few new ones": Labelling(lambda risk, is_bad, age: age),
+    "A random third, after a real rise in risk": Labelling(
+        lambda risk, is_bad, age: 1 / 3, shift=1
+    ),
 }
-
-
-def called_unfair(labelling: Callable[..., np.ndarray], runs: int) -> float:
-    random = np.random.default_rng(0)
-    age = np.linspace(1, 0, 2000)
-    count = 0
-    for _ in range(runs):
-        risk = expit(random.normal(-1, 1.2, len(age)) + age / 2)  # The mix moves with time.
-        is_bad = random.random(len(age)) < risk
-        is_labelled = random.random(len(age)) < labelling(risk, is_bad, age)
-        count += not Sampling(np.column_stack([1 - risk, risk]), is_labelled).is_fair()
-    return count / runs
+UNFAIR = {
+    "Every bad outcome, and 15 % of the rest": Labelling(bad_ones_first),
+    "The same, with the labelled rows first": Labelling(bad_ones_first, is_sorted=True),
+    "The same, for a weak model": Labelling(bad_ones_first, spread=0.2),
+    "Only approved rows": Labelling(lambda risk, is_bad, age: risk < 0.5),
+}
 
 
 def show_harm(data: Path | None) -> None:
@@ -334,8 +362,8 @@ def show_harm(data: Path | None) -> None:
     for name, change in CHANGES.items():
         print(f"| {name} | {held_back(change, runs=30)} of 30 |", flush=True)
     print("| Of 2,000 records, those that are labelled | Called no fair sample |")
-    for name, labelling in LABELLINGS.items():
-        print(f"| {name} | {called_unfair(labelling, runs=1000):.1%} |", flush=True)
+    for name, labelling in (FAIR | UNFAIR).items():
+        print(f"| {name} | {labelling.called_unfair(runs=1000):.1%} |", flush=True)
 
 
 # Public tables that have no leak.

@@ -12,13 +12,13 @@ BAD = RANDOM.random(1000) < 0.2
 AMOUNT = RANDOM.lognormal(size=1000)
 
 
-def leaks(cells, targets):
-    target = Target("y", "classification", (0, 1))
+def leaks(cells, targets, groups=None):
+    target = Target("y", "classification", tuple(range(int(targets.max()) + 1)))
     if targets.dtype.kind == "f":
         target = Target("y", "regression")
     schema = Schema((NumericColumn(name="x"), NumericColumn(name="other")), target)
     numbers = np.column_stack([cells, NOISE])
-    return [leak.column for leak in leaking_columns(schema, numbers, targets * 1)]
+    return [leak.column for leak in leaking_columns(schema, numbers, targets * 1, groups)]
 
 
 @pytest.mark.parametrize(
@@ -29,8 +29,20 @@ def leaks(cells, targets):
         (np.where(BAD & (CHANCE < 0.9), np.nan, AMOUNT), BAD),
         (np.where(BAD & (CHANCE < 0.9), AMOUNT, 0), BAD),
         (np.where(CHANCE < 0.5, AMOUNT * 1.2, np.nan), AMOUNT),
+        (np.where(BAD & (CHANCE < 0.9), 3, np.arange(1000) % 3), BAD),
+        (np.where(BAD & (CHANCE < 0.9), 100 + AMOUNT, 20 * CHANCE), BAD),
+        (np.where(np.arange(1000) % 3 == 1, AMOUNT, np.nan), np.arange(1000) % 3),
     ],
-    ids=["filled if bad", "filled if good", "blank if bad", "0 unless bad", "half a copy"],
+    ids=[
+        "filled if bad",
+        "filled if good",
+        "blank if bad",
+        "0 unless bad",
+        "half a copy",
+        "a status if bad",
+        "a fee if bad",
+        "filled for one of three",
+    ],
 )
 def test_a_partial_leak_is_found(cells, targets):
     assert leaks(cells, targets) == ["x"]
@@ -47,3 +59,8 @@ def test_a_partial_leak_is_found(cells, targets):
 )
 def test_an_honest_column_is_no_leak(cells):
     assert leaks(cells, BAD) == []
+
+
+def test_a_trait_of_people_who_repeat_is_no_leak():
+    person = np.arange(1000) % 100
+    assert leaks(AMOUNT[person], BAD[person], groups=person) == []

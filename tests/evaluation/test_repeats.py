@@ -40,6 +40,19 @@ def test_a_person_stays_in_one_fold(blur, columns, options):
         assert np.isin(person[fold.held_out], person[fold.fitted]).mean() < 0.03
 
 
+@pytest.mark.parametrize("name", ["employee", "patient_id"])
+def test_people_with_noisy_outcomes_are_scored_as_new_whatever_the_column_is_called(name):
+    table, person = visits(blur=0.2)
+    is_flipped = np.random.default_rng(1).random(len(table)) < 0.1
+    table = table.drop("customer_id").with_columns(
+        pl.Series(name, [f"P{number}" for number in person]),
+        y=(table["y"] == "go") ^ pl.Series(is_flipped),
+    )
+    described = votary.train(table, "y", members="sparse_linear", jobs=1).describe()
+    assert min(line["error"] for line in described["leaderboard"]) > 0.3
+    assert f"For known values of {name!r}, the log loss is" in described["notes"][0]
+
+
 @pytest.mark.parametrize(("table", "target"), [(customers(600), "churn"), (houses(600), "price")])
 def test_an_ordinary_table_has_no_repeats(table, target):
     assert read(table, target).repeats is None

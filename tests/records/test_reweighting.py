@@ -72,6 +72,7 @@ def test_a_reweighted_version_still_knows_its_members_rows(command, store):
     dearer(400, 1).write_csv("new.csv")
     houses(600).write_csv("old.csv")
     assert command("reweight", "price", "new.csv").status == 0
+    assert votary.load("price")._stored.skill == votary.load("price", version=1)._stored.skill
     result = command("reweight", "price", "old.csv")
     assert result.status == 1
     assert "600 of the rows were in its training table" in result.out

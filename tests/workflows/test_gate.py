@@ -119,3 +119,13 @@ def test_what_was_ignored_stays_ignored_until_it_is_unset(command, store):
     assert retrain(command, table)[1]["left_out"] == ["region", "group"]
     assert retrain(command, table, "--unset", "ignore")[1]["left_out"] == []
     assert "No option 'colour'" in command("train", "new.csv", *LIKE, "--unset", "colour").err
+
+
+def test_training_rows_that_were_rounded_do_not_pass_for_a_test(store):
+    table = customers(300, seed=1).drop_nulls("spend")
+    memoriser = votary.train(
+        table, "churn", members={"tree": {"min_samples_leaf": 1, "max_depth": 30}}, jobs=1
+    )
+    with pytest.warns(UserWarning, match="far better on the test rows than in its own validation"):
+        memoriser.save("churn", promote_if_better=table.with_columns(pl.col("spend") + 0.001))
+    assert store.current("churn") == 1

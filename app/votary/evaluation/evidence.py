@@ -21,6 +21,7 @@ MIN_RARER_ROWS = 10
 # How often noise alone may pass for a gain: the chance of two standard errors, about 2.3 %.
 _FALSE_GAINS = float(ndtr(-2))
 _ROUNDING = 1e-9  # Scores that differ by less than this share of their size are equal.
+_LEAST_FREEDOM = 4  # With two or three periods, Student's factor would swamp any score.
 _FALSE_SWINGS = 0.1  # How often steady periods may be taken to differ.
 
 
@@ -84,7 +85,7 @@ def standard_error(estimate: Estimate, outcomes: Outcomes) -> float:
     overlap = np.sum(shares**2)
     spread = error**2 * (swing - freedom) / (1 - overlap)
     # A few periods show the spread only roughly, and two standard errors must still cover it.
-    doubt = stdtrit(freedom, _FALSE_GAINS) ** 2 / 4
+    doubt = stdtrit(max(freedom, _LEAST_FREEDOM), _FALSE_GAINS) ** 2 / 4
     return math.sqrt(error**2 + doubt * spread * (1 + overlap))
 
 

@@ -5,8 +5,10 @@ they were approved. Both show in the predictions, which every row has.
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from votary.evaluation.evidence import Gain
 from votary.support.arrays import Booleans, Floats, Integers, shares_below
@@ -16,6 +18,10 @@ _MAX_CLASSES = 5  # Those whose probabilities vary most are looked at.
 _TRIES = 4  # For each statistic. A fair sample is then called unfair about once in a hundred times.
 # A sample leans too little to matter if its mean is within this many standard deviations of all.
 _HARMLESS_LEAN = 0.05
+_HARMLESS_DEPARTURE = (
+    0.05  # Of outcomes from their predictions, in the misses' standard deviations.
+)
+_SLACK = 0.1  # How far noise and a rough calibration may carry a share outside 0 to 1.
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,12 +32,56 @@ class Sampling:
     is_labelled: Booleans
     # How many rows each unlabelled row here stands for, if they were sampled more thinly.
     unlabelled_weight: float = 1.0
+    targets: NDArray[Any] | None = None  # Of the labelled rows, if they are to be looked at too.
 
     def is_fair(self) -> bool:
+        """Say whether the labelled rows may stand for all the rows."""
+        if self.is_labelled.all() or not self.is_labelled.any():
+            return True
+        return self._looks_like_the_rest() and not self._may_be_chosen_by_outcome()
+
+    def _may_be_chosen_by_outcome(self) -> bool:
+        """Say whether outcomes that depart from the predictions may only be those that came first.
+
+        If so, the other rows hide the opposite departure, and the labelled rows' predictions lean
+        by a known amount. A real change is believed only if they surely lean less than that.
+        """
+        if self.targets is None:
+            return False
+        has_classes = self.outputs.shape[1] > 1
+        truth = self.targets[:, None]
+        if has_classes:
+            truth = truth == np.arange(self.outputs.shape[1])
+        all_misses = truth - self.outputs[self.is_labelled]
+        output = np.abs(all_misses.mean(axis=0)).argmax()
+        misses = all_misses[:, output]
+        departure = Gain(abs(misses.mean()), misses.std() / len(misses) ** 0.5)
+        if not departure.surely_exceeds(_HARMLESS_DEPARTURE * misses.std(), tries=_TRIES):
+            return False
+
+        predicted = self.outputs[:, output]
+        labelled = predicted[self.is_labelled]
+        others = predicted[~self.is_labelled]
+        hidden_miss = -misses.sum() / (self.unlabelled_weight * len(others))
+        hidden_mean = others.mean() + hidden_miss
+        if has_classes:
+            variance = predicted.mean() * (1 - predicted.mean())
+            is_possible = -_SLACK <= hidden_mean <= 1 + _SLACK
+        else:
+            variance = predicted.var() + misses.var()
+            is_possible = hidden_miss**2 <= variance
+        if not is_possible or variance == 0:
+            return False
+
+        difference = truth[:, output].mean() - hidden_mean
+        expected_lean = difference * predicted.var() / variance
+        lean = labelled.mean() - others.mean()
+        error = predicted.std() * (1 / len(labelled) + 1 / len(others)) ** 0.5
+        return not Gain(np.sign(difference) * (expected_lean - lean), error).surely_exceeds(tries=2)
+
+    def _looks_like_the_rest(self) -> bool:
         """Say whether the labelled rows' predictions look like those of the rows around them."""
         labelled = np.flatnonzero(self.is_labelled)
-        if not len(labelled):
-            return True
         span = slice(labelled[0], labelled[-1] + 1)
         is_labelled = self.is_labelled[span]
         unlabelled = self.unlabelled_weight * np.sum(~is_labelled)
@@ -50,8 +100,8 @@ class Sampling:
 def unfair_sample_reason(labelled: int) -> str:
     """Word the finding that some labelled rows are no fair sample, and what to do about it."""
     return (
-        f"The {labelled:,} rows with an outcome are no fair sample: their predictions differ from "
-        "those of the rows of the same age that have none. Wait until the outcomes are complete, "
+        f"The {labelled:,} rows with an outcome are no fair sample: they differ from the rows "
+        "that have none, as if some outcomes came first. Wait until the outcomes are complete, "
         "or give a file of only such periods as have them all."
     )
 

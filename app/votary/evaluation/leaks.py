@@ -9,12 +9,13 @@ from numpy.typing import NDArray
 
 from votary.errors import Notice, Remedy, quoted
 from votary.schema import Column, Schema
-from votary.support.arrays import Booleans, Floats, shares_below
+from votary.support.arrays import Booleans, Floats, Integers, shares_below
 
 _SAMPLE_ROWS = 4000
 _MIN_ROWS = 40
 _MIN_FILLED = 15  # Fewer filled cells could all be of one class by chance.
 _USUAL_OUTCOME = 0.55  # An outcome of a larger share of the rows is the usual one.
+_GAP = 0.25  # As a share of the range of a column's usual values.
 _COMMON_VALUE = 0.2  # A target that has one value this often, such as 0, also has a rare class.
 
 
@@ -45,7 +46,12 @@ class Leak:
 
 
 def leaking_columns(
-    schema: Schema, numbers: Floats, targets: NDArray[Any], *, nearly: bool = False
+    schema: Schema,
+    numbers: Floats,
+    targets: NDArray[Any],
+    groups: Integers | None = None,
+    *,
+    nearly: bool = False,
 ) -> Iterator[Leak]:
     """Yield each likely leak. `nearly` also yields the columns that only just fall short."""
     if len(targets) < _MIN_ROWS or len(schema.columns) == 1:
@@ -53,6 +59,10 @@ def leaking_columns(
     bars = _NEARLY_A_LEAK if nearly else _LEAK
     random = np.random.default_rng(0)
     rows = random.permutation(len(targets))[:_SAMPLE_ROWS]
+    if groups is not None:
+        # Any trait of a person tells the target of their other rows, so people are held out whole.
+        turns = random.permutation(groups.max() + 1)
+        rows = rows[np.argsort(turns[groups[rows]], kind="stable")]
     classes = len(schema.target.classes)
     # Values count by their ranks, so that neither a long tail nor a unit can hide a copy of them.
     truth = np.eye(classes)[targets[rows]] if classes else shares_below(targets[rows])[:, None]
@@ -64,6 +74,7 @@ def leaking_columns(
         if _gives_away(column, cells[rows], truth, bars):
             finding = "gives the target away almost by itself"
         finding = finding or _filled_for_one_class(column, cells, events, bars)
+        finding = finding or _filled_for_one_of_many(schema, cells, targets, bars)
         finding = finding or _partial_copy(column, cells[rows], targets[rows], truth, bars)
         if finding:
             yield Leak(column.name, finding)
@@ -111,14 +122,47 @@ def _filled_for_one_class(
             return f"is filled almost only in rows {event}"
         if _marks(is_blank, happened, bars.purity, bars.reach):
             return f"is blank almost only in rows {event}"
-        # An honest column often settles some rows, or the usual outcome. A default that is replaced
+        # An honest column often settles some rows, or the usual outcome. A value that is written
         # after an event marks most of the rows of an outcome that is not the usual one.
-        default = _commonest(cells[~happened])
-        if np.isnan(default) or happened.mean() > _USUAL_OUTCOME:
+        if happened.mean() > _USUAL_OUTCOME:
             continue
-        if _marks(~is_blank & (cells != default), happened, bars.purity, 2 * bars.reach):
-            return f"is other than {quoted(column.show(default))} almost only in rows {event}"
+        for way, is_marked in _traces(column, cells, happened):
+            if _marks(is_marked, happened, bars.purity, 2 * bars.reach):
+                return f"is {way} almost only in rows {event}"
     return None
+
+
+def _traces(column: Column, cells: Floats, happened: Booleans) -> Iterator[tuple[str, Booleans]]:
+    """Yield the ways in which an event may have overwritten a column, with the rows like that."""
+    is_filled = ~np.isnan(cells)
+    default = _commonest(cells[~happened])
+    if not np.isnan(default):
+        yield f"other than {quoted(column.show(default))}", is_filled & (cells != default)
+    stamp = _commonest(cells[happened])
+    if not np.isnan(stamp):
+        yield quoted(column.show(stamp)), cells == stamp
+
+    others = cells[is_filled & ~happened]
+    if column.type not in ("numeric", "date") or not len(others):
+        return
+    # An honest signal shades from one outcome into the other, where a leak leaves a gap.
+    low, high = np.quantile(others, [0.005, 0.995])
+    gap = _GAP * (high - low)
+    yield "far above its usual values", cells > high + gap
+    yield "far below its usual values", cells < low - gap
+
+
+def _filled_for_one_of_many(
+    schema: Schema, cells: Floats, targets: NDArray[Any], bars: _Bars
+) -> str | None:
+    """Find a column that is filled for only one of several classes."""
+    is_filled = ~np.isnan(cells)
+    if len(schema.target.classes) <= 2 or not is_filled.any():
+        return None
+    likeliest = np.bincount(targets[is_filled]).argmax()
+    if not _marks(is_filled, targets == likeliest, bars.purity, bars.reach):
+        return None
+    return f"is filled almost only in rows of class {quoted(schema.target.classes[likeliest])}"
 
 
 def _marks(is_marked: Booleans, happened: Booleans, purity: float, reach: float) -> bool:

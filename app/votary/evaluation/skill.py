@@ -19,6 +19,7 @@ _NEAR_THE_BAR = 2 / 3
 # Each row helps to predict the others' folds, so noise spreads further than its standard errors
 # say, and now and then reaches this many margins.
 _REACH_OF_LUCK = 1.5
+_CERTAIN = 1e6  # The margins of a lead with no noise. JSON has no infinity.
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,7 @@ def has_lost_skill(current: Skill, new: Skill) -> bool:
 def _in_margins(lead: Gain) -> float:
     margin = lead.margin(_TRIES)
     if margin == 0:
-        return np.inf if lead.value > 0 else 0.0
+        return _CERTAIN if lead.value > 0 else 0.0
     return lead.value / margin
 
 

@@ -10,6 +10,7 @@ from votary.errors import Notice, Remedy
 from votary.evaluation.formatting import Score
 from votary.evaluation.learned_rows import LearnedRows
 from votary.evaluation.outcomes import Outcomes
+from votary.evaluation.skill import Skill, skill
 from votary.schema import Values
 from votary.support.arrays import Floats, Integers
 
@@ -33,6 +34,7 @@ class TrainingRecord(TypedDict):
     warnings: list[Notice]
     importance: NotRequired[list[dict[str, Any]]]  # Each column's, largest first.
     leaks: NotRequired[list[str]]  # The columns that probably give the target away.
+    skill: NotRequired[dict[str, float]]  # Of a reweighted version's members, when they were new.
     reweighted_from: NotRequired[int]  # The version whose members it has.
 
 
@@ -69,6 +71,14 @@ class StoredModel:
             opinions = ensemble.validation.opinions[: len(self.sample)]
             return ensemble.combiner(combiner).combine(opinions)
         return ensemble.outputs(self.sample, combiner)
+
+    @property
+    def skill(self) -> Skill:
+        """The members' lead over chance. The few rows of a reweighting would show it poorly."""
+        inherited = self.record.get("skill")
+        if inherited is not None:
+            return Skill(**inherited)
+        return skill(self.ensemble, self.validation_outcomes)
 
     def adjusted(
         self, combiner: str | None, weights: Weights, threshold: float | None

@@ -9,6 +9,7 @@ import numpy as np
 
 from votary.errors import Notice, listed
 from votary.evaluation.leaks import Leak, leaking_columns
+from votary.evaluation.repeats import Repeats, Use
 from votary.impurity.ranking import rank_columns
 from votary.schema import NumericColumn, Schema
 from votary.support.arrays import Floats
@@ -34,7 +35,7 @@ class Findings:
     shuffles: Shuffles
 
 
-def examine(job: FitJob) -> Findings:
+def examine(job: FitJob, repeats: Repeats | None = None) -> Findings:
     """Rank a table's columns, and look for leaks."""
     rates = job.of_rates()
     rows = EncodingRows.of(rates, job.learned if len(job.learned) else job.held_out)
@@ -55,7 +56,15 @@ def examine(job: FitJob) -> Findings:
             scores = out_of_fold_scores(corpus, corpus.rows.centred[:, :1])
         schema = _stand_in(schema, numbers, place, scores)
         numbers[is_blank, place] = np.nan
-    leaks = list(leaking_columns(schema, numbers, targets))
+    groups = job.groups if repeats is None else repeats.groups
+    people = None if groups is None else groups[rows.rows]
+    leaks = list(leaking_columns(schema, numbers, targets, people))
+    if repeats is not None and repeats.use is not Use.NEW:
+        # The column that parts the rows may be no id at all, but a code of the outcome.
+        among_rows = leaking_columns(schema, numbers, targets)
+        leaks += [
+            leak for leak in among_rows if leak.column == repeats.column and leak not in leaks
+        ]
 
     # So does a column of many categories, where a branch for each would explain anything.
     for place in open_ended_in(schema):

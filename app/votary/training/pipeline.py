@@ -62,7 +62,7 @@ def fit_model(
     with open_executor(
         options.jobs, options.dask, deadline=plan.deadline, preload=Fitting.__module__
     ) as executor:
-        findings = examine(plan.data.job)
+        findings = examine(plan.data.job, data.repeats)
         fitting = Fitting(plan.data.job, findings.shuffles.copies)
         fitting.run(specs, executor, progress, plan.deadline)
         quantiles = None

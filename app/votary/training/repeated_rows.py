@@ -5,13 +5,15 @@ import numpy as np
 from votary import tables
 from votary.errors import quoted
 from votary.evaluation.repeats import Repeats, Use, find_repeats
-from votary.support.arrays import Booleans, Integers
+from votary.support.arrays import Booleans, Integers, shares_below
 from votary.support.text import percent
 from votary.tables.cells import is_scalar
 from votary.training.job import FitJob
 
-# Where a model may meet both known and new people, this share of them shows the less likely use.
-_OTHER_USE_SHARE = 0.15
+# Where a model may meet both known and new people, some of them show the less likely use: this
+# many, within these shares of all.
+_OTHER_USE_GROUPS = 100
+_OTHER_USE_SHARES = (0.15, 0.5)
 
 
 def repeats_in(table: tables.Table, dataset: tables.Dataset) -> Repeats | None:
@@ -34,7 +36,9 @@ def fold_groups(repeats: Repeats, seed: int) -> Integers | None:
     if repeats.use is Use.MOSTLY_NEW and not repeats.is_widespread:
         return None  # Random folds hold out enough of both kinds, in their natural shares.
     draws = np.random.default_rng(seed).random(groups.max() + 1)
-    shows_other_use = draws[groups] < _OTHER_USE_SHARE
+    repeated_groups = np.sum(np.bincount(groups) > 1)
+    share = np.clip(_OTHER_USE_GROUPS / repeated_groups, *_OTHER_USE_SHARES)
+    shows_other_use = shares_below(draws)[groups] < share
     is_split = shows_other_use if repeats.use is Use.MOSTLY_NEW else ~shows_other_use
     own_numbers = len(draws) + np.arange(len(groups))
     return np.unique_inverse(np.where(is_split, own_numbers, groups)).inverse_indices
@@ -69,6 +73,8 @@ def repeats_note(repeats: Repeats, other_score: str | None) -> str:
         known = f"known values of {column}"
     usual, other = (known, new) if repeats.use is Use.MOSTLY_KNOWN else (new, known)
     note = f"{finding} The scores are for {usual}."
-    if other_score is None:
+    if repeats.use is Use.NEW:
         return note
+    if other_score is None:
+        return f"{note} Those for {other} may be very different, and too few rows show them."
     return f"{note} For {other}, {other_score}."

@@ -4,7 +4,7 @@ Refitting can hurt, as at a change of season. So it is first rehearsed: each of 
 of rows is answered by a refit on the rows before it, and compared with the model as it stands.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -180,6 +180,7 @@ def _with_validation(
     record = model.record.copy()
     record["created"] = timestamp()
     record["rows"] = {"training": record["rows"]["training"], "validation": len(validation)}
+    record["skill"] = asdict(model.skill)
     record["reweighted_from"] = model.version
     record["leaderboard"] = board.scores()
     record["verdict"] = [f"This has the members of version {model.version}.", summary]

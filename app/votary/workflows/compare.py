@@ -146,7 +146,7 @@ def compare(pair: Pair, read: TableReader, progress: Progress = lambda _: None) 
     contest = None
     if len(labelled):
         warnings += unweighted_warning(outcomes, pair.labelling.weight)
-        is_fair = Sampling(first.answers.outputs[sound], counts).is_fair()
+        is_fair = Sampling(first.answers.outputs[sound], counts, targets=outcomes.targets).is_fair()
         contest = _contest(pair, (first, second), labelled, outcomes, seen, is_fair=is_fair)
         if contest.rows < len(labelled):
             left_out = len(labelled) - contest.rows

@@ -11,11 +11,11 @@ from votary.errors import (
     StoreError,
     UntrustedCodeError,
     VotaryError,
-    listed,
+    quoted,
 )
 from votary.evaluation.formatting import Score
 from votary.evaluation.leaks import leaking_columns
-from votary.evaluation.skill import has_lost_skill, skill
+from votary.evaluation.skill import has_lost_skill
 from votary.inspection.changes import Change, Contract, Effect, find_changes
 from votary.schema.spelling import fold_text
 from votary.store import Store, StoredModel
@@ -136,9 +136,7 @@ def _contract_objections(
 
 def _lost_skill(current: StoredModel, candidate: StoredModel) -> Iterator[Notice]:
     """A model of shuffled labels can win a trial by luck, or because the target's level moved."""
-    before = skill(current.ensemble, current.validation_outcomes)
-    after = skill(candidate.ensemble, candidate.validation_outcomes)
-    if has_lost_skill(before, after):
+    if has_lost_skill(current.skill, candidate.skill):
         statement = (
             "In validation it did no better than chance, beyond noise, and version "
             f"{current.version} did. Check that each row has its own target, and that the table "
@@ -153,12 +151,14 @@ def _new_leaks(current: StoredModel, candidate: StoredModel) -> Iterator[Notice]
     importance = candidate.record.get("importance", [])
     unused = {entry["name"] for entry in importance if entry["importance"] == 0}
     leaks = [name for name in _leaks(candidate) if fold_text(name) not in accepted]
-    if set(leaks) - unused:
+    if set(leaks) <= unused:
+        return
+    for name in leaks:
         statement = (
-            f"It leans on a likely leak that version {current.version} lacks: {listed(leaks)}."
+            f"It leans on a likely leak that version {current.version} lacks: {quoted(name)}."
         )
         advice = "If that is not known at prediction time, train with {}."
-        yield Notice.general(statement, "leak", Remedy("ignore", (leaks[0],), advice))
+        yield Notice.general(statement, "leak", Remedy("ignore", (name,), advice))
 
 
 def _leaks(model: StoredModel, *, nearly: bool = False) -> list[str]:

@@ -96,7 +96,9 @@ def _reweight(
     warnings = newest.warnings + unweighted_warning(outcomes, schema.weight)
 
     objections = []
-    sampling = Sampling(ensemble.outputs(newest.values), counts, unlabelled_weight)
+    sampling = Sampling(
+        ensemble.outputs(newest.values), counts, unlabelled_weight, outcomes.targets
+    )
     if not sampling.is_fair():
         objections.append(Notice.general(unfair_sample_reason(len(rows)), "unfair_sample"))
 

@@ -1,11 +1,14 @@
 """The trial of `promote_if_better`: a candidate against the current version, on a test table."""
 
+import math
+from collections.abc import Iterator
 from functools import cache, partial
 
 from votary.batch.screening import screen
 from votary.errors import InputError, Notice, counted
 from votary.evaluation.evidence import Gain
-from votary.evaluation.formatting import HEADINGS, format_score
+from votary.evaluation.formatting import HEADINGS, Score, find_score, format_score
+from votary.evaluation.metrics import as_loss
 from votary.options import ReadOptions
 from votary.store import Store, StoredModel
 from votary.workflows.compare import Comparison, Contest, compare
@@ -18,6 +21,7 @@ from votary.workflows.pairs import Pair
 TOLERATED_LOSS = 0.02
 # Honest tables share a few rows, such as a common text. More means that the test was trained on.
 _MAX_SEEN_SHARE = 0.2
+_TOO_GOOD = 0.6  # A test loss under this share of validation's is not to be believed.
 
 
 class TableTrial:
@@ -50,7 +54,7 @@ class TableTrial:
         return Evidence(
             statement=_statement(comparison, contest),
             is_better=contest.gain is not None and is_safe_gain(contest.gain, contest.first_loss),
-            objections=_objections(comparison, contest),
+            objections=[*_objections(comparison, contest), *_too_good(pair, contest)],
             judged_by=comparison.judged_by,
             scores=contest.scores,
             warnings=_warnings(comparison),
@@ -111,6 +115,38 @@ def _objections(comparison: Comparison, contest: Contest) -> list[Notice]:
         if comparison.first_refusal:
             objections.append(comparison.first_refusal)
     return objections
+
+
+def _too_good(pair: Pair, contest: Contest) -> Iterator[Notice]:
+    """Object if only the candidate does far better than in validation, as on rows that it knows.
+
+    Rounding, or another visit of the same person, hides such rows from the hashes.
+    """
+    measure = pair.scorer.judged_by
+    current, candidate = (
+        _against_validation(model, score, measure)
+        for model, score in zip(pair.models, contest.scores, strict=True)
+    )
+    if contest.doubt is None and candidate < _TOO_GOOD * current:
+        statement = (
+            "It does far better on the test rows than in its own validation, and the other does "
+            "not. Check that the test has no rows, near copies or people that it was trained on."
+        )
+        yield Notice.general(statement, "seen_rows")
+
+
+def _against_validation(model: StoredModel, tested: Score, measure: str) -> float:
+    """Return a version's test loss over its validation loss, or 1 if it is not surely lower."""
+    stated = find_score(model.record["leaderboard"], "combiner", model.ensemble.default_combiner)
+    if stated is None or stated.get(measure) is None or tested[measure] is None:
+        return 1.0
+    error = math.hypot(stated[f"{measure}_se"], tested[f"{measure}_se"])
+    fall = Gain(as_loss(measure, stated[measure]) - as_loss(measure, tested[measure]), error)
+    if not fall.surely_exceeds():
+        return 1.0
+    is_rising = as_loss(measure, 1.0) < 0
+    stated_loss = 1 - stated[measure] if is_rising else stated[measure]
+    return float(1 - fall.value / stated_loss)
 
 
 def _warnings(comparison: Comparison) -> list[Notice]:

@@ -18,7 +18,7 @@ from votary.evaluation.repeats.agreement import (
     as_groups,
 )
 from votary.schema import Schema
-from votary.support.arrays import Floats, Integers
+from votary.support.arrays import Floats, Integers, shares_below
 
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _ID_WORDS = {"id", "uuid", "guid", "userid", "email"}
@@ -30,7 +30,10 @@ _MAX_PAIRS = 5000
 _SCREENED_ROWS = 200_000
 # Prices vary within a town however much the town explains, so a fixed value must hardly vary.
 _FIXED_VALUE = 0.01
-_NEARLY_ALL = 0.9
+_SMALL_GROUP = 20
+_STEADY = 0.15  # How much a steady column varies within groups, as a share of between them.
+_VARIED = 0.4  # A column that strangers agree in more often is steady in any group.
+_ORDERED = ("numeric", "date")
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,17 @@ class _Pairs:
     rows: Integers
     mates: Integers
     strangers: Integers
+
+
+@dataclass(frozen=True)
+class _Signs:
+    """What speaks for a column's values being people, and not towns or brands."""
+
+    ratio: float  # How much a group's targets disagree, as a share of how much others' do.
+    is_id: bool  # The column is named like an id.
+    is_small: bool  # Most rows are in a group, and a group has few rows.
+    share_traits: bool  # Some other column is all but the same within a group.
+    are_copies: bool  # Most other columns are.
 
 
 def repeats_by_column(
@@ -55,27 +69,33 @@ def repeats_by_column(
             continue
         groups = as_groups(keys)
         is_id = names_people(name)
-        is_ordered = kind in ("numeric", "date") and not is_id
+        is_ordered = kind in _ORDERED and not is_id
         pairs = _draw_pairs(groups, keys if is_ordered else None)
         if pairs is None:
             continue
-        ratio = targets.ratio(
-            pairs.rows, pairs.mates, pairs.strangers, groups[pairs.rows], tries=_TRIES
-        )
+        pair_groups = groups[pairs.rows]
+        ratio = targets.ratio(pairs.rows, pairs.mates, pairs.strangers, pair_groups, tries=_TRIES)
         if ratio > RELATED:
             continue
-        own_column = 0 if kind == "left out" else 1
-        resemble = _constant_columns(numbers, pairs) > own_column
+        steady = [
+            _is_steady(numbers[:, place], pairs, is_ordered=column.type in _ORDERED)
+            for place, column in enumerate(schema.columns)
+            if column.name != name
+        ]
+        mean_size = float(np.bincount(groups)[groups].mean())
+        signs = _Signs(
+            ratio,
+            is_id,
+            is_small=Repeats(groups, name).is_widespread and mean_size <= _SMALL_GROUP,
+            share_traits=any(steady),
+            are_copies=2 * sum(steady) > len(steady),
+        )
         if is_ordered:
-            use = _use_of_fingerprint(ratio, resemble=resemble)
+            use = _use_of_fingerprint(signs)
         elif kind == "left out":
-            use = Use.NEW if is_id or resemble else None
+            use = Use.NEW if is_id or signs.share_traits else None
         else:
-            fixed = ALL_BUT_FIXED if targets.are_classes else _FIXED_VALUE
-            is_person = is_id or resemble or kind == "text"
-            use = _use_of_category(
-                ratio, fixed, is_id=is_id, is_person=is_person, resemble=resemble
-            )
+            use = _use_of_category(signs, is_text=kind == "text", are_classes=targets.are_classes)
         if use is not None:
             yield Repeats(groups, name, use, is_fingerprint=is_ordered)
 
@@ -98,21 +118,22 @@ def names_people(name: str) -> bool:
     return words[0] in _PEOPLE and words[-1] in _SERIAL_WORDS
 
 
-def _use_of_fingerprint(ratio: float, *, resemble: bool) -> Use | None:
+def _use_of_fingerprint(signs: _Signs) -> Use | None:
     """A number that tells the target far better than its neighbours do only names a person."""
-    limit = MOSTLY_FIXED if resemble else ALL_BUT_FIXED
-    return Use.NEW if ratio <= limit else None
+    limit = MOSTLY_FIXED if signs.share_traits else ALL_BUT_FIXED
+    return Use.NEW if signs.are_copies or signs.ratio <= limit else None
 
 
-def _use_of_category(
-    ratio: float, fixed: float, *, is_id: bool, is_person: bool, resemble: bool
-) -> Use | None:
+def _use_of_category(signs: _Signs, *, is_text: bool, are_classes: bool) -> Use | None:
     """Tell a customer with one outcome from a user with many ratings, and both from a town."""
-    if ratio <= fixed:
+    if signs.ratio <= (ALL_BUT_FIXED if are_classes else _FIXED_VALUE):
+        is_person = signs.is_id or signs.share_traits or is_text
         return Use.NEW if is_person else Use.MOSTLY_NEW
-    if not is_id:
+    if not (signs.is_id or signs.is_small):
         return None
-    if resemble and ratio <= ALL_BUT_FIXED:
+    has_one_class = are_classes and signs.ratio <= MOSTLY_FIXED
+    has_one_level = signs.share_traits and signs.ratio <= ALL_BUT_FIXED
+    if signs.are_copies or has_one_class or has_one_level:
         return Use.MOSTLY_NEW
     return Use.MOSTLY_KNOWN
 
@@ -148,9 +169,17 @@ def _draw_pairs(groups: Integers, ordered_keys: Floats | None) -> _Pairs | None:
     return _Pairs(rows, order[places + 1], order[np.where(above < filled, above, below)])
 
 
-def _constant_columns(numbers: Floats, pairs: _Pairs) -> int:
-    """Count the columns that stay the same within a group, and differ between groups."""
-    rows = numbers[pairs.rows]
-    within = np.mean(rows == numbers[pairs.mates], axis=0)
-    between = np.mean(rows == numbers[pairs.strangers], axis=0)
-    return int(np.sum((within >= _NEARLY_ALL) & (between <= 0.5)))
+def _is_steady(cells: Floats, pairs: _Pairs, *, is_ordered: bool) -> bool:
+    """Say whether a column all but stays the same within a group, and differs between groups."""
+    trios = cells[np.stack([pairs.rows, pairs.mates, pairs.strangers])]
+    if np.isnan(trios).mean() > 0.5:
+        return False
+    trios = np.nan_to_num(trios, nan=np.inf)
+    if is_ordered:
+        ranks = shares_below(trios.ravel()).reshape(trios.shape)
+        differences = (ranks[1:] - ranks[0]) ** 2
+    else:
+        differences = (trios[1:] != trios[0]).astype(np.float64)
+    within, between = differences.mean(axis=1)
+    is_varied = np.mean(trios[2] != trios[0]) >= _VARIED
+    return bool(is_varied and within <= _STEADY * between)

@@ -38,7 +38,8 @@ def _no_better(board: Leaderboard) -> Iterator[Notice]:
     if ranks_well(board, _of_least_loss(board), COMBINERS_TRIED):
         statement += " It does rank rows better than chance, which the metric auc would show."
         advice = "Use its probabilities, or say which mistakes matter with {}."
-        remedy = Remedy("cost", advice=advice)
+        if board.scorer.costs is None:
+            remedy = Remedy("cost", advice=advice)
     elif board.metric.name == "mae" and _is_mostly_one_value(board):
         statement += " Most targets are equal, so that value is the median of nearly any row."
         remedy = Remedy("metric", ("rmse",), "If totals matter, use {}.")
