@@ -81,6 +81,17 @@ def test_where_some_rows_repeat_the_scores_are_for_those_that_do_not():
     assert "The scores are for rows with no copy in this table." in described["notes"][0]
 
 
+@pytest.mark.parametrize("options", [{}, {"quantile": [0.9]}, {"exposure": "years"}])
+def test_copies_do_not_flatter_the_scores_of_values(options):
+    random = np.random.default_rng(0)
+    table = pl.DataFrame(random.normal(size=(300, 3)))
+    table = table.with_columns(years=random.uniform(1, 2, 300), y=random.gamma(2, size=300))
+    members = {"extra_trees": {"n_estimators": 10}}
+    model = votary.train(table.vstack(table[:100]), "y", members=members, jobs=1, **options)
+    # The target is noise, so only a remembered copy could beat its spread.
+    assert min(line["rmse"] for line in model.describe()["leaderboard"]) > 0.9 * table["y"].std()
+
+
 def test_under_a_time_column_no_answer_depends_on_the_last_rows_targets():
     random = np.random.default_rng(0)
     x, noise = random.normal(size=(2, 500))

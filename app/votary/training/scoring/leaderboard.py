@@ -71,7 +71,7 @@ class Leaderboard:
         self._design = design
         self._baseline = baseline
         self._chosen: str | None = None  # The default, if it was chosen on other rows.
-        self._judge = self._choose_judge()
+        self._judge = self._choose_judge(validation)
         self._defaults = defaults_for(validation, is_tuned=target.metric in TUNED_METRICS)
 
         combiners = combiners_for(validation.task, monotone=validation.monotone)
@@ -119,7 +119,7 @@ class Leaderboard:
         board = copy(self)
         board._chosen = self.best("combiner").name
         board.outcomes = self.outcomes[rows]
-        board._judge = board._choose_judge()
+        board._judge = board._choose_judge(self.validation[rows])
         entries = [
             board._entry(entry.name, entry.kind, entry.fit, entry.answers[rows])
             for entry in self.entries
@@ -138,10 +138,10 @@ class Leaderboard:
             if entry.kind == "combiner"
         }
 
-    def _choose_judge(self) -> Scorer:
+    def _choose_judge(self, rows: Validation) -> Scorer:
         """Judge by the target's metric, unless the rows lack the classes to measure it."""
         judge = self.scorer.by_metric()
-        if judge.judge(self._constant_answers(self.validation), self.outcomes) is None:
+        if judge.judge(self._constant_answers(rows), self.outcomes) is None:
             return replace(judge, metric=DEFAULT_METRICS[self.validation.task])
         return judge
 
