@@ -41,7 +41,9 @@ def monitor(
             from votary.monitoring.assessment import assess
 
             start, length = _choose_periods(*history.span)
-            counts = history.count_periods(start, length)
+            starts = range(start, history.span[1] + 1, length)
+            counts = [history.count_period(first, first + length) for first in starts]
+            counts = [count for count in counts if count.rows]
             report.rows = sum(count.rows for count in counts)
             report.labelled = sum(count.labelled for count in counts)
             report.periods = [_as_period(count, length) for count in counts]

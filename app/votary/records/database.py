@@ -18,6 +18,7 @@ from votary.support.files import PRIVATE_MODE
 WAIT_SECONDS = 5  # The longest wait for a connection, or for another writer's lock.
 
 _TEMPORARY_FAULTS = ("is locked", "is full", "I/O error")  # These are SQLite's words.
+_MIGRATION_CACHE_KB = 100_000
 _MIGRATION_LOCK = int.from_bytes(b"votary")  # PostgreSQL names an advisory lock by a number.
 # Writers take turns, as on SQLite. One that is frozen in mid-transaction loses its turn.
 _TAKE_TURN = (
@@ -136,6 +137,7 @@ class Database:
             if self.file:
                 _make_private(self.file)
                 connection.exec_driver_sql("PRAGMA journal_mode = WAL")
+                connection.exec_driver_sql(f"PRAGMA cache_size = -{_MIGRATION_CACHE_KB}")
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
             else:  # Replicas may all start at once.
                 connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_MIGRATION_LOCK)))

@@ -149,30 +149,18 @@ class History:
         unmatched = sa.select(outcomes.c.id, given_time).distinct()
         return self._count(unmatched.where(self._has_arrived, outcomes.c.predicted.is_(None)))
 
-    def count_periods(self, start: int, length: int) -> list[PeriodCount]:
-        """Count the records in each period of some `length` from `start` that has any."""
-
-        def period_of(time: sa.ColumnElement[int]) -> sa.Label[int]:
-            return ((time - start) // sa.literal(length, sa.BigInteger)).label("period")
-
-        made_query = sa.select(period_of(predictions.c.time), sa.func.count()).where(self._is_made)
-        made: dict[int, int] = dict(self.connection.execute(made_query.group_by("period")).all())
-
+    def count_period(self, start: int, end: int) -> PeriodCount:
+        """Count those of the window's records that were made in a period."""
+        time = predictions.c.time
         predicted = outcomes.c.predicted
-        made_elsewhere = sa.func.count(sa.case((~self._is_within(predicted), 1)))
-        labelled_query = (
-            sa.select(period_of(predicted), sa.func.count(), made_elsewhere)
-            .where(self._is_pair)
-            .group_by("period")
-        )
-        labelled = {period: counts for period, *counts in self.connection.execute(labelled_query)}
+        # SQLite seeks by only one pair of bounds, so the window's and the period's are merged.
+        is_made = (time >= max(start, self.since)) & (time < min(end, self.until))
+        made = self._count(sa.select(time).where(predictions.c.model == self.model, is_made))
 
-        periods = []
-        for period in sorted(made.keys() | labelled.keys()):
-            with_outcome, elsewhere = labelled.get(period, (0, 0))
-            rows = made.get(period, 0) + elsewhere
-            periods.append(PeriodCount(start + period * length, rows, with_outcome))
-        return periods
+        made_outside = sa.func.count(sa.case((~self._is_within(predicted), 1)))
+        pairs = sa.select(sa.func.count(), made_outside).where(predicted >= start, predicted < end)
+        labelled, outside = self.connection.execute(pairs.where(self._is_pair)).one()
+        return PeriodCount(start, made + outside, labelled)
 
     # Single records.
 

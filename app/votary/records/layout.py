@@ -76,7 +76,7 @@ outcomes = sa.Table(
     sa.Column("replaced", sa.BigInteger),  # When the prediction got a later outcome, if it has.
     sa.Index("votary_outcomes_by_id", "model", "id", "reach"),
     sa.Index("votary_outcomes_by_record", "record", "serial"),
-    sa.Index("votary_outcomes_by_time", "model", "time", "predicted", "replaced"),
+    sa.Index("votary_outcomes_by_time", "model", "predicted", "time", "replaced"),
 )
 
 # JSON that many records share, under a hash of its text.

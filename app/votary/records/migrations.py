@@ -21,6 +21,10 @@ def _from_format_1(connection: sa.Connection) -> None:
     execute("DROP INDEX IF EXISTS votary_predictions_by_id")
     execute("DROP INDEX IF EXISTS votary_predictions_by_time")
     layout.metadata.create_all(connection)
+    # An index is built far sooner from rows that are all there.
+    indexes = [*layout.predictions.indexes, *layout.outcomes.indexes]
+    for index in indexes:
+        index.drop(connection)
 
     kept = "model, id, time, version, combiner, cells, prediction, probabilities"
     execute(
@@ -35,6 +39,10 @@ def _from_format_1(connection: sa.Connection) -> None:
     execute("DROP TABLE votary_old_outcomes")
     for table in (layout.predictions, layout.outcomes):
         _respell_ids(connection, table)
+    for index in indexes:
+        index.create(connection)
+    if connection.dialect.name == "postgresql":
+        execute("ANALYZE votary_predictions, votary_outcomes")
     pair_new_outcomes(connection, after=0)
 
 

@@ -11,6 +11,7 @@ import numpy as np
 from votary.evaluation.formatting import Score
 from votary.evaluation.learned_rows import hash_rows
 from votary.evaluation.outcomes import Outcomes
+from votary.evaluation.repeats import with_found_groups
 from votary.evaluation.scorer import Scorer
 from votary.monitoring.assessment.samples import Sample, SampleReader
 from votary.monitoring.estimate import ScoreEstimator
@@ -66,6 +67,13 @@ class Context:
         for period, (first, end) in zip(self.report.periods, pairwise(edges), strict=True):
             if end > first:
                 yield period, slice(first, end)
+
+    def find_groups(self, pairs: Sample) -> None:
+        """Group the rows that are one customer's, if no column or id has grouped them."""
+        readable, outcomes = self.reader.counted(pairs[pairs.is_readable])
+        found = with_found_groups(self.schema, readable.values, outcomes)
+        if found is not outcomes:
+            pairs.labels.groups[np.isin(pairs.serials, readable.serials)] = found.groups
 
     def is_learned(self, sample: Sample) -> Booleans:
         """Mark the rows that the version learned from."""

@@ -7,7 +7,6 @@ import numpy as np
 from votary.errors import counted, quoted
 from votary.evaluation.formatting import find_score
 from votary.evaluation.outcomes import Outcomes
-from votary.evaluation.repeats import with_found_groups
 from votary.monitoring.assessment.context import Context
 from votary.monitoring.assessment.samples import Sample
 from votary.monitoring.report import Delay
@@ -82,12 +81,9 @@ def _sample_pairs(context: Context, history: History, labelled: int) -> Sample |
         _drop_weights(context)
     if context.is_unweighted:
         labels.weights[:] = np.nan
-
-    # Rows that no column or id groups may still show that they are one customer's.
-    readable, outcomes = context.reader.counted(pairs[pairs.is_readable])
-    found = with_found_groups(context.schema, readable.values, outcomes)
-    if found is not outcomes:
-        labels.groups[np.isin(pairs.serials, readable.serials)] = found.groups
+    # The search is slow for many rows. Groups only widen errors, so it can wait for an alarm.
+    if len(pairs) == labelled:
+        context.find_groups(pairs)
     return pairs
 
 

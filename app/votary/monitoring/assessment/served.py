@@ -32,6 +32,10 @@ def score_served(context: Context, pairs: Sample) -> tuple[Sample, Outcomes] | N
     pairs, selection = _choose_fairly(context, pairs)
     sample, outcomes = context.reader.counted(pairs)
     _judge(context, sample, outcomes, selection)
+    if report.worse and context.share_to_score(report.labelled) < 1:
+        context.find_groups(pairs)  # A smaller window's have been found already.
+        sample, outcomes = context.reader.counted(pairs)
+        _judge(context, sample, outcomes, selection)
 
     # Rows that a version learned from flatter it. They stay in only if it fails even so.
     is_seen = sample.is_own & context.is_learned(sample)
