@@ -11,6 +11,7 @@ from scipy.special import expit
 
 import votary
 from tests.ledger import day, open_ledger
+from tests.samples import houses
 from votary.evaluation.fair_sample import Sampling
 from votary.monitoring.assessment.selection import Selection, find_selection
 from votary.store import Store
@@ -73,6 +74,19 @@ def test_a_threshold_is_scored_as_it_was_served(ledger, model):
         assert report.served["recall"] == pytest.approx(recall)
         assert report.status == ("ok" if recall else "alarm")
     assert recall == 0
+
+
+def test_served_quantiles_are_recorded_and_scored(sqlite, tmp_path):
+    options = {"members": "linear", "quantile": 0.9, "jobs": 1}
+    votary.train(houses(), "price", **options).save("houses", tmp_path)
+    model = Store(tmp_path).load("houses")
+    table = houses(200, seed=1)
+    with open_ledger(sqlite, "houses") as ledger:
+        high = ledger.serve(model, table, range(200), day(0)).quantiles["0.9"]
+        ledger.label(range(200), table["price"], day(1))
+        assert ledger.records()[0].to_json()["quantiles"] == {"0.9": high[0]}
+        share_below = np.mean(table["price"].to_numpy() <= high)
+        assert ledger.report(model).served["below_0.9"] == share_below
 
 
 def test_there_is_no_all_clear_without_evidence(ledger, model):

@@ -103,9 +103,12 @@ class RecordMaker:
 
 def _details(rows: Rows, prediction: Prediction, index: int) -> str | None:
     """Return the JSON of whatever else a row's answer held, if it held anything."""
-    details = {}
+    details: dict[str, Any] = {}
     if prediction.intervals is not None:
         details["interval"] = prediction.intervals[index].tolist()
+    if prediction.quantiles is not None:
+        quantiles = prediction.quantiles.items()
+        details["quantiles"] = {level: float(values[index]) for level, values in quantiles}
     if rows.explanations:
         details |= rows.explanations[index]
     return _as_json(details) if details else None

@@ -62,7 +62,7 @@ def score_replay(context: Context, pairs: Sample) -> None:
 
 
 def _judge_quantiles(context: Context, outcomes: Outcomes) -> None:
-    """Judge any quantiles by the replay, since a record does not keep them."""
+    """Judge any quantiles by the replay, since other versions may have served other levels."""
     report = context.report
     live = find_score(report.leaderboard, "combiner", report.combiner)
     promised = find_score(report.expected, "combiner", report.combiner)

@@ -41,6 +41,7 @@ class Sample:
     outputs: Floats
     choices: Integers
     reviews: Floats  # 1, 0, or NaN if the answering version reviews nothing.
+    quantiles: Floats  # (records, the version's levels) NaN where that level was not served.
     labels: Labels
 
     is_readable: Booleans
@@ -56,7 +57,10 @@ class Sample:
     def answers(self) -> Answers:
         """The answers as they were served."""
         review = None if np.isnan(self.reviews).all() else self.reviews == 1
-        return Answers(self.outputs, self.choices, review)
+        has_quantiles = self.quantiles.size and not np.isnan(self.quantiles).any()
+        return Answers(
+            self.outputs, self.choices, review, self.quantiles if has_quantiles else None
+        )
 
 
 class SampleReader:
@@ -129,10 +133,21 @@ class SampleReader:
             outputs=outputs,
             choices=choices,
             reviews=np.array([record.review for record in records], np.float64),
+            quantiles=self._quantiles(records),
             labels=self._labels(records, rows),
             is_readable=np.zeros(size, np.bool_),
             values=Values(np.empty((size, 0))),
         )
+
+    def _quantiles(self, records: list[Record]) -> Floats:
+        levels = self._schema.target.quantiles
+        quantiles = np.full((len(records), len(levels)), np.nan)
+        for place, record in enumerate(records):
+            if levels and record.details:
+                served = record.details.get("quantiles", {})
+                by_level = {float(level): value for level, value in served.items()}
+                quantiles[place] = [by_level.get(level, np.nan) for level in levels]
+        return quantiles
 
     def _labels(self, records: list[Record], rows: list[dict[str, Any]]) -> Labels:
         schema = self._schema
