@@ -191,3 +191,17 @@ def test_every_stored_format_tells_its_own_rows_from_odd_ones(folder):
     assert find(sample, slice(None)) == find(sample, slice(1)) == []
     assert "blanks" in {finding.kind for finding in find(blanks, slice(None))}
     assert find(sample, np.zeros(500, np.int64))
+
+
+def test_a_relation_of_many_categories_is_lost_by_a_shuffle_and_not_by_repeats(random):
+    levels = random.normal(size=400)
+
+    def table(rows):
+        jobs = random.zipf(1.3, rows) % 400
+        grade = levels[jobs] + random.normal(0, 0.5, rows)
+        y = levels[jobs] + grade + random.normal(size=rows)
+        return pd.DataFrame({"job": [f"job {job}" for job in jobs], "grade": grade, "y": y})
+
+    model = small_model(table(1500))
+    assert [kinds(model, pd.concat([table(100)] * 10)) for _ in range(5)] == [[]] * 5
+    assert "relation" in dict(kinds(model, shuffled(table(2000), ["job"], random)))

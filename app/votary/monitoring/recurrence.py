@@ -37,6 +37,10 @@ class Recurrence:
 
     groupings: Sequence[Integers] = ()
 
+    def widest(self, rows: int) -> Integers:
+        """Return the grouping that joins the most of the sample's rows, which may join none."""
+        return max([np.arange(rows), *self.groupings], key=_pairs)
+
     def design_effect(self, cells: Floats, rows: float, *, are_categories: bool = False) -> float:
         """Return how many rows tell as much about some cells as one independent row (Kish, 1965).
 

@@ -85,7 +85,7 @@ class DriftDetector:
         in_new = [*self._kept.groupings(), *recurrence_in_new_rows(self._schema, new, training)]
         in_training = recurrence_in_training(self._schema, training, new)
         if self._model.groups is not None:
-            in_training.insert(0, self._model.groups[: len(training)])
+            in_training.append(self._model.groups[: len(training)])
         return replace(
             comparison,
             new=replace(comparison.new, recurrence=Recurrence(in_new)),

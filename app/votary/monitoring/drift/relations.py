@@ -74,13 +74,11 @@ def _changes(comparison: Comparison, columns: dict[int, Column]) -> list[_Change
     rows = len(comparison.new)
     if min(rows, len(comparison.training)) < MIN_ROWS:
         return []
-    outputs = np.concatenate([comparison.new.outputs, comparison.training.outputs])
-    answers = shares_below(outputs[:, outputs.var(axis=0).argmax()])
     names = []
     scores = []
     for place, column in columns.items():
         cells = np.concatenate([comparison.new.cells(place), comparison.training.cells(place)])
-        for score in _scores(column, cells, answers):
+        for score in _scores(column, cells, comparison.training):
             if all(_varies(part) for part in np.split(score, [rows])):
                 names.append(column.name)
                 scores.append(score)
@@ -104,10 +102,10 @@ def _changes(comparison: Comparison, columns: dict[int, Column]) -> list[_Change
     return list(changes.values())
 
 
-def _scores(column: Column, cells: Floats, answers: Floats) -> Iterator[Floats]:
+def _scores(column: Column, cells: Floats, training: Sample) -> Iterator[Floats]:
     """Yield a number's rank and its distance from the middle, or a category's indicators.
 
-    Many categories are also put in order, by their size and by the model's `answers` to their rows.
+    The cells are those of the new rows, and then those of the training sample.
     """
     is_gap = np.isnan(cells)
     yield is_gap.astype(np.float64)
@@ -117,14 +115,33 @@ def _scores(column: Column, cells: Floats, answers: Floats) -> Iterator[Floats]:
         for category in category_bins(cells, _CATEGORIES).common[: _indicators(column)]:
             yield (cells == category).astype(np.float64)
         if column.levels > _CATEGORIES:
-            _, codes, sizes = np.unique(cells, return_inverse=True, return_counts=True)
-            yield shares_below(sizes[codes])
-            yield (np.bincount(codes, answers - 0.5) / (sizes + _PRIOR_ROWS))[codes]
+            yield from _category_orders(cells, training)
         return
     ranks = np.full(len(cells), 0.5)
     ranks[~is_gap] = shares_below(number_bins(cells, _RANGES)(cells[~is_gap]))
     yield ranks
     yield np.abs(ranks - 0.5)
+
+
+def _category_orders(cells: Floats, training: Sample) -> Iterator[Floats]:
+    """Score many categories by their size in training, and by the model's answers to their rows.
+
+    A training row's scores leave out its own customer, so that they are like a new row's.
+    """
+    codes = np.unique(cells, return_inverse=True)[1]
+    training_codes = codes[-len(training) :]
+    customers = training.recurrence.widest(len(training))
+    own = np.unique_inverse(customers * (codes.max() + 1) + training_codes).inverse_indices
+
+    def total_of_others(amounts: Floats) -> Floats:
+        totals = np.bincount(training_codes, amounts, codes.max() + 1)[codes]
+        totals[-len(training) :] -= np.bincount(own, amounts)[own]
+        return np.asarray(totals, np.float64)
+
+    answers = shares_below(training.outputs[:, training.outputs.var(axis=0).argmax()])
+    sizes = total_of_others(np.ones(len(training)))
+    yield np.log1p(sizes)
+    yield total_of_others(answers - 0.5) / (sizes + _PRIOR_ROWS)
 
 
 def _indicators(column: Column) -> int:

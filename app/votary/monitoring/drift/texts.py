@@ -93,9 +93,7 @@ def _among(hashes: Integers, known: Integers) -> Booleans:
 
 def _authors(training: Sample, place: int) -> Integers:
     """Number the rows so that those of one customer, and those with one text, have one number."""
-    groups = np.arange(len(training))
-    for grouping in training.recurrence.groupings[:1]:
-        groups = np.unique_inverse(grouping).inverse_indices
+    groups = training.recurrence.widest(len(training))
     texts = np.unique_all(training.cells(place))
     return groups[texts.indices][texts.inverse_indices]
 
