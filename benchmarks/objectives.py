@@ -86,12 +86,12 @@ def boosted(split: Split, exposure: str | None = None, **loss: object) -> np.nda
 def cuts(arguments: argparse.Namespace) -> Iterator[dict[str, object]]:
     """Each metric at the tuned cut, over the same at the test rows' own best cut.
 
-    The members do not depend on the metric, so one fit serves all three.
+    Two quick members are enough to judge a cut. One fit of them serves all three metrics.
     """
     for split in splits(arguments, "classification"):
         if split.name not in UNEVEN:
             continue
-        model = split.model()
+        model = split.model(members="linear,lightgbm_shallow")
         plain = model._stored.ensemble
         values = model._read(split.test, strict=False).values
         positive = plain.schema.target.positive

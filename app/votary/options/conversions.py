@@ -10,6 +10,7 @@ from votary.errors import InputError, quoted
 
 _MAX_COST = 1e9
 _MAX_QUANTILES = 25  # Each has members of its own.
+_LEVEL_DECIMALS = 12  # A level names a field, so 3 * 0.1 must be 0.3.
 
 
 def check_members(members: object) -> object:
@@ -80,7 +81,7 @@ def quantile_levels(given: object) -> list[float]:
     """List one level or several, each once and in rising order."""
     if isinstance(given, str) or not isinstance(given, Iterable):
         given = [given]
-    levels = {_number(level) for level in given}
+    levels = {round(_number(level), _LEVEL_DECIMALS) for level in given}
     if not all(0 < level < 1 for level in levels):
         raise ValueError("a quantile must be a number between 0 and 1, such as 0.9")
     if len(levels) > _MAX_QUANTILES:
