@@ -227,6 +227,8 @@ def counts(arguments: argparse.Namespace) -> Iterator[dict[str, object]]:
             cases.append(Split.of("car_claims, cost", "claimcst0", table, len(table)))
             cases.append(Split.of("car_claims, claimed", "claimcst0", claimed, len(table)))
     for split in cases:
+        if split.name not in (arguments.only or [split.name]):
+            continue
         model = split.model(exposure="exposure")
         answer = model.predict(split.test)
         ours = mean_poisson_deviance(split.truth, answer.predictions)
