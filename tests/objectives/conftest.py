@@ -4,6 +4,7 @@ import pytest
 from starlette.testclient import TestClient
 
 import votary
+from tests.ledger import day, open_ledger
 from tests.samples import policies
 from votary.api.app import create_app
 from votary.service.settings import Settings
@@ -19,6 +20,17 @@ def demand(rows, seed=0):
     promotion = random.choice(["no", "yes"], rows)
     noise = random.normal(0, np.where(promotion == "yes", 0.5, 0.1))
     return pl.DataFrame({"visits": visits, "promotion": promotion, "sales": visits * np.exp(noise)})
+
+
+def monitored(model, table, folder):
+    """Record a model's answers to a table and their outcomes, and return the monitor's report."""
+    stored = model._stored
+    ids = range(len(table))
+    with open_ledger(str(folder / "records.db"), stored.name) as ledger:
+        ledger.serve(stored, table, ids, day(0))
+        outcomes = table[stored.ensemble.schema.target.name].cast(pl.Float64)
+        ledger.label(ids, outcomes, day(1))
+        return ledger.report(stored)
 
 
 @pytest.fixture(scope="session")

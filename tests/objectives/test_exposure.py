@@ -1,5 +1,7 @@
 """Counts and amounts in proportion to an exposure."""
 
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 import pytest
@@ -7,11 +9,16 @@ from sklearn.metrics import mean_poisson_deviance
 
 import votary
 from tests.ensemble.test_graph import holds_only_data
+from tests.objectives.conftest import monitored
+from tests.report.test_pictures import drawn
 from tests.samples import policies
 from votary.errors import InputError
+from votary.evaluation.measures import actual_to_expected
 from votary.evaluation.outcomes import LabelledRows, Outcomes
+from votary.evaluation.scorer import as_score
 from votary.evaluation.skill import skill
-from votary.report.page import render_report
+from votary.monitoring.scores import is_total_off
+from votary.report.page import _decision_pictures, render_report
 from votary.training.reweighting import refit_combiners
 
 NEW = policies(3000, seed=1)
@@ -107,6 +114,7 @@ def test_a_request_needs_an_exposure_above_zero(bad, model, objective_client):
         ({"claims": pl.col("claims") - 1}, {}, "is below 0 in"),
         ({"claims": pl.col("claims") > 0}, {}, "holds classes"),
         ({"claims": "town"}, {}, "holds classes"),
+        ({"years": "town"}, {}, "holds words or codes"),
         ({}, {"task": "classification"}, "the task is classification"),
         ({}, {"weight": "years"}, "can have no other part"),
         ({}, {"exposure": "claims"}, "can have no other part"),
@@ -137,8 +145,72 @@ def test_bands_and_dependence_are_rates(model):
     by_town = model.partial_dependence("Town")
     assert by_town.values == ["city", "village"]
     np.testing.assert_allclose(by_town.means, [1.43, 0.71], rtol=0.12)
-    with pytest.raises(InputError, match="not a number"):
-        model.partial_dependence("power", ["much"])
+
+
+@pytest.mark.parametrize(
+    ("column", "values", "message"),
+    [
+        ("power", ["much"], "not a number"),
+        ("town", ["city", "citty"], "no category 'citty'"),
+        ("town", "city", "must be a list"),
+        ("power", 1, "must be a list"),
+    ],
+)
+def test_dependence_refuses_values_that_it_cannot_follow(model, column, values, message):
+    with pytest.raises(InputError, match=message):
+        model.partial_dependence(column, values)
+
+
+def test_the_report_draws_the_same_rates_and_not_the_exposure(model):
+    sample = model._stored.sample
+    in_days = sample[np.arange(len(sample))]
+    in_days.numbers[:, model._stored.ensemble.schema.exposure_place] *= 365
+    picture = next(_decision_pictures(replace(model._stored, sample=in_days)))
+    assert picture.title.startswith("Predicted claims for one unit of years")
+    panels = {axes.get_xlabel(): axes for axes in map(drawn, picture.panels)}
+    assert set(panels) == {"power", "town"}
+    rates = sorted(panels["town"].lines[0].get_ydata(), reverse=True)
+    np.testing.assert_allclose(rates, model.partial_dependence("town").means, rtol=0.1)
+
+
+@pytest.mark.parametrize("kept", [1, 0.6])
+def test_the_monitor_alarms_when_claims_fall_though_the_deviance_does_too(kept, model, tmp_path):
+    claims = np.random.default_rng(0).binomial(NEW["claims"][:800], kept)
+    report = monitored(model, NEW[:800].with_columns(claims=claims), tmp_path)
+    assert (report.worse, report.total_off) == (False, kept < 1)
+    assert report.status == ("alarm" if kept < 1 else "ok")
+    assert "of the predicted total" in report.headline
+
+
+@pytest.mark.parametrize(
+    ("rows", "spread", "factor", "least", "most"),
+    [
+        (40, 0, 1, 0, 0.02),
+        (300, 1.5, 1, 0, 0.02),
+        (3000, 0, 1, 0, 0.02),
+        (3000, 1.5, 1, 0, 0.02),
+        (3000, 0, 0.6, 0.95, 1),
+        (3000, 0, 1.4, 0.9, 1),
+    ],
+)
+def test_how_often_a_total_is_called_off(rows, spread, factor, least, most):
+    """One policy in five claims. With a spread, the claims' sizes have a long tail."""
+    random = np.random.default_rng(0)
+
+    def amounts(count, factor=1):
+        return random.poisson(0.2 * factor, count) * random.lognormal(0, spread, count)
+
+    def scored(targets, rate):
+        outcomes = Outcomes(targets)
+        ratio = actual_to_expected(np.full((len(targets), 1), rate), targets)
+        return as_score({"actual_to_expected": ratio}, outcomes), outcomes
+
+    def is_called_off():
+        known = amounts(3000)
+        live = amounts(rows, factor)
+        return is_total_off(*scored(live, known.mean()), *scored(known, known.mean()))
+
+    assert least <= np.mean([is_called_off() for _ in range(200)]) <= most
 
 
 def test_the_report_has_the_bands(model, monkeypatch):

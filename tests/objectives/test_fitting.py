@@ -7,6 +7,8 @@ from sklearn import linear_model
 
 import votary
 from tests.objectives.conftest import QUICK
+from tests.samples import policies
+from votary.errors import InputError
 from votary.schema import NumericColumn, Schema, Target, Values
 from votary.training.encoding.base import EncodingRows
 from votary.training.encoding.crosses import _CrossSearch
@@ -28,7 +30,8 @@ def test_mae_fits_medians(increasing):
     members = {"linear": {}, "lightgbm": QUICK | {"learning_rate": 0.1}}
     options = {"members": members, "metric": "mae", "increasing": increasing, "jobs": 1}
     new = skewed(4000, seed=1)
-    answer = votary.train(skewed(800), "amount", **options).predict(new, detail="members")
+    model = votary.train(skewed(800), "amount", validation=skewed(800, seed=2), **options)
+    answer = model.predict(new, detail="members")
     assert list(answer.members) == list(members)
     for opinion in (answer, *answer.members.values()):
         assert share_below(opinion.predictions, new) == pytest.approx(0.5, abs=0.05)
@@ -52,7 +55,8 @@ def test_a_loss_that_the_user_chooses_trains():
         "identity": linear_model.TweedieRegressor(power=0),
         "huber": linear_model.HuberRegressor(),
     }
-    model = votary.train(skewed(400), "amount", members=members, jobs=1)
+    validation = skewed(200, seed=2)
+    model = votary.train(skewed(400), "amount", members=members, validation=validation, jobs=1)
     new = skewed(4000, seed=1)
     opinions = model.predict(new, detail="members").members
     assert list(opinions) == list(members)
@@ -71,6 +75,13 @@ def test_any_roster_has_the_floor_and_a_lone_member_gives_its_own_answers():
     assert votary.train(table, "amount", members="linear", jobs=1).predict([[1]]).combiner == (
         "soft_vote"
     )
+
+
+def test_a_deviance_makes_small_counts_a_quantity_and_other_metrics_point_the_way():
+    model = votary.train(policies(), "claims", metric="poisson_deviance", members="tree", jobs=1)
+    assert model.describe()["task"] == "regression"
+    with pytest.raises(InputError, match="To use it, give `task='regression'`"):
+        votary.train(policies().filter(pl.col("claims") < 3), "claims", metric="mae")
 
 
 def test_crosses_are_chosen_by_weight():

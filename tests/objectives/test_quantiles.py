@@ -1,6 +1,5 @@
 """Quantiles: their shares, their order, and every way in which they are asked for."""
 
-import json
 from dataclasses import replace
 
 import numpy as np
@@ -8,9 +7,8 @@ import polars as pl
 import pytest
 
 import votary
-from tests.database_fixtures import recording, send
 from tests.ensemble.test_graph import holds_only_data
-from tests.objectives.conftest import LEVELS, QUICK, demand
+from tests.objectives.conftest import LEVELS, QUICK, demand, monitored
 from tests.samples import customers
 from votary.batch.columns import answer_columns
 from votary.ensemble.combiners import Validation, one_member
@@ -18,6 +16,9 @@ from votary.ensemble.decisions import fit_quantiles
 from votary.errors import InputError
 from votary.inspection.changes import Contract, Effect, find_changes
 from votary.options import ReadOptions
+from votary.tables import read_table
+from votary.workflows.compare import compare
+from votary.workflows.pairs import Pair
 from votary.workflows.trial import TableTrial
 
 NEW = demand(10_000, seed=1)
@@ -63,6 +64,7 @@ def test_quantiles_never_cross_under_any_combiner_or_weights(model):
 
 def test_predictions_are_unchanged_and_quantiles_keep_to_constraints():
     options = {"members": {"linear": {}, "lightgbm": QUICK}, "increasing": "visits", "jobs": 1}
+    options["validation"] = demand(300, seed=2)
     rising = pl.DataFrame({"visits": np.linspace(-50, 200, 2000), "promotion": "yes"})
     answer = votary.train(demand(300), "sales", quantile=[0.05, 0.9], **options).predict(rising)
     plain = votary.train(demand(300), "sales", **options).predict(rising)
@@ -110,8 +112,11 @@ def test_the_gate_minds_lost_quantiles_and_worse_ones(model):
     spoiled = stored.ensemble.with_weights((("linear", 1.0),), "mean")
     stack = spoiled.combiners.stacks["mean"]
     spoiled.combiners.stacks["mean"] = replace(stack, bends=stack.bends + 30)
-    [objection] = trial(stored, replace(stored, ensemble=spoiled)).objections
+    worse = replace(stored, ensemble=spoiled, version=2)
+    [objection] = trial(stored, worse).objections
     assert objection.code == "worse_quantiles"
+    table = read_table(NEW[:500], ReadOptions())
+    assert compare(Pair(stored, worse), lambda _: iter([table])).to_json()["better_quantiles"] == 1
 
 
 @pytest.mark.parametrize(
@@ -128,14 +133,11 @@ def test_a_bad_quantile_is_refused(target, quantile, message):
 
 
 @pytest.mark.parametrize("swap", [False, True])
-def test_the_monitor_alarms_when_only_the_spread_moves(swap, command, objective_models, tmp_path):
+def test_the_monitor_alarms_when_only_the_spread_moves(swap, model, tmp_path):
     table = NEW[:1000]
     if swap:  # Ordinary days now vary as promotions did, and the other way round.
         table = table.with_columns(pl.col("promotion").replace({"no": "yes", "yes": "no"}))
-    database = str(tmp_path / "records.db")
-    with recording(objective_models, database, model="sales") as http:
-        send(http, table, "sales")
-    arguments = ("sales", "--models", objective_models, "--database", database, "--json")
-    report = json.loads(command("monitor", *arguments).out)
-    assert (report["worse"], report["quantiles_worse"]) == (False, swap)
-    assert report["status"] == ("alarm" if swap else "ok")
+    report = monitored(model, table, tmp_path)
+    assert (report.worse, report.quantiles_worse) == (False, swap)
+    assert report.status == ("alarm" if swap else "ok")
+    assert ("Their pinball loss is" in report.headline) == swap

@@ -125,5 +125,11 @@ def _show_scores(result: "Comparison") -> None:
     if contest.doubt:
         show_text(f"{heading}: undecided. {contest.doubt}", wrap=True)
         return
-    winner = "neither version" if result.better is None else f"version {result.better}"
+    _show_winner(heading, result.better)
+    if contest.quantile_gain is not None:
+        _show_winner("Quantiles", result.better_quantiles)
+
+
+def _show_winner(heading: str, version: int | None) -> None:
+    winner = "neither version" if version is None else f"version {version}"
     show_text(f"{heading}: {winner} is better beyond noise.")

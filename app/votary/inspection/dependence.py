@@ -1,6 +1,6 @@
 """Partial dependence (Friedman, 2001): the mean answer when every row is given the same cell."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -69,9 +69,19 @@ def _usual(column: Column, sample: Floats) -> list[float]:
 
 
 def _read(column: Column, cells: Sequence[object]) -> list[float]:
+    if isinstance(cells, str) or not isinstance(cells, Iterable):
+        raise InputError(f"The values of {quoted(column.name)} must be a list, even of one.")
     try:
-        return [
-            np.nan if cell is None and column.takes_gaps else column.read(cell)[0] for cell in cells
-        ]
+        return [_read_cell(column, cell) for cell in cells]
     except CellError as error:
         raise InputError(replace(error.at(0, column.name), row=None)) from None
+
+
+def _read_cell(column: Column, cell: object) -> float:
+    """Read one cell. A category that the model never met has no effect of its own to show."""
+    if cell is None and column.takes_gaps:
+        return np.nan
+    value, warning = column.read(cell)
+    if warning is not None and column.levels and not value >= 0:
+        raise CellError(f"The model has no category {quoted(cell)}.")
+    return value

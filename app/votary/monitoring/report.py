@@ -55,6 +55,7 @@ class Report:
     served: Score | None = None
     promised: Score | None = None  # Validation's scores, of the versions that gave them.
     worse: bool = False
+    total_off: bool = False  # Whether counts or amounts add up to other than was predicted.
     too_few: str | None = None  # Why `worse` could not be judged, if there are outcomes.
     fair_sample: bool = True
     estimated: Score | None = None

@@ -15,6 +15,7 @@ from votary.evaluation.scorer import Scorer, all_answers
 _LOOKS = 4  # A monitor is looked at again and again, so it asks more than one comparison would.
 _ROUNDING = 1e-9
 _LEAST_SKILL = 0.25  # The share of validation's lead over guessing that a threshold must leave.
+_TOLERATED_TOTAL = 0.02  # A total that is off by no more than this share counts as right.
 _LIKE_SCORES = 0.1  # Two versions are alike if their scores differ by less than this share.
 
 
@@ -68,6 +69,28 @@ def has_lost_its_skill(
         f"{measure}_se": _LEAST_SKILL * promised[f"{measure}_se"],
     }
     return is_worse(live, outcomes, least, validation, measure)
+
+
+def is_total_off(live: Score, outcomes: Outcomes, promised: Score, validation: Outcomes) -> bool:
+    """Say whether counts or amounts add up to more or less than was predicted, beyond noise.
+
+    A deviance cannot say that, since it falls when there are fewer events than were predicted.
+    """
+    measure = "actual_to_expected"
+    if live.get(measure) is None or promised.get(measure) is None:
+        return False
+    promised_error = promised[f"{measure}_se"]
+    live_size = outcomes.effective_size()
+    # Rows that happen to lack large amounts understate their noise, so validation's is its floor.
+    least_error = promised_error * math.sqrt(validation.effective_size() / live_size)
+    live_error = max(live[f"{measure}_se"] or 0.0, least_error)
+    gap = Gain(
+        value=abs(live[measure] - 1),
+        standard_error=math.hypot(live_error, promised_error),
+        degrees_of_freedom=max(live_size - 1, 1),
+        shortfall=shortfall(outcomes),
+    )
+    return gap.surely_exceeds(_TOLERATED_TOTAL, tries=2 * _LOOKS)  # It may be off either way.
 
 
 def is_worse(

@@ -2,7 +2,7 @@
 
 from votary.errors import counted, listed
 from votary.evaluation.evidence import MIN_ROWS
-from votary.evaluation.formatting import HEADINGS, Score, format_value
+from votary.evaluation.formatting import HEADINGS, Score, find_score, format_score, format_value
 from votary.monitoring.report import Report, Status
 from votary.support.text import percent
 
@@ -18,8 +18,17 @@ def _alarm(report: Report) -> tuple[Status, str] | None:
     name = report.model
     if report.worse:
         return "alarm", f"Alarm: {name} scores worse than in validation. {_how_it_did(report)}"
+    if report.total_off:
+        return "alarm", f"Alarm: {name} gets the total wrong. {_how_it_did(report)}"
     if report.quantiles_worse:
-        return "alarm", f"Alarm: the quantiles of {name} score worse than in validation."
+        live, usual = (
+            format_score(find_score(lines, "combiner", report.combiner) or {}, "pinball_loss")
+            for lines in (report.leaderboard, report.expected)
+        )
+        return "alarm", (
+            f"Alarm: the quantiles of {name} score worse than in validation. Their pinball loss "
+            f"is {live}, against {usual} expected."
+        )
     if report.estimated_worse:
         return "alarm", (
             f"Alarm: {name} is getting harder cases than it was validated on, and will probably "
@@ -78,6 +87,9 @@ def _how_it_did(report: Report) -> str:
     promised = report.promised
     assert served is not None
     assert promised is not None
+    total = served.get("actual_to_expected")
+    if total is not None and (report.total_off or not report.worse):
+        return f"The actual total is {percent(total)} of the predicted total."
     measure = _plainest_measure(report, served, promised)
     if measure == "error":
         claim = f"It was wrong in {percent(served[measure])} of {counted(served['rows'], 'case')}"

@@ -113,8 +113,9 @@ def _decision_pictures(model: StoredModel) -> Iterator[Plot]:
     plottable = plottable_columns(model)
     if not plottable:
         return
-    if len(schema.columns) > 1:
-        yield effects(model, plottable[:EFFECT_PLOT_COLUMNS])
+    factors = [place for place in plottable if place != schema.exposure_place]
+    if factors and len(schema.columns) > 1:
+        yield effects(model, factors[:EFFECT_PLOT_COLUMNS])
     yield choose_plot(model)
     if len(plottable) > 1 and not schema.target.classes:
         [column] = informative_columns(model, 1)

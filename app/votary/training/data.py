@@ -22,7 +22,12 @@ from votary.training.exposure import for_exposure, with_exposure
 from votary.training.folds import FOLDS, VALIDATION_ROWS, Fold, make_folds
 from votary.training.held_tables import read_held_table
 from votary.training.job import FitJob
-from votary.training.objective import check_validation_rows, read_policy, with_objective
+from votary.training.objective import (
+    check_validation_rows,
+    for_deviance,
+    read_policy,
+    with_objective,
+)
 from votary.training.repeated_rows import fold_groups, repeats_in
 from votary.training.weights import check_some_weight, normalised, uneven_weight_warnings
 
@@ -56,7 +61,7 @@ def read_training_data(
             remedy=Remedy("validation", advice="Leave out either the column or {}."),
         )
     table = tables.read_table(source, options.read, target=options.target)
-    options = for_exposure(table, options)
+    options = for_deviance(table, for_exposure(table, options))
     dataset, weights = _learn(table, options, learn)
     dataset = replace(dataset, schema=with_exposure(dataset, table, options.exposure))
     training = LabelledRows(dataset.values, Outcomes(dataset.targets, weights))

@@ -34,6 +34,7 @@ def for_exposure(table: tables.Table, options: TrainOptions) -> TrainOptions:
                 remedy=Remedy(option, advice="Do not give it to {}."),
             )
     _check_counts(table, options)
+    _check_numbers(table, name, options)
     read = replace(options.read, numeric=(*options.read.numeric, name))
     ignore = tuple(old for old in options.inherited.ignore if fold_text(old) != fold_text(name))
     inherited = replace(options.inherited, ignore=ignore)
@@ -82,4 +83,14 @@ def _check_counts(table: tables.Table, options: TrainOptions) -> None:
         raise InputError(
             f"An exposure needs a count or an amount, and {quoted(target)} holds classes.",
             remedy=Remedy("exposure", advice="Leave out {}."),
+        )
+
+
+def _check_numbers(table: tables.Table, name: str, options: TrainOptions) -> None:
+    """Refuse an exposure of words or codes, unless the user has said that they are numbers."""
+    is_numeric = fold_text(name) in map(fold_text, options.read.numeric)
+    if not is_numeric and not tables.holds_quantities(table, name, options.read):
+        raise InputError(
+            f"An exposure must be a number above 0, and {quoted(name)} holds words or codes.",
+            remedy=Remedy("numeric", (name,), "If they are times or sizes, give {}."),
         )

@@ -9,14 +9,24 @@ from votary.errors import InputError, Remedy, counted, listed, quoted
 from votary.evaluation.baselines import baseline_for
 from votary.evaluation.metrics import METRICS, loss_of, metric_of
 from votary.evaluation.outcomes import LabelledRows
-from votary.objectives import POISSON, objective_of
+from votary.objectives import POISSON, TWEEDIE, objective_of
 from votary.options import TrainOptions
 from votary.schema import Schema, Target
 from votary.support.arrays import Floats
+from votary.tables import Table, holds_quantities
 from votary.training.job import FitJob
 
 # Under a log link, no member predicts less than this share of the mean.
 _LEAST_SHARE = 1e-6
+
+
+def for_deviance(table: Table, options: TrainOptions) -> TrainOptions:
+    """Take numbers as a quantity if a deviance is to judge them. Small counts look like classes."""
+    if options.task is not None or options.metric not in (POISSON.metric, TWEEDIE.metric):
+        return options
+    if not holds_quantities(table, table.column(options.target).name, options.read):
+        return options
+    return replace(options, task="regression")
 
 
 def with_objective(schema: Schema, options: TrainOptions, rows: LabelledRows) -> Target:
@@ -32,7 +42,8 @@ def with_objective(schema: Schema, options: TrainOptions, rows: LabelledRows) ->
     if options.metric not in (None, *choices):
         raise InputError(
             f"There is no metric {quoted(options.metric)} for {target.task}. "
-            f"Choose from {listed(choices)}."
+            f"Choose from {listed(choices)}.",
+            remedy=_other_task(options.metric),
         )
     target = replace(
         target,
@@ -100,6 +111,13 @@ def check_validation_rows(job: FitJob, policy: Policy | None) -> None:
         )
     if policy and policy.costs is not None:
         _check_calibratable(job, policy.costs)
+
+
+def _other_task(metric: str | None) -> Remedy | None:
+    """Point to the task that a metric belongs to, in case the target's was guessed wrongly."""
+    if metric not in METRICS:
+        return None
+    return Remedy("task", (METRICS[metric].task,), "To use it, give {}.")
 
 
 def _chosen_positive(target: Target, options: TrainOptions) -> int | None:

@@ -41,11 +41,19 @@ class Contest:
     @property
     def winner(self) -> int | None:
         """The place of the version that leads beyond noise, if either does."""
-        if self.gain is None or self.doubt:
+        return self._leader(self.gain)
+
+    @property
+    def quantile_winner(self) -> int | None:
+        """The place of the version whose quantiles lead beyond noise, if either's do."""
+        return self._leader(self.quantile_gain)
+
+    def _leader(self, gain: Gain | None) -> int | None:
+        if gain is None or self.doubt:
             return None
-        if self.gain.surely_exceeds():
+        if gain.surely_exceeds():
             return 1
-        if (-self.gain).surely_exceeds():
+        if (-gain).surely_exceeds():
             return 0
         return None
 
@@ -79,6 +87,13 @@ class Comparison:
             return None
         return self.versions[self.contest.winner]
 
+    @property
+    def better_quantiles(self) -> int | None:
+        """The version whose quantiles lead beyond noise, if either's do."""
+        if self.contest is None or self.contest.quantile_winner is None:
+            return None
+        return self.versions[self.contest.quantile_winner]
+
     def to_json(self, wording: Wording = as_keywords) -> dict[str, Any]:
         internal = ("target", "contest", "refused_by_second", "first_refusal")
         document = {key: value for key, value in vars(self).items() if key not in internal}
@@ -87,6 +102,7 @@ class Comparison:
             "labelled": contest.rows if contest else 0,
             "scores": contest.scores if contest else None,
             "better": self.better,
+            "better_quantiles": self.better_quantiles,
             "undecided": contest.doubt if contest else None,
             "faults": [fault.to_json(wording) for fault in self.faults],
             "warnings": [warning.to_json(wording) for warning in self.warnings],

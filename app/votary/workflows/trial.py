@@ -101,7 +101,7 @@ def _objections(comparison: Comparison, contest: Contest) -> list[Notice]:
     elif seen > _MAX_SEEN_SHARE * (seen + contest.rows):
         statement = f"It was trained on {seen:,} of the test rows. Keep them out of training."
         objections.append(Notice.general(statement, "seen_rows"))
-    if contest.quantile_gain is not None and (-contest.quantile_gain).surely_exceeds():
+    if contest.quantile_winner == 0:
         current, candidate = (format_score(score, "pinball_loss") for score in contest.scores)
         statement = (
             f"Its quantiles are worse beyond noise: their pinball loss is {candidate}, against "

@@ -2,7 +2,11 @@
 
 const ACRONYMS = ["auc", "f1", "mae", "rmse"];
 const SHARES = ["error", "precision", "recall", "flag_rate", "false_positive_rate"];
-const NAMED = { poisson_deviance: "Poisson deviance", tweedie_deviance: "Tweedie deviance" };
+const NAMED = {
+  actual_to_expected: "actual / expected",
+  poisson_deviance: "Poisson deviance",
+  tweedie_deviance: "Tweedie deviance",
+};
 const RISING = ["auc", "average_precision", "balanced_accuracy", "f1"];
 
 /** As within a sentence. */

@@ -5,7 +5,7 @@ import { counted } from "./format.js";
 import { measureTitle, measured, withNoise } from "./measures.js";
 import { FEW_ROWS } from "./timeline.js";
 
-const PLAIN_MEASURES = ["error", "precision", "recall", "mae"];
+const PLAIN_MEASURES = ["error", "precision", "recall", "actual_to_expected", "mae"];
 const RATES = ["flag_rate", "false_positive_rate", "recall"];
 const MOST_GROUPS = 30;
 
@@ -33,7 +33,8 @@ export function showGroups({ groups, flagged, judged_by: loss }, by) {
   const shown = all.slice(0, MOST_GROUPS);
   byId("monitor-groups-card").hidden = !shown.length;
   byId("monitor-groups-title").textContent = `By ${by}`;
-  const measures = measuresIn(shown.map(([, group]) => group), [loss, "error", "mae", ...RATES]);
+  const wanted = [loss, "error", "actual_to_expected", "mae", ...RATES];
+  const measures = measuresIn(shown.map(([, group]) => group), wanted);
   const rows = shown.map(([value, group]) =>
     el(
       "tr",

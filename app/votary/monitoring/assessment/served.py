@@ -13,7 +13,7 @@ from votary.evaluation.outcomes import Outcomes
 from votary.monitoring.assessment.context import Context
 from votary.monitoring.assessment.samples import Sample
 from votary.monitoring.assessment.selection import Selection, find_selection
-from votary.monitoring.scores import has_lost_its_skill, is_worse
+from votary.monitoring.scores import has_lost_its_skill, is_total_off, is_worse
 from votary.support.arrays import Booleans
 
 _MOST_MISSING = 0.02  # A period's outcomes are complete if it lacks no more than this share.
@@ -59,6 +59,7 @@ def score_served(context: Context, pairs: Sample) -> tuple[Sample, Outcomes] | N
 def _judge(context: Context, sample: Sample, outcomes: Outcomes, selection: Selection) -> None:
     """Set the served score beside what was promised, and say whether it is worse."""
     report = context.report
+    report.total_off = False
     report.too_few = _UNFAIR if selection is Selection.UNKNOWN else shortfall(outcomes)
     if not len(outcomes):
         report.served = None
@@ -71,7 +72,10 @@ def _judge(context: Context, sample: Sample, outcomes: Outcomes, selection: Sele
     if report.too_few:
         return
     report.worse = is_worse(served, outcomes, promised, context.validation, report.judged_by)
-    if sample.is_overridden.any() and selection is Selection.FAIR:
+    if selection is not Selection.FAIR:
+        return
+    report.total_off = is_total_off(served, outcomes, promised, context.validation)
+    if sample.is_overridden.any():
         report.worse |= has_lost_its_skill(served, outcomes, promised, context.validation)
 
 

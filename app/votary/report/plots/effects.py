@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 
 from votary.report.labels import shorten
 from votary.report.plots.decisions import MAX_DOTS, NAME_WIDTH, Panel, Plot, describe_averaging
-from votary.report.plots.predictors import Predictor, mean_outputs
+from votary.report.plots.predictors import Predictor, background, mean_outputs
 from votary.report.plots.scales import DiscreteScale, Scale, cell_middles, scale_for, tick_numbers
 from votary.report.plots.style import ACCENT, FAINT, MARKERS, Marker
 from votary.report.plots.surfaces import Legend, class_markers
@@ -72,6 +72,9 @@ def _effect(model: StoredModel, place: int, outputs: list[int]) -> _Effect:
     points = scale.values_at(positions)[:, None]
     default = Predictor(model.ensemble.default_combiner, "combiner")
     [means] = mean_outputs(model, [default], [place], points)
+    exposures = model.ensemble.schema.exposures(background(model, axes=1))
+    if exposures is not None:
+        means = means / exposures.mean()
     return _Effect(scale, positions, means[:, outputs], scale.positions_of(sample[:MAX_DOTS]))
 
 
@@ -86,6 +89,8 @@ def _shared_limits(column_effects: Sequence[_Effect]) -> tuple[float, float]:
 def _subject_and_legend(target: Target, markers: dict[int, Marker]) -> tuple[str, Legend]:
     """Say what the lines show. A single line is named in the title, and needs no legend."""
     name = shorten(target.name, NAME_WIDTH)
+    if target.exposure is not None:
+        return f"Predicted {name} for one unit of {shorten(target.exposure, NAME_WIDTH)}", []
     if not target.classes:
         return f"Predicted {name}", []
     legend = [(spelled(target.classes[index]), marker) for index, marker in markers.items()]

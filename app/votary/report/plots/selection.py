@@ -109,14 +109,16 @@ def members_and_default(model: StoredModel) -> list[Predictor]:
 def plottable_columns(model: StoredModel) -> list[int]:
     """Return the places of the columns that can be axes, the most important first.
 
-    A version that stored no importance has its columns ordered by gain.
+    A version that stored no importance has its columns ordered by gain. An exposure comes last,
+    since every answer is simply in proportion to it.
     """
     places = {}
     for place, column in enumerate(model.ensemble.schema.columns):
         if not isinstance(column, TextColumn):
             places[column.name] = place
     ranked = model.record.get("importance") or model.record["ranking"]
-    return [places[entry["name"]] for entry in ranked if entry["name"] in places]
+    ordered = [places[entry["name"]] for entry in ranked if entry["name"] in places]
+    return sorted(ordered, key=lambda place: place == model.ensemble.schema.exposure_place)
 
 
 def informative_columns(model: StoredModel, count: int) -> list[int]:
