@@ -173,8 +173,8 @@ def test_the_report_draws_the_same_rates_and_not_the_exposure(model):
     np.testing.assert_allclose(rates, model.partial_dependence("town").means, rtol=0.1)
 
 
-@pytest.mark.parametrize("kept", [1, 0.6])
-def test_the_monitor_alarms_when_claims_fall_though_the_deviance_does_too(kept, model, tmp_path):
+@pytest.mark.parametrize("kept", [1, 0.75])
+def test_the_monitor_alarms_when_claims_fall_though_the_deviance_is_no_worse(kept, model, tmp_path):
     claims = np.random.default_rng(0).binomial(NEW["claims"][:800], kept)
     report = monitored(model, NEW[:800].with_columns(claims=claims), tmp_path)
     assert (report.worse, report.total_off) == (False, kept < 1)

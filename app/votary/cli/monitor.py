@@ -20,7 +20,10 @@ if TYPE_CHECKING:
 
 _EXIT_STATUSES = {"ok": 0, "too_few": 0, "alarm": 1, "unreadable": 2}
 _STYLES = {"ok": "bold green", "too_few": "bold", "alarm": "bold red", "unreadable": "bold yellow"}
-_PLAIN_MEASURES = ("error", "precision", "recall", "actual_to_expected", "mae", "r2")
+_PLAIN_MEASURES = (
+    *("error", "precision", "recall"),
+    *("actual_to_expected", "pinball_loss", "mae", "r2"),
+)
 _BRIEF_FINDINGS = 3
 
 

@@ -74,7 +74,7 @@ def has_lost_its_skill(
 def is_total_off(live: Score, outcomes: Outcomes, promised: Score, validation: Outcomes) -> bool:
     """Say whether counts or amounts add up to more or less than was predicted, beyond noise.
 
-    A deviance cannot say that, since it falls when there are fewer events than were predicted.
+    A deviance cannot say that, since it may even fall when rare events become rarer.
     """
     measure = "actual_to_expected"
     if live.get(measure) is None or promised.get(measure) is None:

@@ -5,7 +5,7 @@ import { counted } from "./format.js";
 import { measureTitle, measured, withNoise } from "./measures.js";
 import { FEW_ROWS } from "./timeline.js";
 
-const PLAIN_MEASURES = ["error", "precision", "recall", "actual_to_expected", "mae"];
+const PLAIN_MEASURES = ["error", "precision", "recall", "actual_to_expected", "pinball_loss", "mae"];
 const RATES = ["flag_rate", "false_positive_rate", "recall"];
 const MOST_GROUPS = 30;
 
