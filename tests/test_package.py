@@ -21,6 +21,7 @@ PUBLIC = {
     "train": votary.train,
     "from_fitted": votary.from_fitted,
     "load": votary.load,
+    "rollout": votary.rollout,
     "combine": votary.combine,
     "VotaryClassifier": votary.VotaryClassifier,
     "VotaryRegressor": votary.VotaryRegressor,

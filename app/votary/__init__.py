@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from votary.inspection.contributions import Explanation
     from votary.python.estimators import VotaryClassifier, VotaryRegressor
     from votary.python.model import Model, load
+    from votary.python.rollouts import rollout
     from votary.python.training import from_fitted, train
 
 __all__ = [
@@ -28,6 +29,7 @@ __all__ = [
     "from_fitted",
     "impurity",
     "load",
+    "rollout",
     "train",
 ]
 
@@ -41,6 +43,7 @@ _MODULES = {
     "combine": "ensemble.combining",
     "from_fitted": "python.training",
     "load": "python.model",
+    "rollout": "python.rollouts",
     "train": "python.training",
 }
 

@@ -64,6 +64,12 @@ class Notice:
             return f"Column {quoted(self.column)}: "
         return f"Row {self.row}, column {quoted(self.column)}: "
 
+    @property
+    def kind(self) -> str:
+        """What is wrong and in which column, without the cell, which may be personal."""
+        code = self.code.replace("_", " ")
+        return code if self.column is None else f"{code} {quoted(self.column)}"
+
     def worded(self, wording: Wording) -> str:
         """Return the statement and its advice, with the option in a front end's spelling."""
         text = self.statement

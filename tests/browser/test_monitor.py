@@ -69,3 +69,20 @@ def test_promotions_are_marked_and_any_version_can_replay(page, own_models, sqli
         expect(page.locator("#monitor-loss .period .promotion")).to_have_text(["v2"])
         page.get_by_label("Replay through").select_option("1")
         expect(page.locator("#monitor-scores-title")).to_contain_text("Version 1, replayed")
+
+
+def test_a_canary_races_on_the_monitor_and_leaves_the_form_alone(page, own_models, sqlite):
+    challenger = votary.load("churn", own_models).save("churn", own_models, promote=False)
+    votary.rollout("churn", challenger, share=1, models=own_models)
+    with (
+        serving(own_models, model="churn", database=sqlite) as url,
+        httpx2.Client(base_url=url, trust_env=False) as http,
+    ):
+        send(http, customers(100, seed=2), model="churn")
+        page.goto(url)
+        expect(page.locator("#reasons table")).to_be_visible()
+        page.get_by_role("tab", name="Monitor").click()
+        race = page.locator("#monitor-race")
+        expect(race.locator(".verdict")).to_contain_text("Undecided. Version 2 of churn")
+        expect(race).to_contain_text("It answered 100 as a canary.")
+        expect(race.get_by_role("rowheader", name="Gain in log loss")).to_be_visible()

@@ -32,6 +32,7 @@ ROUTE_SCOPES = {
     "/feedback": FEEDBACK,
     "/models/{name}/predictions/{id:path}": READ,
     "/models/{name}/monitor": READ,
+    "/models/{name}/rollout": READ,
     "/models/{name}/report": READ,
     "/models/{name}/members/{member}/tree": READ,
     "/metrics": METRICS,

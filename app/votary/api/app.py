@@ -24,6 +24,7 @@ from votary.api.routes import (
     predict,
     records,
     report,
+    rollout,
 )
 from votary.service.service import Service
 from votary.service.settings import Settings
@@ -36,6 +37,7 @@ ROUTERS = (
     member_tree.router,
     report.router,
     records.router,
+    rollout.router,
     impurity.router,
     *protocols.ROUTERS,
     health.router,
@@ -55,6 +57,8 @@ def create_app(
     if the application has stopped with records that it could not write.
     """
     service = Service(settings or Settings.parse({}))
+    if service.bookkeeper:
+        service.bookkeeper.gauges.append(rollout.RolloutGauges(service.catalog, service.bookkeeper))
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:

@@ -1,5 +1,6 @@
 """What a route needs from the application, and what it leaves for the gateway."""
 
+from collections.abc import Awaitable
 from typing import Annotated, Any, TypeAlias
 
 from fastapi import Depends, Request, Response
@@ -9,6 +10,7 @@ from votary.api.bodies import Body, read_body
 from votary.api.json_writing import to_json
 from votary.errors import NotReadyError
 from votary.service.catalog import LoadedModel
+from votary.service.job import Job
 from votary.service.logs import ModelLabels
 from votary.service.query import Query
 from votary.service.service import Service
@@ -37,6 +39,15 @@ async def find_model(service: Service, query: Query, scope: Scope) -> LoadedMode
     served = await service.find(query.model, query.version)
     scope[MODEL_LABELS] = model_labels(served, query)
     return served
+
+
+async def labelled(answer: Awaitable[bytes], job: Job[bytes], scope: Scope) -> bytes:
+    """Wait for a job's answer, and give the metrics and the log the version that gave it."""
+    asked = job.served
+    body = await answer
+    if job.served is not asked:
+        scope[MODEL_LABELS] = model_labels(job.served, job.query)
+    return body
 
 
 def model_labels(served: LoadedModel, query: Query) -> ModelLabels:

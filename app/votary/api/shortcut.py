@@ -15,7 +15,7 @@ from uvicorn.protocols.http.httptools_impl import RequestResponseCycle
 from votary.api.accounts import NO_MODEL, RequestAccounts
 from votary.api.admission import Admission
 from votary.api.bodies import as_body
-from votary.api.context import MODEL_LABELS, model_labels
+from votary.api.context import MODEL_LABELS, labelled, model_labels
 from votary.api.exchange import PIECE_BYTES
 from votary.api.query import parse_query
 from votary.api.routes.predict import make_job
@@ -128,9 +128,10 @@ class DirectRequest:
             self._hand_over(self._cycle)
             return
         self._labels = model_labels(served, query)
-        unbatched = service.submit(make_job(served, query, body), self)
+        job = make_job(served, query, body)
+        unbatched = service.submit(job, self)
         if unbatched is not None:
-            self._leave_to_gateway(unbatched)
+            self._leave_to_gateway(labelled(unbatched, job, self._cycle.scope))  # type: ignore[arg-type]
 
     def _leave_to_gateway(self, answer: Awaitable[bytes]) -> None:
         additions = {SUBMITTED: Submitted(self._started, answer), MODEL_LABELS: self._labels}

@@ -21,6 +21,7 @@ from votary.cli import (
     records,
     report,
     reweight,
+    rollout,
     serve,
     train,
     versions,
@@ -45,6 +46,7 @@ app.command()(evaluate.evaluate)
 app.command()(versions.models)
 app.command()(versions.promote)
 app.command()(versions.rollback)
+app.command()(rollout.rollout)
 app.command()(versions.delete)
 app.command()(history.history)
 app.command()(copy.copy)

@@ -23,6 +23,9 @@ _FALSE_GAINS = float(ndtr(-2))
 _ROUNDING = 1e-9  # Scores that differ by less than this share of their size are equal.
 _LEAST_FREEDOM = 4  # With two or three periods, Student's factor would swamp any score.
 _FALSE_SWINGS = 0.1  # How often steady periods may be taken to differ.
+# How often noise may ever pass for a gain or a loss, however often one looks as the rows come in.
+_FALSE_VERDICTS = 0.05
+_TIGHTEST_SIZE = 1000  # The number of rows at which repeated looks cost the least.
 
 
 @dataclass(frozen=True)
@@ -37,7 +40,7 @@ class Gain:
     def __neg__(self) -> "Gain":
         return replace(self, value=-self.value)
 
-    def margin(self, tries: int = 1) -> float:
+    def margin(self, tries: float = 1) -> float:
         """Return how far noise may carry the gain: two standard errors, or more on few rows.
 
         The best of several tries looks better than it is, so each try gets a share of the chance
@@ -46,9 +49,21 @@ class Gain:
         errors = -stdtrit(self.degrees_of_freedom, _FALSE_GAINS / tries)
         return float(errors * self.standard_error)
 
-    def surely_exceeds(self, bar: float = 0.0, *, tries: int = 1) -> bool:
+    def surely_exceeds(self, bar: float = 0.0, *, tries: float = 1) -> bool:
         """Say whether the gain is above a bar beyond noise, on enough evidence."""
         return self.shortfall is None and self.value - self.margin(tries) > bar
+
+
+def tries_of_repeated_looks(size: float) -> float:
+    """Return the `tries` for a gain that is judged again and again, and now has so many rows.
+
+    The margin is then that of a confidence sequence (Waudby-Smith et al., arXiv 2103.06476), which
+    holds at all sizes at once: 3.0 to 3.5 standard errors from 200 rows to 50,000.
+    """
+    log_level = -2 * math.log(_FALSE_VERDICTS)
+    information = max(size, 1) * (log_level + math.log(1 + log_level)) / _TIGHTEST_SIZE
+    squared_errors = (1 + 1 / information) * (math.log(1 + information) + log_level)
+    return _FALSE_GAINS / float(ndtr(-math.sqrt(squared_errors)))
 
 
 def paired_gain(higher: Estimate, lower: Estimate | float, outcomes: Outcomes) -> Gain:

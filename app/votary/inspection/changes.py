@@ -23,7 +23,8 @@ class Effect(Enum):
     """What a change does to a caller who goes on sending the same requests."""
 
     SHIFTS = auto()  # Answers have the same form, and may differ in what they say.
-    BREAKS = auto()  # Requests are refused, or another field or class comes back.
+    REFUSES = auto()  # Some requests get an error.
+    BREAKS = auto()  # Another field or class comes back.
     MISREADS = auto()  # Requests are answered, and silently mean something else.
 
 
@@ -111,14 +112,14 @@ def _column_changes(old: Schema, new: Schema) -> Iterator[Change]:
     after = _by_name(new)
     gone = [column.name for key, column in before.items() if key not in after]
     if gone:  # A row that is sent as a list then has too many cells.
-        yield Change(f"does not use {_named('column', gone)}", Effect.BREAKS)
+        yield Change(f"does not use {_named('column', gone)}", Effect.REFUSES)
 
     required = {key for key, column in before.items() if not column.optional}
     needed = [
         column.name for key, column in after.items() if not column.optional and key not in required
     ]
     if needed:
-        yield Change(f"needs {_named('column', needed)} in every request", Effect.BREAKS)
+        yield Change(f"needs {_named('column', needed)} in every request", Effect.REFUSES)
     optional = [
         column.name for key, column in after.items() if column.optional and key not in before
     ]
@@ -130,7 +131,7 @@ def _column_changes(old: Schema, new: Schema) -> Iterator[Change]:
         if key in before and before[key].type != column.type:
             retyped.setdefault((before[key].type, column.type), []).append(column.name)
     for (was, now), names in retyped.items():
-        effect = Effect.SHIFTS if now in _LENIENT_TYPES else Effect.BREAKS
+        effect = Effect.SHIFTS if now in _LENIENT_TYPES else Effect.REFUSES
         yield Change(f"reads {_named('column', names)} as {now}, not {was}", effect)
 
 
@@ -210,7 +211,7 @@ def _exposure_changes(was: str | None, now: str | None) -> Iterator[Change]:
         yield Change(f"does not predict in proportion to {quoted(was)}", Effect.SHIFTS)
     if now:
         description = f"predicts in proportion to {quoted(now)}, and refuses a blank or a 0 in it"
-        yield Change(description, Effect.BREAKS)
+        yield Change(description, Effect.REFUSES)
 
 
 def _review_changes(was: float | None, now: float | None) -> Iterator[Change]:

@@ -1,23 +1,35 @@
 """The database of predictions and their outcomes. Importing this package imports SQLAlchemy."""
 
 from votary.records.address import without_password
+from votary.records.challengers import LiveCounts, count_live
 from votary.records.database import Database
 from votary.records.documents import Document
 from votary.records.erasing import Erased, erase_before, erase_ids
 from votary.records.history import History, PeriodCount, Record, labelled_rows
-from votary.records.writing import NewOutcome, NewRecord, add_outcomes, add_records
+from votary.records.writing import (
+    NewOutcome,
+    NewRecord,
+    UntoldAnswer,
+    add_outcomes,
+    add_records,
+    add_untold_answers,
+)
 
 __all__ = [
     "Database",
     "Document",
     "Erased",
     "History",
+    "LiveCounts",
     "NewOutcome",
     "NewRecord",
     "PeriodCount",
     "Record",
+    "UntoldAnswer",
     "add_outcomes",
     "add_records",
+    "add_untold_answers",
+    "count_live",
     "erase_before",
     "erase_ids",
     "labelled_rows",

@@ -136,6 +136,11 @@ class History:
         """Return the number of records that have an outcome."""
         return self._count(sa.select(outcomes.c.time).where(self._is_pair))
 
+    def count_made_and_labelled(self) -> int:
+        """Return the number of records that were made in the window, and have an outcome."""
+        is_made = self._is_pair & self._is_within(outcomes.c.predicted)
+        return self._count(sa.select(outcomes.c.time).where(is_made))
+
     def count_ids(self) -> int:
         """Return the number of different ids among the records that were made in the window."""
         # Adding 0 keeps SQLite on the index of ids, which needs no sorting.
@@ -187,6 +192,13 @@ class History:
     def labelled(self, share: float = 1) -> Iterator[list[Record]]:
         """Yield the records that have an outcome."""
         return self._chunks(self._is_included & _HAS_OUTCOME, share)
+
+    def made_by_outcome(self, labelled: float, unlabelled: float) -> Iterator[list[Record]]:
+        """Yield the records that were made in the window, with one share for each kind."""
+        sampled = sa.or_(
+            _HAS_OUTCOME & _in_sample(labelled), ~_HAS_OUTCOME & _in_sample(unlabelled)
+        )
+        return self._chunks(self._is_made & sampled)
 
     def made(self, share: float = 1) -> Iterator[list[Record]]:
         """Yield the records that were made in the window."""
@@ -262,12 +274,8 @@ class History:
         return sa.select(*_READ_COLUMNS).outerjoin_from(predictions, outcomes, _IS_ITS_OUTCOME)
 
     def _chunks(self, chosen: _Condition, share: float = 1) -> Iterator[list[Record]]:
-        query = self._records()
-        if share < 1:
-            serial = predictions.c.serial % _HASH_RANGE  # A larger factor could overflow.
-            serial_hash = serial * _HASH_STEP % _HASH_RANGE
-            query = query.where(serial_hash < int(share * _HASH_RANGE))
-        return self._read(query.where(chosen).order_by(predictions.c.time, predictions.c.serial))
+        query = self._records().where(_in_sample(share), chosen)
+        return self._read(query.order_by(predictions.c.time, predictions.c.serial))
 
     def _read(self, query: _Query) -> Iterator[list[Record]]:
         chunk = []
@@ -322,6 +330,13 @@ class History:
             query = sa.select(documents.c.content).where(documents.c.digest == digest)
             self._documents[digest] = orjson.loads(self.connection.execute(query).scalar_one())
         return self._documents[digest]
+
+
+def _in_sample(share: float) -> _Condition:
+    if share >= 1:
+        return sa.true()
+    serial = predictions.c.serial % _HASH_RANGE  # A larger factor could overflow.
+    return serial * _HASH_STEP % _HASH_RANGE < int(share * _HASH_RANGE)
 
 
 def labelled_rows(database: str, model: str, most: int) -> list[dict[str, Any]]:

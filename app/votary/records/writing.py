@@ -1,7 +1,7 @@
 """Adding records and outcomes."""
 
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import orjson
 import sqlalchemy as sa
@@ -40,6 +40,26 @@ class NewRecord(NamedTuple):
     role: str | None = None
 
 
+class UntoldAnswer(NamedTuple):
+    """A challenger's answer to a recorded row, or its reason to give none."""
+
+    model: str
+    id: str
+    time: int
+    key: int
+    version: int
+    origin: int
+    role: str
+    combiner: str | None = None
+    prediction: str | None = None
+    probabilities: str | None = None
+    review: bool | None = None
+    refusal: str | None = None
+
+
+_Row = TypeVar("_Row", NewRecord, UntoldAnswer)
+
+
 class NewOutcome(NamedTuple):
     """What became of an id. A `time` picks the id's latest prediction at or before that time."""
 
@@ -49,20 +69,31 @@ class NewOutcome(NamedTuple):
 
 
 def add_records(
-    database: Database, records: Sequence[NewRecord], documents: Iterable[Document] = ()
+    database: Database,
+    records: Sequence[NewRecord],
+    documents: Iterable[Document] = (),
+    untold: Sequence[UntoldAnswer] = (),
 ) -> None:
     """Store some records and the documents that they name, in one transaction.
 
     A record that is already stored is passed over, and so is one that has been erased.
     """
     with database.writing() as connection:
-        erasures = RecentErasures(connection, since=min(record.time for record in records))
-        if erasures:
-            records = [new for new in records if not erasures.cover(new.model, new.id, new.time)]
+        records = _unerased(connection, records)
         last_serial = _last_serial(connection, layout.predictions)
         insert(connection, layout.documents, Document._fields, documents)
         insert(connection, layout.predictions, NewRecord._fields, records)
         pair_new_predictions(connection, last_serial, len(records))
+        _insert_untold(connection, untold)
+
+
+def add_untold_answers(
+    database: Database, untold: Sequence[UntoldAnswer], documents: Iterable[Document]
+) -> None:
+    """Store a challenger's answers, except those to records that have been erased meanwhile."""
+    with database.writing() as connection:
+        insert(connection, layout.documents, Document._fields, documents)
+        _insert_untold(connection, untold)
 
 
 def add_outcomes(database: Database, model: str, outcomes: Iterable[NewOutcome]) -> None:
@@ -78,6 +109,19 @@ def add_outcomes(database: Database, model: str, outcomes: Iterable[NewOutcome])
         insert(connection, layout.outcomes, _OUTCOME_COLUMNS, rows)
         pair_new_outcomes(connection, last_serial)
         forget_replaced(connection, last_serial, now)
+
+
+def _insert_untold(connection: sa.Connection, untold: Sequence[UntoldAnswer]) -> None:
+    if untold:
+        kept = _unerased(connection, untold)
+        insert(connection, layout.untold_answers, UntoldAnswer._fields, kept)
+
+
+def _unerased(connection: sa.Connection, rows: Sequence[_Row]) -> Sequence[_Row]:
+    erasures = RecentErasures(connection, since=min(row.time for row in rows))
+    if not erasures:
+        return rows
+    return [row for row in rows if not erasures.cover(row.model, row.id, row.time)]
 
 
 def _last_serial(connection: sa.Connection, table: sa.Table) -> int:

@@ -10,9 +10,10 @@ from votary.monitoring.monitor import monitor
 from votary.monitoring.report import Report
 from votary.records import Database, History, NewOutcome, Record, add_outcomes
 from votary.service.catalog import Catalog
-from votary.service.gauges import Gauges
+from votary.service.gauges import MonitorGauges, RestingGauges
 from votary.service.metrics import Metrics
 from votary.service.recorder import Recorder
+from votary.service.rollouts.shadow import Shadows
 from votary.service.scheduling import HeavyQueue
 from votary.store import StoredModel
 
@@ -31,8 +32,10 @@ class Bookkeeper:
     def __init__(self, address: str, catalog: Catalog, metrics: Metrics, max_queue: int) -> None:
         self._database = Database(address, create=True)
         self._metrics = metrics
-        self.recorder = Recorder(self._database, metrics)
-        self.gauges = Gauges(catalog, self._monitor)
+        self._shadows = Shadows(self._database, catalog, metrics)
+        self.recorder = Recorder(self._database, metrics, self._shadows.offer)
+        # The application adds the gauges that it measures with workflows.
+        self.gauges: list[RestingGauges] = [MonitorGauges(catalog, self._monitor)]
         self._lookups = HeavyQueue(max_queue)
         self._reports = HeavyQueue(max_queue)
 
@@ -40,13 +43,16 @@ class Bookkeeper:
     def running(self) -> Iterator[None]:
         """Record until the block ends, then write what waits and close the database."""
         self.recorder.start()
+        self._shadows.start()
         try:
             yield
         finally:
+            self._shadows.stop()
             self.recorder.stop()
             self._lookups.close()
             self._reports.close()
-            self.gauges.close()
+            for gauges in self.gauges:
+                gauges.close()
             self._database.close()
 
     async def add_outcomes(self, model: StoredModel, outcomes: Sequence[NewOutcome]) -> None:
@@ -75,11 +81,19 @@ class Bookkeeper:
         """Return the monitor's report on a version, for the records between two times."""
         return await _run(self._reports, lambda: self._monitor(model, since, until, by))
 
+    async def report(self, read: Callable[[Database], _Result]) -> _Result:
+        """Run a long reading of the records on the monitor's threads."""
+        return await _run(self._reports, lambda: self.read(read))
+
+    def read(self, read: Callable[[Database], _Result]) -> _Result:
+        """Run a reading of the records, once this worker's own are written."""
+        self.recorder.catch_up()
+        return read(self._database)
+
     def _monitor(
         self, model: StoredModel, since: str | None, until: str | None, by: str | None = None
     ) -> Report:
-        self.recorder.catch_up()
-        return monitor(self._database, model, since, until, by)
+        return self.read(lambda database: monitor(database, model, since, until, by))
 
 
 async def _run(queue: HeavyQueue, work: Callable[[], _Result]) -> _Result:

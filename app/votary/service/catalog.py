@@ -20,7 +20,7 @@ from votary.errors import (
     quoted,
 )
 from votary.service.callers import AcceptedKeys
-from votary.store import ModelState, Store, StoredModel
+from votary.store import Challenger, ModelState, Store, StoredModel
 from votary.store.versions import current_of
 
 logger = logging.getLogger("votary")
@@ -48,6 +48,14 @@ class LoadedModel:
     inline_rows: int  # Requests up to this size are scored without leaving the event loop.
 
 
+@dataclass(frozen=True)
+class LoadedRollout:
+    """A challenger that is in memory, and the terms on which it is being tried."""
+
+    challenger: LoadedModel
+    terms: Challenger
+
+
 class _LoadFailure(NamedTuple):
     """A failure to load a version, which stands until the files change or it expires."""
 
@@ -57,7 +65,7 @@ class _LoadFailure(NamedTuple):
 
 
 class Catalog:
-    """The current version of each model, and a few versions that requests have pinned.
+    """Each model's current version and challenger, and a few versions that requests have pinned.
 
     `refresh` and `pin` block. Readers need no lock, because `current` is replaced, never changed.
     """
@@ -67,9 +75,10 @@ class Catalog:
         self.keys = AcceptedKeys(api_keys)
         self.default = default
         self.current: dict[str, LoadedModel] = {}
-        # Each model's state at the last poll, which names any challenger.
-        self.states: dict[str, ModelState] = {}
+        self.rollouts: dict[str, LoadedRollout] = {}  # It is replaced, as `current` is.
+        self.states: dict[str, ModelState] = {}  # As of the last poll.
         self.problems: dict[str, str] = {}  # Why a model's current version is not being served.
+        self.rollout_problems: dict[str, str] = {}  # Why a model's challenger is not being tried.
         self._outage: Notice | None = None  # Why the last poll failed.
         self._failures: dict[_NameAndVersion, _LoadFailure] = {}
         self._pinned: dict[_NameAndVersion, LoadedModel] = {}  # The least recently used is first.
@@ -147,6 +156,7 @@ class Catalog:
                 self._log_if_new(name, problems[name])
         self.problems = problems
         self.current = {name: self.current[name] for name in models if name in self.current}
+        self._follow_rollouts()
         self._forget_stale_pins()
 
     def _follow(self, name: str, state: ModelState | StoreError) -> None:
@@ -156,13 +166,40 @@ class Catalog:
         version = current_of(state)
         if version is None:
             return
-        served = self._in_memory(name, version)
-        if served is None or served.fingerprint != self.store.fingerprint(name, version, state):
-            served = self._load(name, version, state)
+        served = self._up_to_date(name, version, state)
         if self.current.get(name) is not served:
             updated = self.current | {name: served}
             self.current = dict(sorted(updated.items()))
             logger.info("Serving version %d of model %r.", version, name)
+
+    def _follow_rollouts(self) -> None:
+        """Load each challenger. One that cannot be loaded leaves the current version to itself."""
+        rollouts = {}
+        problems = {}
+        for name, state in self.states.items():
+            terms = state.challenger
+            if terms is None or name not in self.current:
+                continue
+            try:
+                rollouts[name] = LoadedRollout(self._up_to_date(name, terms.version, state), terms)
+            except VotaryError as error:
+                problems[name] = _reason(error)
+                if self.rollout_problems.get(name) != problems[name]:
+                    logger.error("%s It takes no part in the rollout.", problems[name])
+                continue
+            if self.rollouts.get(name) != rollouts[name]:
+                logger.info(
+                    "Trying version %d of model %r as a %s.", terms.version, name, terms.role
+                )
+        self.rollouts = rollouts
+        self.rollout_problems = problems
+
+    def _up_to_date(self, name: str, version: int, state: ModelState) -> LoadedModel:
+        """Return a version from memory, or load it if it is absent or its files have changed."""
+        served = self._in_memory(name, version)
+        if served is None or served.fingerprint != self.store.fingerprint(name, version, state):
+            return self._load(name, version, state)
+        return served
 
     def _log_if_new(self, name: str, problem: str) -> None:
         if self.problems.get(name) == problem:
@@ -177,6 +214,9 @@ class Catalog:
         current = self.current.get(name)
         if current and current.model.version == version:
             return current
+        rollout = self.rollouts.get(name)
+        if rollout and rollout.terms.version == version:
+            return rollout.challenger
         with self._pinned_lock:
             return self._pinned.get((name, version))
 

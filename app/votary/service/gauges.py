@@ -3,6 +3,7 @@
 import logging
 import threading
 import time
+from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple, get_args
 
@@ -29,14 +30,14 @@ REST_PER_CLOCK_SECOND = 10
 _CLOSE_SECONDS = 5
 
 
-class _Gauge(NamedTuple):
+class Gauge(NamedTuple):
     """A gauge's help, and its labels besides the model and the version."""
 
     help: str
     labels: tuple[str, ...] = ()
 
 
-class _Sample(NamedTuple):
+class Sample(NamedTuple):
     """One value of a gauge."""
 
     gauge: str
@@ -46,36 +47,43 @@ class _Sample(NamedTuple):
 
 _SCORE_LABELS = ("kind", "name", "measure")
 _GAUGES = {
-    "rows": _Gauge("Records of the last 7 days."),
-    "labelled": _Gauge("Those that have an outcome."),
-    "unmatched": _Gauge("Outcomes of the last 7 days that match no record."),
-    "delay_seconds": _Gauge("The median time from a prediction to its outcome."),
-    "status": _Gauge("1 for the monitor's status, and 0 for the others.", ("status",)),
-    "served_score": _Gauge("A measure of the answers that were given.", ("measure",)),
-    "estimated_score": _Gauge("The same measure, estimated without outcomes.", ("measure",)),
-    "drift": _Gauge("1 if the column has drifted.", ("column",)),
-    "worse": _Gauge("1 if the model scores worse than in validation, beyond noise."),
-    "score": _Gauge("A measure on the labelled records, replayed.", _SCORE_LABELS),
-    "score_se": _Gauge("Its standard error.", _SCORE_LABELS),
-    "expected_score": _Gauge("The same measure in validation.", _SCORE_LABELS),
+    "rows": Gauge("Records of the last 7 days."),
+    "labelled": Gauge("Those that have an outcome."),
+    "unmatched": Gauge("Outcomes of the last 7 days that match no record."),
+    "delay_seconds": Gauge("The median time from a prediction to its outcome."),
+    "status": Gauge("1 for the monitor's status, and 0 for the others.", ("status",)),
+    "served_score": Gauge("A measure of the answers that were given.", ("measure",)),
+    "estimated_score": Gauge("The same measure, estimated without outcomes.", ("measure",)),
+    "drift": Gauge("1 if the column has drifted.", ("column",)),
+    "worse": Gauge("1 if the model scores worse than in validation, beyond noise."),
+    "score": Gauge("A measure on the labelled records, replayed.", _SCORE_LABELS),
+    "score_se": Gauge("Its standard error.", _SCORE_LABELS),
+    "expected_score": Gauge("The same measure in validation.", _SCORE_LABELS),
 }
 
 
-class Gauges(Collector):
-    """The gauges of every served model. Only a scrape refreshes them, so no work is wasted."""
+class RestingGauges(Collector):
+    """Gauges that take long to measure. Only a scrape refreshes them, so no work is wasted."""
 
-    def __init__(
-        self, catalog: Catalog, monitor: Callable[[StoredModel, str, None], Report]
-    ) -> None:
-        self._catalog = catalog
-        self._monitor = monitor
+    def __init__(self, prefix: str, gauges: dict[str, Gauge]) -> None:
+        self._prefix = prefix
+        self._gauges = gauges
         self._families: list[GaugeMetricFamily] = []
         self._refreshing = threading.Lock()
         self._next_refresh = 0.0
+        self._last_subject: object = None
+
+    @abstractmethod
+    def measure(self) -> Iterator[tuple[str, int, Sample]]:
+        """Yield each sample, after the name and the version of its model."""
+
+    def subject(self) -> object:
+        """Return what the gauges are about. A change in that ends their rest."""
+        return None
 
     def render(self) -> bytes:
         """Return the gauges in Prometheus's text format, after a refresh if one is due."""
-        is_due = time.monotonic() >= self._next_refresh
+        is_due = time.monotonic() >= self._next_refresh or self.subject() != self._last_subject
         if is_due and self._refreshing.acquire(blocking=False):
             thread = threading.Thread(target=self._refresh, daemon=True)
             thread.start()
@@ -93,12 +101,14 @@ class Gauges(Collector):
     def _refresh(self) -> None:
         clock_start = time.monotonic()
         cpu_start = time.thread_time()
-        families = {name: _empty_family(name, gauge) for name, gauge in _GAUGES.items()}
+        self._last_subject = self.subject()
+        families = {name: self._empty_family(name) for name in self._gauges}
         try:
-            for served in self._catalog.current.values():
-                self._add_samples(families, served.model)
+            for model, version, sample in self.measure():
+                labels = (model, str(version), *sample.labels)
+                families[sample.gauge].add_metric(labels, sample.value)
         except VotaryError as error:
-            logger.warning("The monitor's gauges are incomplete. %s", error)
+            logger.warning("The %s's gauges are incomplete. %s", self._prefix, error)
         finally:
             self._families = list(families.values())
             cpu_rest = REST_PER_CPU_SECOND * (time.thread_time() - cpu_start)
@@ -106,47 +116,58 @@ class Gauges(Collector):
             self._next_refresh = time.monotonic() + max(cpu_rest, clock_rest)
             self._refreshing.release()
 
-    def _add_samples(self, families: dict[str, GaugeMetricFamily], model: StoredModel) -> None:
-        report = self._monitor(model, WINDOW, None)
-        for sample in _samples(model, report):
-            labels = (model.name, str(model.version), *sample.labels)
-            families[sample.gauge].add_metric(labels, sample.value)
+    def _empty_family(self, name: str) -> GaugeMetricFamily:
+        gauge = self._gauges[name]
+        labels = ("model", "version", *gauge.labels)
+        return GaugeMetricFamily(f"votary_{self._prefix}_{name}", gauge.help, labels=labels)
 
 
-def _empty_family(name: str, gauge: _Gauge) -> GaugeMetricFamily:
-    labels = ("model", "version", *gauge.labels)
-    return GaugeMetricFamily(f"votary_monitor_{name}", gauge.help, labels=labels)
+class MonitorGauges(RestingGauges):
+    """The monitor's gauges for every served model."""
+
+    def __init__(
+        self, catalog: Catalog, monitor: Callable[[StoredModel, str, None], Report]
+    ) -> None:
+        super().__init__("monitor", _GAUGES)
+        self._catalog = catalog
+        self._monitor = monitor
+
+    def measure(self) -> Iterator[tuple[str, int, Sample]]:
+        for served in self._catalog.current.values():
+            model = served.model
+            for sample in _samples(model, self._monitor(model, WINDOW, None)):
+                yield model.name, model.version, sample
 
 
-def _samples(model: StoredModel, report: Report) -> Iterator[_Sample]:
-    yield _Sample("rows", report.rows)
-    yield _Sample("labelled", report.labelled)
-    yield _Sample("unmatched", report.unmatched)
-    yield _Sample("worse", report.worse)
+def _samples(model: StoredModel, report: Report) -> Iterator[Sample]:
+    yield Sample("rows", report.rows)
+    yield Sample("labelled", report.labelled)
+    yield Sample("unmatched", report.unmatched)
+    yield Sample("worse", report.worse)
     if report.delay:
-        yield _Sample("delay_seconds", report.delay.median)
+        yield Sample("delay_seconds", report.delay.median)
     for status in get_args(Status):
-        yield _Sample("status", status == report.status, (status,))
+        yield Sample("status", status == report.status, (status,))
     for gauge, score in (("served_score", report.served), ("estimated_score", report.estimated)):
         for measure in measures_in(score or {}):
             if score and score[measure] is not None:
-                yield _Sample(gauge, score[measure], (measure,))
+                yield Sample(gauge, score[measure], (measure,))
 
     schema = model.ensemble.schema
     names = [column.name for column in schema.columns]
     drifted = {finding.column for finding in report.drift}
     for name in [*names, schema.target.name]:
-        yield _Sample("drift", name in drifted, (name,))
+        yield Sample("drift", name in drifted, (name,))
 
     yield from _score_samples("score", report.leaderboard)
     yield from _score_samples("score_se", report.leaderboard, suffix="_se")
     yield from _score_samples("expected_score", report.expected)
 
 
-def _score_samples(gauge: str, scores: Iterable[Score], suffix: str = "") -> Iterator[_Sample]:
+def _score_samples(gauge: str, scores: Iterable[Score], suffix: str = "") -> Iterator[Sample]:
     """Yield each measure of each score, read from the key that is its name and the suffix."""
     for score in scores:
         for measure in measures_in(score):
             value = score[measure + suffix]
             if value is not None:
-                yield _Sample(gauge, value, (score["kind"], score["name"], measure))
+                yield Sample(gauge, value, (score["kind"], score["name"], measure))

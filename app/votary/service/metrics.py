@@ -4,7 +4,7 @@ import collections
 import os
 from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property, lru_cache, partial
-from typing import NamedTuple, TypeAlias, TypeVar
+from typing import Literal, NamedTuple, TypeAlias, TypeVar
 
 from prometheus_client import (
     CollectorRegistry,
@@ -19,7 +19,7 @@ from prometheus_client.multiprocess import MultiProcessCollector
 from votary.ensemble.prediction import Prediction
 from votary.errors import Notice
 from votary.service.logs import ModelLabels
-from votary.store import StoredModel
+from votary.store import Role, StoredModel
 
 # A series lives as long as its process, so versions past this many share one label.
 MAX_VERSIONS = 500
@@ -54,6 +54,7 @@ class Metrics:
         self._recorded = counter("records_written", "Predictions written to the database.")
         self._dropped = counter("records_dropped", "Predictions that could not be recorded.")
         self._outcomes = counter("outcomes", "Outcomes stored.")
+        self._challenged = counter("rollout_rows", "Rows given to a challenger.", "role", "result")
         durations = Histogram(
             "votary_request_duration_seconds",
             "Time from a request's headers to its answer.",
@@ -105,6 +106,16 @@ class Metrics:
     def count_outcomes(self, model: StoredModel, count: int) -> None:
         """Count outcomes that have been stored."""
         self._outcomes(model.name, model.version).inc(count)
+
+    def count_challenged(
+        self,
+        challenger: StoredModel,
+        role: Role,
+        result: Literal["answered", "refused", "shed"],
+        rows: int,
+    ) -> None:
+        """Count rows that were given to a shadow or a canary, by what became of them."""
+        self._challenged(challenger.name, challenger.version, role, result).inc(rows)
 
     def set_recording(self, is_up: bool, waiting: int, waiting_bytes: int) -> None:
         """Show whether the database takes records, and how many wait for it."""

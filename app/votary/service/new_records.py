@@ -2,6 +2,7 @@
 
 import itertools
 import secrets
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import repeat
 from typing import Any
@@ -10,12 +11,13 @@ from weakref import WeakKeyDictionary
 import orjson
 
 from votary.ensemble.prediction import Prediction
+from votary.errors import Notice
 from votary.monitoring.origins import origin_of
-from votary.records import Document, NewRecord
+from votary.records import Document, NewRecord, UntoldAnswer
 from votary.schema import Rows
 from votary.service.ids import as_id
 from votary.service.query import Query
-from votary.store import StoredModel
+from votary.store import Role, StoredModel
 from votary.support import times
 
 _RECORD_BYTES = 500  # What a record's objects take, besides its id, row and probabilities.
@@ -29,6 +31,7 @@ class NewRecords:
     records: list[NewRecord]
     documents: set[Document]
     size: int  # Their bytes in memory.
+    untold: Sequence[UntoldAnswer] = ()
 
 
 class RecordMaker:
@@ -45,11 +48,12 @@ class RecordMaker:
         rows: Rows,
         prediction: Prediction,
         key_name: str | None,
+        role: Role | None = None,
     ) -> NewRecords:
         """Make a record of each row, which must have its id and its spelling."""
         assert rows.ids is not None
         assert rows.spelled is not None
-        origin = self._origin(model)
+        origin = self.origin(model)
         documents = {origin}
         header = None
         if rows.header:
@@ -88,12 +92,50 @@ class RecordMaker:
                 query.threshold,
                 weights,
                 key_name,
+                role,
             )
             records.append(record)
             size += _RECORD_BYTES + len(row_id) + cells.__sizeof__() + len(probabilities)
         return NewRecords(records, documents, size)
 
-    def _origin(self, model: StoredModel) -> Document:
+    def shadow_answers(
+        self, shadow: StoredModel, records: list[NewRecord], prediction: Prediction
+    ) -> list[UntoldAnswer]:
+        """Pair a shadow's prediction with the records of its rows."""
+        origin = self.origin(shadow).digest
+        probabilities, reviews = (
+            repeat(None) if array is None else array.tolist()
+            for array in (prediction.probabilities, prediction.review)
+        )
+        answers = zip(
+            records, prediction.predictions.tolist(), probabilities, reviews, strict=False
+        )
+        return [
+            UntoldAnswer(
+                *record[:4],
+                shadow.version,
+                origin,
+                "shadow",
+                prediction.combiner,
+                _as_json(predicted),
+                _as_json(chances),
+                review,
+            )
+            for record, predicted, chances, review in answers
+        ]
+
+    def refusals(
+        self, challenger: StoredModel, role: Role, records: list[NewRecord], cause: Notice
+    ) -> list[UntoldAnswer]:
+        """Note that a challenger gave no answer to some records' rows."""
+        origin = self.origin(challenger).digest
+        return [
+            UntoldAnswer(*record[:4], challenger.version, origin, role, refusal=cause.kind)
+            for record in records
+        ]
+
+    def origin(self, model: StoredModel) -> Document:
+        """Return the document that describes a version."""
         origin = self._origins.get(model)
         if origin is None:
             origin = Document.of(origin_of(model))

@@ -4,19 +4,21 @@ import logging
 import threading
 import time
 from collections import Counter, deque
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from votary.ensemble.prediction import Prediction
 from votary.errors import DatabaseError, InputError, StoreError, counted
-from votary.records import Database, Document, NewRecord, add_records
+from votary.records import Database, Document, NewRecord, UntoldAnswer, add_records
 from votary.schema import Rows
 from votary.service.ids import made_up_id
+from votary.service.job import Refusal
 from votary.service.metrics import Metrics, RowCounts
 from votary.service.new_records import NewRecords, RecordMaker
 from votary.service.query import Query
 from votary.service.sent_rows import spell_rows
 from votary.service.settings import MEGABYTE
-from votary.store import StoredModel
+from votary.store import Role, StoredModel
 
 logger = logging.getLogger("votary")
 
@@ -39,6 +41,7 @@ class _Batch:
 
     records: list[NewRecord] = field(default_factory=list)
     documents: set[Document] = field(default_factory=set)
+    untold: list[UntoldAnswer] = field(default_factory=list)
     size: int = 0  # The records' bytes in memory.
     is_open: bool = True  # Whether more records may join.
 
@@ -47,11 +50,18 @@ class Recorder:
     """A bounded queue of records, and the thread that writes them.
 
     A batch stays in the queue until it is committed, so a failed write is tried again.
+    `on_written` then gets its records, on the writing thread.
     """
 
-    def __init__(self, database: Database, metrics: Metrics) -> None:
+    def __init__(
+        self,
+        database: Database,
+        metrics: Metrics,
+        on_written: Callable[[list[NewRecord], set[Document]], None],
+    ) -> None:
         self._database = database
         self._metrics = metrics
+        self._on_written = on_written
         self._maker = RecordMaker()
         self.lost_at_stop = 0  # The records that were still waiting when `stop` gave up.
 
@@ -104,10 +114,15 @@ class Recorder:
         rows: Rows,
         prediction: Prediction,
         key_name: str | None = None,
+        role: Role | None = None,
+        refusal: Refusal | None = None,
     ) -> None:
         """Queue the records of prepared rows, or drop them if the queue is full."""
         # The records are made now, while all that they need is in the processor's cache.
-        new = self._maker.make(model, query, rows, prediction, key_name)
+        new = self._maker.make(model, query, rows, prediction, key_name, role)
+        if refusal is not None:
+            new.untold = self._maker.refusals(refusal.canary, "canary", new.records, refusal.cause)
+            new.documents.add(self._maker.origin(refusal.canary))
         with self._lock:
             # Large requests can outrun a sound database, so they are slowed to its pace.
             while not self._has_room(new) and new.size > _LARGE_BYTES and self._await_batch():
@@ -156,6 +171,7 @@ class Recorder:
             batch = self._waiting[-1]
             batch.records += records
             batch.documents |= new.documents
+            batch.untold += new.untold[start : start + _BATCH_ROWS]
             batch.size += size
             batch.is_open = len(batch.records) < _BATCH_ROWS
             self._waiting_bytes += size
@@ -200,7 +216,7 @@ class Recorder:
         A batch that is itself at fault is dropped, since it would block all those behind it.
         """
         try:
-            add_records(self._database, batch.records, batch.documents)
+            add_records(self._database, batch.records, batch.documents, batch.untold)
         except (DatabaseError, StoreError) as error:
             self._note_fault(str(error))
             return False
@@ -213,6 +229,7 @@ class Recorder:
         else:
             self._note_fault(None)
             self._metrics.count_recorded(_row_counts(batch.records))
+            self._on_written(batch.records, batch.documents)
         return True
 
     def _probe(self) -> None:

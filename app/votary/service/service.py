@@ -1,30 +1,39 @@
 """The service, and the one path by which every transport and protocol scores rows.
 
 A request chooses its model with `Service.find`, and then enters `Service.submit` as a `Job`.
-Wherever the job runs, its steps are `_read_rows`, `_score` and `_finish`.
+Wherever the job runs, its steps are `_decode`, `_accept`, `_score` and `_finish`.
 """
 
 import asyncio
 import logging
 import threading
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from threadpoolctl import threadpool_limits
 
 from votary.ensemble.prediction import Prediction
-from votary.errors import ForbiddenError, InputError, NotReadyError, VotaryError, listed, quoted
+from votary.errors import (
+    ForbiddenError,
+    InputError,
+    NotReadyError,
+    VotaryError,
+    listed,
+    quoted,
+)
 from votary.schema import Rows, Values
 from votary.service.answer_size import check_answer_size
 from votary.service.budget import Budget
 from votary.service.callers import CALLER
-from votary.service.catalog import Catalog, LoadedModel
+from votary.service.catalog import Catalog, LoadedModel, LoadedRollout
+from votary.service.job import Job
 from votary.service.logs import open_request_log
 from votary.service.metrics import Metrics
 from votary.service.query import Query
+from votary.service.rollouts.canary import count_for_canary, give_to_canary, is_for_canary
 from votary.service.scheduling import Batcher, HeavyQueue
 from votary.service.sent_rows import take_ids
 from votary.service.settings import Settings
@@ -37,19 +46,6 @@ logger = logging.getLogger("votary")
 
 _Answer = TypeVar("_Answer")
 _Answer_contra = TypeVar("_Answer_contra", contravariant=True)
-
-
-@dataclass(slots=True)
-class Job(Generic[_Answer]):
-    """A request to score rows, with its protocol's way to read the rows and write the answer."""
-
-    served: LoadedModel
-    query: Query
-    decode: Callable[[], Rows]
-    encode: Callable[[Rows, Prediction], _Answer]
-    light: bool  # Whether decoding and encoding are quick enough for the event loop.
-    # The name of the caller's API key, for the records.
-    key_name: str | None = field(default_factory=lambda: CALLER.get().key_name)
 
 
 class Waiter(Protocol[_Answer_contra]):
@@ -135,21 +131,32 @@ class Service:
         next turn, and None is returned. For any other job, the caller must await the result.
         A fault in the rows of a light job is raised at once.
         """
-        if not job.light:
-            return self._queue_for(job.served).run(partial(self._read_and_answer, job))
-        rows = self._read_rows(job)
-        if not _fits_inline(job, rows):
-            return self._queue_for(job.served).run(partial(self._answer_alone, job, rows))
-        if job.query.detail:  # A prediction with detail cannot be split among a batch's jobs.
-            return self._answer_inline(job, rows)
-        self._batcher.add((job.served, job.query), _BatchEntry(job, rows, waiter))
-        return None
+        rollout = self._rollout_with_canary(job) if self.catalog.rollouts else None
+        return self._submit(job, waiter, rollout)
 
     async def answer(self, job: Job[_Answer]) -> _Answer:
         """Submit a job, and wait for its answer."""
         batched: asyncio.Future[_Answer] = asyncio.get_running_loop().create_future()
         unbatched = self.submit(job, batched)
         return await (unbatched or batched)
+
+    def _submit(
+        self, job: Job[_Answer], waiter: Waiter[_Answer], rollout: LoadedRollout | None
+    ) -> Awaitable[_Answer] | None:
+        if not job.light:
+            if rollout:
+                return self._share_heavy(job, rollout)
+            return self._queue_for(job.served).run(partial(self._read_and_answer, job))
+        rows = self._decode(job)
+        if rollout and is_for_canary(rollout, rows):
+            return give_to_canary(job, rollout.challenger, self._answer_unshared)
+        self._accept(job, rows)
+        if not _fits_inline(job, rows):
+            return self._queue_for(job.served).run(partial(self._answer_alone, job, rows))
+        if job.query.detail:  # A prediction with detail cannot be split among a batch's jobs.
+            return self._answer_inline(job, rows)
+        self._batcher.add((job.served, job.query), _BatchEntry(job, rows, waiter))
+        return None
 
     def _choose(self, name: str | None) -> str:
         """Return the name of the model that a request means, if the caller's key is for it."""
@@ -178,13 +185,18 @@ class Service:
 
     # The steps of every job.
 
-    def _read_rows(self, job: Job[Any]) -> Rows:
-        """Decode a job's rows, and do all else that comes before scoring."""
+    def _decode(self, job: Job[Any]) -> Rows:
+        """Read a job's rows and their ids."""
+        schema = job.served.model.ensemble.schema
+        rows = job.decode(schema)
+        if job.query.id is not None:
+            take_ids(rows, job.query.id, schema)
+        return rows
+
+    def _accept(self, job: Job[Any], rows: Rows) -> None:
+        """Do all else that comes before scoring."""
         model = job.served.model
         query = job.query
-        rows = job.decode()
-        if query.id is not None:
-            take_ids(rows, query.id, model.ensemble.schema)
         if rows.warnings:
             if query.record:
                 self.metrics.count_warnings(model, rows.warnings)
@@ -193,7 +205,6 @@ class Service:
         if self.bookkeeper and query.record:
             self.bookkeeper.recorder.prepare(model, rows)
         rows.sent = tuple  # This lets go of the parsed body, which is many times the body's size.
-        return rows
 
     def _score(self, served: LoadedModel, query: Query, values: Values) -> Prediction:
         model = served.model.adjusted(query.combiner, query.weights, query.threshold)
@@ -202,17 +213,49 @@ class Service:
     def _finish(self, job: Job[_Answer], rows: Rows, prediction: Prediction) -> _Answer:
         """Encode a job's answer, and record it."""
         prediction.warnings = rows.warnings
-        answer = job.encode(rows, prediction)
+        model = job.served.model
+        answer = job.encode(model, rows, prediction)
         if self.bookkeeper and job.query.record:
             self.bookkeeper.recorder.add(
-                job.served.model, job.query, rows, prediction, job.key_name
+                model, job.query, rows, prediction, job.key_name, job.role, job.refusal
             )
+        if (job.role or job.refusal) and job.query.record:
+            count_for_canary(self.metrics, job, len(prediction.predictions))
         return answer
+
+    # A job of a model that has a canary. The current version reads every request first, for its
+    # ids, so a canary also accepts nothing that would be refused without it.
+
+    def _rollout_with_canary(self, job: Job[Any]) -> LoadedRollout | None:
+        rollout = self.catalog.rollouts.get(job.served.model.name)
+        if rollout and rollout.terms.role == "canary" and job.query.version is None:
+            return rollout
+        return None
+
+    async def _share_heavy(self, job: Job[_Answer], rollout: LoadedRollout) -> _Answer:
+        def answer_unless_for_canary() -> list[_Answer]:
+            rows = self._decode(job)
+            if is_for_canary(rollout, rows):
+                return []
+            self._accept(job, rows)
+            return [self._answer_alone(job, rows)]
+
+        answers = await self._queue_for(job.served).run(answer_unless_for_canary)
+        if answers:
+            return answers[0]
+        return await give_to_canary(job, rollout.challenger, self._answer_unshared)
+
+    async def _answer_unshared(self, job: Job[_Answer]) -> _Answer:
+        batched: asyncio.Future[_Answer] = asyncio.get_running_loop().create_future()
+        unbatched = self._submit(job, batched, None)
+        return await (unbatched or batched)
 
     # A job that is scored by itself.
 
     def _read_and_answer(self, job: Job[_Answer]) -> _Answer:
-        return self._answer_alone(job, self._read_rows(job))
+        rows = self._decode(job)
+        self._accept(job, rows)
+        return self._answer_alone(job, rows)
 
     async def _answer_inline(self, job: Job[_Answer], rows: Rows) -> _Answer:
         return self._answer_alone(job, rows)

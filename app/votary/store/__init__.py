@@ -2,7 +2,7 @@
 
 from votary.evaluation.formatting import Score
 from votary.store.model import StoredModel, TrainingRecord
-from votary.store.state import Act, Challenger, Event, ModelState
+from votary.store.state import Act, Challenger, Event, ModelState, Role
 from votary.store.versions import Store, check_name
 
 __all__ = [
@@ -10,6 +10,7 @@ __all__ = [
     "Challenger",
     "Event",
     "ModelState",
+    "Role",
     "Score",
     "Store",
     "StoredModel",

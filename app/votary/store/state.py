@@ -8,12 +8,14 @@ import getpass
 import os
 from dataclasses import dataclass, field, replace
 from itertools import groupby
-from typing import Literal, Self
+from typing import Literal, Self, TypeAlias
 
 from votary.errors import InputError, Remedy
 from votary.store.model import timestamp
 
 MAX_REASON = 1000  # Characters. Servers read the whole history whenever a model changes.
+
+Role: TypeAlias = Literal["shadow", "canary"]
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,10 @@ class Challenger:
     version: int
     share: float | None = None  # Of the requests that it answers. A shadow has None.
     since: str = field(default_factory=timestamp)
+
+    @property
+    def role(self) -> Role:
+        return "shadow" if self.share is None else "canary"
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,7 +1,7 @@
 """Two versions of a model on the same rows: which predictions change, and which is better."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -14,7 +14,7 @@ from votary.evaluation.evidence import Gain
 from votary.evaluation.fair_sample import Sampling, unfair_sample_reason
 from votary.evaluation.formatting import Score
 from votary.evaluation.outcomes import Labels, Outcomes, unweighted_warning
-from votary.evaluation.repeats import with_found_groups
+from votary.evaluation.repeats import joined_groups, with_found_groups
 from votary.evaluation.scorer import Answers, Scorer, as_score
 from votary.options import ReadOptions
 from votary.schema import Schema, Target
@@ -32,6 +32,7 @@ class Contest:
     """How two versions score on the labelled rows that are new to both."""
 
     rows: int
+    effective_size: float  # How many independent rows of equal weight they are worth.
     scores: list[Score]  # One for each version, shaped like a line of the leaderboard.
     gain: Gain | None  # Of the second version. None if the rows do not allow the measure.
     first_loss: float  # How far the first version is from a perfect score.
@@ -133,6 +134,22 @@ def compare(pair: Pair, read: TableReader, progress: Progress = lambda _: None) 
     """Compare two versions on the rows that both can read."""
     first = pair.answer(pair.first, read, lambda done: progress(done / 2))
     second = pair.answer(pair.second, read, lambda done: progress(0.5 + done / 2))
+    return compare_answers(pair, first, second)
+
+
+def compare_answers(
+    pair: Pair,
+    first: VersionAnswers,
+    second: VersionAnswers,
+    *,
+    unlabelled_weight: float = 1.0,
+    owners: Integers | None = None,
+) -> Comparison:
+    """Compare two versions' answers to the same rows.
+
+    Each unlabelled row stands for `unlabelled_weight` others. Rows that have the same number in
+    `owners` count as one piece of evidence, as do those that a column or their values group.
+    """
     if len(first.sound) != len(second.sound):
         raise InputError(
             "The versions find different rows in the file.",
@@ -162,8 +179,9 @@ def compare(pair: Pair, read: TableReader, progress: Progress = lambda _: None) 
     contest = None
     if len(labelled):
         warnings += unweighted_warning(outcomes, pair.labelling.weight)
-        is_fair = Sampling(first.answers.outputs[sound], counts, targets=outcomes.targets).is_fair()
-        contest = _contest(pair, (first, second), labelled, outcomes, seen, is_fair=is_fair)
+        outputs = first.answers.outputs[sound]
+        is_fair = Sampling(outputs, counts, unlabelled_weight, outcomes.targets).is_fair()
+        contest = _contest(pair, (first, second), labelled, outcomes, seen, owners, is_fair=is_fair)
         if contest.rows < len(labelled):
             left_out = len(labelled) - contest.rows
             remark = f"The scores leave out {counted(left_out, 'row')} that a version learned from."
@@ -198,6 +216,7 @@ def _contest(
     rows: Integers,
     outcomes: Outcomes,
     seen: list[Booleans],
+    owners: Integers | None,
     *,
     is_fair: bool,
 ) -> Contest:
@@ -214,6 +233,9 @@ def _contest(
     values = both[1].values
     if values is not None:
         outcomes = with_found_groups(pair.second.ensemble.schema, values[rows], outcomes)
+    if owners is not None:
+        outcomes = replace(outcomes, groups=joined_groups(owners[rows], outcomes.groups))
+    size = outcomes.effective_size()
 
     scorer = pair.scorer
     answers = [version.answers[rows] for version in both]
@@ -226,7 +248,14 @@ def _contest(
     before, after = (scorer.judge(given, outcomes) for given in answers)
     if before is None or after is None:
         doubt = doubt or f"The {scorer.metric.wording} cannot be measured on the rows' classes."
-        return Contest(rows=len(rows), scores=scores, gain=None, first_loss=0.0, doubt=doubt)
+        return Contest(
+            rows=len(rows),
+            effective_size=size,
+            scores=scores,
+            gain=None,
+            first_loss=0.0,
+            doubt=doubt,
+        )
     gain = scorer.gain(after, before, outcomes)
     if gain.shortfall and not doubt:
         doubt = f"The rows are too few to judge by: {gain.shortfall}."
@@ -234,6 +263,7 @@ def _contest(
     old, new = (scorer.judge_quantiles(given, outcomes) for given in answers)
     return Contest(
         rows=len(rows),
+        effective_size=size,
         scores=scores,
         gain=gain,
         first_loss=loss,

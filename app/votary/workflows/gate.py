@@ -31,6 +31,10 @@ class Incumbent:
     refusal: Notice | None = None  # Why it was not loaded, although it may be sound.
 
     @classmethod
+    def of(cls, model: StoredModel) -> "Incumbent":
+        return cls(model.version, Contract.of(model), model)
+
+    @classmethod
     def read(cls, store: Store, name: str, *, load: bool = True) -> "Incumbent | None":
         """Read a model's current version, if it has one. Without `load`, only its manifest."""
         version = contract = model = refusal = None
@@ -82,12 +86,14 @@ def decide(
     *,
     trial: Trial | None = None,
     forced: bool = False,
+    as_canary: bool = False,
 ) -> Decision:
     """Decide whether a candidate may replace the current version.
 
     It must do no silent harm. With a `trial`, as in a job that nobody watches, it must also win
     that trial, and break no caller. A `forced` promotion, which a person asks for by name, only
-    learns what it changes.
+    learns what it changes. A canary answers beside the current version, so its answers must have
+    the same form. It may refuse requests, since the current version then answers them.
     """
     if incumbent is None:
         walkover = Evidence(statement="There was no other version to beat.", is_better=True)
@@ -98,7 +104,11 @@ def decide(
     if forced:
         return Decision(incumbent.version, changes)
 
-    barred = {Effect.MISREADS} if trial is None else {Effect.MISREADS, Effect.BREAKS}
+    barred = {Effect.MISREADS}
+    if as_canary:
+        barred |= {Effect.BREAKS}
+    if trial is not None:
+        barred |= {Effect.BREAKS, Effect.REFUSES}
     objections = list(_contract_objections(incumbent.version, changes, barred))
     if incumbent.refusal is not None:
         objections.append(incumbent.refusal.prefixed("It cannot be judged. "))

@@ -35,6 +35,19 @@ class VersionAnswers:
     faults: list[Notice]  # The first few.
     warnings: list[Notice]
 
+    def head(self, rows: int) -> "VersionAnswers":
+        """Return the answers to the first rows."""
+        first = slice(rows)
+        return VersionAnswers(
+            self.sound[first],
+            self.answers[first],
+            self.labels[first],
+            self.hashes[first],
+            None if self.values is None else self.values[first],
+            [fault for fault in self.faults if (fault.row or 0) < rows],
+            self.warnings,
+        )
+
 
 class Pair:
     """Two versions of one model. Where their costs or metrics differ, the second's count.

@@ -101,13 +101,7 @@ def _objections(comparison: Comparison, contest: Contest) -> list[Notice]:
     elif seen > _MAX_SEEN_SHARE * (seen + contest.rows):
         statement = f"It was trained on {seen:,} of the test rows. Keep them out of training."
         objections.append(Notice.general(statement, "seen_rows"))
-    if contest.quantile_winner == 0:
-        current, candidate = (format_score(score, "pinball_loss") for score in contest.scores)
-        statement = (
-            f"Its quantiles are worse beyond noise: their pinball loss is {candidate}, against "
-            f"{current}."
-        )
-        objections.append(Notice.general(statement, "worse_quantiles"))
+    objections += quantile_objections(contest)
     if comparison.refused_by_second:
         rows = counted(comparison.refused_by_second, "test row")
         statement = f"It refuses {rows} that the other answers."
@@ -115,6 +109,17 @@ def _objections(comparison: Comparison, contest: Contest) -> list[Notice]:
         if comparison.first_refusal:
             objections.append(comparison.first_refusal)
     return objections
+
+
+def quantile_objections(contest: Contest) -> Iterator[Notice]:
+    """Object if the candidate's quantiles are worse, which its main score would not show."""
+    if contest.quantile_winner == 0:
+        current, candidate = (format_score(score, "pinball_loss") for score in contest.scores)
+        statement = (
+            f"Its quantiles are worse beyond noise: their pinball loss is {candidate}, against "
+            f"{current}."
+        )
+        yield Notice.general(statement, "worse_quantiles")
 
 
 def _too_good(pair: Pair, contest: Contest) -> Iterator[Notice]:

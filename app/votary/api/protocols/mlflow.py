@@ -7,7 +7,7 @@ from fastapi import APIRouter, Request, Response
 from fastapi.responses import PlainTextResponse
 
 from votary.api.bodies import Body
-from votary.api.context import TheBody, TheService, check_ready, find_model, json_response
+from votary.api.context import TheBody, TheService, check_ready, find_model, json_response, labelled
 from votary.api.problems import BODY_FAULTS, MODEL_FAULTS
 from votary.api.protocols.accept import WRITERS, choose_media_type
 from votary.api.protocols.adapter import field, read_query
@@ -27,7 +27,7 @@ from votary.ensemble.prediction import Prediction
 from votary.errors import InputError, UnsupportedFormatError, listed, quoted
 from votary.schema import Rows, Schema
 from votary.service.ids import made_up_id
-from votary.service.service import Job
+from votary.service.job import Job
 from votary.store import StoredModel
 
 router = APIRouter(tags=["MLflow and SageMaker"])
@@ -110,11 +110,11 @@ async def invocations(request: Request, service: TheService, body: TheBody) -> R
     job = Job(
         served,
         query,
-        decode=lambda: invocation.decode(served.model.ensemble.schema, needs_ids),
-        encode=lambda _, prediction: invocation.encode(prediction),
+        decode=lambda schema: invocation.decode(schema, needs_ids),
+        encode=lambda _model, _rows, prediction: invocation.encode(prediction),
         light=body.is_light,
     )
-    answer = await service.answer(job)
+    answer = await labelled(service.answer(job), job, request.scope)
     return Response(answer, headers=invocation.headers, media_type=invocation.answer_type)
 
 

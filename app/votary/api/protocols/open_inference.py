@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 from fastapi import APIRouter, Request, Response
 
 from votary.api.bodies import Body
-from votary.api.context import TheBody, TheService, check_ready, find_model, json_response
+from votary.api.context import TheBody, TheService, check_ready, find_model, json_response, labelled
 from votary.api.json_reading import parse_json
 from votary.api.json_writing import to_json
 from votary.api.problems import BODY_FAULTS, MODEL_FAULTS
@@ -37,7 +37,7 @@ from votary.errors import (
     quoted,
 )
 from votary.schema import Rows, Schema, Target
-from votary.service.service import Job
+from votary.service.job import Job
 from votary.store import StoredModel
 
 router = APIRouter(tags=["Open Inference Protocol"])
@@ -173,11 +173,11 @@ async def infer(request: Request, service: TheService, body: TheBody, name: str)
     job = Job(
         served,
         query,
-        decode=lambda: inference.decode(served.model.ensemble.schema),
-        encode=partial(inference.encode, served.model, query.id is None),
+        decode=inference.decode,
+        encode=partial(inference.encode, query.id is None),
         light=body.is_light,
     )
-    answer = await service.answer(job)
+    answer = await labelled(service.answer(job), job, request.scope)
     return json_response(answer)
 
 
@@ -227,7 +227,7 @@ class _Inference:
         return rows
 
     def encode(
-        self, model: StoredModel, shows_ids: bool, rows: Rows, prediction: Prediction
+        self, shows_ids: bool, model: StoredModel, rows: Rows, prediction: Prediction
     ) -> bytes:
         """Write the chosen outputs as tensors, in JSON."""
         data: dict[str, Any] = {"predict": prediction.predictions.tolist()}

@@ -7,7 +7,7 @@ from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel, Field
 
 from votary.api.bodies import Body
-from votary.api.context import TheBody, TheService, find_model, json_response
+from votary.api.context import TheBody, TheService, find_model, json_response, labelled
 from votary.api.json_writing import to_json
 from votary.api.openapi import takes_rows
 from votary.api.problems import BODY_FAULTS, MODEL_FAULTS, problem_responses
@@ -17,8 +17,8 @@ from votary.ensemble.prediction import Prediction
 from votary.errors import TooLargeError
 from votary.inspection import contributions
 from votary.schema import Rows, Schema
+from votary.service.job import Job
 from votary.service.query import Query, Routes
-from votary.service.service import Job
 from votary.store import StoredModel
 
 router = APIRouter(tags=["Prediction"])
@@ -55,9 +55,10 @@ async def explain(request: Request, service: TheService, body: TheBody) -> Respo
     if query.explained_class is not None:
         # An unknown class is refused before any row is scored and recorded.
         contributions.find_class(schema.target, query.explained_class)
-    decode = partial(_read_few_rows, body, schema)
-    encode = partial(_explain_as_json, served.model, query)
-    return json_response(await service.answer(Job(served, query, decode, encode, light=False)))
+    decode = partial(_read_few_rows, body)
+    encode = partial(_explain_as_json, query)
+    job = Job(served, query, decode, encode, light=False)
+    return json_response(await labelled(service.answer(job), job, request.scope))
 
 
 def _read_few_rows(body: Body, schema: Schema) -> Rows:
@@ -72,7 +73,7 @@ def _read_few_rows(body: Body, schema: Schema) -> Rows:
     return rows
 
 
-def _explain_as_json(model: StoredModel, query: Query, rows: Rows, prediction: Prediction) -> bytes:
+def _explain_as_json(query: Query, model: StoredModel, rows: Rows, prediction: Prediction) -> bytes:
     adjusted = model.adjusted(query.combiner, query.weights, query.threshold)
     explanation = contributions.explain(
         adjusted, rows.values, query.combiner, query.explained_class

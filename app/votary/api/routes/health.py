@@ -33,7 +33,7 @@ def metrics(service: TheService) -> PlainTextResponse:
     """Prometheus metrics, summed over all workers."""
     text = service.metrics.render()
     if service.bookkeeper:
-        text += service.bookkeeper.gauges.render()
+        text += b"".join(gauges.render() for gauges in service.bookkeeper.gauges)
     return PlainTextResponse(
         _of_own_models(text, CALLER.get()), media_type="text/plain; version=0.0.4"
     )

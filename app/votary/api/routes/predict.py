@@ -1,6 +1,5 @@
 """`POST /predict`, which scores rows."""
 
-from functools import partial
 from typing import Any
 
 from fastapi import APIRouter, Request, Response
@@ -8,7 +7,7 @@ from pydantic import BaseModel, Field
 from starlette.types import Receive, Scope
 
 from votary.api.bodies import Body, read_body
-from votary.api.context import TheService, find_model, json_response
+from votary.api.context import TheService, find_model, json_response, labelled
 from votary.api.json_writing import to_json
 from votary.api.openapi import takes_rows
 from votary.api.problems import BODY_FAULTS, MODEL_FAULTS, NoticeAnswer, problem_responses
@@ -17,8 +16,9 @@ from votary.api.wording import PREDICT_WORDING
 from votary.ensemble.prediction import Opinion, Prediction
 from votary.schema import Label, Rows
 from votary.service.catalog import LoadedModel
+from votary.service.job import Job
 from votary.service.query import Query, Routes
-from votary.service.service import Job, Service
+from votary.service.service import Service
 from votary.store import StoredModel
 
 router = APIRouter(tags=["Prediction"])
@@ -66,14 +66,13 @@ async def answer(service: Service, scope: Scope, receive: Receive) -> bytes:
     query = parse_query(scope["query_string"])
     body = await read_body(scope, receive, service.settings)
     served = await find_model(service, query, scope)
-    return await service.answer(make_job(served, query, body))
+    job = make_job(served, query, body)
+    return await labelled(service.answer(job), job, scope)
 
 
 def make_job(served: LoadedModel, query: Query, body: Body) -> Job[bytes]:
     """Return the job that a request stands for, under either transport."""
-    decode = partial(body.rows, served.model.ensemble.schema)
-    encode = partial(as_json, served.model)
-    return Job(served, query, decode, encode, body.is_light)
+    return Job(served, query, body.rows, as_json, body.is_light)
 
 
 def as_json(model: StoredModel, rows: Rows, prediction: Prediction) -> bytes:

@@ -2,7 +2,7 @@
 
 import { showAbout } from "./about.js";
 import { clearAnswer, showAnswer } from "./answer.js";
-import { address, latestOnly, pause, request } from "./api.js";
+import { address, latestOnly, modelPath, pause, request } from "./api.js";
 import { bind, recallRow, rememberRow } from "./bookmark.js";
 import { Boundary } from "./boundary.js";
 import { showCurl } from "./curl.js";
@@ -59,7 +59,7 @@ export class ModelView {
       await pause(TYPING_MS, signal);
       let answer;
       try {
-        answer = await request("predict", { query: { ...query, record: "false" }, body, signal });
+        answer = await predict(model, { ...query, record: "false" }, body, signal);
       } catch (error) {
         if (!signal.aborted) this.#refuse(error);
         throw error;
@@ -127,4 +127,13 @@ function isFrom(model, answer) {
     `${answer.classes ?? ""}` === `${model.classes ?? ""}` &&
     model.members.every((name) => Object.hasOwn(answer.members, name))
   );
+}
+
+/** The page shows the current version, so a row that a canary has answered is sent again. */
+async function predict(model, query, body, signal) {
+  const answer = await request("predict", { query, body, signal });
+  if (answer.version === model.version) return answer;
+  const { version } = await request(modelPath(model.name), { signal });
+  if (version !== model.version) return answer;
+  return request("predict", { query: { ...query, version }, body, signal });
 }

@@ -6,6 +6,7 @@ import { byId, fill } from "./dom.js";
 import { counted } from "./format.js";
 import { chooseModel, currentModel } from "./models-tab.js";
 import { showReport } from "./monitor-view.js";
+import { showRace } from "./race.js";
 
 const modelSelect = byId("monitor-model");
 const sinceSelect = byId("monitor-since");
@@ -34,6 +35,7 @@ export function startMonitorTab() {
 function refresh() {
   run(async (signal) => {
     let state;
+    showRace(null);
     try {
       state = await load(signal);
     } catch (error) {
@@ -43,6 +45,8 @@ function refresh() {
       // After a failure nothing shows, rather than figures for another model or time.
       if (!signal.aborted) for (const id of STATES) byId(id).hidden = id !== state;
     }
+    if (state !== "monitor-report" && state !== "monitor-empty") return;
+    showRace(await request(`${modelPath(modelSelect.value)}/rollout`, { signal, seconds: SECONDS }));
   });
 }
 

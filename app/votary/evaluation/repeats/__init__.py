@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from votary.evaluation.outcomes import Outcomes
@@ -14,9 +15,9 @@ from votary.evaluation.repeats.agreement import Repeats, Targets, Use
 from votary.evaluation.repeats.by_column import explains, repeats_by_column
 from votary.evaluation.repeats.near_copies import near_copies
 from votary.schema import Schema, Values
-from votary.support.arrays import Floats
+from votary.support.arrays import Floats, Integers
 
-__all__ = ["Repeats", "Use", "find_repeats", "with_found_groups"]
+__all__ = ["Repeats", "Use", "find_repeats", "joined_groups", "with_found_groups"]
 
 _MIN_ROWS = 40
 
@@ -60,6 +61,19 @@ def with_found_groups(schema: Schema, values: Values, outcomes: Outcomes) -> Out
     if repeats is None or repeats.use is Use.MOSTLY_KNOWN:
         return outcomes
     return replace(outcomes, groups=repeats.groups)
+
+
+def joined_groups(first: Integers, second: Integers | None) -> Integers:
+    """Group the rows that are together in either grouping, directly or by way of other rows."""
+    from scipy import sparse  # A server loads this only if it must.
+
+    if second is None:
+        return np.unique_inverse(first).inverse_indices
+    offset = first.max() + 1
+    nodes = offset + second.max() + 1
+    links = sparse.coo_array((np.ones(len(first)), (first, offset + second)), (nodes, nodes))
+    _, components = sparse.csgraph.connected_components(links, directed=False)
+    return np.unique_inverse(components[first]).inverse_indices
 
 
 def _stands_for_a_category(found: Repeats, schema: Schema, numbers: Floats) -> bool:

@@ -1,0 +1,1 @@
+"""Trying a challenger on live requests, as a shadow or a canary, and deciding its fate."""

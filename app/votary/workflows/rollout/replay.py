@@ -1,0 +1,106 @@
+"""Reading a rollout's records, and replaying them through both versions.
+
+A replay pairs the two versions on every row, whichever answered it and whatever a shadow has shed.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from math import nan
+
+import numpy as np
+
+from votary.evaluation.evidence import MIN_ROWS
+from votary.evaluation.outcomes import Outcomes
+from votary.evaluation.repeats import joined_groups
+from votary.evaluation.repeats.by_column import names_people
+from votary.monitoring.replay import as_table, recorded_texts
+from votary.records import History, Record
+from votary.schema import Schema
+from votary.support import times
+from votary.support.arrays import Floats, Integers
+from votary.tables import Table
+from votary.workflows.pairs import Pair, VersionAnswers
+
+# Past these numbers of records, an even sample is replayed.
+MAX_LABELLED = 50_000
+MAX_UNLABELLED = 10_000
+
+
+@dataclass(frozen=True)
+class Replay:
+    """Two versions' answers to the records of a rollout, oldest first."""
+
+    current: VersionAnswers
+    challenger: VersionAnswers
+    times: Integers
+    delays: Floats  # From each record to its outcome. NaN if it has none.
+    owners: Integers  # The records of one id, or of one customer, have the same number.
+    now: int
+    labelled_share: float = 1.0  # Of the labelled records, those that were replayed.
+    unlabelled_share: float = 1.0
+
+
+def replay_records(pair: Pair, history: History, rows: int, labelled: int) -> Replay:
+    """Replay the records that were made in a history's window, whose numbers are given."""
+    now = times.now()
+    labelled_share = min(MAX_LABELLED / max(labelled, 1), 1.0)
+    unlabelled_share = min(MAX_UNLABELLED / max(rows - labelled, 1), 1.0)
+    facts = _Facts()
+
+    def read(schema: Schema) -> Iterator[Table]:
+        is_first_reading = not facts.times
+        for records in history.made_by_outcome(labelled_share, unlabelled_share):
+            if is_first_reading:
+                facts.add(records, schema)
+            yield as_table([(record.row, record.target) for record in records], schema)
+
+    current, challenger = (pair.answer(model, read, lambda _: None) for model in pair.models)
+    return Replay(
+        current,
+        challenger,
+        np.array(facts.times),
+        np.array(facts.delays),
+        facts.owners(),
+        now,
+        labelled_share,
+        unlabelled_share,
+    )
+
+
+class _Facts:
+    """What the records say besides their rows: when each was made, and whom it is about."""
+
+    def __init__(self) -> None:
+        self.times: list[int] = []
+        self.delays: list[float] = []
+        self._ids: list[str] = []
+        self._people: dict[str, list[str | None]] = {}  # By a column that is named like an id.
+
+    def add(self, records: list[Record], schema: Schema) -> None:
+        rows = [record.row for record in records]
+        names = {name for row in rows for name in row}
+        for name in sorted(filter(names_people, names)):
+            self._people.setdefault(name, [None] * len(self._ids))
+        for name, people in self._people.items():
+            people += recorded_texts(rows, name, schema)
+        for record in records:
+            self._ids.append(record.id)
+            self.times.append(record.time)
+            self.delays.append(nan if record.arrived is None else record.arrived - record.time)
+
+    def owners(self) -> Integers:
+        """Group the records by their ids, and by each column that names many people."""
+        owners = _numbered(self._ids)
+        for people in self._people.values():
+            joined = joined_groups(owners, _numbered(people))
+            # A few shops are no people, and customers who share products would all be one group.
+            if Outcomes(joined, groups=joined).effective_size() >= MIN_ROWS:
+                owners = joined
+        return owners
+
+
+def _numbered(names: list[str] | list[str | None]) -> Integers:
+    """Give equal names one number, and each blank a number of its own."""
+    numbers: dict[str | int, int] = {}
+    keys = (name or place for place, name in enumerate(names))
+    return np.array([numbers.setdefault(key, len(numbers)) for key in keys])

@@ -1,0 +1,252 @@
+"""How often `votary rollout --decide` is wrong, in seeded simulations whose truth is known.
+
+    python -m benchmarks.rollouts [DATA] [--only equal unequal]
+
+DATA is as for judgements.py. Each run is a rollout that is judged after every 200 records, by the
+function that the command uses, until it is decided. The tests do the same with fewer runs.
+"""
+
+import argparse
+from collections import Counter
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+from scipy.optimize import brentq
+from scipy.special import expit
+
+from benchmarks.judgements import GATE_TABLES, find_rivals, made_up, public_tables, train
+from votary.evaluation.late_outcomes import count_settled
+from votary.evaluation.outcomes import Labels, Outcomes
+from votary.evaluation.scorer import Answers
+from votary.schema import Values
+from votary.support.arrays import Floats, Integers
+from votary.workflows.pairs import Pair, VersionAnswers
+from votary.workflows.rollout.race import Lead, find_standing
+from votary.workflows.rollout.replay import Replay
+
+LOOKS = 30
+RECORDS_A_LOOK = 200
+RECORDS = LOOKS * RECORDS_A_LOOK
+# A verdict needs over 3 standard errors. To save time, a look that shows under 2.5 when every row
+# is taken to be independent is called undecided at once.
+_WORTH_JUDGING = 2.5
+_OWN_ERROR = 0.5  # The standard deviation of each equal version's error, in log odds.
+_HIGH_BIAS = 0.3
+
+
+@cache
+def pair_of(task: str) -> Pair:
+    """Return two versions that lend a simulation their columns and their scorer."""
+    stored = train(made_up(200, task, seed=1), "y", members="linear")._stored
+    return Pair(replace(stored, version=1), replace(stored, version=2))
+
+
+@dataclass(frozen=True)
+class Traffic:
+    """A rollout's records, one in each unit of time, and two versions' outputs for them."""
+
+    task: str
+    current: Floats
+    challenger: Floats
+    targets: Floats
+    delays: Floats
+    owners: Integers
+    values: Floats | None = None
+
+    def verdict(self) -> tuple[Lead, int]:
+        """Return the first verdict, and the number of outcomes by then."""
+        for now in range(RECORDS_A_LOOK, len(self.targets) + 1, RECORDS_A_LOOK):
+            replay = self._as_of(now)
+            outcomes = int(replay.current.labels.has_target.sum())
+            if self._is_worth_judging(replay):
+                lead = find_standing(pair_of(self.task), replay).lead
+                if lead != "undecided":
+                    return lead, outcomes
+        return "undecided", outcomes
+
+    def _as_of(self, now: int) -> Replay:
+        times = np.arange(now)
+        delays = np.where(times + self.delays[:now] <= now, self.delays[:now], np.nan)
+        labels = Labels.blank(now)
+        labels.targets[:] = np.where(np.isnan(delays), np.nan, self.targets[:now])
+        values = None if self.values is None else Values(self.values[:now])
+        sound = np.ones(now, np.bool_)
+        hashes = times.astype(np.uint64)
+        current, challenger = (
+            VersionAnswers(sound, Answers(own, own.argmax(axis=1)), labels, hashes, values, [], [])
+            for own in (self.current[:now], self.challenger[:now])
+        )
+        return Replay(current, challenger, times, delays, self.owners[:now], now)
+
+    def _is_worth_judging(self, replay: Replay) -> bool:
+        pair = pair_of(self.task)
+        targets = replay.current.labels.targets
+        are_classes = bool(pair.target.classes)
+        settled = count_settled(
+            replay.times, replay.delays, targets, replay.now, are_classes=are_classes
+        )
+        rows = np.flatnonzero(~np.isnan(targets[:settled]))
+        if len(rows) < 2:
+            return False
+        outcomes = Outcomes(targets[rows].astype(np.int64 if are_classes else np.float64))
+        old = pair.scorer.judge(replay.current.answers[rows], outcomes)
+        new = pair.scorer.judge(replay.challenger.answers[rows], outcomes)
+        difference = new - old
+        return abs(difference.value) > _WORTH_JUDGING * difference.standard_error()
+
+
+# Versions that are truly equal, of which the challenger expects more positives.
+
+
+def _log_odds(columns: Floats) -> Floats:
+    return columns[:, 0] + columns[:, 1] - 1
+
+
+def _outputs(columns: Floats, own_column: int, bias: float) -> Floats:
+    """Return the probabilities of a version that leans on a column which bears on nothing."""
+    chances = expit(_log_odds(columns) + _OWN_ERROR * columns[:, own_column] + bias)
+    return np.column_stack([1 - chances, chances])
+
+
+@cache
+def _low_bias() -> float:
+    """Find the bias below 0 that costs as much log loss as `_HIGH_BIAS` does."""
+    nodes, weights = np.polynomial.hermite_e.hermegauss(30)
+    columns = np.stack(np.meshgrid(nodes, nodes, nodes), axis=-1).reshape(-1, 3)
+    masses = np.einsum("i,j,k", weights, weights, weights).ravel()
+    chances = expit(_log_odds(columns))
+    truth = np.column_stack([1 - chances, chances])
+
+    def loss(bias: float) -> float:
+        return -masses @ np.sum(truth * np.log(_outputs(columns, 2, bias)), axis=1)
+
+    return brentq(lambda bias: loss(bias) - loss(_HIGH_BIAS), -1, 0)
+
+
+@dataclass(frozen=True)
+class Tie:
+    """The traffic on which two equal versions race."""
+
+    visits: int = 1  # Each customer's rows, which are nearly alike and share one outcome.
+    has_ids: bool = True  # Whether a customer's rows have one id.
+    delays: tuple[float, float] = (0, 0)  # The longest of a negative and of a positive, in looks.
+    lost: float = 0.0  # The share of outcomes that never come.
+    advantage: float = 0.0  # The share of its error that the challenger lacks, if it is no tie.
+
+    def draw(self, random: np.random.Generator) -> Traffic:
+        # A customer's visits lie within a few looks of each other.
+        customers = np.repeat(np.arange(RECORDS // self.visits), self.visits)
+        customers = customers[np.argsort(np.arange(RECORDS) + random.normal(0, 300, RECORDS))]
+        traits = random.normal(size=(RECORDS, 8))
+        is_positive = random.random(RECORDS) < expit(_log_odds(traits))
+        targets = is_positive[customers]
+        columns = traits[customers]
+
+        longest = RECORDS_A_LOOK * np.array(self.delays)[targets.astype(np.int64)]
+        delays = longest * random.uniform(0.5, 1, RECORDS)
+        delays[random.random(RECORDS) < self.lost] = np.inf
+        kept = 1 - self.advantage
+        challenger = _outputs(columns * [1, 1, 1, kept, 1, 1, 1, 1], 3, kept * _HIGH_BIAS)
+        return Traffic(
+            "classification",
+            _outputs(columns, 2, _low_bias()),
+            challenger,
+            targets.astype(np.float64),
+            delays,
+            owners=customers if self.has_ids else np.arange(RECORDS),
+            values=None if self.has_ids else columns + random.normal(0, 0.01, columns.shape),
+        )
+
+    def verdicts(self, runs: int) -> Counter[Lead]:
+        random = np.random.default_rng(0)
+        return Counter(self.draw(random).verdict()[0] for _ in range(runs))
+
+
+TIES = {
+    "Every row is new": (Tie(), 1000),
+    "Customers come 5 times, under one id": (Tie(visits=5), 400),
+    "Customers come 5 times, and nothing names them": (Tie(visits=5, has_ids=False), 200),
+    "Outcomes take up to 8 looks, and half never come": (Tie(delays=(8, 8), lost=0.5), 400),
+    "Positives take up to 1 look, and negatives 8": (Tie(delays=(8, 1)), 400),
+    "Negatives take up to 1 look, and positives 8": (Tie(delays=(1, 8)), 400),
+}
+
+
+def show_equal(_: Path | None) -> None:
+    print(f"| Equal versions, over {LOOKS} looks | Runs | Promoted | Stopped |")
+    for name, (tie, runs) in TIES.items():
+        verdicts = tie.verdicts(runs)
+        promoted = verdicts["better"] / runs
+        print(
+            f"| {name} | {runs:,} | {promoted:.1%} | {verdicts['worse'] / runs:.1%} |", flush=True
+        )
+
+
+# Trained versions, of which one has at least 5 % more loss than the other.
+
+
+@dataclass(frozen=True)
+class Gap:
+    """Two versions' outputs for a pool of rows, which stands for all the rows to come."""
+
+    task: str
+    current: Floats
+    challenger: Floats
+    targets: Floats
+
+    def reversed(self) -> "Gap":
+        return replace(self, current=self.challenger, challenger=self.current)
+
+    def verdicts(self, runs: int, records: int = 5000) -> list[tuple[Lead, int]]:
+        random = np.random.default_rng(0)
+        return [
+            self._draw(random.choice(len(self.targets), records)).verdict() for _ in range(runs)
+        ]
+
+    def _draw(self, rows: Integers) -> Traffic:
+        outputs = (self.current[rows], self.challenger[rows])
+        at_once = np.zeros(len(rows))
+        return Traffic(self.task, *outputs, self.targets[rows], at_once, np.arange(len(rows)))
+
+
+def show_unequal(data: Path | None) -> None:
+    tables = {
+        f"Made-up {task}": (made_up(24_000, task, seed=0), "y", task)
+        for task in ("classification", "regression")
+    }
+    tables |= {name: rest for name, *rest in public_tables(data) if name in GATE_TABLES}
+    print(
+        "| Table | True gap | Better promoted, by 5,000 | Outcomes: median, 9 in 10 "
+        "| Worse stopped, by 5,000 | Wrong verdicts |"
+    )
+    for name, (table, target, task) in tables.items():
+        rivals = find_rivals(table, target, task)
+        targets = rivals.outcomes.targets.astype(np.float64)
+        gap = Gap(task, rivals.worse.outputs, rivals.better.outputs, targets)
+        of_better = gap.verdicts(runs=200)
+        needed = [outcomes if lead == "better" else np.inf for lead, outcomes in of_better]
+        median, most = np.quantile(needed, [0.5, 0.9], method="higher")
+        better = Counter(lead for lead, _ in of_better)
+        worse = Counter(lead for lead, _ in gap.reversed().verdicts(runs=200))
+        print(
+            f"| {name} | {rivals.gap:.1%} | {better['better'] / 200:.1%} "
+            f"| {median:,.0f}, {most:,.0f} | {worse['worse'] / 200:.1%} "
+            f"| {better['worse'] + worse['better']} of 400 |",
+            flush=True,
+        )
+
+
+def main() -> None:
+    parts = {"equal": show_equal, "unequal": show_unequal}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, nargs="?")
+    parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
+    arguments = parser.parse_args()
+    for part in arguments.only:
+        parts[part](arguments.data)
+
+
+if __name__ == "__main__":
+    main()

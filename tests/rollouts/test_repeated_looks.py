@@ -1,0 +1,36 @@
+"""Quick runs of the simulations in benchmarks/rollouts.py, which count both kinds of mistake."""
+
+from collections import Counter
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from benchmarks import rollouts
+from votary.evaluation.evidence import Gain, tries_of_repeated_looks
+
+
+@pytest.mark.parametrize("rows", [100, 1000, 5000, 1_000_000])
+def test_the_margin_is_that_of_the_published_confidence_sequence(rows):
+    r = (-2 * np.log(0.05) + np.log(1 - 2 * np.log(0.05))) / 1000
+    half_width = np.sqrt(2 * (rows * r + 1) / (rows**2 * r) * np.log(np.sqrt(rows * r + 1) / 0.05))
+    assert Gain(0, rows**-0.5).margin(tries_of_repeated_looks(rows)) == pytest.approx(half_width)
+
+
+@pytest.mark.parametrize("name", [name for name, (tie, _) in rollouts.TIES.items() if tie.has_ids])
+def test_equal_versions_stay_undecided(name):
+    tie, _ = rollouts.TIES[name]
+    assert tie.verdicts(runs=25)["undecided"] >= 24
+
+
+def test_a_better_version_wins_although_outcomes_are_late():
+    better = replace(rollouts.Tie(delays=(8, 1)), advantage=1)
+    verdicts = better.verdicts(runs=10)
+    assert (verdicts["better"] >= 8, verdicts["worse"]) == (True, 0)
+
+
+def test_a_gap_of_five_percent_is_decided_either_way_within_5000_outcomes():
+    targets, own_error = np.random.default_rng(0).normal(size=(2, 50_000))
+    gap = rollouts.Gap("regression", 0.33 * own_error[:, None], np.zeros((50_000, 1)), targets)
+    for race, verdict in ((gap, "better"), (gap.reversed(), "worse")):
+        assert Counter(lead for lead, _ in race.verdicts(runs=20)) == {verdict: 20}
