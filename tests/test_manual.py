@@ -31,18 +31,24 @@ def test_the_tutorial(tmp_path):
         return subprocess.check_output(["bash", "-ec", commands], **options)
 
     (tmp_path / "app").symlink_to(ROOT / "app")
-    files, train, check, serve, *requests = blocks("docs/tutorial.md", "sh")
+    files, train, check, serve, *requests, shadow, canary = blocks("docs/tutorial.md", "sh")
     run(files)
     assert "Saved sexing version 1" in run(train)
     assert "Chinstrap†" in run(check)
     assert (tmp_path / "report.html").exists()
     with chdir(tmp_path), running_server("models", *shlex.split(serve)[2:]) as server:
         said, why, watched = (run(one.replace("localhost:8000", server.url)) for one in requests)
+        decided = run(shadow.replace("localhost:8000", server.url))
+        history = run(canary)
     assert json.loads(said)["predictions"] == ["male"]
     reasons = json.loads(why)["explanations"][0]["contributions"]
     assert max(reasons, key=reasons.get) == "bill_depth_mm"
-    for line in blocks("docs/tutorial.md", "text")[-1].splitlines()[:2]:
+    for line in blocks("docs/tutorial.md", "text")[-2].splitlines()[:2]:
         assert line in watched
+    for part in re.split(r"\.\.\.|\n", blocks("docs/tutorial.md", "text")[-1]):
+        assert part in decided
+    actions = re.findall(r" (train|rollout|promote|rollback) +\d", history)
+    assert actions == ["train", "train", "rollout", "rollout", "promote", "rollback"]
 
 
 def test_the_demo_trains_what_is_missing_and_serves_the_moons(own_models):

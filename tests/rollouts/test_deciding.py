@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 import votary
-from tests.ledger import open_ledger
+from tests.ledger import at, open_ledger
 from tests.rollouts.versions import BETTER, CURRENT, NEEDS_AGE, OTHER_CLASSES, SHUFFLED
 from tests.samples import customers
 from tests.storing import promote
@@ -91,25 +91,40 @@ def test_only_new_rows_since_the_start_are_evidence(rollout, traffic):
 
 
 @pytest.mark.parametrize("named_by", ["id", "column"])
-def test_a_customer_counts_once(rollout, traffic, store, sqlite, named_by):
+def test_a_customer_counts_once(rollout, traffic, named_by):
     rollout(BETTER, shadow=True)
-    people = customers(40, seed=4)
+    people = customers(20, seed=4)
     for visit in range(8):
         table = people.with_columns(pl.col("months").shuffle(visit), pl.col("spend") + visit)
         if named_by == "id":
             traffic(table)
         else:
-            traffic(
-                table.with_columns(customer_id=pl.int_range(40)), range(40 * visit, 40 * visit + 40)
-            )
-    store = Store(store)
-    terms = store.state("churn").challenger
+            orders = range(20 * visit, 20 * visit + 20)
+            traffic(table.with_columns(customer_id=pl.int_range(20)), orders)
+    assert "160 rows, which by their groups count as 20" in rollout(decide=True)["reason"]
+
+
+def test_a_few_shops_do_not_group_the_rows(rollout, traffic):
+    rollout(BETTER, shadow=True)
+    traffic(customers(600, seed=2).with_columns(shop_id=pl.int_range(600) % 5, tenant_id=1))
+    assert rollout()["status"] == "better"
+
+
+def test_outcomes_that_come_first_wait_for_the_rest(rollout, store, sqlite):
+    rollout(BETTER, shadow=True)
+    start = now()
     with open_ledger(sqlite) as ledger:
-        judged = race.judge_race(
-            ledger.database, store.load("churn"), store.load("churn", 2), terms
-        )
-    contest = judged.standing.contest
-    assert (contest.rows, round(contest.effective_size)) == (320, 40)
+        for day in range(6):
+            table = customers(100, seed=20 + day).with_row_index("id", offset=100 * day)
+            ledger.serve(Store(store).load("churn"), table, table["id"], start + day * DAY)
+            for label, delay in (("yes", 0), ("no", 3)):
+                known = table.filter(churn=label)
+                if day + delay < 6:
+                    ledger.label(known["id"], known["churn"], start + (day + delay) * DAY)
+    with at(start + 5 * DAY):
+        result = rollout()
+    assert (result["race"]["scored"], result["status"]) == (300, "better")
+    assert "must wait for the rest" in result["reason"]
 
 
 def test_many_records_are_sampled(rollout, store, database, monkeypatch):

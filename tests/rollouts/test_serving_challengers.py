@@ -90,7 +90,7 @@ def test_a_shadow_that_hangs_is_shed_and_loses_no_record(start, server, sqlite, 
 
 def test_a_shadow_waits_while_its_worker_is_busy(start, server, monkeypatch):
     start(BETTER, shadow=True)
-    monkeypatch.setattr(shadow, "BUSY_SHARE", 0)
+    monkeypatch.setattr(shadow, "BUSY_SHARE", -1)
     for written in (60, 120):
         ask(server, ROWS)
         wait_until(lambda n=written: total(scrape(server), "records_written_total") == n)
@@ -152,7 +152,7 @@ def test_a_canary_leaves_what_it_cannot_read_and_that_counts_against_it(start, s
     as_csv = server.post("/predict", content=TABLE.write_csv(), headers=headers)
     assert as_csv.json()["version"] == CURRENT
     invoked = server.post("/invocations", json={"dataframe_records": ROWS[:1]})
-    [id] = invoked.headers["x-votary-ids"].split(",")
+    [id] = invoked.headers["x-record-ids"].split(",")
     assert server.get(f"/models/churn/predictions/{id}").json()["version"] == CURRENT
     # A request that neither version can answer is no fault of the canary's.
     assert server.post("/predict", json={"instances": [{"age": 30}]}).status_code == 422

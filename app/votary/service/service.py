@@ -37,7 +37,7 @@ from votary.service.rollouts.canary import count_for_canary, give_to_canary, is_
 from votary.service.scheduling import Batcher, HeavyQueue
 from votary.service.sent_rows import take_ids
 from votary.service.settings import Settings
-from votary.store import Store
+from votary.store import Role, Store
 
 if TYPE_CHECKING:
     from votary.service.bookkeeping import Bookkeeper
@@ -73,7 +73,7 @@ class Service:
         store = Store(settings.models, settings.trust_code)
         self.catalog = Catalog(store, settings.model, settings.api_keys)
         self.heavy = HeavyQueue(settings.max_queue)
-        self._own_queues: dict[str, HeavyQueue] = {}  # By the name of the model.
+        self._own_queues: dict[tuple[str, Role | None], HeavyQueue] = {}  # By model and role.
         self.budget = Budget(settings.budget_bytes)
         self.metrics = Metrics()
         self.request_log = open_request_log(settings.log_format)
@@ -146,13 +146,13 @@ class Service:
         if not job.light:
             if rollout:
                 return self._share_heavy(job, rollout)
-            return self._queue_for(job.served).run(partial(self._read_and_answer, job))
+            return self._queue_for(job).run(partial(self._read_and_answer, job))
         rows = self._decode(job)
         if rollout and is_for_canary(rollout, rows):
             return give_to_canary(job, rollout.challenger, self._answer_unshared)
         self._accept(job, rows)
         if not _fits_inline(job, rows):
-            return self._queue_for(job.served).run(partial(self._answer_alone, job, rows))
+            return self._queue_for(job).run(partial(self._answer_alone, job, rows))
         if job.query.detail:  # A prediction with detail cannot be split among a batch's jobs.
             return self._answer_inline(job, rows)
         self._batcher.add((job.served, job.query), _BatchEntry(job, rows, waiter))
@@ -174,14 +174,15 @@ class Service:
             raise ForbiddenError(f"The key {key} is only for the models {listed(caller.models)}.")
         return name
 
-    def _queue_for(self, served: LoadedModel) -> HeavyQueue:
+    def _queue_for(self, job: Job[Any]) -> HeavyQueue:
         """Give a model that runs a user's code its own queue, where a hang holds up no other."""
-        if not served.model.has_foreign_member:
+        model = job.served.model
+        if not model.has_foreign_member:
             return self.heavy
-        name = served.model.name
-        if name not in self._own_queues:
-            self._own_queues[name] = HeavyQueue(self.settings.max_queue, threads=1)
-        return self._own_queues[name]
+        key = (model.name, job.role)  # Nor may a canary's hang hold up the current version.
+        if key not in self._own_queues:
+            self._own_queues[key] = HeavyQueue(self.settings.max_queue, threads=1)
+        return self._own_queues[key]
 
     # The steps of every job.
 
@@ -240,7 +241,7 @@ class Service:
             self._accept(job, rows)
             return [self._answer_alone(job, rows)]
 
-        answers = await self._queue_for(job.served).run(answer_unless_for_canary)
+        answers = await self._queue_for(job).run(answer_unless_for_canary)
         if answers:
             return answers[0]
         return await give_to_canary(job, rollout.challenger, self._answer_unshared)

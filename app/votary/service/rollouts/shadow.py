@@ -9,6 +9,7 @@ import time
 from collections import defaultdict, deque
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -26,12 +27,13 @@ from votary.store import StoredModel
 logger = logging.getLogger("votary")
 
 MAX_WAITING_BYTES = 64 * MEGABYTE
-BUSY_SHARE = 0.4  # A shadow waits while the rest of its worker uses more of a core than this.
+BUSY_SHARE = 0.4  # A shadow waits while the rest of its worker wants more of a core than this.
 
 _PIECE_ROWS = 250  # A request may have to wait for the GIL while one piece is read.
 _RECORD_BYTES = 500  # What a record's objects take, besides its row.
 _REST_SECONDS = 0.02  # The shortest pause between two pieces.
 _REST_PER_CPU_SECOND = 4
+_CALM_SECONDS = 0.5  # How long a worker that was busy must be calm, before a shadow goes on.
 _STOP_SECONDS = 5
 
 
@@ -75,7 +77,8 @@ class Shadows:
         self._last_fault: str | None = None
 
     def start(self) -> None:
-        """Start the scoring thread."""
+        """Start the scoring thread. The caller must be the event loop."""
+        self._loop_thread = threading.get_native_id()
         self._scorer = threading.Thread(target=self._keep_scoring, daemon=True)
         self._scorer.start()
 
@@ -135,11 +138,24 @@ class Shadows:
             self._changed.wait_for(lambda: self._waiting or self._stopping.is_set())
         while True:
             clock_start = time.monotonic()
-            cpu_start = time.process_time()
+            wanted_before = self._cpu_seconds_wanted()
             if self._stopping.wait(rest):
                 return False
-            if time.process_time() - cpu_start < BUSY_SHARE * (time.monotonic() - clock_start):
+            wanted = self._cpu_seconds_wanted() - wanted_before
+            if wanted < BUSY_SHARE * (time.monotonic() - clock_start):
                 return True
+            rest = _CALM_SECONDS
+
+    def _cpu_seconds_wanted(self) -> float:
+        """Return the worker's CPU time, and on Linux the time that its loop has waited for a core.
+
+        A worker on a crowded machine, or under a quota, is busy while it uses little.
+        """
+        try:
+            statistics = Path(f"/proc/self/task/{self._loop_thread}/schedstat").read_text()
+        except OSError:
+            return time.process_time()
+        return time.process_time() + int(statistics.split()[1]) / 1e9
 
     def _score(self, piece: _Piece) -> None:
         """Score and store a piece. Whatever goes wrong costs only that piece."""
@@ -164,9 +180,10 @@ class Shadows:
 
         shadow = piece.shadow
         records = piece.records
+        rows = list(piece.rows())
         maker = self._maker
         try:
-            matched, sound = read_rows(list(piece.rows()), shadow.ensemble.schema)
+            matched, sound = read_rows(rows, shadow.ensemble.schema)
             prediction = shadow.ensemble.predict(matched.values[sound]) if sound.any() else None
         except VotaryError as error:
             return maker.refusals(shadow, "shadow", records, error.cause)
@@ -175,7 +192,12 @@ class Shadows:
         if prediction is not None:
             answered = [records[row] for row in np.flatnonzero(sound)]
             answers += maker.shadow_answers(shadow, answered, prediction)
+        if sound.all():
+            return answers
+
+        # A row that the current version cannot read from its record either is no fault of a shadow.
+        _, is_readable = read_rows(rows, self._catalog.find(shadow.name).model.ensemble.schema)
         first_faults = {fault.row or 0: fault for fault in reversed(matched.faults)}
-        for row, fault in first_faults.items():
-            answers += maker.refusals(shadow, "shadow", [records[row]], fault)
+        for row in np.flatnonzero(is_readable & ~sound).tolist():
+            answers += maker.refusals(shadow, "shadow", [records[row]], first_faults[row])
         return answers

@@ -15,7 +15,7 @@ from votary.evaluation.repeats import joined_groups
 from votary.evaluation.repeats.by_column import names_people
 from votary.monitoring.replay import as_table, recorded_texts
 from votary.records import History, Record
-from votary.schema import Schema
+from votary.schema import Label, Schema
 from votary.support import times
 from votary.support.arrays import Floats, Integers
 from votary.tables import Table
@@ -24,6 +24,8 @@ from votary.workflows.pairs import Pair, VersionAnswers
 # Past these numbers of records, an even sample is replayed.
 MAX_LABELLED = 50_000
 MAX_UNLABELLED = 10_000
+
+_OUTCOMES_A_PERSON = 1.2
 
 
 @dataclass(frozen=True)
@@ -74,6 +76,7 @@ class _Facts:
         self.times: list[int] = []
         self.delays: list[float] = []
         self._ids: list[str] = []
+        self._targets: list[Label | None] = []
         self._people: dict[str, list[str | None]] = {}  # By a column that is named like an id.
 
     def add(self, records: list[Record], schema: Schema) -> None:
@@ -85,18 +88,26 @@ class _Facts:
             people += recorded_texts(rows, name, schema)
         for record in records:
             self._ids.append(record.id)
+            self._targets.append(record.target)
             self.times.append(record.time)
             self.delays.append(nan if record.arrived is None else record.arrived - record.time)
 
     def owners(self) -> Integers:
-        """Group the records by their ids, and by each column that names many people."""
+        """Group the records by their ids, and by each column that names people, finest first."""
         owners = _numbered(self._ids)
-        for people in self._people.values():
-            joined = joined_groups(owners, _numbered(people))
+        for people in sorted(map(_numbered, self._people.values()), key=np.max, reverse=True):
+            joined = joined_groups(owners, people)
             # A few shops are no people, and customers who share products would all be one group.
-            if Outcomes(joined, groups=joined).effective_size() >= MIN_ROWS:
+            are_many = Outcomes(joined, groups=joined).effective_size() >= MIN_ROWS
+            if are_many or self._share_outcomes(joined):
                 owners = joined
         return owners
+
+    def _share_outcomes(self, groups: Integers) -> bool:
+        """Say whether nearly every group's records all have the same outcome."""
+        records = zip(groups.tolist(), self._targets, strict=True)
+        pairs = {(group, target) for group, target in records if target is not None}
+        return len(pairs) <= _OUTCOMES_A_PERSON * len({group for group, _ in pairs})
 
 
 def _numbered(names: list[str] | list[str | None]) -> Integers:

@@ -76,7 +76,8 @@ def _start(store: Store, name: str, state: ModelState, order: Order, act: Act) -
     """Start a rollout or change its terms. The same version keeps the evidence that it has."""
     challenger = store.load(name, order.version)  # Refuses a version that a server would refuse.
     current = _load_opponent(store, challenger, state)
-    terms = Challenger(challenger.version, None if order.share is None else float(order.share))
+    share = None if order.share is None else float(order.share)
+    terms = Challenger(int(challenger.version), share)
     before = state.challenger
     if before and before.version == terms.version:
         terms = replace(terms, since=before.since)
