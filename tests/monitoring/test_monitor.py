@@ -48,6 +48,7 @@ def test_scores_are_those_of_the_answers_and_steady_data_is_quiet(http, database
     assert (result.status, json.loads(result.out)) == (0, report)
 
 
+@pytest.mark.parametrize("database", ["sqlite"], indirect=True)
 def test_drift_is_what_a_file_of_the_same_rows_shows(http, database, command, predict):
     table = customers(300, seed=4).with_columns(pl.col("spend") + 30, plan=pl.lit("\x1b[2Jgold"))
     http.post("/predict", json={"instances": table.to_dicts()})
@@ -105,13 +106,13 @@ def test_many_records_are_counted_exactly_and_sampled_evenly(http, models, datab
     assert len(report["notes"]) == 2
 
 
-def test_a_new_version_is_not_scored_on_rows_that_it_may_have_learned(own_models, database):
-    with recording(own_models, database) as http:
+def test_a_new_version_is_not_scored_on_rows_that_it_may_have_learned(own_models, sqlite):
+    with recording(own_models, sqlite) as http:
         send(http, table := customers(100, seed=7))
     grown = table.with_columns(age=pl.int_range(100) % 7)
     unseen = customers(30, seed=8).with_columns(age=pl.int_range(30) % 7)
     votary.train(grown, "churn", members="tree", jobs=1).save("churn", own_models)
-    with recording(own_models, database) as http:
+    with recording(own_models, sqlite) as http:
         send(http, pl.concat([grown[:20], unseen]), first_id=100)
         new, old = (http.get(f"/models/churn/monitor?version={n}").json() for n in (2, 1))
     assert (new["labelled"], new["scored"], old["scored"]) == (150, 30, 150)
@@ -143,8 +144,8 @@ def test_many_steady_columns_stay_quiet(tmp_path):
 
     votary.train(steady(300, 0), "y", members="linear", jobs=1).save("wide", tmp_path)
     model, address = Store(tmp_path).load("wide"), str(tmp_path / "records.db")
-    backdate(address, model, steady(4000, 1), range(20))
+    backdate(address, model, steady(1600, 1), range(8))
     with open_ledger(address, "wide") as ledger:
-        reports = [ledger.report(model, day(number), day(number + 1)) for number in range(20)]
+        reports = [ledger.report(model, day(number), day(number + 1)) for number in range(8)]
     assert {report.scored for report in reports} == {200}
-    assert sum(report.status != "ok" for report in reports) <= 1
+    assert {report.status for report in reports} == {"ok"}

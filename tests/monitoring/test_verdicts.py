@@ -89,11 +89,12 @@ def test_served_quantiles_are_recorded_and_scored(sqlite, tmp_path):
         assert ledger.report(model).served["below_0.9"] == share_below
 
 
-def test_there_is_no_all_clear_without_evidence(ledger, model):
+def test_there_is_no_all_clear_without_evidence(ledger, model, check):
     table = loans()
     assert ledger.report(model).status == "too_few"
     ledger.serve(model, table[:29], range(29), day(0))
     assert ledger.report(model).status == "too_few"
+    assert "No drift" not in check().out
     ledger.serve(model, table, IDS.tolist(), day(0))
     report = ledger.report(model)
     assert (report.status, report.served, "no outcomes" in report.headline) == ("ok", None, True)
@@ -124,8 +125,8 @@ def test_a_number_that_is_given_again_is_another_version(ledger, model):
     ledger.serve(model, table, IDS.tolist(), day(0))
     ledger.label(IDS, table["bad"], day(1))
     again = replace(model, record=model.record | {"created": show_time(day(2))})
-    assert (ledger.report(model).scored, ledger.report(again).scored) == (1500, 0)
-    assert ledger.report(again).served == ledger.report(model).served
+    old, new = ledger.report(model), ledger.report(again)
+    assert (old.scored, new.scored, new.served) == (1500, 0, old.served)
 
 
 def test_training_rows_neither_flatter_a_version_nor_hide_its_decay(ledger, model):
@@ -159,6 +160,28 @@ def test_defaults_that_come_first_decide_nothing_until_a_period_is_complete(ledg
     ledger.label(range(2000, 2500), older["bad"], day(31))
     report = ledger.report(model)
     assert (report.status, report.served["rows"]) == ("ok", 500)
+
+
+@pytest.mark.parametrize(("effect", "status"), [(1.5, "ok"), (0, "alarm")])
+def test_last_week_is_judged_though_defaults_are_known_sooner(ledger, model, effect, status):
+    for week in range(5):
+        table = loans(300, seed=week + 1, effect=effect)
+        ids = IDS[:300] + 300 * week
+        is_bad = (table["bad"] == "yes").to_numpy()
+        ledger.serve(model, table, ids.tolist(), day(7 * week))
+        ledger.label(ids[is_bad], table["bad"].filter(is_bad), day(7 * week + 1))
+        ledger.label(ids[~is_bad], table["bad"].filter(~is_bad), day(7 * week + 15))
+    report = ledger.report(model, day(28), day(35))
+    assert (report.status, report.served["rows"] >= 290) == (status, True)
+
+
+@pytest.mark.parametrize(("all_are_known", "status"), [(True, "alarm"), (False, "too_few")])
+def test_outcomes_of_one_class_are_no_all_clear(ledger, model, all_are_known, status):
+    table = loans(400)
+    ledger.serve(model, table, range(400), day(0))
+    known = np.flatnonzero((table["bad"] == "yes").to_numpy() | all_are_known)
+    ledger.label(known, ["yes"] * len(known), day(1))
+    assert ledger.report(model).status == status
 
 
 @pytest.mark.parametrize("spread", [1, 3])

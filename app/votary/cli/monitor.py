@@ -68,7 +68,7 @@ def _show(report: "Report", by: str | None, *, full: bool) -> None:
     _show_served(report, full=full)
     if report.read:
         shown = report.drift if full else report.drift[:_BRIEF_FINDINGS]
-        show_drift(shown)
+        show_drift(shown, rows=report.read)
         if len(shown) < len(report.drift):
             show_text(f"  --full shows all {len(report.drift)} findings.")
     for note in report.notes:

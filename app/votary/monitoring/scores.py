@@ -96,7 +96,10 @@ def is_total_off(live: Score, outcomes: Outcomes, promised: Score, validation: O
 def is_worse(
     live: Score, outcomes: Outcomes, promised: Score, validation: Outcomes, measure: str
 ) -> bool:
-    """Say whether a live score is worse than validation's, beyond the noise of both."""
+    """Say whether a live score is worse than validation's, beyond the noise of both.
+
+    The caller decides whether the outcomes are enough to judge by.
+    """
     if live[measure] is None or promised.get(measure) is None:
         return False
     live_error = live[f"{measure}_se"] or 0.0
@@ -109,6 +112,5 @@ def is_worse(
         value=as_loss(measure, live[measure]) - as_loss(measure, promised[measure]),
         standard_error=math.hypot(live_error, promised_error),
         degrees_of_freedom=max(live_size - 1, 1),
-        shortfall=shortfall(outcomes),
     )
     return rise.surely_exceeds(_ROUNDING * promised[measure], tries=_LOOKS)

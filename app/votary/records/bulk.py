@@ -1,4 +1,4 @@
-"""Inserting many rows at a time."""
+"""Inserting and choosing many rows at a time."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
@@ -37,6 +37,15 @@ def insert(
         clause = make_clause(columns, batch)
         statement = f"{start} {clause.sql} ON CONFLICT DO NOTHING"
         connection.exec_driver_sql(statement, clause.parameters)
+
+
+def is_among(
+    connection: sa.Connection, column: sa.ColumnElement[str], texts: list[str]
+) -> sa.ColumnElement[bool]:
+    """Choose the rows that have any of some texts. PostgreSQL takes them far sooner as an array."""
+    if connection.dialect.name == "sqlite":
+        return column.in_(texts)
+    return column == sa.any_(sa.literal(texts, sa.ARRAY(sa.Text)))
 
 
 def batched(items: Iterable[_Item], size: int) -> Iterator[list[_Item]]:

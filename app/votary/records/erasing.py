@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import sqlalchemy as sa
 
-from votary.records.bulk import batched, insert
+from votary.records.bulk import batched, insert, is_among
 from votary.records.database import Database
 from votary.records.documents import digest_of
 from votary.records.layout import erasures, outcomes, predictions, untold_answers
@@ -46,11 +46,12 @@ def erase_ids(database: Database, model: str, ids: Sequence[str]) -> Erased:
     for batch in batched(ids, _ERASED_AT_ONCE):
         with database.writing() as connection:
             _remember(connection, model, [digest_of(id) for id in batch], times.now())
-            erased.records += _delete(connection, predictions, model, predictions.c.id.in_(batch))
-            _delete(connection, untold_answers, model, untold_answers.c.id.in_(batch))
-            erased.outcomes += _delete_outcomes(
-                connection, (outcomes.c.model == model) & outcomes.c.id.in_(batch)
-            )
+            is_record = is_among(connection, predictions.c.id, batch)
+            is_answer = is_among(connection, untold_answers.c.id, batch)
+            is_outcome = (outcomes.c.model == model) & is_among(connection, outcomes.c.id, batch)
+            erased.records += _delete(connection, predictions, model, is_record)
+            _delete(connection, untold_answers, model, is_answer)
+            erased.outcomes += _delete_outcomes(connection, is_outcome)
     return erased
 
 

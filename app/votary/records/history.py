@@ -141,6 +141,12 @@ class History:
         is_made = self._is_pair & self._is_within(outcomes.c.predicted)
         return self._count(sa.select(outcomes.c.time).where(is_made))
 
+    def count_known(self, moment: int) -> int:
+        """Return how many of the records made in the window had their outcome before a moment."""
+        is_made = (outcomes.c.model == self.model) & self._is_within(outcomes.c.predicted)
+        is_known = outcomes.c.predicted.is_not(None) & _STANDS & (outcomes.c.time < moment)
+        return self._count(sa.select(outcomes.c.time).where(is_made, is_known))
+
     def count_ids(self) -> int:
         """Return the number of different ids among the records that were made in the window."""
         # Adding 0 keeps SQLite on the index of ids, which needs no sorting.

@@ -9,6 +9,7 @@ import { showGroups, showServed } from "./monitor-tables.js";
 import { drawLosses, drawTraffic, EXPECTED, LIVE, NOISE, spanOf } from "./timeline.js";
 
 const MOST_NAMES = 30;
+const FEWEST_ROWS = 30; // Fewer rule out no drift, however gross.
 
 const find = (scores, { kind, name }) => scores.find((s) => s.kind === kind && s.name === name);
 
@@ -67,8 +68,9 @@ function plotLosses(title, periods, points) {
 }
 
 function showDrift({ drift: findings, read, version }, { columns }) {
-  if (!read) {
-    fill(byId("monitor-drift"), el("p.faint", `Version ${version} has read no new rows, so drift is unknown.`));
+  if (read < FEWEST_ROWS && !findings.length) {
+    const reason = `Version ${version} has read ${counted(read, "new row")}, so drift is unknown.`;
+    fill(byId("monitor-drift"), el("p.faint", reason));
     return;
   }
   const bar = (share, colour) => el("div.track", { title: percent(share) }, segment(0, share, colour));
@@ -88,7 +90,7 @@ function showDrift({ drift: findings, read, version }, { columns }) {
     byId("monitor-drift"),
     rows.length > 0 && el("table", { ariaLabel: "Drift" }, rows),
     rows.length > 0 && el("div.legend", chip("Recorded", LIVE), chip("Training", EXPECTED)),
-    steady.length > 0 && el("p.faint", `No drift: ${names}.`),
+    steady.length > 0 && read >= FEWEST_ROWS && el("p.faint", `No drift: ${names}.`),
   );
 }
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from votary.errors import counted, quoted
+from votary.evaluation.evidence import shortfall
 from votary.evaluation.formatting import find_score
 from votary.evaluation.outcomes import Outcomes
 from votary.monitoring.assessment.context import Context
@@ -64,9 +65,11 @@ def score_replay(context: Context, pairs: Sample) -> None:
 def _judge_quantiles(context: Context, outcomes: Outcomes) -> None:
     """Judge any quantiles by the replay, since other versions may have served other levels."""
     report = context.report
+    if not context.schema.target.quantiles or not report.fair_sample or shortfall(outcomes):
+        return
     live = find_score(report.leaderboard, "combiner", report.combiner)
     promised = find_score(report.expected, "combiner", report.combiner)
-    if context.schema.target.quantiles and report.fair_sample and live and promised:
+    if live and promised:
         validation = context.validation
         report.quantiles_worse = is_worse(live, outcomes, promised, validation, "pinball_loss")
 
@@ -76,15 +79,20 @@ def _sample_pairs(context: Context, history: History, labelled: int) -> Sample |
     pairs = context.reader.replay(history.labelled(context.share_to_score(labelled)))
     if pairs is None:
         return None
-    labels = pairs.labels
-    if context.schema.weight and np.isnan(labels.weights).any() and not context.is_unweighted:
-        _drop_weights(context)
-    if context.is_unweighted:
-        labels.weights[:] = np.nan
+    settle_weights(context, pairs)
     # The search is slow for many rows. Groups only widen errors, so it can wait for an alarm.
     if len(pairs) == labelled:
         context.find_groups(pairs)
     return pairs
+
+
+def settle_weights(context: Context, pairs: Sample) -> None:
+    """Keep some records' weights only if every record so far has one."""
+    weights = pairs.labels.weights
+    if context.schema.weight and np.isnan(weights).any() and not context.is_unweighted:
+        _drop_weights(context)
+    if context.is_unweighted:
+        weights[:] = np.nan
 
 
 def _drop_weights(context: Context) -> None:
