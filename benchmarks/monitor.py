@@ -1,16 +1,18 @@
-"""The monitor's time and memory as records grow, and how often it raises the alarm.
+"""The monitor's time and memory on a million records, and how often it raises the alarm.
 
-python benchmarks/monitor.py scale [--database URL]    # The database must be empty.
-python benchmarks/monitor.py alarms
+python benchmarks/monitor.py scale [--release CHECKOUT] [--database URL]    # It must be empty.
+python benchmarks/monitor.py alarms [--runs 20]
 """
 
 import argparse
 import json
+import os
+import subprocess
+import sys
 import tempfile
-import time
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import ExitStack, closing
+from dataclasses import replace
 from itertools import product
 from pathlib import Path
 
@@ -28,7 +30,9 @@ from votary.store import Store, StoredModel
 from votary.support.times import DAY, now
 
 BLOCK = 50_000
-RUNS = 20
+RECORDS = 1_000_000
+COLUMNS = 20
+REPORTS = 4
 # Each case is a task, the number of columns, and which rows get an outcome.
 CASES = (
     ("classes", 4, "all"),
@@ -83,41 +87,66 @@ def record(
     add_outcomes(database, model.name, [NewOutcome(id, y) for id, y, known in outcomes if known])
 
 
-def scale(folder: Path, address: str) -> None:
-    table = made_up(2000, 20, 0, "classes")
-    votary.train(table, "y").save("model", folder)
+def fill(folder: Path, address: str) -> None:
     model = Store(folder).load("model")
-    contender = servers.votary(folder, "?record=false")
-    contender.command += ["--database", address]
-    body = contender.body(table.drop("y")[:1].to_dicts())
-    print("Records | Monitor, s | Peak MB | One row meanwhile, median and worst ms | Idle, median")
-    for done, size in ((0, 100_000), (100_000, 1_000_000)):
-        with closing(Database(address, create=True)) as database:
-            for first in range(done, size, BLOCK):
-                record(database, model, made_up(BLOCK, 20, first + 1, "classes"), first)
-        with servers.running(contender, folder / "log") as server, ThreadPoolExecutor() as pool:
-            idle = np.median([contender.call(contender.path, body)[0] for _ in range(100)])
-            report = pool.submit(contender.call, "/models/model/monitor")
-            waits = []
-            while not report.done():
-                waits.append(contender.call(contender.path, body)[0])
-                time.sleep(0.02)
-            seconds, answer = report.result()
-            assert json.loads(answer)["labelled"] == size
+    with closing(Database(address, create=True)) as database:
+        for first in range(0, RECORDS, BLOCK):
+            record(database, model, made_up(BLOCK, COLUMNS, first + 1, "classes"), first)
+
+
+def ask(contender: servers.Contender, server: servers.Running) -> tuple[float, float]:
+    """Return the server's CPU seconds for one report, and the seconds that passed."""
+    before = server.cpu_seconds()
+    seconds, answer = contender.call("/models/model/monitor")
+    assert json.loads(answer)["labelled"] == RECORDS
+    return server.cpu_seconds() - before, seconds
+
+
+def scale(folder: Path, address: str, release: Path | None) -> None:
+    """Both servers have the same model, and each a database that its own code has filled."""
+    contenders = [servers.votary(folder, "")]
+    contenders[0].command += ["--database", address]
+    if release:
+        old_address = folder / "release.db"
+        old_code = {"PYTHONPATH": f"{release / 'app'}{os.pathsep}{release / 'benchmarks'}"}
+        script = servers.PEERS / "release_records.py"
+        command = [sys.executable, script, folder, old_address, str(RECORDS), str(COLUMNS)]
+        subprocess.run(command, env=os.environ | old_code, check=True)
+        old = replace(servers.votary(folder, ""), name="The release", environment=old_code)
+        old.command += ["--database", old_address]
+        contenders.append(old)
+    else:
+        votary.train(made_up(2000, COLUMNS, 0, "classes"), "y", jobs=1).save("model", folder)
+    fill(folder, address)
+    time_reports(folder, contenders)
+
+
+def time_reports(folder: Path, contenders: list[servers.Contender]) -> None:
+    """Ask the servers in turn, so that a change in the machine's speed meets them alike."""
+    with ExitStack() as stack:
+        started = [
+            (contender, stack.enter_context(servers.running(contender, folder / contender.name)))
+            for contender in contenders
+        ]
+        times = np.array([[ask(*pair) for pair in started] for _ in range(REPORTS)])
+        print("Server | CPU s: first | later | Seconds: first | later | Peak MB")
+        for place, (contender, server) in enumerate(started):
+            first_cpu, first_seconds = times[0, place]
+            later_cpu, later_seconds = np.median(times[1:, place], axis=0)
             print(
-                f"{size:,} | {seconds:.1f} | {server.megabytes('VmHWM'):.0f} | "
-                f"{1000 * np.median(waits):.1f}, {1000 * max(waits):.0f} | {1000 * idle:.1f}"
+                f"{contender.name} | {first_cpu:.1f} | {later_cpu:.1f} | {first_seconds:.1f} | "
+                f"{later_seconds:.1f} | {server.megabytes('VmHWM'):.0f}"
             )
 
 
-def alarms(folder: Path, address: str) -> None:
+def alarms(folder: Path, address: str, runs: int) -> None:
     """Each run trains anew, since validation's own luck is the likeliest cause of an alarm."""
-    print(f"Task | Columns | Outcomes | Statuses in {RUNS} steady runs | With the effect halved")
+    print(f"Task | Columns | Outcomes | Statuses in {runs} steady runs | With the effect halved")
     trained = {}
     with closing(Database(address, create=True)) as database:
         for number, (task, columns, labelled) in enumerate(CASES):
             statuses: list[Counter[str]] = [Counter(), Counter()]
-            for run, change in product(range(RUNS), (0, 1)):
+            for run, change in product(range(runs), (0, 1)):
                 if (task, columns, run) not in trained:
                     table = made_up(500, columns, run, task)
                     fitted = votary.train(table, "y", members="linear,tree", jobs=1)
@@ -125,7 +154,7 @@ def alarms(folder: Path, address: str) -> None:
                 name = f"{number}-{run}-{change}"
                 trained[task, columns, run].save(name, folder)
                 model = Store(folder).load(name)
-                live = made_up(2000, columns, RUNS + run, task, change)
+                live = made_up(2000, columns, runs + run, task, change)
                 record(database, model, live, run, labelled)
                 statuses[change][monitor(database, model, None, None).status] += 1
             print(task, columns, labelled, *map(dict, statuses), sep=" | ", flush=True)
@@ -135,7 +164,12 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=["scale", "alarms"])
     parser.add_argument("--database", help="Defaults to a new SQLite file.")
+    parser.add_argument("--release", type=Path, help="A checkout of 1.0.0, to compare with.")
+    parser.add_argument("--runs", type=int, default=20)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        part = scale if options.part == "scale" else alarms
-        part(Path(scratch), options.database or f"{scratch}/records.db")
+        address = options.database or f"{scratch}/records.db"
+        if options.part == "scale":
+            scale(Path(scratch), address, options.release and options.release.resolve())
+        else:
+            alarms(Path(scratch), address, options.runs)

@@ -58,6 +58,11 @@ class Running:
     pid: int
     seconds_to_ready: float
 
+    def cpu_seconds(self) -> float:
+        fields = Path(f"/proc/{self.pid}/stat").read_text().rpartition(")")[2].split()
+        user, system = fields[11:13]
+        return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+
     def megabytes(self, measure: str) -> float:
         status = Path(f"/proc/{self.pid}/status").read_text()
         return int(re.search(rf"{measure}:\s+(\d+)", status)[1]) * 1024 / 1e6
