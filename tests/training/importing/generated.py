@@ -1,6 +1,6 @@
 """Generated Pipelines, column types and files, each imported and held to its original's answers.
 
-python -m tests.training.importing.generated CASES
+python -m tests.training.importing.generated [FIRST_SEED] END_SEED
 """
 
 import sys
@@ -289,4 +289,4 @@ def main(cases):
 
 
 if __name__ == "__main__":
-    main(range(int(sys.argv[1])))
+    main(range(*map(int, sys.argv[1:])))

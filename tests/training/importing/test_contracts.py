@@ -11,8 +11,10 @@ import xgboost
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
 from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.impute import SimpleImputer
 from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import PolynomialFeatures
 from sklearn.tree import DecisionTreeRegressor
 
 from tests.training.importing import own_code
@@ -80,6 +82,15 @@ def test_a_gap_does_not_change_the_type_of_its_neighbours(fitted_as, written_as)
     imported = Imported(original, as_csv(rows.astype(written_as)))
     beside_a_gap = imported.outputs([[None], [1], [2.0], [2.5]])[1:3]
     np.testing.assert_allclose(beside_a_gap.ravel(), original.predict(rows[:2]))
+
+
+def test_an_imputer_shows_that_a_file_held_float32():
+    rows = column(0.1, 0.7, np.nan, 0.3, dtype="float32")
+    steps = SimpleImputer(), PolynomialFeatures(2), xgboost.XGBRegressor(**FEW)
+    original = make_pipeline(*steps).fit(rows, Y)
+    imported = Imported(original, as_csv(rows))
+    assert imported.pipeline.preprocessor.columns[0].dtype == "float32"
+    imported.check(rows[:8], original.predict(rows[:8]))
 
 
 def test_text_arrives_as_it_was_sent():

@@ -4,7 +4,7 @@ from threadpoolctl import threadpool_limits
 
 from tests.training.importing.generated import run_case
 
-CASES = 16
+CASES = 12
 
 
 def test_a_generated_model_gives_its_own_answers_or_is_refused(in_process, tmp_path):

@@ -15,7 +15,7 @@ from votary.schema.spelling import Vocabulary
 from votary.tables import Table
 from votary.training.importing.cells import PANDAS_GAPS, cell_text
 from votary.training.importing.inputs import ColumnFacts
-from votary.training.importing.readings import Reading
+from votary.training.importing.reading import Reading
 from votary.training.importing.trials import Settled
 
 

@@ -29,6 +29,7 @@ class ColumnFacts:
     is_coded: bool = False  # Whether a booster takes it as a pandas `category` of those.
     is_number: bool = False  # Whether it reaches an estimator through arithmetic alone.
     knows_nan: bool = False  # Whether some encoder has NaN among its categories.
+    is_narrow: bool = False  # Whether its numbers were float32, which no text file can say.
     is_opaque: bool = False  # Whether it also reaches, unchanged, code that cannot be followed.
     # Steps that come after a user's own code go by the column's name, but may get other cells.
     later_known: list[Any] = field(default_factory=list)
@@ -134,7 +135,7 @@ def _follow(
             traces = trace_features(step, traces)
     except ValueError as error:
         followed = _trace_as_far_as_possible(transformers, untouched)
-        _note_categories(followed, columns)
+        _note_facts(followed, columns)
         for trace in followed:
             columns[trace.column].is_opaque |= trace.table is None and not trace.steps
         _note_later_booster(model, estimator, columns, cells)
@@ -151,7 +152,7 @@ def _follow(
         codes = {category: float(code) for code, category in enumerate(known)}
         traces[feature] = Trace(column, table=codes, categories=tuple(known))
         columns[column].is_coded = True
-    _note_categories(traces, columns)
+    _note_facts(traces, columns)
     numeric_features = set(_numeric_features(estimator, len(traces)))
     for feature, trace in enumerate(traces):
         if trace.table is None and (trace.steps or feature in numeric_features):
@@ -176,7 +177,9 @@ def _numeric_features(estimator: Any, count: int) -> list[int]:
     return [feature for feature in range(count) if feature not in others]
 
 
-def _note_categories(traces: Sequence[Trace], columns: list[ColumnFacts]) -> None:
+def _note_facts(traces: Sequence[Trace], columns: list[ColumnFacts]) -> None:
+    for trace in traces:
+        columns[trace.column].is_narrow |= trace.is_narrow
     by_column = {trace.column: trace for trace in traces if trace.categories}
     for place, trace in by_column.items():
         facts = columns[place]

@@ -19,7 +19,7 @@ from votary.training.importing.contracts import schema_column
 from votary.training.importing.files import blaming_version
 from votary.training.importing.inputs import ColumnFacts, find_inputs
 from votary.training.importing.models import ImportedModel
-from votary.training.importing.readings import Reading
+from votary.training.importing.reading import Reading
 from votary.training.importing.trials import Settled, settle
 
 # For each column that some model takes, what each of those models knows and how it reads it.

@@ -58,6 +58,7 @@ class Trace:
     other: float = math.nan  # The feature of a category that is not in the table.
     categories: tuple[Any, ...] = ()  # All the categories that the encoder knew.
     knows_nan: bool = False  # Whether it also knew NaN.
+    is_narrow: bool = False  # Whether some step records that it was fitted on float32.
 
     def mapped(self, function: Callable[[Any], Any]) -> "Trace":
         """Apply a function to the features of a gap and of every category."""
@@ -145,6 +146,7 @@ def _follow_function(transformer: Any, traces: Sequence[Trace]) -> list[Trace]:
 
 def _follow_imputer(imputer: SimpleImputer, traces: Sequence[Trace]) -> list[Trace]:
     require(_is_gap(imputer.missing_values), "its SimpleImputer's missing_values is not NaN")
+    traces = _noting_width(traces, imputer._fit_dtype)
     outputs = []
     for trace, filler in zip(traces, imputer.statistics_.tolist(), strict=True):
         if not _is_gap(filler):  # An imputer drops a column that it only ever saw empty.
@@ -152,6 +154,12 @@ def _follow_imputer(imputer: SimpleImputer, traces: Sequence[Trace]) -> list[Tra
     if imputer.add_indicator:
         outputs += [_gap_indicator(traces[place]) for place in imputer.indicator_.features_]
     return outputs
+
+
+def _noting_width(traces: Sequence[Trace], fitted_dtype: Any) -> Sequence[Trace]:
+    if fitted_dtype != np.float32:
+        return traces
+    return [replace(trace, is_narrow=True) for trace in traces]
 
 
 def _gap_indicator(trace: Trace) -> Trace:
@@ -163,6 +171,7 @@ def _gap_indicator(trace: Trace) -> Trace:
 
 def _follow_scaler(scaler: Any, traces: Sequence[Trace]) -> list[Trace]:
     if isinstance(scaler, preprocessing.MinMaxScaler):
+        traces = _noting_width(traces, scaler.data_min_.dtype)
         steps = _min_max_steps(scaler)
     else:
         steps = _centring_steps(scaler, len(traces))

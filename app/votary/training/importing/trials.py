@@ -13,9 +13,10 @@ from votary.ensemble.onnx_model import OnnxModel
 from votary.ensemble.own_process import describe_failure
 from votary.errors import InputError, Remedy, quoted
 from votary.support.arrays import Floats, Integers
+from votary.training.importing.candidates import readings_of
 from votary.training.importing.cells import TableCells
 from votary.training.importing.inputs import Inputs
-from votary.training.importing.readings import Gap, Reading, readings_of
+from votary.training.importing.reading import Gap, Reading
 
 _TRIAL_ROWS = 1000
 _LONE_ROWS = 4

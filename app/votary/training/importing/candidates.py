@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import date, datetime
-from typing import Any, Literal, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -20,64 +20,13 @@ from votary.schema.columns.numeric import EXACT_INTEGERS
 from votary.schema.spelling import Vocabulary
 from votary.training.importing.cells import PANDAS_GAPS, TableCells, cell_text
 from votary.training.importing.inputs import ColumnFacts
+from votary.training.importing.reading import Gap, Reading, Standing
 from votary.training.importing.times import find_layout, find_zone, zone_name
 
-Kind: TypeAlias = Literal["numeric", "boolean", "words", "date"]
-Gap: TypeAlias = Literal["nan", "none", "blank"]
-# "stated" is the type that the source gives, and "plain" is what pandas makes of a file.
-Standing: TypeAlias = Literal["stated", "plain", "guess"]
-
-GAP_CELLS: dict[Gap, Any] = {"nan": np.nan, "none": None, "blank": ""}
 _WORDS = str(pd.Series(["a"]).dtype)  # It is "str" from pandas 3, and "object" before.
 _FEW_NUMBERS = 50  # With more, numbers that have fractions are not codes.
 # A request can spell a category of these types in just one way.
 _PLAIN_TYPES = (str, int, float, np.integer, np.floating, np.bool_, date, pd.Interval)
-
-
-@dataclass(frozen=True, eq=False)
-class Reading:
-    """One column of the table, as a model may have been given it."""
-
-    kind: Kind
-    cells: Any  # A pandas Series, which was made without the schema that it will check.
-    gap: Gap = "nan"
-    zone: str | None = None
-    layout: str | None = None  # Set for dates that are text.
-    is_open: bool = False  # For a pandas `category`: whether the model can be given new ones.
-    standing: Standing = "guess"
-    known: tuple[Any, ...] = ()  # Categories of the model's that the cells may lack.
-
-    @property
-    def is_category(self) -> bool:
-        """Whether the cells are a pandas `category`."""
-        return bool(self.cells.dtype == "category")
-
-    @property
-    def is_text(self) -> bool:
-        """Whether the cells are strings or other objects, among which a gap has several forms."""
-        return self.cells.dtype.kind == "O" and not self.is_category and self.kind != "boolean"
-
-    @property
-    def wording(self) -> str:
-        """The reading's type, in words for a message."""
-        return "text" if self.is_text else str(self.cells.dtype)
-
-    def with_gap(self, gap: Gap) -> "Reading":
-        """Return the reading with another cell for a gap."""
-        if gap == self.gap or not self.is_text:
-            return self
-        cells = self.cells.astype(object).to_numpy(copy=True)
-        is_blank = self.cells.eq("").fillna(False) if self.gap == "blank" else False
-        cells[(self.cells.isna() | is_blank).to_numpy(bool)] = GAP_CELLS[gap]
-        dtype = object if gap == "none" else self.cells.dtype
-        return replace(self, cells=pd.Series(cells, dtype=dtype), gap=gap)
-
-    def as_category(self, categories: list[Any], *, is_ordered: bool = False) -> "Reading":
-        """Return the reading as a pandas `category`, in which any other cell is a gap."""
-        index = pd.Index(categories)
-        codes = index.get_indexer(self.cells.astype(object))
-        cells = pd.Series(pd.Categorical.from_codes(codes, index, is_ordered))
-        return Reading(self.kind, cells)
 
 
 def readings_of(member: str, facts: ColumnFacts, table: TableCells) -> list[Reading]:
@@ -166,7 +115,7 @@ class _Column:
             return self._booleans()
         if held.dtype.kind in "Mm":
             return self._as_held()
-        is_narrow = "float32" in (str(held.dtype), self.facts.dtype)
+        is_narrow = self.facts.is_narrow or "float32" in (str(held.dtype), self.facts.dtype)
         return Reading("numeric", self._numbers().astype("float32" if is_narrow else "float64"))
 
     def possible(self) -> Iterator[Reading]:
@@ -218,6 +167,8 @@ class _Column:
             standing: Standing = stated if self._is_spelled_as_read(held) else "guess"
             if cells.dtype == object and not is_long:
                 cells = cells.astype(float)
+            if self.facts.is_narrow and cells.dtype == "float64":
+                cells = cells.astype("float32")
             return Reading("words" if is_long else "numeric", cells, standing=standing)
 
         self._require_plain(held.dropna().unique().tolist())
