@@ -1,17 +1,18 @@
 """Fitting one member on one fold, which is the work that is sent to another process."""
 
+import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.linear_model import Ridge
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from votary.objectives import Pinball
 from votary.schema import Target
@@ -115,8 +116,18 @@ def on_one_thread() -> Iterator[None]:
 
     Convergence warnings are dropped, as the leaderboard shows what a poor fit costs.
     """
-    with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
+    pools = _thread_pools(len(sys.modules))
+    with pools.limit(limits=1), warnings.catch_warnings(action="ignore"):
         yield
+
+
+@lru_cache(maxsize=1)
+def _thread_pools(module_count: int) -> ThreadpoolController:
+    """Find the libraries that have threads, and find them again only after an import.
+
+    The search takes longer than a small fit does.
+    """
+    return ThreadpoolController()
 
 
 def _repeat_rare_classes(rows: Integers, targets: Integers) -> Integers:

@@ -1,5 +1,6 @@
 """Telling when a model was probably fitted on the rows that are to validate it."""
 
+import math
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
@@ -13,7 +14,7 @@ from votary.training.job import FitJob
 from votary.training.roster.selection import select_members
 from votary.training.roster.specs import TableShape
 
-# These quick members show how much the validation rows can teach.
+# These quick members show how much the validation rows can teach. The quickest is first.
 _REFERENCES = {
     "linear": {},
     "extra_trees": {"n_estimators": 25},
@@ -31,19 +32,31 @@ def memorising_warnings(job: FitJob, members: Mapping[str, FittedMember]) -> Ite
     if len(sample) < _MIN_ROWS:
         return
     rows = job.held_out[sample]
-    reference_loss = _reference_loss(job, rows)
-    if job.schema.target.classes and reference_loss < _MIN_MISTAKES:
-        return
-    for name, member in members.items():
-        if _loss(member.opinions[sample], job.targets[rows]) < _SUSPECT_SHARE * reference_loss:
-            yield (
-                f"Member {name!r} scores so well on the validation rows that it was probably "
-                "fitted on them. If so, its scores and its weight are too high: give other rows."
-            )
+    truth = job.targets[rows]
+    losses = {name: _loss(member.opinions[sample], truth) for name, member in members.items()}
+    for name in _suspects(losses, job, rows):
+        yield (
+            f"Member {name!r} scores so well on the validation rows that it was probably "
+            "fitted on them. If so, its scores and its weight are too high: give other rows."
+        )
 
 
-def _reference_loss(job: FitJob, rows: Integers) -> float:
-    """Cross-validate the references on some rows, and return the least of their losses."""
+def _suspects(losses: Mapping[str, float], job: FitJob, rows: Integers) -> list[str]:
+    """Return the members that far outdo every reference, fitting no more of those than it takes."""
+    suspects = []
+    least_loss = math.inf
+    for reference_loss in _reference_losses(job, rows):
+        if job.schema.target.classes and reference_loss < _MIN_MISTAKES:
+            return []
+        least_loss = min(least_loss, reference_loss)
+        suspects = [name for name, loss in losses.items() if loss < _SUSPECT_SHARE * least_loss]
+        if not suspects:
+            break
+    return suspects
+
+
+def _reference_losses(job: FitJob, rows: Integers) -> Iterator[float]:
+    """Cross-validate the references on some rows in turn, and yield the loss of each that fits."""
     target = job.schema.target
     targets = job.targets[rows]
     reference_job = replace(
@@ -59,10 +72,11 @@ def _reference_loss(job: FitJob, rows: Integers) -> float:
     shape = TableShape(target.task, len(rows), len(job.schema.columns), len(target.classes))
     specs = select_members(_REFERENCES, shape, seed=job.seed, scale=True)
     fitting = Fitting(reference_job)
-    fitting.run(specs, LocalExecutor(jobs=1), lambda done, total: None)
     truth = targets[reference_job.held_out]
-    losses = [_loss(member.opinions, truth) for member in fitting.fitted.values()]
-    return min(losses, default=0)
+    for name, spec in specs.items():
+        fitting.run({name: spec}, LocalExecutor(jobs=1), lambda done, total: None)
+        if name in fitting.fitted:
+            yield _loss(fitting.fitted[name].opinions, truth)
 
 
 def _loss(opinions: Floats, truth: Floats | Integers) -> float:
