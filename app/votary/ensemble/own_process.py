@@ -43,6 +43,10 @@ class ModelError(Exception):
     """The model's own code failed. Only the words cross to the parent, which may lack the class."""
 
 
+class AnswerError(ValueError):
+    """The model took the rows, but its answer is of a kind that cannot be served."""
+
+
 @dataclass(frozen=True, eq=False)
 class Frames:
     """Some rows in a model's own form, in parts that each have one type for each column."""
@@ -94,7 +98,7 @@ class ModelProcess:
 def call_model(model: Any, method: str, rows: Any, outputs: int | None) -> Floats:
     """Return a model's answer as (rows, outputs). None stands for any number of classes.
 
-    Raise ValueError unless the answer is one number, or a set of probabilities, for each row.
+    Raise AnswerError unless the answer is one number, or a set of probabilities, for each row.
     """
     answer = np.asarray(getattr(model, method)(rows))
     outputs = outputs or max(answer.size // len(rows), 2)
@@ -106,10 +110,12 @@ def call_model(model: Any, method: str, rows: Any, outputs: int | None) -> Float
     if outputs == 2 and answer.shape[1] == 1:  # The model gave only the second class's probability.
         answer = np.hstack([1 - answer, answer])
 
-    if answer.shape != (len(rows), outputs) or not np.isfinite(answer).all():
-        raise ValueError(f"its answer is not {outputs} finite numbers for each row")
+    if answer.shape != (len(rows), outputs):
+        raise AnswerError(f"it gives {answer.size / len(rows):g} numbers a row, not {outputs}")
+    if not np.isfinite(answer).all():
+        raise ValueError("its answers are not all finite")
     if is_classifier and not _are_probabilities(answer):
-        raise ValueError("its answers are not probabilities")
+        raise AnswerError("its answers are not probabilities that add up to 1")
     return answer
 
 

@@ -73,6 +73,47 @@ def test_catboost(targets, settings, compiled, tmp_path):
         assert imported.labels(rows) == original.predict(rows).ravel().tolist()
 
 
+@pytest.mark.parametrize("kind", ["ranker", "sum of values", "sum of classes"])
+def test_catboost_that_is_neither_one_classifier_nor_one_regressor(kind, tmp_path):
+    targets = TWO if kind == "sum of classes" else VALUES
+    if kind == "ranker":
+        groups = np.arange(len(X)) // 10
+        original = catboost.CatBoostRanker(**QUIET).fit(NUMBERS, VALUES, group_id=groups)
+        expected = original.predict(NUMBERS)
+    else:
+        make = catboost.CatBoostClassifier if targets is TWO else catboost.CatBoostRegressor
+        original = catboost.sum_models([make(**QUIET).fit(NUMBERS, targets)] * 2)
+        expected = original.predict(NUMBERS, "Probability" if targets is TWO else "RawFormulaVal")
+    original.save_model(str(tmp_path / "model.cbm"))
+    Imported(tmp_path / "model.cbm", as_csv(NUMBERS, targets)).check(NUMBERS, expected)
+
+
+@pytest.mark.parametrize("library", ["lightgbm", "xgboost", "catboost", "catboost's JSON"])
+def test_a_booster_is_known_by_its_content(library, tmp_path):
+    path = tmp_path / "model.bin"
+    if library == "lightgbm":
+        original = lightgbm.LGBMRegressor(n_estimators=3, verbose=-1).fit(NUMBERS, VALUES).booster_
+    elif library == "xgboost":
+        original = xgboost.XGBRegressor(n_estimators=3, n_jobs=1).fit(NUMBERS, VALUES)
+    else:
+        original = catboost.CatBoostRegressor(**QUIET).fit(NUMBERS, VALUES)
+    original.save_model(str(path), **{"format": "json"} if "JSON" in library else {})
+    Imported(path, as_csv(NUMBERS, VALUES)).check(NUMBERS, original.predict(NUMBERS), 1e-5)
+
+
+def test_lightgbm_text_may_have_other_line_ends_but_must_be_whole(tmp_path):
+    rows = X.astype({"doors": "category", "kind": "category"})
+    original = lightgbm.LGBMRegressor(n_estimators=3, verbose=-1).fit(rows, VALUES)
+    text = original.booster_.model_to_string()
+    path = tmp_path / "model.txt"
+    path.write_text(text, encoding="utf-8-sig", newline="\r\n")
+    Imported(path, as_csv(X, VALUES)).check(X, original.predict(rows))
+    for end in ("leaf_value", "Tree=2", "feature_importances", "[num_leaves", "barn"):
+        path.write_text(text[: text.index(end)], encoding="utf-8")
+        with pytest.raises(InputError, match="is not a model that can be opened"):
+            Imported(path, as_csv(X, VALUES))
+
+
 def test_skops_opens_only_the_types_of_known_libraries(tmp_path):
     skops = import_module("skops.io")
     original = pipeline(RandomForestClassifier(3)).fit(X, TWO)

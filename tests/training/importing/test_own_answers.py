@@ -84,6 +84,15 @@ def test_classes_that_do_not_follow_the_probabilities_are_refused():
         Imported(original, X.assign(y=RARE))
 
 
+def test_answers_of_a_kind_that_cannot_be_served_are_named():
+    two_targets = linear_model.Ridge().fit(X, X)
+    with pytest.raises(InputError, match="since it gives 2 numbers a row, not 1"):
+        Imported(two_targets, X.assign(y=SIGNAL))
+    raw_scores = xgboost.XGBClassifier(objective="binary:logitraw", **FEW).fit(X, SIGNAL > 0)
+    with pytest.raises(InputError, match="since its answers are not probabilities"):
+        Imported(raw_scores, X.assign(y=SIGNAL > 0))
+
+
 @pytest.mark.parametrize(
     ("estimator", "method", "cuts"),
     [

@@ -98,8 +98,12 @@ def _wrap_xgboost(booster: Any) -> Any:
 
 def _wrap_catboost(booster: Any) -> Any:
     catboost = sys.modules["catboost"]
-    has_classes = booster.get_all_params()["loss_function"].startswith(_CATBOOST_CLASS_LOSSES)
-    return catboost.to_classifier(booster) if has_classes else catboost.to_regressor(booster)
+    loss = str(booster.get_param("loss_function"))  # A sum of models may record none.
+    has_classes = loss.startswith(_CATBOOST_CLASS_LOSSES) or len(booster.classes_) > 0
+    try:
+        return catboost.to_classifier(booster) if has_classes else catboost.to_regressor(booster)
+    except catboost.CatBoostError:  # A ranker's answers are the bare booster's.
+        return booster
 
 
 def _xgboost_names(stored: dict[str, Any]) -> list[Any] | LostNames:

@@ -18,10 +18,12 @@ from sklearn.exceptions import InconsistentVersionWarning
 from votary.ensemble.onnx_model import OnnxModel
 from votary.ensemble.own_process import describe_failure
 from votary.errors import InputError, NotFoundError, VotaryError, listed, quoted
+from votary.support.arrays import require
 from votary.training.importing.mlflow import DESCRIPTION, read_folder
 from votary.training.importing.pickling import MOVE_TO_A_MODULE
 from votary.training.lightgbm_library import load_lightgbm
 
+_START_BYTES = 64
 _PICKLED_VERSION = re.compile(rb"_sklearn_version.{1,12}?(\d+\.\d+(?:\.\d+)?)", re.DOTALL)
 # A .skops file may hold these libraries' types. It is meant to run no code that no one vouched for.
 _TRUSTED_MODULES = ("sklearn", "lightgbm", "xgboost", "catboost")
@@ -97,10 +99,9 @@ def _open(path: Path) -> OpenedModel:
 def _open_file(path: Path, signature: dict[str, str]) -> OpenedModel:
     if not path.is_file():
         raise NotFoundError(f"There is no file {str(path)!r}.")
-    load = _LOADERS.get(path.suffix.lower(), joblib.load)
     with warnings.catch_warnings(record=True, action="always") as caught:
         try:
-            estimator = load(path)
+            estimator = _loader_for(path)(path)
         except VotaryError:
             raise
         except Exception as error:  # Unpickling can raise anything at all.
@@ -109,8 +110,23 @@ def _open_file(path: Path, signature: dict[str, str]) -> OpenedModel:
     return OpenedModel(estimator, signature, _warned_version(caught))
 
 
+def _loader_for(path: Path) -> Callable[[Path], Any]:
+    """Choose a loader by a file's first bytes, since boosters get any suffix, or else by that."""
+    with path.open("rb") as file:
+        start = file.read(_START_BYTES)
+    for pattern, load in _LOADERS_BY_START.items():
+        if re.match(pattern, start):
+            return load
+    return _LOADERS_BY_SUFFIX.get(path.suffix.lower(), joblib.load)
+
+
 def _load_lightgbm(path: Path) -> Any:
-    return load_lightgbm().Booster(model_file=str(path))
+    """Open a booster's text, sparing LightGBM the damage on which it ends the whole process."""
+    lightgbm = load_lightgbm()
+    text = path.read_text(encoding="utf-8-sig")
+    require("\nend of parameters" in text, "it lacks the last lines of a LightGBM model")
+    # The sizes are wrong once line ends have changed. Without them, the trees are read in turn.
+    return lightgbm.Booster(model_str=re.sub(r"\ntree_sizes=.*", "", text, count=1))
 
 
 def _load_xgboost(path: Path) -> Any:
@@ -119,6 +135,10 @@ def _load_xgboost(path: Path) -> Any:
 
 def _load_catboost(path: Path) -> Any:
     return import_module("catboost").CatBoost().load_model(str(path))
+
+
+def _load_catboost_json(path: Path) -> Any:
+    return import_module("catboost").CatBoost().load_model(str(path), format="json")
 
 
 def _load_onnx(path: Path) -> OnnxModel:
@@ -142,7 +162,13 @@ def _is_trusted(name: str) -> bool:
     return module in _TRUSTED_MODULES or _TRUSTED_TYPES.fullmatch(name) is not None
 
 
-_LOADERS: dict[str, Callable[[Path], Any]] = {
+_LOADERS_BY_START: dict[bytes, Callable[[Path], Any]] = {
+    rb"tree\s+version=": _load_lightgbm,
+    rb'\{(\s*"|L\x00{7}\x07)learner': _load_xgboost,  # As JSON, or as its binary form.
+    rb"CBM1": _load_catboost,
+    rb'\{\s*"(ctr_data|features_info|model_info)"': _load_catboost_json,
+}
+_LOADERS_BY_SUFFIX: dict[str, Callable[[Path], Any]] = {
     ".txt": _load_lightgbm,
     ".lgb": _load_lightgbm,
     ".json": _load_xgboost,

@@ -10,7 +10,7 @@ import pandas as pd
 
 from votary.ensemble.frames import Form, in_form
 from votary.ensemble.onnx_model import OnnxModel
-from votary.ensemble.own_process import describe_failure
+from votary.ensemble.own_process import AnswerError, describe_failure
 from votary.errors import InputError, Remedy, quoted
 from votary.support.arrays import Floats, Integers
 from votary.training.importing.candidates import readings_of
@@ -108,6 +108,12 @@ def _first_accepted(inputs: Inputs, choices: dict[int, list[Reading]], rows: Int
             else:
                 return settled
     model = inputs.model
+    for failure in errors:
+        if isinstance(failure, AnswerError):
+            raise InputError(
+                f"Member {model.name!r} cannot be served, since {failure}. Give a model of one "
+                "value, or of the probabilities of one target's classes."
+            )
     statement = (
         f"Member {model.name!r} fails on the table's rows with {describe_failure(errors[0])}."
     )
