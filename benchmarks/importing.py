@@ -7,10 +7,12 @@ Votary a dict, which it checks.
 """
 
 import argparse
+import time
 from functools import partial
 
 import numpy as np
 import pandas as pd
+import psutil
 from lightgbm import LGBMClassifier
 from members import microseconds
 from sklearn.compose import make_column_selector, make_column_transformer
@@ -24,6 +26,8 @@ from threadpoolctl import threadpool_limits
 
 import votary
 
+ROUNDS = 10
+CALLS = 100  # Of each kind, in a round.
 ESTIMATORS = [
     LogisticRegression(max_iter=1000),
     RandomForestClassifier(random_state=0),
@@ -66,14 +70,29 @@ def time_own_process(rows: pd.DataFrame, validation: pd.DataFrame, target: str) 
     pipeline.fit(numbers, validation[target])
     model = votary.from_fitted({"own": pipeline}, validation, target)
     row = numbers[:1].to_dict("records")
+    calls = {
+        "scikit-learn, on a ready frame": partial(pipeline.predict_proba, numbers[:1]),
+        "With the frame to build": lambda: pipeline.predict_proba(model.features(row, "own")),
+        "In its own process": partial(model.predict, row),
+    }
+    spent = dict.fromkeys(calls, 0.0)
     with threadpool_limits(1):
-        theirs = microseconds(partial(pipeline.predict_proba, numbers[:1]))
-        here = microseconds(lambda: pipeline.predict_proba(model.features(row, "own")))
-        apart = microseconds(partial(model.predict, row))
-    print(
-        f"As it is: {theirs:.0f} µs on a ready frame, {here:.0f} with the frame to build, ", end=""
-    )
-    print(f"and {apart:.0f} in its own process.")
+        for _ in range(ROUNDS):
+            for name, call in calls.items():
+                started = processor_seconds()
+                for _ in range(CALLS):
+                    call()
+                spent[name] += processor_seconds() - started
+    for name, seconds in spent.items():
+        print(f"{name:32} {seconds / (ROUNDS * CALLS) * 1e6:>6.0f} µs of processor time")
+    [child] = psutil.Process().children()
+    print(f"The process holds {child.memory_info().rss / 1e6:.0f} MB.")
+
+
+def processor_seconds() -> float:
+    """Return the time that this process and its running children have used."""
+    children = [child.cpu_times() for child in psutil.Process().children()]
+    return time.process_time() + sum(times.user + times.system for times in children)
 
 
 if __name__ == "__main__":

@@ -14,6 +14,7 @@ from sklearn.pipeline import make_pipeline
 from starlette.testclient import TestClient
 
 import votary
+from tests.training.importing.light import in_this_process
 from votary.api.app import create_app
 from votary.ensemble.encoders.terms import hash_text, opening_terms, terms_of
 from votary.ensemble.members.external import ExternalModel
@@ -105,7 +106,8 @@ def imported():
     old = visits(100, seed=2)
     words = make_column_transformer((CountVectorizer(token_pattern="[a-z]{4,}"), "note"))
     pipeline = make_pipeline(words, LogisticRegression()).fit(old[["note"]], old["left"])
-    return votary.from_fitted({"own": pipeline}, visits(200)[["note", "left"]], "left")._stored
+    with in_this_process():  # It lasts through the tests, each of which loads the model again.
+        yield votary.from_fitted({"own": pipeline}, visits(200)[["note", "left"]], "left")._stored
 
 
 def test_a_member_that_runs_as_it_is_gets_only_common_words(imported, tmp_path):

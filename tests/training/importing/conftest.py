@@ -1,8 +1,8 @@
 import pytest
 
 from tests.samples import customers, houses
-from tests.training.importing.light import InThisProcess
-from votary.ensemble.members import external
+from tests.training.importing.light import in_this_process
+from votary.training.importing import pipeline
 
 
 @pytest.fixture(scope="session")
@@ -22,6 +22,12 @@ def house_frames():
 
 
 @pytest.fixture
-def in_process(monkeypatch):
-    """Run a member that runs as it is in the test's own process."""
-    monkeypatch.setattr(external, "ModelProcess", InThisProcess)
+def in_process():
+    with in_this_process():
+        yield
+
+
+@pytest.fixture
+def no_references(monkeypatch):
+    """Fit none of the quick models that show whether a member saw the validation rows."""
+    monkeypatch.setattr(pipeline, "memorising_warnings", lambda job, members: [])

@@ -1,13 +1,12 @@
 """Generated Pipelines, column types and files, each imported and held to its original's answers.
 
-python -m tests.training.importing.generated [FIRST_SEED] END_SEED
+The tests run a few cases, and benchmarks/imported_answers.py runs many.
 """
 
-import sys
-import tempfile
+import pickle
+import re
 import warnings
-from collections import Counter
-from pathlib import Path
+from importlib import import_module
 
 import catboost
 import joblib
@@ -23,11 +22,9 @@ from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.impute import SimpleImputer
 from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.pipeline import make_pipeline
-from threadpoolctl import threadpool_limits
 
 from tests.training.importing import own_code
-from tests.training.importing.light import Imported, InThisProcess, answers_of, as_json
-from votary.ensemble.members import external
+from tests.training.importing.light import Imported, answers_of, as_json
 from votary.errors import InputError
 
 FEW = {"n_estimators": 6, "n_jobs": 1}
@@ -225,8 +222,28 @@ def booster_case(random, task):
     return rows, targets, wrapped(random, model, task), kinds
 
 
-def saved_model(random, model, folder):
+def saved_by_mlflow(model, library, rows, folder):
+    settings = {"pip_requirements": []}
+    if library in ("sklearn", "lightgbm"):
+        settings["serialization_format"] = "cloudpickle"
+    mlflow = import_module("mlflow")
+    with warnings.catch_warnings(action="ignore"):
+        signature = mlflow.models.infer_signature(rows)
+        getattr(mlflow, library).save_model(
+            model, folder / "model", signature=signature, **settings
+        )
+    return folder / "model"
+
+
+def saved_model(random, model, rows, folder):
     library = type(model).__module__.partition(".")[0]
+    writer = pick(random, ["mlflow", "skops", *["its own"] * 6])
+    if writer == "mlflow":
+        return saved_by_mlflow(model, library, rows, folder)
+    # skops cannot write CatBoost's models, and Votary refuses a user's own code in its files.
+    if writer == "skops" and not re.search(b"catboost|own_code", pickle.dumps(model)):
+        import_module("skops.io").dump(model, folder / "model.skops")
+        return folder / "model.skops"
     suffix = {"lightgbm": "txt", "xgboost": "ubj", "catboost": "cbm"}.get(library)
     if suffix and random.random() < 0.7:
         getattr(model, "booster_", model).save_model(str(folder / f"model.{suffix}"))
@@ -257,10 +274,11 @@ def run_case(seed, folder):
         labels = np.ravel(model.predict(rows[NEW]))
     form = pick(random, ["csv", "csv", "parquet", "frame", "json"])
     table = saved_table(rows.assign(y=targets)[VALIDATION], form, folder)
+    file = saved_model(random, model, rows[TRAINING], folder)
     try:
-        imported = Imported(saved_model(random, model, folder), table)
+        imported = Imported(file, table)
     except InputError as error:
-        return "refused", f"{kinds} {form}: {error}"
+        return "refused", f"{kinds} {form} {file.name}: {error}"
     try:
         expected = answers_of(model, rows[NEW])
         imported.check(rows[NEW], expected, tolerance=1e-4 if "XGB" in repr(model) else 2e-6)
@@ -268,25 +286,6 @@ def run_case(seed, folder):
             is_clear = np.diff(np.sort(expected)[:, -2:]).ravel() > 1e-4
             assert (imported.labels(rows[NEW]) == labels)[is_clear].all()
     except Exception as error:
-        error.add_note(f"{kinds} {form} {model} {imported.warnings}")
+        error.add_note(f"{kinds} {form} {file.name} {model} {imported.warnings}")
         raise
     return "compiled" if imported.is_compiled else "as it is", imported.warnings
-
-
-def main(cases):
-    external.ModelProcess = InThisProcess
-    outcomes = Counter()
-    for seed in cases:
-        with tempfile.TemporaryDirectory() as folder, threadpool_limits(1):
-            try:
-                outcome, remark = run_case(seed, Path(folder))
-            except Exception as error:
-                outcome = "WRONG"
-                remark = f"{error!r:.300} {getattr(error, '__notes__', '')}"
-        outcomes[outcome] += 1
-        print(seed, outcome, " ".join(remark.split()))
-    print(dict(outcomes))
-
-
-if __name__ == "__main__":
-    main(range(*map(int, sys.argv[1:])))

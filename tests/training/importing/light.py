@@ -4,11 +4,13 @@ import json
 import os
 import pickle
 import warnings
+from unittest import mock
 
 import numpy as np
 
 from votary import tables
 from votary.ensemble.decisions import Policy
+from votary.ensemble.members import external
 from votary.ensemble.onnx_model import OnnxModel
 from votary.ensemble.own_process import ModelError, call_model, describe_failure
 from votary.options.parsing import parse_train_options
@@ -34,6 +36,11 @@ class InThisProcess:
                 return frames.gather(lambda rows: call_model(self.model, method, rows, outputs))
         except Exception as error:
             raise ModelError(describe_failure(error)) from error
+
+
+def in_this_process():
+    """Return a context in which members that run as they are start no process."""
+    return mock.patch.object(external, "ModelProcess", InThisProcess)
 
 
 class Imported:

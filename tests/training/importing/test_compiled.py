@@ -13,10 +13,13 @@ from sklearn.pipeline import make_pipeline
 
 import votary
 
-pytestmark = pytest.mark.filterwarnings("ignore:X does not have valid feature names")
+pytestmark = [
+    pytest.mark.usefixtures("no_references"),
+    pytest.mark.filterwarnings("ignore:X does not have valid feature names"),
+]
 
 WORDS, NUMBERS = ["plan", "region"], ["months", "spend"]
-FEW = {"n_estimators": 15, "n_jobs": 1}
+FEW = {"n_estimators": 8, "n_jobs": 1}
 
 
 def one_hot(**settings):
@@ -46,7 +49,7 @@ PIPELINES = {
     "scalers": by_column(
         filled(pre.RobustScaler(), pre.MinMaxScaler(clip=True), pre.MaxAbsScaler()),
         pre.OneHotEncoder(max_categories=2, handle_unknown="infrequent_if_exist"),
-        ensemble.GradientBoostingClassifier(n_estimators=15),
+        ensemble.GradientBoostingClassifier(n_estimators=8),
         "passthrough",
     ),
     "target": by_column(
@@ -56,7 +59,7 @@ PIPELINES = {
         pre.OneHotEncoder(drop="if_binary", handle_unknown="ignore"),
     ),
     "gaps": by_column(
-        "passthrough", ordinal(), ensemble.HistGradientBoostingClassifier(max_iter=15)
+        "passthrough", ordinal(), ensemble.HistGradientBoostingClassifier(max_iter=8)
     ),
     "tree gaps": by_column("passthrough", ordinal(), ensemble.ExtraTreesClassifier(**FEW)),
     "lightgbm": by_column("passthrough", one_hot(), lightgbm.LGBMClassifier(verbose=-1, **FEW)),

@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import shutil
 import subprocess
 import sys
 from importlib import metadata
@@ -23,6 +24,7 @@ from starlette.testclient import TestClient
 import votary
 from tests.samples import reviews
 from tests.training.importing import own_code
+from tests.training.importing.light import in_this_process
 from votary.api.app import create_app
 from votary.errors import InputError, StoreError
 from votary.report.page import render_report
@@ -39,17 +41,24 @@ def forest(frame, *first):
     return pipeline.fit(frame.drop(columns="churn"), frame["churn"])
 
 
-@pytest.fixture
-def files(command, frames):
-    """In the command's folder. The booster's 1 is "no", against the order of the names."""
+@pytest.fixture(scope="module")
+def saved(frames, tmp_path_factory):
+    """A folder of models and tables. The booster's 1 is "no", against the order of the names."""
+    folder = tmp_path_factory.mktemp("saved")
     old, validation, _ = frames
-    joblib.dump(forest(old), "forest.joblib")
+    joblib.dump(forest(old), folder / "forest.joblib")
     stays = lightgbm.Dataset(old[["spend", "months"]], old["churn"] == "no")
-    lightgbm.train({"objective": "binary", "verbose": -1, "num_threads": 1}, stays, 20).save_model(
-        "booster.txt"
-    )
-    old.to_csv("old.csv", index=False)
-    validation.to_csv("valid.csv", index=False)
+    booster = lightgbm.train({"objective": "binary", "verbose": -1, "num_threads": 1}, stays, 20)
+    booster.save_model(folder / "booster.txt")
+    old.to_csv(folder / "old.csv", index=False)
+    validation.to_csv(folder / "valid.csv", index=False)
+    return folder
+
+
+@pytest.fixture
+def files(command, saved):
+    """Those files in the command's folder, and the flags that name the validation table."""
+    shutil.copytree(saved, ".", dirs_exist_ok=True)
     return ["--validation", "valid.csv", "--target", "churn", "--models", "store"]
 
 
@@ -78,7 +87,7 @@ def test_files_become_an_ensemble_that_serves_without_their_libraries(command, f
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "['yes']\n"
 
 
-def test_train_adds_fitted_members(command, files, frames):
+def test_train_adds_fitted_members(command, files, frames, no_references):
     flags = ["--members", "linear", "--jobs", "1", "--fitted", "forest.joblib"]
     assert "Give one with --validation" in command("train", "old.csv", *files[2:], *flags).err
     assert command("train", "old.csv", *files, *flags).status == 0
@@ -128,7 +137,7 @@ def test_classes_that_cannot_be_matched_are_refused(frames):
             votary.from_fitted(model, validation, "churn")
 
 
-def test_a_class_that_the_table_lacks_is_kept(frames):
+def test_a_class_that_the_table_lacks_is_kept(frames, no_references):
     old, validation, _ = frames
     labels = old["churn"].mask(old["months"] > 69, "paused")
     model = votary.from_fitted(
@@ -187,9 +196,10 @@ def test_code_that_a_server_could_not_import_is_refused(frames, monkeypatch):
             votary.from_fitted(model, frames[1], "churn")
 
 
-def test_a_failure_fails_only_its_request(frames, tmp_path):
+def test_a_failure_fails_only_its_request(frames, tmp_path, no_references):
     table = frames[1][["months", "churn"]]
-    votary.from_fitted({"rule": own_code.Rule()}, table, "churn").save("rule", tmp_path)
+    with in_this_process():
+        votary.from_fitted({"rule": own_code.Rule()}, table, "churn").save("rule", tmp_path)
     with TestClient(app := create_app(Settings(models=tmp_path))) as client:
         bad, good = (client.post("/predict", json={"instances": [[m]]}) for m in (13.5, 3))
         assert app._service.catalog.find(None).inline_rows == 0

@@ -11,7 +11,7 @@ from starlette.testclient import TestClient
 
 import votary
 from tests.training.importing import own_code
-from tests.training.importing.light import InThisProcess
+from tests.training.importing.light import in_this_process
 from votary.api.app import create_app
 from votary.ensemble.members import external
 from votary.ensemble.own_process import MEMORY_VARIABLE, SECONDS_VARIABLE, Frames
@@ -36,13 +36,14 @@ def test_a_process_that_hangs_exits_or_runs_out_of_memory_is_replaced(monkeypatc
     assert len(processes) == 5
 
 
-def test_a_hang_holds_up_neither_other_models_nor_the_exit(own_models, monkeypatch):
-    with monkeypatch.context() as patch:
-        patch.setattr(external, "ModelProcess", InThisProcess)
+def test_a_hang_holds_up_neither_other_models_nor_feedback_nor_the_exit(
+    own_models, sqlite, monkeypatch
+):
+    with in_this_process():
         table = [{"x": x + 0.5, "y": x} for x in range(5, 25)]
         votary.from_fitted({"own": own_code.Fragile()}, table, "y").save("own", own_models)
     monkeypatch.setenv(SECONDS_VARIABLE, "600")
-    app = create_app(Settings(models=own_models))
+    app = create_app(Settings(models=own_models, database=sqlite))
     with ThreadPoolExecutor(3) as callers, TestClient(app) as client:
 
         def hang():
@@ -54,4 +55,6 @@ def test_a_hang_holds_up_neither_other_models_nor_the_exit(own_models, monkeypat
             assert not wait(stuck, timeout=0.01).done
         csv = {"content": "area,age,kind\n80,3,flat\n", "headers": {"content-type": "text/csv"}}
         assert client.post("/predict?model=houses", **csv).status_code == 200
+        outcomes = {"ids": [7], "targets": [2.5]}
+        assert client.post("/feedback?model=own", json=outcomes).status_code == 200
         assert not any(request.done() for request in stuck)
