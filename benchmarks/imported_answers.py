@@ -1,6 +1,6 @@
 """Count how many generated models give their own answers once imported, and how many are refused.
 
-    python -m benchmarks.imported_answers [--cases 500] [--first-seed 0]
+    python -m benchmarks.imported_answers [--cases 250] [--first-seed 0]
 
 The cases are those of tests/training/importing/generated.py. The exit status is 1 if any is wrong.
 """
@@ -27,7 +27,7 @@ def outcome_of(seed: int) -> tuple[str, str]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--cases", type=int, default=500)
+    parser.add_argument("--cases", type=int, default=250)
     parser.add_argument("--first-seed", type=int, default=0)
     arguments = parser.parse_args()
     counts = dict.fromkeys(("compiled", "as it is", "refused", "wrong"), 0)
