@@ -24,7 +24,8 @@ def store(tmp_path_factory):
         (houses().drop("area"), "price", {}),
         (houses(), "price", {}),
     ]:
-        votary.train(table, target, members="linear", jobs=1, **options).save("m", folder)
+        model = votary.train(table, target, members="linear", jobs=1, **options)
+        model.save("m", folder, promote=True)
     return folder
 
 
