@@ -2,15 +2,17 @@
 
     python benchmarks/challengers.py
 
-One server, which records to SQLite, is loaded in turns with no rollout and with each kind. The
-figure is its CPU time for a one-row request, which is steadier than the rate.
+Each kind of rollout has a server of its own, which records to SQLite. All share one core and are
+loaded at once, so that a noisy machine slows them alike. The figure is the CPU time for one row.
 """
 
 import json
 import statistics
 import tempfile
-import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from dataclasses import replace
+from itertools import repeat
 from pathlib import Path
 
 import servers
@@ -19,39 +21,46 @@ from keys import seconds_a_request
 import votary
 from votary.training import demos
 
-ROUNDS = 5
-FOLLOW_SECONDS = 1
+ROUNDS = 3
+SECONDS = 15  # A shadow catches up between two loads, which would show in short ones.
 ROLLOUTS = {
-    "No rollout": {"stop": True},
+    "No rollout": {},
     "A shadow": {"version": 2, "shadow": True},
     "A canary for 10 %": {"version": 2, "share": 0.1},
     "A canary for 50 %": {"version": 2, "share": 0.5},
 }
 
 
+def prepare(model: votary.Model, folder: Path, order: dict[str, object]) -> servers.Contender:
+    """Store a model twice, start a rollout, and return the server for that store."""
+    model.save("m", folder)
+    model.save("m", folder, promote=False)
+    votary.rollout("m", **order, models=folder)
+    contender = servers.votary(folder, "")
+    return replace(contender, command=[*contender.command, "--database", folder / "records.db"])
+
+
 def main() -> None:
-    with tempfile.TemporaryDirectory() as scratch:
+    model = votary.train(**demos.moons())
+    with tempfile.TemporaryDirectory() as scratch, ExitStack() as running:
         folder = Path(scratch)
-        models = folder / "models"
-        model = votary.train(**demos.moons(), jobs=1)
-        model.save("m", models)
-        model.save("m", models, promote=False)
         bodies = folder / "bodies"
         bodies.write_text(json.dumps({"instances": [[0.5, 0.1]]}))
-        contender = servers.votary(models, "")
-        contender = replace(contender, command=[*contender.command, "--database", "records.db"])
-        seconds = {name: [] for name in ROLLOUTS}
-        with servers.running(contender, folder / "log") as server:
-            seconds_a_request(contender, server.pid, bodies)  # To warm up.
-            for _ in range(ROUNDS):
-                for name, order in ROLLOUTS.items():
-                    votary.rollout("m", **order, models=models)
-                    time.sleep(FOLLOW_SECONDS)
-                    seconds[name].append(seconds_a_request(contender, server.pid, bodies))
+        contenders = [prepare(model, folder / name, order) for name, order in ROLLOUTS.items()]
+        pids = [
+            running.enter_context(servers.running(contender, folder / f"{contender.port}.log")).pid
+            for contender in contenders
+        ]
+        with ThreadPoolExecutor(len(contenders)) as pool:
+            _, *rounds = (  # The first round warms the servers up.
+                list(pool.map(seconds_a_request, contenders, pids, repeat(bodies), repeat(seconds)))
+                for seconds in [2, *[SECONDS] * ROUNDS]
+            )
     print("| | µs a request | Over no rollout, in the same round |")
-    for name, own in seconds.items():
-        ratios = [mine / plain for mine, plain in zip(own, seconds["No rollout"], strict=True)]
-        print(f"| {name} | {1e6 * statistics.median(own):.0f} | {statistics.median(ratios):.2f} |")
+    for place, name in enumerate(ROLLOUTS):
+        seconds = statistics.median(one[place] for one in rounds)
+        ratio = statistics.median(one[place] / one[0] for one in rounds)
+        print(f"| {name} | {1e6 * seconds:.0f} | {ratio:.2f} |")
 
 
 if __name__ == "__main__":

@@ -41,10 +41,12 @@ def check_with_keys(folder: Path) -> partial:
     return partial(Admission(service).admit, {"method": "POST"}, headers, "/predict")
 
 
-def seconds_a_request(contender: servers.Contender, pid: int, bodies: Path) -> float:
+def seconds_a_request(
+    contender: servers.Contender, pid: int, bodies: Path, seconds: int = SECONDS
+) -> float:
     before = sum(psutil.Process(pid).cpu_times()[:2])
-    rate = load(contender, bodies, 32, SECONDS)["rate"]
-    return (sum(psutil.Process(pid).cpu_times()[:2]) - before) / (rate * SECONDS)
+    rate = load(contender, bodies, 32, seconds)["rate"]
+    return (sum(psutil.Process(pid).cpu_times()[:2]) - before) / (rate * seconds)
 
 
 def main() -> None:

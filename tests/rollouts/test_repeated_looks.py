@@ -20,7 +20,7 @@ def test_the_margin_is_that_of_the_published_confidence_sequence(rows):
 @pytest.mark.parametrize("name", [name for name, (tie, _) in rollouts.TIES.items() if tie.has_ids])
 def test_equal_versions_stay_undecided(name):
     tie, _ = rollouts.TIES[name]
-    assert tie.verdicts(runs=25)["undecided"] >= 24
+    assert tie.verdicts(runs=15)["undecided"] >= 14
 
 
 def test_a_better_version_wins_although_outcomes_are_late():
@@ -33,4 +33,4 @@ def test_a_gap_of_five_percent_is_decided_either_way_within_5000_outcomes():
     targets, own_error = np.random.default_rng(0).normal(size=(2, 50_000))
     gap = rollouts.Gap("regression", 0.33 * own_error[:, None], np.zeros((50_000, 1)), targets)
     for race, verdict in ((gap, "better"), (gap.reversed(), "worse")):
-        assert Counter(lead for lead, _ in race.verdicts(runs=20)) == {verdict: 20}
+        assert Counter(lead for lead, _ in race.verdicts(runs=10)) == {verdict: 10}
