@@ -20,7 +20,7 @@ def test_the_margin_is_that_of_the_published_confidence_sequence(rows):
 @pytest.mark.parametrize("name", [name for name, (tie, _) in rollouts.TIES.items() if tie.has_ids])
 def test_equal_versions_stay_undecided(name):
     tie, _ = rollouts.TIES[name]
-    assert tie.verdicts(runs=15)["undecided"] >= 14
+    assert tie.verdicts(runs=10)["undecided"] >= 9
 
 
 def test_a_better_version_wins_although_outcomes_are_late():

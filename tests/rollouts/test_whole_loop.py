@@ -16,6 +16,7 @@ from tests.service.scraping import scrape, total
 pytestmark = pytest.mark.slow
 
 ROW = rows_of(customers(1, seed=5))
+ROLLOUT = "/models/churn/rollout"
 
 
 @contextmanager
@@ -25,7 +26,7 @@ def under_load(servers):
     versions = []
 
     def send(server):
-        while not stopping.wait(0.02):
+        while not stopping.wait(0.04):
             versions.append(ask(server.http, ROW, record=len(versions) % 10 == 0)["version"])
 
     with ThreadPoolExecutor() as pool:
@@ -48,9 +49,8 @@ def test_train_shadow_decide_canary_and_roll_back(command, bucket, postgres, mon
         words = ("--target", "churn", "--members", members, "--jobs", 1, *options)
         assert command("train", "churn.csv", *words).status == 0
 
-    def everywhere(key, value):
-        for server in servers:
-            wait_until(lambda s=server: s.http.get("/models/churn/rollout").json()[key] == value)
+    def all_log(words, times=1):
+        wait_until(lambda: all(server.log.count(words) == times for server in servers))
 
     train(120, "tree")
     with (
@@ -61,7 +61,7 @@ def test_train_shadow_decide_canary_and_roll_back(command, bucket, postgres, mon
         train(400, "linear", "--no-promote")
         train(500, "linear", "--no-promote")
         assert command("rollout", "churn", 2, "--shadow", "--reason", "More rows").status == 0
-        everywhere("role", "shadow")
+        all_log("as a shadow")
         live = customers(600, seed=2)
         for server, start in zip(itertools.cycle(servers), range(0, 600, 100)):
             ids = list(range(start, start + 100))
@@ -74,10 +74,10 @@ def test_train_shadow_decide_canary_and_roll_back(command, bucket, postgres, mon
         second.http.post("/feedback", json=outcomes).raise_for_status()
         assert set(answered) == {1}
         assert command("rollout", "churn", "--decide").status == 0
-        everywhere("current", 2)
+        all_log("Serving version 2")
 
         assert command("rollout", "churn", 3, "--share", 0.5).status == 0
-        everywhere("role", "canary")
+        all_log("as a canary")
         by_id = [[ask(s.http, ROW, [f"c{id}"])["version"] for id in range(30)] for s in servers]
         assert by_id[0] == by_id[1]
         assert set(by_id[0]) == {2, 3}
@@ -85,8 +85,8 @@ def test_train_shadow_decide_canary_and_roll_back(command, bucket, postgres, mon
         assert requests >= by_id[0].count(3)
 
         assert command("rollback", "churn", "--reason", "Complaints").status == 0
-        everywhere("current", 1)
-        everywhere("challenger", None)
+        all_log("Serving version 1", times=2)
+        wait_until(lambda: not any(s.http.get(ROLLOUT).json()["challenger"] for s in servers))
         assert {ask(s.http, ROW)["version"] for s in servers for _ in range(10)} == {1}
         assert not any("Traceback" in server.log for server in servers)
 
