@@ -205,3 +205,10 @@ def test_a_relation_of_many_categories_is_lost_by_a_shuffle_and_not_by_repeats(r
     model = small_model(table(1500))
     assert [kinds(model, pd.concat([table(100)] * 10)) for _ in range(5)] == [[]] * 5
     assert "relation" in dict(kinds(model, shuffled(table(2000), ["job"], random)))
+
+
+def test_categories_whose_answers_are_alike_have_no_relation_to_lose(random):
+    x = np.sort(random.normal(size=400))
+    shops = [f"shop {row % 8}" for row in range(400)]
+    table = pd.DataFrame({"x": x, "shop": shops, "y": x + random.normal(0, 0.1, 400)})
+    assert kinds(small_model(table), shuffled(table, ["shop"], random)) == []

@@ -157,7 +157,8 @@ class History:
         """Return the number of outcomes that arrived in the window and match no record."""
         # An outcome that was sent twice counts once.
         given_time = sa.case((outcomes.c.as_of < outcomes.c.time, outcomes.c.as_of))
-        unmatched = sa.select(outcomes.c.id, given_time).distinct()
+        # Adding "" keeps SQLite off the index of ids, through which it would read every outcome.
+        unmatched = sa.select(outcomes.c.id + "", given_time).distinct()
         return self._count(unmatched.where(self._has_arrived, outcomes.c.predicted.is_(None)))
 
     def count_period(self, start: int, end: int) -> PeriodCount:

@@ -141,7 +141,10 @@ def _category_orders(cells: Floats, training: Sample) -> Iterator[Floats]:
     answers = shares_below(training.outputs[:, training.outputs.var(axis=0).argmax()])
     sizes = total_of_others(np.ones(len(training)))
     yield np.log1p(sizes)
-    yield total_of_others(answers - 0.5) / (sizes + _PRIOR_ROWS)
+    mean_answers = total_of_others(answers - 0.5) / (sizes + _PRIOR_ROWS)
+    # If the categories' answers are alike, leaving a row out only mirrors that row's own answer.
+    if mean_answers[-len(training) :] @ (answers - answers.mean()) > 0:
+        yield mean_answers
 
 
 def _indicators(column: Column) -> int:
