@@ -262,6 +262,7 @@ USES = {
     "New people, with no such column": people_use(is_named=False),
     "New people, whose rows are only near copies": people_use(is_named=False, blur=0.03),
     "New people, with a tenth of their outcomes flipped": people_use(is_named=True, flipped=0.1),
+    "The same, as near copies with no column": people_use(is_named=False, blur=0.03, flipped=0.1),
     "Later rows, at a steady level": time_use(lambda random: np.zeros(1100)),
     "Later rows, after a jump half way": time_use(lambda random: 3.0 * (np.arange(1100) >= 500)),
     "Later rows, at a wandering level": time_use(

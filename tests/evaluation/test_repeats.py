@@ -53,6 +53,28 @@ def test_people_with_noisy_outcomes_are_scored_as_new_whatever_the_column_is_cal
     assert f"For known values of {name!r}, the log loss is" in described["notes"][0]
 
 
+@pytest.mark.parametrize("blur", [0, 0.02])
+@pytest.mark.parametrize("left_out", [[], ["customer_id"]])
+def test_people_with_noisy_outcomes_are_found_whole(blur, left_out):
+    table, person = visits(people=150, blur=blur)
+    is_flipped = pl.Series(np.random.default_rng(1).random(len(table)) < 0.1)
+    groups = read(
+        table.with_columns(y=(table["y"] == "go") ^ is_flipped).drop(left_out)
+    ).repeats.groups
+    pieces = pl.DataFrame({"person": person, "group": groups}).n_unique()
+    assert pieces < 155
+
+
+def test_the_cells_of_a_few_coarse_columns_are_not_people():
+    random = np.random.default_rng(0)
+    month, weekday = random.integers(0, [12, 7], (700, 2)).T
+    y = random.normal(size=(12, 7))[month, weekday] + random.normal(size=700)
+    table = pl.DataFrame({"month": month, "quarter": month // 3, "weekday": weekday, "y": y})
+    table = table.with_columns(weekend=weekday > 4)
+    weather = pl.DataFrame(random.normal(size=(700, 3)), schema=["wind", "rain", "heat"])
+    assert read(table.hstack(weather)).repeats is None
+
+
 @pytest.mark.parametrize(("table", "target"), [(customers(600), "churn"), (houses(600), "price")])
 def test_an_ordinary_table_has_no_repeats(table, target):
     assert read(table, target).repeats is None

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from votary.evaluation.outcomes import Outcomes
 from votary.evaluation.repeats.agreement import Repeats, Targets, Use
-from votary.evaluation.repeats.by_column import explains, repeats_by_column
+from votary.evaluation.repeats.by_column import explains, lies_within, repeats_by_column
 from votary.evaluation.repeats.near_copies import near_copies
 from votary.schema import Schema, Values
 from votary.support.arrays import Floats, Integers
@@ -20,6 +20,7 @@ from votary.support.arrays import Floats, Integers
 __all__ = ["Repeats", "Use", "find_repeats", "joined_groups", "with_found_groups"]
 
 _MIN_ROWS = 40
+_NEARLY_ALL = 0.9
 
 
 def find_repeats(
@@ -37,14 +38,17 @@ def find_repeats(
     truth = Targets(targets, are_classes=bool(schema.target.classes))
     candidates = list(repeats_by_column(schema, values.numbers, truth, other_columns or {}))
     is_covered = any(found.use is Use.NEW and found.is_widespread for found in candidates)
-    copies = None if is_covered else near_copies(schema, values.numbers, truth)
-    if copies is not None:
-        candidates.append(copies)
+    if not is_covered:
+        candidates.extend(near_copies(schema, values.numbers, truth))
 
     # A shop's size fingerprints the shop. If the shop itself is a feature that carries signal, its
     # own verdict stands for both.
     candidates = [
         found for found in candidates if not _stands_for_a_category(found, schema, values.numbers)
+    ]
+    # Some of a person's rows may lie close together, and the rest must not be taken for strangers.
+    candidates = [
+        found for found in candidates if not any(_is_part(found, other) for other in candidates)
     ]
     best = max(candidates, key=_priority, default=None)
     if best is not None and best.use is Use.NEW and not best.is_widespread:
@@ -83,6 +87,14 @@ def _stands_for_a_category(found: Repeats, schema: Schema, numbers: Floats) -> b
         place for place, column in enumerate(schema.columns) if column.type == "categorical"
     ]
     return any(explains(numbers[:, place], found.groups) for place in categories)
+
+
+def _is_part(found: Repeats, other: Repeats) -> bool:
+    """Say whether near copies are only pieces of other groups, which are scored as new too."""
+    if found.column is not None or other.use is Use.MOSTLY_KNOWN:
+        return False
+    is_finer = found.groups.max() > other.groups.max()
+    return bool(is_finer) and lies_within(found.groups, other.groups, share=_NEARLY_ALL)
 
 
 def _priority(found: Repeats) -> tuple[bool, bool, bool, float]:

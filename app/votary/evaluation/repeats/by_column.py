@@ -103,11 +103,13 @@ def repeats_by_column(
 def explains(keys: Floats, groups: Integers) -> bool:
     """Say whether a column's values part the rows much as the groups do."""
     by_keys = as_groups(keys)
-    for parts, others in (groups, by_keys), (by_keys, groups):
-        pairs = _draw_pairs(parts, None)
-        if pairs is None or np.mean(others[pairs.rows] == others[pairs.mates]) < 0.5:
-            return False
-    return True
+    return lies_within(groups, by_keys, share=0.5) and lies_within(by_keys, groups, share=0.5)
+
+
+def lies_within(parts: Integers, groups: Integers, *, share: float) -> bool:
+    """Say whether at least a share of the pairs of rows in one part are also in one group."""
+    pairs = _draw_pairs(parts, None)
+    return pairs is not None and bool(np.mean(groups[pairs.rows] == groups[pairs.mates]) >= share)
 
 
 def names_people(name: str) -> bool:

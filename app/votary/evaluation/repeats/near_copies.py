@@ -1,5 +1,6 @@
 """Repeats that no one column shows: rows that lie far closer to each other than to any other."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,6 +16,7 @@ from votary.evaluation.repeats.agreement import (
     RELATED,
     Repeats,
     Targets,
+    Use,
     as_groups,
 )
 from votary.schema import Schema
@@ -40,6 +42,7 @@ _OVER_CHANCE = 3  # How many times more pairs must be close than with each colum
 _FOCUSING_ROUNDS = 8
 _SETTLED = 0.1  # Focusing ends when no column's weight changes by this share.
 _LEAST_SPREAD = 0.003  # So that no column that is the same among copies takes all the weight.
+_STEADY_WEIGHT = 0.5
 _LARGEST_CHAIN = 0.2  # A few people's copies may touch. More of the rows in one chain are a crowd.
 _LINKS = 16  # Enough from each row to join all the copies of one.
 
@@ -78,17 +81,23 @@ class _Neighbours:
         return np.asarray(np.sum(self.distances <= radius, axis=1))
 
 
-def near_copies(schema: Schema, numbers: Floats, targets: Targets) -> Repeats | None:
-    """Find near copies that share their targets, in all columns or in those that stay the same."""
+@dataclass(frozen=True)
+class _Copies:
+    groups: Integers
+    disagreement: float  # Of their targets, as a share of that of rows just beyond them.
+
+
+def near_copies(schema: Schema, numbers: Floats, targets: Targets) -> Iterator[Repeats]:
+    """Yield near copies that share their targets: in all columns, then in the steady ones."""
     random = np.random.default_rng(0)
     space = _embed(schema, numbers, random)
     count = np.clip(_PROBE_CELLS // len(numbers), _MIN_PROBES, _MAX_PROBES)
     probes = random.permutation(len(numbers))[:count]
 
     neighbours = _find_neighbours(space, probes)
-    groups = _copies(space, probes, neighbours, targets, RELATED)
-    if groups is not None:
-        return Repeats(groups, None)
+    copies = _copies(space, probes, neighbours, targets)
+    if copies is not None:
+        yield Repeats(copies.groups, None)
 
     # A person's visits differ in some columns. Weighing each column by how well nearest rows agree
     # in it brings their visits closer, round by round.
@@ -103,8 +112,24 @@ def near_copies(schema: Schema, numbers: Floats, targets: Targets) -> Repeats | 
             break
         focused = space.weighted(weights)
         neighbours = _find_neighbours(focused, probes)
-    groups = _copies(focused, probes, neighbours, targets, ALL_BUT_FIXED)
-    return None if groups is None else Repeats(groups, None, is_fingerprint=True)
+    copies = _copies(focused, probes, neighbours, targets)
+    if copies is None:
+        return
+    if copies.disagreement <= ALL_BUT_FIXED:
+        yield Repeats(copies.groups, None, is_fingerprint=True)
+    elif _rests_on_a_fine_column(space, weights, copies.groups):
+        # Rows that agree only in part may be a shop's as well as a person's.
+        yield Repeats(copies.groups, None, Use.MOSTLY_NEW, is_fingerprint=True)
+
+
+def _rests_on_a_fine_column(space: _Space, weights: Floats, groups: Integers) -> bool:
+    """Say whether some steady column has values enough to tell most of the groups apart.
+
+    Groups of a few coarse columns, such as a month and a weekday, are no one's own.
+    """
+    steady_axes = space.points.T[weights[space.owners] >= _STEADY_WEIGHT]
+    most_values = max(len(np.unique(cells)) for cells in steady_axes)
+    return bool(2 * most_values >= np.sum(np.bincount(groups) > 1))
 
 
 def _embed(schema: Schema, numbers: Floats, random: np.random.Generator) -> _Space:
@@ -148,16 +173,17 @@ def _find_neighbours(space: _Space, probes: Integers) -> _Neighbours:
 
 
 def _copies(
-    space: _Space, probes: Integers, neighbours: _Neighbours, targets: Targets, most: float
-) -> Integers | None:
-    """Group the rows if copies end at some radius, and disagree at `most` so much as other rows."""
+    space: _Space, probes: Integers, neighbours: _Neighbours, targets: Targets
+) -> _Copies | None:
+    """Group the rows if copies end at some radius, and their targets are related."""
     for radius in _radii_of_copies(neighbours):
-        if _disagreement(probes, neighbours, radius, targets) > most:
+        disagreement = _disagreement(probes, neighbours, radius, targets)
+        if disagreement > RELATED:
             continue
         # Rows of a few coarse columns repeat by chance, and new rows will repeat them too.
         by_chance = _find_neighbours(space.shuffled(np.random.default_rng(0)), probes)
         if neighbours.within(radius).sum() >= _OVER_CHANCE * by_chance.within(radius).sum():
-            return as_groups(_link(space.points, radius), _LARGEST_CHAIN)
+            return _Copies(as_groups(_link(space.points, radius), _LARGEST_CHAIN), disagreement)
     return None
 
 
