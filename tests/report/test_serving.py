@@ -38,7 +38,7 @@ def has_ended(child):
 
 @pytest.fixture
 def renderer(models):
-    with closing(ReportRenderer(models)) as renderer:
+    with closing(ReportRenderer(Store(models))) as renderer:
         yield renderer
 
 
@@ -104,7 +104,7 @@ def test_only_so_many_reports_wait(renderer, load):
 
 def test_a_version_that_left_the_disk_is_explained_and_tried_again(load, tmp_path):
     model = load()
-    with closing(ReportRenderer(tmp_path)) as renderer:
+    with closing(ReportRenderer(Store(tmp_path))) as renderer:
         with pytest.raises(StoreError, match="no model 'houses'"):
             asyncio.run(renderer.report(model))
         renderer._draw = lambda *_: b"page"
@@ -119,7 +119,7 @@ def test_a_drawing_that_takes_too_long_is_given_up(renderer, load, monkeypatch):
 
 def test_closing_stops_a_drawing(models, load):
     model = load()
-    with closing(ReportRenderer(models)) as renderer:
+    with closing(ReportRenderer(Store(models))) as renderer:
         with pytest.raises(TimeoutError):
             asyncio.run(asyncio.wait_for(renderer.report(model), 0.01))
         drawing = renderer._reports[model]

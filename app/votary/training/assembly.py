@@ -69,7 +69,15 @@ def assemble_model(
     baseline = baseline_for(target, known.targets, known.weights, exposures)
 
     with threadpool_limits(1):  # Threads only slow these many small fits, and vary their rounding.
-        on_all = Leaderboard(list(fitted), validation, design, target, baseline, data.policy)
+        on_all = Leaderboard(
+            list(fitted),
+            validation,
+            design,
+            target,
+            baseline,
+            data.policy,
+            is_imported=job.is_import,
+        )
         board = on_all.on_rows(~chosen.is_other_use) if chosen.is_other_use.any() else on_all
         ensemble = Ensemble(
             job.schema,
@@ -138,9 +146,8 @@ def _other_use_score(board: Leaderboard, rows: Booleans, combiner: str) -> str |
 
 
 def _row_counts(data: TrainingData, board: Leaderboard) -> dict[str, int]:
-    is_imported = not len(data.job.learned)
     counts = {
-        "training": 0 if is_imported else len(data.training),
+        "training": 0 if data.job.is_import else len(data.training),
         "validation": len(board.outcomes),
     }
     if data.test:

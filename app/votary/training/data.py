@@ -184,6 +184,7 @@ def _cross_validated_job(
         seed=options.seed,
         weights=training.outcomes.weights,
         groups=groups,
+        meets_known_groups=repeats is not None and repeats.use is Use.MOSTLY_KNOWN,
         times=times,
     )
 

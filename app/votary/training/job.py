@@ -31,6 +31,8 @@ class FitJob:
     seed: int
     weights: Floats | None = None  # Of the rows, above 0.
     groups: Integers | None = None  # The rows of one group are in one fold.
+    # In use, most rows are of known groups, so the groups only set some rows aside for a score.
+    meets_known_groups: bool = False
     times: Floats | None = None  # If given, each fold validates on rows after those it fits on.
 
     @property
@@ -44,6 +46,11 @@ class FitJob:
     def learned(self) -> Integers:
         """The rows that the stored members are fitted on. There are none in an import."""
         return self.all_folds[-1].fitted
+
+    @property
+    def is_import(self) -> bool:
+        """Whether every member was fitted elsewhere."""
+        return not len(self.learned)
 
     @property
     def held_out(self) -> Integers:

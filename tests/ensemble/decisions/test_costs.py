@@ -8,6 +8,7 @@ from typer.testing import CliRunner
 
 import votary
 from tests.samples import customers, houses
+from tests.storing import rollback
 from votary.cli import app
 from votary.ensemble.decisions.calibration import calibrate
 from votary.errors import InputError
@@ -123,7 +124,7 @@ def test_a_rollback_restores_the_decisions(costed, plain, unseen, tmp_path):
     costed.save("churn", tmp_path)
     plain.save("churn", tmp_path)
     assert votary.load("churn", tmp_path).predict(unseen).review is None
-    Store(tmp_path).rollback("churn")
+    rollback(Store(tmp_path), "churn")
     after = votary.load("churn", tmp_path).predict(unseen, "majority_vote")
     for field in ("predictions", "probabilities", "review"):
         np.testing.assert_array_equal(getattr(after, field), getattr(before, field))

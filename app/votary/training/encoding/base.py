@@ -76,7 +76,7 @@ class EncodingRows:
 
 def _units(job: FitJob, rows: Integers) -> Integers:
     """Number the groups of some shuffled rows in the order in which they first come."""
-    if job.groups is None:
+    if job.groups is None or job.meets_known_groups:
         return np.arange(len(rows))
     _, first_places, codes = np.unique(job.groups[rows], return_index=True, return_inverse=True)
     return np.unique_inverse(first_places[codes]).inverse_indices

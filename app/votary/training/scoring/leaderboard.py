@@ -9,6 +9,7 @@ import numpy as np
 
 from votary.ensemble.combiners import (
     COMBINERS,
+    PLAIN,
     Validation,
     combiners_for,
     defaults_for,
@@ -60,6 +61,8 @@ class Leaderboard:
         target: Target,
         baseline: Floats,
         policy: Policy | None = None,
+        *,
+        is_imported: bool = False,
     ) -> None:
         self.validation = validation
         self.target = target
@@ -79,6 +82,9 @@ class Leaderboard:
         for index, name in enumerate(members):
             entries.append(self._fitted_entry(name, "member", one_member(index)))
         entries.extend(self._baseline_entries())
+        # People import a model for its own answers. One that was trained here has none to keep.
+        if len(members) == 1 and not is_imported and self._stacking_surely_helps(entries):
+            self._defaults.append("stacking")
         self.entries = sorted(entries, key=self._rank)
 
     @property
@@ -144,6 +150,11 @@ class Leaderboard:
         if judge.judge(self._constant_answers(rows), self.outcomes) is None:
             return replace(judge, metric=DEFAULT_METRICS[self.validation.task])
         return judge
+
+    def _stacking_surely_helps(self, entries: Sequence[LeaderboardEntry]) -> bool:
+        combiners = {entry.name: entry for entry in entries if entry.kind == "combiner"}
+        plain = combiners[PLAIN[self.validation.task]]
+        return self.gain(combiners["stacking"], plain).surely_exceeds()
 
     def _rank(self, entry: LeaderboardEntry) -> tuple[float, bool, float]:
         """Order by the metric. Of lines that tie, one that may be the default comes first."""
