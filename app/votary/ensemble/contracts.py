@@ -1,6 +1,7 @@
 """How an imported model takes each of its columns. This is settled at import, and stored."""
 
 import math
+import re
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -10,7 +11,9 @@ from votary.schema import Values
 from votary.schema.values import readable
 from votary.support.arrays import Booleans, Floats, require
 
+WHOLE_ENDINGS = ("", ".0")
 _MILLISECONDS_PER_DAY = 86_400_000
+_WHOLE_NUMBER = re.compile(r"(0|-?[1-9][0-9]*)(?:\.0+)?")
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +31,7 @@ class ColumnContract:
     is_open: bool = False  # Whether a new category is added to those, rather than made a gap.
     zone: str | None = None
     layout: str | None = None  # The `strftime` format, if the model takes its dates as text.
+    ending: str | None = None  # For text that is all whole numbers, the "" or ".0" after each.
 
     @property
     def is_dropped(self) -> bool:
@@ -92,6 +96,8 @@ class ColumnContract:
                 labels.append(self.cells[int(number)])
             else:  # A negative number is the fingerprint of a text.
                 text = readable(values.texts[number])
+                if self.ending is not None:
+                    text = with_ending(text, self.ending)
                 is_integer = has_integers and text.removeprefix("-").isdecimal()
                 labels.append(int(text) if is_integer else text)
         return np.array(labels, object)
@@ -118,6 +124,12 @@ class ColumnContract:
             return times
         texts = write_times(times, self.layout).to_numpy(object)
         return pd.Series(np.where(np.isnan(days), self.gap_cell, texts), dtype=self.dtype)
+
+
+def with_ending(text: str, ending: str) -> str:
+    """Write a whole number as 7 or as 7.0, and leave any other text as it is."""
+    number = _WHOLE_NUMBER.fullmatch(text)
+    return number[1] + ending if number else text
 
 
 def times_of(days: Floats, zone: str | None, dtype: str) -> Any:

@@ -91,3 +91,23 @@ def codes(frame):
 
 def centred(frame):
     return frame - frame.mean()
+
+
+def graded(frame):
+    return frame["x"].map({"None": 0, "Low": 1, "Mid": 2, "High": 3}).to_frame()
+
+
+def graded_or_five(frame):
+    return graded(frame).fillna(5)
+
+
+def flagged_gaps(frame):
+    return frame.isna()
+
+
+def filled_by_mean(frame):
+    return frame.fillna(frame.mean())
+
+
+def filled_from_above(frame):
+    return frame.ffill().isin(["a", "b"])

@@ -84,6 +84,20 @@ def test_a_gap_does_not_change_the_type_of_its_neighbours(fitted_as, written_as)
     np.testing.assert_allclose(beside_a_gap.ravel(), original.predict(rows[:2]))
 
 
+@pytest.mark.parametrize("step", [own_code.graded, own_code.graded_or_five])
+def test_a_word_that_a_users_code_knows_is_no_gap(step):
+    rows = column("None", "Low", "Mid", "High")
+    original = fitted(own(step), rows)
+    Imported(original, as_csv(rows)).check(rows[:8], original.predict(rows[:8]))
+
+
+def test_a_word_that_a_users_code_does_not_know_is_a_gap():
+    rows = column("a", "b", np.nan, "c")
+    original = fitted(own(own_code.flagged_gaps), rows)
+    written = rows.fillna("NA")
+    Imported(original, as_csv(written)).check(written[:8], original.predict(rows[:8]))
+
+
 def test_an_imputer_shows_that_a_file_held_float32():
     rows = column(0.1, 0.7, np.nan, 0.3, dtype="float32")
     steps = SimpleImputer(), PolynomialFeatures(2), xgboost.XGBRegressor(**FEW)
@@ -116,10 +130,13 @@ def test_times_arrive_in_the_zone_that_was_fitted(zone):
     ("step", "rows", "cause"),
     [
         (own_code.centred, column(1.5, 2, 3, 4), "sent by themselves"),
+        (own_code.filled_by_mean, column(1.5, 2, 3, 4), "a gap in 'x' when it is sent with other"),
+        (own_code.filled_from_above, column("a", "b", "c", "d"), "a gap in 'x' when it is sent"),
+        (own_code.lengths, column("a", "NA", "abc", "abcd"), "'NA' in 'x' as a word or as a gap"),
         (own_code.hashed, column("01", "1", "22", "003"), "as int64 or .*as text"),
         (own_code.codes, column("s", "m", "l", "xl", dtype="category"), "`categories=`"),
     ],
-    ids=["its batch", "digits", "codes"],
+    ids=["its batch", "mean of a batch", "row above", "word or gap", "digits", "codes"],
 )
 def test_what_cannot_be_known_is_refused(step, rows, cause):
     with pytest.raises(InputError, match=cause):
@@ -130,6 +147,9 @@ def test_the_options_that_a_refusal_names_settle_it():
     digits = column("01", "1", "22", "003")
     original = fitted(own(own_code.hashed), digits)
     Imported(original, as_csv(digits), categorical="x").check(digits, original.predict(digits))
+    words = column("a", "NA", "abc", "abcd")
+    original = fitted(own(own_code.lengths), words)
+    Imported(original, as_csv(words), categorical="x").check(words, original.predict(words))
     sizes = column("s", "m", "l", "xl", dtype=pd.CategoricalDtype(["s", "m", "l", "xl"]))
     original = fitted(own(own_code.codes), sizes)
     imported = Imported(original, as_csv(sizes), categories="x=s,m,l,xl")

@@ -142,6 +142,41 @@ def test_onnx(kind, tmp_path):
         assert imported.labels(rows) == original.predict(rows).tolist()
 
 
+def coded_model(library, codes, folder):
+    """Return rows whose kinds are three codes, and a model of them with its file."""
+    rows = X[["floor area"]].assign(kind=np.array(codes)[X["doors"] - 1])
+    path = folder / f"model.{library}"
+    if library == "onnx":
+        original = pipeline(Ridge()).fit(rows, X["doors"] ** 2)
+        example = rows.astype({"floor area": "float32", "kind": object})[:1]
+        path.write_bytes(import_module("skl2onnx").to_onnx(original, example).SerializeToString())
+    else:
+        original = catboost.CatBoostRegressor(cat_features=["kind"], **QUIET)
+        original.fit(rows, X["doors"] ** 2).save_model(str(path))
+    return rows, original, path
+
+
+@pytest.mark.parametrize("library", ["cbm", "onnx"])
+def test_categories_that_pandas_takes_for_gaps_stay_words(library, tmp_path):
+    rows, original, path = coded_model(library, ["None", "NA", "Low"], tmp_path)
+    Imported(path, as_csv(rows, VALUES)).check(rows, original.predict(rows), 1e-5)
+
+
+@pytest.mark.parametrize(
+    ("library", "ending", "written_as", "is_file"),
+    [("onnx", "", float, True), ("onnx", "", float, False), ("cbm", ".0", int, True)],
+)
+def test_codes_reach_a_model_in_its_own_spelling(library, ending, written_as, is_file, tmp_path):
+    rows, original, path = coded_model(
+        library, [f"{code}{ending}" for code in (1, 2, 10)], tmp_path
+    )
+    written = rows.assign(kind=rows["kind"].astype(float).astype(written_as))
+    table = written.assign(y=VALUES)[X["doors"] < 3]  # It lacks the last code.
+    imported = Imported(path, table.to_csv(index=False).encode() if is_file else table)
+    for sent in (rows, written):
+        imported.check(sent, original.predict(rows), 1e-5)
+
+
 @pytest.mark.parametrize("flavour", ["sklearn", "lightgbm", "xgboost", "catboost"])
 def test_an_mlflow_folder_names_and_types_its_columns(flavour, tmp_path):
     rows = NUMBERS

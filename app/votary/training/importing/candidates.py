@@ -8,22 +8,22 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import date, datetime
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from votary.ensemble.contracts import times_of
+from votary.ensemble.contracts import WHOLE_ENDINGS, times_of, with_ending
 from votary.errors import InputError, listed, quoted
 from votary.schema import DateColumn
 from votary.schema.columns.numeric import EXACT_INTEGERS
 from votary.schema.spelling import Vocabulary
-from votary.training.importing.cells import PANDAS_GAPS, TableCells, cell_text
+from votary.training.importing.cells import PANDAS_GAPS, TEXT_DTYPE, TableCells, cell_text
 from votary.training.importing.inputs import ColumnFacts
 from votary.training.importing.reading import Gap, Reading, Standing
 from votary.training.importing.times import find_layout, find_zone, zone_name
 
-_WORDS = str(pd.Series(["a"]).dtype)  # It is "str" from pandas 3, and "object" before.
 _FEW_NUMBERS = 50  # With more, numbers that have fractions are not codes.
 # A request can spell a category of these types in just one way.
 _PLAIN_TYPES = (str, int, float, np.integer, np.floating, np.bool_, date, pd.Interval)
@@ -46,6 +46,11 @@ def readings_of(member: str, facts: ColumnFacts, table: TableCells) -> list[Read
 def is_whole(cells: Any) -> bool:
     """Return whether a column of numbers has only whole ones, gaps aside."""
     return bool((cells.dropna() % 1 == 0).all())
+
+
+def may_be_codes(cells: Any) -> bool:
+    """Return whether a column of numbers could have been text to a model."""
+    return is_whole(cells) or cells.nunique() <= _FEW_NUMBERS
 
 
 def _allowed(readings: list[Reading], facts: ColumnFacts, table: TableCells) -> list[Reading]:
@@ -198,8 +203,9 @@ class _Column:
             yield Reading("numeric", cells.astype("Int64" if cells.hasnans else "int64"))
         elif whole:
             yield Reading("numeric", cells.astype("float64"))
-        if not self.table.is_typed and (whole or cells.nunique() <= _FEW_NUMBERS):
-            yield self._words()
+        takes_text = self.facts.dtype == "object" or self.table.is_forced(self.name, "categorical")
+        if (takes_text or not self.table.is_typed) and may_be_codes(cells):
+            yield from _in_each_spelling(self._words())
         if whole and self._is_called_categorical():
             yield from _in_both_orders(Reading("numeric", cells.astype("Int64")))
 
@@ -274,10 +280,12 @@ class _Column:
 
     def _words(self) -> Reading:
         """Read a file's cells as text, where pandas' words for a gap are gaps unless known."""
-        gap_words = PANDAS_GAPS - {*self.facts.known, *self.facts.later_known}
+        given = self.table.given_categories(self.name) or ()
+        known = {*self.facts.known, *self.facts.later_known, *self.facts.words, *given}
+        gap_words = PANDAS_GAPS - known
         texts = self.table.texts(self.name)
         is_gap = texts.isna() | texts.isin(gap_words)
-        return Reading("words", texts.mask(is_gap, np.nan).astype(_WORDS))
+        return Reading("words", texts.mask(is_gap, np.nan).astype(TEXT_DTYPE))
 
     def _known_words(self, known: list[Any]) -> Reading:
         cells = self.held if self.table.is_typed else self._words().cells
@@ -289,7 +297,7 @@ class _Column:
         self._require_some_known(own, known, vocabulary)
         spelled = pd.Series([own.get(cell, np.nan) for cell in cells.astype(object)], dtype=object)
         if all(isinstance(category, str) for category in known):
-            return Reading("words", spelled.astype(_WORDS))
+            return Reading("words", spelled.astype(TEXT_DTYPE))
         is_integers = pd.api.types.infer_dtype(spelled, skipna=False) == "integer"
         return Reading(
             "words", spelled.infer_objects() if is_integers else spelled, known=tuple(known)
@@ -321,6 +329,17 @@ def _in_both_orders(reading: Reading) -> Iterator[Reading]:
     categories = sorted(reading.cells.dropna().unique().tolist())
     for order in (categories, categories[::-1]):
         yield replace(reading.as_category(order), is_open=True)
+
+
+def _in_each_spelling(text: Reading) -> Iterator[Reading]:
+    """Yield codes as they are written, and then as 7 and as 7.0, which files put for each other."""
+    yield text
+    if text.cells.str.contains(r"^0[0-9]|\.0*[1-9]", na=False).any():  # Nothing respelled these.
+        return
+    for ending in WHOLE_ENDINGS:
+        cells = text.cells.map(partial(with_ending, ending=ending), na_action="ignore")
+        if not cells.equals(text.cells) and cells.nunique() == text.cells.nunique():
+            yield replace(text, cells=cells)
 
 
 def _new_category(cell: Any, known: list[Any]) -> Any:

@@ -19,6 +19,7 @@ from votary.tables.inference.column_types import ColumnTyper
 from votary.tables.table import ColumnNames
 
 PANDAS_GAPS = frozenset(STR_NA_VALUES) - {""}  # The words that `pandas.read_csv` takes for gaps.
+TEXT_DTYPE = str(pd.Series(["a"]).dtype)  # It is "str" from pandas 3, and "object" before.
 
 
 class TableCells:

@@ -1,5 +1,6 @@
 """Making the schema's columns and each model's contracts of the readings that were settled."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from votary.ensemble.contracts import ColumnContract
+from votary.ensemble.contracts import WHOLE_ENDINGS, ColumnContract
 from votary.ensemble.frames import FrameBuilder
 from votary.schema import CategoricalColumn, Column, Schema, TextColumn
 from votary.schema.columns.categorical import BOOLEANS
@@ -16,7 +17,7 @@ from votary.tables import Table
 from votary.training.importing.cells import PANDAS_GAPS, cell_text
 from votary.training.importing.inputs import ColumnFacts
 from votary.training.importing.reading import Reading
-from votary.training.importing.trials import Settled
+from votary.training.importing.settled import Settled
 
 
 def schema_column(
@@ -32,7 +33,7 @@ def schema_column(
     words = {cell_text(cell) for facts, reading in uses for cell in _own_cells(facts, reading)}
     later_words = {str(cell) for facts, _ in uses for cell in facts.later_known}
     gap_words = PANDAS_GAPS - words - later_words
-    if not any(facts.known or facts.later_known for facts, _ in uses):
+    if any(facts.is_opaque or not (facts.known or facts.later_known) for facts, _ in uses):
         # To code that reads text, "None" may well be a word, unless the file shows it as a gap.
         gap_words &= set(table.frame[learned.name].cast(str).unique())
     missing = tuple(sorted(gap_words))
@@ -86,11 +87,22 @@ def _bound(
         )
     if reading.kind == "boolean":
         return replace(contract, source="labels", cells=[False, True])
+    if reading.is_text:
+        contract = replace(contract, ending=_ending(_own_cells(facts, reading)))
     if isinstance(column, CategoricalColumn):
         by_text = {cell_text(cell): cell for cell in _own_cells(facts, reading)}
         cells = [by_text.get(category, category) for category in column.categories]
         return replace(contract, source="labels", cells=cells)
     return replace(contract, source="labels" if isinstance(column, TextColumn) else "numbers")
+
+
+def _ending(cells: list[Any]) -> str | None:
+    """Return how codes end, if they are all whole numbers that are written in one way."""
+    codes = {str(cell) for cell in cells} - PANDAS_GAPS - {""}
+    for ending in WHOLE_ENDINGS:
+        if codes and all(re.fullmatch(rf"-?[0-9]+{re.escape(ending)}", code) for code in codes):
+            return ending
+    return None
 
 
 def _own_cells(facts: ColumnFacts, reading: Reading) -> list[Any]:

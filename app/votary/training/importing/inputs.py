@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from sklearn.compose import ColumnTransformer
@@ -34,6 +34,7 @@ class ColumnFacts:
     # Steps that come after a user's own code go by the column's name, but may get other cells.
     later_known: list[Any] = field(default_factory=list)
     later_coded: list[Any] | None = None
+    words: frozenset[str] = frozenset()  # Pandas' words for a gap that trials show to be words.
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,17 @@ class Inputs:
     columns: list[ColumnFacts]  # In the model's own order.
     chains: list[Chain]
     notes: list[str]
+
+    @property
+    def has_unknown_code(self) -> bool:
+        """Whether some column reaches code that cannot be followed."""
+        is_untraced = any(isinstance(chain.traces, str) for chain in self.chains)
+        return is_untraced or any(facts.is_opaque for facts in self.columns)
+
+    def with_words(self, words: Sequence[frozenset[str]]) -> "Inputs":
+        """Return the same, with the words that are no gaps in each column."""
+        pairs = zip(self.columns, words, strict=True)
+        return replace(self, columns=[replace(facts, words=own) for facts, own in pairs])
 
     def key(self, index: int) -> str:
         """Return the name under which the model takes one of its columns."""

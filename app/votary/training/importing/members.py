@@ -24,8 +24,8 @@ from votary.training.importing.contracts import frame_builder
 from votary.training.importing.models import ImportedModel
 from votary.training.importing.pickling import pack_model
 from votary.training.importing.reader import CheckedRows
+from votary.training.importing.settled import Settled, are_same
 from votary.training.importing.thresholds import OwnDecision, find_decision
-from votary.training.importing.trials import Settled, are_same
 from votary.training.job import FitJob
 
 _DEADLINE_MARGIN = 10  # A slow model's deadline is so many times what a chunk takes at import.

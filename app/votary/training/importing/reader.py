@@ -20,7 +20,8 @@ from votary.training.importing.files import blaming_version
 from votary.training.importing.inputs import ColumnFacts, find_inputs
 from votary.training.importing.models import ImportedModel
 from votary.training.importing.reading import Reading
-from votary.training.importing.trials import Settled, settle
+from votary.training.importing.settled import Settled
+from votary.training.importing.trials import settle
 
 # For each column that some model takes, what each of those models knows and how it reads it.
 _Uses: TypeAlias = dict[str, list[tuple[ColumnFacts, Reading]]]

@@ -11,6 +11,7 @@ Gap: TypeAlias = Literal["nan", "none", "blank"]
 # "stated" is the type that the source gives, and "plain" is what pandas makes of a file.
 Standing: TypeAlias = Literal["stated", "plain", "guess"]
 
+GAPS: tuple[Gap, ...] = ("nan", "none", "blank")
 _GAP_CELLS: dict[Gap, Any] = {"nan": np.nan, "none": None, "blank": ""}
 
 

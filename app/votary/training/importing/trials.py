@@ -1,28 +1,26 @@
 """Settling how a model takes its columns, by asking the model about each possible reading."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import product
-from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from votary.ensemble.frames import Form, in_form
+from votary.ensemble.frames import Form
 from votary.ensemble.onnx_model import OnnxModel
 from votary.ensemble.own_process import AnswerError, describe_failure
 from votary.errors import InputError, Remedy, quoted
 from votary.support.arrays import Floats, Integers
+from votary.training.importing.batches import check_gaps_stand_alone, check_rows_stand_alone
 from votary.training.importing.candidates import readings_of
 from votary.training.importing.cells import TableCells
 from votary.training.importing.inputs import Inputs
-from votary.training.importing.reading import Gap, Reading
+from votary.training.importing.reading import GAPS, Reading
+from votary.training.importing.settled import Settled, are_same
+from votary.training.importing.words import doubtful_words, is_word, knows_words
 
 _TRIAL_ROWS = 1000
-_LONE_ROWS = 4
-_SAME = 1e-5  # As a share of the answers' range.
-_FLOAT32_NOISE = 1e-6  # As a share of the largest answer.
-_GAPS: tuple[Gap, ...] = ("nan", "none", "blank")
+_WORD_TRIAL_ROWS = 200
 
 # Habits of preparing a frame, which a model's owner is likely to have applied to every column.
 _HABITS: list[Callable[[Reading], bool]] = [
@@ -34,66 +32,50 @@ _HABITS: list[Callable[[Reading], bool]] = [
 ]
 
 
-@dataclass(frozen=True)
-class Settled:
-    """A model, with one reading of each of its columns and the form in which it takes them."""
-
-    inputs: Inputs
-    readings: dict[int, Reading]  # By the model's own columns, less those that it drops.
-    form: Form
-
-    def rows(self, rows: Integers) -> Any:
-        """Return some of the table's rows as the model takes them."""
-        columns = {}
-        for index in range(len(self.inputs.columns)):
-            cells = pd.Series(np.full(len(rows), np.nan))
-            if index in self.readings:
-                cells = self.readings[index].cells.iloc[rows].reset_index(drop=True)
-            columns[self.inputs.key(index)] = cells
-        return in_form(columns, self.form)
-
-    def answers(self, rows: Integers) -> Floats:
-        """Return the model's own answers to some of the table's rows."""
-        return self.inputs.model.call(self.rows(rows))
-
-    def answers_or_none(self, rows: Integers) -> Floats | None:
-        """Return the model's answers, or None if it fails."""
-        try:
-            return self.answers(rows)
-        except Exception:  # The user's code can fail in any way.
-            return None
-
-    def with_reading(self, index: int, reading: Reading) -> "Settled":
-        """Return the same, but for the reading of one column."""
-        return replace(self, readings=self.readings | {index: reading})
-
-
 def settle(inputs: Inputs, table: TableCells, rows: Integers) -> Settled:
     """Find the one way in which a model takes these rows, or refuse the model."""
     rows = rows[:_TRIAL_ROWS]
-    choices = {
-        index: readings_of(inputs.model.name, facts, table)
-        for index, facts in enumerate(inputs.columns)
-        if facts.name is not None
-    }
+    inputs = _with_gap_words(inputs, table, rows[:_WORD_TRIAL_ROWS])
+    choices = _choices(inputs, table)
+    for index, readings in choices.items():
+        if inputs.columns[index].words:  # Numbers and dates have no place for such a word.
+            choices[index] = [each for each in readings if each.kind == "words"] or readings
     settled = _first_accepted(inputs, choices, rows)
     answers = settled.answers(rows)
-    _check_rows_stand_alone(settled, rows, answers)
+    check_rows_stand_alone(settled, rows, answers)
     for index, readings in choices.items():
         if len(readings) > 1:
             settled, answers = _choose(settled, index, readings, rows, answers)
     for index in choices:
         settled = _with_accepted_gap(settled, index, rows)
         settled = _loosened(settled, index, rows, answers)
+        if inputs.has_unknown_code:
+            check_gaps_stand_alone(settled, index, rows, answers)
     return settled
 
 
-def are_same(answers: Floats | None, expected: Floats) -> bool:
-    """Return whether two sets of answers differ by no more than rounding."""
-    if answers is None or answers.shape != expected.shape:
-        return False
-    tolerance = _SAME * np.ptp(expected) + _FLOAT32_NOISE * np.abs(expected).max()
-    return bool(np.abs(answers - expected).max() <= tolerance)
+def _choices(inputs: Inputs, table: TableCells) -> dict[int, list[Reading]]:
+    return {
+        index: readings_of(inputs.model.name, facts, table)
+        for index, facts in enumerate(inputs.columns)
+        if facts.name is not None
+    }
+
+
+def _with_gap_words(inputs: Inputs, table: TableCells, rows: Integers) -> Inputs:
+    """Add to each column's facts which of pandas' words for a gap the model takes as words."""
+    doubts = [doubtful_words(facts, table) for facts in inputs.columns]
+    if not any(doubts):
+        return inputs
+    try:
+        settled = _first_accepted(inputs, _choices(inputs, table), rows)
+    except InputError:  # The model may take no gaps.
+        settled = _first_accepted(inputs, _choices(inputs.with_words(doubts), table), rows)
+    words = [
+        frozenset(word for word in sorted(doubtful) if is_word(word, settled, index, table, rows))
+        for index, doubtful in enumerate(doubts)
+    ]
+    return inputs.with_words(words)
 
 
 def _first_accepted(inputs: Inputs, choices: dict[int, list[Reading]], rows: Integers) -> Settled:
@@ -139,7 +121,7 @@ def _combinations(choices: dict[int, list[Reading]]) -> Iterator[dict[int, Readi
     for combination in combinations.values():
         yield combination
         with_gaps = [index for index, reading in combination.items() if _has_gaps(reading)]
-        for gap in _GAPS[1:] if with_gaps else ():
+        for gap in GAPS[1:] if with_gaps else ():
             yield combination | {index: combination[index].with_gap(gap) for index in with_gaps}
 
 
@@ -163,29 +145,6 @@ def _forms(inputs: Inputs, readings: dict[int, Reading]) -> list[Form]:
     if readings[0].is_text and model.width is None:  # A vectoriser would read a frame's header.
         return ["vector", "series", "array", "frame"]
     return ["array", "vector", "frame", "series"]
-
-
-def _check_rows_stand_alone(settled: Settled, rows: Integers, answers: Floats) -> None:
-    """Refuse a model whose answer to a row depends on the rows that are sent with it."""
-    has_gaps = [reading.cells.iloc[rows].isna() for reading in settled.readings.values()]
-    lone_rows = {int(np.argmax(gaps)) for gaps in has_gaps if gaps.any()}
-    lone_rows.update(range(min(_LONE_ROWS, len(rows))))
-    batches = [np.array([row]) for row in sorted(lone_rows)]
-    batches.append(np.argsort(answers[:, -1])[: len(rows) // 2 + 1])
-    for batch in batches:
-        found = settled.answers_or_none(rows[batch])
-        with_batch = answers.copy()
-        if found is not None and found.shape[1] == answers.shape[1]:
-            with_batch[batch] = found
-        is_lone_gap = len(batch) == 1 and any(gaps.iloc[batch[0]] for gaps in has_gaps)
-        fails_alone = found is None and not is_lone_gap
-        if fails_alone or not are_same(with_batch, answers):
-            fault = "fails on" if fails_alone else "gives other answers to"
-            raise InputError(
-                f"Member {settled.inputs.model.name!r} {fault} some rows when they are sent by "
-                "themselves. Its steps must be free of chance, and learn means, codes and the "
-                "like when they are fitted, not from each batch."
-            )
 
 
 def _choose(
@@ -222,13 +181,16 @@ def _choose(
 
 
 def _is_heeded(settled: Settled, index: int, rows: Integers, answers: Floats) -> bool:
-    """Return whether the model's answers change when a column's filled cells change places."""
+    """Return whether the model's answers change with a column's filled cells."""
     reading = settled.readings[index]
     filled = rows[reading.cells.iloc[rows].notna().to_numpy()]
     order = np.arange(len(reading.cells))
     order[filled] = np.roll(filled, 1)
     moved = replace(reading, cells=reading.cells.iloc[order])
-    return not are_same(settled.with_reading(index, moved).answers_or_none(rows), answers)
+    if not are_same(settled.with_reading(index, moved).answers_or_none(rows), answers):
+        return True
+    # The table may hold only categories that the model treats alike.
+    return reading.is_text and knows_words(settled, index, rows, answers)
 
 
 def _in_doubt(settled: Settled, index: int, readings: list[Reading]) -> InputError:
