@@ -74,6 +74,17 @@ def test_predictions_are_unchanged_and_quantiles_keep_to_constraints():
         assert np.diff(values).min() >= -1e-9
 
 
+def test_quantiles_can_be_validated_in_time_order():
+    days = pl.int_range(pl.len()) % 3 + 1
+    table = NEW[:1400].with_columns(week=pl.int_range(pl.len()) // 10, days=days, worth=4 - days)
+    table = table.with_columns(pl.col("sales") * days)
+    options = {"time": "week", "quantile": 0.9, "members": "linear", "jobs": 1}
+    options |= {"exposure": "days", "weight": "worth", "metric": "mae"}
+    answer = votary.train(table[:400], "sales", **options).predict(table[400:])
+    is_below = table["sales"][400:].to_numpy() <= answer.quantiles["0.9"]
+    assert is_below.mean() == pytest.approx(0.9, abs=0.06)
+
+
 def test_http_and_files_give_what_python_does(model, objective_client):
     rows = NEW[:3].drop("sales").to_dicts()
     answer = model.predict(rows)

@@ -39,11 +39,11 @@ class Validation:
         return replace(self, **{name: cells[rows] for name, cells in self._by_row().items()})
 
     def followed_by(self, later: "Validation") -> "Validation":
-        """Return these rows and then some others, which have the same fields."""
+        """Return these rows and then some others, with only the fields that those have."""
         joined: dict[str, Any] = {}
-        for name, cells in self._by_row().items():
-            joined[name] = np.concatenate([cells, getattr(later, name)])
-        return replace(self, **joined)
+        for name, cells in later._by_row().items():
+            joined[name] = np.concatenate([getattr(self, name), cells])
+        return replace(later, **joined)
 
     def _by_row(self) -> dict[str, Any]:
         """Return the fields that have an entry for each row."""
