@@ -31,7 +31,7 @@ def parse_query(query_string: bytes, route: Routes = Routes.PREDICT) -> Query:
     """Read a query string, and refuse any parameter that the route does not take."""
     fields = fields_of(route)
     given = {}
-    for name, texts in parse_qs(query_string.decode("latin-1")).items():
+    for name, texts in parse_qs(query_string.decode("latin-1"), keep_blank_values=True).items():
         if name not in fields:
             raise _unknown_parameter(name, route)
         field = fields[name]
