@@ -127,7 +127,9 @@ def test_a_laptop_shows_seven_fields_which_keep_to_their_columns(page, url):
     expect(field(page, "area")).to_have_accessible_description(re.compile("never lowers price"))
     expect(page.locator("#about")).to_contain_text("chosen by MAE")
     importance = page.request.get(f"{url}models/flats").json()["importance"]
-    assert cells(page, "#about") == [[c["name"], f"{c['importance']:,.0f}"] for c in importance]
+    rises = {column["name"]: column["importance"] for column in importance}
+    shown = [[name, f"{rise:,.0f}" if rise else "within noise"] for name, rise in rises.items()]
+    assert cells(page, "#about") == shown
 
 
 def test_a_phone_keeps_words_whole_and_drags_the_boundary(page, url):

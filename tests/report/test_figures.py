@@ -11,6 +11,7 @@ from sklearn.metrics import confusion_matrix
 from votary.report import model_tables, opening
 from votary.report.page import render_report
 from votary.report.plots.diagnostics import reliability
+from votary.report.reliance import reliance
 from votary.report.validation import (
     ValidationResults,
     agreement,
@@ -126,4 +127,23 @@ def test_a_wide_table_names_every_column_without_a_line_for_each(trained):
     page = render_report(trained(pl.DataFrame(values).with_columns(y=values[:, 7]), "y"))
     assert all(f"<bdi>column_{place}</bdi>" in page for place in range(120))
     assert "The first 30 of 120 columns." in page
+    assert "Of the next 85, these move the answers most" in page
     assert page.count("<tr") < 70
+
+
+def test_a_column_that_moves_decisions_is_shown_though_it_does_not_help(trained):
+    random = np.random.default_rng(0)
+    table = pl.DataFrame({"x": random.normal(size=300), "idle": random.normal(size=300)})
+    table = table.with_columns(foreign=pl.int_range(300) < 9, y=random.random(300) < 0.5)
+    table = table.with_columns(y=(pl.col("y") & (pl.col("x") > -1)) | pl.col("foreign"))
+    model = trained(table, "y", "linear")
+    model.record["importance"] = [{"name": name, "importance": 0.0} for name in table.columns[:3]]
+
+    shown = {row.name: [cell.text for cell in row.cells] for row in reliance(model).rows}
+    changed = model.sample[np.arange(300)]
+    changed.numbers[:, 2] = 1 - changed.numbers[:, 2]
+    before, after = (model.ensemble.predict(rows) for rows in (model.sample, changed))
+    flips = np.mean(before.predictions != after.predictions)
+    moved = np.abs(before.probabilities - after.probabilities)[:, 0].mean()
+    assert flips > 0.1
+    assert shown["foreign"] == ["within noise", "", f"{100 * moved:.1f}", f"{100 * flips:.1f}"]

@@ -9,7 +9,7 @@ import numpy as np
 
 from votary.ensemble.combiners import COMBINERS
 from votary.evaluation.formatting import HEADINGS, find_score, format_score, score_tables
-from votary.evaluation.metrics import loss_of, metric_of
+from votary.evaluation.metrics import metric_of
 from votary.store import Score, StoredModel
 
 # What each measure means, for a reader who has not met it.
@@ -43,7 +43,6 @@ MEANINGS = {
 
 
 MAX_RANKED = 30
-MAX_IMPORTANT = 15  # This table is shorter, since it comes before the leaderboard.
 _MAX_DECIMAL_PLACES = 12
 
 
@@ -168,22 +167,13 @@ def score_text(score: Score, measure: str, prefix: str = "") -> str:
     return score_cell(score, measure, prefix).text + unit
 
 
-def importance(model: StoredModel) -> ReportTable | None:
-    """Make the table of the columns that the model relies on, if the version stored them."""
-    ranked = model.record.get("importance")
-    if not ranked:
-        return None
-    target = model.ensemble.schema.target
-    return _bars(ranked, "importance", f"Rise in {loss_of(target).wording}", MAX_IMPORTANT)
-
-
 def gain(model: StoredModel) -> ReportTable:
     """Make the table of what each column alone tells about the target."""
     heading = "Gain, bits" if model.ensemble.schema.target.classes else "Variance removed"
-    return _bars(model.record["ranking"], "gain", heading, MAX_RANKED)
+    return bars(model.record["ranking"], "gain", heading, MAX_RANKED)
 
 
-def _bars(ranked: Sequence[dict[str, Any]], key: str, heading: str, most: int) -> ReportTable:
+def bars(ranked: Sequence[dict[str, Any]], key: str, heading: str, most: int) -> ReportTable:
     """Make a table of the first few ranked columns, each with its figure and a bar."""
     largest = ranked[0][key] or 1
     magnitude = math.floor(math.log10(abs(largest)))

@@ -23,6 +23,7 @@ from votary.report.plots.selection import (
     plottable_columns,
 )
 from votary.report.plots.style import encode, plot_style
+from votary.report.reliance import reliance
 from votary.report.validation import ValidationResults
 from votary.store import StoredModel
 from votary.support.text import printable
@@ -80,7 +81,7 @@ def render_report(model: StoredModel) -> str:
             chart=chart,
             bands=validation.bands(model),
             pictures=list(_decision_pictures(model)),
-            importance=model_tables.importance(model),
+            importance=reliance(model),
             ranking=model_tables.gain(model),
             shapes=_SHAPES,
         )

@@ -45,7 +45,7 @@ function importance({ importance: columns, classes, metric }) {
       "tr",
       rowHeading(name),
       trackCell(segment(0, rise / most, "var(--accent)")),
-      el("td", figure(rounded(rise, 10 * most))),
+      el("td", rise ? figure(rounded(rise, 10 * most)) : "within noise"),
     ),
   );
   const unit = `The figure is the rise in ${measureName(classes ? "log_loss" : metric)}.`;
@@ -53,7 +53,8 @@ function importance({ importance: columns, classes, metric }) {
   return [
     el("h3", "What it relies on"),
     el("p.faint", `The longer the bar, the worse it does when that column is shuffled. ${unit}`),
+    el("p.faint", "A column with no bar may still move the answers. The report says how far."),
     el("table", { ariaLabel: "Importance" }, rows),
-    others > 0 && el("p.faint", `It relies less on ${counted(others, "other column")}.`),
+    others > 0 && el("p.faint", `The report covers ${counted(others, "other column")}.`),
   ];
 }
