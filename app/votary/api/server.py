@@ -22,6 +22,7 @@ from votary.api.workers import Supervisor, follow_parent
 from votary.errors import DatabaseError, InputError, Remedy
 from votary.service.logs import configure_logging
 from votary.service.settings import Settings
+from votary.support.garbage import collect_less_often
 
 logger = logging.getLogger("votary")
 
@@ -29,7 +30,6 @@ GRACE_SECONDS = 25  # The time for requests in flight. Kubernetes and SageMaker 
 
 _WORKER_START_SECONDS = 60  # uvicorn waits this long for each new worker after a SIGHUP.
 _SWITCH_INTERVAL_SECONDS = 0.0005
-_GC_THRESHOLD = 10_000  # Requests in flight are many objects, and hardly ever garbage.
 _M_ARENA_MAX = -8  # glibc's number for this option of `mallopt`.
 _LOST_RECORDS_STATUS = 1
 
@@ -123,7 +123,7 @@ def _limit_allocators() -> None:
 def _enable_gc() -> None:
     """Keep what start-up made out of later collections, each of which would stall requests."""
     gc.freeze()
-    gc.set_threshold(_GC_THRESHOLD)
+    collect_less_often()
     gc.enable()
 
 

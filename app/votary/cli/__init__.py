@@ -28,6 +28,7 @@ from votary.cli import (
 )
 from votary.cli.output import show_error, show_text
 from votary.errors import VotaryError
+from votary.support.garbage import collect_less_often
 
 app = typer.Typer(
     help="Turn a table into a prediction service.",
@@ -78,6 +79,7 @@ def _take_own_options(
 
 
 def main() -> None:
+    collect_less_often()
     try:
         app()
     except VotaryError as error:

@@ -4,6 +4,8 @@ import os
 import sys
 import threading
 
+from votary.support.garbage import collect_less_often
+
 
 def quit_with_parent() -> None:
     """End this process when the server closes the pipe that is its standard input."""
@@ -15,6 +17,7 @@ def main(store: str, name: str, version: str) -> int:
     """Print a version's report, or the reason that it cannot be loaded, and return a status."""
     threading.Thread(target=quit_with_parent, daemon=True).start()
     os.nice(5)  # Predictions come first, but a busy server still gets its report.
+    collect_less_often()
 
     # These imports take seconds, so the watch on the server starts first.
     from votary.errors import VotaryError

@@ -18,6 +18,7 @@ import joblib
 from joblib.externals.loky.backend import get_context
 
 from votary.errors import Remedy, VotaryError
+from votary.support.garbage import collect_less_often
 
 _Result = TypeVar("_Result")
 
@@ -124,6 +125,7 @@ class _DeadlineExecutor:
 
 def _start_worker(parent_id: int, preload: str | None = None) -> None:
     """Prepare a new worker process."""
+    collect_less_often()
     # The parent gets Ctrl-C too, and ends its workers.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_exit_with_parent, args=(parent_id,), daemon=True).start()
