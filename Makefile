@@ -3,7 +3,10 @@ VENV := .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile
 # pip would compile on one core, and the libraries' own tests too. Some ship files that don't parse.
-COMPILE := $(BIN)/python -m compileall -qq -j0 -x /tests/ $(VENV)/lib || true
+# Votary is compiled too, as under PYTHONDONTWRITEBYTECODE every process would do that again.
+COMPILE := $(BIN)/python -m compileall -qq -j0 -x /tests/ $(VENV)/lib app || true
+# Files go out in the order that tests/running.py gives them.
+PYTEST := $(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile --no-loadscope-reorder
 
 .PHONY: run test test-fast test-install test-lowest check format lock
 
@@ -11,10 +14,10 @@ run: $(VENV)/.runtime  ## Train the demo models if need be, and serve them
 	$(BIN)/votary demo $(ARGS)
 
 test: $(VENV)/.development  ## Run the tests
-	$(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile $(ARGS)
+	$(PYTEST) $(ARGS)
 
 test-fast: $(VENV)/.development  ## Run the tests that are not marked slow
-	$(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile -m "not slow" $(ARGS)
+	$(PYTEST) -m "not slow" $(ARGS)
 
 test-install:  ## Install the wheel into an empty environment, and run the README's commands there
 	$(PYTHON) .ci/check_install.py

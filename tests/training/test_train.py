@@ -5,6 +5,7 @@ import polars as pl
 import pytest
 from sklearn import ensemble, neighbors, svm, tree
 from sklearn.pipeline import make_pipeline
+from threadpoolctl import threadpool_limits
 
 import votary
 from tests.samples import customers, houses
@@ -40,8 +41,10 @@ def test_the_seed_decides_the_model_and_the_number_of_cores_does_not():
         model = votary.train(customers(), "churn", members="rf,dt,svm", **options)
         return model.predict(customers(seed=1), "greedy").probabilities
 
-    np.testing.assert_array_equal(answers(jobs=1), answers(jobs=2))
-    assert not np.array_equal(answers(jobs=1), answers(jobs=1, seed=1))
+    with threadpool_limits(2):  # The tests otherwise have one thread.
+        in_one_process = answers(jobs=1)
+    np.testing.assert_array_equal(in_one_process, answers(jobs=2))
+    assert not np.array_equal(in_one_process, answers(jobs=1, seed=1))
 
 
 @pytest.mark.parametrize("labels", [(3, 10), ("b", "a"), (False, True)])
