@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 import pytest
+from scipy import stats
 
 import votary
 from tests.ensemble.test_graph import holds_only_data
@@ -15,6 +16,7 @@ from votary.ensemble.combiners import Validation, one_member
 from votary.ensemble.decisions import fit_quantiles
 from votary.errors import InputError
 from votary.inspection.changes import Contract, Effect, find_changes
+from votary.objectives import POISSON
 from votary.options import ReadOptions
 from votary.tables import read_table
 from votary.workflows.compare import compare
@@ -50,6 +52,35 @@ def test_with_enough_rows_the_stack_alone_holds_each_fifth_within_three_points(m
     is_below = truth[:, None] <= stack(expected[:, None], rows.quantile_opinions)
     for fifth in np.array_split(10_000 + expected[10_000:].argsort(), 5):
         np.testing.assert_allclose(is_below[fifth].mean(axis=0), LEVELS, atol=0.03)
+
+
+def stack_on(means, targets, levels):
+    """Fit quantiles on the true means, and return the function from any means to quantiles."""
+    rows = Validation(means[:, None, None], targets, 1e-6, objective=POISSON, levels=levels)
+    rows = replace(rows, quantile_opinions=np.empty((len(means), 0)))
+    stack = fit_quantiles(one_member(0)(rows), rows)
+    return lambda new: stack(new[:, None], np.empty((len(new), 0)))
+
+
+@pytest.mark.parametrize(("typical", "pack"), [(0.1, 1), (2, 1), (2, 6)])
+def test_the_quantiles_of_counts_are_whole_and_mostly_the_true_ones(typical, pack):
+    random = np.random.default_rng(0)
+    means = typical * random.lognormal(0, 0.8, 6000)
+    given = stack_on(pack * means, pack * random.poisson(means) * 1.0, (0.1, 0.5, 0.9))
+    quantiles = given(pack * means) / pack
+    truth = stats.poisson.ppf(LEVELS, means[:, None])
+    np.testing.assert_array_equal(quantiles, quantiles.round())
+    assert np.mean(quantiles == truth, axis=0).min() > 0.8
+    np.testing.assert_allclose(quantiles.mean(axis=0), truth.mean(axis=0), rtol=0.05, atol=0.05)
+
+
+def test_a_quantile_is_zero_where_the_amount_is_zero_often_enough():
+    random = np.random.default_rng(0)
+    rates = random.uniform(0.02, 0.4, 6000)
+    given = stack_on(1800 * rates, random.gamma(2 * random.poisson(rates), 900), (0.5, 0.9, 0.99))
+    # A claim comes to one policy in ten at a rate of 0.105, and to one in a hundred at 0.01.
+    quantiles = given(1800 * np.array([1e-5, 0.05, 0.2, 0.4]))
+    assert (quantiles > 0).tolist() == [[0, 0, 0], [0, 0, 1], [0, 1, 1], [0, 1, 1]]
 
 
 def test_quantiles_never_cross_under_any_combiner_or_weights(model):
