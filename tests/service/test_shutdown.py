@@ -1,3 +1,4 @@
+import asyncio
 import json
 import socket
 from urllib.parse import urlsplit
@@ -6,10 +7,11 @@ import psutil
 import pytest
 
 from tests.processes import running_server, wait_until
+from votary.api.app import create_app
+from votary.service.settings import Settings
 
-pytestmark = pytest.mark.slow
 
-
+@pytest.mark.slow
 @pytest.mark.parametrize("workers", [1, 2])
 def test_sigterm_finishes_the_request_in_flight_and_leaves_nothing(models, tmp_path, workers):
     body = json.dumps({"instances": [[0.5, 0.1]] * 3000}).encode()
@@ -38,3 +40,22 @@ def test_sigterm_finishes_the_request_in_flight_and_leaves_nothing(models, tmp_p
         assert "request_id=last" in server.log
         assert "Traceback" not in server.log
         assert list(tmp_path.iterdir()) == []
+
+
+def test_a_request_that_outlasts_the_shutdown_gets_a_problem_document(models):
+    app = create_app(Settings(models=models))
+    scope = {"type": "http", "method": "POST", "path": "/predict", "query_string": b"model=moons"}
+    sent = []
+
+    async def receive():
+        asyncio.current_task().cancel()  # This is what uvicorn does when the time is up.
+        await asyncio.Event().wait()
+
+    async def send(message):
+        sent.append(message)
+
+    with app._service.running():
+        asyncio.run(app({**scope, "headers": []}, receive, send))
+    start, body = sent
+    assert start["status"] == 503
+    assert "The server stopped" in json.loads(body["body"])["detail"]

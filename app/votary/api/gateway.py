@@ -5,6 +5,7 @@ called from here, unless the `Shortcut` has answered it. FastAPI still describes
 serves every other route.
 """
 
+import asyncio
 import logging
 import time
 
@@ -18,7 +19,7 @@ from votary.api.exchange import Exchange
 from votary.api.routes import predict
 from votary.api.shortcut import SUBMITTED, Shortcut, Submitted
 from votary.api.uploads import CLAIM
-from votary.errors import VotaryError
+from votary.errors import NotReadyError, VotaryError
 from votary.service.budget import Claim
 from votary.service.callers import CALLER, STRANGER
 from votary.service.scheduling import CALLER_LEFT
@@ -75,6 +76,12 @@ class Gateway:
                 await json_response(answer)(scope, receive, exchange.send)
             else:
                 await self._routes(scope, receive, exchange.send)
+        except asyncio.CancelledError:  # uvicorn cancels the requests that outlast a shutdown.
+            if exchange.status:
+                raise
+            await exchange.send_problem(
+                NotReadyError("The server stopped before it could answer. Send the request again.")
+            )
         except Exception as error:
             if not isinstance(error, VotaryError):
                 logger.exception("Request %s failed.", request_id.decode())
