@@ -122,7 +122,7 @@ class ColumnContract:
         times = times_of(days, self.zone, "datetime64[us]" if self.layout else self.dtype)
         if self.layout is None:
             return times
-        texts = write_times(times, self.layout).to_numpy(object)
+        texts = times.dt.strftime(self.layout).to_numpy(object)
         return pd.Series(np.where(np.isnan(days), self.gap_cell, texts), dtype=self.dtype)
 
 
@@ -141,11 +141,3 @@ def times_of(days: Floats, zone: str | None, dtype: str) -> Any:
     if zone is None:
         return times
     return times.dt.tz_localize("UTC").dt.tz_convert(zone)
-
-
-def write_times(times: Any, layout: str) -> Any:
-    """Write a Series of times as text. The layout may end in `%:z`, for an offset like +09:00."""
-    if not layout.endswith("%:z"):
-        return times.dt.strftime(layout)
-    texts = times.dt.strftime(layout.replace("%:z", "%z")).astype(object)
-    return texts.map(lambda text: f"{text[:-2]}:{text[-2:]}", na_action="ignore")

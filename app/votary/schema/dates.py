@@ -35,6 +35,7 @@ _ZONE = r" ?(?:z|utc|gmt)?(?:(?P<east>[-+])(?P<hours>\d\d):?(?P<minutes>\d\d)?)?
 # Polars reads this pattern too.
 ZONED = r"(?i)(?:[ t]\d\d?[:.]\d\d|t\d{6}).*(?:z|utc|gmt|[-+]\d\d:?(?:\d\d)?)\s*$"
 _ZONED = re.compile(ZONED)
+_OFFSET = re.compile(r"(?P<east>[-+])(?P<hours>\d\d):?(?P<minutes>\d\d)?\s*$")
 _TIME = re.compile(_CLOCK)
 _MOMENT = re.compile(
     rf"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?(?P<date>.+?)(?:(?:t|,? | at ){_CLOCK}{_ZONE})?"
@@ -91,6 +92,12 @@ def parse_time(text: str) -> float | None:
 def has_zone(text: str) -> bool:
     """Return whether a text, known to be a date, names its time zone."""
     return len(text) > BARE_DATE_LENGTH and _ZONED.search(text) is not None
+
+
+def written_offset(text: str) -> timedelta:
+    """Return how far ahead of UTC a time is written. The text is known to name its zone."""
+    parts = _OFFSET.search(text)
+    return _offset_from_utc(parts) if parts else timedelta()
 
 
 def read_date(text: str, day_first: bool | None) -> float:

@@ -27,6 +27,8 @@ _INVISIBLE = dict.fromkeys(map(ord, "\u200b\u200e\u200f\u2060\ufeff"))
 _PLAIN_NUMBER = re.compile(r"[-+]?[0-9]{1,40}(\.[0-9]{1,40})?")
 _WHOLE_NUMBER = re.compile(r"-?[0-9]+(\.0+)?")
 _PADDED_NUMBER = re.compile(r"0[0-9]")
+# The zeros of 007 and 2.50, which are lost when the text is read as a number.
+SPARE_ZEROS = re.compile(r"^\s*0[0-9]|\.[0-9]*[1-9]0+\s*$")
 
 
 class CellError(Exception):

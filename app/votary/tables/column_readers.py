@@ -165,6 +165,8 @@ class DateReader(ColumnReader):
     def _read_in_bulk(self, series: pl.Series) -> Floats | None:
         if self.column.time_only or self.column.zoned is not None or not series.dtype.is_temporal():
             return None
+        if self.column.offset is not None:
+            return None
         microseconds: Floats = series.dt.epoch("us").cast(pl.Float64).to_numpy()
         return _within(microseconds / _MICROSECONDS_PER_DAY, *self.column.plausible)
 
@@ -254,6 +256,8 @@ class NumberReader(ColumnReader):
         if self.column.duration:
             return None
         if series.dtype == pl.String:
+            if self.column.refuses_spare_zeros:
+                return None
             series = _obvious_numbers(series, self.column)
         elif not series.dtype.is_numeric():
             return None

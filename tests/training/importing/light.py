@@ -7,12 +7,14 @@ import warnings
 from unittest import mock
 
 import numpy as np
+import pytest
 
 from votary import tables
 from votary.ensemble.decisions import Policy
 from votary.ensemble.members import external
 from votary.ensemble.onnx_model import OnnxModel
 from votary.ensemble.own_process import ModelError, call_model, describe_failure
+from votary.errors import InputError
 from votary.options.parsing import parse_train_options
 from votary.training.fitting import answer_in_chunks
 from votary.training.importing.cells import cell_text
@@ -77,6 +79,12 @@ class Imported:
             np.testing.assert_allclose(self.outputs(rows), expected, rtol=0, atol=margin)
         alone = np.vstack([self.outputs([record]) for record in records[:2]])
         np.testing.assert_allclose(alone, expected[:2], rtol=0, atol=margin)
+
+    def check_refused(self, frame, cause):
+        """Assert that a frame, its CSV and its JSON are all refused."""
+        for rows in (frame, frame.to_csv(index=False).encode(), as_json(frame)):
+            with pytest.raises(InputError, match=cause):
+                self.outputs(rows)
 
 
 def as_json(frame):

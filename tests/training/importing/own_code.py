@@ -111,3 +111,13 @@ def filled_by_mean(frame):
 
 def filled_from_above(frame):
     return frame.ffill().isin(["a", "b"])
+
+
+def prefixes(frame):
+    return frame["x"].astype(str).str[:2].to_frame()
+
+
+def guessed_months(frame):
+    import pandas as pd
+
+    return pd.to_datetime(frame["x"]).dt.month.to_frame()

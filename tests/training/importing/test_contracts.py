@@ -126,6 +126,75 @@ def test_times_arrive_in_the_zone_that_was_fitted(zone):
     imported.check(rows.assign(x=rows["x"].dt.tz_convert("UTC")), Y)
 
 
+def berlin(day):
+    local = pd.Timestamp(day) + pd.to_timedelta(np.arange(120) // 4 * 24 + LEVELS, "h")
+    return pd.DataFrame({"x": local.tz_localize("Europe/Berlin")})
+
+
+def test_written_times_keep_the_offset_that_they_were_sent_with():
+    winter, summer = (berlin(day).map(pd.Timestamp.isoformat) for day in ("2025-01", "2025-07"))
+    original = fitted(own(own_code.written_hours), winter)
+    Imported(original, as_csv(winter)).check(summer, original.predict(summer))
+
+
+def test_another_offset_is_refused_if_one_season_does_not_show_the_zone():
+    winter, summer = berlin("2025-01"), berlin("2025-07")
+    original = fitted(own(own_code.hours), winter)
+    imported = Imported(original, as_csv(winter))
+    imported.check(winter, original.predict(winter))
+    imported.outputs([imported.schema.example()])
+    imported.check_refused(summer, r"is not in UTC\+01:00")
+    Imported(original, winter.assign(y=Y)).check(summer, original.predict(summer))
+
+
+@pytest.mark.filterwarnings("ignore:Parsing dates")
+def test_dates_that_a_spreadsheet_rewrote_reach_a_model_that_guesses_their_layout():
+    rows = column("2025-01-25", "2025-03-04", "2025-07-02", "2025-11-05")
+    original = fitted(own(own_code.guessed_months), rows)
+    written = column("25/01/2025", "04/03/2025", "02/07/2025", "05/11/2025")
+    for shift in range(2):  # Whether the model fails turns on which date comes first.
+        table = as_csv(written.iloc[np.roll(np.arange(120), shift)])
+        Imported(original, table).check(rows[:8], original.predict(rows[:8]))
+
+
+@pytest.mark.parametrize("is_file", [True, False])
+def test_a_zero_that_the_model_heeds_is_never_dropped(is_file):
+    rows = column("01234", "02139", "10001", "21201")
+    original = fitted(own(own_code.prefixes, one_hot()), rows)
+    stripped = rows.astype(int)
+    table = as_csv(stripped) if is_file else stripped.assign(y=Y)
+    imported = Imported(original, table)
+    imported.check(stripped[:8], original.predict(stripped[:8]))
+    imported.check_refused(rows, "'01234' would lose a zero")
+    Imported(original, table, categorical="x").check(rows[:8], original.predict(rows[:8]))
+
+
+def test_percentages_are_refused_until_their_scale_is_given():
+    rows = column(10, 45, 60, 99)
+    written = rows.map("{}%".format)
+    original = Ridge().fit(rows, Y)
+    with pytest.raises(InputError, match=r"numbers in 'x'.*45 or 0.45.*`numeric="):
+        Imported(original, as_csv(written))
+    Imported(original, as_csv(written), numeric="x").check(written, original.predict(rows))
+    Imported(original, as_csv(rows)).check_refused(written, "'10%' could be a share")
+
+
+@pytest.mark.parametrize("step", [one_hot(), "passthrough"])
+def test_booleans_in_another_language_are_refused_by_their_column(step):
+    original = fitted(step, column(True, False, True, False))
+    with pytest.raises(InputError, match=r"in 'x'.*Write"):
+        Imported(original, as_csv(column("WAHR", "FALSCH", "WAHR", "FALSCH")))
+
+
+def test_xgboost_that_stopped_early_keeps_its_categories():
+    rows = column("s", "m", "l", "xl", dtype=pd.CategoricalDtype(["s", "m", "l", "xl"]))
+    booster = xgboost.XGBRegressor(enable_categorical=True, early_stopping_rounds=1, **FEW)
+    booster.fit(rows, Y, eval_set=[(rows, -Y)], verbose=False)
+    imported = Imported(booster, as_csv(rows))
+    assert imported.is_compiled
+    imported.check(rows, booster.predict(rows))
+
+
 @pytest.mark.parametrize(
     ("step", "rows", "cause"),
     [

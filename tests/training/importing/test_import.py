@@ -17,8 +17,9 @@ from sklearn import ensemble, linear_model
 from sklearn.compose import make_column_transformer
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.impute import SimpleImputer
+from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, PolynomialFeatures
 from starlette.testclient import TestClient
 
 import votary
@@ -152,6 +153,17 @@ def test_a_class_that_the_table_lacks_is_kept(frames, no_references):
 def test_a_model_that_saw_the_validation_rows_draws_a_warning(frames):
     [warning] = votary.from_fitted(forest(frames[1]), frames[1], "churn").describe()["warnings"]
     assert "probably fitted on them" in warning
+
+
+def test_a_small_linear_model_with_better_features_draws_no_such_warning():
+    rows = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 2)), columns=["a", "b"])
+    rows["y"] = rows["a"] * rows["b"]
+    original = make_pipeline(PolynomialFeatures(), Ridge()).fit(
+        rows[["a", "b"]][:100], rows.y[:100]
+    )
+    with in_this_process():
+        warnings = votary.from_fitted(original, rows[100:], "y").describe()["warnings"]
+    assert "probably fitted" not in " ".join(warnings)
 
 
 def test_a_custom_step_runs_as_it_is_and_its_libraries_are_checked(

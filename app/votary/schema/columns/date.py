@@ -1,7 +1,7 @@
 """A column of dates or times, whose values are days since 1970."""
 
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import datetime, timedelta, timezone
 from functools import cached_property, partial
 from math import nan
 from typing import Any
@@ -10,12 +10,20 @@ import numpy as np
 
 from votary.errors import quoted
 from votary.schema.columns.base import FAR_RANGE_WIDTHS, OrderedColumn
-from votary.schema.dates import EPOCH, SECONDS_PER_DAY, has_zone, parse_time, read_date
+from votary.schema.dates import (
+    EPOCH,
+    SECONDS_PER_DAY,
+    has_zone,
+    parse_time,
+    read_date,
+    written_offset,
+)
 from votary.schema.notices import LazyWarning
 from votary.schema.spelling import MISSING_NUMBER_WORDS, CellError, as_text, fold_text
 from votary.support.arrays import Floats
 
 _MIN_RANGE_DAYS = 730  # Dates move on, so their range counts as at least this wide.
+_FIRST_SECOND = (datetime.min - EPOCH) // timedelta(seconds=1)
 _LAST_SECOND = (datetime.max - EPOCH) // timedelta(seconds=1)
 _NO_ZONE = LazyWarning(
     "other_zone", lambda: "The time has no zone, unlike those in training, so UTC is assumed."
@@ -35,6 +43,8 @@ class DateColumn(OrderedColumn):
     day_first: bool | None = None  # None if no training cell had to be told.
     time_only: bool = False  # Times of day with no date, which all fall on 1 January 1970.
     zoned: bool | None = None  # Whether training's times named a zone; None if only some did.
+    # The only offset that may be sent, in minutes, if an imported model's zone is not known.
+    offset: int | None = None
 
     type = "date"
 
@@ -55,6 +65,8 @@ class DateColumn(OrderedColumn):
                 raise CellError(f"{quoted(text)} is not a time of day. Write it like 18:30:00.")
             return time, None
         value = read_date(text, self.day_first)
+        if self.offset is not None and has_zone(text):
+            _check_offset(text, timedelta(minutes=self.offset))
         earliest, latest = self.plausible
         if not earliest <= value <= latest:
             return value, LazyWarning("far_date", partial(self._describe_far, value))
@@ -67,10 +79,13 @@ class DateColumn(OrderedColumn):
         return _UNEXPECTED_ZONE if zoned else _NO_ZONE
 
     def show(self, value: float) -> str:
-        seconds = min(round(value * SECONDS_PER_DAY), _LAST_SECOND)
-        moment = EPOCH + timedelta(seconds=seconds)
+        offset = timedelta(minutes=self.offset or 0)
+        seconds = round(value * SECONDS_PER_DAY + offset.total_seconds())
+        moment = EPOCH + timedelta(seconds=min(max(seconds, _FIRST_SECOND), _LAST_SECOND))
         if self.time_only:
             return moment.time().isoformat()
+        if self.offset is not None:
+            return moment.replace(tzinfo=timezone(offset)).isoformat()
         if self.zoned:
             return f"{moment.isoformat()}Z"
         return moment.isoformat().removesuffix("T00:00:00")
@@ -90,3 +105,12 @@ class DateColumn(OrderedColumn):
     def _describe_far(self, value: float) -> str:
         span = f"{self.show(self.low)} to {self.show(self.high)}"
         return f"{self.show(value)} is far outside the training range, {span}."
+
+
+def _check_offset(text: str, offset: timedelta) -> None:
+    if written_offset(text) != offset:
+        raise CellError(
+            f"{quoted(text)} is not in {timezone(offset)}, as all times were at import, so the "
+            "model's own zone is not known. Import it again with a pandas frame or a Parquet file "
+            "that has the zone."
+        )

@@ -20,6 +20,7 @@ from votary.schema.quantities import (
 )
 from votary.schema.spelling import (
     MISSING_NUMBER_WORDS,
+    SPARE_ZEROS,
     CellError,
     as_text,
     finite,
@@ -52,6 +53,9 @@ class NumericColumn(OrderedColumn):
     duration: DurationNotation | None = None  # Set if the cells were durations, read as seconds.
     punctuation_gaps: bool = False  # Whether any lone mark is a gap. Format 1 refused most.
     is_exposure: bool = False  # If so, every row needs a number above 0.
+    # An imported model may tell 007 from 7, or have been fitted on 0.45 for 45%.
+    refuses_spare_zeros: bool = False
+    refuses_percent: bool = False
 
     type = "numeric"
     json_type = "number"
@@ -91,6 +95,7 @@ class NumericColumn(OrderedColumn):
 
         number = parse_number(text)
         if number:
+            self._check_spelling(text, number.unit)
             return self._checked(self._settle(number, text), text, number.unit)
         duration = parse_duration(text) if self.duration else None
         if duration:
@@ -146,6 +151,19 @@ class NumericColumn(OrderedColumn):
         if self.duration and not is_duration:
             return value, ASSUMED_SECONDS
         return value, None
+
+    def _check_spelling(self, text: str, unit: str) -> None:
+        """Refuse a cell that an imported model might take otherwise than as its number."""
+        if self.refuses_spare_zeros and SPARE_ZEROS.search(text):
+            raise CellError(
+                f"{quoted(text)} would lose a zero, which the model heeds. Send it without, or if "
+                "the model was fitted on text, import it again with this column as categorical."
+            )
+        if self.refuses_percent and unit == "%":
+            raise CellError(
+                f"{quoted(text)} could be a share or a number of hundredths. Send the plain "
+                "number that the model was fitted on."
+            )
 
     def _is_gap(self, text: str) -> bool:
         if fold_text(text) in MISSING_NUMBER_WORDS:

@@ -16,8 +16,9 @@ _ADVICE = (
 )
 
 
-def check_rows_stand_alone(settled: Settled, rows: Integers, answers: Floats) -> None:
+def check_rows_stand_alone(settled: Settled, rows: Integers) -> None:
     """Refuse a model whose answer to a row depends on the rows that are sent with it."""
+    answers = settled.answers(rows)
     has_gaps = [reading.cells.iloc[rows].isna() for reading in settled.readings.values()]
     lone_rows = {int(np.argmax(gaps)) for gaps in has_gaps if gaps.any()}
     lone_rows.update(range(min(_LONE_ROWS, len(rows))))

@@ -50,17 +50,19 @@ def lightgbm_category_lists(text: str) -> list[list[Any]]:
 def xgboost_learner(wrapper: Any) -> dict[str, Any]:
     """Return the JSON of an XGBoost model up to its best round."""
     booster = wrapper.get_booster()
+    whole = _learner_of(booster)
     best_round = booster.attr("best_iteration")
-    if best_round is not None:
-        booster = booster[: int(best_round) + 1]
-    document = json.loads(bytes(booster.save_raw("json")))
-    return dict(document["learner"])
+    if best_round is None:
+        return whole
+    best = _learner_of(booster[: int(best_round) + 1])
+    if "cats" in _trees_of(whole):  # A slice of a booster loses the names of its categories.
+        _trees_of(best)["cats"] = _trees_of(whole)["cats"]
+    return best
 
 
 def xgboost_categories(learner: dict[str, Any]) -> dict[int, list[Any] | LostNames]:
     """Return what an XGBoost model records of each feature that it took as a pandas `category`."""
-    booster = learner["gradient_booster"]
-    model = booster.get("gbtree", booster).get("model", {})  # DART keeps its trees one level down.
+    model = _trees_of(learner)
     stored = model.get("cats", {}).get("enc")
     places = [place for place, kind in enumerate(learner.get("feature_types", ())) if kind == "c"]
     if stored:
@@ -80,6 +82,15 @@ def catboost_document(estimator: Any, rows: Any = None) -> dict[str, Any]:
         path = Path(folder) / "model.json"
         estimator.save_model(str(path), format="json", pool=pool)
         return dict(json.loads(path.read_bytes()))
+
+
+def _learner_of(booster: Any) -> dict[str, Any]:
+    return dict(json.loads(bytes(booster.save_raw("json")))["learner"])
+
+
+def _trees_of(learner: dict[str, Any]) -> Any:
+    booster = learner["gradient_booster"]
+    return booster.get("gbtree", booster).get("model", {})  # DART keeps its trees one level down.
 
 
 def _wrap_xgboost(booster: Any) -> Any:

@@ -18,11 +18,11 @@ from votary.ensemble.contracts import WHOLE_ENDINGS, times_of, with_ending
 from votary.errors import InputError, listed, quoted
 from votary.schema import DateColumn
 from votary.schema.columns.numeric import EXACT_INTEGERS
-from votary.schema.spelling import Vocabulary
+from votary.schema.spelling import Vocabulary, is_number_gap
 from votary.training.importing.cells import PANDAS_GAPS, TEXT_DTYPE, TableCells, cell_text
 from votary.training.importing.inputs import ColumnFacts
 from votary.training.importing.reading import Gap, Reading, Standing
-from votary.training.importing.times import find_layout, find_zone, zone_name
+from votary.training.importing.times import ODD_ZONE, find_layout, find_zone, zone_name
 
 _FEW_NUMBERS = 50  # With more, numbers that have fractions are not codes.
 # A request can spell a category of these types in just one way.
@@ -240,17 +240,19 @@ class _Column:
             return
         texts = self.table.texts(self.name).where(~np.isnan(typed.values), None)
         zone = None
-        if column.zoned:
-            zone = find_zone(texts, times_of(typed.values, None, "datetime64[us]"))
+        offset = None
+        times = times_of(typed.values, None, "datetime64[us]")
+        if column.zoned:  # Such text goes as it was sent, since rewriting it would move its clock.
+            zone, offset = find_zone(texts, times)
+        else:
+            layout = find_layout(texts, times, day_first=bool(column.day_first))
+            if layout is not None and texts.count() == text.cells.replace("", None).count():
+                yield replace(text, kind="date", layout=layout)
         # If no zone fits, a model whose answers turn on the zone will disagree between these two.
-        zones = ["UTC", "UTC+05:45"] if column.zoned and zone is None else [zone]
-        times = times_of(typed.values, zone, "datetime64[us]")
-        layout = find_layout(texts, times, day_first=bool(column.day_first))
-        if layout is not None and texts.count() == text.cells.replace("", None).count():
-            yield replace(text, kind="date", zone=zone, layout=layout)
+        zones = ["UTC", ODD_ZONE] if column.zoned and zone is None else [zone]
         for name in zones:
             for dtype in ("datetime64[us]", "datetime64[ns]"):
-                yield Reading("date", times_of(typed.values, name, dtype), zone=name)
+                yield Reading("date", times_of(typed.values, name, dtype), zone=name, offset=offset)
 
     def _numbers(self) -> Any:
         held = self.held
@@ -275,6 +277,13 @@ class _Column:
     def _booleans(self) -> Reading:
         by_word = {"true": True, "1": True, "1.0": True, "false": False, "0": False, "0.0": False}
         texts = self.table.texts(self.name)
+        for text in texts.dropna().unique():
+            is_gap = text in PANDAS_GAPS or is_number_gap(text)
+            if not is_gap and text.strip().lower() not in by_word:
+                raise InputError(
+                    f"Member {self.member!r} takes booleans in {quoted(self.name)}, but the table "
+                    f"has {quoted(text)}. Write them as true and false, or as 1 and 0."
+                )
         cells = [by_word.get(str(text).strip().lower(), np.nan) for text in texts]
         return Reading("boolean", pd.Series(cells))
 

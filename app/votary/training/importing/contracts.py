@@ -10,7 +10,7 @@ import pandas as pd
 
 from votary.ensemble.contracts import WHOLE_ENDINGS, ColumnContract
 from votary.ensemble.frames import FrameBuilder
-from votary.schema import CategoricalColumn, Column, Schema, TextColumn
+from votary.schema import CategoricalColumn, Column, DateColumn, NumericColumn, Schema, TextColumn
 from votary.schema.columns.categorical import BOOLEANS
 from votary.schema.spelling import Vocabulary
 from votary.tables import Table
@@ -24,6 +24,14 @@ def schema_column(
     learned: Column, uses: Sequence[tuple[ColumnFacts, Reading]], table: Table
 ) -> Column:
     """Return a column that hands cells to the models untouched, and lists what they know."""
+    if isinstance(learned, NumericColumn):
+        heeds_zeros = any(reading.heeds_zeros for _, reading in uses)
+        return replace(
+            learned, refuses_spare_zeros=heeds_zeros, refuses_percent=learned.unit != "%"
+        )
+    if isinstance(learned, DateColumn):
+        offsets = (reading.offset for _, reading in uses if reading.offset is not None)
+        return replace(learned, offset=next(offsets, None))
     if not isinstance(learned, CategoricalColumn | TextColumn):
         return learned
     if isinstance(learned, CategoricalColumn) and uses[0][1].kind == "boolean":

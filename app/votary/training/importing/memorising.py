@@ -3,13 +3,16 @@
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
+from sklearn.utils import get_tags
 
 from votary.support.arrays import Floats, Integers
 from votary.support.parallel import LocalExecutor
 from votary.training.fitting import FittedMember, Fitting
 from votary.training.folds import make_folds
+from votary.training.importing.structure import library_of, steps_of
 from votary.training.job import FitJob
 from votary.training.roster.selection import select_members
 from votary.training.roster.specs import TableShape
@@ -23,6 +26,7 @@ _REFERENCES = {
 _MAX_ROWS = 1500
 _MIN_ROWS = 30
 _SUSPECT_SHARE = 0.25  # A loss under this share of the best reference's loss is suspect.
+_FEW_SHARE = 0.25  # With fewer coefficients for each row, least squares keeps most of the noise.
 _MIN_MISTAKES = 5  # If a reference makes fewer mistakes, the table is just easy.
 
 
@@ -33,12 +37,43 @@ def memorising_warnings(job: FitJob, members: Mapping[str, FittedMember]) -> Ite
         return
     rows = job.held_out[sample]
     truth = job.targets[rows]
-    losses = {name: _loss(member.opinions[sample], truth) for name, member in members.items()}
+    losses = {
+        name: _loss(member.opinions[sample], truth)
+        for name, member in members.items()
+        if _could_memorise(member.estimator, len(job.held_out))
+    }
+    if not losses:
+        return
     for name in _suspects(losses, job, rows):
         yield (
             f"Member {name!r} scores so well on the validation rows that it was probably "
             "fitted on them. If so, its scores and its weight are too high: give other rows."
         )
+
+
+def _could_memorise(estimator: Any, row_count: int) -> bool:
+    """Return False for a linear model with few coefficients, whose features never saw the target.
+
+    If such a model far outdoes the references, it is because its steps make better features.
+    """
+    *steps, last = steps_of(estimator)
+    if not type(last).__module__.startswith("sklearn.linear_model."):
+        return True
+    if any(_learns_from_target(step) for step in steps):
+        return True
+    return not hasattr(last, "coef_") or np.size(last.coef_) > _FEW_SHARE * row_count
+
+
+def _learns_from_target(step: Any) -> bool:
+    """Return whether a step, or a part of it, may have learned from the target."""
+    if library_of(step) != "sklearn":
+        return True
+    parts = [step, *step.get_params().values()]
+    return any(
+        library_of(part) != "sklearn" or get_tags(part).target_tags.required
+        for part in parts
+        if hasattr(part, "fit")
+    )
 
 
 def _suspects(losses: Mapping[str, float], job: FitJob, rows: Integers) -> list[str]:

@@ -27,6 +27,8 @@ class Reading:
     is_open: bool = False  # For a pandas `category`: whether the model can be given new ones.
     standing: Standing = "guess"
     known: tuple[Any, ...] = ()  # Categories of the model's that the cells may lack.
+    offset: int | None = None  # For times whose zone is not known, their one offset in minutes.
+    heeds_zeros: bool = False  # For numbers: whether the model would tell the text 007 from 7.
 
     @property
     def is_category(self) -> bool:

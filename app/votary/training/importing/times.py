@@ -7,22 +7,22 @@ from zoneinfo import ZoneInfo, available_timezones
 import pandas as pd
 from pandas.tseries.api import guess_datetime_format
 
-from votary.ensemble.contracts import write_times
+from votary.schema.dates import written_offset
 
-_OFFSET = r"(?i)(z|utc|gmt|[-+]\d\d:?(?:\d\d)?)\s*$"
+ODD_ZONE = "UTC+05:17"  # No table is in this zone, so it shows whether a model heeds the zone.
 _DAYS_AHEAD = 730  # Zones that agree for so long after the table's last time count as one.
 _MAX_TRIED_TIMES = 300
 
 
-def find_zone(texts: Any, in_utc: Any) -> str | None:
-    """Return the zone that gives each time its written offset, or None if no one zone does."""
-    written = texts.dropna().str.extract(_OFFSET)[0].fillna("Z")
-    offsets = {mark: _offset(mark) for mark in written.unique()}
-    if len(set(offsets.values())) == 1:
-        return str(timezone(next(iter(offsets.values()))))
+def find_zone(texts: Any, in_utc: Any) -> tuple[str | None, int | None]:
+    """Return the zone that gives each time its written offset, or None if no one zone does.
 
-    tried = in_utc[written.index].sort_values().iloc[:: len(written) // _MAX_TRIED_TIMES + 1]
-    seen = [(_as_utc(time), offsets[written[row]]) for row, time in tried.items()]
+    A table of one season may have one offset, and fit zones that part later. The second result is
+    then that offset, in minutes.
+    """
+    offsets = texts.dropna().map(written_offset)
+    tried = in_utc[offsets.index].sort_values().iloc[:: len(offsets) // _MAX_TRIED_TIMES + 1]
+    seen = [(_as_utc(time), offsets[row]) for row, time in tried.items()]
     fitting = [
         zone
         for zone in map(ZoneInfo, sorted(available_timezones()))
@@ -30,7 +30,11 @@ def find_zone(texts: Any, in_utc: Any) -> str | None:
     ]
     ahead = [_as_utc(in_utc.max()) + timedelta(days) for days in range(_DAYS_AHEAD)]
     futures = {tuple(time.astimezone(zone).utcoffset() for time in ahead) for zone in fitting}
-    return fitting[0].key if len(futures) == 1 else None
+    if offsets.nunique() > 1:
+        return (fitting[0].key if len(futures) == 1 else None), None
+    offset = offsets.iloc[0]
+    is_lasting = all(set(future) == {offset} for future in futures)
+    return str(timezone(offset)), None if is_lasting else offset // timedelta(minutes=1)
 
 
 def find_layout(texts: Any, times: Any, *, day_first: bool) -> str | None:
@@ -39,10 +43,8 @@ def find_layout(texts: Any, times: Any, *, day_first: bool) -> str | None:
     guess = guess_datetime_format(texts.iloc[0], dayfirst=day_first)
     if guess is None:
         return None
-    for layout in (guess, guess.replace("%z", "%:z"), guess.replace("%z", "Z")):
-        if write_times(times[texts.index], layout).tolist() == texts.tolist():
-            return str(layout)
-    return None
+    is_exact = times[texts.index].dt.strftime(guess).tolist() == texts.tolist()
+    return str(guess) if is_exact else None
 
 
 def zone_name(zone: Any) -> str | None:
@@ -56,12 +58,6 @@ def zone_name(zone: Any) -> str | None:
     if offset is not None:
         return str(timezone(offset))
     return "dateutil/" + str(getattr(zone, "_filename", "")).rpartition("zoneinfo/")[2]
-
-
-def _offset(mark: str) -> timedelta:
-    if mark[0] not in "+-":
-        return timedelta()
-    return datetime.fromisoformat(f"2000-01-01T00:00{mark}").utcoffset() or timedelta()
 
 
 def _as_utc(time: Any) -> datetime:

@@ -9,12 +9,13 @@ import numpy as np
 from votary.ensemble.frames import Form
 from votary.ensemble.onnx_model import OnnxModel
 from votary.ensemble.own_process import AnswerError, describe_failure
-from votary.errors import InputError, Remedy, quoted
+from votary.errors import InputError, Remedy, listed, quoted
 from votary.support.arrays import Floats, Integers
 from votary.training.importing.batches import check_gaps_stand_alone, check_rows_stand_alone
 from votary.training.importing.candidates import readings_of
 from votary.training.importing.cells import TableCells
 from votary.training.importing.inputs import Inputs
+from votary.training.importing.limits import with_limits
 from votary.training.importing.reading import GAPS, Reading
 from votary.training.importing.settled import Settled, are_same
 from votary.training.importing.words import doubtful_words, is_word, knows_words
@@ -41,14 +42,19 @@ def settle(inputs: Inputs, table: TableCells, rows: Integers) -> Settled:
         if inputs.columns[index].words:  # Numbers and dates have no place for such a word.
             choices[index] = [each for each in readings if each.kind == "words"] or readings
     settled = _first_accepted(inputs, choices, rows)
+    try:
+        check_rows_stand_alone(settled, rows)
+    except InputError as error:
+        choices = {index: _only_times(readings) for index, readings in choices.items()}
+        settled = _with_parsed_dates(settled, choices, rows, error)
     answers = settled.answers(rows)
-    check_rows_stand_alone(settled, rows, answers)
     for index, readings in choices.items():
         if len(readings) > 1:
             settled, answers = _choose(settled, index, readings, rows, answers)
     for index in choices:
         settled = _with_accepted_gap(settled, index, rows)
         settled = _loosened(settled, index, rows, answers)
+        settled = with_limits(settled, index, table, rows, answers)
         if inputs.has_unknown_code:
             check_gaps_stand_alone(settled, index, rows, answers)
     return settled
@@ -78,6 +84,33 @@ def _with_gap_words(inputs: Inputs, table: TableCells, rows: Integers) -> Inputs
     return inputs.with_words(words)
 
 
+def _only_times(readings: list[Reading]) -> list[Reading]:
+    """Return the readings of a column as times and not as text, or all if there are none."""
+    return [reading for reading in readings if reading.cells.dtype.kind == "M"] or readings
+
+
+def _with_parsed_dates(
+    settled: Settled, choices: dict[int, list[Reading]], rows: Integers, refusal: InputError
+) -> Settled:
+    """Give written dates as times, since pandas guesses their layout anew for each batch."""
+    parsed = {
+        index: readings[0]
+        for index, readings in choices.items()
+        if settled.readings[index] not in readings
+    }
+    if not parsed:
+        raise refusal
+    settled = replace(settled, readings=settled.readings | parsed)
+    if settled.answers_or_none(rows) is None:
+        names = [settled.inputs.columns[index].name for index in parsed]
+        raise InputError(
+            f"{refusal} If it guesses the layout of the dates in {listed(names)}, write them as "
+            "they were when it was fitted."
+        )
+    check_rows_stand_alone(settled, rows)
+    return settled
+
+
 def _first_accepted(inputs: Inputs, choices: dict[int, list[Reading]], rows: Integers) -> Settled:
     errors = []
     for readings in _combinations(choices):
@@ -101,6 +134,12 @@ def _first_accepted(inputs: Inputs, choices: dict[int, list[Reading]], rows: Int
     )
     if model.version_remark:
         raise InputError(statement + model.version_remark) from errors[0]
+    for index, (reading, *_) in choices.items():
+        words = reading.cells.dropna().unique() if reading.is_text else ()
+        if any(repr(word) in str(errors[0]) for word in words):
+            name = inputs.columns[index].name
+            advice = f"That cell is in {quoted(name)}. Write the column as it was fitted."
+            raise InputError(f"{statement} {advice}") from errors[0]
     remedy = Remedy("categorical", advice="If it takes some numbers as codes, name them with {}.")
     raise InputError(statement, remedy=remedy) from errors[0]
 
