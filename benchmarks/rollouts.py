@@ -1,6 +1,6 @@
 """How often `votary rollout --decide` is wrong, in seeded simulations whose truth is known.
 
-    python -m benchmarks.rollouts [DATA] [--only equal unequal]
+    python -m benchmarks.rollouts [DATA] [--only equal selective unequal]
 
 DATA is as for judgements.py. Each run is a rollout that is judged after every 200 records, by the
 function that the command uses, until it is decided. The tests do the same with fewer runs.
@@ -14,16 +14,17 @@ from pathlib import Path
 
 import numpy as np
 from scipy.optimize import brentq
-from scipy.special import expit
+from scipy.special import expit, ndtri
 
 from benchmarks.judgements import GATE_TABLES, find_rivals, made_up, public_tables, train
 from votary.evaluation.late_outcomes import count_settled
+from votary.evaluation.measures import log_loss
 from votary.evaluation.outcomes import Labels, Outcomes
 from votary.evaluation.scorer import Answers
 from votary.schema import Values
 from votary.support.arrays import Floats, Integers
 from votary.workflows.pairs import Pair, VersionAnswers
-from votary.workflows.rollout.race import Lead, find_standing
+from votary.workflows.rollout.race import Lead, Standing, find_standing
 from votary.workflows.rollout.replay import Replay
 
 LOOKS = 30
@@ -55,16 +56,25 @@ class Traffic:
     owners: Integers
     values: Floats | None = None
 
+    @property
+    def true_gain(self) -> float:
+        """By how much the challenger's log loss is the lower, with every outcome known."""
+        targets = self.targets.astype(np.int64)
+        return log_loss(self.current, targets).value - log_loss(self.challenger, targets).value
+
     def verdict(self) -> tuple[Lead, int]:
         """Return the first verdict, and the number of outcomes by then."""
         for now in range(RECORDS_A_LOOK, len(self.targets) + 1, RECORDS_A_LOOK):
             replay = self._as_of(now)
             outcomes = int(replay.current.labels.has_target.sum())
             if self._is_worth_judging(replay):
-                lead = find_standing(pair_of(self.task), replay).lead
+                lead = self.standing(now).lead
                 if lead != "undecided":
                     return lead, outcomes
         return "undecided", outcomes
+
+    def standing(self, now: int) -> Standing:
+        return find_standing(pair_of(self.task), self._as_of(now))
 
     def _as_of(self, now: int) -> Replay:
         times = np.arange(now)
@@ -184,6 +194,86 @@ def show_equal(_: Path | None) -> None:
         )
 
 
+# Outcomes that come for only some of the rows.
+
+
+@dataclass(frozen=True)
+class Lending:
+    """Loans, of which only some get an outcome, and two versions that differ in what they know.
+
+    The wise version knows who is hopeless, and its level is right for all applicants. The naive one
+    has learned from approved loans alone. Neither knows the bureau's score.
+    """
+
+    hopeless: float = 0.0  # The share of applicants who nearly all default, and are declined.
+    bureau: float = 0.0  # What the bureau's score adds to the log odds, for each deviation.
+    declined: float = 0.0  # The share that a rule declines by that score.
+    lost: float = 0.0  # The share of outcomes that go missing by chance.
+    own_error: float = 0.0  # The standard deviation of the wise version's error, in log odds.
+    stale: float = 0.0  # By how much its log odds are too high.
+    challenger: str = "naive"
+
+    def draw(self, random: np.random.Generator) -> Traffic:
+        risk, score, error = random.normal(size=(3, RECORDS))
+        is_hopeless = random.random(RECORDS) < self.hopeless
+        chances = np.where(is_hopeless, 0.95, expit(risk - 2 + self.bureau * score))
+        targets = (random.random(RECORDS) < chances).astype(np.float64)
+        is_declined = is_hopeless | (score > ndtri(1 - self.declined))
+        delays = np.where(is_declined | (random.random(RECORDS) < self.lost), np.inf, 0)
+
+        naive = self._mean_chances(risk, 1 - self.declined)
+        wise = self._mean_chances(risk + self.own_error * error + self.stale, 1)
+        wise[is_hopeless] = 0.95
+        versions = (wise, naive) if self.challenger == "naive" else (naive, wise)
+        outputs = (np.column_stack([1 - own, own]) for own in versions)
+        return Traffic("classification", *outputs, targets, delays, np.arange(RECORDS))
+
+    def _mean_chances(self, risk: Floats, best_share: float) -> Floats:
+        """Return each risk's chance of default among the applicants with the best scores."""
+        scores = ndtri(best_share * (np.arange(20) + 0.5) / 20)
+        return expit(risk[:, None] - 2 + self.bureau * scores).mean(axis=1)
+
+    def verdicts(self, runs: int) -> Counter[str]:
+        """Count the verdicts that are right and wrong by the loss on all rows, and the rest."""
+        random = np.random.default_rng(0)
+        races = [self.draw(random) for _ in range(runs)]
+        truth = "better" if sum(race.true_gain for race in races) > 0 else "worse"
+        names = {truth: "right", "undecided": "undecided"}
+        return Counter(names.get(race.verdict()[0], "wrong") for race in races)
+
+
+MISLEADING = {
+    "The current version declines 2.5 %, whom the challenger would approve": Lending(
+        hopeless=0.025, own_error=0.7
+    ),
+    "The challenger declines them, and the current version would not": Lending(
+        hopeless=0.025, own_error=0.7, challenger="wise"
+    ),
+    "A rule declines half, and the challenger learned from the rest": Lending(
+        bureau=1.5, declined=0.5
+    ),
+    "A rule declines a fifth": Lending(bureau=1.5, declined=0.2),
+    "A rule declines half, and the current version learned from the rest": Lending(
+        bureau=1.5, declined=0.5, challenger="wise"
+    ),
+}
+HARMLESS = {
+    "Half are lost by chance, and the challenger ranks better": Lending(lost=0.5, own_error=0.7),
+    "A tenth are lost by chance, and the risk has risen": Lending(lost=0.1, stale=-0.7),
+    "A fiftieth are lost by chance, and the risk has fallen": Lending(lost=0.02, stale=0.7),
+}
+# No record tells this from a rule that declines half.
+AMBIGUOUS = {"Half are lost by chance, and the risk has fallen": Lending(lost=0.5, stale=0.7)}
+
+
+def show_selective(_: Path | None) -> None:
+    print("| Outcomes | Right | Undecided | Wrong |")
+    for name, lending in (MISLEADING | HARMLESS | AMBIGUOUS).items():
+        verdicts = lending.verdicts(runs=40)
+        counts = " | ".join(str(verdicts[kind]) for kind in ("right", "undecided", "wrong"))
+        print(f"| {name} | {counts} |", flush=True)
+
+
 # Trained versions, of which one has at least 5 % more loss than the other.
 
 
@@ -239,7 +329,7 @@ def show_unequal(data: Path | None) -> None:
 
 
 def main() -> None:
-    parts = {"equal": show_equal, "unequal": show_unequal}
+    parts = {"equal": show_equal, "selective": show_selective, "unequal": show_unequal}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, nargs="?")
     parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))

@@ -86,6 +86,21 @@ def test_outcomes_that_came_mostly_for_one_class_are_no_fair_sample(command, sto
     assert "no fair sample" in result.out
 
 
+def test_a_level_that_only_the_chosen_rows_have_is_not_followed(command, store):
+    table = houses(1000, 1)
+    is_dear = table["price"].to_numpy() > votary.load("price").predict(table).predictions
+    table.with_columns(price=pl.when(pl.Series(is_dear)).then("price")).write_csv("new.csv")
+    result = command("reweight", "price", "new.csv")
+    assert (result.status, votary.load("price").describe()["version"]) == (1, 1)
+    assert "with no outcome could reverse the result" in result.out
+
+
+def test_a_steep_rise_is_followed_although_half_the_outcomes_are_missing(command, store):
+    is_known = pl.int_range(800) % 2 == 0
+    dearer(800, 1).with_columns(price=pl.when(is_known).then("price")).write_csv("new.csv")
+    assert command("reweight", "price", "new.csv").status == 0
+
+
 def test_recorded_outcomes_are_used(command, store, database):
     table = customers(400, 1)
     with recording(store, database) as http:

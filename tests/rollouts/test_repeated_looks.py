@@ -34,3 +34,17 @@ def test_a_gap_of_five_percent_is_decided_either_way_within_5000_outcomes():
     gap = rollouts.Gap("regression", 0.33 * own_error[:, None], np.zeros((50_000, 1)), targets)
     for race, verdict in ((gap, "better"), (gap.reversed(), "worse")):
         assert Counter(lead for lead, _ in race.verdicts(runs=10)) == {verdict: 10}
+
+
+@pytest.mark.parametrize("name", rollouts.MISLEADING)
+def test_outcomes_of_only_the_approved_loans_decide_nothing(name):
+    traffic = rollouts.MISLEADING[name].draw(np.random.default_rng(0))
+    standing = traffic.standing(rollouts.RECORDS)
+    assert standing.contest.gain.value * traffic.true_gain < 0  # The known outcomes mislead.
+    assert standing.lead == "undecided"
+    assert "with no outcome could reverse the result" in standing.contest.doubt
+
+
+@pytest.mark.parametrize("name", rollouts.HARMLESS)
+def test_outcomes_that_are_lost_by_chance_do_not_stop_a_decision(name):
+    assert rollouts.HARMLESS[name].verdicts(runs=3) == {"right": 3}

@@ -100,9 +100,9 @@ class Sampling:
 def unfair_sample_reason(labelled: int) -> str:
     """Word the finding that some labelled rows are no fair sample, and what to do about it."""
     return (
-        f"The {labelled:,} rows with an outcome are no fair sample: they differ from the rows "
-        "that have none, as if some outcomes came first. Wait until the outcomes are complete, "
-        "or give a file of only such periods as have them all."
+        f"The rows with an outcome ({labelled:,}) are no fair sample: they differ from the rows "
+        "that have none, as if some outcomes came first or only approved loans got one. Wait "
+        "until the outcomes are complete, or get those of the other rows."
     )
 
 

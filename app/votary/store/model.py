@@ -7,7 +7,7 @@ from typing import Any, NotRequired, TypedDict, cast
 from votary.ensemble.combiners.own_weights import Weights
 from votary.ensemble.ensemble import Ensemble
 from votary.errors import Notice, Remedy
-from votary.evaluation.formatting import Score
+from votary.evaluation.formatting import Score, find_score
 from votary.evaluation.learned_rows import LearnedRows
 from votary.evaluation.outcomes import Outcomes
 from votary.evaluation.skill import Skill, skill
@@ -56,6 +56,12 @@ class StoredModel:
     def validation_outcomes(self) -> Outcomes:
         validation = self.ensemble.validation
         return Outcomes(validation.targets, validation.weights, self.groups)
+
+    @property
+    def stated_score(self) -> Score:
+        """The default combiner's line of the leaderboard. It is empty if there is none."""
+        board = self.record["leaderboard"]
+        return find_score(board, "combiner", self.ensemble.default_combiner) or {}
 
     @property
     def has_foreign_member(self) -> bool:

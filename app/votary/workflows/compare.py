@@ -13,6 +13,7 @@ from votary.errors import InputError, NotFoundError, Notice, Remedy, Wording, as
 from votary.evaluation.evidence import Gain
 from votary.evaluation.fair_sample import Sampling, unfair_sample_reason
 from votary.evaluation.formatting import Score
+from votary.evaluation.missing_outcomes import Coverage, could_be_overturned, overturned_reason
 from votary.evaluation.outcomes import Labels, Outcomes, unweighted_warning
 from votary.evaluation.repeats import joined_groups, with_found_groups
 from votary.evaluation.scorer import Answers, Scorer, as_score
@@ -127,14 +128,16 @@ def compare_on_records(
     with open_history(database, pair.first.name, window) as history:
         if history.span is None:
             raise NotFoundError(f"Model {history.model!r} has no records to replay.")
-        return compare(pair, partial(recorded_tables, history), progress)
+        return compare(pair, partial(recorded_tables, history), progress, are_records=True)
 
 
-def compare(pair: Pair, read: TableReader, progress: Progress = lambda _: None) -> Comparison:
+def compare(
+    pair: Pair, read: TableReader, progress: Progress = lambda _: None, *, are_records: bool = False
+) -> Comparison:
     """Compare two versions on the rows that both can read."""
     first = pair.answer(pair.first, read, lambda done: progress(done / 2))
     second = pair.answer(pair.second, read, lambda done: progress(0.5 + done / 2))
-    return compare_answers(pair, first, second)
+    return compare_answers(pair, first, second, are_records=are_records)
 
 
 def compare_answers(
@@ -142,13 +145,15 @@ def compare_answers(
     first: VersionAnswers,
     second: VersionAnswers,
     *,
+    are_records: bool,
     unlabelled_weight: float = 1.0,
     owners: Integers | None = None,
 ) -> Comparison:
     """Compare two versions' answers to the same rows.
 
-    Each unlabelled row stands for `unlabelled_weight` others. Rows that have the same number in
-    `owners` count as one piece of evidence, as do those that a column or their values group.
+    Records are in time order, and a file's rows may be in any. Each unlabelled row stands for
+    `unlabelled_weight` others. Rows that have the same number in `owners` count as one piece of
+    evidence, as do those that a column or their values group.
     """
     if len(first.sound) != len(second.sound):
         raise InputError(
@@ -179,9 +184,8 @@ def compare_answers(
     contest = None
     if len(labelled):
         warnings += unweighted_warning(outcomes, pair.labelling.weight)
-        outputs = first.answers.outputs[sound]
-        is_fair = Sampling(outputs, counts, unlabelled_weight, outcomes.targets).is_fair()
-        contest = _contest(pair, (first, second), labelled, outcomes, seen, owners, is_fair=is_fair)
+        coverage = Coverage(counts, unlabelled_weight, is_in_time_order=are_records)
+        contest = _contest(pair, (first, second), coverage, outcomes, seen, owners)
         if contest.rows < len(labelled):
             left_out = len(labelled) - contest.rows
             remark = f"The scores leave out {counted(left_out, 'row')} that a version learned from."
@@ -213,15 +217,19 @@ def compare_answers(
 def _contest(
     pair: Pair,
     both: tuple[VersionAnswers, VersionAnswers],
-    rows: Integers,
+    coverage: Coverage,
     outcomes: Outcomes,
     seen: list[Booleans],
     owners: Integers | None,
-    *,
-    is_fair: bool,
 ) -> Contest:
     """Score both versions on the labelled rows that neither learned from, if there are enough."""
-    doubt = None if is_fair else unfair_sample_reason(len(rows))
+    sound = np.flatnonzero(both[0].sound & both[1].sound)
+    rows = sound[coverage.is_labelled]
+    to_all = (both[0].answers[sound], both[1].answers[sound])
+    sampling = Sampling(
+        to_all[0].outputs, coverage.is_labelled, coverage.unlabelled_weight, outcomes.targets
+    )
+    doubt = None if sampling.is_fair() else unfair_sample_reason(len(rows))
     is_new = ~(seen[0] | seen[1])
     learners = [model for model, is_seen in zip(pair.models, seen, strict=True) if is_seen.any()]
     if learners:
@@ -259,6 +267,10 @@ def _contest(
     gain = scorer.gain(after, before, outcomes)
     if gain.shortfall and not doubt:
         doubt = f"The rows are too few to judge by: {gain.shortfall}."
+    scored = np.searchsorted(sound, rows)
+    usual_miss = max(model.stated_score.get("rmse") or 0.0 for model in pair.models)
+    if not doubt and could_be_overturned(scorer, to_all, coverage, scored, outcomes, usual_miss):
+        doubt = overturned_reason(coverage)
     loss = scorer.loss_of(before)
     old, new = (scorer.judge_quantiles(given, outcomes) for given in answers)
     return Contest(

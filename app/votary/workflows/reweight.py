@@ -6,15 +6,22 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from votary.batch.scoring import read_tables
 from votary.errors import InputError, Notice, Wording, as_keywords, counted
 from votary.evaluation.fair_sample import Sampling, unfair_sample_reason
 from votary.evaluation.learned_rows import hash_rows
-from votary.evaluation.outcomes import LabelledRows, unweighted_warning
+from votary.evaluation.metrics import loss_of
+from votary.evaluation.missing_outcomes import Coverage, could_be_overturned, overturned_reason
+from votary.evaluation.outcomes import LabelledRows, Outcomes, unweighted_warning
 from votary.evaluation.repeats import with_found_groups
+from votary.evaluation.scorer import Answers, Scorer
 from votary.options import ReadOptions
+from votary.schema import Values
 from votary.store import Act, Store, StoredModel
 from votary.store.format import read_pickled_estimators
+from votary.support.arrays import Integers
 from votary.tables import Table
 from votary.training.reweighting import MAX_ROWS, MIN_ROWS, Refit, refit_combiners
 from votary.workflows.gate import Evidence
@@ -104,12 +111,14 @@ def _reweight(
 
     # Members that memorise look better than they are on the rows that they learned from.
     is_seen = model.learned.recognise(hash_rows(schema, rows.values), members_only=True)
+    scored = np.flatnonzero(counts)
     remarks = []
     if is_seen.any():
         at_least = "" if model.learned.is_complete else "At least "
         finding = f"{at_least}{is_seen.sum():,} of the rows were in its training table"
         if model.learned.can_leave_out(is_seen, MIN_ROWS):
             rows = rows[~is_seen]
+            scored = scored[~is_seen]
             remarks.append(f"{finding}, and are left out.")
         else:
             statement = f"{finding}. Give only rows from after training."
@@ -117,6 +126,10 @@ def _reweight(
 
     rows = replace(rows, outcomes=with_found_groups(schema, rows.values, rows.outcomes))
     refit = refit_combiners(model, rows)
+    if refit.is_better and not objections:
+        coverage = Coverage(counts, unlabelled_weight)
+        if _rests_on_missing_outcomes(model, refit, newest.values, coverage, scored, rows.outcomes):
+            objections.append(Notice.general(overturned_reason(coverage), "unfair_sample"))
     evidence = Evidence(
         statement=" ".join([*remarks, refit.summary]),
         is_better=refit.is_better,
@@ -128,6 +141,32 @@ def _reweight(
     saved = save(store, model.name, refit.model, estimators, act, trial=trial)
     is_better = refit.is_better and not objections
     return Reweighting(saved, refit, is_better, replace(newest, warnings=warnings))
+
+
+def _rests_on_missing_outcomes(
+    model: StoredModel,
+    refit: Refit,
+    values: Values,
+    coverage: Coverage,
+    scored: Integers,
+    outcomes: Outcomes,
+) -> bool:
+    """Say whether the unlabelled rows among those that a refit learned from could undo its gain."""
+    window = slice(-refit.window, None)
+    start = scored[window][0]
+    recent = replace(coverage, is_labelled=coverage.is_labelled[start:])
+    standing, refitted = (_answers(version, values[start:]) for version in (model, refit.model))
+    scorer = Scorer(loss_of(model.ensemble.schema.target))
+    rows = scored[window] - start
+    usual_miss = model.stated_score.get("rmse") or 0.0
+    return could_be_overturned(
+        scorer, (standing, refitted), recent, rows, outcomes[window], usual_miss
+    )
+
+
+def _answers(model: StoredModel, values: Values) -> Answers:
+    outputs = model.ensemble.outputs(values)
+    return Answers(outputs, model.ensemble.choose(outputs))
 
 
 def _against_origin(

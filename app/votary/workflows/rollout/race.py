@@ -106,6 +106,7 @@ def find_standing(pair: Pair, replay: Replay) -> Standing:
         pair,
         current,
         challenger,
+        are_records=True,
         unlabelled_weight=replay.labelled_share / replay.unlabelled_share,
         owners=replay.owners[:settled],
     )
