@@ -10,7 +10,7 @@ import pytest
 from scipy.special import expit
 
 import votary
-from tests.ledger import day, open_ledger
+from tests.ledger import at, day, open_ledger
 from tests.samples import houses
 from votary.evaluation.fair_sample import Sampling
 from votary.monitoring.assessment.selection import Selection, find_selection
@@ -147,7 +147,7 @@ def test_outcomes_of_only_the_approved_are_judged_by_calibration(ledger, model, 
     assert (report.fair_sample, report.status) == (False, status)
 
 
-def test_defaults_that_come_first_decide_nothing_until_a_period_is_complete(ledger, model):
+def test_defaults_that_come_first_decide_nothing_until_some_records_are_settled(ledger, model):
     table = loans()
     ledger.serve(model, table, IDS.tolist(), day(30))
     known = (table["bad"] == "yes").to_numpy() | (IDS % 7 == 0)
@@ -158,8 +158,15 @@ def test_defaults_that_come_first_decide_nothing_until_a_period_is_complete(ledg
     older = loans(500, seed=2)
     ledger.serve(model, older, range(2000, 2500), day(0))
     ledger.label(range(2000, 2500), older["bad"], day(31))
-    report = ledger.report(model)
+    with at(day(32)):
+        report = ledger.report(model)
     assert (report.status, report.served["rows"]) == ("ok", 500)
+    assert "records of 2026-03-02" in report.headline
+
+    # The old records do not stand for the later ones, once those have had as long.
+    with at(day(70)):
+        report = ledger.report(model)
+    assert (report.status, "a random sample" in report.headline) == ("too_few", True)
 
 
 @pytest.mark.parametrize(("effect", "status"), [(1.5, "ok"), (0, "alarm")])

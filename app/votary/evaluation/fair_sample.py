@@ -38,13 +38,14 @@ class Sampling:
         """Say whether the labelled rows may stand for all the rows."""
         if self.is_labelled.all() or not self.is_labelled.any():
             return True
-        return self._looks_like_the_rest() and not self._may_be_chosen_by_outcome()
+        return self._looks_like_the_rest() and not self.may_be_chosen_by_outcome()
 
-    def _may_be_chosen_by_outcome(self) -> bool:
+    def may_be_chosen_by_outcome(self, looks: int = 1) -> bool:
         """Say whether outcomes that depart from the predictions may only be those that came first.
 
         If so, the other rows hide the opposite departure, and the labelled rows' predictions lean
-        by a known amount. A real change is believed only if they surely lean less than that.
+        by a known amount. A real change is believed only if they surely lean less than that, which
+        takes more evidence from a caller that `looks` many times.
         """
         if self.targets is None:
             return False
@@ -77,7 +78,8 @@ class Sampling:
         expected_lean = difference * predicted.var() / variance
         lean = labelled.mean() - others.mean()
         error = predicted.std() * (1 / len(labelled) + 1 / len(others)) ** 0.5
-        return not Gain(np.sign(difference) * (expected_lean - lean), error).surely_exceeds(tries=2)
+        lacking_lean = Gain(np.sign(difference) * (expected_lean - lean), error)
+        return not lacking_lean.surely_exceeds(tries=2 * looks)
 
     def _looks_like_the_rest(self) -> bool:
         """Say whether the labelled rows' predictions look like those of the rows around them."""

@@ -4,10 +4,13 @@ If defaults are known in a week and repayments in a year, the last year's labell
 defaults. They would favour whichever version expects more of them.
 """
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from votary.evaluation.evidence import Gain
 from votary.support.arrays import Booleans, Floats, Integers, shares_below
+from votary.support.times import DAY
 
 _MAX_CLASSES = 20  # The commonest are looked at.
 _BANDS = 4  # Of a quantity's values, each of which counts as a kind of outcome.
@@ -15,6 +18,53 @@ _STRAGGLERS = 0.01  # This share of each kind may come too late to be waited for
 # No delay can yet be longer than the oldest record's age. So the longest one is believed only once
 # the records go back this many times as far.
 _PATIENCE = 1.25
+_COHORTS = 20  # Delays are compared within these, since only short ones are known of young records.
+_HARMLESS_CORRELATION = 0.02
+# Only a kind's latest arrivals count, or one upload of old outcomes would set the wait for ever.
+_RECENT = 90 * DAY
+
+
+@dataclass(frozen=True, eq=False)
+class Arrivals:
+    """Some outcomes, with the times of their predictions and of their arrival. Oldest first."""
+
+    made: Integers
+    arrived: Integers
+    targets: Floats
+    are_classes: bool
+
+    def __len__(self) -> int:
+        return len(self.made)
+
+    def __getitem__(self, rows: Booleans) -> "Arrivals":
+        return Arrivals(self.made[rows], self.arrived[rows], self.targets[rows], self.are_classes)
+
+    def depend_on_outcome(self) -> bool:
+        """Say whether some kind of outcome comes sooner than others of records of the same age."""
+        cohorts = np.floor(_COHORTS * shares_below(self.made)).astype(np.int64)
+        ranks = _centred(shares_below(self.arrived - self.made), cohorts)
+        kinds = _kinds(self.targets, are_classes=self.are_classes)
+        for kind in kinds:
+            contrast = _centred(kind.astype(np.float64), cohorts)
+            products = ranks * contrast
+            scale = float(np.linalg.norm(ranks) * np.linalg.norm(contrast))
+            link = Gain(abs(products.sum()), float(np.linalg.norm(products)))
+            if link.surely_exceeds(_HARMLESS_CORRELATION * scale, tries=2 * len(kinds)):
+                return True
+        return False
+
+    def longest_delay(self) -> int:
+        """Return the time in which the slowest kind of outcome has lately come, but for a few."""
+        delays = []
+        for kind in _kinds(self.targets, are_classes=self.are_classes):
+            own = self[kind]
+            recent = own[own.arrived >= own.arrived.max() - _RECENT]
+            delays.append(np.quantile(recent.arrived - recent.made, 1 - _STRAGGLERS))
+        return max(int(max(delays)), 0)
+
+    def have_levelled_off(self, moment: int) -> bool:
+        """Say whether the oldest records have gone for a while with hardly a new outcome."""
+        return bool(moment - self.made[0] >= _PATIENCE * self.longest_delay())
 
 
 def count_settled(
@@ -46,6 +96,11 @@ def _kinds(targets: Floats, *, are_classes: bool) -> list[Booleans]:
     distinct, counts = np.unique_counts(keys)
     commonest = distinct[np.argsort(-counts)][:_MAX_CLASSES]
     return [keys == key for key in commonest]
+
+
+def _centred(values: Floats, cohorts: Integers) -> Floats:
+    means = np.bincount(cohorts, values) / np.maximum(np.bincount(cohorts), 1)
+    return np.asarray(values - means[cohorts])
 
 
 def _differ_in_delay(delays: Floats, kinds: list[Booleans]) -> bool:

@@ -36,18 +36,13 @@ def monitor(
     with database.reading() as connection:
         history = History(connection, model.name, **window)
         report.unmatched = history.count_unmatched()
-        if history.span is not None:
+        periods = _fill_periods(report, history)
+        # Older records may become old enough to judge in a window that has nothing of its own.
+        if periods or History(connection, model.name).span is not None:
             # A server loads Polars only when it must.
             from votary.monitoring.assessment import assess
 
-            start, length = _choose_periods(*history.span)
-            starts = range(start, history.span[1] + 1, length)
-            counts = [history.count_period(first, first + length) for first in starts]
-            counts = [count for count in counts if count.rows]
-            report.rows = sum(count.rows for count in counts)
-            report.labelled = sum(count.labelled for count in counts)
-            report.periods = [_as_period(count, length) for count in counts]
-            assess(report, history, model, [count.start for count in counts], by)
+            assess(report, history, model, periods, by)
     give_verdict(report)
     return report
 
@@ -59,6 +54,20 @@ def read_window(since: str | None, until: str | None) -> dict[str, int]:
     if len(window) == 2 and window["since"] >= window["until"]:
         raise InputError("'since' must come before 'until'. A date stands for its first moment.")
     return window
+
+
+def _fill_periods(report: Report, history: History) -> list[range]:
+    """Fill in the counts and the periods. Return the moments in each period."""
+    if history.span is None:
+        return []
+    start, length = _choose_periods(*history.span)
+    starts = range(start, history.span[1] + 1, length)
+    counts = [history.count_period(first, first + length) for first in starts]
+    counts = [count for count in counts if count.rows]
+    report.rows = sum(count.rows for count in counts)
+    report.labelled = sum(count.labelled for count in counts)
+    report.periods = [_as_period(count, length) for count in counts]
+    return [range(count.start, count.start + length) for count in counts]
 
 
 def _choose_periods(first: int, last: int) -> tuple[int, int]:

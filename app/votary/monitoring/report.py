@@ -58,6 +58,7 @@ class Report:
     total_off: bool = False  # Whether counts or amounts add up to other than was predicted.
     too_few: str | None = None  # Why `worse` could not be judged, if there are outcomes.
     fair_sample: bool = True
+    basis: str | None = None  # Which records the verdict rests on, if not simply the window's.
     estimated: Score | None = None
     estimated_worse: bool = False
     quantiles_worse: bool = False  # Whether the replay's pinball loss is above validation's.

@@ -17,9 +17,9 @@ def give_verdict(report: Report) -> None:
 def _alarm(report: Report) -> tuple[Status, str] | None:
     name = report.model
     if report.worse:
-        return "alarm", f"Alarm: {name} scores worse than in validation. {_how_it_did(report)}"
+        return "alarm", f"Alarm: {name} scores worse than in validation. {_grounds(report)}"
     if report.total_off:
-        return "alarm", f"Alarm: {name} gets the total wrong. {_how_it_did(report)}"
+        return "alarm", f"Alarm: {name} gets the total wrong. {_grounds(report)}"
     if report.quantiles_worse:
         live, usual = (
             format_score(find_score(lines, "combiner", report.combiner) or {}, "pinball_loss")
@@ -50,7 +50,7 @@ def _lack_of_evidence(report: Report) -> tuple[Status, str] | None:
     if _is_judged(report):
         return None
     if not report.fair_sample and report.too_few:
-        return "too_few", f"No verdict: {report.too_few}."
+        return "too_few", _with_basis(report, f"No verdict: {report.too_few}.")
     if report.unmatched > report.labelled:
         outcomes = counted(report.unmatched + report.labelled, "outcome")
         return "too_few", (
@@ -69,7 +69,7 @@ def _lack_of_evidence(report: Report) -> tuple[Status, str] | None:
 def _ok(report: Report) -> tuple[Status, str]:
     name = report.model
     if _is_judged(report):
-        return "ok", f"OK: {name} scores no worse than expected. {_how_it_did(report)}"
+        return "ok", f"OK: {name} scores no worse than expected. {_grounds(report)}"
     outcomes = "There are too few outcomes" if report.labelled else "There are no outcomes"
     return "ok", (
         f"OK so far: the rows that {name} gets look like training's. {outcomes} to show how often "
@@ -79,6 +79,14 @@ def _ok(report: Report) -> tuple[Status, str]:
 
 def _is_judged(report: Report) -> bool:
     return report.served is not None and report.too_few is None
+
+
+def _grounds(report: Report) -> str:
+    return _with_basis(report, _how_it_did(report))
+
+
+def _with_basis(report: Report, sentence: str) -> str:
+    return f"{sentence} {report.basis}" if report.basis else sentence
 
 
 def _how_it_did(report: Report) -> str:

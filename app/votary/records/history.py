@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, ClassVar, NamedTuple, TypeAlias
 
 import orjson
 import sqlalchemy as sa
@@ -103,12 +103,19 @@ class History:
     model: str
     since: int = -_END_OF_TIME
     until: int = _END_OF_TIME
+    takes_arrivals: ClassVar[bool] = True
+
+    def made_between(self, since: int | None, until: int) -> "History":
+        """Return the records that were made between two moments, whenever their outcomes came."""
+        start = -_END_OF_TIME if since is None else since
+        return _Cohort(self.connection, self.model, start, until)
 
     def has_pair(self, record: Record) -> bool:
         """Say whether a record has an outcome and is in the window."""
         if record.arrived is None:
             return False
-        return any(self.since <= moment < self.until for moment in (record.time, record.arrived))
+        moments = (record.time, record.arrived) if self.takes_arrivals else (record.time,)
+        return any(self.since <= moment < self.until for moment in moments)
 
     @cached_property
     def span(self) -> tuple[int, int] | None:
@@ -117,7 +124,7 @@ class History:
             self.connection.scalar(sa.select(extreme(predictions.c.time)).where(self._is_made))
             for extreme in (sa.func.min, sa.func.max)
         ]
-        if self._is_bounded:
+        if self._is_bounded and self.takes_arrivals:
             predicted = outcomes.c.predicted
             late = sa.select(sa.func.min(predicted), sa.func.max(predicted))
             ends += self.connection.execute(late.where(self._has_arrived, _STANDS)).one()
@@ -173,6 +180,12 @@ class History:
         pairs = sa.select(sa.func.count(), made_outside).where(predicted >= start, predicted < end)
         labelled, outside = self.connection.execute(pairs.where(self._is_pair)).one()
         return PeriodCount(start, made + outside, labelled)
+
+    def arrivals(self, share: float) -> list[tuple[int, int, Label]]:
+        """Return a share of the outcomes, after their predictions' times and their own."""
+        query = sa.select(*outcomes.c["predicted", "time", "target"]).order_by(outcomes.c.predicted)
+        rows = self.connection.execute(query.where(self._is_pair, _in_sample(share, outcomes)))
+        return [(made, arrived, orjson.loads(target)) for made, arrived, target in rows]
 
     # Single records.
 
@@ -236,6 +249,11 @@ class History:
             return sa.true()
         return (time >= self.since) & (time < self.until)
 
+    def _is_taken_in(self, made: sa.ColumnElement[int]) -> _Condition:
+        if not self.takes_arrivals:
+            return self._is_within(made)
+        return self._is_within(made) | self._is_within(outcomes.c.time)
+
     @property
     def _is_made(self) -> _Condition:
         return (predictions.c.model == self.model) & self._is_within(predictions.c.time)
@@ -248,14 +266,14 @@ class History:
     def _is_pair(self) -> _Condition:
         predicted = outcomes.c.predicted
         is_paired = (outcomes.c.model == self.model) & predicted.is_not(None) & _STANDS
-        return is_paired & (self._is_within(predicted) | self._is_within(outcomes.c.time))
+        return is_paired & self._is_taken_in(predicted)
 
     @property
     def _is_included(self) -> _Condition:
         if self.span is None:
             return sa.false()
         is_near = (predictions.c.model == self.model) & predictions.c.time.between(*self.span)
-        return is_near & (self._is_within(predictions.c.time) | self._is_within(outcomes.c.time))
+        return is_near & self._is_taken_in(predictions.c.time)
 
     @property
     def _is_latest(self) -> _Condition:
@@ -339,10 +357,16 @@ class History:
         return self._documents[digest]
 
 
-def _in_sample(share: float) -> _Condition:
+class _Cohort(History):
+    """The records that were made in a window, and no others."""
+
+    takes_arrivals = False
+
+
+def _in_sample(share: float, table: sa.Table = predictions) -> _Condition:
     if share >= 1:
         return sa.true()
-    serial = predictions.c.serial % _HASH_RANGE  # A larger factor could overflow.
+    serial = table.c.serial % _HASH_RANGE  # A larger factor could overflow.
     return serial * _HASH_STEP % _HASH_RANGE < int(share * _HASH_RANGE)
 
 

@@ -58,6 +58,11 @@ def show_time(moment: int) -> str:
     return in_utc.isoformat().replace("+00:00", "Z")
 
 
+def show_date(moment: int) -> str:
+    """Write a moment's date in UTC, such as 2026-03-31."""
+    return show_time(int(moment)).partition("T")[0]
+
+
 def show_duration(seconds: float) -> str:
     """Write a length of time roughly, such as "3 days"."""
     microseconds = seconds * SECOND

@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache, partial
-from itertools import pairwise
 
 import numpy as np
 
@@ -35,7 +34,7 @@ class Context:
         report: Report,
         history: History,
         model: StoredModel,
-        period_starts: list[int],
+        periods: list[range],
         by: str | None,
     ) -> None:
         self.report = report
@@ -46,7 +45,7 @@ class Context:
         self.reader = SampleReader(model, by)
         self.estimator = cache(partial(ScoreEstimator, model))  # By the combiner's name.
         self.is_unweighted = False  # Whether the model has weights, and some records lack them.
-        self._period_starts = period_starts
+        self._periods = periods  # The moments in each.
 
     def note(self, note: str) -> None:
         self.report.notes.append(note)
@@ -63,8 +62,8 @@ class Context:
 
     def split(self, sample: Sample) -> Iterator[tuple[Period, slice]]:
         """Yield each period that has some of a sample's records, with their places."""
-        edges = [*np.searchsorted(sample.times, self._period_starts).tolist(), len(sample)]
-        for period, (first, end) in zip(self.report.periods, pairwise(edges), strict=True):
+        for period, moments in zip(self.report.periods, self._periods, strict=True):
+            first, end = np.searchsorted(sample.times, [moments.start, moments.stop]).tolist()
             if end > first:
                 yield period, slice(first, end)
 

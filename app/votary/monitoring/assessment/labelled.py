@@ -22,7 +22,7 @@ def read_labelled(context: Context) -> Sample | None:
     report = context.report
     if not report.labelled:
         return None
-    pairs = _sample_pairs(context, context.history, report.labelled)
+    pairs = sample_pairs(context, context.history, report.labelled)
     if pairs is None:
         return None
     if len(pairs) < report.labelled:
@@ -38,10 +38,10 @@ def read_labelled(context: Context) -> Sample | None:
     return pairs
 
 
-def score_replay(context: Context, pairs: Sample) -> None:
+def score_replay(context: Context, history: History, pairs: Sample) -> None:
     """Fill in the leaderboards, from the labelled rows that the version cannot have learned."""
     report = context.report
-    pairs = _fresh_pairs(context, pairs)
+    pairs = _fresh_pairs(context, history, pairs)
     is_seen = context.is_learned(pairs)
     if is_seen.any():
         seen = counted(int(is_seen.sum()), "row")
@@ -74,7 +74,7 @@ def _judge_quantiles(context: Context, outcomes: Outcomes) -> None:
         report.quantiles_worse = is_worse(live, outcomes, promised, validation, "pinball_loss")
 
 
-def _sample_pairs(context: Context, history: History, labelled: int) -> Sample | None:
+def sample_pairs(context: Context, history: History, labelled: int) -> Sample | None:
     """Read a sample of a window's labelled records, and settle their weights and groups."""
     pairs = context.reader.replay(history.labelled(context.share_to_score(labelled)))
     if pairs is None:
@@ -107,7 +107,7 @@ def _drop_weights(context: Context) -> None:
     )
 
 
-def _fresh_pairs(context: Context, pairs: Sample) -> Sample:
+def _fresh_pairs(context: Context, history: History, pairs: Sample) -> Sample:
     """Keep the records that the version answered itself, or whose outcomes came after it."""
     report = context.report
     created = context.reader.created
@@ -123,11 +123,10 @@ def _fresh_pairs(context: Context, pairs: Sample) -> Sample:
             "outcomes are older than it."
         )
     # A young version has few rows in a sample of a long window, so it gets a sample of its own.
-    history = context.history
-    is_sampled = len(pairs) < report.labelled
-    if is_sampled and 2 * len(fresh) < len(pairs) and history.since < created < history.until:
+    is_young = 2 * len(fresh) < len(pairs) and history.since < created < history.until
+    if is_young and len(pairs) < history.count_labelled():
         recent = replace(history, since=created)
-        again = _sample_pairs(context, recent, recent.count_labelled())
+        again = sample_pairs(context, recent, recent.count_labelled())
         if again is not None:
             return again[is_fresh(again)]
     return fresh

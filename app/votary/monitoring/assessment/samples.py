@@ -152,7 +152,7 @@ class SampleReader:
     def _labels(self, records: list[Record], rows: list[dict[str, Any]]) -> Labels:
         schema = self._schema
         labels = Labels.blank(len(records))
-        labels.targets[:] = [self._as_number(record.target) for record in records]
+        labels.targets[:] = [self.as_number(record.target) for record in records]
         if schema.weight:
             labels.weights[:] = recorded_weights(rows, schema.weight)
         numbers = self._group_numbers
@@ -166,7 +166,7 @@ class SampleReader:
             return [None] * len(rows)
         return recorded_texts(rows, column, self._schema)
 
-    def _as_number(self, label: Label | None) -> float | None:
+    def as_number(self, label: Label | None) -> float | None:
         """Return a value as it is, or a class's index. None if the version has no such thing."""
         if label is None:
             return None
@@ -178,7 +178,7 @@ class SampleReader:
         """Return a record's outputs and chosen class, in the order of the version's classes."""
         origin = record.origin or self.origin
         places = self._places(origin["target"], *origin["classes"])
-        said = self._as_number(record.prediction)
+        said = self.as_number(record.prediction)
         if places is None or said is None:
             return None
         if not places:

@@ -1,6 +1,6 @@
 """How the records that have an outcome were selected from all those of their age."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 
 import numpy as np
@@ -9,18 +9,11 @@ from votary.evaluation.evidence import MIN_RARER_ROWS, shortfall
 from votary.evaluation.fair_sample import Sampling
 from votary.evaluation.outcomes import Outcomes
 from votary.monitoring.assessment.context import Context
-from votary.monitoring.assessment.labelled import settle_weights
 from votary.monitoring.assessment.samples import Sample
-from votary.monitoring.report import Period
 from votary.records import History
-from votary.support.times import read_time
+from votary.support.arrays import Floats
 
-UNFAIR = (
-    "the outcomes so far are no fair sample, since their predictions differ from those of the "
-    "other records of their age"
-)
-
-_MOST_MISSING = 0.02  # A period's outcomes are complete if it lacks no more than this share.
+_LOOKS = 12  # Biased reporting lasts, so it gets a chance to pass for a decay every month.
 _SURELY_SEEN = 3 * MIN_RARER_ROWS  # Where so many rows are expected, chance never leaves too few.
 _TAILS = (0.02, 0.98)  # A few rows get past any cut-off, by a person's decision.
 _LEAST_CUT_OFF = 0.15  # The share of the other rows that a cut-off must account for.
@@ -37,26 +30,60 @@ class Selection(Enum):
     UNKNOWN = auto()
 
 
-def choose_fairly(context: Context, pairs: Sample) -> tuple[Sample, Selection]:
-    """Find how the labelled records were selected, and return those that can be judged, if any."""
-    sampling = _sampling_of(context, pairs)
-    selection = Selection.FAIR if sampling is None else find_selection(sampling)
-    context.report.fair_sample = selection is Selection.FAIR
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """A sample of some window's labelled records, and how they came to have outcomes."""
 
-    if selection is Selection.BY_ANSWER:
-        context.note(
-            "Outcomes come only for some answers, so these are held to their own estimated score, "
-            "and not to validation's."
-        )
-    elif selection is Selection.UNKNOWN:
-        complete = _read_completed_periods(context)
-        if complete is not None:
-            context.note(
-                f"Scores are those of the periods whose outcomes became complete: {UNFAIR}."
-            )
-            return complete, Selection.FAIR
-        context.note(f"The scores decide nothing: {UNFAIR}.")
-    return pairs, selection
+    history: History
+    labelled: int  # The number that `pairs` is a sample of.
+    pairs: Sample
+    sampling: Sampling | None  # None if every record of their age is among them.
+    selection: Selection
+
+    @property
+    def labelled_share(self) -> float:
+        """Their share of all the records of their age."""
+        if self.sampling is None:
+            return 1.0
+        labelled = self.sampling.is_labelled.sum()
+        others = self.sampling.unlabelled_weight * np.sum(~self.sampling.is_labelled)
+        return float(labelled / (labelled + others))
+
+    @property
+    def foreseen(self) -> Floats:
+        """The mean output of all the records of their age."""
+        sampling = self.sampling
+        if sampling is None:
+            return np.asarray(self.pairs.outputs.mean(axis=0))
+        weights = np.where(sampling.is_labelled, 1, sampling.unlabelled_weight)
+        return np.asarray(np.average(sampling.outputs, axis=0, weights=weights))
+
+    def may_be_chosen_by_outcome(self) -> bool:
+        """Say whether they look fair, but may only have the kinds of outcome that are told more.
+
+        A weak model's answers hardly show that.
+        """
+        if self.sampling is None or self.selection is not Selection.FAIR:
+            return False
+        return self.sampling.may_be_chosen_by_outcome(_LOOKS)
+
+
+def examine(context: Context, history: History, pairs: Sample | None) -> Evidence | None:
+    """Find how a window's labelled records were selected, if any of them can be scored."""
+    if pairs is None:
+        return None
+    scorable = pairs[pairs.has_answer & pairs.labels.has_target]
+    if not len(scorable):
+        return None
+    labelled = history.count_labelled()
+    sampling = _sampling_of(context, history, labelled, scorable)
+    if sampling is None:
+        return Evidence(history, labelled, pairs, None, Selection.FAIR)
+
+    # Some teams report only the cases that went wrong, which a weak model's answers hardly show.
+    is_one_sided = is_lopsided(*context.reader.counted(scorable))
+    selection = find_selection(sampling if is_one_sided else replace(sampling, targets=None))
+    return Evidence(history, labelled, pairs, sampling, selection)
 
 
 def is_lopsided(sample: Sample, outcomes: Outcomes) -> bool:
@@ -84,13 +111,13 @@ def find_selection(sampling: Sampling) -> Selection:
     return Selection.BY_ANSWER if inside.is_fair() else Selection.UNKNOWN
 
 
-def _sampling_of(context: Context, pairs: Sample) -> Sampling | None:
+def _sampling_of(
+    context: Context, history: History, labelled: int, pairs: Sample
+) -> Sampling | None:
     """Set the labelled records among the others of their age, if there are any others.
 
     The others include records whose outcomes arrived outside the window.
     """
-    history = context.history
-    labelled = context.report.labelled
     same_age = replace(history, since=int(pairs.times[0]), until=int(pairs.times[-1]) + 1)
     made = same_age.count_made()
     if made <= labelled:
@@ -104,47 +131,11 @@ def _sampling_of(context: Context, pairs: Sample) -> Sampling | None:
     if others is None:
         return None
     others = others[others.has_answer]
-
-    # Some teams report only the cases that went wrong, which a weak model's answers hardly show.
-    targets = None
-    sample, outcomes = context.reader.counted(pairs)
-    if is_lopsided(sample, outcomes):
-        pairs = sample
-        targets = outcomes.targets
+    if not len(others):
+        return None
 
     serials = np.concatenate([pairs.serials, others.serials])
     order = np.lexsort([serials, np.concatenate([pairs.times, others.times])])
     outputs = np.concatenate([pairs.outputs, others.outputs])
     weight = context.share_to_score(labelled) / share
-    return Sampling(outputs[order], order < len(pairs), weight, targets)
-
-
-def _read_completed_periods(context: Context) -> Sample | None:
-    """Read the periods whose outcomes became complete in the window, if they are enough to judge.
-
-    Their outcomes that came before the window are read too, or only the slow ones would count.
-    """
-    history = context.history
-    periods = [_history_of(history, period) for period in context.report.periods]
-    completed = [period for period in periods if _became_complete(period, history)]
-    share = context.share_to_score(sum(period.count_made() for period in completed))
-    pairs = context.reader.replay(chunk for period in completed for chunk in period.made(share))
-    if pairs is None:
-        return None
-    pairs = pairs[pairs.has_answer & (pairs.arrivals < history.until)]
-    sample, outcomes = context.reader.counted(pairs)
-    if shortfall(outcomes) and not is_lopsided(sample, outcomes):
-        return None
-    settle_weights(context, pairs)
-    context.find_groups(pairs)
-    return pairs
-
-
-def _history_of(window: History, period: Period) -> History:
-    end = min(read_time(period.end, "A period"), window.until)
-    return replace(window, since=read_time(period.start, "A period"), until=end)
-
-
-def _became_complete(period: History, window: History) -> bool:
-    enough = (1 - _MOST_MISSING) * period.count_made()
-    return period.count_known(window.since) < enough <= period.count_known(window.until)
+    return Sampling(outputs[order], order < len(pairs), weight, pairs.labels.targets)
