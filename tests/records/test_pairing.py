@@ -10,7 +10,7 @@ import pytest
 from tests.database_fixtures import recording
 from tests.ledger import at, day, open_ledger
 from votary.records import History, NewRecord, add_records
-from votary.support.times import show_time
+from votary.support.times import DAY, HOUR, MINUTE, SECOND, read_last_moment, read_time, show_time
 
 ROW = {"months": 3, "plan": "basic", "spend": 80.5, "region": "north"}
 CSV = {"Content-Type": "text/csv"}
@@ -151,3 +151,20 @@ def test_a_whole_number_is_one_id_in_every_format(models, sqlite):
             http.post("/feedback", **parquet(id)).raise_for_status()
         report = http.get("/models/churn/monitor").json()
     assert (report["labelled"], report["unmatched"]) == (5, 2)
+
+
+@pytest.mark.parametrize(
+    ("text", "length"),
+    [
+        ("2026-03-02", DAY),
+        ("2026-03-02T09+01:00", HOUR),
+        ("2026-03-02 09:00", MINUTE),
+        ("2026-03-02T09:00-05:00", MINUTE),
+        ("2026-03-02T09:00:00Z", SECOND),
+        ("20260302T090000", SECOND),
+        ("2026-03-02T09:00:00.075Z", 1000),
+        ("2026-03-02T09:00:00.075882123Z", 1),
+    ],
+)
+def test_a_time_takes_in_all_that_it_names(text, length):
+    assert read_last_moment(text, "") == read_time(text, "") + length - 1

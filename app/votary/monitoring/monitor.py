@@ -37,6 +37,7 @@ def monitor(
         history = History(connection, model.name, **window)
         report.unmatched = history.count_unmatched()
         periods = _fill_periods(report, history)
+        report.mistimed = history.share_mistimed(report.labelled + report.unmatched)
         # Older records may become old enough to judge in a window that has nothing of its own.
         if periods or History(connection, model.name).span is not None:
             # A server loads Polars only when it must.

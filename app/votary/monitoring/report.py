@@ -49,6 +49,7 @@ class Report:
     rows: int = 0
     labelled: int = 0
     unmatched: int = 0
+    mistimed: float = 0.0  # The share of outcomes whose given time is just before a prediction.
     delay: Delay | None = None
 
     # The answers that were given, by whichever version. Each line also has its `rows`.

@@ -7,11 +7,27 @@ from votary.monitoring.report import Report, Status
 from votary.support.text import percent
 
 _NAMED_COLUMNS = 3
+_MOST_MISTIMED = 0.1  # An event's own time falls on a day of scoring only now and then.
 
 
 def give_verdict(report: Report) -> None:
     """Set a report's status and headline from its findings. There is no all-clear without rows."""
+    if report.mistimed > _MOST_MISTIMED:
+        _set_outcomes_aside(report)
     report.status, report.headline = _alarm(report) or _lack_of_evidence(report) or _ok(report)
+
+
+def _set_outcomes_aside(report: Report) -> None:
+    """Draw no conclusion from outcomes that seem to be paired with the wrong predictions."""
+    report.worse = False
+    report.total_off = False
+    report.quantiles_worse = False
+    report.fair_sample = False
+    report.too_few = (
+        f"{percent(report.mistimed)} of the outcomes give a time just before a prediction of their "
+        "id, so they belong to an older one or to none"
+    )
+    report.basis = "Send them again with the prediction's date, or a time after it."
 
 
 def _alarm(report: Report) -> tuple[Status, str] | None:

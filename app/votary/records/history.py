@@ -13,7 +13,7 @@ from votary.records.bulk import batched
 from votary.records.database import Database
 from votary.records.layout import documents, outcomes, predictions
 from votary.schema import Label
-from votary.support.times import show_time
+from votary.support.times import DAY, show_time
 
 _Query: TypeAlias = "sa.Select[*tuple[Any, ...]]"
 _Condition: TypeAlias = sa.ColumnElement[bool]
@@ -22,6 +22,7 @@ CHUNK_RECORDS = 4000
 _CHUNK_CHARACTERS = 2**23  # A chunk of long rows ends early, once its cells hold this much text.
 _FETCHED_AT_ONCE = 200
 _IDS_AT_ONCE = 5000
+_TIMES_CHECKED = 2000
 # Multiples of the golden ratio spread evenly, so a sample follows no rhythm in the traffic.
 _HASH_RANGE = 2**31
 _HASH_STEP = 1_327_217_885  # This is the range divided by the golden ratio.
@@ -167,6 +168,29 @@ class History:
         # Adding "" keeps SQLite off the index of ids, through which it would read every outcome.
         unmatched = sa.select(outcomes.c.id + "", given_time).distinct()
         return self._count(unmatched.where(self._has_arrived, outcomes.c.predicted.is_(None)))
+
+    def share_mistimed(self, arrivals: int) -> float:
+        """Estimate the share of the window's `arrivals` whose time falls just before a prediction.
+
+        That is a prediction of their id later the same day, when they got none of that day.
+        """
+        given = outcomes.c.as_of
+        later = predictions.alias("later")
+        is_missed = sa.exists().where(
+            later.c.model == outcomes.c.model,
+            later.c.id == outcomes.c.id,
+            later.c.time > given,
+            later.c.time < given - given % DAY + DAY,
+            later.c.time < outcomes.c.time,
+        )
+        has_none_that_day = sa.func.coalesce(outcomes.c.predicted, 0) < given - given % DAY
+        mistimed = sa.func.count(sa.case((has_none_that_day & is_missed, 1)))
+        is_sampled = _in_sample(_TIMES_CHECKED / max(arrivals, 1), outcomes)
+        query = sa.select(sa.func.count(), mistimed).select_from(outcomes)
+        checked, found = self.connection.execute(
+            query.where(self._has_arrived, _STANDS, is_sampled)
+        ).one()
+        return float(found / max(checked, 1))
 
     def count_period(self, start: int, end: int) -> PeriodCount:
         """Count those of the window's records that were made in a period."""

@@ -14,6 +14,10 @@ DAY = 24 * HOUR
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _AGE = re.compile(r"(?P<count>[0-9]{1,5})(?P<unit>[hd])")
 _DATE = re.compile(r"[0-9]{4}-?[0-9]{2}-?[0-9]{2}")
+_CLOCK = re.compile(
+    r"[0-9]{4}-?[0-9]{2}-?[0-9]{2}.[0-9]{2}(?P<minutes>:?[0-9]{2})?(?P<seconds>:?[0-9]{2})?"
+    r"(?:[.,](?P<decimals>[0-9]{1,6}))?"
+)
 _AGE_UNITS = {"h": HOUR, "d": DAY}
 # A query string turns the plus sign of a zone into a space.
 _LOST_PLUS = re.compile(r"(:[0-9.]+) (?=[0-9]{2}:?[0-9]{2}$)")
@@ -45,11 +49,8 @@ def read_time(text: str, role: str) -> int:
 
 
 def read_last_moment(text: str, role: str) -> int:
-    """Read a time as `read_time` does, except that a date stands for its last moment."""
-    moment = read_time(text, role)
-    if _DATE.fullmatch(text):
-        return moment + DAY - 1
-    return moment
+    """Read a time as `read_time` does, but as the last moment of the day or second it names."""
+    return read_time(text, role) + _precision(text) - 1
 
 
 def show_time(moment: int) -> str:
@@ -70,6 +71,20 @@ def show_duration(seconds: float) -> str:
         if microseconds >= 2 * length:
             return counted(round(microseconds / length), unit)
     return counted(max(round(seconds), 1), "second")
+
+
+def _precision(text: str) -> int:
+    """Return the length of the smallest unit that a time is written in."""
+    if _DATE.fullmatch(text):
+        return DAY
+    clock = _CLOCK.match(text)
+    if clock is None:
+        return 1
+    if clock["decimals"]:
+        return int(SECOND // 10 ** len(clock["decimals"]))
+    if clock["seconds"]:
+        return SECOND
+    return MINUTE if clock["minutes"] else HOUR
 
 
 def _since_epoch(moment: datetime) -> int:
