@@ -168,3 +168,18 @@ def test_a_whole_number_is_one_id_in_every_format(models, sqlite):
 )
 def test_a_time_takes_in_all_that_it_names(text, length):
     assert read_last_moment(text, "") == read_time(text, "") + length - 1
+
+
+def test_an_outcome_that_is_sent_again_keeps_its_arrival(database):
+    def standing():
+        return [(record.target, record.arrived) for record in ledger.records()]
+
+    with open_ledger(database) as ledger:
+        add_records(ledger.database, [new_record("a", day(0), 0)])
+        for number, target in enumerate(["no", "no", "yes", "yes", "no", "no", "no", "no"]):
+            ledger.label(["a", "a"], [target] * 2, day(2 * number + 1))
+            assert standing() == [(target, day(min(4 * (number // 2), 8) + 1))]
+
+        # The last was no repeat after all, but the outcome of a prediction that was still waiting.
+        add_records(ledger.database, [new_record("a", day(14), 1)])
+        assert standing() == [("no", day(9)), ("no", day(15))]

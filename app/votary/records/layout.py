@@ -73,7 +73,7 @@ outcomes = sa.Table(
     sa.Column("record", sa.BigInteger),  # The prediction's serial.
     sa.Column("predicted", sa.BigInteger),  # The prediction's time.
     sa.Column("reach", sa.BigInteger),  # No prediction that is made later can claim the outcome.
-    sa.Column("replaced", sa.BigInteger),  # When the prediction got a later outcome, if it has.
+    sa.Column("replaced", sa.BigInteger),  # When another outcome took its place, if one has.
     sa.Index("votary_outcomes_by_id", "model", "id", "reach"),
     sa.Index("votary_outcomes_by_record", "record", "serial"),
     sa.Index("votary_outcomes_by_time", "model", "predicted", "time", "replaced"),

@@ -1,7 +1,8 @@
 """Which prediction each outcome belongs to.
 
 An outcome belongs to the latest prediction of its id at or before its `as_of`. If there is none,
-and no time was given, it belongs to the first. Of a prediction's outcomes, the last stands.
+and no time was given, it belongs to the first. Of a prediction's outcomes, the last stands,
+unless it only repeats the one before, which then stands with its own time of arrival.
 
 A prediction may reach the database after an outcome that came later, since it waits in a server's
 memory. So pairs are settled whenever either is stored, and writers take turns.
@@ -36,14 +37,22 @@ UPDATE votary_outcomes AS outcome SET (record, predicted, reach) = (
 )
 WHERE {chosen}
 """
-_NEXT_ARRIVAL = """(
+# A repeat counts as replaced on arrival. It is stored, since a late prediction may claim it.
+_IS_REPEAT = """outcome.target = (
+    SELECT earlier.target FROM votary_outcomes AS earlier
+    WHERE earlier.record = outcome.record AND earlier.serial < outcome.serial
+    ORDER BY earlier.serial DESC LIMIT 1
+)"""
+_NEXT_CHANGE = """(
     SELECT later.time FROM votary_outcomes AS later
     WHERE later.record = outcome.record AND later.serial > outcome.serial
+        AND later.target != outcome.target
     ORDER BY later.serial LIMIT 1
 )"""
+_REPLACED = f"CASE WHEN {_IS_REPEAT} THEN outcome.time ELSE {_NEXT_CHANGE} END"
 _MARK_REPLACED = f"""
-UPDATE votary_outcomes AS outcome SET replaced = {_NEXT_ARRIVAL}
-WHERE record IN ({{records}}) AND (replaced IS NOT NULL OR {_NEXT_ARRIVAL} IS NOT NULL)
+UPDATE votary_outcomes AS outcome SET replaced = {_REPLACED}
+WHERE record IN ({{records}}) AND (replaced IS NOT NULL OR {_REPLACED} IS NOT NULL)
 """
 _FORGET_REPLACED = "DELETE FROM votary_outcomes WHERE record IN ({records}) AND replaced < {moment}"
 # The LIMIT and the CROSS JOIN make SQLite start from the new predictions, which are few.

@@ -97,7 +97,7 @@ def add_untold_answers(
 
 
 def add_outcomes(database: Database, model: str, outcomes: Iterable[NewOutcome]) -> None:
-    """Store some outcomes, in one transaction. Each replaces any that its prediction had."""
+    """Store some outcomes, in one transaction. Each replaces any other of its prediction."""
     now = times.now()
     # An outcome is never about a prediction that is yet to be made, whatever time it gives.
     rows = (
