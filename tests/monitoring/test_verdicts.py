@@ -243,3 +243,17 @@ def test_times_that_just_miss_their_predictions_decide_nothing(model, database):
         ledger.label(range(300), table["bad"], day(60), about=day(31))
         assert ledger.report(model).served["rows"] == 600
         assert ledger.report(model, day(59)).status == "ok"
+
+
+def test_outcomes_that_mostly_match_nothing_are_no_all_clear(ledger, model):
+    table = loans(600)
+    ledger.serve(model, table, range(600), day(0))
+    ledger.label([id if id % 4 == 0 else f"loan {id}" for id in range(600)], table["bad"], day(1))
+    report = ledger.report(model)
+    assert (report.status, "450 outcomes matched no record" in report.headline) == ("too_few", True)
+
+    # A whole file that is sent again has few strays, though they alone are new.
+    for number in (2, 9):
+        ledger.label([*range(600), "stray"], [*table["bad"], "no"], day(number))
+    report = ledger.report(model, day(7))
+    assert (report.labelled, report.unmatched, report.mostly_unmatched) == (0, 1, False)

@@ -37,6 +37,9 @@ def monitor(
         history = History(connection, model.name, **window)
         report.unmatched = history.count_unmatched()
         periods = _fill_periods(report, history)
+        if report.unmatched > report.labelled:
+            # A file that is sent again brings its strays anew, but its other outcomes stay old.
+            report.mostly_unmatched = report.unmatched > history.count_matched()
         report.mistimed = history.share_mistimed(report.labelled + report.unmatched)
         # Older records may become old enough to judge in a window that has nothing of its own.
         if periods or History(connection, model.name).span is not None:

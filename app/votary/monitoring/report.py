@@ -49,6 +49,7 @@ class Report:
     rows: int = 0
     labelled: int = 0
     unmatched: int = 0
+    mostly_unmatched: bool = False  # Whether those are most of the outcomes that were sent.
     mistimed: float = 0.0  # The share of outcomes whose given time is just before a prediction.
     delay: Delay | None = None
 

@@ -63,15 +63,15 @@ def _lack_of_evidence(report: Report) -> tuple[Status, str] | None:
             f"No verdict: version {report.version} of {report.model} cannot read "
             f"{report.unreadable:,} of {rows}, so their drift is unknown."
         )
+    if report.mostly_unmatched and report.mistimed <= _MOST_MISTIMED:
+        return "too_few", (
+            f"No verdict: {counted(report.unmatched, 'outcome')} matched no record, which is most "
+            "of those that were sent. Check their ids and times."
+        )
     if _is_judged(report):
         return None
     if not report.fair_sample and report.too_few:
         return "too_few", _with_basis(report, f"No verdict: {report.too_few}.")
-    if report.unmatched > report.labelled:
-        outcomes = counted(report.unmatched + report.labelled, "outcome")
-        return "too_few", (
-            f"No verdict: {report.unmatched:,} of {outcomes} matched no record. Check their ids."
-        )
     if not report.rows:
         return "too_few", f"No verdict: {report.model} has no records in this time."
     if report.read < MIN_ROWS:

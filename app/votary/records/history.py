@@ -169,6 +169,11 @@ class History:
         unmatched = sa.select(outcomes.c.id + "", given_time).distinct()
         return self._count(unmatched.where(self._has_arrived, outcomes.c.predicted.is_(None)))
 
+    def count_matched(self) -> int:
+        """Return the number of records that got an outcome in the window, even a repeated one."""
+        matched = sa.select(outcomes.c.record + 0).distinct()
+        return self._count(matched.where(self._has_arrived, outcomes.c.predicted.is_not(None)))
+
     def share_mistimed(self, arrivals: int) -> float:
         """Estimate the share of the window's `arrivals` whose time falls just before a prediction.
 
