@@ -83,13 +83,17 @@ def test_erasing_by_id_and_by_date(models, database, run, monkeypatch):
         http.get("/models/churn/monitor")
         assert run("records", "churn", "--delete", 8, "--labelled").status == 2
         assert run("records", "churn", "--delete", 8, "--delete-before", "last week").status == 2
-        assert erase("--delete", 8, name="houses") == (0, 0)
+        for option in (("--delete", 8), ("--delete-before", cut)):
+            mistyped = run("records", "chrun", *option)
+            assert (mistyped.status, "Nothing was erased" in mistyped.err) == (2, True)
+        assert erase("--delete", 8, "--models", models, name="houses") == (0, 0)
         assert erase("--delete", 8, "--delete", 9) == (4, 2)
         assert http.get("/models/churn/predictions/8").status_code == 404
         assert not any(b"Ada L." in path.read_bytes() for path in Path().glob("records.db*"))
         assert erase("--delete-before", cut) == (8, 9)
         report = http.get("/models/churn/monitor").json()
         assert (report["rows"], report["labelled"], report["unmatched"]) == (1, 0, 0)
+        assert [erase("--delete", 7) for _ in range(2)] == [(1, 0), (0, 0)]
 
 
 def test_replaying_records_is_comparing_their_file(own_models, database, run):

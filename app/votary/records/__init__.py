@@ -4,7 +4,7 @@ from votary.records.address import without_password
 from votary.records.challengers import LiveCounts, count_live
 from votary.records.database import Database
 from votary.records.documents import Document
-from votary.records.erasing import Erased, erase_before, erase_ids
+from votary.records.erasing import Erased, erase_before, erase_ids, knows_model
 from votary.records.history import History, PeriodCount, Record, labelled_rows
 from votary.records.writing import (
     NewOutcome,
@@ -32,6 +32,7 @@ __all__ = [
     "count_live",
     "erase_before",
     "erase_ids",
+    "knows_model",
     "labelled_rows",
     "without_password",
 ]

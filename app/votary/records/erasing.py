@@ -40,6 +40,15 @@ class RecentErasures:
         return bool(time < max(of_all, of_id))
 
 
+def knows_model(database: Database, model: str) -> bool:
+    """Say whether the database holds anything of a model, or has lately erased some of it."""
+    with database.reading() as connection:
+        return any(
+            connection.scalar(sa.select(sa.exists().where(table.c.model == model)))
+            for table in (predictions, outcomes, untold_answers, erasures)
+        )
+
+
 def erase_ids(database: Database, model: str, ids: Sequence[str]) -> Erased:
     """Erase the records and the outcomes of some ids."""
     erased = Erased()

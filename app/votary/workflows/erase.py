@@ -7,11 +7,11 @@ from typing import TypeAlias
 
 import numpy as np
 
-from votary.errors import VotaryError, counted
+from votary.errors import NotFoundError, VotaryError, counted, quoted
 from votary.evaluation.learned_rows import hash_rows
 from votary.monitoring.origins import creation_time
 from votary.monitoring.replay import read_rows
-from votary.records import Database, Erased, History, Record, erase_before, erase_ids
+from votary.records import Database, Erased, History, Record, erase_before, erase_ids, knows_model
 from votary.store import Store, StoredModel
 from votary.store.state import Act
 from votary.support.times import SECOND
@@ -42,6 +42,11 @@ def erase(
 ) -> Erasure:
     """Erase a model's records by id and by age. Records may outlive their model."""
     act = Act("records", reason)
+    if not knows_model(database, name) and not store.versions(name):
+        raise NotFoundError(
+            f"Neither {store.root} nor {database.name} has a model {quoted(name)}. "
+            "Nothing was erased."
+        )
     # Versions are searched first, since they are searched for the very rows that are to go.
     with database.reading() as connection:
         history = History(connection, name)
