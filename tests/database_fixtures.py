@@ -50,7 +50,8 @@ def http(models, database):
 
 def send(http, table, target="churn", first_id=0, model=None):
     """Predict a table's rows, and then give their outcomes."""
-    ids, query = list(range(first_id, first_id + len(table))), {"model": model or ""}
+    ids = list(range(first_id, first_id + len(table)))
+    query = {"model": model} if model else {}
     body = {"instances": table.drop(target).to_dicts(), "ids": ids}
     answer = http.post("/predict", params=query, json=body).raise_for_status().json()
     outcomes = {"ids": ids, "targets": table[target].to_list()}
