@@ -5,8 +5,10 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
+import polars as pl
 import pytest
 
+import votary
 from tests.ledger import day, open_ledger
 from tests.samples import customers
 from votary.records import erase_before, erase_ids, layout
@@ -90,3 +92,18 @@ def test_a_version_that_learned_the_rows_is_named(sqlite, churn, erase, command,
         [remains] = json.loads(result.out)["remains"]
         assert result.status == 1
         assert f"Version 2 learned from at least {count} of" in remains
+
+
+def test_a_version_with_a_column_that_the_records_lack_is_named(sqlite, churn, erase, own_models):
+    table = customers(100, seed=1)
+    with open_ledger(sqlite) as ledger:
+        ledger.serve(churn, table, range(100), day(0))
+    derived = table.with_columns(total=pl.col("months") * pl.col("spend"))
+    votary.train(derived, "churn", members="linear", jobs=1).save(
+        "churn", own_models, promote=False
+    )
+    for options, count in ((["--delete", 17], 1), (["--delete-before", "2026-04-01"], 99)):
+        result = erase(sqlite, *options)
+        [remains] = json.loads(result.out)["remains"]
+        assert result.status == 1
+        assert f"Version 2 could not be searched for {count} of" in remains

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -19,6 +19,12 @@ from votary.support.times import SECOND
 _Reader: TypeAlias = Callable[[], Iterator[list[Record]]]
 
 _ENOUGH_FOUND = 1000  # Once a version is known to hold this many, the rest are not counted.
+_HOW_TO_CLEAR = "Make another version current, and run `votary delete` on this one."
+
+
+class _Search(NamedTuple):
+    found: int  # The rows that a version learned from.
+    unreadable: int  # Those that lack one of its columns, or a cell that it can read.
 
 
 @dataclass(frozen=True)
@@ -96,28 +102,38 @@ def _versions_that_keep(store: Store, name: str, read: _Reader) -> Iterator[str]
     for version in versions:
         try:
             made_by = creation_time(store.manifest(name, version)["record"]) + SECOND
-            found = _count_learned(store.load(name, version), read) if made_by > oldest else 0
+            if made_by <= oldest:
+                continue
+            search = _search(store.load(name, version), read)
         except VotaryError as error:
             yield f"Version {version} could not be searched for the rows. {error}"
             continue
-        if found:
+        if search.found:
             yield (
-                f"Version {version} learned from at least {found:,} of the erased rows, and may "
-                f"hold copies. Make another version current, and run `votary delete` on this one."
+                f"Version {version} learned from at least {search.found:,} of the erased rows, "
+                f"and may hold copies. {_HOW_TO_CLEAR}"
+            )
+        elif search.unreadable:
+            yield (
+                f"Version {version} could not be searched for {search.unreadable:,} of the erased "
+                "rows, which do not fit its columns. If it was trained on them, it may hold "
+                f"copies. {_HOW_TO_CLEAR}"
             )
 
 
-def _count_learned(model: StoredModel, read: _Reader) -> int:
-    """Count the records that are older than a version, and whose rows it learned from."""
+def _search(model: StoredModel, read: _Reader) -> _Search:
+    """Search a version for the rows of the records that are older than it."""
     schema = model.ensemble.schema
     made_by = creation_time(model.record) + SECOND
     learned = np.concatenate([model.learned.by_members, model.learned.by_combiners])
     found = 0
+    unreadable = 0
     for records in read():
         rows = [record.row for record in records if record.time < made_by]
         if rows:
             matched, sound = read_rows(rows, schema)
             found += int(np.isin(hash_rows(schema, matched.values[sound]), learned).sum())
+            unreadable += int(np.sum(~sound))
         if found >= _ENOUGH_FOUND:
             break
-    return found
+    return _Search(found, unreadable)
