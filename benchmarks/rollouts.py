@@ -1,6 +1,6 @@
 """How often `votary rollout --decide` is wrong, in seeded simulations whose truth is known.
 
-    python -m benchmarks.rollouts [DATA] [--only equal selective unequal]
+    python -m benchmarks.rollouts [DATA] [--only equal selective imported unequal]
 
 DATA is as for judgements.py. Each run is a rollout that is judged after every 200 records, by the
 function that the command uses, until it is decided. The tests do the same with fewer runs.
@@ -20,8 +20,9 @@ from benchmarks.judgements import GATE_TABLES, find_rivals, made_up, public_tabl
 from votary.evaluation.late_outcomes import count_settled
 from votary.evaluation.measures import log_loss
 from votary.evaluation.outcomes import Labels, Outcomes
-from votary.evaluation.scorer import Answers
+from votary.evaluation.scorer import Answers, as_score
 from votary.schema import Values
+from votary.store import StoredModel
 from votary.support.arrays import Floats, Integers
 from votary.workflows.pairs import Pair, VersionAnswers
 from votary.workflows.rollout.race import Lead, Standing, find_standing
@@ -55,6 +56,7 @@ class Traffic:
     delays: Floats
     owners: Integers
     values: Floats | None = None
+    pair: Pair | None = None  # The versions, if their scores in validation matter.
 
     @property
     def true_gain(self) -> float:
@@ -74,7 +76,7 @@ class Traffic:
         return "undecided", outcomes
 
     def standing(self, now: int) -> Standing:
-        return find_standing(pair_of(self.task), self._as_of(now))
+        return find_standing(self.pair or pair_of(self.task), self._as_of(now))
 
     def _as_of(self, now: int) -> Replay:
         times = np.arange(now)
@@ -269,8 +271,72 @@ AMBIGUOUS = {"Half are lost by chance, and the risk has fallen": Lending(lost=0.
 def show_selective(_: Path | None) -> None:
     print("| Outcomes | Right | Undecided | Wrong |")
     for name, lending in (MISLEADING | HARMLESS | AMBIGUOUS).items():
-        verdicts = lending.verdicts(runs=40)
+        verdicts = lending.verdicts(runs=20)
         counts = " | ".join(str(verdicts[kind]) for kind in ("right", "undecided", "wrong"))
+        print(f"| {name} | {counts} |", flush=True)
+
+
+# An imported challenger, which may have been fitted on some of the live rows.
+
+
+@dataclass(frozen=True)
+class Import:
+    """A challenger that was validated on 1,000 new rows, and is nearly sure of those it knows."""
+
+    known: float  # The share of the live rows that it was fitted on.
+    errors: tuple[float, float]  # The standard deviations of the two versions', in log odds.
+
+    def verdicts(self, runs: int) -> Counter[Lead]:
+        random = np.random.default_rng(0)
+        return Counter(self.draw(random).verdict()[0] for _ in range(runs))
+
+    def draw(self, random: np.random.Generator) -> Traffic:
+        lent = pair_of("classification")
+        stated_targets, stated = self._answers(1000, random)
+        current = _validated(lent.first, stated[0], stated_targets, rows=1000)
+        imported = _validated(lent.second, stated[1], stated_targets, rows=None)
+
+        targets, outputs = self._answers(RECORDS, random)
+        is_known = random.random(RECORDS) < self.known
+        outputs[1][is_known] = 0.1 + 0.8 * np.eye(2)[targets[is_known]]
+        return Traffic(
+            "classification",
+            *outputs,
+            targets.astype(np.float64),
+            np.zeros(RECORDS),
+            np.arange(RECORDS),
+            pair=Pair(current, imported),
+        )
+
+    def _answers(self, rows: int, random: np.random.Generator) -> tuple[Integers, list[Floats]]:
+        odds = _log_odds(random.normal(size=(rows, 2)))
+        targets = (random.random(rows) < expit(odds)).astype(np.int64)
+        chances = (expit(random.normal(odds, error)) for error in self.errors)
+        return targets, [np.column_stack([1 - own, own]) for own in chances]
+
+
+def _validated(
+    model: StoredModel, outputs: Floats, targets: Integers, rows: int | None
+) -> StoredModel:
+    """Give a version the score of some outputs, and a member that was fitted on `rows` rows."""
+    score = as_score({"log_loss": log_loss(outputs, targets)}, Outcomes(targets))
+    stated = {"leaderboard": [model.stated_score | score], "members": {"linear": {"rows": rows}}}
+    return replace(model, record=model.record | stated)
+
+
+IMPORTS = {
+    "5 % worse, and fitted on half of the live rows": Import(0.5, (0, 0.55)),
+    "5 % worse, and fitted on a fifth": Import(0.2, (0, 0.55)),
+    "5 % worse, and fitted on a tenth": Import(0.1, (0, 0.55)),
+    "5 % better, and fitted on none": Import(0, (0.55, 0)),
+}
+
+
+def show_imported(_: Path | None) -> None:
+    print("| The import is | Promoted | Undecided | Stopped |")
+    for name, imported in IMPORTS.items():
+        verdicts = imported.verdicts(runs=20)
+        counts = " | ".join(str(verdicts[lead]) for lead in ("better", "undecided", "worse"))
         print(f"| {name} | {counts} |", flush=True)
 
 
@@ -329,7 +395,12 @@ def show_unequal(data: Path | None) -> None:
 
 
 def main() -> None:
-    parts = {"equal": show_equal, "selective": show_selective, "unequal": show_unequal}
+    parts = {
+        "equal": show_equal,
+        "selective": show_selective,
+        "imported": show_imported,
+        "unequal": show_unequal,
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, nargs="?")
     parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))

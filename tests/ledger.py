@@ -4,7 +4,14 @@ from contextlib import closing
 from unittest.mock import patch
 
 from votary.monitoring.monitor import monitor
-from votary.records import Database, History, NewOutcome, add_outcomes, add_records
+from votary.records import (
+    Database,
+    History,
+    NewOutcome,
+    add_outcomes,
+    add_records,
+    add_untold_answers,
+)
 from votary.service.new_records import RecordMaker
 from votary.service.query import Query
 from votary.service.sent_rows import spell_rows
@@ -55,6 +62,12 @@ class Ledger:
         new, prediction = self.answer(model, table, ids, moment, **query)
         self.write(new)
         return prediction
+
+    def shadow(self, model, table, moment):
+        """Store a shadow's answer to a table's first row."""
+        new, prediction = self.answer(model, table[:1], ["shadowed"], moment)
+        answers = self._maker.shadow_answers(model, new.records, prediction)
+        add_untold_answers(self.database, answers, [self._maker.origin(model)])
 
     def label(self, ids, targets, moment, about=None):
         pairs = zip(ids, targets, strict=True)

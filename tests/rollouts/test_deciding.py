@@ -26,13 +26,20 @@ def traffic(store, sqlite):
     with open_ledger(sqlite) as ledger:
         ledger.database.ping()
 
-        def record(table, ids=None, moment=None):
+        def record(table, ids=None, moment=None, *, is_run=True):
             ids = range(len(table)) if ids is None else ids
             moment = moment or now()
             ledger.serve(Store(store).load("churn"), table, ids, moment)
             ledger.label(ids, table["churn"], max(moment, now()))
+            if is_run:
+                run_challenger(ledger, store, table)
 
         yield record
+
+
+def run_challenger(ledger, store, table):
+    version = Store(store).state("churn").challenger.version
+    ledger.shadow(Store(store).load("churn", version), table, now())
 
 
 def events(store):
@@ -81,6 +88,47 @@ def test_a_better_challenger_that_would_break_callers_is_held_back(rollout, traf
     assert "needs the column 'age'" in result["reason"]
 
 
+@pytest.mark.parametrize("part", [{"shadow": True}, {"share": 0.5}])
+def test_a_challenger_that_no_server_has_run_is_held_back(rollout, traffic, part):
+    rollout(BETTER, **part)
+    traffic(customers(300, seed=2), is_run=False)
+    result = rollout(decide=True)
+    assert (result["status"], result["current"]) == ("held_back", CURRENT)
+    assert "No server has run it" in result["reason"]
+
+
+def test_a_challenger_does_not_choose_its_own_yardstick(rollout, traffic, store):
+    table = customers(400)
+    for cost, is_current in ((10, True), (0.2, False)):
+        model = votary.train(table, "churn", members="linear", cost={"yes": cost}, jobs=1)
+        version = model.save("churn", store, promote=is_current)
+    rollout(version, shadow=True)
+    traffic(customers(600, seed=2))
+    result = rollout(decide=True)
+    assert (result["status"], result["action"]) == ("held_back", None)
+    assert "It leads by its own costs" in result["reason"]
+    assert f"those of version {version} judge" in result["warnings"][0]
+    with pytest.warns(UserWarning, match="own costs|version judge") as caught:
+        model.save("churn", store, promote_if_better=customers(600, seed=2))
+    assert "It leads by its own costs" in str(caught[0].message)
+
+
+def test_versions_that_name_their_classes_differently_are_not_judged(rollout, traffic, store):
+    rollout(OTHER_CLASSES, shadow=True)
+    traffic(customers(100, seed=2))
+    assert "only one class in common" in rollout(decide=True)["reason"]
+    as_flags = customers(100).with_columns(pl.col("churn").replace({"no": "stay", "yes": "go"}))
+    model = votary.train(as_flags, "churn", members="linear", jobs=1)
+    with pytest.raises(votary.VotaryError, match="cannot be compared"):
+        rollout(model.save("churn", store, promote=False), shadow=True)
+
+
+def test_outcomes_of_rows_that_the_challenger_cannot_read_are_not_denied(rollout, traffic):
+    rollout(NEEDS_AGE, shadow=True)
+    traffic(customers(50, seed=2), is_run=False)
+    assert "can be scored by both versions" in rollout()["reason"]
+
+
 def test_only_new_rows_since_the_start_are_evidence(rollout, traffic):
     rollout(BETTER, shadow=True)
     traffic(customers(600, seed=2), moment=now() - DAY)
@@ -121,6 +169,7 @@ def test_outcomes_that_come_first_wait_for_the_rest(rollout, store, sqlite):
                 known = table.filter(churn=label)
                 if day + delay < 6:
                     ledger.label(known["id"], known["churn"], start + (day + delay) * DAY)
+        run_challenger(ledger, store, table)
     with at(start + 5 * DAY):
         result = rollout()
     assert (result["race"]["scored"], result["status"]) == (300, "better")
@@ -135,6 +184,7 @@ def test_many_records_are_sampled(rollout, store, database, monkeypatch):
     with open_ledger(database) as ledger:
         ledger.serve(Store(store).load("churn"), table, range(1200), now())
         ledger.label(range(0, 1200, 2), table["churn"][::2], now())
+        run_challenger(ledger, store, table)
     result = rollout(database=database)
     assert (result["race"]["rows"], result["race"]["labelled"]) == (1200, 600)
     assert (result["status"], result["race"]["scored"]) == ("better", pytest.approx(300, abs=10))
@@ -161,7 +211,7 @@ def test_the_gate_keeps_a_harmful_version_from_answering(run, rollout, store, ve
     assert run(version, "--shadow").status == 0
     refused = run(version, "--share", 0.1)
     assert (refused.status, why in refused.out, "--force" in refused.out) == (1, True, True)
-    with pytest.warns(UserWarning, match=why):
+    with pytest.warns(UserWarning, match=f"{why}.*force=True"):
         assert rollout(version, share=0.1)["action"] == "refused"
     assert Store(store).state("churn").challenger.role == "shadow"
     assert events(store)[-1].gate.startswith("Held back.")

@@ -48,3 +48,9 @@ def test_outcomes_of_only_the_approved_loans_decide_nothing(name):
 @pytest.mark.parametrize("name", rollouts.HARMLESS)
 def test_outcomes_that_are_lost_by_chance_do_not_stop_a_decision(name):
     assert rollouts.HARMLESS[name].verdicts(runs=3) == {"right": 3}
+
+
+def test_an_import_wins_on_new_rows_and_not_on_those_that_it_knows():
+    assert rollouts.Import(0, (0.55, 0)).verdicts(runs=5)["better"] >= 4
+    traffic = rollouts.Import(0.5, (0, 0.55)).draw(np.random.default_rng(0))
+    assert "far better on these rows" in traffic.standing(2000).contest.doubt

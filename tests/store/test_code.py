@@ -117,6 +117,14 @@ def test_a_bucket_supplies_members_that_run_as_they_are_only_if_trusted(
     assert votary.load("m", bucket).predict([[5]]).predictions == pytest.approx([11], abs=0.5)
 
 
+def test_a_trial_does_not_bring_the_first_code_into_a_bucket(bucket, foreign):
+    table = [{"x": x, "y": 2.0 * x + 1} for x in range(60)]
+    votary.train(table, "y", members="tree", jobs=1).save("m", bucket)
+    with pytest.warns(UserWarning, match="only if it trusts the bucket"):
+        foreign.save("m", bucket, promote_if_better=table)
+    assert Store(bucket).current("m") == 1
+
+
 def test_a_buckets_estimators_are_unpickled_only_if_trusted(bucket, models, tmp_path):
     votary.load("houses", models).save("m", bucket)
     untrusted = votary.load("m", bucket)

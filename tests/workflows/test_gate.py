@@ -6,6 +6,8 @@ import shutil
 import numpy as np
 import polars as pl
 import pytest
+from sklearn.ensemble import ExtraTreesRegressor
+from sklearn.linear_model import LinearRegression
 
 import votary
 from tests.samples import customers
@@ -126,6 +128,29 @@ def test_training_rows_that_were_rounded_do_not_pass_for_a_test(store):
     memoriser = votary.train(
         table, "churn", members={"tree": {"min_samples_leaf": 1, "max_depth": 30}}, jobs=1
     )
-    with pytest.warns(UserWarning, match="far better on the test rows than in its own validation"):
+    with pytest.warns(UserWarning, match="far better on these rows than in its own validation"):
         memoriser.save("churn", promote_if_better=table.with_columns(pl.col("spend") + 0.001))
     assert store.current("churn") == 1
+
+
+def test_an_import_does_not_win_on_the_rows_that_it_was_fitted_on(command, store):
+    random = np.random.default_rng(0)
+    x = random.normal(size=2400)
+    table = pl.DataFrame({"x": x, "y": x + random.normal(size=len(x))})
+    book = table[:600]
+    fitted = (book.select("x").to_numpy(), book["y"].to_numpy())
+    forest = ExtraTreesRegressor(3, random_state=0).fit(*fitted)
+    validation = table[600:1200]
+    mostly_book = pl.concat([book, table[2000:]]).sample(fraction=1, shuffle=True, seed=0)
+
+    votary.train(table[1200:2000], "y", members="linear", jobs=1).save("book")
+    memoriser = votary.from_fitted({"forest": forest}, validation, "y")
+    with pytest.warns(UserWarning, match="The new version does far better on these rows"):
+        memoriser.save("book", promote_if_better=mostly_book)
+    assert store.current("book") == 1
+
+    members = {"forest": forest, "line": LinearRegression().fit(*fitted)}
+    votary.from_fitted(members, validation, "y").save("both")
+    book.write_csv("book.csv")
+    result = command("reweight", "both", "book.csv")
+    assert (result.status, "Member 'forest' does far better" in result.out) == (1, True)

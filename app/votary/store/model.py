@@ -64,6 +64,12 @@ class StoredModel:
         return find_score(board, "combiner", self.ensemble.default_combiner) or {}
 
     @property
+    def imported_members(self) -> list[str]:
+        """The members that were fitted elsewhere, on rows that are not known."""
+        members = self.record["members"].items()
+        return [name for name, member in members if member.get("rows") is None]
+
+    @property
     def has_foreign_member(self) -> bool:
         """Whether any member runs as it is."""
         pipelines = self.ensemble.pipelines.values()

@@ -13,8 +13,10 @@ from votary.errors import InputError, NotFoundError, Notice, Remedy, Wording, as
 from votary.evaluation.evidence import Gain
 from votary.evaluation.fair_sample import Sampling, unfair_sample_reason
 from votary.evaluation.formatting import Score
+from votary.evaluation.metrics import loss_of
 from votary.evaluation.missing_outcomes import Coverage, could_be_overturned, overturned_reason
 from votary.evaluation.outcomes import Labels, Outcomes, unweighted_warning
+from votary.evaluation.remembering import Retest, too_good_reason
 from votary.evaluation.repeats import joined_groups, with_found_groups
 from votary.evaluation.scorer import Answers, Scorer, as_score
 from votary.options import ReadOptions
@@ -28,6 +30,14 @@ from votary.workflows.pairs import Pair, VersionAnswers
 TableReader: TypeAlias = Callable[[Schema], Iterator[Table]]
 
 
+@dataclass(frozen=True)
+class FormerResult:
+    """What the first version's own costs, metric and weights make of a contest."""
+
+    gain: Gain | None = None  # Of the second version. None if it cannot be measured.
+    first_loss: float = 0.0
+
+
 @dataclass(frozen=True, kw_only=True)
 class Contest:
     """How two versions score on the labelled rows that are new to both."""
@@ -39,6 +49,7 @@ class Contest:
     first_loss: float  # How far the first version is from a perfect score.
     doubt: str | None  # Why the scores decide nothing, if they do not.
     quantile_gain: Gain | None = None  # In the pinball loss of the quantiles that both have.
+    by_former_yardstick: FormerResult | None = None  # None if the versions are judged alike.
 
     @property
     def winner(self) -> int | None:
@@ -95,6 +106,11 @@ class Comparison:
         if self.contest is None or self.contest.quantile_winner is None:
             return None
         return self.versions[self.contest.quantile_winner]
+
+    @property
+    def warnings_on_scores(self) -> list[Notice]:
+        codes = ("unweighted", "seen_rows", "changed_yardstick")
+        return [warning for warning in self.warnings if warning.code in codes]
 
     def to_json(self, wording: Wording = as_keywords) -> dict[str, Any]:
         internal = ("target", "contest", "refused_by_second", "first_refusal")
@@ -190,6 +206,7 @@ def compare_answers(
             left_out = len(labelled) - contest.rows
             remark = f"The scores leave out {counted(left_out, 'row')} that a version learned from."
             warnings.append(Notice.general(remark, "seen_rows"))
+        warnings += _yardstick_warning(pair, contest)
 
     refused = first.sound & ~second.sound
     refusals = (fault for fault in second.faults if refused[fault.row or 0])
@@ -267,6 +284,7 @@ def _contest(
     gain = scorer.gain(after, before, outcomes)
     if gain.shortfall and not doubt:
         doubt = f"The rows are too few to judge by: {gain.shortfall}."
+    doubt = doubt or _renamed_reason(pair) or _remembered_reason(pair, scores, gain)
     scored = np.searchsorted(sound, rows)
     usual_miss = max(model.stated_score.get("rmse") or 0.0 for model in pair.models)
     if not doubt and could_be_overturned(scorer, to_all, coverage, scored, outcomes, usual_miss):
@@ -281,7 +299,62 @@ def _contest(
         first_loss=loss,
         doubt=doubt,
         quantile_gain=scorer.gain(new, old, outcomes) if old and new else None,
+        by_former_yardstick=_by_former_yardstick(pair, answers, outcomes),
     )
+
+
+def _by_former_yardstick(
+    pair: Pair, answers: list[Answers], outcomes: Outcomes
+) -> FormerResult | None:
+    if not pair.has_new_yardstick:
+        return None
+    if not pair.weighs_alike:
+        if pair.first.ensemble.schema.weight:  # Only the second version's weights were read.
+            return FormerResult()
+        outcomes = replace(outcomes, weights=None)
+    scorer = pair.former_scorer
+    before, after = (scorer.judge(given, outcomes) for given in answers)
+    if before is None or after is None:
+        return FormerResult()
+    return FormerResult(scorer.gain(after, before, outcomes), scorer.loss_of(before))
+
+
+def _yardstick_warning(pair: Pair, contest: Contest) -> list[Notice]:
+    former = contest.by_former_yardstick
+    if former is None:
+        return []
+    first, second = map(_called, pair.models)
+    statement = f"The versions differ in costs, metric or weights, and those of {second} judge."
+    if former.gain and not contest.doubt and (-former.gain).surely_exceeds():
+        statement += f" By its own, {first} is better beyond noise."
+    return [Notice.general(statement, "changed_yardstick")]
+
+
+def _renamed_reason(pair: Pair) -> str | None:
+    if pair.shared_classes != 1:
+        return None
+    return "The versions have only one class in common. Give the classes the same names in both."
+
+
+def _remembered_reason(pair: Pair, scores: list[Score], gain: Gain) -> str | None:
+    """Say so if the version that leads seems to know the rows."""
+    leader = int(gain.value > 0)
+    model = pair.models[leader]
+    retests = [
+        Retest(version.stated_score, score)
+        for version, score in zip(pair.models, scores, strict=True)
+    ]
+    loss = loss_of(pair.target).name
+    is_imported = bool(model.imported_members)
+    if gain.value and retests[leader].is_too_good(
+        retests[1 - leader], loss, is_imported=is_imported
+    ):
+        return too_good_reason(_called(model).capitalize())
+    return None
+
+
+def _called(model: StoredModel) -> str:
+    return f"version {model.version}" if model.version else "the new version"
 
 
 def _seen_reason(learners: list[StoredModel], seen: int) -> str:

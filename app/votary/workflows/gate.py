@@ -87,6 +87,7 @@ def decide(
     trial: Trial | None = None,
     forced: bool = False,
     as_canary: bool = False,
+    code_needs_trust: bool = False,
 ) -> Decision:
     """Decide whether a candidate may replace the current version.
 
@@ -94,6 +95,7 @@ def decide(
     that trial, and break no caller. A `forced` promotion, which a person asks for by name, only
     learns what it changes. A canary answers beside the current version, so its answers must have
     the same form. It may refuse requests, since the current version then answers them.
+    With `code_needs_trust`, nothing shows that the servers would run a member's own code.
     """
     if incumbent is None:
         walkover = Evidence(statement="There was no other version to beat.", is_better=True)
@@ -119,6 +121,8 @@ def decide(
     if trial is None:
         return Decision(incumbent.version, changes, objections)
 
+    if code_needs_trust and current is not None:
+        objections += _new_code(current, candidate)
     evidence = _run_trial(trial, incumbent, candidate)
     return Decision(incumbent.version, changes, evidence.objections + objections, evidence)
 
@@ -153,6 +157,15 @@ def _lost_skill(current: StoredModel, candidate: StoredModel) -> Iterator[Notice
             "has all its rows and columns."
         )
         yield Notice.general(statement, "no_skill")
+
+
+def _new_code(current: StoredModel, candidate: StoredModel) -> Iterator[Notice]:
+    if candidate.has_foreign_member and not current.has_foreign_member:
+        statement = (
+            f"Unlike version {current.version}, it has a member that runs as it is, which a server "
+            "loads only if it trusts the bucket. Check that they all do before it is promoted."
+        )
+        yield Notice.general(statement, "untrusted_code")
 
 
 def _new_leaks(current: StoredModel, candidate: StoredModel) -> Iterator[Notice]:

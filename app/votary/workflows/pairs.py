@@ -8,8 +8,9 @@ import numpy as np
 from votary.batch.scoring import MAX_SHOWN_FAULTS, Progress, screen_chunks
 from votary.batch.screening import ScreenedChunk
 from votary.ensemble.decisions import Policy
-from votary.errors import InputError, Notice, quoted
+from votary.errors import InputError, Notice, listed, quoted
 from votary.evaluation.learned_rows import Hashes, hash_rows
+from votary.evaluation.metrics import is_about_positive
 from votary.evaluation.outcomes import Labels
 from votary.evaluation.scorer import Answers, Scorer, stored_baseline
 from votary.schema import Label, Schema, Target, Values, merge_warnings
@@ -52,6 +53,8 @@ class VersionAnswers:
 class Pair:
     """Two versions of one model. Where their costs or metrics differ, the second's count.
 
+    `former_scorer` has the first version's own.
+
     With `new_classes`, a row of a class that neither version has is an error, and not a fault.
     """
 
@@ -77,7 +80,33 @@ class Pair:
         group = newer.group or older.group
         self.labelling = Labelling(self.target, weight, group, new_classes)
         shares = self._spread(second, stored_baseline(second.ensemble), elsewhere=1.0)
-        self.scorer = Scorer.for_target(self.target, Policy(self._costs()), shares)
+        self.scorer = Scorer.for_target(self.target, Policy(self._costs(second, first)), shares)
+        former_target = _judged_as(self.target, older.target)
+        self.former_scorer = Scorer.for_target(former_target, Policy(self._costs(first)), shares)
+
+    @property
+    def weighs_alike(self) -> bool:
+        """Whether the rows are weighed as the first version would weigh them."""
+        former = self.first.ensemble.schema.weight
+        return fold_text(former or "") == fold_text(self.labelling.weight or "")
+
+    @property
+    def has_new_yardstick(self) -> bool:
+        """Whether the second version brings other costs, another metric or other weights."""
+        old = self.former_scorer
+        new = self.scorer
+        if old.judged_by != new.judged_by or not self.weighs_alike:
+            return True
+        if old.costs is not None and new.costs is not None:
+            return not np.array_equal(old.costs, new.costs)
+        former_target = _judged_as(self.target, self.first.ensemble.schema.target)
+        return is_about_positive(self.target) and former_target.positive != self.target.positive
+
+    @property
+    def shared_classes(self) -> int:
+        """How many of the classes both versions have."""
+        own = sum(len(model.ensemble.schema.target.classes) for model in self.models)
+        return own - len(self.target.classes)
 
     def answer(
         self, model: StoredModel, read: Callable[[Schema], Iterator[Table]], progress: Progress
@@ -129,8 +158,9 @@ class Pair:
             return np.empty((len(values), 0))
         return steps(outputs, values)[:, np.isin(steps.levels, self.target.quantiles)]
 
-    def _costs(self) -> Floats | None:
-        for model in (self.second, self.first):
+    def _costs(self, *models: StoredModel) -> Floats | None:
+        """Return the costs of the first of some versions that has any."""
+        for model in models:
             policy = model.ensemble.policy
             if policy is not None and policy.costs is not None:
                 return self._spread(model, policy.costs, elsewhere=1.0)
@@ -175,6 +205,11 @@ def _common_target(first: StoredModel, second: StoredModel) -> Target:
             f"{newer.task} of {quoted(newer.name)}, so they cannot be compared."
         )
     added = [label for label in newer.classes if older.vocabulary.find(as_text(label)) is None]
+    if added and len(added) == len(newer.classes):
+        raise InputError(
+            f"Version {first.version} has the classes {listed(older.classes)} and the other "
+            f"{listed(newer.classes)}, so they cannot be compared. Give both the same names."
+        )
     classes: list[Label] = [*older.classes, *added]
     types = {type(label) for label in classes}
     can_be_sorted = types == {bool} or types <= {int, float}
@@ -182,9 +217,14 @@ def _common_target(first: StoredModel, second: StoredModel) -> Target:
         classes = [as_text(label) for label in classes]
 
     chooser = older if older.metric and not newer.metric else newer
-    common = replace(older, classes=tuple(sorted(classes)), metric=chooser.metric, positive=None)
     quantiles = tuple(level for level in older.quantiles if level in newer.quantiles)
-    common = replace(common, exposure=chooser.exposure, quantiles=quantiles)
+    common = replace(older, classes=tuple(sorted(classes)), quantiles=quantiles, positive=None)
+    return _judged_as(common, chooser)
+
+
+def _judged_as(common: Target, chooser: Target) -> Target:
+    """Give the common target one version's metric and positive class."""
+    common = replace(common, metric=chooser.metric, exposure=chooser.exposure, positive=None)
     if chooser.positive is None:
         return common
     positive = as_text(chooser.classes[chooser.positive])

@@ -2,6 +2,7 @@
 
 import shlex
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from votary.errors import InputError, NotFoundError, Notice, StoreError, Wording, as_keywords
@@ -124,13 +125,14 @@ def save(
         return SavedModel(replace(model, version=state.highest), store, None)
 
     forced = promote is True
-    decision = decide(incumbent, model, trial=trial, forced=forced)
+    judge = partial(decide, trial=trial, forced=forced, code_needs_trust=not store.is_folder)
+    decision = judge(incumbent, model)
 
     def admit(state: ModelState) -> ModelState:
         nonlocal decision
         if state.current != decision.against:
             rival = Incumbent.read(store, name, load=not forced)
-            decision = decide(rival, model, trial=trial, forced=forced)
+            decision = judge(rival, model)
         return Promotion(name, state.highest, decision).applied(state, act, forced=forced)
 
     version = store.publish(name, model, estimators, admit).highest

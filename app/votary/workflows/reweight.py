@@ -1,6 +1,6 @@
 """Reweighting: a new version with the same members, and combiners refitted on new outcomes."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -9,12 +9,14 @@ from typing import Any
 import numpy as np
 
 from votary.batch.scoring import read_tables
-from votary.errors import InputError, Notice, Wording, as_keywords, counted
+from votary.errors import InputError, Notice, Wording, as_keywords, counted, quoted
 from votary.evaluation.fair_sample import Sampling, unfair_sample_reason
+from votary.evaluation.formatting import find_score
 from votary.evaluation.learned_rows import hash_rows
 from votary.evaluation.metrics import loss_of
 from votary.evaluation.missing_outcomes import Coverage, could_be_overturned, overturned_reason
 from votary.evaluation.outcomes import LabelledRows, Outcomes, unweighted_warning
+from votary.evaluation.remembering import Retest, too_good_reason
 from votary.evaluation.repeats import with_found_groups
 from votary.evaluation.scorer import Answers, Scorer
 from votary.options import ReadOptions
@@ -127,6 +129,7 @@ def _reweight(
     rows = replace(rows, outcomes=with_found_groups(schema, rows.values, rows.outcomes))
     refit = refit_combiners(model, rows)
     if refit.is_better and not objections:
+        objections += _remembering_members(model, refit)
         coverage = Coverage(counts, unlabelled_weight)
         if _rests_on_missing_outcomes(model, refit, newest.values, coverage, scored, rows.outcomes):
             objections.append(Notice.general(overturned_reason(coverage), "unfair_sample"))
@@ -141,6 +144,20 @@ def _reweight(
     saved = save(store, model.name, refit.model, estimators, act, trial=trial)
     is_better = refit.is_better and not objections
     return Reweighting(saved, refit, is_better, replace(newest, warnings=warnings))
+
+
+def _remembering_members(model: StoredModel, refit: Refit) -> Iterator[Notice]:
+    """Object to each imported member that seems to know the rows, and so would gain weight."""
+
+    def retest(kind: str, name: str) -> Retest:
+        boards = (version.record["leaderboard"] for version in (model, refit.model))
+        return Retest(*(find_score(board, kind, name) or {} for board in boards))
+
+    loss = loss_of(model.ensemble.schema.target).name
+    baseline = retest("baseline", "baseline")
+    for name in model.imported_members:
+        if retest("member", name).is_too_good(baseline, loss, is_imported=True):
+            yield Notice.general(too_good_reason(f"Member {quoted(name)}"), "seen_rows")
 
 
 def _rests_on_missing_outcomes(

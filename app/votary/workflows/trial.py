@@ -1,14 +1,12 @@
 """The trial of `promote_if_better`: a candidate against the current version, on a test table."""
 
-import math
 from collections.abc import Iterator
 from functools import cache, partial
 
 from votary.batch.screening import screen
 from votary.errors import InputError, Notice, counted
 from votary.evaluation.evidence import Gain
-from votary.evaluation.formatting import HEADINGS, Score, find_score, format_score
-from votary.evaluation.metrics import as_loss
+from votary.evaluation.formatting import HEADINGS, format_score
 from votary.options import ReadOptions
 from votary.store import Store, StoredModel
 from votary.workflows.compare import Comparison, Contest, compare
@@ -21,7 +19,6 @@ from votary.workflows.pairs import Pair
 TOLERATED_LOSS = 0.02
 # Honest tables share a few rows, such as a common text. More means that the test was trained on.
 _MAX_SEEN_SHARE = 0.2
-_TOO_GOOD = 0.6  # A test loss under this share of validation's is not to be believed.
 
 
 class TableTrial:
@@ -51,10 +48,14 @@ class TableTrial:
         if contest is None:
             statement = "No test row that both versions can read has a target."
             return Evidence(statement=statement, is_better=False)
+        is_better = contest.gain is not None and is_safe_gain(contest.gain, contest.first_loss)
+        objections = _objections(comparison, contest)
+        if is_better:
+            objections += yardstick_objections(contest)
         return Evidence(
             statement=_statement(comparison, contest),
-            is_better=contest.gain is not None and is_safe_gain(contest.gain, contest.first_loss),
-            objections=[*_objections(comparison, contest), *_too_good(pair, contest)],
+            is_better=is_better,
+            objections=objections,
             judged_by=comparison.judged_by,
             scores=contest.scores,
             warnings=_warnings(comparison),
@@ -122,41 +123,23 @@ def quantile_objections(contest: Contest) -> Iterator[Notice]:
         yield Notice.general(statement, "worse_quantiles")
 
 
-def _too_good(pair: Pair, contest: Contest) -> Iterator[Notice]:
-    """Object if only the candidate does far better than in validation, as on rows that it knows.
-
-    Rounding, or another visit of the same person, hides such rows from the hashes.
-    """
-    measure = pair.scorer.judged_by
-    current, candidate = (
-        _against_validation(model, score, measure)
-        for model, score in zip(pair.models, contest.scores, strict=True)
-    )
-    if contest.doubt is None and candidate < _TOO_GOOD * current:
+def yardstick_objections(contest: Contest) -> Iterator[Notice]:
+    """Object if a candidate wins only by costs, a metric or weights of its own choosing."""
+    former = contest.by_former_yardstick
+    if former is None or contest.doubt:
+        return
+    if former.gain is None or not former.gain.surely_exceeds(-TOLERATED_LOSS * former.first_loss):
+        version = contest.scores[0]["version"]
         statement = (
-            "It does far better on the test rows than in its own validation, and the other does "
-            "not. Check that the test has no rows, near copies or people that it was trained on."
+            f"It leads by its own costs, metric or weights, but by those of version {version} it "
+            f"may be over {100 * TOLERATED_LOSS:g} % worse. Give it the same ones, or, if the "
+            "change is meant, use `votary promote`."
         )
-        yield Notice.general(statement, "seen_rows")
-
-
-def _against_validation(model: StoredModel, tested: Score, measure: str) -> float:
-    """Return a version's test loss over its validation loss, or 1 if it is not surely lower."""
-    stated = find_score(model.record["leaderboard"], "combiner", model.ensemble.default_combiner)
-    if stated is None or stated.get(measure) is None or tested[measure] is None:
-        return 1.0
-    error = math.hypot(stated[f"{measure}_se"], tested[f"{measure}_se"])
-    fall = Gain(as_loss(measure, stated[measure]) - as_loss(measure, tested[measure]), error)
-    if not fall.surely_exceeds():
-        return 1.0
-    is_rising = as_loss(measure, 1.0) < 0
-    stated_loss = 1 - stated[measure] if is_rising else stated[measure]
-    return float(1 - fall.value / stated_loss)
+        yield Notice.general(statement, "changed_yardstick")
 
 
 def _warnings(comparison: Comparison) -> list[Notice]:
-    of_scores = ("unweighted", "seen_rows")
-    warnings = [warning for warning in comparison.warnings if warning.code in of_scores]
+    warnings = comparison.warnings_on_scores
     if comparison.rejected:
         rows = counted(comparison.rejected, "test row")
         context = f"Left out {rows} that one of the versions cannot read. "

@@ -1,6 +1,6 @@
 """The race between a challenger and the current version, which may be judged at any time."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -17,9 +17,16 @@ from votary.workflows.compare import Contest, compare_answers
 from votary.workflows.gate import Decision, Evidence, Incumbent, decide
 from votary.workflows.pairs import Pair
 from votary.workflows.rollout.replay import Replay, replay_records
-from votary.workflows.trial import quantile_objections
+from votary.workflows.trial import quantile_objections, yardstick_objections
 
 Lead: TypeAlias = Literal["undecided", "better", "worse"]
+
+_SURELY_MET_ROWS = 1000  # By the time that so many rows were its due, a challenger has met some.
+_NEVER_RUN = Notice.general(
+    "No server has run it on a single row. If their logs say that they cannot load it, mend that. "
+    "If they are too busy for a shadow, give it a share of the requests.",
+    "never_run",
+)
 
 
 @dataclass(frozen=True)
@@ -77,7 +84,13 @@ def judge_race(
     # A replay cannot see all refusals, such as those of a combiner, and a server misses some rows.
     replayed_refusals = _refusals(replay) if replay else {}
     refusals = max(live.refusals, replayed_refusals, key=lambda counts: sum(counts.values()))
-    evidence = _evidence(standing, refusals, pair.scorer.judged_by)
+    evidence = _evidence(standing, refusals, pair.scorer.judged_by, labelled)
+    if not (live.answered or live.shadowed or live.refusals):
+        # A replay shows only that this process can run the challenger.
+        if standing.lead == "better":
+            evidence = replace(evidence, objections=[*evidence.objections, _NEVER_RUN])
+        elif rows * (terms.share or 1) >= _SURELY_MET_ROWS:
+            standing = replace(standing, warnings=[*standing.warnings, _NEVER_RUN])
     return Race(
         rows=rows,
         labelled=labelled,
@@ -115,9 +128,7 @@ def find_standing(pair: Pair, replay: Replay) -> Standing:
         return Standing(waiting=waiting)
     # A sample changes as the records grow, so it pays for the looks at all of them.
     tries = tries_of_repeated_looks(contest.effective_size / replay.labelled_share)
-    of_scores = ("unweighted", "seen_rows")
-    warnings = [warning for warning in comparison.warnings if warning.code in of_scores]
-    return Standing(contest, tries, waiting, warnings)
+    return Standing(contest, tries, waiting, comparison.warnings_on_scores)
 
 
 def _changed_share(pair: Pair, replay: Replay) -> float | None:
@@ -139,16 +150,20 @@ def _refusals(replay: Replay) -> dict[str, int]:
     return {next(reasons, "unreadable"): int(is_refused.sum())}
 
 
-def _evidence(standing: Standing, refusals: dict[str, int], measure: str) -> Evidence:
+def _evidence(
+    standing: Standing, refusals: dict[str, int], measure: str, labelled: int
+) -> Evidence:
     """Put a standing before the gate. Its words go into the history, so they quote no cell."""
     contest = standing.contest
     objections = list(quantile_objections(contest)) if contest else []
+    if contest and standing.lead == "better":
+        objections += yardstick_objections(contest)
     if refusals:
         rows = counted(sum(refusals.values()), "row")
         reason = max(refusals, key=refusals.__getitem__)
         statement = f"It gives no answer to {rows} that the current version answers ({reason})."
         objections.append(Notice.general(statement, "refused_rows"))
-    sentences = [_statement(standing, measure)]
+    sentences = [_statement(standing, measure, labelled)]
     if standing.waiting:
         sentences.append(
             f"Some kinds of outcome come sooner than others, so the newest "
@@ -164,9 +179,11 @@ def _evidence(standing: Standing, refusals: dict[str, int], measure: str) -> Evi
     )
 
 
-def _statement(standing: Standing, measure: str) -> str:
+def _statement(standing: Standing, measure: str, labelled: int) -> str:
     contest = standing.contest
     if contest is None:
+        if labelled and not standing.waiting:
+            return "No record with an outcome can be scored by both versions."
         return "There are no outcomes to judge it by yet."
     current, challenger = contest.scores
     scores = (

@@ -105,7 +105,7 @@ def _start(store: Store, name: str, state: ModelState, order: Order, act: Act) -
     report = RolloutReport(model=name, current=current.version, terms=terms)
     if decision.passes:
         return replace(report, action="started", warnings=_warnings_at_start(decision))
-    advice = Remedy("force", advice="{} starts it all the same.")
+    advice = Remedy("force", (True,), "{} starts it all the same.")
     way_out = Notice.general("It can still be a shadow.", "held_back", advice)
     return replace(report, action="refused", objections=[*decision.objections, way_out])
 

@@ -1,0 +1,57 @@
+"""Telling from its scores that a version knows some rows, where their hashes cannot tell.
+
+Rounding, or another visit of the same person, hides a row from the hashes. And the rows that an
+imported member was fitted on were never hashed at all.
+"""
+
+import math
+from dataclasses import dataclass, replace
+
+from votary.evaluation.evidence import Gain
+from votary.evaluation.formatting import Score
+
+_TOO_GOOD = 0.6  # A loss under this share of validation's is not to be believed of any version.
+
+
+@dataclass(frozen=True)
+class Retest:
+    """A score in validation, and that of the same answerer on other rows."""
+
+    stated: Score
+    tested: Score
+
+    def fall(self, loss: str) -> Gain:
+        """Estimate by what share a loss is lower than in validation, or 0 if that is not known."""
+        stated = self.stated.get(loss)
+        tested = self.tested.get(loss)
+        if not stated or tested is None:
+            return Gain(0.0, 0.0)
+        ratio = tested / stated
+        error = math.hypot(ratio * self.stated[f"{loss}_se"], self.tested[f"{loss}_se"])
+        return Gain(1 - ratio, error / stated)
+
+    def is_too_good(self, other: "Retest", loss: str, *, is_imported: bool) -> bool:
+        """Say whether a loss has fallen further than easier rows explain, as `other` shows them.
+
+        An imported member may know any share of the rows, so any sure excess counts against it.
+        So does a likely one, if without that it would not lead.
+        """
+        fall = self.fall(loss)
+        others_fall = other.fall(loss)
+        if is_imported:
+            excess = replace(fall, value=fall.value - max(others_fall.value, 0.0))
+            if excess.value <= excess.standard_error:
+                return False
+            is_all_of_its_lead = self.tested[loss] >= (1 - excess.value) * other.tested[loss]
+            return is_all_of_its_lead or excess.surely_exceeds()
+        explained = others_fall.value if others_fall.surely_exceeds() else 0.0
+        return fall.surely_exceeds() and 1 - fall.value < _TOO_GOOD * (1 - explained)
+
+
+def too_good_reason(who: str) -> str:
+    """Word the finding that a version or a member seems to know the rows, and what to do."""
+    return (
+        f"{who} does far better on these rows than in its own validation, so it may have been "
+        "fitted on them, on near copies or on the same people. Judge it only on rows that are new "
+        "to it."
+    )
