@@ -1,25 +1,34 @@
 """Counts and amounts in proportion to an exposure."""
 
+from contextlib import closing
 from dataclasses import replace
 
 import numpy as np
 import polars as pl
 import pytest
 from sklearn.metrics import mean_poisson_deviance
+from starlette.testclient import TestClient
 
 import votary
 from tests.ensemble.test_graph import holds_only_data
 from tests.objectives.conftest import monitored
 from tests.report.test_pictures import drawn
 from tests.samples import policies
+from votary.api.app import create_app
+from votary.batch.export import export_records
 from votary.errors import InputError
+from votary.evaluation.fair_sample import Sampling
 from votary.evaluation.measures import actual_to_expected
 from votary.evaluation.outcomes import LabelledRows, Outcomes
 from votary.evaluation.scorer import as_score
 from votary.evaluation.skill import skill
 from votary.monitoring.scores import is_total_off
+from votary.records import Database
 from votary.report.page import _decision_pictures, render_report
+from votary.service.settings import Settings
+from votary.tables import match
 from votary.training.reweighting import refit_combiners
+from votary.workflows.recorded import open_history, recent_records
 
 NEW = policies(3000, seed=1)
 ROW = {"power": 1.0, "years": 0.5, "town": "city"}
@@ -180,6 +189,50 @@ def test_the_monitor_alarms_when_claims_fall_though_the_deviance_is_no_worse(kep
     assert (report.worse, report.total_off) == (False, kept < 1)
     assert report.status == ("alarm" if kept < 1 else "ok")
     assert "of the predicted total" in report.headline
+
+
+def test_an_outcome_corrects_the_exposure_for_all_that_reads_it(objective_models, tmp_path):
+    database = str(tmp_path / "records.db")
+    table = NEW[:600].with_row_index("id")
+    quotes = table.drop("claims", "years").with_columns(Years=pl.lit("2.0")).to_dicts()
+    ended = table[::2]
+    settings = Settings(models=objective_models, database=database)
+    with TestClient(create_app(settings)) as http:
+
+        def send(**body):
+            return http.post("/feedback?model=claims", **body)
+
+        http.post("/predict?model=claims&id=id", json={"instances": quotes})
+        outcomes = ended.select("id", "years", "claims")
+        send(content=outcomes[1:].write_csv(), headers={"Content-Type": "text/csv"})
+        first = {"ids": [0], "targets": [ended["claims"][0]]}
+        for bad, message in (([0], "above 0"), (["long"], "not a number"), (1, "must be a list")):
+            assert message in send(json=first | {"exposures": bad}).json()["detail"]
+        for years in (None, ended["years"][0]):
+            send(json=first | {"exposures": [years]})
+            record = http.get("/models/claims/predictions/0").json()
+            assert record.get("corrections") == (years and {"years": years})
+        report = http.get("/models/claims/monitor").json()
+
+    model = votary.load("claims", objective_models)
+    true_ratio = ended["claims"].sum() / model.predict(ended).predictions.sum()
+    assert report["fair_sample"]
+    assert not report["total_off"]
+    replayed = next(line for line in report["leaderboard"] if line["name"] == report["combiner"])
+    for line in (report["served"], replayed):
+        assert line["actual_to_expected"] == pytest.approx(true_ratio)
+
+    with open_history(database, "claims", {}) as history:
+        schema = model._stored.ensemble.schema
+        [recent] = recent_records(history, schema, 1000).tables
+    values = match(recent, schema).values
+    np.testing.assert_allclose(schema.exposures(values)[::2], ended["years"])
+    sampling = Sampling(model._stored.ensemble.outputs(values), np.arange(len(values)) % 2 == 0)
+    assert not sampling.is_fair()
+    assert sampling.per_unit(schema.exposures(values)).is_fair()
+    with closing(Database(database)) as opened:
+        export_records(opened, model._stored, tmp_path / "rows.csv", {}, labelled=True)
+    np.testing.assert_allclose(pl.read_csv(tmp_path / "rows.csv")["years"], ended["years"])
 
 
 @pytest.mark.parametrize(

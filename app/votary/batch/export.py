@@ -12,6 +12,7 @@ import polars as pl
 from votary.batch.paths import BatchPaths
 from votary.batch.writing import ChunkSpool, writers
 from votary.errors import NotFoundError
+from votary.monitoring.replay import corrected_row
 from votary.records import Database, History, Record
 from votary.schema import Schema
 from votary.schema.spelling import Vocabulary, as_text, fold_text
@@ -73,7 +74,7 @@ def _as_frame(records: list[Record], schema: Schema) -> pl.DataFrame:
     rows = []
     for record in records:
         row: dict[str, Any] = {id_name: record.id}
-        for key, cell in schema.reader.nesting.flatten(record.row).items():
+        for key, cell in schema.reader.nesting.flatten(corrected_row(record, schema)).items():
             if isinstance(cell, list | dict):
                 cell = orjson.dumps(cell).decode()
             name = column_name(key)

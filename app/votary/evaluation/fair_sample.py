@@ -4,7 +4,7 @@ Defaults that arrive first are no fair sample, and nor are loans that get an out
 they were approved. Both show in the predictions, which every row has.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -33,6 +33,13 @@ class Sampling:
     # How many rows each unlabelled row here stands for, if they were sampled more thinly.
     unlabelled_weight: float = 1.0
     targets: NDArray[Any] | None = None  # Of the labelled rows, if they are to be looked at too.
+
+    def per_unit(self, exposures: Floats | None) -> "Sampling":
+        """Turn amounts into rates, since only an outcome can say that an exposure was cut short."""
+        if exposures is None:
+            return self
+        targets = None if self.targets is None else self.targets / exposures[self.is_labelled]
+        return replace(self, outputs=self.outputs / exposures[:, None], targets=targets)
 
     def is_fair(self) -> bool:
         """Say whether the labelled rows may stand for all the rows."""

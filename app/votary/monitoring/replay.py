@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 
 from votary.errors import Notice
+from votary.records import Record
 from votary.schema import NumericColumn, Schema
 from votary.schema.rows import ABSENT
-from votary.schema.spelling import CellError, Vocabulary, as_text
+from votary.schema.spelling import CellError, Vocabulary, as_text, fold_text
 from votary.support.arrays import Booleans, Floats
 from votary.tables import MatchedTable, Table, match
 from votary.tables.formats.frames import from_columns
@@ -40,6 +41,39 @@ def as_table(records: Sequence[tuple[Mapping[str, Any], object]], schema: Schema
         columns.append([group or None for group in recorded_texts(rows, schema.group, schema)])
     table = from_columns(names, columns, Limits(max_bytes=None), schema)
     return replace(table, faults=table.faults + faults)
+
+
+def outcomes_table(records: Sequence[Record], schema: Schema) -> Table:
+    """Make a table of some records' outcomes, and of their rows as those outcomes left them."""
+    return as_table([(corrected_row(record, schema), record.target) for record in records], schema)
+
+
+def corrected_row(record: Record, schema: Schema) -> Mapping[str, Any]:
+    """Return a record's row, with the exposure that its outcome gave in place of the request's."""
+    if not record.corrections:
+        return record.row
+    by_name = {fold_text(name): cell for name, cell in record.corrections.items()}
+    row = schema.reader.nesting.flatten(record.row)
+    return {key: by_name.get(fold_text(key), cell) for key, cell in row.items()}
+
+
+def exposure_factors(records: Sequence[Record], schema: Schema) -> Floats:
+    """Return each record's corrected exposure over its request's, or 1 if it has no correction."""
+    factors = np.ones(len(records))
+    places = [place for place, record in enumerate(records) if record.corrections]
+    if not places or schema.exposure_place is None:
+        return factors
+    exposure_only = Schema((schema.columns[schema.exposure_place],), schema.target)
+    flatten = schema.reader.nesting.flatten
+    sent, _ = read_rows([flatten(records[place].row) for place in places], exposure_only)
+    corrected, _ = read_rows(
+        [corrected_row(records[place], schema) for place in places], exposure_only
+    )
+    # Another version may have answered a row whose exposure this one cannot read.
+    with np.errstate(divide="ignore", invalid="ignore"):
+        ratios = corrected.values.numbers[:, 0] / sent.values.numbers[:, 0]
+    factors[places] = np.where(np.isfinite(ratios) & (ratios > 0), ratios, 1)
+    return factors
 
 
 def read_rows(rows: Sequence[Mapping[str, Any]], schema: Schema) -> tuple[MatchedTable, Booleans]:

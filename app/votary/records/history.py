@@ -37,6 +37,7 @@ _READ_COLUMNS = (
     *predictions.c["threshold", "weights", "key_name", "role", "details"],
     outcomes.c.target,
     outcomes.c.time.label("arrived"),
+    outcomes.c.corrections,
 )
 
 
@@ -61,6 +62,7 @@ class Record(NamedTuple):
     details: dict[str, Any] | None
     target: Label | None
     arrived: int | None  # The time of the outcome's arrival.
+    corrections: dict[str, float] | None  # The cells that the outcome settled, by column.
 
     def to_json(self) -> dict[str, Any]:
         """Return the record as its route shows it, without what its request did not have."""
@@ -80,6 +82,7 @@ class Record(NamedTuple):
             "weights": self.weights,
             "key": self.key_name,
             "role": self.role,
+            "corrections": self.corrections,
         }
         given = {name: value for name, value in optional.items() if value is not None}
         return shown | given | (self.details or {})
@@ -349,7 +352,8 @@ class History:
         """Decode a row of `_READ_COLUMNS`."""
         serial, id, time, key, version, origin, combiner = selected[:7]
         header, cells, prediction, probabilities, review = selected[7:12]
-        threshold, weights, key_name, role, details, target, arrived = selected[12:]
+        threshold, weights, key_name, role, details = selected[12:17]
+        target, arrived, corrections = selected[17:]
         row = orjson.loads(cells)
         if header is not None:
             row = dict(zip(self._document(header), row, strict=True))
@@ -372,6 +376,7 @@ class History:
             orjson.loads(details or "null"),
             orjson.loads(target or "null"),
             arrived,
+            orjson.loads(corrections or "null"),
         )
 
     @cached_property

@@ -69,6 +69,7 @@ outcomes = sa.Table(
     sa.Column("time", sa.BigInteger, nullable=False),  # Of its arrival.
     sa.Column("as_of", sa.BigInteger, nullable=False),  # The time that was given, or else `time`.
     sa.Column("target", sa.Text, nullable=False),
+    sa.Column("corrections", sa.Text),  # An object of cells that were settled later: the exposure.
     # `pairing.py` keeps the rest. They are null while the outcome matches no prediction.
     sa.Column("record", sa.BigInteger),  # The prediction's serial.
     sa.Column("predicted", sa.BigInteger),  # The prediction's time.

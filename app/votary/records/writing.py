@@ -15,7 +15,7 @@ from votary.records.pairing import forget_replaced, pair_new_outcomes, pair_new_
 from votary.schema import Label
 from votary.support import times
 
-_OUTCOME_COLUMNS = ("model", "id", "time", "as_of", "target")
+_OUTCOME_COLUMNS = ("model", "id", "time", "as_of", "target", "corrections")
 
 
 class NewRecord(NamedTuple):
@@ -66,6 +66,7 @@ class NewOutcome(NamedTuple):
     id: str
     target: Label
     time: int | None = None
+    corrections: dict[str, float] | None = None  # By column, what the row's cell turned out to be.
 
 
 def add_records(
@@ -99,16 +100,20 @@ def add_untold_answers(
 def add_outcomes(database: Database, model: str, outcomes: Iterable[NewOutcome]) -> None:
     """Store some outcomes, in one transaction. Each replaces any other of its prediction."""
     now = times.now()
-    # An outcome is never about a prediction that is yet to be made, whatever time it gives.
-    rows = (
-        (model, id, now, now if time is None else min(time, now), orjson.dumps(target).decode())
-        for id, target, time in outcomes
-    )
+    rows = (_outcome_row(model, outcome, now) for outcome in outcomes)
     with database.writing() as connection:
         last_serial = _last_serial(connection, layout.outcomes)
         insert(connection, layout.outcomes, _OUTCOME_COLUMNS, rows)
         pair_new_outcomes(connection, last_serial)
         forget_replaced(connection, last_serial, now)
+
+
+def _outcome_row(model: str, outcome: NewOutcome, now: int) -> tuple[object, ...]:
+    # An outcome is never about a prediction that is yet to be made, whatever time it gives.
+    as_of = now if outcome.time is None else min(outcome.time, now)
+    target = orjson.dumps(outcome.target).decode()
+    corrections = orjson.dumps(outcome.corrections).decode() if outcome.corrections else None
+    return model, outcome.id, now, as_of, target, corrections
 
 
 def _insert_untold(connection: sa.Connection, untold: Sequence[UntoldAnswer]) -> None:

@@ -246,6 +246,8 @@ def _contest(
     sampling = Sampling(
         to_all[0].outputs, coverage.is_labelled, coverage.unlabelled_weight, outcomes.targets
     )
+    if both[0].exposures is not None:
+        sampling = sampling.per_unit(both[0].exposures[sound])
     doubt = None if sampling.is_fair() else unfair_sample_reason(len(rows))
     is_new = ~(seen[0] | seen[1])
     learners = [model for model, is_seen in zip(pair.models, seen, strict=True) if is_seen.any()]

@@ -71,7 +71,7 @@ def evaluate(
     remarks = list(_target_remarks(table, schema.target, rows, outcomes, len(is_labelled)))
     if not is_labelled.all():
         sampling = Sampling(ensemble.outputs(chunk.values), is_labelled)
-        if not sampling.is_fair():
+        if not sampling.per_unit(schema.exposures(chunk.values)).is_fair():
             remarks.append(unfair_sample_reason(len(rows)))
 
     is_seen = model.learned.recognise(hash_rows(schema, values))

@@ -33,6 +33,7 @@ class VersionAnswers:
     labels: Labels
     hashes: Hashes
     values: Values | None
+    exposures: Floats | None
     faults: list[Notice]  # The first few.
     warnings: list[Notice]
 
@@ -45,6 +46,7 @@ class VersionAnswers:
             self.labels[first],
             self.hashes[first],
             None if self.values is None else self.values[first],
+            None if self.exposures is None else self.exposures[first],
             [fault for fault in self.faults if (fault.row or 0) < rows],
             self.warnings,
         )
@@ -147,6 +149,7 @@ class Pair:
             labels,
             hash_rows(ensemble.schema, values),
             values if keeps_values else None,
+            ensemble.schema.exposures(values),
             chunk.faults[:MAX_SHOWN_FAULTS],
             chunk.warnings,
         )
@@ -180,6 +183,7 @@ class Pair:
 
 def _joined(parts: list[VersionAnswers]) -> VersionAnswers:
     values = [part.values for part in parts if part.values is not None]
+    exposures = [part.exposures for part in parts if part.exposures is not None]
     faults = [fault for part in parts for fault in part.faults]
     return VersionAnswers(
         np.concatenate([part.sound for part in parts]),
@@ -187,6 +191,7 @@ def _joined(parts: list[VersionAnswers]) -> VersionAnswers:
         Labels.concatenate([part.labels for part in parts]),
         np.concatenate([part.hashes for part in parts]),
         Values.concatenate(values) if len(values) == len(parts) else None,
+        np.concatenate(exposures) if exposures else None,
         faults[:MAX_SHOWN_FAULTS],
         merge_warnings([warning for part in parts for warning in part.warnings]),
     )

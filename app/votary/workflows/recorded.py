@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 
-from votary.monitoring.replay import as_table
-from votary.records import Database, History, Record
+from votary.monitoring.replay import outcomes_table
+from votary.records import Database, History
 from votary.schema import Schema
 from votary.tables import Table
 
@@ -31,7 +31,7 @@ def recorded_tables(history: History, schema: Schema) -> Iterator[Table]:
     first, last = history.span
     for records in history.chunks():
         progress = (records[-1].time - first + 1) / (last - first + 1)
-        yield replace(_as_table(records, schema), progress=progress)
+        yield replace(outcomes_table(records, schema), progress=progress)
 
 
 def recent_records(history: History, schema: Schema, most: int) -> RecentRecords:
@@ -46,8 +46,4 @@ def recent_records(history: History, schema: Schema, most: int) -> RecentRecords
         record for records in same_age.made(share) for record in records if record.target is None
     ]
     ordered = sorted(labelled + unlabelled, key=lambda record: (record.time, record.serial))
-    return RecentRecords([_as_table(ordered, schema)], 1 / share)
-
-
-def _as_table(records: list[Record], schema: Schema) -> Table:
-    return as_table([(record.row, record.target) for record in records], schema)
+    return RecentRecords([outcomes_table(ordered, schema)], 1 / share)

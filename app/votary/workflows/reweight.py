@@ -108,7 +108,7 @@ def _reweight(
     sampling = Sampling(
         ensemble.outputs(newest.values), counts, unlabelled_weight, outcomes.targets
     )
-    if not sampling.is_fair():
+    if not sampling.per_unit(schema.exposures(newest.values)).is_fair():
         objections.append(Notice.general(unfair_sample_reason(len(rows)), "unfair_sample"))
 
     # Members that memorise look better than they are on the rows that they learned from.

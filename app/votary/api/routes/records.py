@@ -24,7 +24,9 @@ router = APIRouter(tags=["Monitoring"])
 
 _TIME_HELP = "A date or a time, in UTC unless it has a zone, or an age such as 7d or 12h."
 _OUTCOMES = an_object(
-    {"ids": IDS, "targets": a_list(CELL, minItems=1)}, times=a_list(OPTIONAL_TEXT)
+    {"ids": IDS, "targets": a_list(CELL, minItems=1)},
+    times=a_list(OPTIONAL_TEXT),
+    exposures=a_list(CELL),
 )
 _OUTCOMES_CONTENT = {"application/json": {"schema": _OUTCOMES}, "text/csv": {"schema": TEXT}}
 
@@ -70,6 +72,7 @@ class RecordAnswer(BaseModel):
     threshold: float = Field(0, description="If the request gave one.")
     weights: dict[str, float] = Field({}, description="If the request gave them.")
     key: str = Field("", description="The name of the caller's key, if it has one.")
+    corrections: dict[str, float] = Field({}, description="If the outcome gave the exposure.")
     contributions: dict[str, float] = Field({}, description="If /explain gave the answer.")
 
 
@@ -109,7 +112,7 @@ async def take_feedback(
     def read() -> list["NewOutcome"]:
         from votary.api.outcomes import read_outcomes  # Polars loads only when it is needed.
 
-        return read_outcomes(body, model.ensemble.schema.target, query.id, query.time)
+        return read_outcomes(body, model.ensemble.schema, query.id, query.time)
 
     outcomes = await service.heavy.run(read)
     await bookkeeper.add_outcomes(model, outcomes)

@@ -13,7 +13,7 @@ from votary.evaluation.formatting import Score
 from votary.evaluation.outcomes import Labels, Outcomes
 from votary.evaluation.scorer import Answers
 from votary.monitoring.origins import creation_time, origin_of
-from votary.monitoring.replay import read_rows, recorded_texts, recorded_weights
+from votary.monitoring.replay import exposure_factors, read_rows, recorded_texts, recorded_weights
 from votary.records import Record
 from votary.schema import Label, Values
 from votary.schema.spelling import as_text, fold_text
@@ -43,6 +43,7 @@ class Sample:
     reviews: Floats  # 1, 0, or NaN if the answering version reviews nothing.
     quantiles: Floats  # (records, the version's levels) NaN where that level was not served.
     labels: Labels
+    exposure_factors: Floats  # The exposure that the outcome gave, over that of these fields.
 
     is_readable: Booleans
     values: Values
@@ -96,7 +97,7 @@ class SampleReader:
     def counted(self, sample: Sample) -> tuple[Sample, Outcomes]:
         """Return the records that have a known outcome and some weight, and their outcomes."""
         counts, outcomes = sample.labels.known(self._schema.target)
-        sample = sample[counts]
+        sample = self._for_true_exposures(sample[counts])
         if outcomes.groups is None:
             outcomes = _grouped_by_id(outcomes, sample.ids)
         return sample, outcomes
@@ -106,6 +107,23 @@ class SampleReader:
         labels = Labels(sample.labels.cells.copy())
         labels.targets[:] = 0
         return self.counted(replace(sample, labels=labels))
+
+    def _for_true_exposures(self, sample: Sample) -> Sample:
+        """Restate rows and answers for the exposures that their outcomes gave."""
+        factors = sample.exposure_factors[:, None]
+        if np.all(factors == 1):
+            return sample
+        numbers = sample.values.numbers.copy()
+        if numbers.size:
+            numbers[:, self._schema.exposure_place] *= sample.exposure_factors
+        return replace(
+            sample,
+            outputs=sample.outputs * factors,
+            # Quantiles are not in proportion to the exposure, so only a replay can judge them.
+            quantiles=np.where(factors == 1, sample.quantiles, np.nan),
+            exposure_factors=np.ones(len(sample)),
+            values=replace(sample.values, numbers=numbers),
+        )
 
     def _read_chunk(self, records: list[Record]) -> Sample:
         size = len(records)
@@ -135,6 +153,7 @@ class SampleReader:
             reviews=np.array([record.review for record in records], np.float64),
             quantiles=self._quantiles(records),
             labels=self._labels(records, rows),
+            exposure_factors=exposure_factors(records, self._schema),
             is_readable=np.zeros(size, np.bool_),
             values=Values(np.empty((size, 0))),
         )

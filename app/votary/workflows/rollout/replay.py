@@ -13,7 +13,7 @@ from votary.evaluation.evidence import MIN_ROWS
 from votary.evaluation.outcomes import Outcomes
 from votary.evaluation.repeats import joined_groups
 from votary.evaluation.repeats.by_column import names_people
-from votary.monitoring.replay import as_table, recorded_texts
+from votary.monitoring.replay import outcomes_table, recorded_texts
 from votary.records import History, Record
 from votary.schema import Label, Schema
 from votary.support import times
@@ -54,7 +54,7 @@ def replay_records(pair: Pair, history: History, rows: int, labelled: int) -> Re
         for records in history.made_by_outcome(labelled_share, unlabelled_share):
             if is_first_reading:
                 facts.add(records, schema)
-            yield as_table([(record.row, record.target) for record in records], schema)
+            yield outcomes_table(records, schema)
 
     current, challenger = (pair.answer(model, read, lambda _: None) for model in pair.models)
     return Replay(
