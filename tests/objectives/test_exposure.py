@@ -191,6 +191,16 @@ def test_the_monitor_alarms_when_claims_fall_though_the_deviance_is_no_worse(kep
     assert "of the predicted total" in report.headline
 
 
+@pytest.mark.parametrize("factor", [1, 1.6])
+def test_longer_cover_is_blamed_on_the_model_only_if_the_rates_rose_too(factor, model, tmp_path):
+    table = NEW[:800].with_columns(years=1.5)
+    claims = np.random.default_rng(0).poisson(factor * model.predict(table).predictions)
+    report = monitored(model, table.with_columns(claims=claims), tmp_path)
+    assert report.worse
+    assert ("differ from training's in 'years'" in report.headline) == (factor == 1)
+    assert ("scores worse" in report.headline) == (factor > 1)
+
+
 def test_an_outcome_corrects_the_exposure_for_all_that_reads_it(objective_models, tmp_path):
     database = str(tmp_path / "records.db")
     table = NEW[:600].with_row_index("id")

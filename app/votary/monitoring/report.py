@@ -5,6 +5,7 @@ from typing import Literal, TypeAlias
 
 from votary.evaluation.formatting import Score
 from votary.monitoring.drift import DriftFinding
+from votary.monitoring.quantile_shares import ShareOff
 from votary.schema import Label
 
 Status: TypeAlias = Literal["ok", "alarm", "too_few", "unreadable"]
@@ -64,6 +65,7 @@ class Report:
     estimated: Score | None = None
     estimated_worse: bool = False
     quantiles_worse: bool = False  # Whether the replay's pinball loss is above validation's.
+    quantiles_off: list[ShareOff] = field(default_factory=list)  # In the replay too.
     groups: dict[str, Score] = field(default_factory=dict)
     group_columns: list[str] = field(default_factory=list)  # Those that have only a few values.
 

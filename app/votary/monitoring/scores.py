@@ -12,7 +12,7 @@ from votary.evaluation.metrics import as_loss
 from votary.evaluation.outcomes import Outcomes
 from votary.evaluation.scorer import Scorer, all_answers
 
-_LOOKS = 4  # A monitor is looked at again and again, so it asks more than one comparison would.
+LOOKS = 4  # A monitor is looked at again and again, so it asks more than one comparison would.
 _ROUNDING = 1e-9
 _LEAST_SKILL = 0.25  # The share of validation's lead over guessing that a threshold must leave.
 _TOLERATED_TOTAL = 0.02  # A total that is off by no more than this share counts as right.
@@ -90,7 +90,7 @@ def is_total_off(live: Score, outcomes: Outcomes, promised: Score, validation: O
         degrees_of_freedom=max(live_size - 1, 1),
         shortfall=shortfall(outcomes),
     )
-    return gap.surely_exceeds(_TOLERATED_TOTAL, tries=2 * _LOOKS)  # It may be off either way.
+    return gap.surely_exceeds(_TOLERATED_TOTAL, tries=2 * LOOKS)  # It may be off either way.
 
 
 def is_worse(
@@ -113,4 +113,4 @@ def is_worse(
         standard_error=math.hypot(live_error, promised_error),
         degrees_of_freedom=max(live_size - 1, 1),
     )
-    return rise.surely_exceeds(_ROUNDING * promised[measure], tries=_LOOKS)
+    return rise.surely_exceeds(_ROUNDING * promised[measure], tries=LOOKS)

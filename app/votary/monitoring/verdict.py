@@ -1,7 +1,9 @@
 """The monitor's status, and the headline that says it in plain words."""
 
+import math
+
 from votary.errors import counted, listed
-from votary.evaluation.evidence import MIN_ROWS
+from votary.evaluation.evidence import MIN_ROWS, Gain
 from votary.evaluation.formatting import HEADINGS, Score, find_score, format_score, format_value
 from votary.monitoring.report import Report, Status
 from votary.support.text import percent
@@ -32,10 +34,22 @@ def _set_outcomes_aside(report: Report) -> None:
 
 def _alarm(report: Report) -> tuple[Status, str] | None:
     name = report.model
+    if _is_due_to_drift(report):
+        return "alarm", (
+            f"Alarm: {name} is getting harder cases, which differ from training's in "
+            f"{_drifted_columns(report)}. It misses by no more than such cases lead one to expect."
+        )
     if report.worse:
         return "alarm", f"Alarm: {name} scores worse than in validation. {_grounds(report)}"
     if report.total_off:
         return "alarm", f"Alarm: {name} gets the total wrong. {_grounds(report)}"
+    if report.quantiles_off:
+        furthest = max(report.quantiles_off, key=lambda off: abs(off.share - off.expected))
+        way = "high" if furthest.share > furthest.expected else "low"
+        return "alarm", (
+            f"Alarm: the {furthest.level} quantile of {name} is too {way}. {percent(furthest.share)} "
+            f"of the outcomes are at or below it, against {percent(furthest.expected)} expected."
+        )
     if report.quantiles_worse:
         live, usual = (
             format_score(find_score(lines, "combiner", report.combiner) or {}, "pinball_loss")
@@ -51,9 +65,33 @@ def _alarm(report: Report) -> tuple[Status, str] | None:
             "make more mistakes."
         )
     if report.drift:
-        columns = listed(dict.fromkeys(finding.column for finding in report.drift), _NAMED_COLUMNS)
+        columns = _drifted_columns(report)
         return "alarm", f"Alarm: the rows that {name} gets differ from training's, in {columns}."
     return None
+
+
+def _is_due_to_drift(report: Report) -> bool:
+    """Say whether a quantity's scores are worse only because its rows have changed.
+
+    Longer exposures and busier shops have larger misses, even under a model that is right. The
+    estimate allows for that, but not closely enough for a deviance, so the misses are compared.
+    """
+    if not (report.drift and (report.worse or report.quantiles_worse)):
+        return False
+    served = report.served or {}
+    estimated = report.estimated or {}
+    if report.total_off or report.quantiles_off or "mae" not in served.keys() & estimated.keys():
+        return False
+    for measure in ("mae", "rmse", "pinball_loss"):
+        if served.get(measure) is not None and estimated.get(measure) is not None:
+            noise = math.hypot(served[f"{measure}_se"] or 0, estimated[f"{measure}_se"] or 0)
+            if Gain(served[measure] - estimated[measure], noise).surely_exceeds():
+                return False
+    return True
+
+
+def _drifted_columns(report: Report) -> str:
+    return listed(dict.fromkeys(finding.column for finding in report.drift), _NAMED_COLUMNS)
 
 
 def _lack_of_evidence(report: Report) -> tuple[Status, str] | None:

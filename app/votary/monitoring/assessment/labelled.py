@@ -4,16 +4,19 @@ from dataclasses import replace
 
 import numpy as np
 
+from votary.ensemble.combiners import Validation
+from votary.ensemble.ensemble import Ensemble
 from votary.errors import counted, quoted
 from votary.evaluation.evidence import shortfall
 from votary.evaluation.formatting import find_score
 from votary.evaluation.outcomes import Outcomes
 from votary.monitoring.assessment.context import Context
 from votary.monitoring.assessment.samples import Sample
+from votary.monitoring.quantile_shares import find_shares_off
 from votary.monitoring.report import Delay
 from votary.monitoring.scores import is_worse, leaderboards
 from votary.records import History
-from votary.support.arrays import Booleans
+from votary.support.arrays import Booleans, Floats
 from votary.support.times import SECOND
 
 
@@ -59,10 +62,10 @@ def score_replay(context: Context, history: History, pairs: Sample) -> None:
     for (period, rows), board in zip(periods, boards, strict=True):
         period.scored = rows.stop - rows.start
         period.leaderboard = board
-    _judge_quantiles(context, outcomes)
+    _judge_quantiles(context, replayed, outcomes)
 
 
-def _judge_quantiles(context: Context, outcomes: Outcomes) -> None:
+def _judge_quantiles(context: Context, replayed: Validation, outcomes: Outcomes) -> None:
     """Judge any quantiles by the replay, since other versions may have served other levels."""
     report = context.report
     if not context.schema.target.quantiles or not report.fair_sample or shortfall(outcomes):
@@ -72,6 +75,19 @@ def _judge_quantiles(context: Context, outcomes: Outcomes) -> None:
     if live and promised:
         validation = context.validation
         report.quantiles_worse = is_worse(live, outcomes, promised, validation, "pinball_loss")
+
+    ensemble = context.model.ensemble
+    live_quantiles = _quantiles(ensemble, replayed)
+    known_quantiles = _quantiles(ensemble, ensemble.validation)
+    report.quantiles_off = find_shares_off(
+        replayed.levels, live_quantiles, outcomes, known_quantiles, context.validation
+    )
+
+
+def _quantiles(ensemble: Ensemble, rows: Validation) -> Floats:
+    assert rows.quantile_opinions is not None
+    outputs = ensemble.combiner(None).combine(rows.opinions)
+    return ensemble.combiners.stacks[ensemble.default_combiner](outputs, rows.quantile_opinions)
 
 
 def sample_pairs(context: Context, history: History, labelled: int) -> Sample | None:
