@@ -136,6 +136,16 @@ def test_a_bad_exposure_is_refused(change, options, message):
         votary.train(table, "claims", **{"exposure": "years"} | options)
 
 
+def test_an_absent_exposure_is_not_told_to_be_null(model, objective_client):
+    rows = [{"power": 1.0, "town": "city"}]
+    for path, key in (("predict", "instances"), ("invocations", "dataframe_records")):
+        response = objective_client.post(f"/{path}?model=claims", json={key: rows})
+        assert "send a number above 0" in response.text
+        assert "Send null" not in response.text
+    with pytest.raises(InputError, match="send a number above 0"):
+        model.predict(NEW[:200].drop("years"))
+
+
 def test_counts_that_are_read_as_classes_point_to_the_exposure():
     table = policies(300).with_columns(claims=np.random.default_rng(0).poisson(0.3, 300))
     described = votary.train(table, "claims", weight="years", members="linear", jobs=1).describe()

@@ -77,11 +77,29 @@ def test_any_roster_has_the_floor_and_a_lone_member_gives_its_own_answers():
     )
 
 
-def test_a_deviance_makes_small_counts_a_quantity_and_other_metrics_point_the_way():
-    model = votary.train(policies(), "claims", metric="poisson_deviance", members="tree", jobs=1)
+@pytest.mark.parametrize(
+    "way", [{"metric": "poisson_deviance"}, {"metric": "mae"}, {"quantile": 0.9}]
+)
+def test_an_option_that_needs_a_quantity_makes_small_counts_one(way):
+    table = policies().filter(pl.col("claims") < 3)
+    model = votary.train(table, "claims", members="tree", jobs=1, **way)
     assert model.describe()["task"] == "regression"
+
+
+def test_a_metric_of_the_other_task_points_the_way():
     with pytest.raises(InputError, match="To use it, give `task='regression'`"):
-        votary.train(policies().filter(pl.col("claims") < 3), "claims", metric="mae")
+        votary.train(policies(), "claims", task="classification", metric="mae")
+
+
+def test_the_bands_of_right_medians_are_near_one_despite_a_long_tail():
+    random = np.random.default_rng(0)
+    size = random.uniform(1, 10, 1500)
+    table = pl.DataFrame({"size": size, "price": size * random.lognormal(0, 1, 1500)})
+    model = votary.train(table, "price", metric="mae", members="linear", jobs=1)
+    bands = pl.DataFrame(model.actual_against_expected())
+    assert bands["actual_to_expected"].mean() == pytest.approx(1, abs=0.08)
+    # The median of 150 such ratios has a standard error of 1.25 / sqrt(150).
+    assert bands["actual_to_expected_se"].mean() == pytest.approx(0.1, abs=0.03)
 
 
 def test_crosses_are_chosen_by_weight():

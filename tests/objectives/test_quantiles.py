@@ -168,6 +168,7 @@ def test_the_gate_minds_lost_quantiles_and_worse_ones(model):
     [
         *(("spend", bad, "between 0 and 1") for bad in (0, 1, 90, "P90", [0.5, float("nan")])),
         ("spend", np.linspace(0.01, 0.99, 99), "up to 25"),
+        ("spend", 0.999, "only one target in 1,000 lies beyond it"),
         ("churn", 0.9, "Quantiles need a quantity"),
     ],
 )

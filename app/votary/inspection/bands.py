@@ -1,5 +1,6 @@
 """Actual against expected: whether low and high predictions alike add up to the truth."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from votary.errors import InputError, quoted
 from votary.evaluation.measures import actual_to_expected
 from votary.evaluation.outcomes import Outcomes
+from votary.objectives import MEDIAN, objective_of
 from votary.schema import Target
 from votary.store import StoredModel
 from votary.support.arrays import Floats, Integers
@@ -21,7 +23,7 @@ class Band:
 
     rows: int
     expected: float  # The mean prediction, or the mean probability of the positive class.
-    actual: float
+    actual: float  # For a model of medians, `expected` plus the median miss.
     actual_to_expected: float | None  # None unless more than 0 is expected.
     actual_to_expected_se: float | None
 
@@ -49,10 +51,11 @@ def actual_against_expected(model: StoredModel, combiner: str | None = None) -> 
     outcomes = Outcomes(actual, validation.row_weights, model.groups)
 
     numbers = _band_numbers(expected / exposures, validation.row_weights * exposures)
+    make_band = _median_band if objective_of(target) == MEDIAN else _band
     bands = []
     for number in np.unique(numbers):
         rows = numbers == number
-        bands.append(_band(expected[rows], outcomes[rows], exposures[rows]))
+        bands.append(make_band(expected[rows], outcomes[rows], exposures[rows]))
     return bands
 
 
@@ -75,3 +78,19 @@ def _band(expected: Floats, outcomes: Outcomes, exposures: Floats) -> Band:
         actual_to_expected=None if ratio is None else ratio.value,
         actual_to_expected_se=None if ratio is None else ratio.standard_error(outcomes.groups),
     )
+
+
+def _median_band(expected: Floats, outcomes: Outcomes, exposures: Floats) -> Band:
+    """Judge medians by their median miss, since a long tail lifts the mean above right medians."""
+    # The share of misses below the true median has this standard error.
+    share_error = 0.5 / math.sqrt(outcomes.effective_size())
+    low, miss, high = np.quantile(
+        outcomes.targets - expected,
+        [max(0.5 - share_error, 0), 0.5, min(0.5 + share_error, 1)],
+        weights=outcomes.weights,
+        method="inverted_cdf",
+    ).tolist()
+    mean = float(np.average(expected, weights=outcomes.weights))
+    if mean <= 0:
+        return Band(len(expected), mean, mean + miss, None, None)
+    return Band(len(expected), mean, mean + miss, 1 + miss / mean, (high - low) / 2 / mean)

@@ -124,6 +124,8 @@ class Model:
     def actual_against_expected(self, combiner: str | None = None) -> list[dict[str, Any]]:
         """The mean target beside the mean prediction, in up to ten bands of the validation rows.
 
+        For a model of medians, `actual` is the mean prediction plus the median miss.
+
         >>> [band["rows"] for band in model.actual_against_expected()]
         [40]
         """

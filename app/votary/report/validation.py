@@ -154,7 +154,9 @@ def _bands_note(target: Target) -> str:
             f"Figures are for one unit of {target.exposure}, of which each band has an equal share."
         )
     if objective_of(target) == MEDIAN:
-        return "Figures are means. The model predicts medians, which a long tail leaves below them."
+        return (
+            "The model predicts medians, so the actual figure is the expected plus the median miss."
+        )
     return "Figures are means."
 
 

@@ -165,6 +165,13 @@ class RowReader:
         """Return the message for a row of the wrong width."""
         return f"Expected {self.width} values ({listed(self._names)}), but got {width}."
 
+    def absence_fault(self, name: str, statement: str) -> Notice:
+        """Return the fault for an absent column, which says what to send in its place."""
+        advice = "Send null or a blank for a missing value."
+        if not self._columns[self._names.index(name)].takes_gaps:
+            advice = "It is the exposure, so send a number above 0, or 1 to get the rate."
+        return Notice(None, name, f"{statement} {advice}", "absent_column")
+
     def _absence_faults(self, absent: list[str], unknown: list[str]) -> list[Notice]:
         """Return a fault for each of the first few absent columns that are required."""
         lacking = [name for name in absent if name in self.required]
@@ -173,8 +180,7 @@ class RowReader:
         message = f"The column is absent. The model needs {listed(self.required)}."
         if unknown:
             message += f" It does not know {listed(unknown, most=5)}."
-        message += " Send null or a blank for a missing value."
-        return [Notice(None, name, message, "absent_column") for name in lacking[:MAX_FAULTS]]
+        return [self.absence_fault(name, message) for name in lacking[:MAX_FAULTS]]
 
 
 class _SlowPathReader:

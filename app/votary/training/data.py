@@ -24,7 +24,7 @@ from votary.training.held_tables import read_held_table
 from votary.training.job import FitJob
 from votary.training.objective import (
     check_validation_rows,
-    for_deviance,
+    for_quantity,
     read_policy,
     with_objective,
 )
@@ -61,7 +61,7 @@ def read_training_data(
             remedy=Remedy("validation", advice="Leave out either the column or {}."),
         )
     table = tables.read_table(source, options.read, target=options.target)
-    options = for_deviance(table, for_exposure(table, options))
+    options = for_quantity(table, for_exposure(table, options))
     dataset, weights = _learn(table, options, learn)
     dataset = replace(dataset, schema=with_exposure(dataset, table, options.exposure))
     training = LabelledRows(dataset.values, Outcomes(dataset.targets, weights))

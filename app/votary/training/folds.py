@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.model_selection import GroupKFold, KFold, StratifiedGroupKFold, StratifiedKFold
 
-from votary.errors import InputError
+from votary.errors import InputError, Remedy
 from votary.support.arrays import Floats, Integers
 
 FOLDS = 5
@@ -78,9 +78,15 @@ def _later_rows(times: Floats, groups: Integers | None) -> list[Fold]:
             block &= ~np.isin(groups, groups[earlier])
         if block.any():
             folds.append(Fold(np.flatnonzero(earlier), np.flatnonzero(block)))
+    if not len(starts):
+        raise InputError("There are no later rows to validate on: the time column hardly varies.")
     if not folds:
-        cause = "the time column hardly varies" if groups is None else "no group starts late"
-        raise InputError(f"There are no later rows to validate on: {cause}.")
+        raise InputError(
+            "There are no later rows to validate on: no group starts late.",
+            remedy=Remedy(
+                "group", advice="To predict the future of the same groups, leave out {}."
+            ),
+        )
     return folds
 
 

@@ -9,7 +9,7 @@ from votary.errors import InputError, Remedy, counted, listed, quoted
 from votary.evaluation.baselines import baseline_for
 from votary.evaluation.metrics import METRICS, loss_of, metric_of
 from votary.evaluation.outcomes import LabelledRows
-from votary.objectives import POISSON, TWEEDIE, objective_of
+from votary.objectives import POISSON, objective_of
 from votary.options import TrainOptions
 from votary.schema import Schema, Target
 from votary.support.arrays import Floats
@@ -20,9 +20,10 @@ from votary.training.job import FitJob
 _LEAST_SHARE = 1e-6
 
 
-def for_deviance(table: Table, options: TrainOptions) -> TrainOptions:
-    """Take numbers as a quantity if a deviance is to judge them. Small counts look like classes."""
-    if options.task is not None or options.metric not in (POISSON.metric, TWEEDIE.metric):
+def for_quantity(table: Table, options: TrainOptions) -> TrainOptions:
+    """Take numbers as a quantity if the options need one. Small counts look like classes."""
+    has_its_metric = options.metric in METRICS and METRICS[options.metric].task == "regression"
+    if options.task is not None or not (has_its_metric or options.quantile):
         return options
     if not holds_quantities(table, table.column(options.target).name, options.read):
         return options
@@ -102,6 +103,7 @@ def check_validation_rows(job: FitJob, policy: Policy | None) -> None:
             f"{quoted(target.name)} is below 0 in {counted(int(np.sum(job.targets < 0)), 'row')}."
         )
     truth = job.targets[job.held_out]
+    _check_levels(target.quantiles, len(truth))
     metric = metric_of(target)
     if metric.estimate(np.zeros((len(truth), target.outputs)), truth) is None:
         raise InputError(
@@ -111,6 +113,18 @@ def check_validation_rows(job: FitJob, policy: Policy | None) -> None:
         )
     if policy and policy.costs is not None:
         _check_calibratable(job, policy.costs)
+
+
+def _check_levels(levels: tuple[float, ...], rows: int) -> None:
+    """Refuse a quantile that not even one validation row is expected to lie beyond."""
+    for level in levels:
+        needed = round(1 / min(level, 1 - level))
+        if rows < needed:
+            raise InputError(
+                f"The quantile {level} cannot be learned from {counted(rows, 'validation row')}, "
+                f"since only one target in {needed:,} lies beyond it.",
+                remedy=Remedy("quantile", advice="Add rows, or give {} a level nearer to 0.5."),
+            )
 
 
 def _other_task(metric: str | None) -> Remedy | None:
