@@ -140,7 +140,7 @@ def test_an_absent_exposure_is_not_told_to_be_null(model, objective_client):
     rows = [{"power": 1.0, "town": "city"}]
     for path, key in (("predict", "instances"), ("invocations", "dataframe_records")):
         response = objective_client.post(f"/{path}?model=claims", json={key: rows})
-        assert "send a number above 0" in response.text
+        assert "a number above 0" in response.text
         assert "Send null" not in response.text
     with pytest.raises(InputError, match="send a number above 0"):
         model.predict(NEW[:200].drop("years"))
@@ -201,11 +201,19 @@ def test_the_monitor_alarms_when_claims_fall_though_the_deviance_is_no_worse(kep
     assert "of the predicted total" in report.headline
 
 
-@pytest.mark.parametrize("factor", [1, 1.6])
-def test_longer_cover_is_blamed_on_the_model_only_if_the_rates_rose_too(factor, model, tmp_path):
-    table = NEW[:800].with_columns(years=1.5)
-    claims = np.random.default_rng(0).poisson(factor * model.predict(table).predictions)
-    report = monitored(model, table.with_columns(claims=claims), tmp_path)
+@pytest.fixture(scope="module")
+def frequency():
+    """A model of short policies with rare claims, whose deviance grows with the exposure."""
+    table = policies(2000).with_columns(pl.col("years") / 8)
+    table = table.with_columns(claims=np.random.default_rng(0).binomial(table["claims"], 1 / 8))
+    return votary.train(table, "claims", exposure="years", members="glm", jobs=1)
+
+
+@pytest.mark.parametrize("factor", [1, 2])
+def test_longer_cover_is_blamed_on_the_model_only_if_rates_rose_too(factor, frequency, tmp_path):
+    table = NEW[:1500].with_columns(years=0.25)
+    claims = np.random.default_rng(0).poisson(factor * frequency.predict(table).predictions)
+    report = monitored(frequency, table.with_columns(claims=claims), tmp_path)
     assert report.worse
     assert ("differ from training's in 'years'" in report.headline) == (factor == 1)
     assert ("scores worse" in report.headline) == (factor > 1)

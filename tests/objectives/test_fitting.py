@@ -77,9 +77,7 @@ def test_any_roster_has_the_floor_and_a_lone_member_gives_its_own_answers():
     )
 
 
-@pytest.mark.parametrize(
-    "way", [{"metric": "poisson_deviance"}, {"metric": "mae"}, {"quantile": 0.9}]
-)
+@pytest.mark.parametrize("way", [{"metric": "poisson_deviance"}, {"metric": "mae"}])
 def test_an_option_that_needs_a_quantity_makes_small_counts_one(way):
     table = policies().filter(pl.col("claims") < 3)
     model = votary.train(table, "claims", members="tree", jobs=1, **way)

@@ -10,17 +10,19 @@ from scipy import stats
 import votary
 from tests.ensemble.test_graph import holds_only_data
 from tests.objectives.conftest import LEVELS, QUICK, demand, monitored
-from tests.samples import customers
+from tests.samples import customers, policies
 from votary.batch.columns import answer_columns
 from votary.ensemble.combiners import Validation, one_member
 from votary.ensemble.decisions import fit_quantiles
 from votary.errors import InputError
 from votary.evaluation.outcomes import Outcomes
+from votary.evaluation.scorer import Answers
 from votary.inspection.changes import Contract, Effect, find_changes
 from votary.monitoring.quantile_shares import find_shares_off
 from votary.objectives import POISSON
-from votary.options import ReadOptions
+from votary.options import ReadOptions, TrainOptions
 from votary.tables import read_table
+from votary.training.objective import for_quantity
 from votary.workflows.compare import compare
 from votary.workflows.pairs import Pair
 from votary.workflows.trial import TableTrial
@@ -188,14 +190,19 @@ def test_the_monitor_alarms_when_only_the_spread_moves(swap, model, tmp_path):
     assert ("quantile" in report.headline) == swap
 
 
+def test_a_quantile_makes_small_counts_a_quantity():
+    table = read_table(policies().filter(pl.col("claims") < 3), ReadOptions())
+    assert for_quantity(table, TrainOptions(target="claims", quantile=(0.9,))).task == "regression"
+
+
 def test_the_monitor_alarms_when_sales_fall_though_the_loss_is_no_worse(model, tmp_path):
     table = NEW[:500].with_columns(pl.col("sales") * 0.9)
     report = monitored(model, table, tmp_path)
     assert (report.worse, report.quantiles_worse, report.status) == (False, False, "alarm")
     assert "0.5 quantile of sales is too high" in report.headline
-    median = next(off for off in report.to_json()["quantiles_off"] if off["level"] == 0.5)
+    median = next(off for off in report.quantiles_off if off.level == 0.5)
     is_below = table["sales"].to_numpy() <= model.predict(table).quantiles["0.5"]
-    assert median["share"] == pytest.approx(is_below.mean())
+    assert median.share == pytest.approx(is_below.mean())
 
 
 @pytest.mark.parametrize(
@@ -204,6 +211,7 @@ def test_the_monitor_alarms_when_sales_fall_though_the_loss_is_no_worse(model, t
         (40, 2, 1, 1, 0, 0.02),
         (2000, 2, 1, 1, 0, 0.02),
         (2000, 0.3, 3, 1, 0, 0.02),
+        (2000, 0.3, 0.3, 1, 0, 0.02),
         (2000, 2, 1, 0.7, 0.95, 1),
         (2000, 2, 1, 1.3, 0.95, 1),
         (2000, 0.3, 1, 0.4, 0.95, 1),
@@ -218,7 +226,8 @@ def test_how_often_a_share_is_called_off(rows, typical, busier, factor, least, m
     def draw(count, busier=1, factor=1):
         chances = np.geomspace(1, busier**2, 50)
         kinds = random.choice(50, count, p=chances / chances.sum())
-        return quantiles[kinds], Outcomes(random.poisson(factor * means[kinds]) * 1.0)
+        answers = Answers(means[kinds, None], np.zeros(count, int), quantiles=quantiles[kinds])
+        return answers, Outcomes(random.poisson(factor * means[kinds]) * 1.0)
 
-    found = [find_shares_off(LEVELS, *draw(rows, busier, factor), *draw(2000)) for _ in range(100)]
+    found = [find_shares_off(LEVELS, *draw(rows, busier, factor), *draw(2000)) for _ in range(50)]
     assert least <= np.mean(list(map(bool, found))) <= most

@@ -4,18 +4,20 @@ The pinball loss cannot say that, since it falls when the targets do, however wr
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from votary.evaluation.evidence import Gain, shortfall
-from votary.evaluation.measures import mean_of
+from votary.evaluation.measures import Estimate, mean_of
 from votary.evaluation.outcomes import Outcomes
+from votary.evaluation.scorer import Answers
 from votary.monitoring.scores import LOOKS
-from votary.support.arrays import Floats
+from votary.support.arrays import Floats, Integers
 
 _BANDS = 10
-_MIN_BAND_ROWS = 100
+_MIN_BAND_ROWS = 50
 _TOLERATED_GAP = 0.03
 _TOLERATED_OF_TAIL = 0.25  # Near 0 or 1, only this part of the rarer side's share is tolerated.
 
@@ -30,50 +32,75 @@ class ShareOff:
 
 
 def find_shares_off(
-    levels: tuple[float, ...], live: Floats, outcomes: Outcomes, known: Floats, validation: Outcomes
+    levels: Sequence[float], live: Answers, outcomes: Outcomes, known: Answers, validation: Outcomes
 ) -> list[ShareOff]:
-    """Compare the (rows, levels) quantiles of live rows with those of validation, level by level."""
+    """Compare the quantiles of live answers with those of validation's."""
+    assert live.quantiles is not None
+    assert known.quantiles is not None
+    known_weights = np.ones(len(validation)) if validation.weights is None else validation.weights
+    predictions = live.outputs[:, 0]
+    is_novel = (predictions < known.outputs.min()) | (predictions > known.outputs.max())
     found = []
     for index, level in enumerate(levels):
-        is_below = outcomes.targets <= live[:, index]
-        was_below = validation.targets <= known[:, index]
-        expected, weights = _expect(live[:, index], outcomes, known[:, index], validation)
-        usual = float(np.average(expected, weights=outcomes.weights))
-        gap = mean_of(is_below - expected, outcomes.weights)
+        is_below = outcomes.targets <= live.quantiles[:, index]
+        was_below = validation.targets <= known.quantiles[:, index]
+        live_cells, known_cells = _cells(live, known, index)
+        sizes = np.bincount(known_cells, known_weights)
+        chances = np.bincount(known_cells, known_weights * was_below) / sizes
+        gaps = is_below - chances[live_cells]
+        if np.any(validation.targets == known.quantiles[:, index]):
+            gaps[is_novel] = 0  # Validation cannot say how often such rows tie.
+        gap = mean_of(gaps, outcomes.weights)
+        share = mean_of(is_below, outcomes.weights).value
+        expected = share - gap.value
 
-        # Rows that all fall on one side show no noise, so a coin's noise is the floor.
-        variance = max(usual * (1 - usual), 1 / validation.effective_size())
-        live_size = outcomes.effective_size()
-        live_error = max(gap.standard_error(outcomes.groups), math.sqrt(variance / live_size))
-        known_error = mean_of(was_below, weights).standard_error(validation.groups)
-        known_error = max(known_error, math.sqrt(variance / validation.effective_size()))
+        live_sizes = np.bincount(live_cells, outcomes.weights, minlength=len(sizes))
+        in_live_mix = known_weights * (live_sizes / sizes)[known_cells]
+        known_gap = mean_of(was_below - chances[known_cells], in_live_mix)
+        variance = max(expected * (1 - expected), 1 / validation.effective_size())
+        errors = (_error(gap, outcomes, variance), _error(known_gap, validation, variance))
         evidence = Gain(
             value=abs(gap.value),
-            standard_error=math.hypot(live_error, known_error),
-            degrees_of_freedom=max(live_size - 1, 1),
+            standard_error=math.hypot(*errors),
+            degrees_of_freedom=max(outcomes.effective_size() - 1, 1),
             shortfall=shortfall(outcomes),
         )
-        tolerated = min(_TOLERATED_GAP, _TOLERATED_OF_TAIL * min(usual, 1 - usual))
+        tolerated = min(_TOLERATED_GAP, _TOLERATED_OF_TAIL * min(expected, 1 - expected))
         if evidence.surely_exceeds(tolerated, tries=2 * LOOKS * len(levels)):
-            found.append(ShareOff(level, usual + gap.value, usual))
+            found.append(ShareOff(level, share, expected))
     return found
 
 
-def _expect(
-    live: Floats, outcomes: Outcomes, known: Floats, validation: Outcomes
-) -> tuple[Floats, Floats]:
-    """Return each live row's chance to lie at or below its quantile, and validation's weights.
+def _error(gap: Estimate, outcomes: Outcomes, variance: float) -> float:
+    """Return a gap's error. Rows that all fall on one side show none, so a coin's is the floor."""
+    return max(gap.standard_error(outcomes.groups), math.sqrt(variance / outcomes.effective_size()))
 
-    Targets tie with small quantiles more often than with large ones. So the chance is the share
-    among validation rows with a like quantile, and the weights give those rows the live mix.
+
+def _cells(live: Answers, known: Answers, index: int) -> tuple[Integers, Integers]:
+    """Number live and validation rows alike if they have a like quantile and a like prediction.
+
+    How often a count ties with its quantile depends on both, so a new mix of rows moves the share
+    of even a right quantile. Every cell has validation rows.
     """
+    assert live.quantiles is not None
+    assert known.quantiles is not None
+    live_bands, known_bands = _bands(live.quantiles[:, index], known.quantiles[:, index])
+    live_cells = np.zeros_like(live_bands)
+    known_cells = np.zeros_like(known_bands)
+    first = 0
+    for band in np.unique(known_bands):
+        live_rows = live_bands == band
+        known_rows = known_bands == band
+        live_parts, known_parts = _bands(live.outputs[live_rows, 0], known.outputs[known_rows, 0])
+        live_cells[live_rows] = first + live_parts
+        known_cells[known_rows] = first + known_parts
+        first += known_parts.max() + 1
+    return live_cells, known_cells
+
+
+def _bands(live: Floats, known: Floats) -> tuple[Integers, Integers]:
+    """Number values by bands that have about equal shares of the known ones."""
     count = min(max(len(known) // _MIN_BAND_ROWS, 1), _BANDS)
     edges = np.unique(np.quantile(known, np.arange(1, count) / count, method="lower"))
     edges = edges[edges < known.max()]
-    known_bands = np.searchsorted(edges, known)
-    live_bands = np.searchsorted(edges, live)
-    weights = np.ones(len(known)) if validation.weights is None else validation.weights
-    sizes = np.bincount(known_bands, weights)
-    shares = np.bincount(known_bands, weights * (validation.targets <= known)) / sizes
-    live_sizes = np.bincount(live_bands, outcomes.weights, minlength=len(sizes))
-    return shares[live_bands], weights * (live_sizes / sizes)[known_bands]
+    return np.searchsorted(edges, live), np.searchsorted(edges, known)

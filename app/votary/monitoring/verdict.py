@@ -47,8 +47,9 @@ def _alarm(report: Report) -> tuple[Status, str] | None:
         furthest = max(report.quantiles_off, key=lambda off: abs(off.share - off.expected))
         way = "high" if furthest.share > furthest.expected else "low"
         return "alarm", (
-            f"Alarm: the {furthest.level} quantile of {name} is too {way}. {percent(furthest.share)} "
-            f"of the outcomes are at or below it, against {percent(furthest.expected)} expected."
+            f"Alarm: the {furthest.level} quantile of {name} is too {way}. "
+            f"{percent(furthest.share)} of the outcomes are at or below it, against "
+            f"{percent(furthest.expected)} expected."
         )
     if report.quantiles_worse:
         live, usual = (

@@ -154,9 +154,7 @@ def _bands_note(target: Target) -> str:
             f"Figures are for one unit of {target.exposure}, of which each band has an equal share."
         )
     if objective_of(target) == MEDIAN:
-        return (
-            "The model predicts medians, so the actual figure is the expected plus the median miss."
-        )
+        return "The model predicts medians, so Actual is Expected plus the median miss."
     return "Figures are means."
 
 

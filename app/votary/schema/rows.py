@@ -165,7 +165,7 @@ class RowReader:
         """Return the message for a row of the wrong width."""
         return f"Expected {self.width} values ({listed(self._names)}), but got {width}."
 
-    def absence_fault(self, name: str, statement: str) -> Notice:
+    def _absence_fault(self, name: str, statement: str) -> Notice:
         """Return the fault for an absent column, which says what to send in its place."""
         advice = "Send null or a blank for a missing value."
         if not self._columns[self._names.index(name)].takes_gaps:
@@ -180,7 +180,7 @@ class RowReader:
         message = f"The column is absent. The model needs {listed(self.required)}."
         if unknown:
             message += f" It does not know {listed(unknown, most=5)}."
-        return [self.absence_fault(name, message) for name in lacking[:MAX_FAULTS]]
+        return [self._absence_fault(name, message) for name in lacking[:MAX_FAULTS]]
 
 
 class _SlowPathReader:

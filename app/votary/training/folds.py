@@ -83,9 +83,7 @@ def _later_rows(times: Floats, groups: Integers | None) -> list[Fold]:
     if not folds:
         raise InputError(
             "There are no later rows to validate on: no group starts late.",
-            remedy=Remedy(
-                "group", advice="To predict the future of the same groups, leave out {}."
-            ),
+            remedy=Remedy("group", advice="To forecast for the same groups, leave out {}."),
         )
     return folds
 

@@ -83,16 +83,16 @@ def read_records(rows: list[Any], schema: Schema, body: Body) -> Rows:
     result = read_in_blocks(schema, len(rows), converted_rows)
     if absent_from_all:
         absent = [name for name in schema.reader.required if name in absent_from_all]
-        raise _absent_from_every_record(schema, absent, list(unknown_keys))
+        raise _absent_from_every_record(absent, list(unknown_keys))
     return result
 
 
-def _absent_from_every_record(schema: Schema, absent: list[str], unknown: list[str]) -> InputError:
+def _absent_from_every_record(absent: list[str], unknown: list[str]) -> InputError:
     """Make the error for keys that no record has: they were probably dropped or renamed."""
-    message = "The column is absent from every record."
+    message = "The column is absent from every record. Send null for a missing value."
     if unknown:
         message += f" The model does not know {listed(unknown, 5)}."
-    notices = [schema.reader.absence_fault(name, message) for name in absent]
+    notices = [Notice(None, name, message, "absent_column") for name in absent]
     return InputError.from_notices(notices)
 
 

@@ -10,13 +10,14 @@ from votary.errors import counted, quoted
 from votary.evaluation.evidence import shortfall
 from votary.evaluation.formatting import find_score
 from votary.evaluation.outcomes import Outcomes
+from votary.evaluation.scorer import Answers
 from votary.monitoring.assessment.context import Context
 from votary.monitoring.assessment.samples import Sample
 from votary.monitoring.quantile_shares import find_shares_off
 from votary.monitoring.report import Delay
 from votary.monitoring.scores import is_worse, leaderboards
 from votary.records import History
-from votary.support.arrays import Booleans, Floats
+from votary.support.arrays import Booleans
 from votary.support.times import SECOND
 
 
@@ -77,17 +78,19 @@ def _judge_quantiles(context: Context, replayed: Validation, outcomes: Outcomes)
         report.quantiles_worse = is_worse(live, outcomes, promised, validation, "pinball_loss")
 
     ensemble = context.model.ensemble
-    live_quantiles = _quantiles(ensemble, replayed)
-    known_quantiles = _quantiles(ensemble, ensemble.validation)
+    answers = _answers(ensemble, replayed)
+    known = _answers(ensemble, ensemble.validation)
     report.quantiles_off = find_shares_off(
-        replayed.levels, live_quantiles, outcomes, known_quantiles, context.validation
+        replayed.levels, answers, outcomes, known, context.validation
     )
 
 
-def _quantiles(ensemble: Ensemble, rows: Validation) -> Floats:
+def _answers(ensemble: Ensemble, rows: Validation) -> Answers:
     assert rows.quantile_opinions is not None
     outputs = ensemble.combiner(None).combine(rows.opinions)
-    return ensemble.combiners.stacks[ensemble.default_combiner](outputs, rows.quantile_opinions)
+    stack = ensemble.combiners.stacks[ensemble.default_combiner]
+    quantiles = stack(outputs, rows.quantile_opinions)
+    return Answers(outputs, ensemble.choose(outputs), quantiles=quantiles)
 
 
 def sample_pairs(context: Context, history: History, labelled: int) -> Sample | None:
