@@ -294,6 +294,7 @@ class Import:
         lent = pair_of("classification")
         stated_targets, stated = self._answers(1000, random)
         current = _validated(lent.first, stated[0], stated_targets, rows=1000)
+        stated_targets, stated = self._answers(1000, random)
         imported = _validated(lent.second, stated[1], stated_targets, rows=None)
 
         targets, outputs = self._answers(RECORDS, random)
@@ -335,7 +336,7 @@ IMPORTS = {
 def show_imported(_: Path | None) -> None:
     print("| The import is | Promoted | Undecided | Stopped |")
     for name, imported in IMPORTS.items():
-        verdicts = imported.verdicts(runs=20)
+        verdicts = imported.verdicts(runs=40)
         counts = " | ".join(str(verdicts[lead]) for lead in ("better", "undecided", "worse"))
         print(f"| {name} | {counts} |", flush=True)
 

@@ -34,7 +34,7 @@ class Retest:
         """Say whether a loss has fallen further than easier rows explain, as `other` shows them.
 
         An imported member may know any share of the rows, so any sure excess counts against it.
-        So does a likely one, if without that it would not lead.
+        So does a likely one, if that may be its whole lead.
         """
         fall = self.fall(loss)
         others_fall = other.fall(loss)
@@ -42,8 +42,9 @@ class Retest:
             excess = replace(fall, value=fall.value - max(others_fall.value, 0.0))
             if excess.value <= excess.standard_error:
                 return False
-            is_all_of_its_lead = self.tested[loss] >= (1 - excess.value) * other.tested[loss]
-            return is_all_of_its_lead or excess.surely_exceeds()
+            most = excess.value + excess.margin()
+            may_be_its_whole_lead = self.tested[loss] >= (1 - most) * other.tested[loss]
+            return may_be_its_whole_lead or excess.surely_exceeds()
         explained = others_fall.value if others_fall.surely_exceeds() else 0.0
         return fall.surely_exceeds() and 1 - fall.value < _TOO_GOOD * (1 - explained)
 
