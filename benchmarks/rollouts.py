@@ -87,7 +87,9 @@ class Traffic:
         sound = np.ones(now, np.bool_)
         hashes = times.astype(np.uint64)
         current, challenger = (
-            VersionAnswers(sound, Answers(own, own.argmax(axis=1)), labels, hashes, values, [], [])
+            VersionAnswers(
+                sound, Answers(own, own.argmax(axis=1)), labels, hashes, values, None, [], []
+            )
             for own in (self.current[:now], self.challenger[:now])
         )
         return Replay(current, challenger, times, delays, self.owners[:now], now)
