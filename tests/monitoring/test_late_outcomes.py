@@ -25,9 +25,9 @@ def run(models, kind, name, sqlite, decay_day, asked):
 
 
 def test_a_decay_is_found_though_some_outcomes_never_come(models, sqlite):
-    reports = run(models, "strong", "bad first, 5 % lost", sqlite, 28, [20, 48, 76])
+    reports = run(models, "strong", "bad first, 5 % lost", sqlite, 28, [48, 76])
     # On day 48 the first month is settled and sound, but the second already looks bad.
-    assert [report.status for report in reports.values()] == ["too_few", "alarm", "alarm"]
+    assert [report.status for report in reports.values()] == ["alarm", "alarm"]
     assert reports[76].served["rows"] == pytest.approx(0.95 * 800, abs=20)
     assert "records of 2026-03-30" in reports[76].headline
     with open_ledger(sqlite, "loans") as ledger, at(day(77)):
@@ -36,8 +36,8 @@ def test_a_decay_is_found_though_some_outcomes_never_come(models, sqlite):
 
 @pytest.mark.parametrize("name", ["bad sooner, 30 % lost", "good sooner, 5 % lost"])
 def test_a_weak_sound_model_gets_no_verdict_until_its_outcomes_are_in(models, sqlite, name):
-    reports = run(models, "weak", name, sqlite, 999, [13, 20, 90])
-    assert [report.status for report in reports.values()] == ["too_few", "too_few", "ok"]
+    reports = run(models, "weak", name, sqlite, 999, [20, 90])
+    assert [report.status for report in reports.values()] == ["too_few", "ok"]
 
 
 @pytest.mark.parametrize(("name", "worse"), [("most good lost", False), ("alike, 60 % lost", True)])

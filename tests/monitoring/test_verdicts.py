@@ -230,19 +230,18 @@ def test_groups_are_those_of_evaluate_and_need_no_outcomes(ledger, model, store,
     assert "No record has the column 'age'" in check("--by", "age").err
 
 
-def test_times_that_just_miss_their_predictions_decide_nothing(model, database):
-    with open_ledger(database, "loans") as ledger:
-        for month in (0, 30):
-            table = loans(300, seed=month + 1)
-            ledger.serve(model, table, range(300), day(month + 0.4))
-            ledger.label(range(300), table["bad"], day(month + 20), about=day(month))
-            report = ledger.report(model, day(month + 14))
-            assert (report.status, report.mistimed) == ("too_few", 1)
-            assert "just before a prediction" in report.headline
-        ledger.label(range(300), loans(300)["bad"], day(60), about=day(1))
-        ledger.label(range(300), table["bad"], day(60), about=day(31))
-        assert ledger.report(model).served["rows"] == 600
-        assert ledger.report(model, day(59)).status == "ok"
+def test_times_that_just_miss_their_predictions_decide_nothing(ledger, model):
+    for month in (0, 30):
+        table = loans(300, seed=month + 1)
+        ledger.serve(model, table, range(300), day(month + 0.4))
+        ledger.label(range(300), table["bad"], day(month + 20), about=day(month))
+        report = ledger.report(model, day(month + 14))
+        assert (report.status, report.mistimed) == ("too_few", 1)
+        assert "just before a prediction" in report.headline
+    ledger.label(range(300), loans(300)["bad"], day(60), about=day(1))
+    ledger.label(range(300), table["bad"], day(60), about=day(31))
+    assert ledger.report(model).served["rows"] == 600
+    assert ledger.report(model, day(59)).status == "ok"
 
 
 def test_outcomes_that_mostly_match_nothing_are_no_all_clear(ledger, model):
