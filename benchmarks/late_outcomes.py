@@ -26,7 +26,7 @@ from votary.support.arrays import Booleans, Floats
 ROWS = 800
 MONTH = 28
 DECAY = 1.5
-STRENGTHS = {"strong": 1.0, "weak": 0.3}  # Their AUCs are about 0.84 and 0.63.
+STRENGTHS = {"strong": 1.0, "weak": 0.3}  # Their AUCs are about 0.8 and 0.6.
 LONGEST_DELAY = 60
 
 
