@@ -31,17 +31,19 @@ def test_a_table_is_trained_and_served_without_scikit_learn(table, tmp_path):
         if (maps := Path(f"/proc/{server.process.pid}/maps")).exists():
             loaded = maps.read_text()
             assert "/numba/" in loaded
-            assert not [name for name in ("sklearn", "polars", "matplotlib") if name in loaded]
+            # SciPy loads `scipy.optimize` on first use, unless a module imports from it.
+            unneeded = ("sklearn", "polars", "matplotlib", "scipy/optimize")
+            assert not [name for name in unneeded if name in loaded]
 
 
-def test_a_config_file_gives_options_and_members_and_flags_win(table, tmp_path):
+def test_a_config_file_gives_options_and_members_and_flags_win(command, table, tmp_path):
     (tmp_path / "votary.toml").write_text(
         'target = "churn"\nname = "from-config"\nno-scale = true\njobs = 1\ntest = "accounts.csv"\n'
         '[members.stump]\nkind = "tree"\nmax_depth = 1\n[members.linear]\nC = 0.5\n'
     )
     options = ("--config", tmp_path / "votary.toml", "--name=mine", "--full")
-    trained = run_votary("train", table, *options, env={"VOTARY_MODELS": str(tmp_path / "store")})
-    assert trained.returncode == 0, trained.stderr
+    trained = command("train", table, *options, "--models=store")
+    assert trained.status == 0, trained.err
     for expected in (
         "stump",
         "baseline",
@@ -49,7 +51,7 @@ def test_a_config_file_gives_options_and_members_and_flags_win(table, tmp_path):
         "200 test rows",
         "Saved mine version 1",
     ):
-        assert expected in trained.stdout
+        assert expected in trained.out
     record = json.loads((tmp_path / "store/mine/1/manifest.json").read_text())["record"]
     assert "max_depth=1" in record["members"]["stump"]["estimator"]
     assert record["members"]["linear"]["scaling"] == "none"

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.optimize import brentq
+import scipy
 from scipy.special import softmax
 
 from votary.ensemble.combiners.base import PROBABILITY_FLOOR
@@ -188,7 +188,7 @@ def _with_hidden_classes(
 
     tilt = _MAX_TILT if _departure(misses, known) else 0.0
     if tilt and weights(tilt) @ misses < 0:
-        tilt = brentq(lambda tilt: weights(tilt) @ misses, 0, _MAX_TILT)
+        tilt = scipy.optimize.brentq(lambda tilt: weights(tilt) @ misses, 0, _MAX_TILT)
     return replace(known, weights=weights(tilt))
 
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import minimize
+import scipy
 from scipy.special import kl_div
 
 from votary.objectives.base import STACK_PENALTY, Objective, Stack
@@ -60,6 +60,8 @@ class Deviance(Objective):
         # The search must not try all zeros, where the loss is as good as infinite.
         bounds = [(_LEAST_COEFFICIENT, None)] * members
         precision = {"ftol": 1e-12, "gtol": 1e-8}
-        best = minimize(objective, prior, jac=True, bounds=bounds, options=precision).x
+        best = scipy.optimize.minimize(
+            objective, prior, jac=True, bounds=bounds, options=precision
+        ).x
         is_used = (best > _LEAST_COEFFICIENT) | (best == best.max())
         return Stack(best * is_used, 0.0)

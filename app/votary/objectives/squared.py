@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import nnls
+import scipy
 
 from votary.objectives.base import STACK_PENALTY, Objective, Stack
 from votary.support.arrays import Floats
@@ -39,7 +39,7 @@ class SquaredError(Objective):
         ridge = np.sqrt(STACK_PENALTY * least_variance) * np.eye(members)
         ridge_targets = ridge.diagonal() / members
 
-        coefficients, _ = nnls(
+        coefficients, _ = scipy.optimize.nnls(
             np.vstack([centred_values, ridge]), np.concatenate([centred_targets, ridge_targets])
         )
         return Stack(coefficients, float(mean_target - mean_values @ coefficients))

@@ -8,7 +8,7 @@ sure.
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import minimize
+import scipy
 
 from votary.ensemble.combiners.base import (
     FittedCombiner,
@@ -71,7 +71,7 @@ def _learn_classes(validation: Validation) -> Parameters:
         return loss.value + penalty, gradient + penalty_gradient
 
     precision = {"ftol": 1e-13, "gtol": 1e-8}
-    best = minimize(objective, prior, jac=True, bounds=bounds, options=precision).x
+    best = scipy.optimize.minimize(objective, prior, jac=True, bounds=bounds, options=precision).x
     return {"coefficients": best[:members], "biases": best[members:]}
 
 

@@ -1,7 +1,7 @@
 """Weightings: each member's non-negative merit on the validation rows, in any unit."""
 
 import numpy as np
-from scipy.optimize import minimize
+import scipy
 
 from votary.ensemble.combiners.base import PROBABILITY_FLOOR, Validation
 from votary.ensemble.combiners.likelihood import log_pool_loss, logs_by_member
@@ -87,7 +87,7 @@ def best_log_pool(validation: Validation) -> Floats:
         return loss.value, loss.weight_gradient
 
     sum_to_one = {"type": "eq", "fun": lambda weights: weights.sum() - 1, "jac": np.ones_like}
-    best: Floats = minimize(
+    best: Floats = scipy.optimize.minimize(
         objective,
         np.full(members, 1 / members),
         jac=True,

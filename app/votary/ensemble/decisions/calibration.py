@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import minimize
+import scipy
 
 from votary.ensemble.combiners import Adjustment
 from votary.ensemble.members.links import softmax
@@ -70,5 +70,7 @@ def calibrate(outputs: Floats, targets: Integers, weights: Floats | None = None)
         penalty = penalties @ from_prior**2 / 2
         return (loss + penalty) / rows, (gradient + penalties * from_prior) / rows
 
-    best = minimize(objective, prior, jac=True, bounds=bounds, options={"gtol": 1e-7}).x
+    best = scipy.optimize.minimize(
+        objective, prior, jac=True, bounds=bounds, options={"gtol": 1e-7}
+    ).x
     return Calibration(slope=float(best[0]), smoothing=float(np.exp(best[1])), biases=best[2:])

@@ -10,7 +10,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import isotonic_regression
+import scipy
 
 from votary.ensemble.combiners import Validation
 from votary.errors import InputError
@@ -104,7 +104,9 @@ class Residuals:
         places = np.linspace(0, len(self.predictions) - 1, _RISING_POINTS).astype(np.int64)
         points, counts = np.unique_counts(self.predictions[places])
         at_points = self._floored(self._bounds(points[:, None], coverage), points[:, None])
-        curves = [isotonic_regression(bound, weights=counts).x for bound in at_points.T]
+        curves = [
+            scipy.optimize.isotonic_regression(bound, weights=counts).x for bound in at_points.T
+        ]
         bounds = np.hstack([np.interp(outputs, points, curve) for curve in curves])
         beyond = outputs - outputs.clip(points[0], points[-1])
         return self._floored(bounds + beyond, outputs)
