@@ -1,3 +1,4 @@
+import fcntl
 import os
 import shutil
 from pathlib import Path
@@ -41,9 +42,13 @@ def models(tmp_path_factory):
     from votary.training.demos import moons
 
     folder = tmp_path_factory.mktemp("models")
-    votary.train(**moons()).save("moons", folder)
-    votary.train(customers(), "churn", members="tree,rf,linear,knn", jobs=1).save("churn", folder)
-    votary.train(houses(), "price", members="tree,linear,svc", jobs=1).save("houses", folder)
+    with Path(__file__).open() as lock:
+        # Workers take turns, so that one compiles the kernels and the others find them cached.
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        votary.train(**moons()).save("moons", folder)
+        churn = votary.train(customers(), "churn", members="tree,rf,linear,knn", jobs=1)
+        churn.save("churn", folder)
+        votary.train(houses(), "price", members="tree,linear,svc", jobs=1).save("houses", folder)
     return folder
 
 

@@ -8,6 +8,7 @@ import tempfile
 import time
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from importlib.metadata import entry_points
 from pathlib import Path
 
 import httpx2
@@ -24,6 +25,16 @@ def run_votary(*arguments, env=None, **options):
         timeout=600,
         **options,
     )
+
+
+def tool(name):
+    """Another package's command, spared the garbage collections that Votary's own is spared."""
+    [script] = entry_points(group="console_scripts", name=name)
+    program = (
+        "from votary.support.garbage import collect_less_often; collect_less_often()\n"
+        f"from {script.module} import {script.attr} as main; raise SystemExit(main())"
+    )
+    return [sys.executable, "-P", "-c", program]
 
 
 def free_port():

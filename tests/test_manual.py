@@ -13,6 +13,7 @@ import pytest
 
 import votary
 from tests.processes import VOTARY, running_server
+from votary.training import demos
 
 pytestmark = pytest.mark.slow
 
@@ -27,7 +28,9 @@ def blocks(page, language):
 def test_the_tutorial(tmp_path):
     def run(commands):
         path = f"{Path(VOTARY).parent}:{os.environ['PATH']}"
-        options = {"cwd": tmp_path, "env": os.environ | {"PATH": path}, "text": True}
+        # The model is the same on one core, which spares starting worker processes.
+        variables = {"PATH": path, "LOKY_MAX_CPU_COUNT": "1"}
+        options = {"cwd": tmp_path, "env": os.environ | variables, "text": True}
         return subprocess.check_output(["bash", "-ec", commands], **options)
 
     (tmp_path / "app").symlink_to(ROOT / "app")
@@ -52,6 +55,9 @@ def test_the_tutorial(tmp_path):
 
 
 def test_the_demo_trains_what_is_missing_and_serves_the_moons(own_models):
+    # The tutorial already trains the default roster on the penguins.
+    penguins = votary.train(**demos.ARGUMENTS["penguins"](), members="linear", jobs=1)
+    penguins.save("penguins", own_models)
     with running_server(own_models, command="demo") as server:
         versions = {m["name"]: m["version"] for m in server.http.get("/models").json()["models"]}
         answer = server.http.post("/predict", json={"instances": [[0, 1]]}).json()

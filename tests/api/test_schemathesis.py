@@ -1,12 +1,10 @@
 """Generated requests, valid and not, against a real server and its whole OpenAPI document."""
 
 import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 
-from tests.processes import running_server
+from tests.processes import running_server, tool
 
 pytestmark = pytest.mark.slow
 
@@ -20,11 +18,7 @@ CHECKS = (
 
 def test_no_answer_is_a_5xx_or_breaks_the_schema(models, tmp_path):
     with running_server(models, "--model=moons") as server:
-        command = [
-            Path(sys.executable).with_name("schemathesis"),
-            "run",
-            f"{server.url}/openapi.json",
-        ]
+        command = [*tool("schemathesis"), "run", f"{server.url}/openapi.json"]
         command += [f"--checks={','.join(CHECKS)}", "--seed=0", "--max-examples=12"]
         command += ["--phases=examples,coverage,fuzzing", "--suppress-health-check=all"]
         command += ["--generation-database=none", "--request-timeout=120"]

@@ -5,7 +5,6 @@ import shutil
 import signal
 import socket
 import subprocess
-import sys
 import time
 from contextlib import suppress
 from functools import partial
@@ -15,7 +14,7 @@ import numpy as np
 import pytest
 
 import votary
-from tests.processes import free_port, wait_until
+from tests.processes import free_port, tool, wait_until
 from tests.samples import customers
 from votary.batch import BatchPaths, ScoreOptions, score_on_cluster
 from votary.errors import VotaryError
@@ -61,10 +60,13 @@ class Cluster:
             kill(process)
 
     def _start(self, *arguments):
-        command = [Path(sys.executable).with_name("dask"), *arguments, *NO_WEB]
+        command = [*tool("dask"), *arguments, *NO_WEB]
         settings = {
             "DASK_TEMPORARY_DIRECTORY": str(self.folder),
             "DASK_DISTRIBUTED__SCHEDULER__ALLOWED_FAILURES": "1",
+            # Dask's watch on itself would keep every process busy.
+            "DASK_DISTRIBUTED__WORKER__PROFILE__ENABLED": "False",
+            "DASK_DISTRIBUTED__ADMIN__TICK__INTERVAL": "1s",
         }
         self.processes.append(
             subprocess.Popen(
@@ -111,7 +113,8 @@ def impatient(monkeypatch):
 
 def test_training_survives_a_killed_worker_and_gives_the_local_model(cluster):
     cluster.staff(2)
-    rows, settings = customers(), {"members": "rf,linear,boosting", "target": "churn"}
+    members = {"rf": {"n_estimators": 10}, "linear": {}, "boosting": {"max_iter": 10}}
+    rows, settings = customers(), {"members": members, "target": "churn"}
     options = parse_train_options(settings | {"dask": cluster.address})
 
     def progress(done, total):

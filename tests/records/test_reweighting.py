@@ -15,8 +15,9 @@ from tests.samples import customers, houses
 @pytest.fixture(scope="module")
 def trained(tmp_path_factory):
     store = tmp_path_factory.mktemp("trained")
+    members = {"linear": {}, "extra_trees": {"n_estimators": 20}}
     for name, table in ("churn", customers(600)), ("price", houses(600)):
-        votary.train(table, name, members="linear,extra_trees", jobs=1).save(name, store)
+        votary.train(table, name, members=members, jobs=1).save(name, store)
     return store
 
 

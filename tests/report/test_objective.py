@@ -18,7 +18,7 @@ def model(trained):
     """Premium customers weigh twenty times as much as the others."""
     table = customers().with_columns(size=1 + 19 * (pl.col("plan") == "premium"))
     options = {"weight": "size", "positive": "no", "metric": "auc", "decreasing": ["spend"]}
-    return trained(table, "churn", "linear,boosting", **options)
+    return trained(table, "churn", {"linear": {}, "boosting": {"max_iter": 20}}, **options)
 
 
 def test_mistakes_count_by_weight(model):

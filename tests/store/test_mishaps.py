@@ -62,8 +62,9 @@ def trail(store, name):
     ],
 )
 def test_an_interrupted_change_is_whole_or_absent(
-    interrupted, model, fault, allowed, operation, name, before, after
+    interrupted, model, fault, allowed, operation, name, before, after, monkeypatch
 ):
+    monkeypatch.setattr("os.fsync", lambda _: None)  # There are hundreds of stores to change.
     folder, outcomes = interrupted
     *statuses, last = outcomes[f"{fault}/{operation}"]
     assert (set(statuses) <= allowed, last) == (True, interrupt.UNTOUCHED)
