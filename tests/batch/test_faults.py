@@ -71,6 +71,26 @@ def test_mended_rejects_can_be_scored_and_rejected_again(predict):
     assert read("again.rejects.csv").select("_row", "row", "id").rows() == [("1", "3", "003")]
 
 
+@pytest.mark.parametrize("line", ["002,12,60,north", "002,12,plus,60,5,north"])
+def test_a_broken_line_is_rejected_again_until_it_is_mended(predict, line):
+    write("in.csv", at_2=line)
+    predict("in.csv", "-o", "out.csv")
+    assert predict("out.rejects.csv", "-o", "again.csv").status == 1
+    assert read("again.rejects.csv")["region"].str.count_matches("<mend>").to_list() == [1]
+    cells = {"plan": pl.lit("plus"), "spend": 60, "region": pl.lit("north")}
+    read("out.rejects.csv").with_columns(**cells).write_csv("mended.csv")
+    assert predict("mended.csv", "-o", "again.csv").status == 0
+
+
+def test_a_broken_json_line_and_a_list_are_rejected_again(predict):
+    row = {"months": 12, "plan": "plus", "spend": 60, "region": "north"}
+    lines = [json.dumps(row), '{"months": 1', json.dumps(row | {"spend": [1, 2]})]
+    Path("in.jsonl").write_text("\n".join(lines))
+    predict("in.jsonl", "-o", "out.csv")
+    summary = json.loads(predict("out.rejects.csv", "-o", "again.csv", "--json").out)
+    assert (summary["scored"], summary["rejected"]) == (0, 2)
+
+
 def test_a_clean_run_removes_stale_rejects_and_keeps_permissions(predict):
     write("in.csv", at_2="002,soon,plus,60,north")
     predict("in.csv", "-o", "out.csv")

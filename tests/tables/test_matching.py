@@ -159,6 +159,19 @@ def test_formulas_are_neutralised_and_numbers_left_alone():
     assert frame["n"].unique().to_list() == [-1.5]
 
 
+def test_what_is_guarded_is_read_without_its_guard():
+    cells = ["+ve", "=1+1", "'+ve", "'tis", "'-5", "-5", "\uff1d1"]
+    frame = pl.DataFrame({"@name": cells, "n": [str(n) for n in range(len(cells))]})
+    assert read_table(escape_formulas(frame).write_csv().encode()).frame.equals(frame)
+
+
+def test_a_model_that_learned_a_guard_still_finds_its_category():
+    column = CategoricalColumn(name="x", categories=("'+ve", "'-ve"), typical=0)
+    schema = Schema((column,), SCHEMA.target)
+    rows = match(read_table(b"x\n'-ve\n'+ve\n", schema=schema), schema).rows()
+    assert (rows.values.numbers.tolist(), rows.warnings) == ([[1], [0]], [])
+
+
 def test_one_column_shows_how_the_others_spell_numbers():
     columns = [NumericColumn(name=name, low=0, high=5000, typical=1) for name in "ab"]
     schema = Schema(tuple(columns), SCHEMA.target)

@@ -70,24 +70,37 @@ def test_a_total_is_scored_with_a_warning():
 
 
 @pytest.mark.parametrize("gap", [1, 7])
-def test_stray_quotes_warn(gap):
+def test_the_lines_between_stray_quotes_are_bad_rows(gap):
     rows = [
         row.replace(",a,", ',",').replace(",b,", ',",') if at in (2, 2 + gap) else row
         for at, row in enumerate(ROWS)
     ]
     source = (HEADER + "".join(rows)).encode()
-    for warnings in trained(source).warnings, scored(source, DATASET).warnings:
-        assert warnings[0].code == "stray_quotes"
-        assert f"Lines 4 to {4 + gap}" in warnings[0].message
+    with pytest.raises(InputError, match=f"Lines 4 to {4 + gap} look like"):
+        trained(source)
+    result = scored(source, DATASET)
+    assert [fault.row for fault in result.faults] == list(range(2, 3 + gap))
+    assert result.values.numbers[3 + gap :, 2].tolist() == [10.5 + at for at in range(3 + gap, 12)]
 
 
-def test_a_cell_of_several_lines_does_not():
-    assert (
-        read_table(
-            (BODY + 's1,"1 High St, Ayr, UK\nor, if out, next door",3,1\n').encode()
-        ).warnings
-        == []
-    )
+def test_a_cell_of_several_lines_is_one_cell():
+    address = 's1,"1 High St, Ayr, UK\nor, if out, next door",3,1\n'
+    table = read_table((BODY + address).encode())
+    assert (len(table), table.faults, table.warnings) == (13, [], [])
+    table = read_table((BODY + address + 's1,"Flat,2,left\nAyr,KA7",3,1\n').encode())
+    assert (len(table), table.faults, codes(table.warnings)) == (14, [], ["stray_quotes"])
+
+
+@pytest.mark.parametrize("short", ["Carried over, see next page;;", "Carried over, see next page"])
+def test_one_short_line_does_not_change_the_separator(short):
+    lines = [f"shop {n % 3};-{n},95;EUR;{n % 2}" for n in range(12)]
+    table = read_table("\n".join([*lines[:8], short, *lines[8:]]).encode())
+    assert table.separator == ";"
+    assert [fault.statement[:10] for fault in table.faults] == ["Line 9 has"]
+
+
+def test_a_list_in_each_row_does_not_either():
+    assert read_table(b"id,tags\n" + b"7,a|b|c|d\n" * 12).frame.columns == ["id", "tags"]
 
 
 @pytest.mark.parametrize("rows", [1, 2, 100])
@@ -162,6 +175,7 @@ def test_blank_rows_at_the_end_are_counted(rows, tmp_path):
     ['u,"p,a\nv,q",b\n', '1,"p,0\n2,q,\n3,q",1\n', 'u, "p, a\n' + "v, q, b\n" * 3 + 'v, q", b\n'],
     ids=["only words", "a gap among numbers", "spaced"],
 )
-def test_stray_quotes_warn_whatever_the_rows_hold(rows):
+def test_stray_quotes_are_found_whatever_the_rows_hold(rows):
     source = "x,z,y\n" + "u,p,a\nv,q,b\n" * 3 + rows
-    assert codes(read_table(source.encode()).warnings) == ["stray_quotes"]
+    faults = read_table(source.encode()).faults
+    assert [fault.row for fault in faults] == list(range(6, 6 + rows.count("\n")))

@@ -16,6 +16,7 @@ from votary.schema.notices import refused_if_strict
 from votary.schema.spelling import Vocabulary
 from votary.support.arrays import Booleans, Floats
 from votary.tables import MatchedTable, Table, group_keys, match
+from votary.tables.formats.header_detection import MEND_MARK
 
 # In a strict run, these warnings set their own row aside, where others refuse the whole file.
 _ROW_WARNINGS = ("unseen_category", "far_number", "total_row")
@@ -58,10 +59,25 @@ class ScreenedChunk:
             column_place = replace(fault, row=None).place
             reasons_by_row[fault.row].append(column_place + fault.worded(wording))
         reasons = [" ".join(sentences) for sentences in reasons_by_row.values()]
-        bad_rows = self.table.frame.filter(~self.sound)
+        bad_rows = self._marked_frame().filter(~self.sound)
         row_column = pl.Series(free_name("row", "_", bad_rows.columns), list(reasons_by_row))
         reasons_column = pl.Series(free_name("reasons", "_", bad_rows.columns), reasons)
         return pl.DataFrame([row_column, *bad_rows, reasons_column])
+
+    def _marked_frame(self) -> pl.DataFrame:
+        """Mark the broken lines and the lost cells, which would pass once they were written out."""
+        frame = self.table.frame
+        reported = {(fault.row, fault.column) for fault in self.faults}
+        rows_by_column = defaultdict(list)
+        for fault in self.table.faults:
+            row = fault.row or 0
+            if frame.width and (self.first_row + row, fault.column) in reported:
+                rows_by_column[fault.column or frame.columns[-1]].append(row)
+        for name, rows in rows_by_column.items():
+            texts = frame[name].cast(pl.String).clone()
+            cells = texts.gather(rows).fill_null("").str.strip_prefix(MEND_MARK)
+            frame = frame.with_columns(texts.scatter(rows, MEND_MARK + cells))
+        return frame
 
 
 def screen(table: Table, schema: Schema, first_row: int, *, strict: bool = False) -> ScreenedChunk:

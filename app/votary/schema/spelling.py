@@ -29,6 +29,10 @@ _WHOLE_NUMBER = re.compile(r"-?[0-9]+(\.0+)?")
 _PADDED_NUMBER = re.compile(r"0[0-9]")
 # The zeros of 007 and 2.50, which are lost when the text is read as a number.
 SPARE_ZEROS = re.compile(r"^\s*0[0-9]|\.[0-9]*[1-9]0+\s*$")
+# The start of a text that a spreadsheet would run, behind any apostrophes. Polars reads these too.
+FORMULA = r"^'*(?:[\t\r]|\s*[-=+@\uff1d\uff0b\uff0d\uff20])"
+# A lone sign is inert, and is a common label.
+SIGNED_NUMBER = r"^'* *[-+](?:[$€£]?[.,]?[0-9][0-9.,]*(?:[eE][-+]?[0-9]+)? ?[%€]?)? *$"
 
 
 class CellError(Exception):
@@ -63,6 +67,13 @@ def fold_text(text: str) -> str:
     if not text.isascii():
         text = text.translate(FULL_WIDTH)
     return tidy(text).casefold()
+
+
+def without_guard(text: str) -> str:
+    """Return a text without the apostrophe that keeps a spreadsheet from running it."""
+    if text.startswith("'") and re.match(FORMULA, text) and not re.match(SIGNED_NUMBER, text):
+        return text[1:]
+    return text
 
 
 def is_punctuation(text: str) -> bool:
@@ -123,7 +134,9 @@ class Vocabulary:
     """Finds a word among known ones: as written, or else folded if only one word fits."""
 
     def __init__(self, words: Sequence[str]) -> None:
-        self.exact = {word: index for index, word in enumerate(words)}
+        # A file's cells lose their guards, so a word that has one is also known without it.
+        self.exact = {without_guard(word): index for index, word in enumerate(words)}
+        self.exact |= {word: index for index, word in enumerate(words)}
         self._folded = _index_unique([fold_text(word) for word in words])
         self._numbers = _index_unique([_as_decimal(word) for word in words])
 

@@ -23,6 +23,7 @@ from votary.schema.rows import ABSENT
 from votary.tables.formats.json_files import is_json
 from votary.tables.formats.lines import LineReader
 from votary.tables.formats.table_file import TableFile
+from votary.tables.formulas import unescape_formulas
 from votary.tables.limits import Limits
 from votary.tables.table import ColumnNames, made_up_name
 
@@ -102,7 +103,7 @@ def _read_csv(file: TableFile, schema: Schema) -> tables.Table:
         frames.append(pl.DataFrame(block, text_types, orient="row"))
     if not frames:
         raise InputError("The table has no rows.")
-    frame = _tidy(pl.concat(frames, rechunk=True), schema)
+    frame = _tidy(unescape_formulas(pl.concat(frames, rechunk=True)), schema)
     return tables.Table(frame, header, warnings=file.encoding_warnings, typed=False)
 
 

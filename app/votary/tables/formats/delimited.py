@@ -42,6 +42,8 @@ _MAX_LINES_PER_CELL = 1_000
 _SPARE_RETRIES = 10 * _MAX_LINES_PER_CELL
 _CELLS_PER_BLOCK = 2_000_000
 _MIN_WHOLE_SHARE = 0.9  # Of a record's lines, for the lines to pass for rows.
+_FEW_LINES = 3  # So few lines of a text may look like rows by chance.
+_MOST_LINES = 0.75
 
 csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_BYTES))  # A long text is one cell.
 
@@ -125,10 +127,26 @@ def _guess_separator(sample: list[str], file: TableFile) -> str:
     best = max(_SEPARATORS, key=lambda separator: count_regular_lines(lines, separator))
     if not count_regular_lines(lines, best):
         return ","
+    if best == ",":
+        best = next((other for other in _SEPARATORS if _encloses_commas(other, lines)), ",")
     needs_one_column = file.schema and len(file.schema.reader.required) == 1
     if needs_one_column and best not in lines[0]:
         return ","  # Under the one name that a model needs, a semicolon is punctuation.
     return best
+
+
+def _encloses_commas(separator: str, lines: list[str]) -> bool:
+    """Return whether most lines have cells whose commas are all decimal marks or punctuation.
+
+    Such commas may be more regular than the separator is, if a single line is short.
+    """
+    enclosing = [
+        line
+        for line in lines
+        if line.count(separator) > line.count(",")
+        and all(parse_number(cell) or not has_cells(cell) for cell in line.split(separator))
+    ]
+    return count_regular_lines(enclosing, separator) >= _MOST_LINES * len(lines)
 
 
 def _read_header(
@@ -215,6 +233,7 @@ def _parse_irregular(
     rows: list[list[str]] = []
     broken = {}
     warnings = []
+    has_long_cells = False  # Whether some cell plainly does span lines.
     last_line = reader.number + line_count
     while reader.number < last_line:
         first_line = reader.number + 1
@@ -229,7 +248,14 @@ def _parse_irregular(
                 f"Lines {first_line} to {reader.number} look like {len(lines)} rows, but a pair "
                 "of quotes makes them one. If those quotes are stray, remove them."
             )
+            if len(lines) > _FEW_LINES or not has_long_cells:
+                for line in filter(str.strip, lines):
+                    broken[len(rows)] = f"{doubt} If not, use Parquet or JSON."
+                    rows.append(_padded(line.split(separator, width - 1), width))
+                continue
             warnings.append(Notice.general(doubt, "stray_quotes"))
+        elif len(lines) > 1:
+            has_long_cells = True
         misplaced = cells[width:] if len(cells) in sound_widths else cells
         if "".join(misplaced).strip():
             broken[len(rows)] = (

@@ -1,5 +1,6 @@
 """Finding the header among the first rows of a sheet or a text, and tidying what lies below."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -8,25 +9,32 @@ from typing import NamedTuple
 
 import polars as pl
 
-from votary.errors import InputError, Notice, Remedy, counted
+from votary.errors import InputError, Notice, Remedy, counted, listed
 from votary.options import ReadOptions
 from votary.schema import Schema
 from votary.schema.dates import parse_date
 from votary.schema.numbers import parse_number
-from votary.schema.spelling import Vocabulary, is_number_gap
+from votary.schema.spelling import Vocabulary, is_number_gap, without_guard
+from votary.tables.formulas import unescape_formulas
 from votary.tables.limits import Limits
 from votary.tables.table import MADE_UP_PREFIX, ColumnNames, Table
 
 SAMPLE_ROWS = 100
 PADDING = " \t\ufeff\u00a0\x1a"
+# A file of bad rows has this where cells may have shifted or been lost, so that they stay bad.
+MEND_MARK = "<mend>"
 
 _MAX_TITLES = 30
+_MAX_LABEL_ROWS = 3
+# What a record may hold in the place of a number, such as NaN, #DIV/0! or <5 mg.
+_FAILED_VALUE = re.compile(r"(?i)[-+]?(?:nan|inf|infinity|missing)|#\S+|\W*\d\S*(?: \S+)?")
 _MIN_TABLE_ROWS = 4  # So many wide rows together show that a table lies above footnotes.
 _JUDGED_CELLS = 12  # The last cells of a column, which tell whether it holds values.
 _FIRST_YEAR = 1900
 _LAST_YEAR = 2100
 
 _SKIPPED_HEADERS = Notice.general("Repeated headers are skipped.", "skipped_rows")
+_NOT_MENDED = f"The row still has the mark {MEND_MARK}. Put its cells right, and remove the mark."
 _MADE_UP_NAMES = Notice.general(
     "There is no header, so the columns are named column_1, column_2 and so on.",
     "no_header",
@@ -72,9 +80,17 @@ def detect_header(
         has_header = _is_header(rows[start], rows[start + 1 :])
 
     if has_header:
-        skip = places[start] + 1
+        labels = _label_rows(rows[start], rows[start + 1 :])
+        skip = places[start + len(labels)] + 1
         notes = _title_notes(start)
-        return DetectedHeader(list(rows[start]), skip, notes, keeps_blanks=bool(schema))
+        header = DetectedHeader(list(rows[start]), skip, notes, keeps_blanks=bool(schema))
+        if labels:
+            examples = listed(filter(None, labels[0]), most=3).removesuffix(".")
+            rows_of = counted(len(labels), "row")
+            statement = f"Skipped {rows_of} of labels under the header: {examples}."
+            header.notes.append(statement)
+            header.warnings.append(Notice.general(statement, "skipped_rows"))
+        return header
     if schema:
         return _header_from_model(rows, places, start, options, schema)
     blanks = [""] * usual_width(rows[start:])
@@ -107,14 +123,62 @@ def _title_notes(titles: int) -> list[str | Notice]:
     return [f"Skipped {counted(titles, 'title row')} at the top."] if titles else []
 
 
+def _label_rows(names: Row, rows: Sequence[Row]) -> Sequence[Row]:
+    """Return the rows under a header that describe its columns, as questions or units do."""
+    records = rows[_MAX_LABEL_ROWS:]
+    if len(records) < _MIN_TABLE_ROWS:
+        return []
+    for count, row in enumerate(rows[:_MAX_LABEL_ROWS]):
+        if row == names or len(row) > len(names) or not _holds_labels(row, records):
+            return rows[:count]
+    return rows[:_MAX_LABEL_ROWS]
+
+
+def _holds_labels(row: Row, records: Sequence[Row]) -> bool:
+    """Return whether no cell of a row could be a record's, and several plainly could not."""
+    if any(is_value(cell) or _FAILED_VALUE.fullmatch(cell.strip()) for cell in row):
+        return False
+    above_digits = 0
+    above_categories = 0
+    questions = 0
+    for cell, column in zip(row, _columns(records), strict=False):
+        if is_number_gap(cell):
+            continue
+        if cell in column:
+            return False
+        if holds_values(column) or (all(map(_has_digit, column)) and not _has_digit(cell)):
+            above_digits += 1
+        elif _holds_categories(column):
+            above_categories += 1
+            questions += len(cell) > max(map(len, column))
+    if above_digits:
+        return above_digits + above_categories > 1
+    return questions > 2
+
+
+def _has_digit(cell: str) -> bool:
+    return any(map(str.isdigit, cell))
+
+
 def above_footnotes(rows: Sequence[Row]) -> Sequence[Row]:
-    """Drop the closing lines that hold one cell, which may outnumber a short table's rows."""
-    wide_places = [place for place, row in enumerate(rows) if _count_filled(row) > 1]
+    """Drop the closing lines that hold one cell, which may outnumber a short table's rows.
+
+    Below a blank line or a heading they may hold two, such as a number and its note.
+    """
+    end = _end_of_table(rows, note_cells=2)
+    if end is None or (end < len(rows) and _count_filled(rows[end]) > 1):
+        end = _end_of_table(rows, note_cells=1)
+    return rows[:end]
+
+
+def _end_of_table(rows: Sequence[Row], note_cells: int) -> int | None:
+    """Return where the rows with more cells than a note end, if the last few lie together."""
+    wide_places = [place for place, row in enumerate(rows) if _count_filled(row) > note_cells]
     if len(wide_places) < _MIN_TABLE_ROWS:
-        return rows
+        return None
     end = wide_places[-1] + 1
     are_together = wide_places[-_MIN_TABLE_ROWS] == end - _MIN_TABLE_ROWS
-    return rows[:end] if are_together else rows
+    return end if are_together else None
 
 
 def usual_width(rows: Sequence[Row]) -> int:
@@ -141,9 +205,10 @@ def text_table(
 
     `broken` has a message for each row with the wrong number of cells.
     """
-    names = ColumnNames.from_cells(header.cells)
+    names = ColumnNames.from_cells([without_guard(cell) for cell in header.cells])
     frame = frame.rename(dict(zip(frame.columns, names.names, strict=True)))
     warnings = list(header.warnings)
+    broken = dict.fromkeys(_marked_rows(frame), _NOT_MENDED) | broken
     spare_rows = _find_spare_rows(frame, header, list(broken))
     if len(spare_rows):
         is_spare = pl.int_range(pl.len()).is_in(spare_rows.implode())
@@ -153,7 +218,7 @@ def text_table(
         shifts = spare_rows.search_sorted(pl.Series(list(broken), dtype=spare_rows.dtype))
         broken = {row - shift: broken[row] for row, shift in zip(broken, shifts, strict=True)}
     return Table(
-        frame,
+        unescape_formulas(frame),
         names,
         notes=header.notes,
         faults=[Notice(row, None, message, "bad_row") for row, message in broken.items()],
@@ -167,6 +232,11 @@ def text_table(
 def blank_rows(frame: pl.DataFrame) -> pl.Series:
     """Return the positions of the rows in which every cell is blank."""
     return _find_rows_like(frame, [[""] * frame.width])
+
+
+def _marked_rows(frame: pl.DataFrame) -> list[int]:
+    is_marked = pl.any_horizontal(pl.all().str.starts_with(MEND_MARK))
+    return frame.select(is_marked).to_series().arg_true().to_list()
 
 
 def _find_spare_rows(frame: pl.DataFrame, header: DetectedHeader, broken: list[int]) -> pl.Series:
@@ -281,27 +351,31 @@ class _Evidence(NamedTuple):
     """How the cells of a row that may be a header compare with the columns below them."""
 
     above_values: list[str]  # The cells above numbers or dates.
+    words: int  # How many of those are no such values: words, or dates above numbers.
     recurs: list[bool]  # For each cell above categories, whether it is one of them.
-
-    @property
-    def words(self) -> int:
-        """How many of the cells above values are not values themselves."""
-        return sum(not is_value(cell) for cell in self.above_values)
 
 
 def _gather_evidence(row: Row, body: Sequence[Row]) -> _Evidence:
     above_values = []
+    words = 0
     recurs = []
     for cell, column in zip(row, _columns(body), strict=False):
         if is_number_gap(cell):
             continue
         if holds_values(column):
             above_values.append(cell)
+            words += not is_value(cell) or _is_date_above_numbers(cell, column)
         elif _holds_categories(column):
             recurs.append(cell in column)
     if above_values and row in body:  # Joined files repeat their header.
         return _gather_evidence(row, [other for other in body if other != row])
-    return _Evidence(above_values, recurs)
+    return _Evidence(above_values, words, recurs)
+
+
+def _is_date_above_numbers(value: str, column: Row) -> bool:
+    if parse_number(value):
+        return False
+    return all(parse_number(cell) for cell in column[-_JUDGED_CELLS:] if is_value(cell))
 
 
 def _is_surely_header(row: Row, body: Sequence[Row]) -> bool:
@@ -318,11 +392,9 @@ def _is_header(row: Row, body: Sequence[Row]) -> bool:
     """Return whether the first row of a table is likelier its header than its first record."""
     if not body:
         return not any(is_value(cell) for cell in row)
-    evidence = _gather_evidence(row, body)
-    above_values, recurs = evidence
+    above_values, words, recurs = _gather_evidence(row, body)
     if not above_values:
         return 2 * sum(recurs) <= len(recurs)
-    words = evidence.words
     if words:
         return 2 * words >= len(above_values) or not any(recurs)
     if any(recurs) or _all_recur(row, body):
@@ -340,7 +412,7 @@ def _are_numbers_names(cells: Row, *, beside_new_words: bool) -> bool:
     numbers = [number.value(".") for number in parsed if number]
     if len(numbers) < 2 or any(first >= second for first, second in pairwise(numbers)):
         return False
-    are_whole = all(cell.isdecimal() for cell in cells)
+    are_whole = all(cell.strip().isdecimal() for cell in cells)
     are_years = are_whole and _FIRST_YEAR <= numbers[0] <= numbers[-1] <= _LAST_YEAR
     are_positions = list(cells) == [str(place) for place in range(len(cells))]
     return are_years or are_positions or (beside_new_words and len(numbers) > 2)
