@@ -47,6 +47,13 @@ def test_pieces_are_refused_when_the_whole_is(document, size, stray, data):
         assert parse_in_pieces(text, size) == expected
 
 
+@pytest.mark.parametrize("start", ["", "\ufeff"])
+def test_long_integers_keep_every_digit(start):
+    text = f"{start}[1234567890123456789, {2**64 + 1}, {-(2**63) - 1}, 0.12345678901234567890]"
+    expected = [1234567890123456789, str(2**64 + 1), str(-(2**63) - 1), 0.12345678901234568]
+    assert json_reading.parse_json(text.encode(), max_rows=10) == expected
+
+
 def test_too_many_rows_are_refused_before_any_is_parsed(client, monkeypatch):
     monkeypatch.setattr(json_reading, "_parse_piece", None)
     rows = b"[1,2]," * 1_200_000

@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 
 from votary.errors import ParseError, TooLargeError, quoted
 from votary.support.arrays import kernel
+from votary.support.long_integers import may_have_long_integers, parse_integer
 
 PIECE_BYTES = 2**20  # Parsed in some hundredths of a second, whatever it holds.
 # Arrays and objects, besides one a row. Each takes a hundred bytes once parsed, from two or three.
@@ -34,7 +35,6 @@ _CLOSE_ARRAY = ord("]")
 _OPEN_OBJECT = ord("{")
 _CLOSE_OBJECT = ord("}")
 _NO_CUTS = 2**62  # A size of piece that no document reaches.
-_MAX_INTEGER_DIGITS = 18  # More may not fit in 64 bits.
 _TOO_DEEP = "The body's JSON is nested too deeply."
 
 
@@ -159,16 +159,17 @@ def _scan(text: NDArray[np.uint8], piece_bytes: int) -> tuple[int, list[int]]:
 
 def _parse_piece(piece: bytes, offset: int) -> Any:
     """Parse some JSON that lies at an offset in the body."""
-    try:
-        return orjson.loads(piece)
-    except orjson.JSONDecodeError:
-        pass
+    if not may_have_long_integers(piece):
+        try:
+            return orjson.loads(piece)
+        except orjson.JSONDecodeError:
+            pass
     # The standard parser is slower, but takes NaN and huge numbers, and tells faults apart.
     if not offset:
         piece = piece.removeprefix(BOM_UTF8)
     try:
         text = piece.decode()
-        document = json.loads(text, parse_int=_parse_integer)
+        document = json.loads(text, parse_int=parse_integer)
         json.dumps(document, ensure_ascii=False).encode()  # This fails on a lone surrogate.
     except UnicodeDecodeError as error:
         raise ParseError(
@@ -188,10 +189,6 @@ def _parse_piece(piece: bytes, offset: int) -> Any:
         advice = "" if text.lstrip()[:1] in "{[" else " Send a table as Content-Type: text/csv."
         raise ParseError(f"The body is not valid JSON: {error}.{advice}") from None
     return document
-
-
-def _parse_integer(digits: str) -> int | float:
-    return int(digits) if len(digits) <= _MAX_INTEGER_DIGITS else float(digits)
 
 
 def _skip_space(content: bytes, start: int, end: int) -> int:

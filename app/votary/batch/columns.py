@@ -8,7 +8,7 @@ import polars as pl
 from votary.ensemble.prediction import Prediction
 from votary.inspection.contributions import Explanation
 from votary.schema import Column
-from votary.schema.spelling import Vocabulary, as_text, fold_text
+from votary.schema.spelling import Names, as_text, fold_text
 from votary.store import StoredModel
 from votary.support.arrays import Floats
 from votary.tables import Table
@@ -26,8 +26,8 @@ def kept_names(table: Table, model: StoredModel, asked: Sequence[str]) -> list[s
         names = [column for name in asked for column in table.names_under(name)]
         return list(dict.fromkeys(names))
 
-    identifiers = Vocabulary(_identifiers_in_training(model))
-    target = Vocabulary([model.ensemble.schema.target.name])
+    identifiers = Names(_identifiers_in_training(model))
+    target = Names([model.ensemble.schema.target.name])
 
     def identifies_row(name: str) -> bool:
         if target.find(name) is not None:

@@ -13,7 +13,7 @@ from votary.evaluation.repeats.by_column import names_people
 from votary.monitoring.drift import unseen_categories
 from votary.schema import Schema, Values
 from votary.schema.notices import refused_if_strict
-from votary.schema.spelling import Vocabulary
+from votary.schema.spelling import Names
 from votary.support.arrays import Booleans, Floats
 from votary.tables import MatchedTable, Table, group_keys, match
 from votary.tables.formats.header_detection import MEND_MARK
@@ -40,7 +40,7 @@ class ScreenedChunk:
 
     def owners(self, schema: Schema) -> dict[str, Floats]:
         """Return the sound rows' keys in each column that names their group, or a person."""
-        group = Vocabulary([schema.group] if schema.group else [])
+        group = Names([schema.group] if schema.group else [])
         names = [
             name
             for name, dtype in self.table.frame.schema.items()

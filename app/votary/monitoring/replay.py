@@ -12,7 +12,7 @@ from votary.errors import Notice
 from votary.records import Record
 from votary.schema import NumericColumn, Schema
 from votary.schema.rows import ABSENT
-from votary.schema.spelling import CellError, Vocabulary, as_text, fold_text
+from votary.schema.spelling import CellError, Names, as_text, fold_text
 from votary.support.arrays import Booleans, Floats
 from votary.tables import MatchedTable, Table, match
 from votary.tables.formats.frames import from_columns
@@ -36,7 +36,7 @@ def as_table(records: Sequence[tuple[Mapping[str, Any], object]], schema: Schema
         if not np.isnan(weights[has_target]).any():
             names.append(schema.weight)
             columns.append(np.nan_to_num(weights).tolist())
-    if schema.group and Vocabulary(names).find(schema.group) is None:
+    if schema.group and Names(names).find(schema.group) is None:
         names.append(schema.group)
         columns.append([group or None for group in recorded_texts(rows, schema.group, schema)])
     table = from_columns(names, columns, Limits(max_bytes=None), schema)
@@ -122,7 +122,7 @@ def _as_text(cell: Any) -> str | None:
 
 def _cells(rows: Sequence[Mapping[str, Any]], name: str) -> Iterator[Any]:
     """Yield each row's cell in a column that need not be a feature, or ABSENT."""
-    find = cache(Vocabulary([name]).find)
+    find = cache(Names([name]).find)
     for row in rows:
         cells = (cell for key, cell in row.items() if find(key) is not None)
         yield next(cells, ABSENT)

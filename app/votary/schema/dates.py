@@ -11,7 +11,7 @@ SECONDS_PER_DAY = 86_400
 BARE_DATE_LENGTH = len("2024-12-31")  # A text must be longer to name a time zone.
 _DAY = timedelta(days=1)
 _MAX_LENGTH = 80
-_FIRST_SHORT_YEAR = 69  # As in POSIX, years of two digits run from 1969 to 2068.
+CUSTOMARY_YEARS = (1969, 2068)  # What years of two digits mean in POSIX.
 _SPREADSHEET_DAY_ZERO = "1899-12-31 "  # Spreadsheets hold a bare time as a moment on this day.
 GIVE_ORDER = Remedy("day_first", (True, False), "Or give {}.")
 
@@ -54,8 +54,14 @@ _FIXED_ORDERS = [
 ]
 
 
-def parse_date(text: str, day_first: bool) -> float | None:
-    """Return the date in a text, if any. `day_first` matters only for the likes of 01/02/2024."""
+def parse_date(
+    text: str, day_first: bool, years: tuple[int, int] = CUSTOMARY_YEARS
+) -> float | None:
+    """Return the date in a text, if any. `day_first` matters only for the likes of 01/02/2024.
+
+    A year of two digits gets the century nearest to `years`. If none is plainly the nearest, this
+    raises `CellError`.
+    """
     text = text.strip()
     if _ISO.fullmatch(text):
         try:
@@ -68,7 +74,7 @@ def parse_date(text: str, day_first: bool) -> float | None:
     if not parts:
         return None
     try:
-        moment = _midnight(parts["date"], day_first)
+        moment = _midnight(parts["date"], day_first, years)
         if parts["hour"]:
             moment += _since_midnight(parts)
         if parts["east"]:
@@ -100,18 +106,18 @@ def written_offset(text: str) -> timedelta:
     return _offset_from_utc(parts) if parts else timedelta()
 
 
-def read_date(text: str, day_first: bool | None) -> float:
+def read_date(text: str, day_first: bool | None, years: tuple[int, int] = CUSTOMARY_YEARS) -> float:
     """Return the date in a text, or raise `CellError`.
 
     If the order of day and month is not known, the text must allow only one date.
     """
     preferred_order = day_first is not False
-    preferred = parse_date(text, preferred_order)
+    preferred = parse_date(text, preferred_order, years)
     is_order_settled = day_first is not None or _ISO.match(text) or _DOTTED.match(text)
     if preferred is not None and is_order_settled:
         return preferred
 
-    swapped = parse_date(text, not preferred_order)
+    swapped = parse_date(text, not preferred_order, years)
     if swapped is None:
         if preferred is None:
             raise CellError(f"{quoted(text)} is not a date. Write it like 2024-12-31.")
@@ -138,7 +144,7 @@ def _days(moment: datetime) -> float:
     return (moment - EPOCH) / _DAY
 
 
-def _midnight(text: str, day_first: bool) -> datetime:
+def _midnight(text: str, day_first: bool, years: tuple[int, int]) -> datetime:
     """Return the start of the day that a text names, or raise `ValueError`."""
     parts = _EITHER_ORDER.fullmatch(text)
     if parts:
@@ -146,23 +152,37 @@ def _midnight(text: str, day_first: bool) -> datetime:
         if mark == "." and len(year) == 2 and len(text) < len("01.02.24"):
             raise ValueError("more likely a version number")
         if day_first:
-            return _make_date(year, month=second, day=first)
-        return _make_date(year, month=first, day=second)
+            return _make_date(_full_year(year, years), month=second, day=first)
+        return _make_date(_full_year(year, years), month=first, day=second)
     for pattern in _FIXED_ORDERS:
         parts = pattern.fullmatch(text)
         if parts:
             day = parts.groupdict().get("day", "1")
-            return _make_date(parts["year"], parts["month"], day)
+            return _make_date(_full_year(parts["year"], years), parts["month"], day)
     raise ValueError("not a date")
 
 
-def _make_date(year: str, month: str, day: str) -> datetime:
-    """Make a date of its written parts. The month may be a name, and the year have two digits."""
-    full_year = int(year)
-    if len(year) == 2:
-        full_year += 1900 if full_year >= _FIRST_SHORT_YEAR else 2000
+def _full_year(written: str, years: tuple[int, int]) -> int:
+    """Return a year with its century, which must put it twice as near to `years` as any other."""
+    if len(written) > 2:
+        return int(written)
+    first, last = years
+    later = first + (int(written) - first) % 100
+    earlier = later - 100
+    if later + 100 <= last:
+        earlier += 100
+        later += 100
+    elif 2 * (later - last) < first - earlier:
+        return later
+    elif 2 * (first - earlier) < later - last:
+        return earlier
+    raise CellError(f"The year {written} could be {earlier} or {later}. Write it with four digits.")
+
+
+def _make_date(year: int, month: str, day: str) -> datetime:
+    """Make a date of its parts. The month may be a name."""
     month_number = _MONTHS.get(month) or int(month)
-    return datetime(full_year, month_number, int(day))
+    return datetime(year, month_number, int(day))
 
 
 def _since_midnight(parts: re.Match[str]) -> timedelta:

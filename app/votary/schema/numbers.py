@@ -17,6 +17,12 @@ _FORMATTED = re.compile(
 # Typeset minus signs, apostrophes and spaces become their ASCII forms.
 _TYPOGRAPHY = FULL_WIDTH | str.maketrans("\u2212\u2013\u2019\u00a0\u202f\u2009", "--'   ")
 _MAX_LENGTH = 500
+# Eurostat's flags, such as p for provisional, after a number or a gap. Polars reads this too.
+FLAGGED = r"^\s*(-?[0-9][0-9.,]*|:) ([bcdefnprsuz]{1,3})\s*$"
+_SAME_CURRENCIES = [
+    *({"$", "US$", "USD"}, {"C$", "CAD"}, {"A$", "AUD"}),
+    *({"€", "EUR"}, {"£", "GBP"}, {"¥", "JPY"}, {"₹", "INR"}),
+]
 
 
 def _grammar(decimal: str, thousands: str) -> re.Pattern[str]:
@@ -85,6 +91,16 @@ def parse_number(text: str) -> ParsedNumber | None:
         return None
     unit = parts["after"] or parts["before"] or ""
     return ParsedNumber(with_point, with_comma, unit)
+
+
+def without_flags(text: str) -> str:
+    """Return a cell without the flags that follow its number."""
+    return re.sub(FLAGGED, r"\1", text)
+
+
+def is_same_sign(first: str, second: str) -> bool:
+    """Return whether two signs are one, or name one currency, as € and EUR do."""
+    return first == second or any({first, second} <= signs for signs in _SAME_CURRENCIES)
 
 
 def _read_with(decimal: DecimalMark, sign: str, digits: str, exponent: str) -> float | None:

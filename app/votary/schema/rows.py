@@ -13,7 +13,7 @@ from votary.schema.columns import Column
 from votary.schema.columns.text import Fingerprint
 from votary.schema.nesting import Nesting
 from votary.schema.notices import LazyWarning, WarningCollector, refused_if_strict
-from votary.schema.spelling import CellError, Vocabulary
+from votary.schema.spelling import CellError, Names, Vocabulary
 from votary.schema.values import Text, Values
 
 ABSENT: Any = object()  # Stands for the key of a column that a row lacks.
@@ -71,7 +71,9 @@ class RowReader:
         self._columns = columns
         self._names = [column.name for column in columns]
         self.required = [column.name for column in columns if not column.optional]
+        self._optional_positions = [at for at, column in enumerate(columns) if column.optional]
         self._vocabulary = Vocabulary([*self._names, *accepted])
+        self._loose_names = Names([*self._names, *accepted])
         self.nesting = Nesting([*self._names, *accepted])
         self._pick = _picker(self._names)
         # Flat tuples, because they are the quickest to unpack for each cell.
@@ -138,8 +140,7 @@ class RowReader:
         key_at: dict[int, Any] = {}  # By position among the columns and then the accepted names.
         unknown = []
         faults = []
-        for key in keys:
-            position = self._vocabulary.find(str(key))
+        for key, position in self._positions(list(keys)):
             if position is None:
                 unknown.append(_shown_key(key))
             elif position in key_at and position < self.width:
@@ -151,6 +152,17 @@ class RowReader:
         faults += self._absence_faults(absent, unknown)
         ordered_keys = [key_at.get(position, ABSENT) for position in range(self.width)]
         return ColumnMapping(ordered_keys, unknown, faults, absent)
+
+    def _positions(self, keys: list[Any]) -> Iterable[tuple[Any, int | None]]:
+        """Return each key's position. A loose match counts only for a name that has no other."""
+        positions = [self._vocabulary.find(str(key)) for key in keys]
+        if None in positions:
+            closed = {*positions, *self._optional_positions}
+            for place, key in enumerate(keys):
+                if positions[place] is None:
+                    loose = self._loose_names.find(str(key))
+                    positions[place] = None if loose in closed else loose
+        return zip(keys, positions, strict=True)
 
     def names_for(self, width: int) -> list[str] | None:
         """Return the columns of a row that has no names, or None if its width is wrong.

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Sequence
 from datetime import date, time, timedelta
 from decimal import Decimal
+from functools import cached_property
 
 import numpy as np
 
@@ -26,6 +27,8 @@ FULL_WIDTH = {code + 0xFEE0: code for code in range(ord("!"), ord("~") + 1)}
 _INVISIBLE = dict.fromkeys(map(ord, "\u200b\u200e\u200f\u2060\ufeff"))
 _PLAIN_NUMBER = re.compile(r"[-+]?[0-9]{1,40}(\.[0-9]{1,40})?")
 _WHOLE_NUMBER = re.compile(r"-?[0-9]+(\.0+)?")
+# Marks within a name. Those between two digits count, since q1_1 is not q11.
+_BETWEEN_WORDS = re.compile(r"(?<=[^\W\d_])[ _.-]+(?=[^\W_])|(?<=\d)[ _.-]+(?=[^\W\d_])")
 _PADDED_NUMBER = re.compile(r"0[0-9]")
 # The zeros of 007 and 2.50, which are lost when the text is read as a number.
 SPARE_ZEROS = re.compile(r"^\s*0[0-9]|\.[0-9]*[1-9]0+\s*$")
@@ -173,9 +176,29 @@ class Vocabulary:
         return self.find_value(text)
 
 
+class Names(Vocabulary):
+    """Finds a column among known ones. Failing all else, `Order Date` finds `order_date`."""
+
+    def __init__(self, words: Sequence[str]) -> None:
+        super().__init__(words)
+        self._words = words
+
+    def find(self, text: str) -> int | None:
+        index = super().find(text)
+        return self._joined.get(_joined_words(text)) if index is None else index
+
+    @cached_property
+    def _joined(self) -> dict[object, int]:
+        return _index_unique([_joined_words(word) for word in self._words])
+
+
+def _joined_words(name: str) -> str:
+    return _BETWEEN_WORDS.sub("", fold_text(name))
+
+
 def find_column(name: str, names: Sequence[str]) -> int:
     """Return the position of the column that a user means, or raise `InputError`."""
-    index = Vocabulary(names).find(name)
+    index = Names(names).find(name)
     if index is None:
         raise InputError(f"There is no column {quoted(name)}. The columns are {listed(names)}.")
     return index

@@ -32,6 +32,8 @@ class Target:
     exposure: str | None = None  # The column that the target is in proportion to.
     least_rate: float = 0.0  # With an exposure, the least that a member gives for one unit of it.
     quantiles: tuple[float, ...] = ()  # The levels that answers have too, rising.
+    unit: str | None = None  # The cells' currency or percent sign. None lets any sign pass.
+    flagged: bool = False  # Whether a statistical office's flags may follow a number.
 
     @property
     def outputs(self) -> int:

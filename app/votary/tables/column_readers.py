@@ -28,10 +28,11 @@ from votary.tables.cells import (
     simplify,
     without_units,
 )
-from votary.tables.profiles import NumberProfile, count_orders
+from votary.tables.profiles import DateOrders, NumberProfile, count_orders
 from votary.tables.table import Table
 
 _MICROSECONDS_PER_DAY = SECONDS_PER_DAY * 1e6
+_MIN_SHARES = 10  # So many numbers are not all below 1 by chance, if half of training's were above.
 _SHARES = LazyWarning(
     "shares", lambda: "These numbers look like shares, but the model reads 45% as 45, not as 0.45."
 )
@@ -158,8 +159,14 @@ class DateReader(ColumnReader):
         if table.options.day_first is not None:
             column = replace(column, day_first=table.options.day_first)
         parsed = read_cells(series, column)
-        if parsed.faults and column.day_first is not None:
-            _check_order(simplify(series).cast(pl.String), column.name, column.day_first)
+        if not parsed.faults:
+            return parsed
+        orders = count_orders(simplify(series).cast(pl.String))
+        if column.day_first is not None:
+            _check_order(orders, series.count(), column.name, column.day_first)
+        elif bool(orders.day_first) != bool(orders.month_first):
+            # Training showed no order, so the table's own counts.
+            return read_cells(series, replace(column, day_first=bool(orders.day_first)))
         return parsed
 
     def _read_in_bulk(self, series: pl.Series) -> Floats | None:
@@ -190,9 +197,17 @@ class NumberReader(ColumnReader):
         else:
             parsed = self.read(series)
         if self._holds_shares(series, parsed.values):
-            first_row = np.zeros(1, np.int64)
-            parsed.warnings.append(CellWarning(first_row, "", _SHARES))
+            self._doubt_shares(parsed)
         return parsed
+
+    def _doubt_shares(self, parsed: ParsedCells) -> None:
+        """Refuse numbers that are all like shares, or warn if they are too few to tell."""
+        rows = np.flatnonzero(np.abs(parsed.values) > 0)
+        if self.column.heeds_signs and len(rows) >= _MIN_SHARES:
+            error = CellError(f"{_SHARES.describe()} Write them like 45%.")
+            parsed.faults += [error.at(row, self.column.name) for row in rows.tolist()]
+        else:
+            parsed.warnings.append(CellWarning(np.zeros(1, np.int64), "", _SHARES))
 
     def foreign_marks(self, series: pl.Series) -> set[DecimalMark]:
         other_mark = OTHER_MARK[self.column.decimal]
@@ -261,7 +276,7 @@ class NumberReader(ColumnReader):
             series = _obvious_numbers(series, self.column)
         elif not series.dtype.is_numeric():
             return None
-        return _within(series.cast(pl.Float64).to_numpy(), *self.column.plausible)
+        return _within(series.cast(pl.Float64).to_numpy(), *self.column.obvious)
 
 
 _READERS = {"numeric": NumberReader, "categorical": CategoryReader, "date": DateReader}
@@ -278,14 +293,12 @@ def read_cells(series: pl.Series, column: Column) -> ParsedCells:
     return reader_for(column).read(series)
 
 
-def _check_order(texts: pl.Series, name: str, day_first: bool) -> None:
+def _check_order(orders: DateOrders, filled: int, name: str, day_first: bool) -> None:
     """Refuse a table that shows the other order of day and month: 05/01 would pass unnoticed."""
-    orders = count_orders(texts)
     agreeing = orders.needing(day_first)
     contrary = orders.needing(not day_first)
     if not contrary or contrary.total() < agreeing.total():
         return  # A few contrary dates are slips, which spoil only their own rows.
-    filled = texts.count()
     is_mostly_contrary = filled > 1 and 2 * contrary.total() > filled
     if not (orders.ambiguous or is_mostly_contrary):
         return

@@ -11,7 +11,7 @@ import polars as pl
 from votary.errors import InputError, Notice, listed, quoted
 from votary.options import DEFAULT_READING, ReadOptions
 from votary.schema.spelling import find_column, fold_text, tidy
-from votary.support.arrays import Booleans
+from votary.support.arrays import Booleans, Integers
 
 DeclaredType: TypeAlias = Literal["categorical", "duration"]
 
@@ -86,6 +86,7 @@ class Table:
     progress: float = 1.0  # The share of the file read so far, if this is one chunk of it.
     declared: dict[str, DeclaredType] = field(default_factory=dict)  # Types that the source states.
     derived: frozenset[str] = frozenset()  # Columns made of a frame's index, or of objects' keys.
+    origins: Integers | None = None  # If `filter` dropped rows, where each of the others was.
 
     def __len__(self) -> int:
         return self.frame.height
@@ -116,7 +117,8 @@ class Table:
             row = fault.row or 0
             if kept[row]:
                 faults.append(replace(fault, row=int(new_rows[row])))
-        return replace(self, frame=self.frame.filter(kept), faults=faults)
+        origins = np.flatnonzero(kept) if self.origins is None else self.origins[kept]
+        return replace(self, frame=self.frame.filter(kept), faults=faults, origins=origins)
 
     def _inner_names(self, name: str) -> list[str]:
         """Return the columns that were made of the keys of the objects in a column."""

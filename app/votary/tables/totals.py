@@ -1,4 +1,4 @@
-"""Finds the rows of a sheet or a text file that add up other rows."""
+"""Finds the rows of a table that add up other rows."""
 
 import re
 from collections.abc import Iterable
@@ -20,6 +20,8 @@ _LABEL = re.compile(rf"(?i)(?:{_WORD})(?:[ :(].{{0,40}})?|.{{1,40}} (?:sub)?tota
 _LABEL_COLUMNS = 3  # A label is looked for in this many columns, from the left.
 _ROUNDING = 1e-3  # The share by which a stated total may differ from the sum of its parts.
 _MIN_TERMS = 3  # A sum of two terms is often chance, as when 1 and 2 lie above 3.
+_MIN_UNLABELLED_TERMS = 10
+_TEXT_TYPES = (pl.String, pl.Categorical, pl.Enum)
 _MIN_SUM_SHARE = 0.8  # Of the labelled rows that could be sums, the share that must be.
 _MAX_SIZE = 1e100  # Larger numbers are left out, so that no sum overflows.
 
@@ -37,9 +39,7 @@ def find_totals(table: Table) -> dict[int, TotalLabel]:
     'Total' may be a category or start a name, so the numbers must bear the label out. Only a
     closing row is taken at its word.
     """
-    if table.typed:
-        return {}
-    labels = _find_labels(table.frame)
+    labels = _find_labels(table)
     if not labels:
         return {}
     labelled_rows = np.array(sorted(labels))
@@ -50,11 +50,44 @@ def find_totals(table: Table) -> dict[int, TotalLabel]:
     return {row: labels[row] for row in sorted(total_rows)}
 
 
-def _find_labels(frame: pl.DataFrame) -> dict[int, TotalLabel]:
+def ends_with_sums(frame: pl.DataFrame) -> bool:
+    """Return whether the last row adds up the others, whatever its label, as pandas' `sum` does."""
+    if frame.height <= _MIN_UNLABELLED_TERMS:
+        return False
+    last_row = np.array([frame.height - 1])
+    columns = [cells for cells in frame if _may_hold_numbers(cells, last_row)]
+    # The last few rows rule out nearly every table, without a pass over its columns.
+    tails = (_rough_numbers(cells.tail(_MIN_UNLABELLED_TERMS + 1)) for cells in columns)
+    candidates = [
+        cells
+        for cells, tail in zip(columns, tails, strict=True)
+        if tail[-1] >= np.nansum(tail[:-1])
+    ]
+    if 2 * len(candidates) < len(columns):
+        return False
+    sum_count = sum(_closes_with_sum(_rough_numbers(cells)) for cells in candidates)
+    return sum_count > 0 and 2 * sum_count >= len(columns)
+
+
+def _closes_with_sum(numbers: Floats) -> bool:
+    terms = np.nan_to_num(numbers[:-1])
+    # Terms of both signs may add up to the last by chance.
+    if terms.min() < 0 or np.count_nonzero(terms) < _MIN_UNLABELLED_TERMS:
+        return False
+    return bool(_agree(numbers[-1:], terms.sum()).all())
+
+
+def _find_labels(table: Table) -> dict[int, TotalLabel]:
     """Return the first cell of each row that reads like the label of a total."""
     labels: dict[int, TotalLabel] = {}
-    for place in range(min(_LABEL_COLUMNS, frame.width)):
+    frame = table.frame
+    places = list(range(min(_LABEL_COLUMNS, frame.width)))
+    if table.typed and frame.width > _LABEL_COLUMNS:
+        places.append(frame.width - 1)  # A frame's index comes last, where its CSV has it first.
+    for place in places:
         cells = frame.to_series(place)
+        if cells.dtype not in _TEXT_TYPES:
+            continue
         for row, cell in _candidate_labels(cells):
             if cell and _LABEL.fullmatch(cell.strip()):
                 labels.setdefault(row, TotalLabel(cells.name, cell.strip()))
@@ -65,6 +98,7 @@ def _candidate_labels(cells: pl.Series) -> Iterable[tuple[int, str | None]]:
     """Return the cells that are worth matching with the pattern, each after its row."""
     if len(cells) <= FEW_ROWS:
         return enumerate(cells.to_list())
+    cells = cells.cast(pl.String)
     rows = cells.str.contains_any(_STEMS, ascii_case_insensitive=True).arg_true()
     return zip(rows.to_list(), cells.gather(rows).to_list(), strict=True)
 
@@ -72,10 +106,9 @@ def _candidate_labels(cells: pl.Series) -> Iterable[tuple[int, str | None]]:
 def _are_sums(frame: pl.DataFrame, rows: Integers) -> Booleans:
     """Return which of the labelled rows are sums, by the first column that shows it."""
     for cells in frame:
-        numbers = _rough_numbers(cells, rows)
-        if numbers is None:
+        if not _may_hold_numbers(cells, rows):
             continue
-        is_sum = _sums_in_column(numbers, rows)
+        is_sum = _sums_in_column(_rough_numbers(cells), rows)
         if is_sum is not None:
             return is_sum
     return np.zeros(len(rows), np.bool_)
@@ -117,11 +150,16 @@ def _agree(stated: Floats, sums: Floats | float) -> Booleans:
     return np.isclose(stated, sums, rtol=_ROUNDING, atol=0)
 
 
-def _rough_numbers(cells: pl.Series, rows: Integers) -> Floats | None:
-    """Read a column that has no type yet, or return None if the labelled rows hold no number."""
-    if not any(parse_number(cell or "") for cell in cells.gather(rows[:20])):
-        return None
-    numbers = plain_numbers(cells)
+def _may_hold_numbers(cells: pl.Series, rows: Integers) -> bool:
+    """Return whether a column has a number in some of these rows."""
+    if cells.dtype != pl.String and not cells.dtype.is_numeric():
+        return False
+    return any(parse_number(str(cell)) for cell in cells.gather(rows[:20]))
+
+
+def _rough_numbers(cells: pl.Series) -> Floats:
+    """Read a column of numbers, or of text whose spelling of numbers is not yet known."""
+    numbers = plain_numbers(cells) if cells.dtype == pl.String else cells.cast(pl.Float64)
     if numbers.null_count() > cells.null_count():
         has_decimal_comma = cells.str.contains(r",[0-9]{1,2}\D*$").any()
         decimal = "," if has_decimal_comma else "."
@@ -136,10 +174,13 @@ def _ends_with_total(frame: pl.DataFrame) -> bool:
     """Return whether the last row starts with a word such as 'Total', and is not a record."""
     if frame.height < 2:
         return False
-    first_cell = frame[-1, 0] or ""
-    if not _TOTAL.fullmatch(first_cell.strip()):
+    first_column = frame.to_series()
+    if first_column.dtype not in _TEXT_TYPES:
         return False
-    for column, cell in zip(frame, frame.row(-1), strict=True):
+    if not _TOTAL.fullmatch((first_column[-1] or "").strip()):
+        return False
+    for column in frame:
+        cell = column[-1] if column.dtype in _TEXT_TYPES else None
         is_word = cell and not is_number_gap(cell) and not parse_number(cell)
         if is_word and (column.head(-1) == cell).any():
             return False  # A word that the rows above use too marks a record.

@@ -12,7 +12,7 @@ from votary.schema.spelling import is_number_gap
 from votary.tables.formats.header_detection import PADDING, blank_rows, holds_values, is_value
 from votary.tables.limits import Limits
 from votary.tables.table import Table
-from votary.tables.totals import find_totals
+from votary.tables.totals import ends_with_sums, find_totals
 
 _MAX_FOOTNOTES = 1_000
 _SAMPLE_ROWS = 30  # The first rows, which show what a record looks like.
@@ -57,11 +57,11 @@ def drop_closing_blanks(
 
 def drop_totals_and_footnotes(table: Table) -> Table:
     """Drop the rows that are totals or footnotes, and add a note that names them."""
-    if table.typed:
-        return table
-    labels = _footnotes(table)
+    labels = {} if table.typed else _footnotes(table)
     body = replace(table, frame=table.frame.head(len(table) - len(labels)))
     labels |= _totals(body)
+    if len(body) - 1 not in labels and ends_with_sums(body.frame):
+        labels[len(body) - 1] = "sums with no label"
     if not 0 < len(labels) < len(table):
         return table
 

@@ -11,7 +11,7 @@ from votary.evaluation.learned_rows import LearnedRows, hash_rows
 from votary.evaluation.outcomes import LabelledRows, Outcomes
 from votary.options import TrainOptions
 from votary.schema import Schema
-from votary.schema.spelling import Vocabulary
+from votary.schema.spelling import Names
 from votary.support.arrays import Floats, Integers
 from votary.training.weights import check_some_weight, normalised
 
@@ -99,7 +99,7 @@ def _read_weights(role: Role, table: tables.Table, schema: Schema, rows: Integer
     if schema.weight is None:
         return None
     # Only a test table may lack the weights, as nothing is fitted on it.
-    if role == "test" and Vocabulary(table.frame.columns).find(schema.weight) is None:
+    if role == "test" and Names(table.frame.columns).find(schema.weight) is None:
         return None
     weights = tables.read_weights(table, schema.weight, rows)
     check_some_weight(weights, schema.weight)

@@ -10,7 +10,7 @@ from votary.batch.screening import ScreenedChunk
 from votary.errors import InputError, Notice
 from votary.evaluation.outcomes import Labels
 from votary.schema import Schema, Target, Values, merge_warnings
-from votary.schema.spelling import Vocabulary
+from votary.schema.spelling import Names
 from votary.support.arrays import Integers
 from votary.tables import (
     ReadOptions,
@@ -56,7 +56,7 @@ class Labelling:
             return labels
         targets, labelled = matched
         labels.targets[labelled] = targets
-        columns = Vocabulary(table.frame.columns)
+        columns = Names(table.frame.columns)
         if self.weight and columns.find(self.weight) is not None:
             labels.weights[labelled] = read_weights(table, self.weight, labelled)
         if self.group and columns.find(self.group) is not None:

@@ -3,6 +3,7 @@ import io
 import json
 import tarfile
 from importlib.metadata import version
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,9 @@ from starlette.testclient import TestClient
 
 import votary
 from votary.api.app import create_app
+from votary.api.protocols.dataframes import example_record, read_records
+from votary.errors import InputError
+from votary.schema import NumericColumn, Schema, Target
 from votary.service.settings import Settings
 
 FORMS = {
@@ -226,6 +230,16 @@ def test_sagemaker_needs_only_an_archive_and_variables(
         assert client.get("/ping").status_code == 200
         answer = invoke(client, table.write_csv(), "text/csv", query="").json()
     assert answer == {"predictions": native()["predictions"]}
+
+
+def test_a_duration_that_fits_as_seconds_and_as_milliseconds_is_refused():
+    column = NumericColumn(name="length", low=2, high=9000, typical=60.5, duration="explicit")
+    schema = Schema((column,), Target("y", "regression"))
+    body = SimpleNamespace(check_rows=lambda *_: None)
+    with pytest.raises(InputError, match="5000 may be milliseconds"):
+        read_records([{"length": 5000}], schema, body)
+    rows = read_records([{"length": "PT5S"}, [0], example_record(schema)], schema, body)
+    assert rows.values.numbers[:, 0].tolist() == [5, 0, 60.5]
 
 
 def test_a_duration_in_milliseconds_is_not_taken_for_seconds(tmp_path):

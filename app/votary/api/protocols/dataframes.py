@@ -12,11 +12,13 @@ from votary.errors import InputError, Notice, listed
 from votary.schema import Column, DateColumn, NumericColumn, Rows, Schema
 from votary.schema.dates import EPOCH
 from votary.schema.rows import ABSENT
+from votary.schema.spelling import as_text
 
 FORMS = ("dataframe_split", "dataframe_records", "instances", "inputs")
 
 _CACHED_LAYOUTS = 1024  # Different sets of keys among one request's records.
 _MS_PER_DAY = 86_400_000
+_FEWEST_MS_PER_SECOND = 100  # A duration may be a tenth of training's shortest, but hardly less.
 _SURELY_MILLISECONDS = 1e11  # In seconds that would be the year 5138.
 _COMPACT_DATES = range(19_000_101, 21_000_101)  # Such as 20240131.
 
@@ -128,6 +130,15 @@ def _read_lists(lists: dict[str, Any], schema: Schema, body: Body) -> Rows:
     return read_columns(schema, list(lists), count, get_cells, _with_times)
 
 
+def example_record(schema: Schema) -> dict[str, Any]:
+    """Return a typical row, in which any duration has its unit."""
+    record = schema.example()
+    for column in schema.columns:
+        if isinstance(column, NumericColumn) and column.duration:
+            record[column.name] = as_text(timedelta(seconds=column.typical))
+    return record
+
+
 def _holds_times(column: Column) -> bool:
     """Return whether a column holds dates or durations, which pandas writes as milliseconds."""
     if isinstance(column, DateColumn):
@@ -146,13 +157,21 @@ def _as_time(cell: Any, column: Column) -> Any:
     if isinstance(column, DateColumn):
         return _as_date(cell, column)
     # pandas writes a duration in milliseconds, and this protocol has no place for a warning.
-    if isinstance(column, NumericColumn) and type(cell) in (int, float) and cell > column.high:
+    is_number = type(cell) in (int, float)
+    if isinstance(column, NumericColumn) and is_number and _may_be_milliseconds(cell, column):
         message = (
-            f"{cell} is longer than any duration in training, so it may be milliseconds. Write it "
-            "like 90s, or give pandas date_format='iso'."
+            f"{cell} may be milliseconds or seconds. Write it like 90s, or give pandas "
+            "date_format='iso'."
         )
         raise InputError.from_notices([Notice(None, column.name, message, "bad_cell")])
     return cell
+
+
+def _may_be_milliseconds(number: float, column: NumericColumn) -> bool:
+    """Return whether a number is too large for seconds, or large enough for milliseconds."""
+    if number == 0 or number != number:
+        return False
+    return number > column.high or abs(number) >= _FEWEST_MS_PER_SECOND * column.low
 
 
 def _as_date(cell: Any, column: DateColumn) -> Any:

@@ -11,7 +11,7 @@ from votary.api.context import TheBody, TheService, check_ready, find_model, jso
 from votary.api.problems import BODY_FAULTS, MODEL_FAULTS
 from votary.api.protocols.accept import WRITERS, choose_media_type
 from votary.api.protocols.adapter import field, read_query
-from votary.api.protocols.dataframes import read_document
+from votary.api.protocols.dataframes import example_record, read_document
 from votary.api.protocols.openapi import (
     BOOLEAN,
     CELL,
@@ -120,7 +120,7 @@ async def invocations(request: Request, service: TheService, body: TheBody) -> R
 
 def add_examples(paths: dict[str, Any], model: StoredModel) -> None:
     """Give /invocations, in an OpenAPI document, a request that works for this model."""
-    body = {"dataframe_records": [model.ensemble.schema.example()]}
+    body = {"dataframe_records": [example_record(model.ensemble.schema)]}
     set_examples(paths["/invocations"], body, model=model.name)
 
 

@@ -11,6 +11,7 @@ import numpy as np
 from votary.errors import quoted
 from votary.schema.columns.base import FAR_RANGE_WIDTHS, OrderedColumn
 from votary.schema.dates import (
+    CUSTOMARY_YEARS,
     EPOCH,
     SECONDS_PER_DAY,
     has_zone,
@@ -45,6 +46,7 @@ class DateColumn(OrderedColumn):
     zoned: bool | None = None  # Whether training's times named a zone; None if only some did.
     # The only offset that may be sent, in minutes, if an imported model's zone is not known.
     offset: int | None = None
+    years: tuple[int, int] = CUSTOMARY_YEARS  # These settle the century of a year of two digits.
 
     type = "date"
 
@@ -64,7 +66,7 @@ class DateColumn(OrderedColumn):
             if time is None:
                 raise CellError(f"{quoted(text)} is not a time of day. Write it like 18:30:00.")
             return time, None
-        value = read_date(text, self.day_first)
+        value = read_date(text, self.day_first, self.years)
         if self.offset is not None and has_zone(text):
             _check_offset(text, timedelta(minutes=self.offset))
         earliest, latest = self.plausible

@@ -10,7 +10,13 @@ import numpy as np
 from votary.errors import Remedy, quoted
 from votary.schema.columns.base import FAR_RANGE_WIDTHS, OrderedColumn, Shortcuts
 from votary.schema.notices import LazyWarning
-from votary.schema.numbers import DecimalMark, ParsedNumber, parse_number
+from votary.schema.numbers import (
+    DecimalMark,
+    ParsedNumber,
+    is_same_sign,
+    parse_number,
+    without_flags,
+)
 from votary.schema.quantities import (
     Duration,
     DurationNotation,
@@ -56,6 +62,8 @@ class NumericColumn(OrderedColumn):
     # An imported model may tell 007 from 7, or have been fitted on 0.45 for 45%.
     refuses_spare_zeros: bool = False
     refuses_percent: bool = False
+    heeds_signs: bool = False  # Whether a sign that training did not see is a fault, or only warns.
+    flagged: bool = False  # Whether a statistical office's flags may follow a number, as in 125 b.
 
     type = "numeric"
     json_type = "number"
@@ -69,6 +77,17 @@ class NumericColumn(OrderedColumn):
         margin = FAR_RANGE_WIDTHS * width
         lowest = ulp(0) if self.is_exposure else -FLOAT32_MAX
         return max(self.low - margin, lowest), min(self.high + margin, FLOAT32_MAX)
+
+    @cached_property
+    def obvious(self) -> tuple[float, float]:
+        """The bounds within which a bare number needs no closer look."""
+        low, high = self.plausible
+        return (max(low, 1), high) if self._refuses_shares else (low, high)
+
+    @property
+    def _refuses_shares(self) -> bool:
+        """Whether training's percentages were all so large that a bare 0.45 is likelier 45%."""
+        return self.heeds_signs and self.unit == "%" and self.low >= 2
 
     @property
     def takes_gaps(self) -> bool:
@@ -90,6 +109,8 @@ class NumericColumn(OrderedColumn):
             if isinf(cell) and text in self.missing:
                 return nan, None
             return self._checked(finite(float(cell)), text)
+        if self.flagged:
+            text = without_flags(text)
         if self.missing and fold_text(text) in self.missing:
             return nan, None
 
@@ -120,7 +141,7 @@ class NumericColumn(OrderedColumn):
     def shortcuts(self) -> Shortcuts:
         if self.duration:  # A bare number draws a warning here, so none stands for itself.
             return Shortcuts(inf, -inf, {})
-        low, high = self.plausible
+        low, high = self.obvious
         return Shortcuts(low, high, {})
 
     def json_schema(self) -> dict[str, Any]:
@@ -140,10 +161,12 @@ class NumericColumn(OrderedColumn):
         """Return a cell's value, with any warning about its size or its sign, such as $ or %."""
         if abs(value) > FLOAT32_MAX:
             raise CellError(f"{quoted(text)} is too large: the limit is float32's, about 3.4e38.")
+        if self.heeds_signs:
+            self._check_sign(value, text, unit)
         low, high = self.plausible
         if not low <= value <= high:
             return value, LazyWarning("far_number", partial(self._describe_far, value))
-        if unit and unit != self.unit:
+        if unit and not is_same_sign(unit, self.unit):
             if self.suffix or self.duration:
                 raise self._in_other_unit(text)
             if self.unit or unit == "%":
@@ -151,6 +174,25 @@ class NumericColumn(OrderedColumn):
         if self.duration and not is_duration:
             return value, ASSUMED_SECONDS
         return value, None
+
+    def _check_sign(self, value: float, text: str, unit: str) -> None:
+        """Refuse a number that may be on another scale than training's, or in another currency."""
+        if not unit:
+            if self._refuses_shares and 0 < value < 1:
+                raise CellError(
+                    f"{text} could be {value:g}% or {100 * value:g}%. Write it with the sign."
+                )
+            return
+        if is_same_sign(unit, self.unit):
+            return
+        if self.unit or self._unit_name:
+            raise self._in_other_unit(text)
+        fits_as_written = abs(self.typical) > 1 and self.low <= value <= self.high
+        if unit == "%" and not fits_as_written:
+            raise CellError(
+                f"{quoted(text)} could be {value / 100:g} or {value:g}, as training saw no percent "
+                "sign here. Send the plain number."
+            )
 
     def _check_spelling(self, text: str, unit: str) -> None:
         """Refuse a cell that an imported model might take otherwise than as its number."""
@@ -178,9 +220,8 @@ class NumericColumn(OrderedColumn):
         return digits
 
     def _in_other_unit(self, text: str) -> CellError:
-        return CellError(
-            f"{quoted(text)} is not in {self._unit_name}, as this column is. Convert it."
-        )
+        unit = self._unit_name or self.unit
+        return CellError(f"{quoted(text)} is not in {unit}, as this column is. Convert it.")
 
     def _seconds(self, duration: Duration, text: str) -> float:
         if duration.notation not in ("explicit", self.duration):

@@ -152,6 +152,8 @@ def _read_column(attribute: _Attribute, cells: list[str]) -> pl.Series:
     elif attribute.type == "date":
         dates = [_read_date(text, attribute.date_format) for text in texts]
         values = pl.Series(dates, dtype=pl.Datetime("us"))
+        if "%y" in attribute.date_format:  # The whole column settles the century, as in CSV.
+            values = values.dt.to_string("%d %b %y %H:%M:%S")
         expected = "a date in the declared format"
     else:
         values = texts.set(~texts.is_in(attribute.categories).fill_null(True), None)

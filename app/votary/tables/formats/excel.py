@@ -10,7 +10,7 @@ import polars as pl
 
 from votary.errors import InputError, Notice, ParseError, Remedy, listed, quoted
 from votary.schema import NumericColumn, Schema
-from votary.schema.spelling import Vocabulary
+from votary.schema.spelling import Names
 from votary.tables.formats.excel_errors import ErrorCell, find_xls_errors, retype_xlsx_errors
 from votary.tables.formats.header_detection import (
     SAMPLE_ROWS,
@@ -96,7 +96,7 @@ class _Sheet:
 
     def count_names(self, names: list[str]) -> int:
         """Count how many of the names are in the sheet's header."""
-        vocabulary = Vocabulary(names)
+        vocabulary = Names(names)
         matches = {vocabulary.find(cell) for cell in self.header(schema=None).cells}
         return len(matches - {None})
 
@@ -105,7 +105,7 @@ def _candidate_names(names: list[str], wanted: str | None) -> list[str]:
     """Return the sheet that the user asked for, or else all the sheets."""
     if wanted is None:
         return names
-    index = Vocabulary(names).find(wanted)
+    index = Names(names).find(wanted)
     if index is None:
         raise InputError(f"There is no sheet {quoted(wanted)}. The sheets are {listed(names)}.")
     return [names[index]]
@@ -167,7 +167,7 @@ def _read_durations(
     ]
     if schema:  # Training has decided which columns are durations.
         names = ColumnNames.from_cells(header.cells).names
-        duration_names = Vocabulary(_duration_names(schema))
+        duration_names = Names(_duration_names(schema))
         places = [place for place in places if duration_names.find(names[place]) is not None]
     elif places:
         places = _formatted_as_durations(sheet, places)

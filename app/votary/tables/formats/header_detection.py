@@ -14,7 +14,7 @@ from votary.options import ReadOptions
 from votary.schema import Schema
 from votary.schema.dates import parse_date
 from votary.schema.numbers import parse_number
-from votary.schema.spelling import Vocabulary, is_number_gap, without_guard
+from votary.schema.spelling import Names, is_number_gap, without_guard
 from votary.tables.formulas import unescape_formulas
 from votary.tables.limits import Limits
 from votary.tables.table import MADE_UP_PREFIX, ColumnNames, Table
@@ -275,7 +275,7 @@ def _trained_without_header(schema: Schema) -> bool:
 
 def _find_row_of_names(rows: Sequence[Row], schema: Schema) -> int | None:
     """Return the row that names the most of a model's columns, if one names at least half."""
-    names = Vocabulary([column.name for column in schema.columns])
+    names = Names([column.name for column in schema.columns])
     counts = []
     for row in rows[:_MAX_TITLES]:
         matches = {names.find(cell) for cell in row}

@@ -8,6 +8,7 @@ from typing import Any
 import orjson
 
 from votary.errors import InputError, Notice, ParseError
+from votary.support.long_integers import quote_long_integers
 from votary.tables.formats.frames import from_columns, from_records
 from votary.tables.formats.lines import LineReader
 from votary.tables.formats.table_file import BYTE_ORDER_MARK, TableFile
@@ -39,6 +40,7 @@ def read_json(file: TableFile) -> Iterator[Table]:
 
 
 def _parse(text: str) -> Any:
+    text = quote_long_integers(text)
     try:
         return orjson.loads(text)
     except orjson.JSONDecodeError:  # Python's json module writes a missing number as NaN.

@@ -2,19 +2,29 @@
 
 from collections import Counter
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import polars as pl
 
 from votary.errors import InputError, Remedy, TooLargeError, listed, quoted
 from votary.options import ReadOptions
+from votary.schema import NumericColumn
 from votary.schema.columns.base import MANY_CATEGORIES
 from votary.schema.numbers import DecimalMark
 from votary.schema.spelling import MISSING_NUMBER_WORDS, MISSING_WORDS
 from votary.support.arrays import Booleans, Floats, Integers
 from votary.tables.cells import is_scalar, simplify
+from votary.tables.inference.cases import (
+    CaseRule,
+    all_apart,
+    classes_apart,
+    inputs_apart,
+    none_apart,
+)
 from votary.tables.inference.dates import learn_dates
 from votary.tables.inference.evidence import Evidence
+from votary.tables.inference.flags import drop_flags, flagged_columns
 from votary.tables.inference.identifiers import judge_words, why_identifier
 from votary.tables.inference.numbers import (
     as_tick_box,
@@ -46,11 +56,19 @@ class ColumnTyper:
         self._series = {
             series.name: simplify(series) for series in table.frame if is_scalar(series)
         }
-        self._evidence = Evidence(table, self._series)
         self.forced_numeric = {table.column(name).name for name in options.numeric}
         self.forced_categorical = {table.column(name).name for name in options.categorical}
         self.forced_text = {table.column(name).name for name in options.text}
         self._check_forced_once()
+        as_written = {*self.forced_categorical, *self.forced_text, *table.declared}
+        self._flagged = flagged_columns(self._series) - as_written
+        self._series |= {name: drop_flags(self._series[name]) for name in self._flagged}
+        self._evidence = Evidence(table, self._series)
+        self._outcomes: Integers | None = None
+
+    def tell_outcomes(self, outcomes: Integers) -> None:
+        """Take each row's class, or its target's band, to show whether a category's case counts."""
+        self._outcomes = outcomes
 
     def for_rows(self, rows: Integers) -> "ColumnTyper":
         """Return a typer for only some of the table's rows."""
@@ -127,6 +145,9 @@ class ColumnTyper:
             )
         if self._table.frame[name].dtype == pl.Duration:
             return as_durations(typed)
+        if name in self._flagged and isinstance(typed.column, NumericColumn):
+            remarks = [*typed.remarks, "flags such as the b of 125 b are dropped"]
+            return replace(typed, column=replace(typed.column, flagged=True), remarks=remarks)
         return typed
 
     def dates(self, name: str) -> TypedColumn:
@@ -139,14 +160,21 @@ class ColumnTyper:
 
     def categories(self, name: str) -> TypedColumn:
         """Read a column as categories. Forced or declared ones keep their spellings apart."""
+        return self._categories(name, partial(inputs_apart, outcomes=self._outcomes))
+
+    def classes(self, name: str) -> TypedColumn:
+        """Read a target as categories."""
+        return self._categories(name, classes_apart)
+
+    def _categories(self, name: str, apart: CaseRule) -> TypedColumn:
         as_written = name in self.forced_categorical or self.is_declared_categorical(name)
         gaps = self._gaps_among_words(name)
-        return learn_categories(self._series[name], gaps, merge=not as_written)
+        return learn_categories(self._series[name], gaps, all_apart if as_written else apart)
 
     def groups(self, name: str) -> Floats:
         """Return each row's group. Spellings merge, since a split group would leak across folds."""
         gaps = self._gaps_among_words(name)
-        return learn_categories(self._series[name], gaps, merge=True).values
+        return learn_categories(self._series[name], gaps, none_apart).values
 
     def _check_forced_once(self) -> None:
         times_forced = Counter([*self.forced_numeric, *self.forced_categorical, *self.forced_text])

@@ -9,6 +9,7 @@ from votary.options import DEFAULT_READING, ReadOptions
 from votary.schema import Column, Schema, Task, Values, merge_warnings
 from votary.schema.values import Text
 from votary.support.arrays import Floats, Integers
+from votary.tables.inference.cases import as_outcomes
 from votary.tables.inference.column_types import ColumnTyper
 from votary.tables.inference.summary import ReadSummary, Remark
 from votary.tables.inference.targets import known_targets, learn_target
@@ -48,6 +49,7 @@ def learn(
         notes.append(f"Dropped {counted(dropped, 'row')} with no target.")
         typer = typer.for_rows(kept)
     notes.append(learned.task_note)
+    typer.tell_outcomes(as_outcomes(targets))
 
     inputs = _infer_inputs(table, typer, options, target=name)
     columns, values = _usable_columns(inputs)

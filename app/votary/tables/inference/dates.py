@@ -9,7 +9,8 @@ import polars as pl
 from votary.errors import Notice
 from votary.schema import DateColumn
 from votary.schema.dates import BARE_DATE_LENGTH, ZONED
-from votary.tables.column_readers import read_cells
+from votary.tables.column_readers import ParsedCells, read_cells
+from votary.tables.inference.centuries import has_short_year, settle_years, span_of_years
 from votary.tables.inference.typed_column import TypedColumn, missing_words
 from votary.tables.profiles import LEARNED_MISSING_WORDS, DateProfile
 
@@ -25,6 +26,8 @@ def learn_dates(
     if profile and day_first is not None and profile.orders.needing(not day_first):
         # The option contradicts the file, so the unreadable dates are faults and not strays.
         parsed.checked_values()
+    if not column.time_only:
+        column = _with_centuries(column, series, parsed)
     strays = Counter(str(cell).strip() for cell in series.gather(parsed.faulty_rows))
 
     dates = series.filter(~np.isnan(parsed.values))
@@ -32,7 +35,7 @@ def learn_dates(
     is_mixed = 0 < zoned_count < len(dates)
     zoned = None if is_mixed else zoned_count > 0
     column = replace(column, missing=missing_words(strays, gaps), zoned=zoned)
-    typed = TypedColumn.ordered(column, parsed.values, _remarks(column), strays)
+    typed = TypedColumn.ordered(column, parsed.values, _remarks(column, dates), strays)
     if not is_mixed:
         return typed
     statement = (
@@ -42,12 +45,30 @@ def learn_dates(
     return typed.with_warning(Notice(None, series.name, statement, "other_zone"))
 
 
-def _remarks(column: DateColumn) -> list[str]:
+def _with_centuries(column: DateColumn, series: pl.Series, parsed: ParsedCells) -> DateColumn:
+    """Return the column with its years, and move any dates that custom put in another century."""
+    is_date = ~np.isnan(parsed.values)
+    is_short = is_date & has_short_year(series).to_numpy()
+    if not is_date.any():
+        return column
+    if not is_short.any():
+        return replace(column, years=span_of_years(parsed.values[is_date]))
+    customary = parsed.values[is_short]
+    column = replace(column, years=settle_years(column.name, customary))
+    if column.years != span_of_years(customary):
+        parsed.values[is_short] = read_cells(series.filter(is_short), column).checked_values()
+    return column
+
+
+def _remarks(column: DateColumn, dates: pl.Series) -> list[str]:
     remarks = []
     if column.time_only:
         remarks.append("time of day")
     elif column.day_first is not None:
         remarks.append("day first" if column.day_first else "month first")
+    if not column.time_only and has_short_year(dates).any():
+        first, last = column.years
+        remarks.append(f"years of two digits are {first} to {last}")
     if column.zoned is not False:  # None means that some of the times have a zone.
         remarks.append("in UTC")
     return remarks

@@ -135,4 +135,5 @@ def _learn(
     has_fractions = np.any(values % 1 > 0)
     if column.decimal == "." and not has_fractions:
         column = replace(column, thousands=",")  # Among whole numbers, a comma can only group.
+    column = replace(column, heeds_signs=True)
     return TypedColumn.ordered(column, values, remarks, strays)

@@ -28,6 +28,8 @@ _NOT_UNITS = {"st", "nd", "rd", "th", "am", "pm"}
 _IN_SECONDS = "durations, in seconds"
 # The term of a loan or a contract, such as 1D, 2W or 3M.
 _TERM = re.compile(r"(?i)\s*[0-9.]+ ?(?:m|[dw][a-z]*)\s*")
+_RATIO = re.compile(r"\s*[0-9]{1,9}(?::[0-9]{1,9})+\s*")
+_MIN_RATIO_SHARE = 0.1  # Of the different cells. Fewer that no clock shows are slips.
 _MIN_VALUES = 3  # Two values, such as 2WD and 4WD, say as much as categories.
 _MAX_MIXED_UNITS = 4  # With more, the letters are likelier part of a code, as in seat 12A.
 _MIN_UNITS_PER_BARE = 4  # A unit runs through a column if four numbers in five have it.
@@ -134,6 +136,8 @@ class DurationProfile:
                 gaps.add(fold_text(cell))
             elif not is_number_gap(cell):
                 strays[cell.strip()] += counts[index]
+        if not declared and _are_ratios(cells):
+            return None
         if _could_be_months([cells[index] for index in np.flatnonzero(cell_seconds > 0)]):
             return None
 
@@ -187,6 +191,16 @@ def _is_zero(cell: str) -> bool:
     """Return whether a cell is a bare zero, which needs no unit."""
     number = parse_number(cell)
     return number is not None and number.value(".") == 0
+
+
+def _are_ratios(cells: list[str]) -> bool:
+    """Return whether cells such as 80:20 are shares of one whole, or lie among the likes of 3:1."""
+    pairs = [cell for cell in cells if _RATIO.fullmatch(cell)]
+    if 2 * len(pairs) < len(cells):
+        return False
+    wholes = {sum(map(int, cell.split(":"))) for cell in pairs}
+    unlike_clocks = sum(parse_duration(cell) is None for cell in pairs)
+    return len(wholes) == 1 or unlike_clocks >= _MIN_RATIO_SHARE * len(pairs)
 
 
 def _could_be_months(cells: list[str]) -> bool:

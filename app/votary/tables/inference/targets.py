@@ -8,7 +8,7 @@ import polars as pl
 from votary.errors import InputError, Notice, Remedy, TooLargeError, listed, quoted
 from votary.schema import CategoricalColumn, Column, Label, NumericColumn, Target, Task
 from votary.schema.columns.numeric import EXACT_INTEGERS
-from votary.schema.spelling import Vocabulary, as_text
+from votary.schema.spelling import Names, as_text
 from votary.support.arrays import Floats, Integers
 from votary.tables.cells import simplify
 from votary.tables.column_readers import ParsedCells, read_cells
@@ -64,6 +64,8 @@ def learn_target(table: Table, typer: ColumnTyper, name: str, task: Task | None)
             missing=column.missing,
             suffix=column.suffix,
             duration=column.duration,
+            unit=column.unit,
+            flagged=column.flagged,
         )
         return LearnedTarget(target, typed, task_note)
 
@@ -88,7 +90,7 @@ def match_targets(
     Return None if the table lacks the column. With `new_classes`, a class that the model lacks
     gets the index after its last; otherwise such a class is refused.
     """
-    position = Vocabulary(table.frame.columns).find(target.name)
+    position = Names(table.frame.columns).find(target.name)
     if position is None:
         return None
     series = table.frame.to_series(position)
@@ -124,7 +126,7 @@ def _read_target(table: Table, typer: ColumnTyper, name: str, task: Task | None)
             return typer.categories(name)
         return numbers
     if task != "regression":
-        return typer.categories(name)
+        return typer.classes(name)
 
     cells = table.frame[name]
     if cells.dtype == pl.String:  # For regression, codes such as 007 are numbers.
@@ -247,6 +249,9 @@ def _read_numbers(series: pl.Series, table: Table, target: Target) -> ParsedCell
         missing=target.missing,
         suffix=target.suffix,
         duration=target.duration,
+        unit=target.unit or "",
+        heeds_signs=target.unit is not None,
+        flagged=target.flagged,
     )
     return read_cells(series, column)
 

@@ -12,8 +12,10 @@ from votary.schema import CategoricalColumn
 from votary.schema.columns.text import Fingerprint, TextColumn
 from votary.schema.privacy import FEW_CATEGORIES, is_common
 from votary.schema.spelling import MISSING_WORDS, as_text, fold_text, tidy
+from votary.support.arrays import Integers
 from votary.tables.cells import distinct
 from votary.tables.column_readers import read_cells
+from votary.tables.inference.cases import CaseRule, Spellings
 from votary.tables.inference.summary import Remark, with_advice
 from votary.tables.inference.typed_column import TypedColumn
 
@@ -23,18 +25,19 @@ _SAMPLE_TEXTS = 1_000
 _EXAMPLE_WORDS = 5
 
 
-def learn_categories(series: pl.Series, gaps: frozenset[str], *, merge: bool) -> TypedColumn:
+def learn_categories(series: pl.Series, gaps: frozenset[str], rule: CaseRule) -> TypedColumn:
     """Learn a column of categories.
 
-    With `merge`, spellings that fold alike are one category, shown in its commonest spelling.
+    Spellings that fold alike are one category, in the commonest, unless `rule` keeps them apart.
     """
     cells, codes = distinct(series)
     words = [tidy(as_text(cell)) for cell in cells]
+    folded_words = [fold_text(word) for word in words]
+    apart = rule(_respelled(words, folded_words, codes))
     keys = []  # For each distinct cell, what identifies its category.
     spellings: dict[str, Counter[str]] = defaultdict(Counter)  # By key.
-    for word, times in zip(words, np.bincount(codes).tolist(), strict=True):
-        folded = fold_text(word)
-        key = folded if merge else word
+    for word, folded, times in zip(words, folded_words, np.bincount(codes).tolist(), strict=True):
+        key = word if folded in apart else folded
         keys.append(key)
         if folded not in gaps:
             spellings[key][word] += times
@@ -76,6 +79,21 @@ def learn_texts(series: pl.Series, gaps: frozenset[str]) -> TypedColumn:
     return TypedColumn("text", values, column, [remark], texts=parsed.texts)
 
 
+def _respelled(words: list[str], folded_words: list[str], codes: Integers) -> Spellings:
+    """Return the rows of each spelling, for the words that have several."""
+    if len(set(folded_words)) == len(set(words)):
+        return {}
+    rows_by_cell = np.split(np.argsort(codes, kind="stable"), np.bincount(codes).cumsum()[:-1])
+    parts: dict[str, dict[str, list[Integers]]] = defaultdict(dict)  # By folded word and spelling.
+    for word, folded, rows in zip(words, folded_words, rows_by_cell, strict=True):
+        parts[folded].setdefault(word, []).append(rows)
+    return {
+        folded: [np.concatenate(rows) for rows in by_spelling.values()]
+        for folded, by_spelling in parts.items()
+        if len(by_spelling) > 1
+    }
+
+
 def _commonest(spellings: Counter[str]) -> str:
     """Return the commonest spelling. A tie goes to the one that sorts first."""
     return min(spellings, key=lambda spelling: (-spellings[spelling], spelling))
@@ -92,6 +110,10 @@ def _category_remarks(
         remarks.append(f"spellings such as {listed(sorted(shown_merges[0]), most=3)} are merged")
     elif merges:
         remarks.append("spellings of rare values are merged")
+    folded_counts = Counter(map(fold_text, column.shown))
+    twins = [category for category in column.shown if folded_counts[fold_text(category)] > 1]
+    if twins:
+        remarks.append(f"{listed(twins, most=4)} stay apart")
     doubtful_gaps = set(column.missing) - {"nan"}
     doubtful_words = sorted({word for word in words if word.casefold() in doubtful_gaps})
     if doubtful_words:

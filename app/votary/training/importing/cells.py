@@ -98,9 +98,11 @@ def cell_text(cell: object) -> str:
 
 
 def _own_columns(source: Any, table: Table) -> dict[str, Any]:
-    """Return a pandas frame's columns by the table's names, if the two have the same rows."""
-    if not isinstance(source, pd.DataFrame) or len(source) != len(table):
+    """Return a pandas frame's columns by the table's names, in the table's rows."""
+    if not isinstance(source, pd.DataFrame):
         return {}
+    if table.origins is not None:
+        source = source.iloc[table.origins]
     names = ColumnNames.from_cells([str(key) for key in source.columns]).names
     return {name: source.iloc[:, place] for place, name in enumerate(names)}
 

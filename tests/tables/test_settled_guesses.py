@@ -1,0 +1,210 @@
+"""A guess that would change a value is settled by the data, or stops with the cause."""
+
+import json
+from datetime import date
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+
+from tests.tables.made_up import as_csv, codes, scored, trained, trained_on, values_of
+from votary.errors import InputError
+from votary.schema import DateColumn, Schema
+from votary.tables import match_targets, read_table
+from votary.tables.inference.cases import inputs_apart
+
+
+def read(dataset, cell):
+    """The value of one cell of the column x, sent in JSON."""
+    return dataset.schema.read_rows([[cell, 0]]).values.numbers[0, 0]
+
+
+def day(year):
+    return (date(year, 3, 25) - date(1970, 1, 1)).days
+
+
+def short_dates(years):
+    return [f"25/03/{year % 100:02}" for year in years]
+
+
+@pytest.mark.parametrize(
+    "years", [range(1942, 2005), range(1925, 1990), range(1995, 2051), range(2019, 2032)], ids=str
+)
+def test_a_run_of_years_settles_their_century(years):
+    dataset = trained_on(short_dates(years))
+    assert values_of("x", dataset) == [day(year) for year in years]
+    assert [read(dataset, cell) for cell in short_dates(years)] == values_of("x", dataset)
+    assert Schema.from_json(dataset.schema.to_json()) == dataset.schema
+
+
+@pytest.mark.parametrize("years", [range(2025, 2056), range(1925, 2025)], ids=str)
+def test_a_century_that_nothing_settles_stops(years):
+    with pytest.raises(InputError, match="The year 40 could be 1940 or 2040"):
+        trained_on(short_dates(years))
+
+
+def test_a_birth_is_in_the_past():
+    dataset = trained(as_csv(born=short_dates([1935, 1948, 1955]), y=[0, 1, 0]))
+    assert values_of("born", dataset) == [day(1935), day(1948), day(1955)]
+
+
+def test_training_settles_the_century_at_prediction():
+    dataset = trained_on(["1942-01-01", "2004-01-01"])
+    assert [read(dataset, cell) for cell in ("25/03/55", "25 Mar 08")] == [day(1955), day(2008)]
+    with pytest.raises(InputError, match="could be 1923 or 2023"):
+        read(dataset, "25/03/23")
+    stored_earlier = DateColumn(name="x")
+    assert [stored_earlier.read(cell)[0] for cell in short_dates([68, 69])] == [
+        day(2068),
+        day(1969),
+    ]
+
+
+@pytest.mark.parametrize(("plain", "days"), [("21/03/1970", [31, 79]), ("03/21/1970", [1, 79])])
+def test_a_tables_own_order_counts_if_training_showed_none(plain, days):
+    dataset = trained(as_csv(x=["1970-01-01", "1970-06-01"], y=[0, 1]))
+    assert values_of("x", dataset, scored(as_csv(x=["01/02/1970", plain]), dataset).rows()) == days
+    both = as_csv(x=["01/02/1970", "21/03/1970", "03/21/1970"])
+    assert [fault.row for fault in scored(both, dataset).faults] == [0]
+
+
+def test_case_counts_where_it_bears_on_the_target():
+    genes = ["AA", "Aa", "aa"] * 30
+    towns = ["Leeds"] * 30 + ["leeds"] * 30 + ["Hull"] * 30
+    for targets in ["well", "well", "ill"] * 30, [n % 3 * 10 + n / 100 for n in range(90)]:
+        gene, town = trained(as_csv(gene=genes, town=towns, y=targets)).schema.columns
+        assert (gene.categories, town.categories) == (("AA", "Aa", "aa"), ("Hull", "Leeds"))
+
+
+@pytest.mark.parametrize(
+    ("cells", "classes"),
+    [
+        (["AA", "Aa", "aa"] * 10, ("AA", "Aa", "aa")),
+        (["AA", "BB"] * 15 + ["aa"], ("AA", "BB")),
+        (["Yes", "yes", "No"] * 10, ("No", "Yes")),
+        (["Spam", "spam", "Ham", "ham"] * 10, ("Ham", "Spam")),
+    ],
+)
+def test_case_among_classes(cells, classes):
+    assert trained(as_csv(x=range(len(cells)), y=cells)).schema.target.classes == classes
+
+
+@pytest.mark.parametrize(("rates", "fewest", "most"), [((0.3, 0.3), 0, 1), ((0.2, 0.7), 190, 200)])
+def test_case_is_seldom_heeded_in_vain_and_seldom_missed(rates, fewest, most):
+    random = np.random.default_rng(0)
+    spellings = {"aa": [np.arange(60), np.arange(60, 120)]}
+    draws = (random.random(120) < np.repeat(rates, 60) for _ in range(200))
+    heeded = sum(bool(inputs_apart(spellings, draw.astype(int))) for draw in draws)
+    assert fewest <= heeded <= most
+
+
+@pytest.mark.parametrize(
+    ("cells", "cell", "cause"),
+    [
+        ([0.1, 0.25, 0.9], "5%", "could be 0.05 or 5"),
+        ([0.1, 0.25, 0.9], "50%", "could be 0.5 or 50"),
+        (["$100", "$250", "$900"], "¥500", "is not in \\$"),
+        (["$100", "$250", "$900"], "¥500000", "is not in \\$"),
+        (["10%", "25%", "90%"], 0.45, "could be 0.45% or 45%"),
+    ],
+)
+def test_a_number_on_another_scale_is_refused(cells, cell, cause):
+    dataset = trained_on(cells)
+    with pytest.raises(InputError, match=cause):
+        read(dataset, cell)
+    assert len(scored(as_csv(x=[cell] * 40, z=[0] * 40), dataset).faults) == 40
+    assert dataset.schema.plain_json.read(json.dumps({"instances": [[cell, 0]]}).encode()) is None
+
+
+def test_a_sign_that_changes_nothing_is_read():
+    assert read(trained_on(["€100", "€250", "€900"]), "500 EUR") == 500
+    assert read(trained_on([10, 25, 90]), "45%") == 45
+    assert [read(trained_on(["10%", "25%", "90%"]), cell) for cell in (45, "0.5%")] == [45, 0.5]
+
+
+def test_a_column_of_shares_is_refused_where_training_saw_percentages():
+    dataset = trained_on(["0%", "25%", "90%"])
+    assert len(scored(as_csv(x=np.linspace(0.1, 0.9, 12), z=[0] * 12), dataset).faults) == 12
+
+
+def test_an_outcome_in_another_currency_is_refused():
+    target = trained(as_csv(x=[1, 2, 4], y=["$1.5", "$2.5", "$9"])).schema.target
+    with pytest.raises(InputError, match="is not in"):
+        match_targets(read_table(as_csv(x=[1], y=["¥500"])), target)
+
+
+@pytest.mark.parametrize(
+    "ratios",
+    [
+        ["50:50", "60:40", "80:20"],
+        ["50:30:20", "60:20:20", "40:40:20"],
+        ["30:10", "40:15", "25:20"] * 20 + ["3:1"],
+    ],
+)
+def test_ratios_are_categories(ratios):
+    dataset = trained_on(ratios * 4)
+    assert dataset.schema.columns[0].categories == tuple(sorted(set(ratios)))
+
+
+@pytest.mark.parametrize("heading", ["geo", "geo\\TIME_PERIOD"])
+def test_an_offices_flags_are_dropped(heading):
+    cells = {
+        "2021 ": ["125 b", "7.5 b", "9 b", "3 b"] * 2,
+        "2022 ": [": c", "2 ep", "4 ", ": "] * 2,
+    }
+    source = as_csv("\t", **{heading: list("abababab")}, **cells)
+    dataset = trained(source, "2021", "regression")
+    assert dataset.targets.tolist() == [125, 7.5, 9, 3] * 2
+    assert match_targets(read_table(source), dataset.schema.target)[0][0] == 125
+    for rows in dataset, scored(source, dataset).rows():
+        np.testing.assert_array_equal(values_of("2022", dataset, rows)[:4], [np.nan, 2, 4, np.nan])
+
+
+def test_a_unit_is_no_flag():
+    assert trained_on(["5 d", "7 d", "9 d"]).schema.columns[0].suffix == "d"
+
+
+SALES = pd.DataFrame({"shop": list("abc") * 4, "units": range(1, 13), "y": np.arange(12) + 0.5})
+TOTAL = pd.DataFrame({"shop": ["Total"], "units": [78], "y": [72.0]})
+
+
+@pytest.mark.parametrize(
+    "frame",
+    [
+        pd.concat([SALES, TOTAL]),
+        pd.concat([TOTAL, SALES]).astype({"shop": "category"}),
+        pd.concat([SALES, TOTAL.drop(columns="shop")]),
+        pl.DataFrame(pd.concat([SALES, TOTAL]).to_dict("list")),
+        pd.concat([SALES, TOTAL.drop(columns="shop")]).to_csv(index=False).encode(),
+    ],
+    ids=["last", "first", "no label", "polars", "csv with no label"],
+)
+def test_a_total_is_skipped_in_any_format(frame):
+    assert trained(frame).targets.tolist() == SALES["y"].tolist()
+
+
+def test_a_total_in_a_frame_is_scored_with_a_warning():
+    assert "total_row" in codes(scored(pd.concat([SALES, TOTAL]), trained(SALES)).warnings)
+
+
+def test_a_large_last_row_is_no_total():
+    assert len(read_table(pd.concat([SALES, TOTAL.assign(shop="a", units=90, y=80.0)]))) == 13
+
+
+@pytest.mark.parametrize("layout", ["[{},{}]", "{}\n{}\n"])
+def test_long_integers_in_json_keep_every_digit(layout):
+    rows = [f'{{"code": {2**64 + n}, "note": "{2**64}", "x": 1e-300}}' for n in (1, 2)]
+    frame = read_table(layout.format(*rows).encode()).frame
+    assert frame.rows() == [(str(2**64 + n), str(2**64), 1e-300) for n in (1, 2)]
+
+
+@pytest.mark.parametrize("name", ["Order Size", "orderSize", "order.size", "ORDER-SIZE"])
+def test_names_match_across_the_marks_between_their_words(name):
+    dataset = trained(as_csv(order_size=[1, 2], q1_1=[3, 5], y=[0, 1]))
+    rows = scored(as_csv(q1_1=[4], **{name: [2]}), dataset).rows()
+    assert (rows.values.numbers.tolist(), rows.warnings) == ([[2, 4]], [])
+    both = dataset.schema.read_rows([{name: 1, "order_size": 2, "q1_1": 4}])
+    assert (both.values.numbers.tolist(), codes(both.warnings)) == ([[2, 4]], ["unknown_column"])
+    with pytest.raises(InputError, match="'q1_1': The column is absent"):
+        dataset.schema.read_rows([{name: 2, "q11": 4}])
