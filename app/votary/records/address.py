@@ -50,7 +50,7 @@ def _parse_postgres(address: str) -> URL:
     except (ArgumentError, ValueError):
         raise InputError(_FORMS) from None
     if find_spec("psycopg") is None:
-        raise InputError("PostgreSQL needs a driver. Run: pip install 'votary[postgres]'")
+        raise InputError("PostgreSQL needs a driver. Install Votary with its extra 'postgres'.")
     return url.set(drivername="postgresql+psycopg")
 
 

@@ -57,7 +57,7 @@ def open_executor(
     """
     if dask is not None:
         if find_spec("distributed") is None:
-            raise VotaryError("A Dask cluster needs the dask extra: pip install 'votary[dask]'.")
+            raise VotaryError("A Dask cluster needs Dask. Install Votary with its extra 'dask'.")
         from votary.support.cluster import ClusterExecutor
 
         yield ClusterExecutor(dask, deadline)
