@@ -231,3 +231,5 @@ def test_how_often_a_share_is_called_off(rows, typical, busier, factor, least, m
 
     found = [find_shares_off(LEVELS, *draw(rows, busier, factor), *draw(2000)) for _ in range(50)]
     assert least <= np.mean(list(map(bool, found))) <= most
+    if factor < 1:  # A model may have only its highest level.
+        assert np.mean([any(off.level == 0.9 for off in offs) for offs in found]) >= 0.9

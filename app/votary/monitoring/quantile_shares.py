@@ -14,7 +14,7 @@ from votary.evaluation.measures import Estimate, mean_of
 from votary.evaluation.outcomes import Outcomes
 from votary.evaluation.scorer import Answers
 from votary.monitoring.scores import LOOKS
-from votary.support.arrays import Floats, Integers
+from votary.support.arrays import Booleans, Floats, Integers
 
 _BANDS = 10
 _MIN_BAND_ROWS = 50
@@ -24,11 +24,12 @@ _TOLERATED_OF_TAIL = 0.25  # Near 0 or 1, only this part of the rarer side's sha
 
 @dataclass(frozen=True)
 class ShareOff:
-    """A quantile that has too many or too few of the targets at or below it."""
+    """A quantile that has too many or too few of the targets below it."""
 
     level: float
     share: float
     expected: float
+    with_ties: bool  # Whether these shares count the targets that equal the quantile.
 
 
 def find_shares_off(
@@ -37,38 +38,61 @@ def find_shares_off(
     """Compare the quantiles of live answers with those of validation's."""
     assert live.quantiles is not None
     assert known.quantiles is not None
-    known_weights = np.ones(len(validation)) if validation.weights is None else validation.weights
     predictions = live.outputs[:, 0]
     is_novel = (predictions < known.outputs.min()) | (predictions > known.outputs.max())
     found = []
     for index, level in enumerate(levels):
-        is_below = outcomes.targets <= live.quantiles[:, index]
-        was_below = validation.targets <= known.quantiles[:, index]
-        live_cells, known_cells = _cells(live, known, index)
-        sizes = np.bincount(known_cells, known_weights)
-        chances = np.bincount(known_cells, known_weights * was_below) / sizes
-        gaps = is_below - chances[live_cells]
-        if np.any(validation.targets == known.quantiles[:, index]):
-            gaps[is_novel] = 0  # Validation cannot say how often such rows tie.
+        live_misses = outcomes.targets - live.quantiles[:, index]
+        known_misses = validation.targets - known.quantiles[:, index]
+        has_ties = bool(np.any(known_misses == 0))
+        # Validation cannot say how often rows tie whose predictions are beyond its own.
+        shares = _Shares(outcomes, validation, *_cells(live, known, index), is_novel & has_ties)
+        # Where nearly all counts are at or below a quantile, a fall shows only in those below it.
+        sides = {True: np.less_equal, False: np.less} if has_ties else {True: np.less_equal}
+        for with_ties, side in sides.items():
+            share, expected, excess = shares.compare(side(live_misses, 0), side(known_misses, 0))
+            if excess.surely_exceeds(tries=2 * LOOKS * len(levels) * len(sides)):
+                found.append(ShareOff(level, share, expected, with_ties))
+                break
+    return found
+
+
+@dataclass(frozen=True, eq=False)
+class _Shares:
+    """Live rows and validation rows, numbered by cells of like rows."""
+
+    outcomes: Outcomes
+    validation: Outcomes
+    live_cells: Integers
+    known_cells: Integers
+    is_excused: Booleans  # These live rows count as being just as expected.
+
+    def compare(self, is_below: Booleans, was_below: Booleans) -> tuple[float, float, Gain]:
+        """Return the live share, the expected share, and how far their gap is past tolerance."""
+        outcomes = self.outcomes
+        validation = self.validation
+        weights = np.ones(len(validation)) if validation.weights is None else validation.weights
+        sizes = np.bincount(self.known_cells, weights)
+        chances = np.bincount(self.known_cells, weights * was_below) / sizes
+        gaps = np.where(self.is_excused, 0, is_below - chances[self.live_cells])
         gap = mean_of(gaps, outcomes.weights)
         share = mean_of(is_below, outcomes.weights).value
         expected = share - gap.value
 
-        live_sizes = np.bincount(live_cells, outcomes.weights, minlength=len(sizes))
-        in_live_mix = known_weights * (live_sizes / sizes)[known_cells]
-        known_gap = mean_of(was_below - chances[known_cells], in_live_mix)
-        variance = max(expected * (1 - expected), 1 / validation.effective_size())
+        live_sizes = np.bincount(self.live_cells, outcomes.weights, minlength=len(sizes))
+        in_live_mix = weights * (live_sizes / sizes)[self.known_cells]
+        known_gap = mean_of(was_below - chances[self.known_cells], in_live_mix)
+        variance = float(np.average(chances * (1 - chances), weights=live_sizes))
+        variance = max(variance, 1 / validation.effective_size())
         errors = (_error(gap, outcomes, variance), _error(known_gap, validation, variance))
-        evidence = Gain(
-            value=abs(gap.value),
+        tail = float(np.average(np.minimum(chances, 1 - chances), weights=live_sizes))
+        excess = Gain(
+            value=abs(gap.value) - min(_TOLERATED_GAP, _TOLERATED_OF_TAIL * tail),
             standard_error=math.hypot(*errors),
             degrees_of_freedom=max(outcomes.effective_size() - 1, 1),
             shortfall=shortfall(outcomes),
         )
-        tolerated = min(_TOLERATED_GAP, _TOLERATED_OF_TAIL * min(expected, 1 - expected))
-        if evidence.surely_exceeds(tolerated, tries=2 * LOOKS * len(levels)):
-            found.append(ShareOff(level, share, expected))
-    return found
+        return share, expected, excess
 
 
 def _error(gap: Estimate, outcomes: Outcomes, variance: float) -> float:

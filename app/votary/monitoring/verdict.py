@@ -46,9 +46,10 @@ def _alarm(report: Report) -> tuple[Status, str] | None:
     if report.quantiles_off:
         furthest = max(report.quantiles_off, key=lambda off: abs(off.share - off.expected))
         way = "high" if furthest.share > furthest.expected else "low"
+        side = "at or below" if furthest.with_ties else "below"
         return "alarm", (
             f"Alarm: the {furthest.level} quantile of {name} is too {way}. "
-            f"{percent(furthest.share)} of the outcomes are at or below it, against "
+            f"{percent(furthest.share)} of the outcomes are {side} it, against "
             f"{percent(furthest.expected)} expected."
         )
     if report.quantiles_worse:
