@@ -37,16 +37,18 @@ UPDATE votary_outcomes AS outcome SET (record, predicted, reach) = (
 )
 WHERE {chosen}
 """
+# All that an outcome says. Both parts are JSON, so no two different outcomes join to one text.
+_CONTENT = "({0}.target || coalesce({0}.corrections, ''))"
 # A repeat counts as replaced on arrival. It is stored, since a late prediction may claim it.
-_IS_REPEAT = """outcome.target = (
-    SELECT earlier.target FROM votary_outcomes AS earlier
+_IS_REPEAT = f"""{_CONTENT.format("outcome")} = (
+    SELECT {_CONTENT.format("earlier")} FROM votary_outcomes AS earlier
     WHERE earlier.record = outcome.record AND earlier.serial < outcome.serial
     ORDER BY earlier.serial DESC LIMIT 1
 )"""
-_NEXT_CHANGE = """(
+_NEXT_CHANGE = f"""(
     SELECT later.time FROM votary_outcomes AS later
     WHERE later.record = outcome.record AND later.serial > outcome.serial
-        AND later.target != outcome.target
+        AND {_CONTENT.format("later")} != {_CONTENT.format("outcome")}
     ORDER BY later.serial LIMIT 1
 )"""
 _REPLACED = f"CASE WHEN {_IS_REPEAT} THEN outcome.time ELSE {_NEXT_CHANGE} END"
