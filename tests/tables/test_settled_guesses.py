@@ -190,6 +190,7 @@ def test_a_total_in_a_frame_is_scored_with_a_warning():
 
 def test_a_large_last_row_is_no_total():
     assert len(read_table(pd.concat([SALES, TOTAL.assign(shop="a", units=90, y=80.0)]))) == 13
+    assert len(read_table(as_csv(x=range(20), y=[2**n for n in range(20)]))) == 20
 
 
 @pytest.mark.parametrize("layout", ["[{},{}]", "{}\n{}\n"])

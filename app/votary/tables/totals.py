@@ -74,6 +74,8 @@ def _closes_with_sum(numbers: Floats) -> bool:
     # Terms of both signs may add up to the last by chance.
     if terms.min() < 0 or np.count_nonzero(terms) < _MIN_UNLABELLED_TERMS:
         return False
+    if 2 * terms[-1] >= terms.sum():  # In a series that doubles, each term is about such a sum.
+        return False
     return bool(_agree(numbers[-1:], terms.sum()).all())
 
 
