@@ -246,5 +246,5 @@ def test_an_address_with_no_scheduler_is_named(impatient, address):
 
 def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.setattr(parallel, "find_spec", lambda name: None)
-    with pytest.raises(VotaryError, match=r"votary\[dask\]"):
+    with pytest.raises(VotaryError, match="extra 'dask'"):
         list(run_on(f"tcp://127.0.0.1:{free_port()}", []))

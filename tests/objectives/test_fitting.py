@@ -64,17 +64,28 @@ def test_a_loss_that_the_user_chooses_trains():
     assert opinions["counts"].predictions.mean() == pytest.approx(new["amount"].mean(), rel=0.15)
 
 
-def test_any_roster_has_the_floor_and_a_lone_member_gives_its_own_answers():
+def test_any_roster_has_the_floor():
     table = skewed(200).with_columns(amount=pl.col("size") ** 3)
     model = votary.train(table, "amount", members="linear", jobs=1)
-    answer = model.predict([[1], [8]], coverage=0.9, detail="members")
-    assert answer.predictions[0] == 0
+    assert model.predict([[1]], coverage=0.9).predictions[0] == 0
+    answer = model.predict([[1], [8]], "mean", detail="members")
     assert answer.predictions.tolist() == answer.members["linear"].predictions.tolist()
 
-    table = table.with_columns(amount=pl.col("size") > 5)
-    assert votary.train(table, "amount", members="linear", jobs=1).predict([[1]]).combiner == (
-        "soft_vote"
-    )
+
+@pytest.mark.parametrize(
+    ("task", "plain"), [("regression", "mean"), ("classification", "soft_vote")]
+)
+def test_a_lone_member_is_recalibrated_only_if_that_surely_helps(task, plain):
+    x, noise = np.random.default_rng(0).normal(size=(2, 300))
+    y = x + noise if task == "regression" else x + noise > 0
+    shrunk = {"alpha": 1000} if task == "regression" else {"C": 0.002}
+
+    def default(settings):
+        members = {"linear": settings}
+        model = votary.train(pl.DataFrame({"x": x, "y": y}), "y", members=members, jobs=1)
+        return model.describe()["default_combiner"]
+
+    assert (default({}), default(shrunk)) == (plain, "stacking")
 
 
 @pytest.mark.parametrize("way", [{"metric": "poisson_deviance"}, {"metric": "mae"}])

@@ -3,13 +3,14 @@
 import os
 import pickle
 import sys
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 from starlette.testclient import TestClient
 
 import votary
+from tests.processes import wait_until
 from tests.training.importing import own_code
 from tests.training.importing.light import in_this_process
 from votary.api.app import create_app
@@ -51,8 +52,7 @@ def test_a_hang_holds_up_neither_other_models_nor_feedback_nor_the_exit(
 
         stuck = [callers.submit(hang) for _ in range(3)]
         queues = app._service._own_queues
-        while "own" not in queues or queues["own"]._admitted < 3:
-            assert not wait(stuck, timeout=0.01).done
+        wait_until(lambda: sum(queue._admitted for queue in list(queues.values())) == 3)
         csv = {"content": "area,age,kind\n80,3,flat\n", "headers": {"content-type": "text/csv"}}
         assert client.post("/predict?model=houses", **csv).status_code == 200
         outcomes = {"ids": [7], "targets": [2.5]}
