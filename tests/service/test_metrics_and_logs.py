@@ -53,7 +53,7 @@ def test_series_stop_multiplying_past_so_many_versions(monkeypatch):
     monkeypatch.setattr(metrics, "MAX_VERSIONS", 2)
     counted = metrics.Metrics()
     for version in (1, 2, 3, 4, 1):
-        counted.count_request("/predict", 200, ("m", version, "stacking"), 0.01)
+        counted.count_requests("/predict", 200, ("m", version, "stacking"), [0.01])
     found = parse(counted.render().decode())
     versions = ("1", "2", "(other)")
     assert [total(found, "requests_total", version=one) for one in versions] == [2, 1, 2]

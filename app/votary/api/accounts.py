@@ -58,7 +58,10 @@ class RequestAccounts:
     def _count_and_log(self) -> None:
         entries = self._waiting
         self._waiting = []
+        durations: dict[tuple[str, int, ModelLabels], list[float]] = {}
         for entry in entries:
             _, _, seconds, _, route, status, labels = entry
-            self._metrics.count_request(route, status, labels, seconds)
+            durations.setdefault((route, status, labels), []).append(seconds)
             self._log.put_nowait(entry)
+        for (route, status, labels), of_series in durations.items():
+            self._metrics.count_requests(route, status, labels, of_series)

@@ -171,9 +171,11 @@ class Body:
                 f"The request has {count:,} rows; the limit is {self.settings.max_rows:,}. "
                 "Split it, or give the file to the `votary` command."
             )
+        if width <= 1:
+            return
         cells = count * width
         most_cells = self.settings.max_body_bytes // _MIN_BYTES_PER_CELL
-        if width > 1 and cells > most_cells:
+        if cells > most_cells:
             raise TooLargeError(
                 f"The request stands for {cells:,} cells; the limit is {most_cells:,}. Split it."
             )

@@ -7,7 +7,6 @@ outcome goes to the gateway to be sent, so no work is done twice.
 
 import time
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
 from typing import NamedTuple, NoReturn, TypeAlias
 
 from uvicorn.protocols.http.httptools_impl import RequestResponseCycle
@@ -43,13 +42,17 @@ class Submitted(NamedTuple):
     answer: Awaitable[bytes]
 
 
-@dataclass(frozen=True)
 class Shortcut:
-    """Chooses the requests that skip ASGI."""
+    """Chooses the requests that skip ASGI, and writes their answers."""
 
-    service: Service
-    admission: Admission
-    accounts: RequestAccounts
+    def __init__(self, service: Service, admission: Admission, accounts: RequestAccounts) -> None:
+        self.service = service
+        self.accounts = accounts
+        self._admission = admission
+        self._largest_body = min(LIGHT_BYTES, service.settings.max_body_bytes)
+        # uvicorn replaces its list of headers once a second, for the date.
+        self._server_headers: list[tuple[bytes, bytes]] = []
+        self._server_header_lines = b""
 
     def offer(self, cycle: RequestResponseCycle, hand_over: _HandOver) -> "DirectRequest | None":
         """Take a request if its headers promise a small prediction.
@@ -61,15 +64,33 @@ class Shortcut:
             return None
         headers = dict(scope["headers"])
         size = int(headers.get(b"content-length", 0))
-        is_small = 0 < size <= LIGHT_BYTES and size <= self.service.settings.max_body_bytes
+        is_small = 0 < size <= self._largest_body
         is_plain = _SPECIAL_HEADERS.isdisjoint(headers) and not cycle.flow.write_paused
         if not (is_small and is_plain):
             return None
         try:
-            caller = self.admission.admit(scope, headers, "/predict")
+            caller = self._admission.admit(scope, headers, "/predict")
         except VotaryError:  # The gateway sends the refusal.
             return None
         return DirectRequest(self, cycle, headers, caller, hand_over)
+
+    def respond(self, cycle: RequestResponseCycle, request_id: bytes, body: bytes) -> None:
+        """Send a response in one write. uvicorn's `send` takes two, and checks every header."""
+        cycle.response_started = True
+        cycle.response_complete = True
+        transport = cycle.transport
+        if transport.is_closing():
+            return
+        if cycle.default_headers is not self._server_headers:
+            self._server_headers = cycle.default_headers
+            lines = [b"%s: %s\r\n" % header for header in cycle.default_headers]
+            self._server_header_lines = b"".join(lines)
+        close_header = b"" if cycle.keep_alive else b"connection: close\r\n"
+        parts = (self._server_header_lines, len(body), request_id, close_header, body)
+        transport.write(_RESPONSE % parts)
+        if close_header:
+            transport.close()
+        cycle.on_response()
 
 
 class DirectRequest:
@@ -108,7 +129,7 @@ class DirectRequest:
             return
         accounts = self._shortcut.accounts
         request_id = accounts.id_for(self._headers)
-        _write_response(self._cycle, request_id, answer)
+        self._shortcut.respond(self._cycle, request_id, answer)
         accounts.add(request_id, self._started, "POST", "/predict", 200, self._labels)
 
     def set_exception(self, error: Exception) -> None:
@@ -145,17 +166,3 @@ async def _returning(answer: bytes) -> bytes:
 
 async def _raising(error: Exception) -> NoReturn:
     raise error
-
-
-def _write_response(cycle: RequestResponseCycle, request_id: bytes, body: bytes) -> None:
-    """Send a response in one write. uvicorn's `send` takes two, and checks every header anew."""
-    cycle.response_started = True
-    cycle.response_complete = True
-    if cycle.transport.is_closing():
-        return
-    default_headers = b"".join([b"%s: %s\r\n" % header for header in cycle.default_headers])
-    close_header = b"" if cycle.keep_alive else b"connection: close\r\n"
-    cycle.transport.write(_RESPONSE % (default_headers, len(body), request_id, close_header, body))
-    if close_header:
-        cycle.transport.close()
-    cycle.on_response()

@@ -65,11 +65,14 @@ class Metrics:
         self._durations = self._series_finder(durations)
         self._request_series = lru_cache(_CACHED_SERIES)(self._find_request_series)
 
-    def count_request(self, route: str, status: int, labels: ModelLabels, seconds: float) -> None:
-        """Count an answered request, and the time that it took."""
+    def count_requests(
+        self, route: str, status: int, labels: ModelLabels, seconds: list[float]
+    ) -> None:
+        """Count answered requests of one kind, and the time that each took."""
         requests, durations = self._request_series(labels, route, status)
-        requests.inc()
-        durations.observe(seconds)
+        requests.inc(len(seconds))
+        for duration in seconds:
+            durations.observe(duration)
 
     def count_rows(self, model: StoredModel, prediction: Prediction) -> None:
         """Count scored rows, in all and by predicted class."""
