@@ -90,8 +90,12 @@ def _stands_for_a_category(found: Repeats, schema: Schema, numbers: Floats) -> b
 
 
 def _is_part(found: Repeats, other: Repeats) -> bool:
-    """Say whether near copies are only pieces of other groups, which are scored as new too."""
-    if found.column is not None or other.use is Use.MOSTLY_KNOWN:
+    """Say whether near copies are only pieces of other groups, which are scored as new too.
+
+    Copies in the steady columns are whole, even if they lie inside a wider category.
+    """
+    is_in_all_columns = found.column is None and not found.is_fingerprint
+    if not is_in_all_columns or other.use is Use.MOSTLY_KNOWN:
         return False
     is_finer = found.groups.max() > other.groups.max()
     return bool(is_finer) and lies_within(found.groups, other.groups, share=_NEARLY_ALL)
