@@ -12,7 +12,7 @@ from votary.ensemble.combiners.base import PROBABILITY_FLOOR, Pooling, shares
 from votary.ensemble.members.links import softmax
 from votary.support.arrays import Floats, kernel
 
-_VOTE_TIE = 1e-12  # Sums of weights that are this close differ only by rounding.
+VOTE_TIE = 1e-12  # Sums of weights that are this close differ only by rounding.
 _RANKED_CELLS = 2**18  # At one time, since ranking makes several arrays of its input's size.
 
 
@@ -169,7 +169,7 @@ def _count_votes(opinions: Floats, weights: Floats) -> Floats:
         # A tie must stay a tie, whatever order its weights were added in.
         highest = result[row].max()
         for label in range(classes):
-            if result[row, label] > highest - _VOTE_TIE:
+            if result[row, label] > highest - VOTE_TIE:
                 result[row, label] = min(highest, 1.0)
     return result
 

@@ -16,12 +16,12 @@ from votary.schema.values import HashedText, Text
 from votary.support.arrays import Floats, Integers, kernel
 
 # The hash is FNV-1a, over code points.
-_EMPTY_HASH = np.uint64(0xCBF29CE484222325)
-_PRIME = np.uint64(0x100000001B3)
+EMPTY_HASH = np.uint64(0xCBF29CE484222325)
+PRIME = np.uint64(0x100000001B3)
 
 _SPACE = ord(" ")
-_SHORTEST_RUN = 3
-_LONGEST_RUN = 4
+SHORTEST_RUN = 3
+LONGEST_RUN = 4
 _TERMS_A_CHARACTER = 4  # At most: a word, a pair of words, and a run of each length.
 _DIRECTORY_SHIFT = 50  # The shift leaves a hash's highest 14 bits.
 _FIRST_CAPACITY = 256  # Entries. The arrays of weights grow from this size as they must.
@@ -33,7 +33,7 @@ def terms_of(text: Text) -> Integers:
     """Return the hashes of a text's terms, sorted, and each as often as it occurs."""
     if isinstance(text, HashedText):
         return text.terms.repeat(text.counts)
-    terms = _hash_terms(_code_points(_normalise(text)))
+    terms = _hash_terms(_code_points(normalise(text)))
     terms.sort()
     return terms
 
@@ -79,7 +79,7 @@ def weigh_terms(
     sizes = []
     for text in first_row_of_text:
         if isinstance(text, str):
-            written.append(_normalise(text))
+            written.append(normalise(text))
             sizes.append(len(written[-1]))
         else:
             hashed.append(terms_of(text))
@@ -95,7 +95,7 @@ def weigh_terms(
     )
 
 
-def _normalise(text: str) -> str:
+def normalise(text: str) -> str:
     """Return the text in one form and case, between two spaces."""
     return f" {unicodedata.normalize('NFKC', text).casefold()} "
 
@@ -220,30 +220,30 @@ def _hash_terms(codes: NDArray[np.uint32]) -> Integers:
     """Return the hashes of the terms of a text that begins and ends with a space."""
     terms = np.empty(_TERMS_A_CHARACTER * len(codes), dtype=np.uint64)
     count = 0
-    word = _EMPTY_HASH
-    previous_word = _EMPTY_HASH
+    word = EMPTY_HASH
+    previous_word = EMPTY_HASH
     for position in range(len(codes)):
         code = codes[position]
-        ends_word = word != _EMPTY_HASH and (
-            _is_separator(code) or _is_a_word(code) or _is_a_word(codes[position - 1])
+        ends_word = word != EMPTY_HASH and (
+            separates_words(code) or is_a_word(code) or is_a_word(codes[position - 1])
         )
         if ends_word:
             terms[count] = word << np.uint64(1)
             count += 1
-            if previous_word != _EMPTY_HASH:
-                pair = (previous_word * _PRIME * _PRIME) ^ word
+            if previous_word != EMPTY_HASH:
+                pair = (previous_word * PRIME * PRIME) ^ word
                 terms[count] = pair << np.uint64(1)
                 count += 1
             previous_word = word
-            word = _EMPTY_HASH
-        if not _is_separator(code):
-            word = (word ^ np.uint64(code)) * _PRIME
+            word = EMPTY_HASH
+        if not separates_words(code):
+            word = (word ^ np.uint64(code)) * PRIME
 
         # A run keeps punctuation. It may begin or end with a space, but has none inside.
-        run = _EMPTY_HASH
-        for last in range(position, min(position + _LONGEST_RUN, len(codes))):
-            run = (run ^ np.uint64(codes[last])) * _PRIME
-            if last - position >= _SHORTEST_RUN - 1:
+        run = EMPTY_HASH
+        for last in range(position, min(position + LONGEST_RUN, len(codes))):
+            run = (run ^ np.uint64(codes[last])) * PRIME
+            if last - position >= SHORTEST_RUN - 1:
                 terms[count] = (run << np.uint64(1)) | np.uint64(1)
                 count += 1
             if last > position and codes[last] == _SPACE:
@@ -252,7 +252,7 @@ def _hash_terms(codes: NDArray[np.uint32]) -> Integers:
 
 
 @kernel
-def _is_separator(code: int) -> bool:
+def separates_words(code: int) -> bool:
     """Return whether a character is a space or punctuation, by ranges that Unicode cannot move."""
     if code < 0xC0:
         is_digit = 0x30 <= code <= 0x39
@@ -265,7 +265,7 @@ def _is_separator(code: int) -> bool:
 
 
 @kernel
-def _is_a_word(code: int) -> bool:
+def is_a_word(code: int) -> bool:
     """Return whether one character says as much as a word, as in Chinese, Japanese and emoji."""
     is_chinese_or_japanese = 0x3040 <= code < 0xA000
     is_emoji = 0x2600 <= code < 0x27C0 or code >= 0x1F000

@@ -9,7 +9,7 @@ from votary.ensemble.members.base import Member
 from votary.ensemble.members.links import softmax
 from votary.support.arrays import Booleans, Floats, Integers, require, require_shape
 
-_LEAST_PROBABILITY = 1e-12  # scikit-learn adds this before it takes a logarithm.
+LEAST_PROBABILITY = 1e-12  # scikit-learn adds this before it takes a logarithm.
 _MAX_EXPONENT = 700.0
 
 
@@ -65,7 +65,7 @@ class Calibrated(Member):
 
     def _logits(self, responses: Floats) -> Floats:
         if self.response == "probabilities":
-            return np.log(responses + _LEAST_PROBABILITY)
+            return np.log(responses + LEAST_PROBABILITY)
         return np.hstack([-responses, responses]) if self.outputs == 2 else responses
 
     def _by_class(self, responses: Floats, curves: list[Floats]) -> Floats:

@@ -14,7 +14,7 @@ from votary.support.arrays import Floats, require, require_shape, vector_kernel
 
 # Smaller similarities change nothing, and their subnormal products are slow on some processors.
 _CUTOFF = -300.0
-_MIN_PROBABILITY = 1e-12
+MIN_PROBABILITY = 1e-12
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,4 +72,4 @@ def _integrate(latent: Floats, amplitude: float, logistic: Floats, out: Floats, 
             weight = logistic[term, 1]
             spread = math.sqrt(1 + 2 * variance * slope**2)
             probability += 0.5 * weight * (1 + math.erf(slope * latent[row, 0] / spread))
-        out[row, label] = min(max(probability, _MIN_PROBABILITY), 1.0)
+        out[row, label] = min(max(probability, MIN_PROBABILITY), 1.0)

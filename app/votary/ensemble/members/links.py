@@ -10,7 +10,7 @@ from votary.support.arrays import Floats, kernel
 
 Link: TypeAlias = Literal["identity", "softmax", "exp"]
 
-_MAX_EXPONENT = 300.0  # Keeps a wild row's value finite, even when squared.
+MAX_EXPONENT = 300.0  # Keeps a wild row's value finite, even when squared.
 
 
 @kernel
@@ -33,5 +33,5 @@ def softmax(scores: Floats) -> Floats:
 LINKS: dict[Link, Callable[[Floats], Floats]] = {
     "identity": lambda scores: scores,
     "softmax": softmax,
-    "exp": lambda scores: np.exp(np.minimum(scores, _MAX_EXPONENT)),
+    "exp": lambda scores: np.exp(np.minimum(scores, MAX_EXPONENT)),
 }
