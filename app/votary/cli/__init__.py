@@ -11,6 +11,7 @@ from votary.cli import (
     copy,
     demo,
     evaluate,
+    export,
     history,
     impurity,
     inspect,
@@ -51,6 +52,7 @@ app.command()(rollout.rollout)
 app.command()(versions.delete)
 app.command()(history.history)
 app.command()(copy.copy)
+app.command()(export.export)
 app.add_typer(keys.keys, name="keys")
 app.command()(monitor.monitor)
 app.command()(records.records)

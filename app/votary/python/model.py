@@ -4,10 +4,12 @@ import os
 import warnings
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from votary import onnx_export
 from votary.ensemble.combiners.own_weights import parse_weights
 from votary.ensemble.prediction import Prediction
 from votary.errors import InputError, NotFoundError, listed, quoted
@@ -20,6 +22,7 @@ from votary.schema import Label, Rows, Schema
 from votary.schema.arrays import read_plain_array
 from votary.store import Act, Store, StoredModel, check_name
 from votary.store.format import Estimators, VersionFiles, read_estimators, read_pickled_estimators
+from votary.support.files import check_not_input
 
 if TYPE_CHECKING:
     from votary.workflows.trial import TableTrial
@@ -206,6 +209,19 @@ class Model:
         if store.trusts_code and not source.trusts_code:
             return None
         return read_pickled_estimators(source)
+
+    def export(self, path: str | os.PathLike[str], combiner: str | None = None) -> dict[str, Any]:
+        """Write the model as one ONNX file, and return what `votary export --json` prints.
+
+        This needs the extra `onnx`. Nothing is written unless the file gives the model's answers in
+        ONNX Runtime. The result's `notes` say if the file holds training rows or rare categories.
+
+        >>> model.export("exam.onnx")["largest_difference"] < 1e-5
+        True
+        """
+        if self._store:
+            check_not_input(Path(path), self._store.files(self._stored.name))
+        return asdict(onnx_export.export(self._stored, Path(path), combiner))
 
     def describe(self) -> dict[str, Any]:
         """The columns, members, weights and leaderboard, as `GET /models/{name}` gives them.
