@@ -13,7 +13,7 @@ WORKDIR /source
 # Dependencies first, from an empty package, so that a change to the code reuses their layer.
 COPY pyproject.toml requirements.lock LICENSE ./
 RUN mkdir -p app/votary && touch README.md app/votary/__init__.py \
-    && /opt/votary/bin/pip install --constraint requirements.lock ".[dask,postgres,s3]"
+    && /opt/votary/bin/pip install --constraint requirements.lock ".[dask,postgres,s3,text]"
 COPY README.md ./
 COPY app/votary app/votary
 RUN /opt/votary/bin/pip install --force-reinstall --no-deps .

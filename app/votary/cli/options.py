@@ -26,6 +26,7 @@ _TYPES: dict[Form, Any] = {
     Form.PATH: Path,
     Form.PATHS: list[Path],
     Form.PATH_OR_URL: str,
+    Form.FOLDER_OR_NAME: str,
 }
 
 

@@ -1,5 +1,6 @@
 """An ONNX file behind the methods of a scikit-learn estimator."""
 
+import os
 from importlib import import_module
 from typing import Any, NamedTuple
 
@@ -10,6 +11,19 @@ from votary.support.arrays import require
 
 _NUMPY_TYPES = {"float": "float32", "double": "float64", "string": "object"}
 _ONLY_FATAL_MESSAGES = 4  # Every other failure is raised too.
+_FOLDER_OF_WEIGHTS = "session.model_external_initializers_file_folder_path"
+
+
+def open_session(content: bytes) -> Any:
+    """Return ONNX Runtime's session for a graph, which runs on the thread that calls it."""
+    runtime = import_module("onnxruntime")
+    runtime.disable_telemetry_events()
+    settings = runtime.SessionOptions()
+    settings.intra_op_num_threads = 1
+    settings.log_severity_level = _ONLY_FATAL_MESSAGES
+    # A graph may name files that hold its weights, which would be sought in the working directory.
+    settings.add_session_config_entry(_FOLDER_OF_WEIGHTS, os.devnull)
+    return runtime.InferenceSession(content, settings, ["CPUExecutionProvider"])
 
 
 class OnnxInput(NamedTuple):
@@ -26,13 +40,8 @@ class OnnxModel:
     """A graph that takes a table's columns in order, and gives a value or classes for each row."""
 
     def __init__(self, content: bytes) -> None:
-        runtime = import_module("onnxruntime")
-        runtime.disable_telemetry_events()
-        settings = runtime.SessionOptions()
-        settings.intra_op_num_threads = 1
-        settings.log_severity_level = _ONLY_FATAL_MESSAGES
         self.content = content
-        self._session = runtime.InferenceSession(content, settings, ["CPUExecutionProvider"])
+        self._session = open_session(content)
         self.inputs = [_describe_input(given) for given in self._session.get_inputs()]
         has_widths = all(given.width for given in self.inputs)
         require(has_widths or len(self.inputs) == 1, "its inputs do not state their widths")

@@ -2,6 +2,7 @@
 
 import csv
 import math
+import os
 from collections.abc import Iterable, Mapping
 from numbers import Integral
 from typing import Any
@@ -102,3 +103,10 @@ def _cost(given: object) -> float:
     if not 0 < cost <= _MAX_COST:
         raise ValueError(f"a cost must be a positive number, up to {_MAX_COST:g}")
     return cost
+
+
+def folder_or_name(given: object) -> str:
+    """Return a name or a folder's path as text."""
+    if not (isinstance(given, str | os.PathLike) and str(given).strip()):
+        raise ValueError("it must be a name or a folder")
+    return str(os.fspath(given))

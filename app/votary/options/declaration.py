@@ -21,6 +21,7 @@ class Form(Enum):
     PATH = auto()  # In a config file, a path is relative to that file.
     PATHS = auto()
     PATH_OR_URL = auto()
+    FOLDER_OR_NAME = auto()  # It is a path if there is such a folder.
 
 
 class Scope(Enum):

@@ -86,6 +86,10 @@ def _read_config(file: str | os.PathLike[str]) -> dict[str, Any]:
         is_url = OPTIONS[name].form is Form.PATH_OR_URL and "://" in str(value)
         if OPTIONS[name].form in (Form.PATH, Form.PATH_OR_URL) and not is_url:
             options[name] = path.parent / str(value)
+        elif OPTIONS[name].form is Form.FOLDER_OR_NAME:
+            folder = path.parent / str(value)
+            if value and (folder.is_dir() or str(value).startswith(".")):
+                options[name] = folder.absolute()
         elif OPTIONS[name].form is Form.PATHS:
             files = value if isinstance(value, list) else [value]
             options[name] = [path.parent / str(file) for file in files] or None

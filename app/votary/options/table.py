@@ -12,6 +12,7 @@ from votary.options.conversions import (
     check_members,
     class_costs,
     column_names,
+    folder_or_name,
     one_or_several,
     quantile_levels,
 )
@@ -81,6 +82,7 @@ class Inherited:
 
     positive: str | None = None
     ignore: tuple[str, ...] = ()
+    text_model: Any = None  # The stored one itself, so that no download or folder is needed.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -195,6 +197,14 @@ class TrainOptions:
     )
     decreasing: list[str] | None = _columns(
         None, "The answer never rises as this column rises.", Scope.MODEL
+    )
+    text_model: str | None = option(
+        None,
+        "Also read texts with this sentence encoder: a name on the Hugging Face Hub, or a folder.",
+        Scope.FITTING,
+        Form.FOLDER_OR_NAME,
+        "NAME|DIR",
+        convert=folder_or_name,
     )
     time_limit: float | None = option(
         None,

@@ -64,6 +64,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
     weight: str | None = None
     increasing: Iterable[str | int] | None = None
     decreasing: Iterable[str | int] | None = None
+    text_model: str | os.PathLike[str] | None = None
     time_limit: float | None = None
     jobs: int | None = None
     dask: str | None = None

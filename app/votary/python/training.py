@@ -42,6 +42,7 @@ def train(
     weight: str | None = None,
     increasing: Iterable[str | int] | None = None,
     decreasing: Iterable[str | int] | None = None,
+    text_model: str | os.PathLike[str] | None = None,
     time_limit: float | None = None,
     jobs: int | None = None,
     dask: str | None = None,
@@ -89,6 +90,7 @@ def train(
         weight: A column of row weights, for fitting and for scores. It is not a feature.
         increasing: Columns whose rise never lowers the value, or the positive class's probability.
         decreasing: Columns whose rise never raises it.
+        text_model: A sentence encoder to read texts with too: a model hub's name, or a folder.
         time_limit: Seconds for the whole call. It drops folds, rows and members to keep to it.
         jobs: Local cores to use. Default: all.
         dask: The address of a Dask scheduler whose workers do the fitting.

@@ -19,6 +19,8 @@ class HashedText:
     opens: Booleans  # Whether each term is one of the text's opening.
     length: int  # In characters.
     stand_in: str  # Its common words, for a member that runs as it is. Otherwise this is empty.
+    # As much of its embedding as a text model's member sees, by the key of each `SentenceView`.
+    coordinates: dict[str, Floats] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return self.length

@@ -294,6 +294,8 @@ def _inline_rows(model: StoredModel) -> int:
     """Measure how many rows a model scores within `INLINE_SECONDS`."""
     if model.has_foreign_member:
         return 0  # A user's own code may take any time at all.
+    if model.text_model is not None:
+        return 0  # One text takes longer, which the sample's hashed texts would not show.
     rows = model.sample[:_TIMED_ROWS]
     started = time.thread_time()
     model.ensemble.opinions(rows)

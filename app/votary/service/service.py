@@ -37,6 +37,7 @@ from votary.service.rollouts.canary import count_for_canary, give_to_canary, is_
 from votary.service.scheduling import Batcher, HeavyQueue
 from votary.service.sent_rows import take_ids
 from votary.service.settings import Settings
+from votary.service.text_size import check_text_size
 from votary.store import Role, Store
 
 if TYPE_CHECKING:
@@ -265,6 +266,7 @@ class Service:
         model = job.served.model
         limit = self.settings.max_answer_bytes
         check_answer_size(model.ensemble, len(rows.values), job.query.detail, limit)
+        check_text_size(model, rows.values)
         prediction = self._score(job.served, job.query, rows.values)
         if job.query.record:
             self.metrics.count_rows(model, prediction)

@@ -8,11 +8,13 @@ from votary.ensemble.column_map import ColumnMap
 from votary.ensemble.contracts import ColumnContract
 from votary.ensemble.encoders.arithmetic import Arithmetic
 from votary.ensemble.encoders.lookups import Lookups
+from votary.ensemble.encoders.sentences import SentenceView
 from votary.ensemble.encoders.text import TextProjection, TfIdf
 from votary.ensemble.frames import FrameBuilder, FrameColumn
 from votary.ensemble.members.external import ExternalModel
 from votary.ensemble.preprocessing import Preprocessor
 from votary.ensemble.sparse import SparsePreprocessor
+from votary.ensemble.text_model import TextModel
 
 # The keys, like each kind's field names, are part of the stored format.
 KINDS: dict[str, type] = members.KINDS | {
@@ -26,8 +28,10 @@ KINDS: dict[str, type] = members.KINDS | {
     "arithmetic": Arithmetic,
     "tf_idf": TfIdf,
     "text_projection": TextProjection,
+    "sentence_view": SentenceView,
 }
 _NAMES = {kind: name for name, kind in KINDS.items()}
+_TEXT_MODEL = "text_model"  # The kind of the one part that the manifest describes.
 
 
 def holds_code(stored: Any) -> bool:
@@ -45,6 +49,8 @@ def to_arrays(part: Any, converted: dict[int, Any]) -> Any:
     """
     if isinstance(part, tuple):
         return tuple(to_arrays(item, converted) for item in part)
+    if isinstance(part, TextModel):
+        return {"kind": _TEXT_MODEL}
     if type(part) not in _NAMES:
         return part
     if id(part) not in converted:
@@ -55,21 +61,25 @@ def to_arrays(part: Any, converted: dict[int, Any]) -> Any:
     return converted[id(part)]
 
 
-def from_arrays(stored: Any, converted: dict[int, Any]) -> Any:
+def from_arrays(stored: Any, converted: dict[int, Any], text_model: TextModel | None = None) -> Any:
     """Return the part that `to_arrays` stored.
 
     `converted` holds the dicts met so far, by their ids, so that a shared part is shared again.
     """
     if isinstance(stored, tuple):
-        return tuple(from_arrays(item, converted) for item in stored)
+        return tuple(from_arrays(item, converted, text_model) for item in stored)
     if not isinstance(stored, dict):
         return stored
     if stored.keys() == {"features", "knots"}:  # Format 1 gave a preprocessor no kind.
         return Preprocessor(**stored)
     if "kind" not in stored:
         return stored
+    if stored["kind"] == _TEXT_MODEL:
+        return text_model
     if id(stored) not in converted:
-        arguments = {name: from_arrays(value, converted) for name, value in stored.items()}
+        arguments = {
+            name: from_arrays(value, converted, text_model) for name, value in stored.items()
+        }
         kind = KINDS[arguments.pop("kind")]
         converted[id(stored)] = kind(**arguments)
     return converted[id(stored)]

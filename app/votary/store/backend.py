@@ -63,6 +63,18 @@ class Backend(Protocol):
     def fingerprint(self, name: str, place: str) -> Hashable:
         """Return a value that changes if a version is replaced, repaired or still being copied."""
 
+    def shared_files(self) -> list[str]:
+        """List the names of the files that versions share."""
+
+    def read_shared(self, checksum: str) -> bytes:
+        """Return the content of a shared file, or raise `OSError`."""
+
+    def write_shared(self, checksum: str, content: bytes) -> None:
+        """Add or replace a shared file atomically."""
+
+    def delete_shared(self, checksum: str) -> None:
+        """Delete a shared file, if it is there."""
+
     def keys(self) -> KeyRing:
         """Read the keys."""
 

@@ -36,6 +36,7 @@ _DOCUMENTS = "state"  # One listing of this prefix shows every change to the sto
 _MODELS = f"{_DOCUMENTS}/models/"
 _KEYS = f"{_DOCUMENTS}/keys.json"
 _PROBE = "probes"
+_SHARED = "shared"
 
 # Plain HTTP is used only if the user's endpoint asks for it.
 _CLIENT: "ClientConfig" = {
@@ -120,12 +121,24 @@ class Bucket:
             raise StoreError(f"Cannot write a temporary file: {error.strerror}.") from error
 
     def open(self, name: str, place: str, file: str) -> io.BufferedIOBase:
-        with self._reaching(), suppress(FileNotFoundError):
-            return io.BytesIO(self._objects.get(_file_path(name, place, file)).bytes())
-        raise FileNotFoundError(errno.ENOENT, "No such file", file)
+        return io.BytesIO(self._get(_file_path(name, place, file), file))
 
     def fingerprint(self, name: str, place: str) -> Hashable:
         return place
+
+    def shared_files(self) -> list[str]:
+        return [entry["path"].removeprefix(f"{_SHARED}/") for entry in self._list(_SHARED)]
+
+    def read_shared(self, checksum: str) -> bytes:
+        return self._get(f"{_SHARED}/{checksum}", f"{_SHARED}/{checksum}")
+
+    def write_shared(self, checksum: str, content: bytes) -> None:
+        with self._reaching():
+            self._objects.put(f"{_SHARED}/{checksum}", content)
+
+    def delete_shared(self, checksum: str) -> None:
+        with self._reaching(), suppress(FileNotFoundError):
+            self._objects.delete(f"{_SHARED}/{checksum}")
 
     def keys(self) -> KeyRing:
         return self._read(_KEYS, KeyRing)[0].content
@@ -146,6 +159,11 @@ class Bucket:
                 f"The server of {self.root} ignores conditional writes, so two writers could lose "
                 "each other's changes. Upgrade it, or use a folder."
             )
+
+    def _get(self, path: str, title: str) -> bytes:
+        with self._reaching(), suppress(FileNotFoundError):
+            return bytes(self._objects.get(path).bytes())
+        raise FileNotFoundError(errno.ENOENT, "No such file", title)
 
     def _read(self, path: str, kind: type[_Content]) -> tuple[_Document[_Content], "PutMode"]:
         """Return a document, and the condition under which it may be replaced."""

@@ -10,7 +10,7 @@ import io
 import os
 import re
 from collections.abc import Callable, Hashable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import partial
@@ -28,6 +28,7 @@ HISTORY = "HISTORY"  # The versions that have been current, oldest first.
 HIGHEST = "HIGHEST"
 STATE = "state.json"
 KEYS = Path("@keys", "keys.json")  # No model can have this folder's name.
+SHARED = "@shared"
 
 _VERSION = re.compile(r"[1-9][0-9]{0,17}")
 _ANNOUNCEMENT = "announcement.json"
@@ -97,6 +98,22 @@ class Folder:
         except OSError as error:
             raise StoreError(f"Cannot read {error.filename}: {error.strerror}.") from error
         return tuple((path, stat.st_size, stat.st_ctime_ns) for path, stat in files)
+
+    def shared_files(self) -> list[str]:
+        return _entries(self.root / SHARED)
+
+    def read_shared(self, checksum: str) -> bytes:
+        return (self.root / SHARED / checksum).read_bytes()
+
+    def write_shared(self, checksum: str, content: bytes) -> None:
+        with self.staging() as stage:
+            (self.root / SHARED).mkdir(exist_ok=True)
+            (stage / checksum).write_bytes(content)
+            move(stage / checksum, self.root / SHARED / checksum)
+
+    def delete_shared(self, checksum: str) -> None:
+        with self.staging() as stage, suppress(FileNotFoundError):
+            (self.root / SHARED / checksum).rename(stage / checksum)
 
     def keys(self) -> KeyRing:
         content = _read_file(self.root / KEYS)

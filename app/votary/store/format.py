@@ -3,20 +3,22 @@
 import hashlib
 import io
 import json
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
 import joblib
+import msgspec
 import numpy as np
 
 from votary.ensemble.combiners import Validation
 from votary.ensemble.decisions import DecisionRule, Policy, QuantileStack, Residuals
 from votary.ensemble.ensemble import Ensemble, MemberPipeline
 from votary.ensemble.graph import ColumnOrder
-from votary.errors import Remedy, StoreError, UnreachableError, UntrustedCodeError
+from votary.ensemble.text_model import Embedding, Recipe, TextModel, check_installed
+from votary.errors import InputError, Remedy, StoreError, UnreachableError, UntrustedCodeError
 from votary.evaluation.learned_rows import LearnedRows, hash_rows
 from votary.objectives import objective_of
 from votary.schema import Schema, Values
@@ -33,6 +35,7 @@ VALIDATION = "validation.joblib"
 ESTIMATORS = "estimators.joblib"  # Outside the promise, and safe to delete.
 
 _PROBE_ROWS = 8
+_EMBEDDING_TOLERANCE = 0.05  # Processors round a quantised graph in their own ways.
 _COMPRESSION = ("zlib", 1)  # Only for what a server never loads.
 
 
@@ -47,6 +50,7 @@ class VersionFiles:
     name: str
     version: int
     open: Callable[[str], io.BufferedIOBase]
+    read_shared: Callable[[str], bytes]  # Takes a checksum, and checks the file against it.
     is_local: bool
     trusts_code: bool
 
@@ -90,6 +94,7 @@ def read_manifest(files: VersionFiles) -> dict[str, Any]:
 def read(files: VersionFiles) -> StoredModel:
     """Check a version, load it, and replay its probe rows, which also warms its kernels."""
     manifest = read_manifest(files)
+    text_model = read_text_model(files, manifest)
     with _reporting_damage(f"{files.title} is damaged"):
         members = _load_plain(files, manifest, MEMBERS)
         if holds_code(members):
@@ -98,7 +103,9 @@ def read(files: VersionFiles) -> StoredModel:
         if files.is_local:  # From a bucket, this file would be downloaded only to be checked.
             with suppress(FileNotFoundError):
                 _open_checked(files, manifest, ESTIMATORS).close()
-        ensemble = _read_ensemble(manifest, members, stored)
+        if text_model is not None:
+            _replay_text_model(text_model, stored["probe_embedding"])
+        ensemble = _read_ensemble(manifest, members, stored, text_model)
         sample = _read_sample(stored)
         _replay_members(ensemble, sample, stored["probe_opinions"])
         _replay_combiners(ensemble, stored.get("probe_outputs", {}))
@@ -107,6 +114,34 @@ def read(files: VersionFiles) -> StoredModel:
         learned = _read_learned_rows(stored, record, ensemble.schema, sample)
     groups = stored.get("groups")
     return StoredModel(ensemble, record, sample, learned, groups, files.name, files.version)
+
+
+def read_text_model(files: VersionFiles, manifest: dict[str, Any]) -> TextModel | None:
+    """Return a version's text model, if it has one."""
+    if "text_model" not in manifest:
+        return None
+    try:
+        check_installed()
+    except InputError as error:
+        raise StoreError(f"{files.title} cannot be loaded. {error}") from error
+    contents = read_shared_files(files, manifest)
+    with _reporting_damage(f"{files.title} is damaged"):
+        return TextModel.shared(msgspec.convert(manifest["text_model"], Recipe), contents)
+
+
+def shared_checksums(manifest: dict[str, Any]) -> list[str]:
+    """List the files that a version shares with others."""
+    recipe = manifest.get("text_model")
+    return [recipe["graph"], recipe["tokenizer"]] if recipe else []
+
+
+def read_shared_files(
+    files: VersionFiles, manifest: dict[str, Any], but: Container[str] = ()
+) -> dict[str, bytes]:
+    """Return the files that a version shares with others, by checksum, except some."""
+    with _reporting_damage(f"{files.title} has a damaged text model"):
+        wanted = [checksum for checksum in shared_checksums(manifest) if checksum not in but]
+        return {checksum: files.read_shared(checksum) for checksum in wanted}
 
 
 def read_estimators(files: VersionFiles) -> dict[str, Any]:
@@ -206,6 +241,8 @@ def _manifest(model: StoredModel) -> dict[str, Any]:
     if ensemble.policy is not None:
         rules = {name: rule.to_json() for name, rule in ensemble.combiners.rules.items()}
         manifest["decisions"] = ensemble.policy.to_json() | {"rules": rules}
+    if model.text_model is not None:
+        manifest["text_model"] = asdict(model.text_model.recipe)
     return manifest
 
 
@@ -248,8 +285,11 @@ def _validation_to_arrays(model: StoredModel) -> dict[str, Any]:
         "groups": model.groups,
         "learned": asdict(model.learned),
         "sample": sample.numbers,
-        "sample_texts": {key: text for key, text in sample.texts.items() if isinstance(text, str)},
+        "sample_texts": {
+            key: str(text) for key, text in sample.texts.items() if isinstance(text, str)
+        },
         "hashed_texts": texts_to_arrays(sample.texts),
+        "probe_embedding": model.text_model.probe if model.text_model else None,
         "probe_opinions": _probe_opinions(ensemble, sample[:_PROBE_ROWS]),
         "combiners": {name: combiner.parameters for name, combiner in ensemble.combiners.items()},
         "probe_outputs": {name: _probe_outputs(ensemble, name) for name in ensemble.combiners},
@@ -257,10 +297,13 @@ def _validation_to_arrays(model: StoredModel) -> dict[str, Any]:
 
 
 def _read_ensemble(
-    manifest: dict[str, Any], members: dict[str, Any], stored: dict[str, Any]
+    manifest: dict[str, Any],
+    members: dict[str, Any],
+    stored: dict[str, Any],
+    text_model: TextModel | None,
 ) -> Ensemble:
     schema = Schema.from_json(manifest["schema"])
-    pipelines = _read_pipelines(members, schema)
+    pipelines = _read_pipelines(members, schema, text_model)
     validation = _read_validation(stored, schema, len(pipelines))
     # An older format's schema may lack the positive class, and has the group among its options.
     target = schema.target.with_rarer_positive(validation.targets)
@@ -273,7 +316,7 @@ def _read_ensemble(
     policy, rules = _read_decisions(manifest, schema)
     quantile_pipelines = {}
     if target.quantiles:
-        quantile_pipelines = _read_pipelines(members["of_quantiles"], schema)
+        quantile_pipelines = _read_pipelines(members["of_quantiles"], schema, text_model)
         require_shape(stored["quantile_opinions"], len(validation), len(quantile_pipelines))
     stacks = {name: QuantileStack(**arrays) for name, arrays in stored.get("stacks", {}).items()}
     for stack in stacks.values():
@@ -323,9 +366,13 @@ def _read_learned_rows(
     return LearnedRows(hashes, is_complete=len(sample) == trained_rows)
 
 
-def _read_pipelines(stored: dict[str, Any], schema: Schema) -> dict[str, MemberPipeline]:
+def _read_pipelines(
+    stored: dict[str, Any], schema: Schema, text_model: TextModel | None
+) -> dict[str, MemberPipeline]:
     converted: dict[int, Any] = {}
-    preprocessors = [from_arrays(arrays, converted) for arrays in stored["preprocessors"]]
+    preprocessors = [
+        from_arrays(arrays, converted, text_model) for arrays in stored["preprocessors"]
+    ]
     pipelines = {}
     for name, entry in stored["members"].items():
         member = from_arrays(entry["arrays"], converted)
@@ -412,6 +459,12 @@ def _replay_quantiles(ensemble: Ensemble, sample: Values, expected: Any) -> None
     quantiles = _probe_quantiles(ensemble, sample)
     agrees = quantiles is None or np.allclose(quantiles, expected, rtol=1e-6, atol=1e-6)
     require(agrees, "its quantiles are no longer its stored ones")
+
+
+def _replay_text_model(text_model: TextModel, expected: Embedding) -> None:
+    miss = np.linalg.norm(text_model.probe - expected)
+    agrees = miss <= _EMBEDDING_TOLERANCE * np.linalg.norm(expected)
+    require(agrees, "its text model no longer gives its stored embedding")
 
 
 def _replay_members(ensemble: Ensemble, sample: Values, expected: Floats) -> None:

@@ -2,10 +2,15 @@
 
 from dataclasses import dataclass, fields, replace
 from datetime import UTC, datetime
+from functools import cached_property
 from typing import Any, NotRequired, TypedDict, cast
 
+import numpy as np
+
 from votary.ensemble.combiners.own_weights import Weights
+from votary.ensemble.encoders.sentences import SentenceView
 from votary.ensemble.ensemble import Ensemble
+from votary.ensemble.text_model import TextModel
 from votary.errors import Notice, Remedy
 from votary.evaluation.formatting import Score, find_score
 from votary.evaluation.learned_rows import LearnedRows
@@ -74,6 +79,24 @@ class StoredModel:
         """Whether any member runs as it is."""
         pipelines = self.ensemble.pipelines.values()
         return not all(pipeline.member.is_compiled for pipeline in pipelines)
+
+    @cached_property
+    def sentence_views(self) -> list[SentenceView]:
+        """The encoders that run a text model, one for each column that it reads."""
+        pipelines = self.ensemble.pipelines.values()
+        encoders = [encoder for pipeline in pipelines for encoder in pipeline.encoders]
+        return [encoder for encoder in encoders if isinstance(encoder, SentenceView)]
+
+    @property
+    def text_model(self) -> TextModel | None:
+        """The pretrained sentence encoder, if the version has one."""
+        return self.sentence_views[0].model if self.sentence_views else None
+
+    def texts_read_by(self, view: SentenceView, values: Values) -> list[float]:
+        """List the fingerprints of the distinct texts that an encoder meets in some rows."""
+        order = self.ensemble.order
+        cells = values.numbers[:, view.column if order is None else order.places[view.column]]
+        return list(np.unique(cells[cells < 0]).tolist())
 
     def sample_outputs(self, combiner: str | None) -> Floats:
         """Return what the stored members answer for the sample's rows."""

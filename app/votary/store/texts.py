@@ -17,6 +17,7 @@ from votary.store.model import SAMPLE_ROWS, StoredModel
 from votary.support.arrays import Integers, require, require_shape
 
 _WORD = re.compile(r"\b[^\W\d_]{2,20}\b")
+_MAX_SHARE_OF_EMBEDDING = 0.25  # Only a member with very many classes looks along more directions.
 _NO_COMMON_WORD = "other"
 _TEXTS_ARE_KEPT = Notice.general(
     "A member that runs as it is fails on any but real texts, so this version holds the texts of "
@@ -34,12 +35,23 @@ def with_hashed_texts(model: StoredModel) -> StoredModel:
     if not model.sample.texts:
         return model
     sample = _hashed(model.sample, stand_ins=model.has_foreign_member)
+    _add_coordinates(model, sample)
     try:
         if model.has_foreign_member:
             model.ensemble.opinions(sample)
     except MemberError:  # The member parses its texts, and no version of it would ever load.
         return _with_warning(model, _TEXTS_ARE_KEPT)
     return replace(model, sample=sample)
+
+
+def _add_coordinates(model: StoredModel, hashed: Values) -> None:
+    """Give each hashed text what a text model's member sees of it, but never a whole embedding."""
+    for view in model.sentence_views:
+        most = max(int(_MAX_SHARE_OF_EMBEDDING * len(view.centre)), 1)
+        for fingerprint in model.texts_read_by(view, hashed):
+            text = hashed.texts[fingerprint]
+            assert isinstance(text, HashedText)
+            text.coordinates[view.key] = view.coordinates(model.sample.texts, fingerprint)[:most]
 
 
 def _with_warning(model: StoredModel, warning: Notice) -> StoredModel:
@@ -71,6 +83,9 @@ def texts_to_arrays(texts: Mapping[float, Text]) -> dict[str, Any]:
         "terms": np.concatenate([np.empty(0, np.int64), *(text.terms for text in hashed)]),
         "counts": np.concatenate([np.empty(0, np.int32), *(text.counts for text in hashed)]),
         "opens": np.concatenate([np.empty(0, np.bool_), *(text.opens for text in hashed)]),
+        "coordinates": [
+            {key: along.tolist() for key, along in text.coordinates.items()} for text in hashed
+        ],
     }
 
 
@@ -80,6 +95,7 @@ def texts_from_arrays(stored: Mapping[str, Any]) -> dict[float, Text]:
     for name, dtype in (("terms", np.int64), ("counts", np.int32), ("opens", np.bool_)):
         require_shape(stored[name], bounds[-1], dtype=dtype)
     require(bool(np.all(stored["counts"] >= 0)), "a term has a negative count")
+    coordinates = stored.get("coordinates") or [{}] * len(stored["fingerprints"])
     texts: dict[float, Text] = {}
     for index, fingerprint in enumerate(stored["fingerprints"]):
         part = slice(bounds[index], bounds[index + 1])
@@ -89,6 +105,7 @@ def texts_from_arrays(stored: Mapping[str, Any]) -> dict[float, Text]:
             opens=stored["opens"][part],
             length=stored["lengths"][index],
             stand_in=stored["stand_ins"][index],
+            coordinates={key: np.array(along) for key, along in coordinates[index].items()},
         )
     return texts
 

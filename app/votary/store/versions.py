@@ -10,8 +10,9 @@ from typing import Any
 from votary.errors import InputError, NotFoundError, Remedy, StoreError, listed, quoted
 from votary.store import format
 from votary.store.backend import NAME, Backend, Transition
-from votary.store.folder import Folder
+from votary.store.folder import SHARED, Folder
 from votary.store.model import StoredModel
+from votary.store.shared_files import delete_unused, read_shared, sharing
 from votary.store.state import Act, ModelState
 from votary.support.files import URL
 
@@ -95,7 +96,10 @@ class Store:
                 f"Choose from {listed(state.versions)} with `votary promote`."
             )
         open_file = partial(self.backend.open, name, place_of(state, name, version))
-        return format.VersionFiles(name, version, open_file, self.is_folder, self.trusts_code)
+        shared = partial(read_shared, self.backend)
+        return format.VersionFiles(
+            name, version, open_file, shared, self.is_folder, self.trusts_code
+        )
 
     def load(self, name: str, version: int | None = None) -> StoredModel:
         return format.read(self.find(name, version))
@@ -114,6 +118,7 @@ class Store:
             return []
         home = self.root / name
         pointers = [home / file for file in ("CURRENT", "HISTORY", "HIGHEST", "state.json")]
+        pointers += (self.root / SHARED).glob("*")
         return pointers + [path for n in self.versions(name) for path in home.glob(f"{n}/*")]
 
     def check_writable(self) -> None:
@@ -139,12 +144,14 @@ class Store:
         """
         check_name(name)
         place = new_place()
+        shared = model.text_model.files if model.text_model else {}
         with self.backend.staging() as drafts:
             (drafts / place).mkdir()
             format.write(drafts / place, model, estimators)
-            return self.backend.change(
-                name, lambda state: transition(state.with_version(place)), drafts
-            )
+            with sharing(self.backend, shared):
+                return self.backend.change(
+                    name, lambda state: transition(state.with_version(place)), drafts
+                )
 
     def delete(self, name: str, version: int, reason: str | None = None) -> None:
         """Remove a version that is not current. Rollbacks then pass over it."""
@@ -160,6 +167,18 @@ class Store:
             return state.without_version(version).recorded(act, version)
 
         self.change(name, remove)
+        delete_unused(self.backend, self._may_be_used)
+
+    def _may_be_used(self, checksum: str) -> bool:
+        """Return whether any version has a shared file, or is too damaged to say."""
+        try:
+            return any(
+                checksum in format.shared_checksums(self.manifest(name, version))
+                for name in self.names()
+                for version in self.versions(name)
+            )
+        except (NotFoundError, StoreError):
+            return True
 
 
 def default_location() -> str:

@@ -13,7 +13,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.base import clone
-from sklearn.linear_model import TweedieRegressor
+from sklearn.linear_model import LogisticRegression, Ridge, TweedieRegressor
 from sklearn.neural_network import MLPClassifier, MLPRegressor
 
 from votary.evaluation.measures import log_loss
@@ -33,6 +33,8 @@ _PACE_ROUNDS = 3  # This many rounds show how many more there is time for.
 _LEARNING = 8.0  # Rounds x rate, by which a booster has learned most of what it will.
 _MAX_RATE = 0.3
 _PENALTY_STEP = 3.0
+_FIRMEST_RIDGE = 100.0
+_FIRMEST_LOGISTIC = 0.3
 _MIN_GAIN = 1e-4  # A round that removes a smaller share of the loss is not worth its time.
 
 
@@ -291,13 +293,16 @@ class _Glm(_Learner):
     def advance(self) -> float:
         self._rounds += 1
         self._fitted = fit_constrained(
-            self._unfitted.set_params(alpha=self._penalty(self._rounds)),
+            self._unfitted.set_params(**self.final_settings(self._rounds, row_growth=1)),
             self._fold_features.directions,
             self._features,
             self.targets,
             sample_weight=self._weights,
         )
-        return self._held_out_loss(self._fitted.predict(self._held_out_features))
+        outputs = outputs_of(self._fitted, self._held_out_features, self._outputs)
+        if self._outputs == 1:
+            return self._held_out_loss(outputs[:, 0])
+        return log_loss(outputs, self._held_out_targets, self._held_out_weights).value
 
     def keep(self, rounds: int) -> None:
         self._kept = self._fitted
@@ -306,8 +311,22 @@ class _Glm(_Learner):
         return outputs_of(self._kept, features, self._outputs)
 
 
+class _Linear(_Glm):
+    """Logistic or ridge regression, whose penalty need not fall as the rows grow."""
+
+    min_patience = 0
+    max_rounds = 8
+
+    def final_settings(self, rounds: int, row_growth: float) -> dict[str, Any]:
+        if self._outputs == 1:
+            return {"alpha": _FIRMEST_RIDGE / _PENALTY_STEP ** (rounds - 1)}
+        return {"C": _FIRMEST_LOGISTIC * _PENALTY_STEP ** (rounds - 1)}
+
+
 _KINDS: dict[type, type[_Learner]] = {
     MLPClassifier: _Network,
     MLPRegressor: _Network,
     TweedieRegressor: _Glm,
+    LogisticRegression: _Linear,
+    Ridge: _Linear,
 }

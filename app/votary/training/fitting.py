@@ -17,6 +17,7 @@ from votary.support.arrays import Floats, Integers
 from votary.support.parallel import Executor
 from votary.training.constraints.proof import check_constraints
 from votary.training.early_stopping import fit_in_step
+from votary.training.encoding.embeddings import with_sentence_views
 from votary.training.encoding.folds import FoldEncoder, FoldFeatures
 from votary.training.exporters import EXPORT_ERRORS, Estimator, check_parity, export
 from votary.training.exporters.tree_builder import without_routes
@@ -164,7 +165,7 @@ class Fitting:
             if spec.scaling != "raw":  # Only raw features have gaps.
                 member = without_routes(member)
             check_parity(member, estimator, features, self.job.schema.target.outputs)
-        pipeline = MemberPipeline(member, preprocessor)
+        pipeline = with_sentence_views(MemberPipeline(member, preprocessor))
         check_constraints(pipeline, self.job.schema)
         return pipeline
 

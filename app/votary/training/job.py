@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +14,9 @@ from votary.schema import Schema, Values
 from votary.support.arrays import Floats, Integers
 from votary.training.folds import Fold
 from votary.training.weights import normalised
+
+if TYPE_CHECKING:
+    from votary.training.encoding.embeddings import JobEmbeddings
 
 _SKEWED = 1.0  # The least skewness, as a standardised third moment.
 
@@ -34,6 +37,7 @@ class FitJob:
     # In use, most rows are of known groups, so the groups only set some rows aside for a score.
     meets_known_groups: bool = False
     times: Floats | None = None  # If given, each fold validates on rows after those it fits on.
+    embeddings: "JobEmbeddings | None" = None  # Of the texts, if there is a text model.
 
     @property
     def all_folds(self) -> list[Fold]:

@@ -27,6 +27,7 @@ from votary.training.quantile_members import fit_quantile_members
 from votary.training.roster.constrained import constrainable, left_out_notes
 from votary.training.roster.selection import index_class_weights, named, select_members
 from votary.training.roster.specs import MemberSpec, TableShape
+from votary.training.text_member import with_embeddings, with_text_member
 from votary.training.time_limit import Plan, plan_within
 
 _TINY_SPREAD = 1e-2
@@ -44,6 +45,7 @@ def fit_model(
 ) -> TrainedModel:
     """Fit the members and assemble them. A time limit counts from `started`, by `time.time`."""
     imported = imported or ImportedMembers()
+    data = with_embeddings(data, options, started)
     shape = _shape(data)
     specs, ruled_out = _select(options.members, shape, options, data)
     clashes = sorted(specs.keys() & imported.members.keys())
@@ -104,6 +106,8 @@ def _select(
 ) -> tuple[dict[str, MemberSpec], list[str]]:
     """Return the members to fit, and the names of a roster's that the constraints rule out."""
     specs = select_members(members, shape, seed=options.seed, scale=options.scale)
+    if members is not _LAST_RESORT:
+        specs = with_text_member(specs, data.job, shape, options)
     index_class_weights(specs, data.job.schema.target)
     if not data.job.schema.is_constrained:
         return specs, []

@@ -5,8 +5,9 @@ from functools import partial
 
 from votary.errors import InputError, NotFoundError, StoreError, listed
 from votary.store import ModelState, Store
-from votary.store.format import ESTIMATORS, copy_files
+from votary.store.format import ESTIMATORS, copy_files, read_manifest, read_shared_files
 from votary.store.keys import KeyRing
+from votary.store.shared_files import sharing
 from votary.store.versions import current_of, new_place
 
 
@@ -64,12 +65,16 @@ def _copy_model(
             raise InputError(f"Another writer has just made {name!r} in {destination.root}.")
         return replace(state, versions=places, highest=max(state.highest, found.highest))
 
+    shared: dict[str, bytes] = {}
     with destination.backend.staging() as drafts:
         for version, place in places.items():
             if leaves_code:
                 source.load(name, version)  # This refuses a member that runs as it is.
-            copy_files(source.find(name, version), drafts / place, estimators=not leaves_code)
-        destination.backend.change(name, install, drafts)
+            files = source.find(name, version)
+            copy_files(files, drafts / place, estimators=not leaves_code)
+            shared |= read_shared_files(files, read_manifest(files), but=shared)
+        with sharing(destination.backend, shared):
+            destination.backend.change(name, install, drafts)
 
 
 def _with_keys(ring: KeyRing, found: KeyRing) -> KeyRing:

@@ -10,7 +10,9 @@ from votary.options.conversions import column_names
 from votary.schema import Schema
 from votary.schema.spelling import as_text, fold_text
 from votary.store import Store
+from votary.store.format import read_text_model
 from votary.training.roster.rosters import MEMBERS
+from votary.training.text_member import TEXT_MEMBER
 
 # A column is in at most one list of each family.
 _EXCLUSIVE_LISTS = (COLUMN_LISTS, ("increasing", "decreasing"))
@@ -57,7 +59,11 @@ def inherit(
     if importing:
         kept = {name: kept[name] for name in kept if OPTIONS[name].scope is not Scope.FITTING}
     kept = _without_columns_in(given, kept)
-    inherited = Inherited(positive=positive, ignore=tuple(kept.pop("ignore", ())))
+    text_model = None
+    if "text_model" in kept and "text_model" not in given:
+        text_model = read_text_model(store.find(start.like, version), manifest)
+    ignore = tuple(kept.pop("ignore", ()))
+    inherited = Inherited(positive=positive, ignore=ignore, text_model=text_model)
 
     losses = list(_lost_tables(record, given, importing=importing))
     if not importing and "members" not in unset:
@@ -109,7 +115,7 @@ def _lost_members(record: Mapping[str, Any], given: Mapping[str, Any]) -> Iterat
     if "members" in given or "members" in record["options"]:
         return
 
-    unknown = [name for name in trained if name not in MEMBERS]
+    unknown = [name for name in trained if name not in (*MEMBERS, TEXT_MEMBER)]
     if unknown:
         yield _loss(
             f"does not record how to make the members {listed(unknown)}, so they are left out."

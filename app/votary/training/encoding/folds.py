@@ -24,6 +24,7 @@ from votary.training.job import FitJob
 
 # Each of the first three adds features to the one before; docs/training.md lists them.
 Encoding: TypeAlias = Literal["basic", "columns", "crosses", "sparse"]
+AnyEncoding: TypeAlias = Encoding | Literal["sentences"]  # Only a text model's member has the last.
 _Encoded: TypeAlias = dict[Encoder, Floats]  # Each encoder's outputs, for every row.
 
 _CHUNK_ROWS = 4096
@@ -74,14 +75,16 @@ class FoldEncoder:
         self._constraints = column_directions(job.schema)
         every_place = range(len(job.schema.columns))
         self._places = [place for place in every_place if place != job.schema.exposure_place]
-        self._features: dict[tuple[Encoding, Scaling], FoldFeatures] = {}
+        self._features: dict[tuple[AnyEncoding, Scaling], FoldFeatures] = {}
         self._encoded_copies: _Encoded = {}
 
-    def features(self, encoding: Encoding, scaling: Scaling) -> FoldFeatures:
+    def features(self, encoding: AnyEncoding, scaling: Scaling) -> FoldFeatures:
         """Return the fold's features in one encoding and scaling."""
         if (encoding, scaling) not in self._features:
             if encoding == "sparse":
                 features = self._sparse_features(scaling)
+            elif encoding == "sentences":
+                features = self._sentence_features(scaling)
             else:
                 features = self._dense_features(encoding, scaling)
             self._features[encoding, scaling] = self._with_copies(features)
@@ -98,6 +101,14 @@ class FoldEncoder:
             encoded |= self._encoded_crosses
         preprocessor = self._preprocessor(places, encoded, scaling)
         without_texts = Values(self._job.values.numbers)
+        return FoldFeatures(self._fold, preprocessor, without_texts, encoded, self._constraints)
+
+    def _sentence_features(self, scaling: Scaling) -> FoldFeatures:
+        embeddings = self._job.embeddings
+        assert embeddings is not None
+        preprocessor = embeddings.after(self._preprocessor(self._places, {}, scaling))
+        without_texts = Values(self._job.values.numbers)
+        encoded = embeddings.encoded
         return FoldFeatures(self._fold, preprocessor, without_texts, encoded, self._constraints)
 
     def _sparse_features(self, scaling: Scaling) -> FoldFeatures:

@@ -12,7 +12,7 @@ from sklearn.utils.validation import has_fit_parameter
 from votary.objectives import MEAN, Objective
 from votary.schema import Task
 from votary.training.encoding.features import Scaling
-from votary.training.encoding.folds import Encoding
+from votary.training.encoding.folds import AnyEncoding
 from votary.training.exporters import Estimator
 
 
@@ -49,8 +49,8 @@ class MemberSpec:
     estimator: Estimator
     scaling: Scaling = "standard"
     max_rows: int | None = None  # Fit on a stratified subsample of larger tables.
-    encoding: Encoding = "columns"
-    stops_early: bool = False  # The folds choose its rounds, its epochs or a GLM's penalty.
+    encoding: AnyEncoding = "columns"
+    stops_early: bool = False  # The folds choose its rounds, its epochs or its penalty.
     objective: Objective = MEAN  # What the estimator minimises, if it predicts values.
 
     @property
