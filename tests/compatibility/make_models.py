@@ -6,6 +6,7 @@ python -m tests.compatibility.make_models
 import json
 import shutil
 import tempfile
+from contextlib import chdir
 from pathlib import Path
 
 import polars as pl
@@ -18,6 +19,7 @@ from sklearn.preprocessing import StandardScaler
 
 import votary
 from tests.samples import customers, houses, policies, reviews
+from tests.text_model.tiny import calls, write_encoder
 from votary.store.format import ESTIMATORS, FORMAT
 
 RELEASED_FORMATS = (1, 2)
@@ -87,6 +89,13 @@ def counts():
     return votary.train(table, "claims", members=members, **options), table
 
 
+def sentences():
+    table = calls(60)
+    with tempfile.TemporaryDirectory() as folder, chdir(folder):
+        options = {"members": "linear", "text": "note", "text_model": write_encoder(Path("tiny"))}
+        return votary.train(table, "left", **options), table
+
+
 def as_lists(cells):
     if isinstance(cells, dict):
         return {level: values.tolist() for level, values in cells.items()}
@@ -115,7 +124,7 @@ def main():
         raise SystemExit(f"Format {FORMAT} is released, so its models are never written again.")
     folder = Path(__file__).parent / f"format-{FORMAT}"
     shutil.rmtree(folder, ignore_errors=True)
-    for make in (classic, text, regression, imported, reordered, tuned, counts):
+    for make in (classic, text, regression, imported, reordered, tuned, counts, sentences):
         write(folder, make.__name__, *make())
 
 

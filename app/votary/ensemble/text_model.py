@@ -108,7 +108,9 @@ class TextModel:
         ids = np.array([tokens])
         rows = (ids, np.ones_like(ids), np.zeros_like(ids), np.arange(len(tokens))[None])
         by_name = dict(zip(_INPUTS, rows, strict=True))
-        feeds = {name: by_name[name].astype(dtype) for name, dtype in self._input_types.items()}
+        feeds: dict[str, Any] = {
+            name: by_name[name].astype(dtype) for name, dtype in self._input_types.items()
+        }
         outputs = [self._output]
         with _refusing("its ONNX graph fails"):
             embedding = self._session.run(outputs, feeds)[0][0].astype(np.float32)
