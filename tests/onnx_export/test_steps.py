@@ -38,6 +38,8 @@ NAN = np.nan
 
 
 def concrete_kinds(kind):
+    if kind.__module__.startswith("votary.training."):  # No version holds such a step.
+        return
     if kind.__module__.startswith("votary.") and not getattr(kind, "__abstractmethods__", ()):
         yield kind
     for subclass in kind.__subclasses__():

@@ -12,6 +12,7 @@ from votary.ensemble.decisions.calibration import Calibration
 from votary.ensemble.decisions.cuts import Threshold, Tilt
 from votary.ensemble.encoders.arithmetic import Arithmetic
 from votary.ensemble.encoders.lookups import Lookups
+from votary.ensemble.encoders.sentences import SentenceView
 from votary.ensemble.encoders.text import TextProjection, TfIdf
 from votary.ensemble.frames import FrameBuilder
 from votary.ensemble.graph import ColumnOrder, Exposure
@@ -112,4 +113,5 @@ _RUNS_AS_IT_IS = (
 REASONS: dict[Any, str] = {
     ExternalModel: _RUNS_AS_IT_IS,
     FrameBuilder: _RUNS_AS_IT_IS,
+    SentenceView: "reads texts with a text model, whose tokenizer has no form in ONNX.",
 }
