@@ -9,7 +9,7 @@ import pytest
 
 import votary
 from votary.store import Store
-from votary.store.arrays import KINDS
+from votary.store.arrays import KINDS, TEXT_MODEL
 from votary.store.format import FORMAT
 
 HERE = Path(__file__).parent
@@ -53,7 +53,7 @@ def kinds_in(stored):
 def test_the_current_format_has_a_model_with_every_kind_of_part():
     files = HERE.glob(f"format-{FORMAT}/*/1/members.joblib")
     found = {kind for file in files for kind in kinds_in(joblib.load(file))}
-    assert found - {None} == KINDS.keys() - OUTSIDE_THE_PROMISE
+    assert found - {None} == {*KINDS, TEXT_MODEL} - OUTSIDE_THE_PROMISE
 
 
 @pytest.mark.parametrize("name", ["members.joblib", "validation.joblib"])

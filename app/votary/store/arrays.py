@@ -31,7 +31,7 @@ KINDS: dict[str, type] = members.KINDS | {
     "sentence_view": SentenceView,
 }
 _NAMES = {kind: name for name, kind in KINDS.items()}
-_TEXT_MODEL = "text_model"  # The kind of the one part that the manifest describes.
+TEXT_MODEL = "text_model"  # The kind of the one part that the manifest describes.
 
 
 def holds_code(stored: Any) -> bool:
@@ -50,7 +50,7 @@ def to_arrays(part: Any, converted: dict[int, Any]) -> Any:
     if isinstance(part, tuple):
         return tuple(to_arrays(item, converted) for item in part)
     if isinstance(part, TextModel):
-        return {"kind": _TEXT_MODEL}
+        return {"kind": TEXT_MODEL}
     if type(part) not in _NAMES:
         return part
     if id(part) not in converted:
@@ -74,7 +74,7 @@ def from_arrays(stored: Any, converted: dict[int, Any], text_model: TextModel | 
         return Preprocessor(**stored)
     if "kind" not in stored:
         return stored
-    if stored["kind"] == _TEXT_MODEL:
+    if stored["kind"] == TEXT_MODEL:
         return text_model
     if id(stored) not in converted:
         arguments = {

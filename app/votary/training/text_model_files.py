@@ -56,7 +56,7 @@ def _download(name: str) -> Path:
     try:
         folder = Path(snapshot_download(name, allow_patterns=_DESCRIPTIONS))
         _check_kind(folder)  # The weights may be gigabytes.
-        snapshot_download(name, revision=folder.name, allow_patterns=_GRAPHS)
+        snapshot_download(name, revision=folder.name, allow_patterns=[_TOKENIZER, *_GRAPHS])
     except (errors.RepositoryNotFoundError, errors.HFValidationError) as error:
         raise NotFoundError(
             f"The text model {name!r} is neither a folder nor a model that the Hugging Face Hub "
