@@ -68,7 +68,7 @@ def record(
     rows.ids = [f"{(first + row) * 2654435761 % 2**32:x}" for row in range(len(table))]
     spell_rows(rows, schema, 10**9)
     prediction = model.ensemble.predict(rows.values)
-    new = RecordMaker().make(model, Query(), rows, prediction, None)
+    new = RecordMaker().make(model, Query(), [(rows, None, None, None)], prediction)
     start = now() - 31 * DAY
     records = [
         made._replace(time=start + (first + row) * 30 * DAY // 10**6)

@@ -53,7 +53,9 @@ class Ledger:
         adjusted = model.adjusted(query.combiner, query.weights, query.threshold)
         prediction = adjusted.ensemble.predict(rows.values, query.combiner)
         with at(moment):
-            return self._maker.make(model, query, rows, prediction, None), prediction
+            return self._maker.make(
+                model, query, [(rows, None, None, None)], prediction
+            ), prediction
 
     def write(self, new):
         add_records(self.database, new.records, new.documents)

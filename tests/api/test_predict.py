@@ -81,6 +81,7 @@ SHOUTED = TABLE[::-1, ::-1][::-1].rename(lambda name: f" {name.upper()} ")
         (JSON, {"content-type": "application/x-www-form-urlencoded"}),
         (b"\xef\xbb\xbf" + JSON, {"content-type": "application/json; charset=utf-8"}),
         (gzip.compress(JSON), {"content-encoding": "gzip"}),
+        (b"".join(map(gzip.compress, (JSON[:9], b"", JSON[9:]))), {"content-encoding": "gzip"}),
         (AS_TEXT, {}),
         (json.dumps({"instances": SHOUTED.to_dicts()}), {}),
         (json.dumps({"instances": TABLE.drop("churn").rows()}), {}),

@@ -225,11 +225,20 @@ def test_a_stop_that_loses_records_is_a_failure(models):
 
 
 @pytest.mark.slow
-def test_without_a_database_sqlalchemy_is_never_imported():
+def test_a_server_imports_no_library_that_it_does_not_need(models):
     script = (
-        "import json, sys, votary.cli, votary.workflows.compare\n"
-        "import votary.api.server, votary.api.app\n"
-        "votary.api.app.create_app()\n"
-        "print(json.dumps(list(sys.modules)))"
+        "import json, sys, votary.cli, votary.api.server, votary.api.app\n"
+        "from votary.service.service import Service, Settings\n"
+        "service = Service(Settings(models=sys.argv[1]))\n"
+        "votary.api.app.app_for(service)\n"
+        "service.catalog.refresh()\n"
+        "assert service.catalog.current and not service.catalog.problems\n"
+        "loaded = list(sys.modules)\n"
+        "import votary.workflows.compare\n"
+        "print(json.dumps([loaded, list(sys.modules)]))"
     )
-    assert "sqlalchemy" not in json.loads(subprocess.check_output([sys.executable, "-c", script]))
+    serving, comparing = json.loads(subprocess.check_output([sys.executable, "-c", script, models]))
+    assert "sqlalchemy" not in comparing
+    unneeded = {"joblib", "matplotlib", "pandas", "polars", "sklearn"}
+    unneeded |= {"scipy.optimize", "scipy.sparse", "scipy.special"}
+    assert unneeded.isdisjoint(serving)

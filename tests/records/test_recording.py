@@ -1,5 +1,6 @@
 """What is recorded of a request, and how outcomes join it."""
 
+import asyncio
 import io
 import json
 from datetime import UTC, datetime
@@ -11,7 +12,14 @@ import pytest
 
 from tests.database_fixtures import recording
 from tests.service.scraping import scrape, total
+from votary.api.bodies import as_body
+from votary.api.routes.predict import to_document
+from votary.errors import InputError, NotFoundError
 from votary.records import labelled_rows
+from votary.service.job import Job
+from votary.service.query import Query
+from votary.service.service import Service
+from votary.service.settings import Settings
 
 ROW = {"months": 3, "plan": "Basic ", "spend": 80.5, "region": None}
 CSV = {"Content-Type": "text/csv"}
@@ -63,6 +71,45 @@ def test_made_up_ids_are_random_and_every_route_returns_them(models, sqlite):
         assert "X-Record-IDs" not in http.post("/invocations?record=false", json=few).headers
     for first, second in pairwise(native + listed):
         assert sum(a != b for a, b in zip(first, second, strict=True)) > 10
+
+
+def test_plain_rows_are_recorded_as_they_were_sent_in_any_layout(models, sqlite):
+    body = b'{"ids": ["a", "b"], "instances": [\n  [1, 0.25] ,\n  {"x2": 5e-1,\n "x1": null}\n]}'
+    with recording(models, sqlite, model="moons") as http:
+        assert http.post("/predict", content=body).is_success
+        rows = [record(http, id, "moons").json()["row"] for id in "ab"]
+    assert json.dumps(rows) == '[{"x1": 1, "x2": 0.25}, {"x2": 0.5, "x1": null}]'
+
+
+def test_requests_of_one_batch_get_their_own_records_though_one_fails(models, sqlite):
+    service = Service(Settings(models=models, database=str(sqlite)))
+
+    def refuse(*_):
+        raise InputError("No.")
+
+    async def ask(id, x1, encode=to_document):
+        content = json.dumps({"instances": [[x1, 0.25]], "ids": [id]}).encode()
+        body = as_body(content, {}, service.settings)
+        job = Job(await service.find("moons"), Query(), body.rows, encode, True, key_name=id)
+        return await service.answer(job)
+
+    async def check():
+        sound = await asyncio.gather(ask("a", -1), ask("b", 2))
+        *mixed, refusal = await asyncio.gather(
+            ask("c", 0), ask("d", 1), ask("e", 1, refuse), return_exceptions=True
+        )
+        assert isinstance(refusal, InputError)
+        with pytest.raises(NotFoundError):
+            await service.bookkeeper.find("moons", "e", None)
+        for id, answer in zip("abcd", sound + mixed, strict=True):
+            found = await service.bookkeeper.find("moons", id, None)
+            assert (found.key_name, found.probabilities) == (
+                id,
+                answer["probabilities"][0].tolist(),
+            )
+
+    with service.running():
+        asyncio.run(check())
 
 
 def test_a_cell_too_deep_to_write_costs_only_itself(http):

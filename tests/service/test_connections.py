@@ -134,13 +134,52 @@ def test_a_client_that_leaves_the_queue_is_not_served(connect, server):
     ("sent", "status"),
     [
         (head("/predict")[:-2] + b"X-Long: " + b"a" * 70_000, b"431"),
+        (post("/predict", ROW, "X-Long: " + "a" * 70_000), b"431"),
+        (post("/predict", ROW, *[f"X-{n}: {'a' * 1000}" for n in range(100)]), b"431"),
+        (post("/predict", ROW).replace(b"Host: votary\r\n", b""), b"400"),
+        (post("/predict", ROW, "Host: votary"), b"400"),
+        (head("/ping", method="GET").replace(b"votary", b"a b/c"), b"400"),
         (head("votary:443", method="CONNECT"), b"400"),
         (b"\x16\x03\x01 not HTTP", b"400"),
     ],
-    ids=["endless header", "tunnel", "not HTTP"],
+    ids=["endless", "long", "many", "no host", "two hosts", "bad host", "tunnel", "not HTTP"],
 )
 def test_what_is_no_request_is_refused(connect, sent, status):
     assert rest(connect(sent)).startswith(b"HTTP/1.1 " + status)
+
+
+@pytest.mark.parametrize(
+    "sent",
+    [
+        post("/predict", ROW, "X-Long: " + "a" * 60_000),
+        post("/predict", ROW).replace(b"votary", b"[::1]:8000"),
+        post("/predict", ROW).replace(b"1.1\r\nHost: votary", b"1.0"),
+    ],
+    ids=["long header", "address", "HTTP/1.0 with no host"],
+)
+def test_an_unusual_head_is_accepted(connect, sent):
+    assert answer(connect(sent))[0] == 200
+
+
+@pytest.mark.parametrize(
+    ("sent", "statuses"),
+    [
+        (post("/predict", ROW), [200]),
+        (post("/predict", b"{}"), [422]),
+        (post("/invocations", ROW), [200]),
+        (post("/predict", b"x1,x2\n0,1\n", "Content-Type: text/csv"), [200]),
+        (post("/explain", json.dumps({"instances": [[0.5, 0.1]] * 20}).encode()), [200]),
+        (post("/explain", ROW) + post("/predict", ROW) + post("/predict", ROW)[:-1], [200, 200]),
+        (post("/invocations", ROW)[:-1], []),
+    ],
+    ids=["shortcut", "error", "route", "table", "slow", "pipeline", "cut short"],
+)
+def test_a_client_that_half_closes_gets_its_answers_and_a_close(connect, sent, statuses):
+    connection = connect(sent)
+    connection.shutdown(socket.SHUT_WR)
+    before, *answers = re.split(rb"HTTP/1.1 (?=\d{3} )", rest(connection))
+    assert (before, [int(one[:3]) for one in answers]) == (b"", statuses)
+    assert all(one.endswith(b"}") for one in answers)
 
 
 def test_requests_cannot_pile_up_on_one_connection(connect):

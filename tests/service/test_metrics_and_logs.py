@@ -69,9 +69,9 @@ def test_an_unfit_request_id_is_replaced(client, given):
 
 
 def test_the_log_is_written_in_whole_lines_that_a_pipe_will_not_interleave(monkeypatch):
-    log, writes = logs.open_request_log("json"), []
-    for number in range(200):
-        log.put_nowait((0, b"id-%d" % number, 0.001, "POST", "/predict", 200, ("é", 1, "c")))
+    log, writes = logs.LogQueue(200), []
+    entries = [(0, b"id-%d" % n, 0.001, "POST", "/predict", 200, ("é", 1, "c")) for n in range(200)]
+    log.extend(map(logs.request_line_maker("json"), entries))
     monkeypatch.setattr(logs, "_write", lambda block: writes.append(block.decode()))
     log.flush()
     assert all(text.endswith("\n") and len(text.encode()) <= PIPE_BUF for text in writes)

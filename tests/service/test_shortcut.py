@@ -66,6 +66,14 @@ def test_rows_are_read_once_whatever_the_outcome(
     assert reads == [body]
 
 
+def test_with_cors_every_answer_varies_by_origin(start, client):
+    with_cors = start(cors_origins=["https://app.example"])
+    response, was_by_gateway = post_directly(with_cors, "", ROW)
+    assert (b"\r\nvary: Origin\r\n" in response, was_by_gateway) == (True, False)
+    assert with_cors.post("/predict", content=ROW).headers["vary"] == "Origin"
+    assert b"vary" not in post_directly(client, "", ROW)[0]
+
+
 def test_a_long_answer_is_left_to_the_gateway(client, monkeypatch):
     monkeypatch.setattr(shortcut, "PIECE_BYTES", 10)
     response, was_by_gateway = post_directly(client, "", ROW)

@@ -1,13 +1,21 @@
 import asyncio
 import json
+import os
+import re
 import socket
+import sqlite3
+import sys
+from contextlib import closing
+from pathlib import Path
 from urllib.parse import urlsplit
 
 import psutil
 import pytest
 
 from tests.processes import running_server, wait_until
+from votary.api import shutdown
 from votary.api.app import create_app
+from votary.service.logs import LAST_FLUSH_SECONDS
 from votary.service.settings import Settings
 
 
@@ -40,6 +48,37 @@ def test_sigterm_finishes_the_request_in_flight_and_leaves_nothing(models, tmp_p
         assert "request_id=last" in server.log
         assert "Traceback" not in server.log
         assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.slow
+def test_a_stop_ends_at_its_deadline_whatever_it_waits_for(models, tmp_path):
+    (tmp_path / "sitecustomize.py").write_text(
+        "from votary.api import shutdown; shutdown.EXIT_SECONDS = 0.5"
+    )
+    env = {"PYTHONPATH": os.pathsep.join([str(tmp_path), *sys.path])}
+    file = tmp_path / "records.db"
+    with (
+        running_server(models, "--model=moons", f"--database={file}", env=env) as server,
+        closing(sqlite3.connect(file)) as rival,
+    ):
+        rival.execute("BEGIN IMMEDIATE")
+        assert server.http.post("/predict", json={"instances": [[0, 1]] * 3}).is_success
+        server.process.terminate()
+        assert server.process.wait(60) == 1
+        for words in ("POST /predict 200", "gives up waiting", "Dropped 3 records"):
+            assert words in server.log
+
+
+def test_the_whole_stop_fits_the_time_that_the_manifests_allow():
+    root = Path(__file__).parents[2]
+    compose = (root / "docker-compose.yml").read_text()
+    kubernetes = (root / "docs/kubernetes.yaml").read_text()
+    in_compose = int(re.search(r"stop_grace_period: (\d+)s", compose)[1])
+    in_all = int(re.search(r"terminationGracePeriodSeconds: (\d+)", kubernetes)[1])
+    before_signal = int(re.search(r"preStop:.*?seconds: (\d+)", kubernetes, re.S)[1])
+    assert shutdown.GRACE_SECONDS < shutdown.EXIT_SECONDS
+    assert shutdown.EXIT_SECONDS + 2 * LAST_FLUSH_SECONDS <= shutdown.KILL_SECONDS
+    assert min(in_compose, in_all - before_signal) > shutdown.KILL_SECONDS
 
 
 def test_a_request_that_outlasts_the_shutdown_gets_a_problem_document(models):

@@ -144,6 +144,8 @@ def test_metrics_are_summed_across_workers(server, store, rivals):
         return total(scrape(server.http), name, **labels) - total(before, name, **labels)
 
     rows = [(one["version"], label) for one in load.answers for label in one["predictions"]]
+    # The worker that is not scraped may be a few milliseconds behind.
+    wait_until(lambda: gained("predictions_total", model="churn") >= len(rows))
     assert gained("predictions_total", model="churn") == len(rows)
     for (version, label), count in Counter(rows).items():
         labels = {"version": str(version), "class": label}

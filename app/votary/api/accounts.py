@@ -1,6 +1,5 @@
 """What every request gets, under either transport: an id, a count and a line in the log."""
 
-import asyncio
 import itertools
 import re
 import secrets
@@ -9,7 +8,7 @@ from functools import cached_property
 
 from opentelemetry import trace
 
-from votary.service.logs import ModelLabels, RequestEntry
+from votary.service.logs import ModelLabels
 from votary.service.service import Service
 
 NO_MODEL: ModelLabels = ("", "", "")  # The labels of a request that reached no model.
@@ -21,9 +20,7 @@ class RequestAccounts:
     """Gives requests their ids, and counts and logs them once they are answered."""
 
     def __init__(self, service: Service) -> None:
-        self._metrics = service.metrics
-        self._log = service.request_log
-        self._waiting: list[RequestEntry] = []
+        self._tally = service.tally
         prefix = secrets.token_hex(6).encode()
         self._ids = (b"%s-%x" % (prefix, number) for number in itertools.count(1))
 
@@ -50,18 +47,5 @@ class RequestAccounts:
         labels: ModelLabels,
     ) -> None:
         """Count and log an answered request, which began at `started` by `time.perf_counter`."""
-        if not self._waiting:  # The work waits for the loop's next turn, when the answer has left.
-            asyncio.get_running_loop().call_soon(self._count_and_log)
         seconds = time.perf_counter() - started
-        self._waiting.append((time.time(), request_id, seconds, method, route, status, labels))
-
-    def _count_and_log(self) -> None:
-        entries = self._waiting
-        self._waiting = []
-        durations: dict[tuple[str, int, ModelLabels], list[float]] = {}
-        for entry in entries:
-            _, _, seconds, _, route, status, labels = entry
-            durations.setdefault((route, status, labels), []).append(seconds)
-            self._log.put_nowait(entry)
-        for (route, status, labels), of_series in durations.items():
-            self._metrics.count_requests(route, status, labels, of_series)
+        self._tally.add_request((time.time(), request_id, seconds, method, route, status, labels))

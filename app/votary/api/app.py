@@ -46,17 +46,21 @@ ROUTERS = (
 )
 
 
-def create_app(
-    settings: Settings | None = None,
+def create_app(settings: Settings | None = None) -> ASGIApp:
+    """Return the ASGI application. With no settings, they are read from the environment."""
+    return app_for(Service(settings or Settings.parse({})))
+
+
+def app_for(
+    service: Service,
     on_start: Callable[[], None] = lambda: None,
     on_loss: Callable[[], None] = lambda: None,
 ) -> ASGIApp:
-    """Return the ASGI application. With no settings, they are read from the environment.
+    """Return the application that runs a service.
 
     `on_start` is called once the models are loaded, before the first request. `on_loss` is called
     if the application has stopped with records that it could not write.
     """
-    service = Service(settings or Settings.parse({}))
     if service.bookkeeper:
         service.bookkeeper.gauges.append(rollout.RolloutGauges(service.catalog, service.bookkeeper))
 

@@ -2,14 +2,17 @@
 
 import asyncio
 import math
+import re
 from http import HTTPStatus
 from typing import TYPE_CHECKING, Any
 
 import httptools
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol, RequestResponseCycle
 
+from votary.api.half_closed import has_left
+
 if TYPE_CHECKING:
-    from votary.api.shortcut import DirectRequest
+    from votary.api.shortcut import DirectRequest, Shortcut
 
 # Votary adds these keys to the ASGI state.
 SHORTCUT = "votary.shortcut"  # The application's way to answer a request without a task.
@@ -18,6 +21,14 @@ TIMED_OUT = "votary.timed_out"  # A request's body stopped coming.
 MAX_HEAD_BYTES = 2**16
 MAX_PIPELINED = 128
 MIN_BYTES_PER_SECOND = 1000  # Without a floor, a trickle could hold an upload's memory for ever.
+
+_LONG_HEAD = f"The headers are over the limit of {MAX_HEAD_BYTES:,} bytes."
+_HOST = re.compile(rb"([\w.~%!$&'()*+,;=-]*|\[[\w.~%!$&'()*+,;=:-]+\])(:[0-9]*)?")  # RFC 3986.
+_PROBE_SECONDS = 0.02  # How often a half-closed connection is checked, while it awaits an answer.
+
+
+class _HeadError(Exception):
+    """A request's head is refused. The arguments are the status and the reason."""
 
 
 class Connection(HttpToolsProtocol):
@@ -31,15 +42,17 @@ class Connection(HttpToolsProtocol):
         super().__init__(**options)
         self._read_timeout = read_timeout
         self._in_request = True  # Whether the client owes more bytes.
-        self._head_bytes = 0
+        self._head_bytes = 0  # Of a head that is not yet whole.
+        self._unchecked_bytes = 0  # No head in the latest bytes can be longer than this.
         self._deadline = math.inf  # The time by which the client's next bytes are due.
         self._check_interval = min(read_timeout, self.timeout_keep_alive)
         self._read_timer: asyncio.TimerHandle | None = None
         self._write_timer: asyncio.TimerHandle | None = None
-        self._direct: DirectRequest | None = (
-            None  # The shortcut's request, until its body is whole.
-        )
+        self._shortcut: Shortcut = self.app_state[SHORTCUT]
+        self._direct: DirectRequest | None = None  # The shortcut's, until its body is whole.
         self._answering: RequestResponseCycle | None = None  # The application's request.
+        self._sound_host = b""  # The last Host that was checked.
+        self._is_half_closed = False
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
@@ -59,53 +72,106 @@ class Connection(HttpToolsProtocol):
 
     def data_received(self, data: bytes) -> None:
         self._head_bytes += len(data)
+        self._unchecked_bytes += len(data)
         try:
             self._parse(data)
-        except httptools.HttpParserError:
+        except httptools.HttpParserError as error:
             self.logger.warning("Invalid HTTP request received.")
-            self._refuse(400, "Invalid HTTP request received.")
+            if isinstance(error.__context__, _HeadError):
+                self._refuse(*error.__context__.args)
+            else:
+                self._refuse(400, "Invalid HTTP request received.")
         if self._head_bytes > MAX_HEAD_BYTES:
-            self._refuse(431, f"The headers are over the limit of {MAX_HEAD_BYTES:,} bytes.")
+            self._refuse(431, _LONG_HEAD)
         elif len(self.pipeline) > MAX_PIPELINED:
             self.transport.abort()
         elif self._in_request:
             self._extend_deadline(len(data))
+        else:
+            self._unchecked_bytes = 0
+
+    def eof_received(self) -> bool:  # type: ignore[override]
+        """Return whether to stay open, for a client that has sent all it will and may yet read."""
+        if not self._owes_answer():
+            return False
+        if not self._is_half_closed:  # The end is reported again whenever reading resumes.
+            self._is_half_closed = True
+            self.loop.call_later(_PROBE_SECONDS, self._probe)
+        return True
 
     def on_message_begin(self) -> None:
         self._in_request = True
         self._deadline = math.inf
-        super().on_message_begin()
+        self.url = b""
+        self.headers = []
+        self.expect_100_continue = False
 
     def on_headers_complete(self) -> None:
         self._head_bytes = 0
-        if not self.parser.should_upgrade():
+        headers = dict(self.headers)
+        is_usual = headers.get(b"host") == self._sound_host and len(headers) == len(self.headers)
+        if not is_usual or self._unchecked_bytes > MAX_HEAD_BYTES:
+            self._check_head()
+        if self.parser.should_upgrade():
+            return
+        is_idle = self.cycle is None or self.cycle.response_complete
+        if is_idle and not self.flow.write_paused:
+            self._direct = self._shortcut.offer(self, headers)
+        if self._direct:
+            self.cycle = self._direct
+        else:
+            self.scope = self.new_scope(self.headers)
             super().on_headers_complete()
 
     def on_body(self, body: bytes) -> None:
         self._head_bytes = 0
-        super().on_body(body)
+        if self._direct:
+            self._direct.body += body
+        else:
+            super().on_body(body)
 
     def on_message_complete(self) -> None:
-        if self.parser.should_upgrade():
+        direct = self._direct
+        if not direct and self.parser.should_upgrade():
             return
         self._in_request = False
         self._deadline = math.inf
-        super().on_message_complete()
-        direct = self._direct
         if direct:
             self._direct = None
             direct.start()
         elif self.cycle.response_complete:
             # The request was refused before its body ended, so the connection is idle only now.
             self.on_response_complete()
+        else:
+            super().on_message_complete()
 
     def on_response_complete(self) -> None:
-        if self.pipeline or self.transport.is_closing():
+        if self.pipeline:
             super().on_response_complete()
-            return
-        self.flow.resume_reading()
-        if not self._in_request:
+        elif not self._in_request:
             self._deadline = self.loop.time() + self.timeout_keep_alive
+        if self._is_half_closed and not self._owes_answer():
+            self.transport.close()
+        elif self.flow.read_paused and not self.transport.is_closing():
+            self.flow.resume_reading()
+
+    def new_scope(self, headers: list[tuple[bytes, bytes]]) -> Any:
+        """Return the start of an ASGI scope. uvicorn makes one for every request."""
+        return {
+            "type": "http",
+            "asgi": {"version": self.asgi_version, "spec_version": "2.3"},
+            "http_version": "1.1",
+            "server": self.server,
+            "client": self.client,
+            "scheme": self.scheme,
+            "root_path": self.root_path,
+            "headers": headers,
+            "state": self.app_state.copy(),
+        }
+
+    def hand_over(self, cycle: RequestResponseCycle) -> None:
+        """Give a request to the ASGI application."""
+        self._start_asgi_task(cycle, self.app)
 
     def pause_writing(self) -> None:
         super().pause_writing()
@@ -116,22 +182,42 @@ class Connection(HttpToolsProtocol):
         if self._write_timer:
             self._write_timer.cancel()
 
-    def _start_asgi_task(self, cycle: RequestResponseCycle, app: object) -> None:
-        if cycle.more_body:  # A request that waited in the pipeline may be whole already.
-            self._direct = self.app_state[SHORTCUT].offer(cycle, self._hand_over)
-        if not self._direct:
-            self._hand_over(cycle)
-
-    def _hand_over(self, cycle: RequestResponseCycle) -> None:
-        """Give a request to the ASGI application."""
+    def _start_asgi_task(self, cycle: RequestResponseCycle, app: Any) -> None:
         self._answering = cycle
-        super()._start_asgi_task(cycle, self.app)
+        super()._start_asgi_task(cycle, app)
 
     def _release_direct(self) -> None:
         """Let the application answer, count and log a request whose body will never be whole."""
         if self._direct:
+            self._direct.hand_over()
             self._direct = None
-            self._hand_over(self.cycle)
+
+    def _check_head(self) -> None:
+        """Refuse a head that is too long, or lacks its one valid Host (RFC 9112, section 3.2)."""
+        line_bytes = (len(name) + len(value) + len(b": \r\n") for name, value in self.headers)
+        if len(self.url) + sum(line_bytes) > MAX_HEAD_BYTES:
+            raise _HeadError(431, _LONG_HEAD)
+        hosts = [value for name, value in self.headers if name == b"host"]
+        if not hosts and self.parser.get_http_version() == "1.0":
+            return
+        if len(hosts) != 1 or not _HOST.fullmatch(hosts[0]):
+            raise _HeadError(400, "A request needs exactly one Host header, with a valid host.")
+        self._sound_host = hosts[0]
+
+    def _owes_answer(self) -> bool:
+        """Return whether a whole request is yet to be answered."""
+        cycle = self.cycle
+        is_whole = cycle is not None and not cycle.more_body
+        return bool(self.pipeline) or (is_whole and not cycle.response_complete)
+
+    def _probe(self) -> None:
+        """End a half-closed connection once its client has left, so that its work is dropped."""
+        if self.transport.is_closing():
+            return
+        if has_left(self.transport, self._answering):
+            self.transport.abort()
+        else:
+            self.loop.call_later(_PROBE_SECONDS, self._probe)
 
     def _parse(self, data: bytes) -> None:
         """Parse bytes, and decline any upgrade, such as the HTTP/2 that Java and curl offer.

@@ -18,6 +18,7 @@ import uvicorn
 from starlette.types import ASGIApp
 
 from votary.api.connection import Connection
+from votary.api.shutdown import GRACE_SECONDS, limit_shutdown
 from votary.api.workers import Supervisor, follow_parent
 from votary.errors import DatabaseError, InputError, Remedy
 from votary.service.logs import configure_logging
@@ -25,8 +26,6 @@ from votary.service.settings import Settings
 from votary.support.garbage import collect_less_often
 
 logger = logging.getLogger("votary")
-
-GRACE_SECONDS = 25  # The time for requests in flight. Kubernetes and SageMaker kill at 30 s.
 
 _WORKER_START_SECONDS = 60  # uvicorn waits this long for each new worker after a SIGHUP.
 _SWITCH_INTERVAL_SECONDS = 0.0005
@@ -106,11 +105,14 @@ def create_worker() -> ASGIApp:
     """Tune this process, which is Votary's own, and return the application."""
     gc.disable()  # Start-up makes many objects and little garbage.
     _limit_allocators()
-    from votary.api.app import create_app
+    from votary.api.app import app_for
+    from votary.service.service import Service
 
     # Kernels give up the GIL often, and the event loop waits this long each time to get it back.
     sys.setswitchinterval(_SWITCH_INTERVAL_SECONDS)
-    return create_app(on_start=_enable_gc, on_loss=_lost_records.set)
+    service = Service(Settings.parse({}))
+    limit_shutdown(lambda: _LOST_RECORDS_STATUS if service.give_up() else 0)
+    return app_for(service, on_start=_enable_gc, on_loss=_lost_records.set)
 
 
 def _limit_allocators() -> None:

@@ -16,14 +16,51 @@ CLAIM = "votary.claim"  # The request's part of the budget, in its ASGI scope.
 # JSON up to this size is decoded in well under a millisecond. It is outside the budget, so that
 # small predictions go on whatever else is being sent.
 LIGHT_BYTES = 16_384
-_INFLATED_BYTES = 2**17  # In one turn of the event loop.
+_PIECE_BYTES = 2**17  # So much is inflated in one turn of the event loop.
 _GZIP_OR_ZLIB_HEADER = zlib.MAX_WBITS | 32
+_MAX_MEMBERS = 10_000  # Of a gzip body. Each takes time to start, even if it holds nothing.
+_NOT_COMPRESSED = "The body is not compressed as its Content-Encoding says."
+_BAD_END = "The compressed body is cut short, or has bytes after its end."
 
 
 class ReadTimeoutError(VotaryError):
     """A body stopped arriving."""
 
     code = "timed_out"
+
+
+class _Inflater:
+    """Inflates a body, which may be several compressed members in a row (RFC 1952)."""
+
+    def __init__(self) -> None:
+        self._member = zlib.decompressobj(_GZIP_OR_ZLIB_HEADER)
+        self._members = 1
+
+    def inflate(self, chunk: bytes, *, is_last: bool) -> Iterator[bytes]:
+        """Yield a chunk's content in small pieces, so that a bomb is refused before it is whole."""
+        while chunk:
+            if self._member.eof:
+                self._start_member()
+            yield from self._inflate_member(chunk)
+            chunk = self._member.unused_data
+        if is_last and not self._member.eof:
+            raise ParseError(_BAD_END)
+
+    def _start_member(self) -> None:
+        if self._members == _MAX_MEMBERS:
+            raise TooLargeError(
+                f"The compressed body has over {_MAX_MEMBERS:,} members, the limit."
+            )
+        self._member = zlib.decompressobj(_GZIP_OR_ZLIB_HEADER)
+        self._members += 1
+
+    def _inflate_member(self, chunk: bytes) -> Iterator[bytes]:
+        try:
+            while not self._member.eof and (piece := self._member.decompress(chunk, _PIECE_BYTES)):
+                yield piece
+                chunk = self._member.unconsumed_tail
+        except zlib.error:
+            raise ParseError(_BAD_END if self._members > 1 else _NOT_COMPRESSED) from None
 
 
 async def receive_content(
@@ -48,7 +85,7 @@ async def _receive_rest(
     message: Message,
     scope: Scope,
     receive: Receive,
-    inflater: "zlib._Decompress | None",
+    inflater: _Inflater | None,
     settings: Settings,
 ) -> bytes:
     """Gather a body from its first message on, and count it against the budget."""
@@ -62,14 +99,14 @@ async def _receive_rest(
         received_bytes += len(chunk)
         if received_bytes > limit:
             raise _too_large(settings)
-        pieces = _inflate(inflater, chunk, is_last=is_last) if inflater else [chunk]
+        pieces = inflater.inflate(chunk, is_last=is_last) if inflater else [chunk]
         for piece in pieces:
             content.write(piece)
             if content.tell() > limit:
                 raise _too_large(settings)
             if content.tell() > LIGHT_BYTES:
                 scope[CLAIM].add_upload(len(piece))
-            if len(piece) == _INFLATED_BYTES:
+            if inflater and content.tell() > LIGHT_BYTES:
                 await asyncio.sleep(0)  # Other requests get a turn while a body inflates.
         if is_last:
             break
@@ -96,7 +133,7 @@ def _too_large(settings: Settings) -> TooLargeError:
     )
 
 
-def _inflater(encoding: bytes) -> "zlib._Decompress | None":
+def _inflater(encoding: bytes) -> _Inflater | None:
     """Return the decompressor for a Content-Encoding, or None if it needs none."""
     name = encoding.decode("latin-1").strip().lower()
     if name in ("", "identity"):
@@ -105,16 +142,4 @@ def _inflater(encoding: bytes) -> "zlib._Decompress | None":
         raise UnsupportedFormatError(
             f"The Content-Encoding {quoted(name)} is not supported. Use gzip or deflate."
         )
-    return zlib.decompressobj(_GZIP_OR_ZLIB_HEADER)
-
-
-def _inflate(inflater: "zlib._Decompress", chunk: bytes, *, is_last: bool) -> Iterator[bytes]:
-    """Yield a chunk's content in small pieces, so that a bomb is refused before it is whole."""
-    try:
-        while piece := inflater.decompress(chunk, _INFLATED_BYTES):
-            yield piece
-            chunk = inflater.unconsumed_tail
-    except zlib.error:
-        raise ParseError("The body is not compressed as its Content-Encoding says.") from None
-    if inflater.unused_data or (is_last and not inflater.eof):
-        raise ParseError("The compressed body is cut short, or has bytes after its end.")
+    return _Inflater()

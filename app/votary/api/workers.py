@@ -13,6 +13,8 @@ from prometheus_client.multiprocess import mark_process_dead
 from uvicorn.config import STARTUP_FAILURE, Config
 from uvicorn.supervisors.multiprocess import Multiprocess, Process
 
+from votary.api.shutdown import KILL_SECONDS
+
 logger = logging.getLogger("votary")
 
 PING_SECONDS = 0.5  # With uvicorn's own pause, a ping that is missed takes a second.
@@ -20,7 +22,7 @@ PING_SECONDS = 0.5  # With uvicorn's own pause, a ping that is missed takes a se
 # time, and a new worker would fare no better.
 MAX_MISSES_IF_STOPPED = 3
 MAX_MISSES_IF_RUNNING = 60
-ORPHAN_SECONDS = 3  # How long a worker may outlive its parent, or the time for a graceful stop.
+ORPHAN_SECONDS = 3  # How long a worker may outlive its parent.
 
 
 class Supervisor(Multiprocess):
@@ -53,8 +55,7 @@ class Supervisor(Multiprocess):
 
     def join_all(self) -> None:
         """Wait for the workers to end, and kill any that is stopped or late."""
-        grace_seconds = self.config.timeout_graceful_shutdown or 0
-        deadline = time.monotonic() + grace_seconds + ORPHAN_SECONDS
+        deadline = time.monotonic() + KILL_SECONDS
         for worker in self.processes:
             if not _is_stopped(worker):
                 seconds_left = max(deadline - time.monotonic(), 0)

@@ -1,6 +1,7 @@
 """Adding records and outcomes."""
 
 from collections.abc import Iterable, Sequence
+from operator import attrgetter
 from typing import NamedTuple, TypeVar
 
 import orjson
@@ -83,7 +84,7 @@ def add_records(
         records = _unerased(connection, records)
         last_serial = _last_serial(connection, layout.predictions)
         insert(connection, layout.documents, Document._fields, documents)
-        insert(connection, layout.predictions, NewRecord._fields, records)
+        _insert_records(connection, records)
         pair_new_predictions(connection, last_serial, len(records))
         _insert_untold(connection, untold)
 
@@ -116,6 +117,15 @@ def _outcome_row(model: str, outcome: NewOutcome, now: int) -> tuple[object, ...
     return model, outcome.id, now, as_of, target, corrections
 
 
+def _insert_records(connection: sa.Connection, records: Sequence[NewRecord]) -> None:
+    """Insert only the columns in use, since SQLite's driver is slowest of all to take a null."""
+    if not records:
+        return
+    columns = zip(NewRecord._fields, zip(*records, strict=True), strict=True)
+    used = {name: cells for name, cells in columns if cells.count(None) < len(cells)}
+    insert(connection, layout.predictions, list(used), zip(*used.values(), strict=True))
+
+
 def _insert_untold(connection: sa.Connection, untold: Sequence[UntoldAnswer]) -> None:
     if untold:
         kept = _unerased(connection, untold)
@@ -123,7 +133,7 @@ def _insert_untold(connection: sa.Connection, untold: Sequence[UntoldAnswer]) ->
 
 
 def _unerased(connection: sa.Connection, rows: Sequence[_Row]) -> Sequence[_Row]:
-    erasures = RecentErasures(connection, since=min(row.time for row in rows))
+    erasures = RecentErasures(connection, since=min(map(attrgetter("time"), rows)))
     if not erasures:
         return rows
     return [row for row in rows if not erasures.cover(row.model, row.id, row.time)]

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from votary.schema.rows import Rows
 from votary.schema.schema import Schema
 from votary.schema.values import Values
-from votary.support.arrays import Floats, kernel
+from votary.support.arrays import Floats, in_place_kernel
 
 _NUMERIC_KINDS = "fiu"  # NumPy's codes for floats, signed integers and unsigned integers.
 
@@ -29,7 +29,7 @@ def read_plain_array(schema: Schema, array: NDArray[Any]) -> Rows | None:
     return Rows(Values(numbers, {}), [])
 
 
-@kernel
+@in_place_kernel
 def _fits(numbers: Floats, bounds: Floats) -> bool:
     """Return whether there are rows of the right width, with no number outside its bounds."""
     if len(numbers) == 0 or numbers.shape[1] != bounds.shape[1]:

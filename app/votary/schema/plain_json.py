@@ -22,12 +22,14 @@ from votary.schema.rows import Rows
 from votary.schema.values import Values
 
 _Id = str | Annotated[int, msgspec.Meta(ge=-(2**63), le=2**63 - 1)]
+_join = bytearray().join
 
 
 class PlainJsonReader:
     """Parses and checks `{"instances": [...]}` in one pass, against types made from the columns."""
 
     def __init__(self, columns: Sequence[Column]) -> None:
+        self.names = tuple(column.name for column in columns)  # Of the cells of an array.
         instances_type = GenericAlias(list, _row_type(columns))
         body_fields = [("instances", instances_type), ("ids", list[_Id] | None, None)]
         self._decode = msgspec.json.Decoder(_struct("Body", body_fields)).decode
@@ -36,6 +38,7 @@ class PlainJsonReader:
         self._lookups: list[dict[Any, float]] = [
             {None: nan, **column.shortcuts().known} for column in columns
         ]
+        self._has_texts = any(len(lookup) > 1 for lookup in self._lookups)
 
     def read(self, content: bytes) -> Rows | None:
         """Read a request's body, or return None if anything in the body is unusual."""
@@ -46,14 +49,30 @@ class PlainJsonReader:
         rows = [row if type(row) is tuple else astuple(row) for row in body.instances]
         if not rows:
             return None
-        try:
-            packed = bytearray().join(starmap(self._pack, rows))
-        except struct.error:
-            # Some cells are categories or gaps. `lookup.get(cell, cell)` leaves a number as it is.
-            looked_up = [map(dict.get, self._lookups, row, row) for row in rows]
-            packed = bytearray().join(starmap(self._pack, looked_up))
-        numbers = np.ndarray((len(rows), len(self._lookups)), np.float64, packed)
-        return Rows(Values(numbers, {}), [], ids=body.ids)
+        numbers = np.ndarray((len(rows), len(self._lookups)), np.float64, self._packed(rows))
+        return Rows(Values(numbers, {}), [], plain_json=content, ids=body.ids)
+
+    def _packed(self, rows: list[tuple[Any, ...]]) -> bytearray:
+        """Return the bytes of the rows' values."""
+        if not self._has_texts:
+            try:
+                return _join(starmap(self._pack, rows))
+            except struct.error:  # A cell is a gap.
+                pass
+        # `lookup.get(cell, cell)` leaves a number as it is.
+        return _join([self._pack(*map(dict.get, self._lookups, row, row)) for row in rows])
+
+
+class _UnparsedBody(msgspec.Struct, gc=False):
+    instances: list[msgspec.Raw]
+
+
+_decode_unparsed = msgspec.json.Decoder(_UnparsedBody).decode
+
+
+def row_texts(content: bytes) -> list[str]:
+    """Return the JSON of each row as it was sent, from a body that the short cut has read."""
+    return [bytes(row).decode() for row in _decode_unparsed(content).instances]
 
 
 def _row_type(columns: Sequence[Column]) -> Any:

@@ -35,6 +35,7 @@ class Rows:
     warnings: list[Notice]
     # For a server's records: the rows as objects or arrays, and the ids that the caller gave them.
     sent: Callable[[], Iterable[Any]] = tuple
+    plain_json: bytes | None = None  # The body, if `PlainJsonReader` has read the rows.
     ids: list[Any] | None = None
     spelled: list[str] | None = None  # Each row as a JSON object, or as an array under `header`.
     header: tuple[str, ...] = ()

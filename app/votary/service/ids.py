@@ -10,8 +10,12 @@ from votary.support.text import without_zero_fraction
 MAX_CHARACTERS = 200
 
 _RANDOM_BYTES = 12
+_IDS_AT_ONCE = 64
+_TICKS_A_SECOND = 16  # Ids of one tick come in any order, which costs an index more.
 _EXACT_FLOAT_LIMIT = 2**53  # Past this, a float cannot tell neighbouring integers apart.
 _RULE = f"An id is an integer, or text of 1 to {MAX_CHARACTERS} characters with no NUL."
+
+_spare_ids: list[str] = []  # Threads share them, and `pop` gives each to only one.
 
 
 def as_id(value: object, row: int | None = None) -> str:
@@ -40,9 +44,20 @@ def read_ids(given: object, count: int, noun: str) -> list[str]:
 def made_up_id() -> str:
     """Return an id that no one can guess.
 
-    It starts with the time, so that a database adds it near the end of its index.
+    It starts with about the time, so that a database adds it near the end of its index.
     """
-    return f"{int(time.time()):x}-{secrets.token_hex(_RANDOM_BYTES)}"
+    while True:
+        try:
+            return _spare_ids.pop()
+        except IndexError:
+            _spare_ids.extend(_new_ids())
+
+
+def _new_ids() -> list[str]:
+    """Make many ids at once, since asking the system for random bytes gives up the GIL."""
+    start = f"{int(time.time() * _TICKS_A_SECOND):x}-"
+    random_bytes = secrets.token_bytes(_IDS_AT_ONCE * _RANDOM_BYTES)
+    return [start + part for part in random_bytes.hex(" ", _RANDOM_BYTES).split()]
 
 
 def _is_storable(text: str) -> bool:

@@ -6,24 +6,24 @@ import os
 import threading
 import time
 import traceback
+from bisect import bisect
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from functools import lru_cache
+from itertools import accumulate
 from logging.handlers import QueueHandler
 from select import PIPE_BUF
-from typing import Generic, TypeAlias, TypeVar
+from typing import TypeAlias
 
 import orjson
 
 FLUSH_SECONDS = 0.25
 LAST_FLUSH_SECONDS = 1  # How long a stream that takes nothing may hold up the exit.
+MAX_WAITING_REQUESTS = 100_000
 
-_MAX_WAITING_REQUESTS = 100_000
 _MAX_WAITING_MESSAGES = 10_000
 _STDERR = 2
-
-_Entry = TypeVar("_Entry")
 
 # Every request makes one of each of these tuples, and a named tuple is much slower to make.
 # The model, version and combiner, which are blank for a request that reached no model.
@@ -33,40 +33,47 @@ ModelLabels: TypeAlias = tuple[str, int | str, str]
 RequestEntry: TypeAlias = tuple[float, bytes, float, str, str, int, ModelLabels]
 
 
-class LogQueue(Generic[_Entry]):
-    """Entries that a thread writes in bulk, so that `put_nowait` never waits.
+class LogQueue:
+    """Lines that a thread writes in bulk, so that adding one never waits.
 
-    If nothing reads the log, the oldest entries are dropped, and the process can still exit. With
-    the standard library's `QueueListener`, the exit would wait for a reader.
+    If nothing reads the log, the oldest lines are dropped, and the process can still exit. With
+    the standard library's `QueueListener`, the exit would wait for a reader. The thread only
+    writes: the event loop would stall for as long as it took to format many lines.
     """
 
-    def __init__(self, as_line: Callable[[_Entry], bytes], capacity: int) -> None:
-        self._as_line = as_line
-        self._entries: deque[_Entry] = deque(maxlen=capacity)
-        self.put_nowait = self._entries.append
+    def __init__(self, capacity: int) -> None:
+        self._lines: deque[bytes] = deque(maxlen=capacity)
+        self.extend = self._lines.extend
+        self._stopping = threading.Event()
+        self._writer: threading.Thread | None = None
+
+    def put_nowait(self, record: logging.LogRecord) -> None:
+        """Add the line of a record that a `QueueHandler` has formatted."""
+        self._lines.append(f"{record.message}\n".encode(errors="backslashreplace"))
 
     def start(self) -> None:
         """Start the writing thread."""
-        self._stopping = threading.Event()
+        self._stopping.clear()
         self._writer = threading.Thread(target=self._keep_flushing, daemon=True)
         self._writer.start()
 
     def stop(self) -> None:
-        """Write the last entries, if the stream takes them soon."""
+        """Write the last lines, if the stream takes them soon."""
         self._stopping.set()
-        self._writer.join(LAST_FLUSH_SECONDS)
+        if self._writer:
+            self._writer.join(LAST_FLUSH_SECONDS)
 
     def flush(self) -> None:
-        """Write the entries that wait, in blocks of whole lines."""
-        # Workers share the stream, and a pipe keeps a write whole only up to PIPE_BUF bytes.
-        block = b""
-        for _ in range(len(self._entries)):
-            line = self._as_line(self._entries.popleft())
-            if len(block) + len(line) > PIPE_BUF:
-                _write(block)
-                block = b""
-            block += line
-        _write(block)
+        """Write the lines that wait, in blocks of whole lines."""
+        lines = [self._lines.popleft() for _ in range(len(self._lines))]
+        offsets = [0, *accumulate(map(len, lines))]
+        first = 0
+        while first < len(lines):
+            # Workers share the stream, and a pipe keeps a write whole only up to PIPE_BUF bytes.
+            fitting = bisect(offsets, offsets[first] + PIPE_BUF) - 1
+            end = max(fitting, first + 1)
+            _write(b"".join(lines[first:end]))
+            first = end
 
     def _keep_flushing(self) -> None:
         while not self._stopping.wait(FLUSH_SECONDS):
@@ -82,23 +89,29 @@ def _write(block: bytes) -> None:
             block = block[written:]
 
 
-def open_request_log(log_format: str) -> LogQueue[RequestEntry]:
-    """Return the queue for each request's line. `logging` would cost as much as a prediction."""
-    as_line = _request_as_json if log_format == "json" else _request_as_text
-    return LogQueue(as_line, _MAX_WAITING_REQUESTS)
+_messages = LogQueue(_MAX_WAITING_MESSAGES)
+
+
+def request_line_maker(log_format: str) -> Callable[[RequestEntry], bytes]:
+    """Return the function that words a request. `logging` would cost as much as a prediction."""
+    return _request_as_json if log_format == "json" else _request_as_text
 
 
 def configure_logging(log_format: str) -> None:
     """Queue all of this process's messages, including those of libraries and their warnings."""
-    queue = LogQueue(_message_as_line, _MAX_WAITING_MESSAGES)
-    queue.start()
-    atexit.register(queue.stop)
-    handler = QueueHandler(queue)  # type: ignore[arg-type]  # The handler only calls `put_nowait`.
+    _messages.start()
+    atexit.register(flush_messages)
+    handler = QueueHandler(_messages)  # type: ignore[arg-type]  # It only calls `put_nowait`.
     handler.setFormatter(_Formatter(log_format))
     logging.getLogger().addHandler(handler)
     logging.captureWarnings(True)
     for name in ("votary", "uvicorn"):
         logging.getLogger(name).setLevel(logging.INFO)
+
+
+def flush_messages() -> None:
+    """Write the last messages of a process that is about to exit."""
+    _messages.stop()
 
 
 class _Formatter(logging.Formatter):
@@ -120,11 +133,6 @@ class _Formatter(logging.Formatter):
             line = {"time": timestamp, "level": record.levelname, "message": message}
             return orjson.dumps(line).decode()
         return f"{timestamp} {record.levelname} {message}"
-
-
-def _message_as_line(record: logging.LogRecord) -> bytes:
-    """Return the line of a record that the handler has already formatted."""
-    return f"{record.message}\n".encode(errors="backslashreplace")
 
 
 def _request_as_text(entry: RequestEntry) -> bytes:

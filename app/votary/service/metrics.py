@@ -2,10 +2,12 @@
 
 import collections
 import os
+from bisect import bisect_left
 from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property, lru_cache, partial
 from typing import Literal, NamedTuple, TypeAlias, TypeVar
 
+import numpy as np
 from prometheus_client import (
     CollectorRegistry,
     Counter,
@@ -71,21 +73,16 @@ class Metrics:
         """Count answered requests of one kind, and the time that each took."""
         requests, durations = self._request_series(labels, route, status)
         requests.inc(len(seconds))
-        for duration in seconds:
-            durations.observe(duration)
+        _observe_all(durations, seconds)
 
-    def count_rows(self, model: StoredModel, prediction: Prediction) -> None:
-        """Count scored rows, in all and by predicted class."""
-        predictions = prediction.predictions
-        self._rows(model.name, model.version, prediction.combiner).inc(len(predictions))
-        if not prediction.classes:
-            return
-        labels = predictions.tolist()
-        if len(labels) == 1:  # Most requests have one row, and a tally would cost them time.
-            self._classes(model.name, model.version, labels[0]).inc()
-            return
-        for label, count in collections.Counter(labels).items():
-            self._classes(model.name, model.version, label).inc(count)
+    def count_rows(self, model: StoredModel, predictions: list[Prediction]) -> None:
+        """Count the rows that one combiner has scored, in all and by predicted class."""
+        first = predictions[0]
+        answers = np.concatenate([prediction.predictions for prediction in predictions])
+        self._rows(model.name, model.version, first.combiner).inc(len(answers))
+        if first.classes:
+            for label, count in collections.Counter(answers.tolist()).items():
+                self._classes(model.name, model.version, label).inc(count)
 
     def count_warnings(self, model: StoredModel, warnings: Iterable[Notice]) -> None:
         """Count the cells that drew warnings, by column."""
@@ -171,3 +168,11 @@ class Metrics:
         self, labels: ModelLabels, route: str, status: int
     ) -> tuple[Counter, Histogram]:
         return self._requests(*labels, route, status), self._durations(*labels, route)
+
+
+def _observe_all(histogram: Histogram, seconds: list[float]) -> None:
+    """Add durations to a histogram. Its own `observe` takes two locks for each one."""
+    histogram._sum.inc(sum(seconds))
+    buckets = collections.Counter(map(partial(bisect_left, _DURATION_BUCKETS), seconds))
+    for bucket, count in buckets.items():
+        histogram._buckets[bucket].inc(count)

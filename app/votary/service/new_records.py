@@ -2,12 +2,14 @@
 
 import itertools
 import secrets
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache, partial
 from itertools import repeat
-from typing import Any
+from typing import Any, TypeAlias
 from weakref import WeakKeyDictionary
 
+import numpy as np
 import orjson
 
 from votary.ensemble.prediction import Prediction
@@ -16,12 +18,15 @@ from votary.monitoring.origins import origin_of
 from votary.records import Document, NewRecord, UntoldAnswer
 from votary.schema import Rows
 from votary.service.ids import as_id
+from votary.service.job import Refusal
 from votary.service.query import Query
 from votary.store import Role, StoredModel
 from votary.support import times
 
 _RECORD_BYTES = 500  # What a record's objects take, besides its id, row and probabilities.
 _KEY_BITS = 62  # Keys count up from a random start, so no two processes' keys meet.
+
+_header_document = lru_cache(maxsize=16)(Document.of)
 
 
 @dataclass(slots=True)
@@ -31,7 +36,12 @@ class NewRecords:
     records: list[NewRecord]
     documents: set[Document]
     size: int  # Their bytes in memory.
-    untold: Sequence[UntoldAnswer] = ()
+    untold: list[UntoldAnswer]
+
+
+# A request's rows, which have their ids and their spelling, and the name of its caller's API key.
+# Then the version's role in any rollout, and a canary's reason to leave the request to it.
+Answered: TypeAlias = tuple[Rows, str | None, Role | None, Refusal | None]
 
 
 class RecordMaker:
@@ -45,71 +55,64 @@ class RecordMaker:
         self,
         model: StoredModel,
         query: Query,
-        rows: Rows,
+        requests: Sequence[Answered],
         prediction: Prediction,
-        key_name: str | None,
-        role: Role | None = None,
     ) -> NewRecords:
-        """Make a record of each row, which must have its id and its spelling."""
-        assert rows.ids is not None
-        assert rows.spelled is not None
+        """Make a record of each row of some requests. `prediction` is for all their rows."""
         origin = self.origin(model)
-        documents = {origin}
-        header = None
-        if rows.header:
-            header_document = Document.of(rows.header)
-            documents.add(header_document)
-            header = header_document.digest
-
+        new = NewRecords([], {origin}, 0, [])
         now = times.now()
         weights = _as_json(dict(query.weights)) if query.weights else None
-        all_probabilities = prediction.probabilities
-        reviews = repeat(None) if prediction.review is None else prediction.review.tolist()
-        records = []
-        size = 0
-        answers = zip(prediction.predictions.tolist(), reviews, strict=False)
-        for index, (predicted, review) in enumerate(answers):
-            row_id = as_id(rows.ids[index])
-            cells = rows.spelled[index]
-            probabilities = "null"
-            if all_probabilities is not None:
-                probabilities = _as_json(all_probabilities[index].tolist())
-            # Arguments by keyword would add a microsecond to each request.
-            record = NewRecord(
-                model.name,
-                row_id,
-                now,
-                next(self._keys),
-                model.version,
-                origin.digest,
-                prediction.combiner,
-                cells,
-                _as_json(predicted),
-                probabilities,
-                header if cells[0] == "[" else None,
-                review,
-                _details(rows, prediction, index),
-                query.threshold,
-                weights,
-                key_name,
-                role,
-            )
-            records.append(record)
-            size += _RECORD_BYTES + len(row_id) + cells.__sizeof__() + len(probabilities)
-        return NewRecords(records, documents, size)
+        answers = _answers(prediction)
+        for rows, key_name, role, refusal in requests:
+            assert rows.ids is not None
+            assert rows.spelled is not None
+            header = None
+            if rows.header:
+                header_document = _header_document(rows.header)
+                new.documents.add(header_document)
+                header = header_document.digest
+
+            for index, cells in enumerate(rows.spelled):
+                row_id = as_id(rows.ids[index])
+                predicted, probabilities, review, details = next(answers)
+                if rows.explanations:
+                    details = {**details, **rows.explanations[index]}
+                # Arguments by keyword would add a microsecond to each row.
+                record = NewRecord(
+                    model.name,
+                    row_id,
+                    now,
+                    next(self._keys),
+                    model.version,
+                    origin.digest,
+                    prediction.combiner,
+                    cells,
+                    predicted,
+                    probabilities,
+                    header if cells[0] == "[" else None,
+                    review,
+                    _as_json(details) if details else None,
+                    query.threshold,
+                    weights,
+                    key_name,
+                    role,
+                )
+                new.records.append(record)
+                new.size += _RECORD_BYTES + len(row_id) + cells.__sizeof__() + len(probabilities)
+
+            if refusal is not None:
+                refused = new.records[len(new.records) - len(rows.spelled) :]
+                new.untold += self.refusals(refusal.canary, "canary", refused, refusal.cause)
+                new.documents.add(self.origin(refusal.canary))
+        return new
 
     def shadow_answers(
         self, shadow: StoredModel, records: list[NewRecord], prediction: Prediction
     ) -> list[UntoldAnswer]:
         """Pair a shadow's prediction with the records of its rows."""
         origin = self.origin(shadow).digest
-        probabilities, reviews = (
-            repeat(None) if array is None else array.tolist()
-            for array in (prediction.probabilities, prediction.review)
-        )
-        answers = zip(
-            records, prediction.predictions.tolist(), probabilities, reviews, strict=False
-        )
+        answers = zip(records, _answers(prediction), strict=True)
         return [
             UntoldAnswer(
                 *record[:4],
@@ -117,11 +120,11 @@ class RecordMaker:
                 origin,
                 "shadow",
                 prediction.combiner,
-                _as_json(predicted),
-                _as_json(chances),
+                predicted,
+                probabilities,
                 review,
             )
-            for record, predicted, chances, review in answers
+            for record, (predicted, probabilities, review, _) in answers
         ]
 
     def refusals(
@@ -143,17 +146,28 @@ class RecordMaker:
         return origin
 
 
-def _details(rows: Rows, prediction: Prediction, index: int) -> str | None:
-    """Return the JSON of whatever else a row's answer held, if it held anything."""
+def _answers(prediction: Prediction) -> Iterator[tuple[str, str, bool | None, dict[str, Any]]]:
+    """Yield each row's prediction and probabilities as JSON, its review, and its other details."""
+    predicted = map(bytes.decode, map(orjson.dumps, prediction.predictions.tolist()))
+    probabilities: Iterable[str] = repeat("null")
+    if prediction.probabilities is not None:
+        by_row = map(np.ndarray.tolist, prediction.probabilities)
+        probabilities = map(bytes.decode, map(orjson.dumps, by_row))
+    reviews = repeat(None) if prediction.review is None else prediction.review.tolist()
+    details: Iterable[dict[str, Any]] = repeat({})
+    if prediction.intervals is not None or prediction.quantiles is not None:
+        details = map(partial(_details, prediction), itertools.count())
+    return zip(predicted, probabilities, reviews, details, strict=False)
+
+
+def _details(prediction: Prediction, index: int) -> dict[str, Any]:
     details: dict[str, Any] = {}
     if prediction.intervals is not None:
         details["interval"] = prediction.intervals[index].tolist()
     if prediction.quantiles is not None:
         quantiles = prediction.quantiles.items()
         details["quantiles"] = {level: float(values[index]) for level, values in quantiles}
-    if rows.explanations:
-        details |= rows.explanations[index]
-    return _as_json(details) if details else None
+    return details
 
 
 def _as_json(value: Any) -> str:

@@ -4,21 +4,22 @@ import logging
 import threading
 import time
 from collections import Counter, deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from operator import attrgetter
+from typing import Any
 
 from votary.ensemble.prediction import Prediction
 from votary.errors import DatabaseError, InputError, StoreError, counted
 from votary.records import Database, Document, NewRecord, UntoldAnswer, add_records
 from votary.schema import Rows
 from votary.service.ids import made_up_id
-from votary.service.job import Refusal
+from votary.service.job import Job
 from votary.service.metrics import Metrics, RowCounts
 from votary.service.new_records import NewRecords, RecordMaker
-from votary.service.query import Query
 from votary.service.sent_rows import spell_rows
 from votary.service.settings import MEGABYTE
-from votary.store import Role, StoredModel
+from votary.store import StoredModel
 
 logger = logging.getLogger("votary")
 
@@ -93,6 +94,10 @@ class Recorder:
             self._writer.join(STOP_SECONDS)
             if self._finished_batches == finished_before:
                 break
+        self.drop_waiting()
+
+    def drop_waiting(self) -> None:
+        """Give up on the records that wait, and count and log them as lost."""
         with self._lock:
             lost = self._waiting
             self._waiting = deque()
@@ -107,22 +112,12 @@ class Recorder:
             rows.ids = [made_up_id() for _ in range(len(rows.values.numbers))]
         spell_rows(rows, model.ensemble.schema, MAX_WAITING_BYTES)
 
-    def add(
-        self,
-        model: StoredModel,
-        query: Query,
-        rows: Rows,
-        prediction: Prediction,
-        key_name: str | None = None,
-        role: Role | None = None,
-        refusal: Refusal | None = None,
-    ) -> None:
-        """Queue the records of prepared rows, or drop them if the queue is full."""
+    def add(self, answered: Sequence[tuple[Job[Any], Rows]], prediction: Prediction) -> None:
+        """Queue the records of some jobs' prepared rows, or drop them if the queue is full."""
         # The records are made now, while all that they need is in the processor's cache.
-        new = self._maker.make(model, query, rows, prediction, key_name, role)
-        if refusal is not None:
-            new.untold = self._maker.refusals(refusal.canary, "canary", new.records, refusal.cause)
-            new.documents.add(self._maker.origin(refusal.canary))
+        job, _ = answered[0]
+        requests = [(rows, job.key_name, job.role, job.refusal) for job, rows in answered]
+        new = self._maker.make(job.served.model, job.query, requests, prediction)
         with self._lock:
             # Large requests can outrun a sound database, so they are slowed to its pace.
             while not self._has_room(new) and new.size > _LARGE_BYTES and self._await_batch():
@@ -264,4 +259,4 @@ class Recorder:
 
 
 def _row_counts(records: list[NewRecord]) -> RowCounts:
-    return Counter((record.model, record.version) for record in records)
+    return Counter(map(attrgetter("model", "version"), records))

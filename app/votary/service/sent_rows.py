@@ -6,6 +6,7 @@ import orjson
 
 from votary.errors import InputError, Notice, TooLargeError, listed
 from votary.schema import Rows, Schema
+from votary.schema.plain_json import row_texts
 from votary.schema.spelling import CellError, Vocabulary, as_text, fold_text
 from votary.service.ids import read_ids
 
@@ -26,6 +27,12 @@ def take_ids(rows: Rows, column: str, schema: Schema) -> None:
 def spell_rows(rows: Rows, schema: Schema, max_characters: int) -> None:
     """Set the rows' JSON. Many rows share one header, since names may outweigh cells many times."""
     has_header = len(rows.values.numbers) >= _MIN_ROWS_FOR_HEADER
+    if rows.plain_json and not has_header:
+        rows.spelled = row_texts(rows.plain_json)
+        for text in rows.spelled:
+            if text[0] == "[":
+                rows.header = schema.plain_json.names
+        return
     texts = []
     characters = 0
     for sent in rows.sent():

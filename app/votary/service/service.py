@@ -1,13 +1,13 @@
 """The service, and the one path by which every transport and protocol scores rows.
 
 A request chooses its model with `Service.find`, and then enters `Service.submit` as a `Job`.
-Wherever the job runs, its steps are `_decode`, `_accept`, `_score` and `_finish`.
+Wherever the job runs, its steps are `_decode`, `_accept`, `_score`, `_encode` and `_record`.
 """
 
 import asyncio
 import logging
 import threading
-from collections.abc import Awaitable, Iterator
+from collections.abc import Awaitable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from functools import partial
@@ -30,15 +30,17 @@ from votary.service.budget import Budget
 from votary.service.callers import CALLER
 from votary.service.catalog import Catalog, LoadedModel, LoadedRollout
 from votary.service.job import Job
-from votary.service.logs import open_request_log
+from votary.service.logs import MAX_WAITING_REQUESTS, LogQueue
 from votary.service.metrics import Metrics
 from votary.service.query import Query
 from votary.service.rollouts.canary import count_for_canary, give_to_canary, is_for_canary
 from votary.service.scheduling import Batcher, HeavyQueue
 from votary.service.sent_rows import take_ids
 from votary.service.settings import Settings
+from votary.service.tally import Tally
 from votary.service.text_size import check_text_size
 from votary.store import Role, Store
+from votary.support.child_process import stop_children
 
 if TYPE_CHECKING:
     from votary.service.bookkeeping import Bookkeeper
@@ -77,7 +79,8 @@ class Service:
         self._own_queues: dict[tuple[str, Role | None], HeavyQueue] = {}  # By model and role.
         self.budget = Budget(settings.budget_bytes)
         self.metrics = Metrics()
-        self.request_log = open_request_log(settings.log_format)
+        self.request_log = LogQueue(MAX_WAITING_REQUESTS)
+        self.tally = Tally(self.metrics, self.request_log, settings.log_format)
         self._batcher = Batcher(self._answer_batch)
         self.bookkeeper: Bookkeeper | None = None
         if settings.database:
@@ -101,10 +104,20 @@ class Service:
             try:
                 yield
             finally:
+                self.tally.flush()
                 stopping.set()
                 for queue in (*self._own_queues.values(), self.heavy):
                     queue.close()
                 self.request_log.stop()
+
+    def give_up(self) -> int:
+        """Prepare for an exit that waits for no work, and return how many records are lost."""
+        stop_children()
+        self.request_log.stop()
+        if not self.bookkeeper:
+            return 0
+        self.bookkeeper.recorder.drop_waiting()
+        return self.bookkeeper.recorder.lost_at_stop
 
     def find_loaded(self, name: str | None, version: int | None) -> LoadedModel | None:
         """Return the version that a request means, or None if it must first be loaded."""
@@ -212,18 +225,20 @@ class Service:
         model = served.model.adjusted(query.combiner, query.weights, query.threshold)
         return model.ensemble.predict(values, query.combiner, query.detail, query.coverage)
 
-    def _finish(self, job: Job[_Answer], rows: Rows, prediction: Prediction) -> _Answer:
-        """Encode a job's answer, and record it."""
+    def _encode(self, job: Job[_Answer], rows: Rows, prediction: Prediction) -> _Answer:
         prediction.warnings = rows.warnings
-        model = job.served.model
-        answer = job.encode(model, rows, prediction)
-        if self.bookkeeper and job.query.record:
-            self.bookkeeper.recorder.add(
-                model, job.query, rows, prediction, job.key_name, job.role, job.refusal
-            )
-        if (job.role or job.refusal) and job.query.record:
-            count_for_canary(self.metrics, job, len(prediction.predictions))
-        return answer
+        return job.encode(job.served.model, rows, prediction)
+
+    def _record(self, answered: Sequence[tuple[Job[Any], Rows]], prediction: Prediction) -> None:
+        """Record the jobs of one model and query, given the prediction for all their rows."""
+        first, _ = answered[0]
+        if not first.query.record:
+            return
+        if self.bookkeeper:
+            self.bookkeeper.recorder.add(answered, prediction)
+        for job, rows in answered:
+            if job.role or job.refusal:
+                count_for_canary(self.metrics, job, len(rows.values))
 
     # A job of a model that has a canary. The current version reads every request first, for its
     # ids, so a canary also accepts nothing that would be refused without it.
@@ -269,8 +284,10 @@ class Service:
         check_text_size(model, rows.values)
         prediction = self._score(job.served, job.query, rows.values)
         if job.query.record:
-            self.metrics.count_rows(model, prediction)
-        return self._finish(job, rows, prediction)
+            self.metrics.count_rows(model, [prediction])
+        answer = self._encode(job, rows, prediction)
+        self._record([(job, rows)], prediction)
+        return answer
 
     # Jobs that are scored together.
 
@@ -285,23 +302,17 @@ class Service:
         if not entries:
             return
         try:
-            predictions = self._score_together(served, query, entries)
+            whole, parts = self._score_together(served, query, entries)
         except Exception as error:
             for entry in entries:
                 entry.waiter.set_exception(error)
             return
-        for entry, prediction in zip(entries, predictions, strict=True):
-            try:
-                answer = self._finish(entry.job, entry.rows, prediction)
-            except Exception as error:
-                entry.waiter.set_exception(error)
-            else:
-                entry.waiter.set_result(answer)
+        self._finish_together(entries, whole, parts)
 
     def _score_together(
         self, served: LoadedModel, query: Query, entries: list[_BatchEntry]
-    ) -> list[Prediction]:
-        """Score the rows of all entries in one call, and return each entry's part."""
+    ) -> tuple[Prediction, list[Prediction]]:
+        """Score the rows of all entries in one call, and return the whole and each one's part."""
         if len(entries) == 1:
             whole = self._score(served, query, entries[0].rows.values)
             parts = [whole]
@@ -309,9 +320,30 @@ class Service:
             values = [entry.rows.values for entry in entries]
             whole = self._score(served, query, Values.concatenate(values))
             parts = _split(whole, values)
-        if query.record:  # Counting waits until the answers have left.
-            asyncio.get_running_loop().call_soon(self.metrics.count_rows, served.model, whole)
-        return parts
+        if query.record:
+            self.tally.add_rows(served.model, whole)
+        return whole, parts
+
+    def _finish_together(
+        self, entries: list[_BatchEntry], whole: Prediction, parts: list[Prediction]
+    ) -> None:
+        """Encode, record and deliver the answers. If any fails, each is finished by itself."""
+        answered = [(entry.job, entry.rows) for entry in entries]
+        try:
+            answers = [
+                self._encode(job, rows, part)
+                for (job, rows), part in zip(answered, parts, strict=True)
+            ]
+            self._record(answered, whole)
+        except Exception as error:
+            if len(entries) == 1:
+                entries[0].waiter.set_exception(error)
+                return
+            for entry, part in zip(entries, parts, strict=True):
+                self._finish_together([entry], part, [part])
+        else:
+            for entry, answer in zip(entries, answers, strict=True):
+                entry.waiter.set_result(answer)
 
     # Following the store.
 

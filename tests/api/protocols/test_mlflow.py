@@ -12,6 +12,7 @@ from starlette.testclient import TestClient
 
 import votary
 from votary.api.app import create_app
+from votary.api.protocols.accept import choose_media_type
 from votary.api.protocols.dataframes import example_record, read_records
 from votary.errors import InputError
 from votary.schema import NumericColumn, Schema, Target
@@ -81,6 +82,23 @@ def test_each_form_of_answer(client, table, native, accept, media_type, read, me
     response = client.post("/invocations?model=churn", json=body, headers={"Accept": accept})
     assert response.headers["content-type"].startswith(media_type)
     assert read(response.text) == native()[field]
+
+
+@pytest.mark.parametrize(
+    ("accept", "chosen"),
+    [
+        ("text/*", "text/csv"),
+        ("application/*", "application/json"),
+        ("*/*, text/csv", "text/csv"),
+        ("text/csv, application/json", "text/csv"),
+        ("text/*;q=0.2, */*;q=0.5", "application/json"),
+        ("application/json;q=0, application/*", "application/jsonlines"),
+        ("text/*, text/csv;q=0", "application/json"),
+        ("application/*;q=0.1,\t*/*", "text/csv"),
+    ],
+)
+def test_the_narrowest_range_gives_a_type_its_quality(accept, chosen):
+    assert choose_media_type(accept) == chosen
 
 
 def test_regression_has_no_probabilities(client):

@@ -52,12 +52,28 @@ WRITERS: dict[str, Callable[[NDArray[Any]], bytes]] = {
 
 
 def choose_media_type(accept: str) -> str:
-    """Return the offered type that an Accept header wants most, or JSON if it wants none."""
-    qualities: dict[str, float] = {}
-    for entry in accept.lower().replace(" ", "").split(","):
-        media_type = entry.partition(";")[0]
-        stated_quality = _QUALITY.search(entry)
-        quality = float(stated_quality[1]) if stated_quality else 1
-        if media_type in WRITERS and quality > 0:
-            qualities[media_type] = quality
-    return max(qualities, key=qualities.__getitem__, default="application/json")
+    """Return the offered type that an Accept header wants most, or JSON if it wants none.
+
+    A type has the quality of the narrowest range that holds it (RFC 9110, section 12.5.1). Of two
+    that are equal, the one that is named more narrowly wins, and then the one that is named first.
+    """
+    qualities = _qualities(accept)
+    ranges = list(qualities)
+    ranks = {}
+    for media_type in WRITERS:
+        family = media_type.partition("/")[0]
+        for narrowness, media_range in enumerate(("*/*", f"{family}/*", media_type)):
+            if media_range in qualities:
+                ranks[media_type] = (qualities[media_range], narrowness, -ranges.index(media_range))
+    wanted = [media_type for media_type, (quality, _, _) in ranks.items() if quality > 0]
+    return max(wanted, key=ranks.__getitem__, default="application/json")
+
+
+def _qualities(accept: str) -> dict[str, float]:
+    """Return the quality of each range of types in an Accept header."""
+    qualities = {}
+    for entry in "".join(accept.lower().split()).split(","):
+        media_range = entry.partition(";")[0]
+        stated = _QUALITY.search(entry)
+        qualities[media_range] = float(stated[1]) if stated else 1.0
+    return qualities

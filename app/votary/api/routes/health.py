@@ -2,7 +2,7 @@
 
 import re
 
-from fastapi import APIRouter
+from fastapi import APIRouter, Depends
 from fastapi.responses import PlainTextResponse
 
 from votary.api.context import TheService, check_ready
@@ -28,7 +28,17 @@ async def ready(service: TheService) -> dict[str, bool]:
     return {"ready": True}
 
 
-@router.get("/metrics", response_class=PlainTextResponse, responses=problem_responses())
+async def _count_latest(service: TheService) -> None:
+    """Bring the counts up to date. That is for the event loop, and the route runs on a thread."""
+    service.tally.flush()
+
+
+@router.get(
+    "/metrics",
+    response_class=PlainTextResponse,
+    responses=problem_responses(),
+    dependencies=[Depends(_count_latest)],
+)
 def metrics(service: TheService) -> PlainTextResponse:
     """Prometheus metrics, summed over all workers."""
     text = service.metrics.render()
