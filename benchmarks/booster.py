@@ -37,8 +37,8 @@ ROUNDS = 15
 Predict = Callable[[np.ndarray], np.ndarray]
 
 
-def fit(folder: Path) -> tuple[lightgbm.Booster, np.ndarray]:
-    """Store the model for Votary and ONNX Runtime, and return it with rows that it has not seen."""
+def fit() -> tuple[lightgbm.Booster, pd.DataFrame, np.ndarray]:
+    """Return the model, labelled rows to validate it, and other rows that it has not seen."""
     count = TRAINING_ROWS + VALIDATION_ROWS
     rows, labels = make_classification(
         count + VARIED_ROWS, len(COLUMNS), n_informative=16, flip_y=0.1, random_state=0
@@ -48,18 +48,21 @@ def fit(folder: Path) -> tuple[lightgbm.Booster, np.ndarray]:
     training, validation = table[:TRAINING_ROWS], table[TRAINING_ROWS:count]
     settings = {"objective": "binary", "num_leaves": 31, "verbose": -1, "num_threads": 1}
     booster = lightgbm.train(settings, lightgbm.Dataset(training[COLUMNS], training["label"]), 500)
-    votary.from_fitted({"booster": booster}, validation, "label").save("booster", folder / "models")
+    return booster, validation, rows[count:]
+
+
+def export_for_peers(booster: lightgbm.Booster, folder: Path) -> None:
     inputs = [("rows", FloatTensorType([None, len(COLUMNS)]))]
     exported = onnxmltools.convert_lightgbm(booster, initial_types=inputs, zipmap=False)
     (folder / "booster.onnx").write_bytes(exported.SerializeToString())
-    return booster, rows[count:]
+    trees = treelite.frontend.from_lightgbm(booster)
+    settings = {"quantize": 1, "parallel_comp": 8}
+    tl2cgen.export_lib(trees, "gcc", folder / "booster.so", params=settings)
 
 
 def runtimes(booster: lightgbm.Booster, folder: Path) -> dict[str, tuple[Predict, type]]:
     """Each one's call, which ends in the second class's probability, and the type that it takes."""
     model, library = votary.load("booster", folder / "models"), folder / "booster.so"
-    trees = treelite.frontend.from_lightgbm(booster)
-    tl2cgen.export_lib(trees, "gcc", library, params={"quantize": 1, "parallel_comp": 8})
     compiled, session = tl2cgen.Predictor(library, nthread=1), open_session(folder / "booster.onnx")
     return {
         "Votary": (lambda rows: model.predict(rows).probabilities, np.float64),
@@ -123,7 +126,10 @@ def main() -> None:
     seconds = parser.parse_args().seconds
     with tempfile.TemporaryDirectory() as name, threadpool_limits(1):
         folder = Path(name)
-        booster, rows = fit(folder)
+        booster, validation, rows = fit()
+        model = votary.from_fitted({"booster": booster}, validation, "label")
+        model.save("booster", folder / "models")
+        export_for_peers(booster, folder)
         os.sched_setaffinity(0, {servers.CLIENT_CORE})  # wrk inherits it.
         in_process(booster, rows, folder)
         over_http(booster, rows, folder, seconds)

@@ -16,7 +16,7 @@ from pathlib import Path
 
 import psutil
 import servers
-from serving import load
+from servers import load
 
 import votary
 from votary.api.admission import Admission

@@ -16,7 +16,7 @@ from pathlib import Path
 import polars as pl
 import psutil
 import servers
-from serving import load
+from servers import load
 
 import votary
 

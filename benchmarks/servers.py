@@ -96,6 +96,18 @@ def running(contender: Contender, log: Path) -> Iterator[Running]:
         process.wait()
 
 
+def load(contender: Contender, bodies: Path, connections: int, seconds: int) -> dict[str, float]:
+    script, url = Path(__file__).with_name("load.lua"), f"http://127.0.0.1:{contender.port}"
+    command = ["wrk", "-t1", f"-c{connections}", f"-d{seconds}", "--timeout=30", f"-s{script}"]
+    output = subprocess.check_output([*command, url + contender.path, "--", bodies], text=True)
+    result = json.loads(output.splitlines()[-1])
+    if result["errors"] or not result["rate"]:
+        raise RuntimeError(f"{contender.name} failed under load:\n{output}")
+    # One more request, which waits behind any backlog, so that the next measure starts clean.
+    contender.call(contender.path, bodies.read_bytes().splitlines()[0])
+    return result
+
+
 def votary(models: Path, query: str) -> Contender:
     port, program = free_port(), Path(sys.executable).with_name("votary")
     command = [program, "serve", "--models", models, "--port", port]

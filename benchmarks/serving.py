@@ -11,7 +11,6 @@ import argparse
 import json
 import os
 import statistics
-import subprocess
 import sys
 import tempfile
 import time
@@ -25,7 +24,7 @@ import joblib
 import numpy as np
 import pandas as pd
 import servers
-from servers import Contender, running
+from servers import Contender, load, running
 
 import votary
 from votary.training import demos
@@ -64,18 +63,6 @@ def credit(path: Path) -> Workload:
         return pd.DataFrame(cells).to_dict("records")
 
     return Workload(path.stem, votary.train(path, target), None, rows)
-
-
-def load(contender: Contender, bodies: Path, connections: int, seconds: int) -> dict[str, float]:
-    script, url = Path(__file__).with_name("load.lua"), f"http://127.0.0.1:{contender.port}"
-    command = ["wrk", "-t1", f"-c{connections}", f"-d{seconds}", "--timeout=30", f"-s{script}"]
-    output = subprocess.check_output([*command, url + contender.path, "--", bodies], text=True)
-    result = json.loads(output.splitlines()[-1])
-    if result["errors"] or not result["rate"]:
-        raise RuntimeError(f"{contender.name} failed under load:\n{output}")
-    # One more request, which waits behind any backlog, so that the next measure starts clean.
-    contender.call(contender.path, bodies.read_bytes().splitlines()[0])
-    return result
 
 
 def measure(
