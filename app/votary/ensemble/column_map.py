@@ -10,7 +10,14 @@ from numpy.typing import NDArray
 
 from votary.ensemble.encoders.base import Cache
 from votary.schema import Values
-from votary.support.arrays import Floats, kernel, require, require_indices, require_shape
+from votary.support.arrays import (
+    Floats,
+    kernel,
+    kernel_part,
+    require,
+    require_indices,
+    require_shape,
+)
 
 MAPPING = np.dtype(
     [
@@ -83,9 +90,7 @@ def _map_columns(numbers: Floats, mappings: NDArray[Any], entries: Floats, steps
             if math.isnan(value):
                 value = mapping["gap"]
             elif mapping["is_table"]:
-                entry = first + np.searchsorted(entries[first:last, 0], value)
-                is_listed = entry < last and entries[entry, 0] == value
-                value = entries[entry, 1] if is_listed else mapping["other"]
+                value = _look_up(value, entries, first, last, mapping["other"])
             else:
                 for step in range(first, last):
                     standardised = (value - steps[step, 0]) / steps[step, 1]
@@ -93,3 +98,17 @@ def _map_columns(numbers: Floats, mappings: NDArray[Any], entries: Floats, steps
                     value = min(max(value, steps[step, 4]), steps[step, 5])
             result[row, index] = value
     return result
+
+
+@kernel_part
+def _look_up(value: float, entries: Floats, first: int, last: int, other: float) -> float:
+    """Return a value's feature in entries[first:last], or `other` if it is not listed."""
+    while first < last:
+        middle = (first + last) // 2
+        if entries[middle, 0] < value:
+            first = middle + 1
+        else:
+            last = middle
+            if entries[middle, 0] == value:
+                other = entries[middle, 1]
+    return other

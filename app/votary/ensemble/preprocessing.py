@@ -19,7 +19,8 @@ from votary.schema import Values
 from votary.support.arrays import (
     FLOAT32_MAX,
     Floats,
-    kernel,
+    in_place_kernel,
+    kernel_part,
     require_indices,
     require_shape,
 )
@@ -74,14 +75,16 @@ class Preprocessor:
     def transform(self, values: Values, cache: Cache | None = None) -> Floats:
         """Map rows to (rows, features). They are finite, unless a filler is NaN."""
         if not self.encoders:
-            return _transform(values.numbers, self.features, self.knots)
+            return self.scale(values.numbers)
         if cache is None:
             cache = {}
         return self.scale(gather_inputs(values, self.encoders, cache))
 
     def scale(self, inputs: Floats) -> Floats:
         """Map (rows, inputs) to (rows, features)."""
-        return _transform(inputs, self.features, self.knots)
+        result = np.empty((len(inputs), len(self.features)))
+        _transform(inputs, self.features, self.knots, result)
+        return result
 
     def unscale(self, feature: int, level: float) -> float:
         """Return the unscaled value at which a feature reaches a level."""
@@ -117,9 +120,8 @@ def gather_inputs(values: Values, encoders: Sequence[Encoder], cache: Cache) -> 
     return np.concatenate(parts, axis=1)
 
 
-@kernel
-def _transform(inputs: Floats, features: NDArray[Any], knots: Floats) -> Floats:
-    result = np.empty((len(inputs), len(features)))
+@in_place_kernel
+def _transform(inputs: Floats, features: NDArray[Any], knots: Floats, result: Floats) -> None:
     for row in range(len(inputs)):
         for index in range(len(features)):
             feature = features[index]
@@ -140,10 +142,9 @@ def _transform(inputs: Floats, features: NDArray[Any], knots: Floats) -> Floats:
             if abs(value) > FLOAT32_MAX:
                 value = math.copysign(FLOAT32_MAX, value)
             result[row, index] = value
-    return result
 
 
-@kernel
+@kernel_part
 def _interpolate(value: float, knots: Floats, low: int, high: int) -> float:
     """Return the value's level on the curve from knot `low` to knot `high`, both included."""
     if value <= knots[low, 0]:
@@ -160,7 +161,7 @@ def _interpolate(value: float, knots: Floats, low: int, high: int) -> float:
     return float(knots[low, 1] + share * (knots[high, 1] - knots[low, 1]))
 
 
-@kernel
+@kernel_part
 def _date_part(days: float, operation: int) -> float:
     """Return the hour, weekday, month or day of the month of a time in days since 1970."""
     day = math.floor(days)

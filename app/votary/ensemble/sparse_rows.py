@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy.sparse import csr_array
 
 from votary.support.arrays import Floats, Integers, kernel
 
@@ -44,7 +44,7 @@ class SparseRows:
         """Return the same matrix as SciPy's `csr_array`."""
         places = self.places.astype(np.int32)
         bounds = self.bounds.astype(np.int32)
-        return csr_array((self.weights, places, bounds), self.shape)
+        return scipy.sparse.csr_array((self.weights, places, bounds), self.shape)
 
 
 @kernel

@@ -7,7 +7,7 @@ import math
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import chdtri, ndtr, stdtrit
+import scipy
 
 from votary.errors import counted
 from votary.evaluation.measures import Estimate
@@ -19,7 +19,7 @@ MIN_ROWS = 30
 MIN_RARER_ROWS = 10
 
 # How often noise alone may pass for a gain: the chance of two standard errors, about 2.3 %.
-_FALSE_GAINS = float(ndtr(-2))
+_FALSE_GAINS = math.erfc(math.sqrt(2)) / 2
 _ROUNDING = 1e-9  # Scores that differ by less than this share of their size are equal.
 _LEAST_FREEDOM = 4  # With two or three periods, Student's factor would swamp any score.
 _FALSE_SWINGS = 0.1  # How often steady periods may be taken to differ.
@@ -46,7 +46,7 @@ class Gain:
         The best of several tries looks better than it is, so each try gets a share of the chance
         of a mistake. Four tries need 2.5 standard errors, and seventeen need 3.
         """
-        errors = -stdtrit(self.degrees_of_freedom, _FALSE_GAINS / tries)
+        errors = -scipy.special.stdtrit(self.degrees_of_freedom, _FALSE_GAINS / tries)
         return float(errors * self.standard_error)
 
     def surely_exceeds(self, bar: float = 0.0, *, tries: float = 1) -> bool:
@@ -63,7 +63,7 @@ def tries_of_repeated_looks(size: float) -> float:
     log_level = -2 * math.log(_FALSE_VERDICTS)
     information = max(size, 1) * (log_level + math.log(1 + log_level)) / _TIGHTEST_SIZE
     squared_errors = (1 + 1 / information) * (math.log(1 + information) + log_level)
-    return _FALSE_GAINS / float(ndtr(-math.sqrt(squared_errors)))
+    return _FALSE_GAINS / float(scipy.special.ndtr(-math.sqrt(squared_errors)))
 
 
 def paired_gain(higher: Estimate, lower: Estimate | float, outcomes: Outcomes) -> Gain:
@@ -95,12 +95,12 @@ def standard_error(estimate: Estimate, outcomes: Outcomes) -> float:
     shares = sizes / sizes.sum()
     freedom = len(shares) - 1
     swing = np.sum(np.bincount(periods, estimate.influences) ** 2 / shares) / error**2
-    if not freedom or swing <= chdtri(freedom, _FALSE_SWINGS):
+    if not freedom or swing <= scipy.special.chdtri(freedom, _FALSE_SWINGS):
         return error
     overlap = np.sum(shares**2)
     spread = error**2 * (swing - freedom) / (1 - overlap)
     # A few periods show the spread only roughly, and two standard errors must still cover it.
-    doubt = stdtrit(max(freedom, _LEAST_FREEDOM), _FALSE_GAINS) ** 2 / 4
+    doubt = scipy.special.stdtrit(max(freedom, _LEAST_FREEDOM), _FALSE_GAINS) ** 2 / 4
     return math.sqrt(error**2 + doubt * spread * (1 + overlap))
 
 

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from typing import TypeAlias
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy.special import bdtrc
 
 from votary.evaluation.evidence import MIN_ROWS
 from votary.schema import Schema, Values
@@ -91,7 +91,9 @@ def _is_chance(distinct: Hashes, copies: Integers, hashes: Hashes) -> bool:
         return matched_singles <= min(_STRAY_MATCHES, _STRAY_SHARE * len(hashes))
     twice = int(np.sum(copies == 2))
     odds = 2 * len(hashes) / copies.sum()
-    at_least_as_many = bdtrc(matched_singles - 1, matched_singles + twice, odds / (1 + odds))
+    at_least_as_many = scipy.special.bdtrc(
+        matched_singles - 1, matched_singles + twice, odds / (1 + odds)
+    )
     return bool(matched_singles == 0 or at_least_as_many > _CHANCE)
 
 

@@ -12,7 +12,6 @@ from functools import cached_property
 
 import numpy as np
 import scipy
-from scipy.special import softmax
 
 from votary.ensemble.combiners.base import PROBABILITY_FLOOR
 from votary.errors import counted
@@ -183,7 +182,7 @@ def _with_hidden_classes(
     misses = sign * (truth[:, label] - outputs[:, label])
 
     def weights(tilt: float) -> Floats:
-        hidden_shares = softmax(np.log(shares) - tilt * sign * truth[:, label])
+        hidden_shares = scipy.special.softmax(np.log(shares) - tilt * sign * truth[:, label])
         return np.asarray(shares + hidden * hidden_shares)
 
     tilt = _MAX_TILT if _departure(misses, known) else 0.0

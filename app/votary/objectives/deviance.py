@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 import scipy
-from scipy.special import kl_div
 
 from votary.objectives.base import STACK_PENALTY, Objective, Stack
 from votary.support.arrays import Floats
@@ -30,7 +29,7 @@ class Deviance(Objective):
         means = np.maximum(predictions, _TINY)
         targets = np.maximum(targets, 0)
         if self.power == 1:
-            return np.asarray(2 * kl_div(targets, means))
+            return np.asarray(2 * scipy.special.kl_div(targets, means))
         lower = 1 - self.power
         upper = 2 - self.power
         of_targets = targets**upper / (lower * upper)

@@ -6,7 +6,6 @@ from typing import TypeAlias
 
 import numpy as np
 import scipy
-from scipy.linalg import solve_triangular
 
 from votary.objectives.base import STACK_PENALTY, Objective, Stack
 from votary.support.arrays import Floats
@@ -104,5 +103,7 @@ def _solve(gram: Floats, moments: Floats, *, non_negative: bool) -> Floats:
     if not non_negative:
         return np.asarray(np.linalg.solve(gram, moments), dtype=np.float64)
     root = np.linalg.cholesky(gram)
-    coefficients, _ = scipy.optimize.nnls(root.T, solve_triangular(root, moments, lower=True))
+    coefficients, _ = scipy.optimize.nnls(
+        root.T, scipy.linalg.solve_triangular(root, moments, lower=True)
+    )
     return np.asarray(coefficients)

@@ -9,7 +9,6 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
-import joblib
 import msgspec
 import numpy as np
 
@@ -66,7 +65,7 @@ def write(folder: Path, model: StoredModel, estimators: Estimators) -> None:
     if isinstance(estimators, bytes):
         (folder / ESTIMATORS).write_bytes(estimators)
     elif estimators is not None:
-        joblib.dump(dict(estimators), folder / ESTIMATORS, compress=_COMPRESSION)
+        _joblib().dump(dict(estimators), folder / ESTIMATORS, compress=_COMPRESSION)
 
     manifest = _manifest(model)
     checksums = {path.name: _file_checksum(path) for path in sorted(folder.iterdir())}
@@ -152,7 +151,7 @@ def read_estimators(files: VersionFiles) -> dict[str, Any]:
         _reporting_damage(f"{files.title} has no usable {ESTIMATORS}"),
         _open_checked(files, manifest, ESTIMATORS) as file,
     ):
-        return dict(joblib.load(file))
+        return dict(_joblib().load(file))
 
 
 def read_pickled_estimators(files: VersionFiles) -> bytes | None:
@@ -207,7 +206,7 @@ def _reporting_damage(opening: str) -> Iterator[None]:
 
 def _dump_plain(arrays: dict[str, Any], path: Path) -> None:
     """Write a joblib file, and make sure that the reader, which runs no code, will take it."""
-    joblib.dump(arrays, path)
+    _joblib().dump(arrays, path)
     with path.open("rb") as file, _reporting_damage(f"The model's {path.name} cannot be stored"):
         load_plain(file)
 
@@ -480,6 +479,13 @@ def _replay_combiners(ensemble: Ensemble, expected: Mapping[str, Floats]) -> Non
         outputs = _probe_outputs(ensemble, name)
         agrees = np.allclose(outputs, expected.get(name, outputs), rtol=1e-6, atol=1e-6)
         require(agrees, f"combiner {name!r} no longer gives its stored answers")
+
+
+def _joblib() -> Any:
+    """Import joblib, which a server never needs: it only reads arrays."""
+    import joblib
+
+    return joblib
 
 
 def _file_checksum(path: Path) -> str:

@@ -22,21 +22,41 @@ def kernel(function: _Function) -> _Function:
     The cache misses edits to a callee in another file, so a kernel calls only the kernels of
     its own module. Pass writable C-ordered arrays: any other kind compiles a second time.
     """
-    return _compile(function, fastmath=False)
+    return _cached(function, _nrt=True, fastmath=False)
+
+
+def in_place_kernel(function: _Function) -> _Function:
+    """Compile a `kernel` that makes no array, and writes to those that it is given.
+
+    It counts no references, so it is quicker both to call and to compile.
+    """
+    return _cached(function, _nrt=False, fastmath=False)
 
 
 def vector_kernel(function: _Function) -> _Function:
     """Compile a `kernel` whose sums may be reordered, so that they can use vector instructions."""
-    return _compile(function, fastmath={"reassoc", "contract", "nsz"})
+    return _cached(function, _nrt=True, fastmath={"reassoc", "contract", "nsz"})
 
 
-def _compile(function: _Function, fastmath: bool | set[str]) -> _Function:
+def kernel_part(function: _Function) -> _Function:
+    """Compile a function that makes no array, and that only kernels call.
+
+    It becomes part of its caller, and needs neither a cache nor a way in from Python.
+    """
+    from numba.extending import register_jitable
+
+    return cast(_Function, register_jitable(_nrt=False, error_model="numpy")(function))
+
+
+def _cached(function: _Function, **options: object) -> _Function:
     # Importing Numba takes a third of a second, which modules that need only the types are spared.
     import numba
 
     from votary.support.kernel_cache import KernelCache
 
-    compiled = numba.njit(nogil=True, error_model="numpy", fastmath=fastmath)(function)
+    compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(
+        function
+    )
     with suppress(RuntimeError):  # Numba raises this if no folder for the cache can be written.
         # `cache=True` sets the same attribute, but to Numba's own class.
         compiled._cache = KernelCache(function)

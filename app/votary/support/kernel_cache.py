@@ -4,6 +4,8 @@ from contextlib import suppress
 from typing import Any
 
 from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
+from numba.cpython import hashing  # noqa: F401  It defines symbols that a kernel may link to.
 
 
 class KernelCache(FunctionCache):  # type: ignore[misc]
@@ -13,9 +15,14 @@ class KernelCache(FunctionCache):  # type: ignore[misc]
     """
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
-        """Return the kernel that was compiled for a signature, or None to have it compiled."""
+        """Return the kernel that was compiled for a signature, or None to have it compiled.
+
+        Numba's own method first readies the whole compiler, which imports much of Numba and SciPy.
+        A compiled kernel needs only the runtime.
+        """
         try:
-            return super().load_overload(sig, target_context)
+            rtsys.initialize(target_context)
+            return self._load_overload(sig, target_context)
         except Exception:  # Unpickling can raise anything at all.
             self._forget()
             return None

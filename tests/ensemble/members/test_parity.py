@@ -12,7 +12,7 @@ from sklearn.gaussian_process import GaussianProcessClassifier
 from sklearn.gaussian_process.kernels import RBF
 from sklearn.naive_bayes import GaussianNB
 
-from votary.ensemble.members.distances import UNDERFLOW, similarities
+from votary.ensemble.members.distances import UNDERFLOW, Similarities, similarities
 from votary.store.arrays import from_arrays, to_arrays
 from votary.training.exporters import EXPORTERS, check_parity, check_supported, export
 from votary.training.roster.specs import calibrated, on_logged_target, on_scaled_target
@@ -189,6 +189,13 @@ def test_the_vectorised_exponential_holds_down_to_underflow():
     points = np.sqrt(-exponents)[None, :]
     found = similarities(np.zeros((1, 1)), points, 1.0, UNDERFLOW)[0]
     np.testing.assert_allclose(found, np.exp(-(points[0] ** 2)), rtol=1e-12, atol=1e-323)
+
+
+@pytest.mark.parametrize("offset", [0, 4, 1e6])
+def test_similarities_keep_their_digits_wherever_the_points_lie(offset):
+    points, rows = np.random.default_rng(0).normal(offset, 1, (2, 7, 7))
+    expected = np.exp(-0.3 * np.square(rows[:, :, None] - points).sum(axis=1))
+    np.testing.assert_allclose(Similarities(points, 0.3)(rows), expected, rtol=1e-12)
 
 
 @pytest.mark.parametrize("estimator", CLASSIFIERS, ids=lambda e: type(e).__name__)

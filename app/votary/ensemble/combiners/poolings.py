@@ -10,7 +10,7 @@ import numpy as np
 
 from votary.ensemble.combiners.base import PROBABILITY_FLOOR, Pooling, shares
 from votary.ensemble.members.links import softmax
-from votary.support.arrays import Floats, kernel
+from votary.support.arrays import Floats, in_place_kernel, kernel
 
 VOTE_TIE = 1e-12  # Sums of weights that are this close differ only by rounding.
 _RANKED_CELLS = 2**18  # At one time, since ranking makes several arrays of its input's size.
@@ -130,11 +130,17 @@ def _ranks(opinions: Floats) -> Floats:
     return ranks
 
 
-@kernel
 def weighted_sum(opinions: Floats, weights: Floats) -> Floats:
     """Return the sum over the members of weight times opinion."""
-    rows, members, outputs = opinions.shape
+    rows, _, outputs = opinions.shape
     result = np.zeros((rows, outputs))
+    _add_weighted(opinions, weights, result)
+    return result
+
+
+@in_place_kernel
+def _add_weighted(opinions: Floats, weights: Floats, result: Floats) -> None:
+    rows, members, outputs = opinions.shape
     for row in range(rows):
         for member in range(members):
             for output in range(outputs):
@@ -142,7 +148,6 @@ def weighted_sum(opinions: Floats, weights: Floats) -> Floats:
         if outputs > 1:  # Rounding must not lift a probability above 1.
             for output in range(outputs):
                 result[row, output] = min(result[row, output], 1.0)
-    return result
 
 
 @kernel
@@ -163,11 +168,15 @@ def _count_votes(opinions: Floats, weights: Floats) -> Floats:
     rows, members, classes = opinions.shape
     result = np.zeros((rows, classes))
     for row in range(rows):
+        highest = 0.0
         for member in range(members):
-            vote = np.argmax(opinions[row, member])
+            vote = 0
+            for label in range(1, classes):
+                if opinions[row, member, label] > opinions[row, member, vote]:
+                    vote = label
             result[row, vote] += weights[member]
+            highest = max(highest, result[row, vote])
         # A tie must stay a tie, whatever order its weights were added in.
-        highest = result[row].max()
         for label in range(classes):
             if result[row, label] > highest - VOTE_TIE:
                 result[row, label] = min(highest, 1.0)

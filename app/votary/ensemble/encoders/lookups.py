@@ -7,7 +7,14 @@ import numpy as np
 
 from votary.ensemble.encoders.base import Cache, Encoder
 from votary.schema import Values
-from votary.support.arrays import Floats, Integers, kernel, require_indices, require_shape
+from votary.support.arrays import (
+    Floats,
+    Integers,
+    kernel,
+    kernel_part,
+    require_indices,
+    require_shape,
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,38 +50,53 @@ class Lookups(Encoder):
 @kernel
 def look_up(numbers: Floats, columns: Integers, known: Integers) -> Integers:
     """Return the index among the known keys of each row's key, or -1: (rows, pairs)."""
-    return _find_keys(make_keys(numbers, columns), known)
+    indices = np.empty((len(numbers), len(columns)), np.int64)
+    for row in range(len(numbers)):
+        for pair in range(len(columns)):
+            indices[row, pair] = _find_key(_make_key(numbers, row, columns, pair), known)
+    return indices
 
 
 @kernel
 def make_keys(numbers: Floats, columns: Integers) -> Integers:
     """Return a 64-bit hash of each pair of columns and its two values: (rows, pairs)."""
-    keys = np.empty((len(numbers), len(columns)), dtype=np.int64)
+    keys = np.empty((len(numbers), len(columns)), np.int64)
     for row in range(len(numbers)):
         for pair in range(len(columns)):
-            key = np.uint64(0)
-            for column in columns[pair]:
-                value = numbers[row, column]
-                # Equal values must have equal bits, which NaN and the zeros do not.
-                canonical = np.inf if value != value else value + 0.0
-                bits = np.float64(canonical).view(np.uint64)
-                key = _scramble(key + np.uint64(column + 1))
-                key = _scramble(key ^ bits)
-            keys[row, pair] = np.int64(key)
+            keys[row, pair] = _make_key(numbers, row, columns, pair)
     return keys
 
 
-@kernel
-def _find_keys(keys: Integers, known: Integers) -> Integers:
-    """Return each key's index among the sorted known keys, or -1."""
-    places = np.searchsorted(known, keys.ravel())
-    for index, key in enumerate(keys.ravel()):
-        if places[index] == len(known) or known[places[index]] != key:
-            places[index] = -1
-    return places.reshape(keys.shape)
+@kernel_part
+def _make_key(numbers: Floats, row: int, columns: Integers, pair: int) -> np.int64:
+    key = np.uint64(0)
+    for side in range(columns.shape[1]):
+        column = columns[pair, side]
+        value = numbers[row, column]
+        # Equal values must have equal bits, which NaN and the zeros do not.
+        canonical = np.inf if value != value else value + 0.0
+        bits = np.float64(canonical).view(np.uint64)
+        key = _scramble(key + np.uint64(column + 1))
+        key = _scramble(key ^ bits)
+    return np.int64(key)
 
 
-@kernel
+@kernel_part
+def _find_key(key: np.int64, known: Integers) -> int:
+    """Return a key's index among the sorted known keys, or -1.
+
+    Numba's `searchsorted` takes a second to compile, and makes a server import SciPy.
+    """
+    low = 0
+    count = len(known)
+    while count > 1:
+        half = count // 2
+        low += half * (known[low + half] <= key)
+        count -= half
+    return low if count and known[low] == key else -1
+
+
+@kernel_part
 def _scramble(bits: np.uint64) -> np.uint64:
     """Apply SplitMix64's finaliser (Steele et al., 2014), which is part of the stored format."""
     bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)

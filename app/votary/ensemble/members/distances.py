@@ -1,14 +1,15 @@
 """Euclidean distances from rows to stored points, and what members make of them.
 
 Points are stored as (features, points), so that the inner loop runs along memory. Differences
-are taken directly: BLAS's |x|² - 2x·p + |p|² loses its digits on unscaled columns.
+are taken directly wherever BLAS's quicker |x|² - 2x·p + |p|² would lose its digits, as it does on
+unscaled columns.
 """
 
 import math
 
 import numpy as np
 
-from votary.support.arrays import Floats, Integers, kernel, vector_kernel
+from votary.support.arrays import Floats, Integers, kernel_part, vector_kernel
 
 UNDERFLOW = -746.0  # exp() of anything lower is 0.
 
@@ -16,9 +17,27 @@ _LN2 = math.log(2)
 _TAYLOR = tuple(1 / math.factorial(power) for power in range(12, -1, -1))  # Of exp, highest first.
 _EXPONENT_BIAS = 1023  # Of a float64.
 _MANTISSA_BITS = 52
+_MAX_SCALED_LENGTH = 100  # Of gamma · |p|². An exponent then errs by about 1e-13 at most.
 
 
-@vector_kernel
+class Similarities:
+    """Gives exp(-gamma · distance²) from rows to some points, as (rows, points)."""
+
+    def __init__(self, points: Floats, gamma: float) -> None:
+        self._points = points
+        self._gamma = gamma
+        self._squared_lengths = np.square(points).sum(axis=0)
+        self._are_near_zero = gamma * self._squared_lengths.max(initial=0) <= _MAX_SCALED_LENGTH
+
+    def __call__(self, features: Floats) -> Floats:
+        if not self._are_near_zero:
+            return similarities(features, self._points, self._gamma, UNDERFLOW)
+        products: Floats = features.dot(self._points)
+        _products_to_similarities(products, features, self._squared_lengths, self._gamma)
+        return products
+
+
+@kernel_part
 def _squared_distances(row: Floats, points: Floats, out: Floats) -> None:
     """Write the squared distance from the row to each point into `out`."""
     width, count = points.shape
@@ -49,34 +68,50 @@ def _squared_distances(row: Floats, points: Floats, out: Floats) -> None:
 
 @vector_kernel
 def similarities(features: Floats, points: Floats, gamma: float, cutoff: float) -> Floats:
-    """Return exp(-gamma · distance²) as (rows, points), or 0 where the exponent is below `cutoff`.
+    """Return exp(-gamma · distance²) as (rows, points), or 0 for an exponent below `cutoff`."""
+    result = np.empty((len(features), points.shape[1]))
+    for row in range(len(features)):
+        _squared_distances(features[row], points, result[row])
+        _decay(result[row], gamma, cutoff)
+    return result
+
+
+@vector_kernel
+def _products_to_similarities(
+    products: Floats, features: Floats, squared_lengths: Floats, gamma: float
+) -> None:
+    """Turn the rows' products with the points into their similarities, in place."""
+    for row in range(len(features)):
+        row_length = 0.0
+        for feature in range(features.shape[1]):
+            row_length += features[row, feature] ** 2
+        out = products[row]
+        for point in range(len(out)):
+            out[point] = row_length - 2 * out[point] + squared_lengths[point]
+        _decay(out, gamma, UNDERFLOW)
+
+
+@kernel_part
+def _decay(out: Floats, gamma: float, cutoff: float) -> None:
+    """Turn each squared distance into exp(-gamma · distance²).
 
     The C library's exp takes one number at a time. This one vectorises: exp(x / 2) is
     2^k · exp(r) with |r| ≤ ln(2) / 2, from the bits of k and a Taylor series. Halving x and
     squaring the result keeps 2^k a normal number all the way down to UNDERFLOW.
     """
-    count = points.shape[1]
-    result = np.empty((len(features), count))
-    bits = np.empty(count, dtype=np.int64)
-    powers_of_two = bits.view(np.float64)
-    for row in range(len(features)):
-        out = result[row]
-        _squared_distances(features[row], points, out)
-        for point in range(count):
-            exponent = max(-gamma * out[point], cutoff)
-            k = np.floor(exponent * (0.5 / _LN2) + 0.5)
-            remainder = 0.5 * exponent - k * _LN2
-            series = 0.0
-            for coefficient in _TAYLOR:
-                series = series * remainder + coefficient
-            out[point] = series if exponent > cutoff else 0.0
-            bits[point] = np.int64(np.int32(k) + np.int32(_EXPONENT_BIAS)) << _MANTISSA_BITS
-        for point in range(count):
-            out[point] = (out[point] * powers_of_two[point]) ** 2
-    return result
+    for point in range(len(out)):
+        exponent = max(-gamma * out[point], cutoff)
+        k = np.floor(exponent * (0.5 / _LN2) + 0.5)
+        remainder = 0.5 * exponent - k * _LN2
+        series = 0.0
+        for coefficient in _TAYLOR:
+            series = series * remainder + coefficient
+        bits = np.int64(np.int32(k) + np.int32(_EXPONENT_BIAS)) << _MANTISSA_BITS
+        root = series * np.int64(bits).view(np.float64)
+        out[point] = root * root if exponent > cutoff else 0.0
 
 
-@kernel
+@vector_kernel
 def nearest(features: Floats, points: Floats, count: int) -> tuple[Integers, Floats]:
     """Return the `count` nearest points to each row and their squared distances, nearest first.
 

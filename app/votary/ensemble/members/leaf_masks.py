@@ -18,7 +18,7 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy.typing import NDArray
 
-from votary.support.arrays import Booleans, Floats, Integers, kernel
+from votary.support.arrays import Booleans, Floats, Integers, in_place_kernel, kernel, kernel_part
 
 MAX_LEAVES = 64  # Of a tree.
 MAX_BYTES = 2**24  # Of one member's masks. Past either limit, the member walks its trees.
@@ -112,18 +112,22 @@ def _aligned_ones(size: int) -> NDArray[np.uint8]:
     return padded[start : start + size]
 
 
-@kernel
 def _number_leaves(nodes: NDArray[Any], roots: Integers) -> tuple[Integers, Integers, Integers]:
     """Return each node's tree, its first leaf's number in that tree, and its count of leaves."""
     trees = np.full(len(nodes), -1)
     firsts = np.zeros(len(nodes), np.int64)
     counts = np.ones(len(nodes), np.int64)
+    trees[roots] = np.arange(len(roots))
+    _fill_numbers(nodes, trees, firsts, counts)
+    return trees, firsts, counts
+
+
+@in_place_kernel
+def _fill_numbers(nodes: NDArray[Any], trees: Integers, firsts: Integers, counts: Integers) -> None:
     for node in range(len(nodes) - 1, -1, -1):  # Children come after their parents.
         left = nodes[node]["child"]
         if left != node:
             counts[node] = counts[left] + counts[left + 1]
-    for tree, root in enumerate(roots):
-        trees[root] = tree
     for node in range(len(nodes)):
         left = nodes[node]["child"]
         if left != node:
@@ -133,7 +137,6 @@ def _number_leaves(nodes: NDArray[Any], roots: Integers) -> tuple[Integers, Inte
             firsts[left + 1] = firsts[node] + counts[left]
         if trees[node] < 0:  # Pruning leaves spare nodes.
             counts[node] = 0
-    return trees, firsts, counts
 
 
 def _by_feature_and_threshold(nodes: NDArray[Any], chosen: Integers) -> Integers:
@@ -173,7 +176,7 @@ def _plan(
     return plans, 1 + int(line_counts.sum())
 
 
-@kernel
+@in_place_kernel
 def _fill_table(
     table: NDArray[Any],
     plans: NDArray[Any],
@@ -226,15 +229,13 @@ def add_leaves(
     lines = np.empty((block, len(plans) + _LINES_A_PASS), np.int64)
     for first in range(0, len(features), _BLOCK_ROWS):
         rows = features[first : first + _BLOCK_ROWS]
-        masks[:] = -1  # Every bit is set.
-        lines[:] = _FULL_LINE
         _apply_splits(rows, plans, thresholds, splits, table, step, masks, lines)
         _apply_lines(lines[: len(rows)], table, masks)
         _add_values(masks, leaf_values, slot_ends, baseline, divisor, scores[first : first + block])
     return scores
 
 
-@kernel
+@kernel_part
 def _apply_splits(
     rows: Floats,
     plans: NDArray[Any],
@@ -246,6 +247,9 @@ def _apply_splits(
     lines: Integers,
 ) -> None:
     """Find each cell's line of the table, and apply the splits that the line does not reach."""
+    for row in range(len(rows)):
+        for tree in range(table.shape[1]):
+            masks[row, tree] = table[_FULL_LINE, tree]
     for index, plan in enumerate(plans):
         for row in range(len(rows)):
             cell = rows[row, plan["feature"]]
@@ -272,7 +276,7 @@ def _apply_splits(
                     masks[row, tree] &= table[line, tree]
 
 
-@kernel
+@kernel_part
 def _apply_lines(lines: Integers, table: NDArray[Any], masks: NDArray[Any]) -> None:
     """Apply each row's lines of the table to its masks, four a pass, which spares three stores."""
     for row in range(len(lines)):
@@ -282,7 +286,8 @@ def _apply_lines(lines: Integers, table: NDArray[Any], masks: NDArray[Any]) -> N
             line = lines[row, index]
             lines[row, count] = line
             count += line != _FULL_LINE
-        lines[row, count : count + _LINES_A_PASS] = _FULL_LINE
+        for spare in range(count, count + _LINES_A_PASS):
+            lines[row, spare] = _FULL_LINE
 
         for start in range(0, count, _LINES_A_PASS):
             line_0 = lines[row, start]
@@ -298,7 +303,7 @@ def _apply_lines(lines: Integers, table: NDArray[Any], masks: NDArray[Any]) -> N
                 )
 
 
-@kernel
+@kernel_part
 def _add_values(
     masks: NDArray[Any],
     leaf_values: Floats,

@@ -6,14 +6,14 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from votary.support.arrays import Floats, kernel
+from votary.support.arrays import Floats, in_place_kernel
 
 Link: TypeAlias = Literal["identity", "softmax", "exp"]
 
 MAX_EXPONENT = 300.0  # Keeps a wild row's value finite, even when squared.
 
 
-@kernel
+@in_place_kernel
 def softmax(scores: Floats) -> Floats:
     """Turn each row of scores into probabilities, in place."""
     rows, classes = scores.shape

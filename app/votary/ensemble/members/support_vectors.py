@@ -2,14 +2,16 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from votary.ensemble.members.base import Member
-from votary.ensemble.members.distances import UNDERFLOW, similarities
+from votary.ensemble.members.distances import Similarities
 from votary.support.arrays import (
     Floats,
     Integers,
+    kernel_part,
     require,
     require_indices,
     require_shape,
@@ -18,16 +20,26 @@ from votary.support.arrays import (
 
 
 @dataclass(frozen=True, eq=False)
-class SupportVectorRegressor(Member):
+class _Machine(Member):
+    """A member that answers from a row's similarities to its support vectors."""
+
+    vectors: Floats  # (features, vectors) A classifier's are grouped by class.
+    gamma: float
+
+    @cached_property
+    def _similarities(self) -> Similarities:
+        return Similarities(self.vectors, self.gamma)
+
+
+@dataclass(frozen=True, eq=False)
+class SupportVectorRegressor(_Machine):
     """A weighted sum of a row's similarities to the support vectors, plus an intercept."""
 
-    vectors: Floats  # (features, vectors)
-    gamma: float
     coefficients: Floats  # (vectors, 1)
     intercept: float
 
     def predict(self, features: Floats) -> Floats:
-        closeness = similarities(features, self.vectors, self.gamma, UNDERFLOW)
+        closeness = self._similarities(features)
         return np.asarray(closeness.dot(self.coefficients) + self.intercept)
 
     def check(self, features: int, outputs: int) -> None:
@@ -36,18 +48,16 @@ class SupportVectorRegressor(Member):
 
 
 @dataclass(frozen=True, eq=False)
-class SupportVectorClassifier(Member):
+class SupportVectorClassifier(_Machine):
     """One machine for each pair of classes, in LIBSVM's layout, then Platt's sigmoids."""
 
-    vectors: Floats  # (features, vectors), grouped by class.
-    gamma: float
     bounds: Integers  # (classes + 1,) Where each class's vectors start.
     coefficients: Floats  # (classes - 1, vectors)
     intercepts: Floats  # (pairs,)
     sigmoids: Floats  # (classes, 2): slope and offset. Two classes share one.
 
     def predict(self, features: Floats) -> Floats:
-        closeness = similarities(features, self.vectors, self.gamma, UNDERFLOW)
+        closeness = self._similarities(features)
         return _probabilities(
             closeness, self.bounds, self.coefficients, self.intercepts, self.sigmoids
         )
@@ -64,13 +74,11 @@ class SupportVectorClassifier(Member):
         require_shape(self.sigmoids, sigmoids, 2)
 
 
-@vector_kernel
+@kernel_part
 def _dot(left: Floats, right: Floats, start: int, stop: int) -> float:
     """Return the dot product of left[start:stop] and right[start:stop]."""
-    left = left[start:stop]
-    right = right[start:stop]
     total = 0.0
-    for index in range(len(left)):
+    for index in range(np.uint64(start), np.uint64(stop)):
         total += left[index] * right[index]
     return total
 
@@ -82,13 +90,13 @@ def _probabilities(
     """Return class probabilities, from each row's similarities to the support vectors."""
     classes = len(bounds) - 1
     result = np.empty((len(closeness), classes))
-    wins = np.empty(classes)
-    margins = np.empty(classes)
+    all_wins = np.zeros((len(closeness), classes))
+    all_margins = np.zeros((len(closeness), classes))
     for row in range(len(closeness)):
         row_closeness = closeness[row]
         out = result[row]
-        wins[:] = 0.0
-        margins[:] = 0.0
+        wins = all_wins[row]
+        margins = all_margins[row]
         pair = 0
         for first in range(classes):
             for second in range(first + 1, classes):
@@ -109,11 +117,12 @@ def _probabilities(
             out[1] = 1 / (1 + math.exp(sigmoids[0, 0] * margins[1] + sigmoids[0, 1]))
             out[0] = 1 - out[1]
             continue
+        total = 0.0
         for label in range(classes):
             # Margins are squeezed into (-1/3, 1/3), so they only break ties between wins.
             score = wins[label] + margins[label] / (3 * (abs(margins[label]) + 1))
             out[label] = 1 / (1 + math.exp(sigmoids[label, 0] * score + sigmoids[label, 1]))
-        total = out.sum()
+            total += out[label]
         for label in range(classes):
             out[label] = out[label] / total if total > 0 else 1 / classes
     return result

@@ -25,7 +25,9 @@ from votary.support.arrays import (
     Booleans,
     Floats,
     Integers,
+    in_place_kernel,
     kernel,
+    kernel_part,
     require,
     require_indices,
     require_shape,
@@ -107,7 +109,9 @@ class SumOfTrees(Trees):
     def walk(self, features: Floats) -> Floats:
         """Return the scores before the link, by walking trees of any size."""
         leaves = self.leaves(features)
-        return _add_leaves(leaves, self.values, self.slots, self.baseline, self.divisor)
+        scores = np.empty((len(features), len(self.baseline)))
+        _add_leaves(leaves, self.values, self.slots, self.baseline, self.divisor, scores)
+        return scores
 
     def __getstate__(self) -> dict[str, object]:
         """Leave the masks behind when a member travels to or from a worker."""
@@ -197,7 +201,7 @@ def _find_leaves(
     return leaves[:walks].reshape(len(roots), rows)
 
 
-@kernel
+@kernel_part
 def _place_in_set(cell: float, gap_place: int) -> int:
     """Return a cell's place in a row of `sets`, or -1 for a category that no set knows."""
     if math.isnan(cell):
@@ -207,7 +211,7 @@ def _place_in_set(cell: float, gap_place: int) -> int:
     return -1
 
 
-@kernel
+@kernel_part
 def _prefetch(nodes: NDArray[Any], start: int, stop: int, rows: int) -> int:
     """Read a tree into the cache in order, if that beats missing its nodes one by one."""
     total = 0
@@ -217,13 +221,17 @@ def _prefetch(nodes: NDArray[Any], start: int, stop: int, rows: int) -> int:
     return total
 
 
-@kernel
+@in_place_kernel
 def _add_leaves(
-    leaves: NDArray[np.uint32], values: Floats, slots: Integers, baseline: Floats, divisor: float
-) -> Floats:
-    """Return (baseline + the values of each row's leaves) / divisor."""
+    leaves: NDArray[np.uint32],
+    values: Floats,
+    slots: Integers,
+    baseline: Floats,
+    divisor: float,
+    scores: Floats,
+) -> None:
+    """Write (baseline + the values of each row's leaves) / divisor to `scores`."""
     trees, rows = leaves.shape
-    scores = np.empty((rows, len(baseline)))
     for row in range(rows):
         for output in range(len(baseline)):
             scores[row, output] = baseline[output]
@@ -235,4 +243,3 @@ def _add_leaves(
     for row in range(rows):
         for output in range(len(baseline)):
             scores[row, output] /= divisor
-    return scores

@@ -4,10 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
-from scipy.spatial import KDTree
 
 from votary.evaluation.repeats.agreement import (
     ALL_BUT_FIXED,
@@ -239,8 +237,12 @@ def _radii_of_copies(neighbours: _Neighbours) -> list[float]:
 def _link(points: NDArray[np.float32], radius: float) -> Integers:
     """Number the sets of rows that are joined by distances within a radius."""
     distinct, codes = np.unique(points, axis=0, return_inverse=True)
-    distances, others = KDTree(distinct).query(distinct, _LINKS, distance_upper_bound=radius)
+    distances, others = scipy.spatial.KDTree(distinct).query(
+        distinct, _LINKS, distance_upper_bound=radius
+    )
     rows, places = np.nonzero(np.isfinite(distances))
-    links = coo_array((np.ones(len(rows)), (rows, others[rows, places])), (len(distinct),) * 2)
-    _, components = connected_components(links, directed=False)
+    links = scipy.sparse.coo_array(
+        (np.ones(len(rows)), (rows, others[rows, places])), (len(distinct),) * 2
+    )
+    _, components = scipy.sparse.csgraph.connected_components(links, directed=False)
     return np.asarray(components[codes], dtype=np.int64)

@@ -7,7 +7,7 @@ to matter, which keeps large files quiet.
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import rel_entr
+import scipy
 
 from votary.monitoring.bins import Cuts
 from votary.support.arrays import Booleans, Floats
@@ -60,7 +60,9 @@ class Proportions:
         """Return each share's Kullback-Leibler divergence from another, summed over the rows."""
         if not self.rows:
             return np.zeros(len(self.hits))
-        per_row: Floats = rel_entr(self.shares, expected) + rel_entr(1 - self.shares, 1 - expected)
+        per_row: Floats = scipy.special.rel_entr(self.shares, expected) + scipy.special.rel_entr(
+            1 - self.shares, 1 - expected
+        )
         return self.rows * per_row
 
 
