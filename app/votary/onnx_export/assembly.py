@@ -1,6 +1,7 @@
 """The whole file: its inputs, every step of a graph in turn, its outputs and its metadata."""
 
 import json
+from dataclasses import replace
 from importlib import metadata
 from typing import Any
 
@@ -56,6 +57,8 @@ def assemble(model: StoredModel, graph: Graph) -> onnx.ModelProto:
     names = input_names(schema, graph)
     builder = Builder(EXPORTERS, set(names))
     rows = read_rows(builder, schema.columns, names)
+    count = rows.numbers.apply("Shape", end=1)
+    rows = _never_empty(rows, count)
 
     members = graph.members
     opinions = _opinions(members, rows)
@@ -66,11 +69,14 @@ def assemble(model: StoredModel, graph: Graph) -> onnx.ModelProto:
     if graph.quantiles is not None:
         own_opinions = _opinions(graph.quantiles.members, rows)
         answer["quantiles"] = builder.add(graph.quantiles.stack, outputs, own_opinions)
+    answer = {
+        name: tensor.apply("Slice", [0], count).named(name) for name, tensor in answer.items()
+    }
 
     file = builder.model(
         model.name or "model",
         [cells.declared([_ROWS]) for cells in rows.cells],
-        [answer[name].named(name).declared(shape) for name, shape in output_shapes(graph).items()],
+        [answer[name].declared(shape) for name, shape in output_shapes(graph).items()],
     )
     file.producer_name = "votary"
     file.producer_version = metadata.version("votary")
@@ -78,6 +84,12 @@ def assemble(model: StoredModel, graph: Graph) -> onnx.ModelProto:
     file.doc_string = CALLERS_PART
     onnx.helper.set_model_props(file, _metadata(model, graph, names))
     return file
+
+
+def _never_empty(rows: Rows, count: Tensor) -> Rows:
+    """Add a row of zeros if there is no row, as some releases of ONNX Runtime crash on none."""
+    pads = count.equals(0).astype(np.int64) * [0, 0, 1, 0]
+    return replace(rows, numbers=rows.numbers.apply("Pad", pads))
 
 
 def _opinions(group: MemberGroup, rows: Rows) -> Tensor:

@@ -88,6 +88,7 @@ class Builder:
         self._opsets[domain] = max(opset, self._opsets.get(domain, 0))
         input_names = [self.constant(given).name for given in inputs]
         output_names = [output.name for output in outputs]
+        options.setdefault("name", output_names[0])  # Some optimisers need distinct names.
         self._nodes.append(
             helper.make_node(operator, input_names, output_names, domain=domain or None, **options)
         )

@@ -1,14 +1,15 @@
 """The rows on which a file is checked: stored ones, and changes to them that are awkward."""
 
 from collections.abc import Iterator
-from math import inf, isfinite, isnan
-from typing import Any, TypeAlias
+from math import inf, isfinite, isnan, nextafter
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from votary.ensemble.column_map import ColumnMap
 from votary.ensemble.ensemble import Ensemble
 from votary.ensemble.graph import MemberPipeline
+from votary.ensemble.members import Member
 from votary.ensemble.members.trees import Trees
 from votary.ensemble.preprocessing import Preprocessor
 from votary.onnx_export.columns import UNSEEN, is_readable
@@ -22,11 +23,21 @@ from votary.support.arrays import Floats, Integers
 
 Cell: TypeAlias = float | str | None
 Row: TypeAlias = list[Cell]
+_Change: TypeAlias = tuple[int, int, Cell]  # A row, a column, and its new cell.
 
 _CATEGORIES = 20  # How many of each column's categories are tried, besides the stored rows'.
 _SPLITS = 40  # How many of each member's splits are tried.
 _HALVINGS = 64
 _MOMENTS = ("2024-02-29", "1969-12-31T23:59:59.5", "2021-03-28 01:30+02:00", "23:59:59.5")
+
+
+class _Split(NamedTuple):
+    """A tree's test, with a row that reaches it, and the column that its feature comes from."""
+
+    row: int
+    place: int
+    feature: int
+    threshold: float
 
 
 def stored_rows(columns: tuple[Column, ...], values: Values) -> list[Row]:
@@ -38,7 +49,7 @@ def awkward_rows(ensemble: Ensemble, pipelines: list[MemberPipeline], values: Va
     """Return stored rows with gaps, unseen and extreme values, and values about thresholds."""
     columns = ensemble.schema.columns
     rows = stored_rows(columns, values)
-    changes: list[tuple[int, int, Cell]] = []
+    changes: list[_Change] = []
     for place, column in enumerate(columns):
         for cell in _awkward_cells(column):
             changes.append((len(changes) % len(rows), place, cell))
@@ -72,9 +83,10 @@ def _awkward_cells(column: Column) -> list[Cell]:
         known = column.categories[:: column.levels // _CATEGORIES + 1]
         blends = [tidy(f"{name[:40]} {UNSEEN} {name[:10]}") for name in known[:5]]
         cells += [*known, UNSEEN, *filter(is_spellable, blends)]
-    if isinstance(column, OrderedColumn) and isfinite(column.high - column.low):
-        width = column.high - column.low
-        extremes = [column.low - width - 1, column.low, 0.0, column.high, column.high + width + 1]
+    ends = _range(column)
+    if ends:
+        low, high = ends
+        extremes = [2 * low - high - 1, low, 0.0, high, 2 * high - low + 1]
         cells += [_cell(column, value) for value in extremes]
     if isinstance(column, DateColumn):
         cells += _MOMENTS
@@ -83,81 +95,83 @@ def _awkward_cells(column: Column) -> list[Cell]:
 
 def _about_thresholds(
     ensemble: Ensemble, pipeline: MemberPipeline, values: Values
-) -> Iterator[tuple[int, int, Cell]]:
-    """Yield rows and columns, with cells on either side of a split that the row reaches."""
+) -> Iterator[_Change]:
+    """Yield cells on either side of some splits, each for a row that reaches its split."""
     preprocessor = pipeline.preprocessor
-    forests = [part for part in parts_of(pipeline.member) if isinstance(part[0], Trees)]
-    if not forests or not isinstance(preprocessor, Preprocessor | ColumnMap):
+    if not isinstance(preprocessor, Preprocessor | ColumnMap):
         return
-    records = (
-        preprocessor.mappings if isinstance(preprocessor, ColumnMap) else preprocessor.features
-    )
     columns = ensemble.fitted_schema.columns
-    # Only these columns have values between which a threshold can be sought.
-    ordered = [
-        place
-        for place, column in enumerate(columns)
-        if isinstance(column, OrderedColumn) and isfinite(column.high - column.low)
-    ]
-    fitted = values[:_SPLITS] if ensemble.order is None else ensemble.order(values[:_SPLITS])
-    all_features = preprocessor.transform(fitted)
-    for trees, first in forests:
-        is_wanted = np.isin(records["column"][first:], ordered)
-        rows, nodes = _reached_splits(
-            trees, np.ascontiguousarray(all_features[:, first:]), is_wanted
-        )
-        if not len(rows):
-            continue
-        features = first + nodes["feature"].astype(np.int64)
-        places = records["column"][features]
-        ends = np.array([_range(columns[place]) for place in places]).T
-        _bisect(preprocessor, fitted[rows], places, features, nodes["threshold"], ends)
-        for index, place in enumerate(places.tolist()):
-            column = columns[place]
-            step = 1 / SECONDS_PER_DAY if isinstance(column, DateColumn) else 0
-            below, above = ends[:, index].tolist()
-            sent_place = ensemble.schema.columns.index(column)
-            for value in (float(np.nextafter(below - step, -inf)), below, above + step):
-                yield int(rows[index]), sent_place, _cell(column, value)
+    ranges = {place: ends for place, ends in enumerate(map(_range, columns)) if ends}
+    if ensemble.order is not None:
+        values = ensemble.order(values)
+    splits = list(_reached_splits(pipeline.member, preprocessor, values[:_SPLITS], list(ranges)))
+    if not splits:
+        return
+    ends = _bisect(preprocessor, values, splits, [ranges[split.place] for split in splits])
+    for split, (below, above) in zip(splits, ends.tolist(), strict=True):
+        column = columns[split.place]
+        step = 1 / SECONDS_PER_DAY if isinstance(column, DateColumn) else 0
+        for value in (nextafter(below - step, -inf), below, above + step):
+            yield split.row, ensemble.schema.index(column.name), _cell(column, value)
 
 
-def _range(column: Any) -> tuple[float, float]:
-    return column.low, column.high
+def _range(column: Column) -> tuple[float, float] | None:
+    """Return the lowest and highest of training's values, if the column has such."""
+    if isinstance(column, OrderedColumn) and isfinite(column.high - column.low):
+        return column.low, column.high
+    return None
 
 
-def _reached_splits(trees: Any, features: Floats, is_wanted: Any) -> tuple[Integers, Any]:
-    """Return rows, each with a random split on its way through a random tree."""
+def _reached_splits(
+    member: Member, preprocessor: Preprocessor | ColumnMap, values: Values, places: list[int]
+) -> Iterator[_Split]:
+    """Yield for each row a split on one of these columns, from its way through a random tree."""
     random = np.random.default_rng(0)
-    nodes = trees.nodes
-    splits = np.flatnonzero(nodes["child"] != np.arange(len(nodes)))
-    parents = np.full(len(nodes), -1)
-    parents[nodes["child"][splits]] = splits
-    parents[nodes["child"][splits] + 1] = splits
-    chosen = {}
-    for row, leaves in enumerate(trees.leaves(features).T):
-        path = []
-        node = parents[random.choice(leaves)]
-        while node >= 0:
-            if is_wanted[nodes["feature"][node]] and isfinite(nodes["threshold"][node]):
-                path.append(node)
-            node = parents[node]
-        if path:
-            chosen[row] = random.choice(path)
-    return np.array(list(chosen), np.int64), nodes[list(chosen.values())]
+    if isinstance(preprocessor, ColumnMap):
+        sources = preprocessor.mappings["column"]
+    else:
+        sources = preprocessor.features["column"]
+    for trees, first in parts_of(member):
+        if not isinstance(trees, Trees):
+            continue
+        features = np.ascontiguousarray(preprocessor.transform(values)[:, first:])
+        parents = _parents(trees)
+        for row, leaves in enumerate(trees.leaves(features).T):
+            path = []
+            node = parents[random.choice(leaves)]
+            while node >= 0:
+                threshold, feature, _ = trees.nodes[node].tolist()
+                path.append(_Split(row, int(sources[first + feature]), first + feature, threshold))
+                node = parents[node]
+            path = [split for split in path if split.place in places and isfinite(split.threshold)]
+            if path:
+                yield path[random.integers(len(path))]
+
+
+def _parents(trees: Trees) -> Integers:
+    """Return each node's parent, or -1 for a root."""
+    children = trees.nodes["child"]
+    splits = np.flatnonzero(children != np.arange(len(children)))
+    parents = np.full(len(children), -1)
+    parents[children[splits]] = splits
+    parents[children[splits] + 1] = splits
+    return parents
 
 
 def _bisect(
     preprocessor: Preprocessor | ColumnMap,
     values: Values,
-    places: Integers,
-    features: Integers,
-    thresholds: Floats,
-    ends: Floats,
-) -> None:
-    """Close each row's (2, rows) ends in on the cell at which its feature passes its threshold."""
-    rows = np.arange(len(values))
+    splits: list[_Split],
+    ranges: list[tuple[float, float]],
+) -> Floats:
+    """Return the two nearest values between which each split's feature passes its threshold."""
+    rows, places, features, thresholds = map(np.array, zip(*splits, strict=True))
+    trials = values[rows]
+    each = np.arange(len(splits))
+    ends = np.array(ranges, np.float64)
     for _ in range(_HALVINGS):
-        middles = ends[0] / 2 + ends[1] / 2
-        values.numbers[rows, places] = middles
-        is_above = preprocessor.transform(values)[rows, features] > thresholds
-        ends[is_above.astype(np.int64), rows] = middles
+        middles = ends.mean(axis=1)
+        trials.numbers[each, places] = middles
+        is_above = preprocessor.transform(trials)[each, features] > thresholds
+        ends[each, is_above.astype(np.int64)] = middles
+    return ends
