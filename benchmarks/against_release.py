@@ -63,6 +63,7 @@ def prepare(cache: Path, trees: list[Tree], table: Path) -> None:
     for tree in trees:
         if not (tree.stores / "churn").exists():
             tree.run("train", table, CHURN)
+        tree.run("compile")
 
 
 def write_bodies(cache: Path, table: Path) -> None:

@@ -1,6 +1,7 @@
 """The steps of `against_release.py` that run under each tree's own code, by its documented API.
 
 python either_tree.py train CACHE STORES TABLE CHURN
+python either_tree.py compile CACHE STORES
 python either_tree.py one-row CACHE STORES
 """
 
@@ -26,6 +27,12 @@ def train(cache, stores, table, churn):
     for name, path in (("ensemble", table), ("churn", churn)):
         target = "churn" if name == "churn" else pd.read_csv(path).columns[-1]
         votary.train(path, target, jobs=1).save("model", stores / name)
+
+
+def compile_kernels(cache, stores):
+    """Load each model, so that no timed server has to compile."""
+    for store in stores.iterdir():
+        votary.load("model", store)
 
 
 def one_row(cache, stores):
@@ -61,5 +68,5 @@ def one_row(cache, stores):
 
 
 if __name__ == "__main__":
-    step = {"train": train, "one-row": one_row}[sys.argv[1]]
+    step = {"train": train, "compile": compile_kernels, "one-row": one_row}[sys.argv[1]]
     step(*map(Path, sys.argv[2:]))

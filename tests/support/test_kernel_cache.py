@@ -1,5 +1,7 @@
 import errno
 import importlib.util
+import os
+import subprocess
 import sys
 
 import pytest
@@ -32,6 +34,22 @@ def test_a_damaged_cache_is_written_again(load, tmp_path, pattern, size):
     assert load()(2) == 4
     mended = load()
     assert (mended(3), mended.stats.cache_hits.total()) == (6, 1)
+
+
+@pytest.mark.slow
+def test_a_new_process_runs_cached_kernels_without_the_compiler_and_can_still_compile(tmp_path):
+    (tmp_path / "ramps.py").write_text(
+        "import numpy as np\nfrom votary.support.arrays import kernel\n"
+        "@kernel\ndef ramp(x):\n    out = np.empty(1)\n    out[0] = x\n    return out\n"
+    )
+    first = "from ramps import ramp; assert ramp(1)[0] == 1\n"
+    second = (
+        "from numba.core.runtime import rtsys; assert not rtsys._init\n"
+        "assert ramp(0.5)[0] + ramp(2)[0] == 2.5"
+    )
+    env = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    for script in (first, first + second):
+        subprocess.run([sys.executable, "-c", script], cwd=tmp_path, env=env, check=True)
 
 
 def test_a_full_disk_costs_only_the_cache(load, monkeypatch):

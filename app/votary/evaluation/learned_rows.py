@@ -91,9 +91,8 @@ def _is_chance(distinct: Hashes, copies: Integers, hashes: Hashes) -> bool:
         return matched_singles <= min(_STRAY_MATCHES, _STRAY_SHARE * len(hashes))
     twice = int(np.sum(copies == 2))
     odds = 2 * len(hashes) / copies.sum()
-    at_least_as_many = scipy.special.bdtrc(
-        matched_singles - 1, matched_singles + twice, odds / (1 + odds)
-    )
+    matched = matched_singles + twice
+    at_least_as_many = scipy.special.bdtrc(matched_singles - 1, matched, odds / (1 + odds))
     return bool(matched_singles == 0 or at_least_as_many > _CHANCE)
 
 

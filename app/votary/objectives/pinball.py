@@ -103,7 +103,6 @@ def _solve(gram: Floats, moments: Floats, *, non_negative: bool) -> Floats:
     if not non_negative:
         return np.asarray(np.linalg.solve(gram, moments), dtype=np.float64)
     root = np.linalg.cholesky(gram)
-    coefficients, _ = scipy.optimize.nnls(
-        root.T, scipy.linalg.solve_triangular(root, moments, lower=True)
-    )
+    whitened = scipy.linalg.solve_triangular(root, moments, lower=True)
+    coefficients, _ = scipy.optimize.nnls(root.T, whitened)
     return np.asarray(coefficients)

@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Hashable
 from dataclasses import dataclass
+from importlib import import_module
 from typing import NamedTuple, TypeAlias
 
 from votary.errors import (
@@ -250,6 +251,8 @@ class Catalog:
             expires = now + RETRY_SECONDS
             self._failures[name, version] = _LoadFailure(fingerprint, _reason(error), expires)
             raise
+        if any(residuals.rising for residuals in model.ensemble.residuals.values()):
+            import_module("scipy.optimize")  # Intervals would import it on the event loop.
         return LoadedModel(model, fingerprint, _inline_rows(model))
 
     def _forget_stale_pins(self) -> None:

@@ -1,10 +1,12 @@
 """Numba's cache of compiled kernels, made unable to fail a prediction."""
 
 from contextlib import suppress
+from functools import cache
 from typing import Any
 
+import llvmlite.binding
 from numba.core.caching import FunctionCache
-from numba.core.runtime import rtsys
+from numba.core.runtime import _nrt_python
 from numba.cpython import hashing  # noqa: F401  It defines symbols that a kernel may link to.
 
 
@@ -21,7 +23,7 @@ class KernelCache(FunctionCache):  # type: ignore[misc]
         A compiled kernel needs only the runtime.
         """
         try:
-            rtsys.initialize(target_context)
+            _link_runtime()
             return self._load_overload(sig, target_context)
         except Exception:  # Unpickling can raise anything at all.
             self._forget()
@@ -39,3 +41,14 @@ class KernelCache(FunctionCache):  # type: ignore[misc]
         """Empty the cache's index."""
         with suppress(OSError):
             self.flush()
+
+
+@cache
+def _link_runtime() -> None:
+    """Tell LLVM where the C functions of Numba's runtime are, under the names that Numba gives.
+
+    Numba would also compile the rest of its runtime, of which each kernel has its own copy.
+    """
+    for name, address in _nrt_python.c_helpers.items():
+        symbol = name if name.startswith("_") else f"NRT_{name}"
+        llvmlite.binding.add_symbol(symbol, address)

@@ -237,12 +237,10 @@ def _radii_of_copies(neighbours: _Neighbours) -> list[float]:
 def _link(points: NDArray[np.float32], radius: float) -> Integers:
     """Number the sets of rows that are joined by distances within a radius."""
     distinct, codes = np.unique(points, axis=0, return_inverse=True)
-    distances, others = scipy.spatial.KDTree(distinct).query(
-        distinct, _LINKS, distance_upper_bound=radius
-    )
+    tree = scipy.spatial.KDTree(distinct)
+    distances, others = tree.query(distinct, _LINKS, distance_upper_bound=radius)
     rows, places = np.nonzero(np.isfinite(distances))
-    links = scipy.sparse.coo_array(
-        (np.ones(len(rows)), (rows, others[rows, places])), (len(distinct),) * 2
-    )
+    ends = (rows, others[rows, places])
+    links = scipy.sparse.coo_array((np.ones(len(rows)), ends), (len(distinct),) * 2)
     _, components = scipy.sparse.csgraph.connected_components(links, directed=False)
     return np.asarray(components[codes], dtype=np.int64)

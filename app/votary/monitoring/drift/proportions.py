@@ -60,9 +60,8 @@ class Proportions:
         """Return each share's Kullback-Leibler divergence from another, summed over the rows."""
         if not self.rows:
             return np.zeros(len(self.hits))
-        per_row: Floats = scipy.special.rel_entr(self.shares, expected) + scipy.special.rel_entr(
-            1 - self.shares, 1 - expected
-        )
+        rel_entr = scipy.special.rel_entr
+        per_row: Floats = rel_entr(self.shares, expected) + rel_entr(1 - self.shares, 1 - expected)
         return self.rows * per_row
 
 
