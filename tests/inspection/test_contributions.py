@@ -154,9 +154,9 @@ def test_the_route_refuses(client, query, rows, status, message):
 def test_the_work_leaves_the_event_loop(client, monkeypatch):
     threads, explain = [], contributions.explain
 
-    def watched(*arguments):
+    def watched(*arguments, **options):
         threads.append(threading.current_thread().name)
-        return explain(*arguments)
+        return explain(*arguments, **options)
 
     monkeypatch.setattr(contributions, "explain", watched)
     client.post("/explain", json={"instances": [[0, 0]]})

@@ -1,6 +1,6 @@
 """Reasons: how far each of the user's columns moved a row's output from the usual one."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -11,8 +11,10 @@ from numpy.typing import NDArray
 from votary.ensemble.graph import CHUNK_ROWS, Graph
 from votary.errors import InputError, Notice, quoted
 from votary.inspection import shapley
-from votary.schema import Label, Target, Values
-from votary.schema.values import Text
+from votary.inspection.words import telling_words
+from votary.schema import Label, Schema, Target, TextColumn, Values
+from votary.schema.columns.text import Fingerprint
+from votary.schema.values import Text, readable
 from votary.store import StoredModel
 from votary.support.arrays import Booleans, Floats, Integers
 
@@ -31,6 +33,8 @@ class Explanation:
     output: Floats  # (rows,) The probability of the explained class, or the predicted value.
     base: Floats  # (rows,) The mean of that same output over the background rows.
     contributions: Floats  # (rows, columns)
+    # For each row, by column of text: what each word that stands out adds to the output.
+    words: list[dict[str, dict[str, float]]] = field(default_factory=list)
     warnings: list[Notice] = field(default_factory=list)
 
 
@@ -40,13 +44,15 @@ def explain(
     combiner: str | None = None,
     for_class: Label | None = None,
     *,
+    rows_with_words: int = 0,
     pairs: int = PERMUTATION_PAIRS,
     seed: int = 0,
 ) -> Explanation:
     """Return each column's Shapley value for each row.
 
     A column that is left out takes its cell from a background row. Each row's predicted class is
-    explained, unless `for_class` names one class for all rows.
+    explained, unless `for_class` names one class for all rows. The first `rows_with_words` rows
+    also get the words of their texts that count most.
 
     The values are the mean of one game for each background row. Giving each game orders of its own
     averages out far more error than the same work spent on shared ones.
@@ -78,6 +84,10 @@ def explain(
             elif game.players > 0:
                 totals[index, columns] += shapley.exact(game)
 
+    words = [
+        _words_of_row(graph, ensemble.schema, values[index : index + 1], output)
+        for index, output in enumerate(explained[:rows_with_words])
+    ]
     is_regression = not ensemble.schema.target.classes
     return Explanation(
         combiner=graph.name,
@@ -86,6 +96,7 @@ def explain(
         output=explained_outputs,
         base=background_outputs.mean(axis=0)[explained],
         contributions=totals / len(background),
+        words=words,
     )
 
 
@@ -102,6 +113,27 @@ def find_class(target: Target, label: Label) -> int:
 def _score(graph: Graph, texts: dict[float, Text], output: int, numbers: Floats) -> Floats:
     """Return one of the outputs, for rows that mix the cells of other rows."""
     return graph.outputs(Values(numbers, texts))[:, output]
+
+
+def _words_of_row(
+    graph: Graph, schema: Schema, row: Values, output: int
+) -> dict[str, dict[str, float]]:
+    """Return the words that count most in each of one row's texts."""
+    row = row.trimmed()
+
+    def score(place: int, altered_texts: Sequence[str]) -> Floats:
+        cells = [schema.columns[place].read(text)[0] for text in altered_texts]
+        numbers = row.numbers.repeat(len(cells), axis=0)
+        numbers[:, place] = cells
+        texts = {float(cell): cell.text for cell in cells if isinstance(cell, Fingerprint)}
+        return _score(graph, row.texts | texts, output, numbers)
+
+    words = {}
+    for place, column in enumerate(schema.columns):
+        if isinstance(column, TextColumn):
+            text = readable(row.texts.get(row.numbers[0, place], ""))
+            words[column.name] = telling_words(text, partial(score, place))
+    return words
 
 
 def _game(

@@ -98,7 +98,8 @@ class Model:
     ) -> Explanation:
         """Each column's Shapley contribution to each row's output, as `POST /explain` gives it.
 
-        The output is the probability of the row's predicted class, or of `for_class`.
+        The output is the probability of the row's predicted class, or of `for_class`. `words`
+        holds the words that count most in each text.
 
         >>> model.explain({"hours": 35}).contributions.shape
         (1, 1)
@@ -106,8 +107,9 @@ class Model:
         [[False], [True]]
         """
         read = self._read(rows, strict)
+        adjusted = self._adjusted(combiner, weights, threshold)
         explanation = explain(
-            self._adjusted(combiner, weights, threshold), read.values, combiner, for_class
+            adjusted, read.values, combiner, for_class, rows_with_words=len(read.values)
         )
         explanation.warnings = read.warnings
         return explanation

@@ -16,7 +16,7 @@ from votary.api.routes.predict import PredictAnswer, to_document
 from votary.ensemble.prediction import Prediction
 from votary.errors import TooLargeError
 from votary.inspection import contributions
-from votary.schema import Rows, Schema
+from votary.schema import Rows, Schema, TextColumn
 from votary.service.job import Job
 from votary.service.query import Query, Routes
 from votary.store import StoredModel
@@ -26,12 +26,18 @@ router = APIRouter(tags=["Prediction"])
 # Explaining a row scores thousands of made-up rows, and a wider row needs more.
 MAX_ROWS = 100
 MAX_CELLS = 2000
+MAX_TEXTS = 20  # Finding one text's words has the model read up to 128 altered texts.
 
 
 class RowExplanation(BaseModel):
     base: float = Field(description="The mean output over the model's background rows.")
     output: float = Field(description="The explained class's probability, or the predicted value.")
     contributions: dict[str, float] = Field(description="By column. They sum to output - base.")
+    words: dict[str, dict[str, float]] = Field(
+        default={},
+        description="By column of text, what each word that stands out adds to the output. "
+        f"Only the rows that hold a request's first {MAX_TEXTS} texts have it.",
+    )
 
 
 class ExplainAnswer(PredictAnswer):
@@ -76,13 +82,25 @@ def _read_few_rows(body: Body, schema: Schema) -> Rows:
 def _explain_as_json(query: Query, model: StoredModel, rows: Rows, prediction: Prediction) -> bytes:
     adjusted = model.adjusted(query.combiner, query.weights, query.threshold)
     explanation = contributions.explain(
-        adjusted, rows.values, query.combiner, query.explained_class
+        adjusted,
+        rows.values,
+        query.combiner,
+        query.explained_class,
+        rows_with_words=_rows_with_words(model.ensemble.schema),
     )
     document = to_document(model, rows, prediction)
     document["explanations"] = _row_explanations(explanation)
     asked = {} if query.explained_class is None else {"explained_class": query.explained_class}
     rows.explanations = [reasons | asked for reasons in document["explanations"]]
+    # The records keep no second copy of a text's words.
+    for reasons, words in zip(document["explanations"], explanation.words, strict=False):
+        reasons["words"] = words
     return to_json(document)
+
+
+def _rows_with_words(schema: Schema) -> int:
+    texts = sum(isinstance(column, TextColumn) for column in schema.columns)
+    return max(MAX_TEXTS // texts, 1) if texts else 0
 
 
 def _row_explanations(explanation: contributions.Explanation) -> list[dict[str, Any]]:
