@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 from tests.report.odd_names import CHINESE, DAY, MATHS, SCRIPT, TARGET
 from votary.errors import InputError
 from votary.evaluation.formatting import find_score
+from votary.evaluation.scorer import all_answers
 from votary.report import labels
 from votary.report.plots import style
 from votary.report.plots.effects import effects
@@ -218,3 +219,28 @@ def test_long_names_stay_apart():
 def test_a_mistaken_choice_is_explained(churn, choice, message):
     with pytest.raises(InputError, match=message):
         choose_plot(churn, **choice)
+
+
+def test_a_member_is_drawn_by_the_rule_that_its_cost_comes_from(costly):
+    picture = choose_plot(costly, ["spend", "months"], members=["linear"])
+    x, y, blue = shading(drawn(picture.panels[0]))
+
+    def as_scored(values):
+        lines = all_answers(costly.ensemble, costly.ensemble.opinions(values))
+        return next(answers.outputs for line, answers in lines if line["name"] == "linear")
+
+    no, yes = averaged(costly, as_scored, {2: x, 0: y}).T
+    assert np.array_equal(blue, no >= 5 * yes)
+    assert not np.array_equal(blue, no >= yes)
+
+
+@pytest.mark.parametrize("side", ["xaxis", "yaxis"])
+def test_the_names_of_bands_are_wrapped_and_not_cut(side):
+    names = ("all paid", "critical/other existing credit", "no credits/all paid")
+    scale = scale_for(
+        CategoricalColumn(name="history", categories=names, typical=0), np.arange(3.0)
+    )
+    axis = getattr(Figure().add_subplot(), side)
+    scale.label(axis)
+    shown = [tick.get_text() for tick in axis.get_ticklabels()]
+    assert shown == ["all paid", "critical/other\nexisting credit", "no credits/all paid"]

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from votary.ensemble.decisions import Policy, fit_rule
+from votary.ensemble.decisions import DecisionRule, Policy, fit_rule
 from votary.ensemble.ensemble import Ensemble
 from votary.evaluation.baselines import (
     baseline_for,
@@ -214,15 +214,19 @@ def all_answers(
             quantiles = ensemble.combiners.stacks[name](outputs, quantile_opinions)
         yield {"name": name, "kind": "combiner"}, Answers(outputs, choices, review, quantiles)
 
-    # A member is calibrated and cut as a combiner is, so that the two compare fairly.
-    validation = ensemble.validation
     for index, name in enumerate(ensemble.pipelines):
-        held_out = validation.opinions[:, index]
-        rule = fit_rule(policy, held_out, validation.targets, validation.weights)
+        rule = member_rule(ensemble, index)
         outputs = rule.calibrated(opinions[:, index])
         review = rule.review(policy, outputs)
         choices = policy.choose(outputs, ensemble.threshold or rule.cut)
         yield {"name": name, "kind": "member"}, Answers(outputs, choices, review)
+
+
+def member_rule(ensemble: Ensemble, index: int) -> DecisionRule:
+    """Calibrate and cut a member as a combiner is, so that the two compare fairly."""
+    validation = ensemble.validation
+    held_out = validation.opinions[:, index]
+    return fit_rule(ensemble.policy or Policy(), held_out, validation.targets, validation.weights)
 
 
 def _with_new_class(outputs: Floats, outcomes: Outcomes) -> Floats:

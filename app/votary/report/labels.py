@@ -1,5 +1,6 @@
 """Fitting a user's words into the room that a table or a picture has for them."""
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from unicodedata import east_asian_width
@@ -7,6 +8,8 @@ from unicodedata import east_asian_width
 from votary.support.text import printable
 
 _SHARED_LETTERS_SHOWN = 2  # Before the place where two long names first differ.
+_BREAK_IN_PROSE = re.compile("(?<= )")
+_BREAK_IN_NAME = re.compile("(?<=[ /_-])")
 
 
 def width(text: str) -> int:
@@ -39,15 +42,25 @@ def shorten_apart(names: Sequence[str], most: int) -> list[str]:
     return shortened
 
 
-def wrap(text: str, most: int) -> list[str]:
+def fold_apart(names: Sequence[str], most: int, lines: int) -> list[str]:
+    """Fit each name into some lines. Only a name that needs more lines than that is shortened."""
+    fitted = []
+    for name, short_form in zip(names, shorten_apart(names, most), strict=True):
+        folded = wrap(printable(name), most, _BREAK_IN_NAME)
+        fits = len(folded) <= lines and max(map(width, folded)) <= most
+        fitted.append("\n".join(folded) if fits else short_form)
+    return fitted
+
+
+def wrap(text: str, most: int, breaks: re.Pattern[str] = _BREAK_IN_PROSE) -> list[str]:
     """Break a text into lines. `textwrap.wrap` would count wide characters as narrow."""
     lines: list[str] = []
-    for word in text.split(" "):
-        if lines and width(f"{lines[-1]} {word}") <= most:
-            lines[-1] += f" {word}"
+    for word in breaks.split(text):
+        if lines and width(lines[-1] + word.rstrip()) <= most:
+            lines[-1] += word
         else:
             lines.append(word)
-    return lines
+    return [line.rstrip() for line in lines]
 
 
 def _shared_length(names: Sequence[str]) -> int:

@@ -26,7 +26,7 @@ from votary.support.arrays import Booleans, Floats, Integers
 from votary.support.text import figure, spelled
 
 MAX_CLASSES = 20  # As many as fit the width of a page, in the confusion matrix.
-_HEADING_WIDTH = 22
+_HEADING_WIDTH = 32
 
 
 def row_weights(model: StoredModel) -> Floats:

@@ -86,7 +86,7 @@ class DecisionPlotter:
             title=f"Predicted {self._target_name} by {self._name(x)} and {self._name(y)}",
             panels=self._titled(predictors, drawings),
             legend=self._surface.legend(),
-            caption=self._caption(self._surface.explanation, predictors, [x, y], averaging),
+            caption=self._caption(self._surface.explanation, [x, y], averaging),
         )
 
     def pairs(self, predictor: Predictor, columns: Sequence[int]) -> Plot:
@@ -107,7 +107,7 @@ class DecisionPlotter:
             title=f"Predicted {self._target_name} by pairs of columns: {subject}",
             panels=panels,
             legend=self._surface.legend(),
-            caption=self._caption(self._surface.explanation, [predictor], columns, averaging),
+            caption=self._caption(self._surface.explanation, columns, averaging),
         )
 
     def curves(self, predictors: Sequence[Predictor], x: int) -> Plot:
@@ -143,7 +143,7 @@ class DecisionPlotter:
             title=f"Predicted {self._target_name} by {self._name(x)}",
             panels=self._titled(predictors, drawings),
             legend=legend,
-            caption=self._caption(explanation, predictors, [x], averaging),
+            caption=self._caption(explanation, [x], averaging),
         )
 
     def _planes(
@@ -194,13 +194,7 @@ class DecisionPlotter:
         numbers = NumericColumn(name=target.name, low=values.min(), high=values.max(), typical=0)
         return continuous_scale(numbers, values)
 
-    def _caption(
-        self,
-        explanation: str,
-        predictors: Sequence[Predictor],
-        columns: Sequence[int],
-        averaging: str,
-    ) -> str:
+    def _caption(self, explanation: str, columns: Sequence[int], averaging: str) -> str:
         """Say what a picture shows, and what it leaves out."""
         scales = {place: self._scale(place) for place in columns}
         sentences = [f"{explanation}.", self._describe_dots(scales)]
@@ -215,7 +209,7 @@ class DecisionPlotter:
             sentences.append(averaging)
             if self._schema.target.classes:
                 sentences.append("Where the shading is pale, the other columns decide.")
-        sentences.extend(self._score_caveats(predictors))
+        sentences.extend(self._score_caveats())
         return " ".join(sentences)
 
     def _describe_dots(self, scales: dict[int, Scale]) -> str:
@@ -228,7 +222,7 @@ class DecisionPlotter:
             sentence += ", less those with a gap or off the axes"
         return f"{sentence}."
 
-    def _score_caveats(self, predictors: Sequence[Predictor]) -> Iterator[str]:
+    def _score_caveats(self) -> Iterator[str]:
         """Yield the reasons why the dots on the wrong side may not add up to a panel's score."""
         ensemble = self._model.ensemble
         held_out_opinions = ensemble.validation.opinions[: len(self._values)]
@@ -241,13 +235,9 @@ class DecisionPlotter:
                 "from when they were held out."
             )
         if ensemble.policy is not None and ensemble.policy.costs is not None:
-            kinds = {predictor.kind for predictor in predictors}
-            if "combiner" in kinds:
-                yield "A combiner predicts the class of least expected cost."
-            if "member" in kinds:
-                yield "A member is drawn by its own vote, but scored as if it decided by cost."
+            yield "Each panel shows the class of least expected cost."
         elif ensemble.policy is not None and ensemble.policy.tuned_for:
-            yield "Combiners decide by their tuned cuts. A member is drawn by its own vote."
+            yield "Each panel decides by its own tuned cut."
 
 
 def describe_averaging(model: StoredModel, axes: int) -> str:

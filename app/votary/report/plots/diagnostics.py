@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from matplotlib.axes import Axes
 
-from votary.report.labels import shorten
-from votary.report.plots.decisions import MAX_DOTS, Panel, Plot
+from votary.report.labels import shorten, width
+from votary.report.plots.decisions import MAX_DOTS, NAME_WIDTH, Panel, Plot
 from votary.report.plots.scales import tick_numbers
 from votary.report.plots.style import ACCENT, FAINT
 from votary.report.plots.surfaces import scatter
@@ -17,6 +17,7 @@ from votary.support.text import figure
 
 _Z_95 = 1.96  # The standard errors on each side of a 95 % interval.
 _MIN_ROWS_ON_CURVE = 10  # A curve through a band of a row or two would show only noise.
+_NAME_BESIDE_WORDS = 16  # Letters. A longer name gets a line of its own in an axis's label.
 _REFERENCE_LINE: dict[str, Any] = {"color": FAINT, "linewidth": 0.8, "dashes": (4, 3), "zorder": 3}
 
 
@@ -34,9 +35,10 @@ def calibration(results: ValidationResults) -> Plot:
     if positive is not None:
         stated = results.outputs[:, positive]
         happened = results.targets == positive
-        name = shorten(results.classes[positive], 16)
-        x_label = f"probability given to {name}"
-        y_label = f"share that were {name}"
+        name = shorten(results.classes[positive], NAME_WIDTH)
+        gap = " " if width(name) <= _NAME_BESIDE_WORDS else "\n"
+        x_label = f"probability given to{gap}{name}"
+        y_label = f"share that were{gap}{name}"
     else:
         stated = results.outputs.max(axis=1)
         happened = results.outputs.argmax(axis=1) == results.targets

@@ -3,12 +3,15 @@
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Literal
 
 import numpy as np
 
+from votary.ensemble.decisions import DecisionRule, Policy
 from votary.ensemble.ensemble import CHUNK_ROWS, Ensemble
 from votary.evaluation.formatting import find_score
+from votary.evaluation.scorer import member_rule
 from votary.report.model_tables import score_text
 from votary.report.validation import row_weights
 from votary.schema import Values
@@ -133,7 +136,8 @@ def _outputs(ensemble: Ensemble, predictors: Sequence[Predictor], values: Values
     outputs = []
     for predictor in predictors:
         if predictor.kind == "member":
-            outputs.append(opinions[:, members.index(predictor.name)])
+            own = opinions[:, members.index(predictor.name)]
+            outputs.append(_rule_of(ensemble, predictor.name).calibrated(own))
         else:
             outputs.append(ensemble.combiner(predictor.name).combine(opinions))
     return np.array(outputs)
@@ -142,12 +146,20 @@ def _outputs(ensemble: Ensemble, predictors: Sequence[Predictor], values: Values
 def _decide(ensemble: Ensemble, predictor: Predictor, outputs: Floats) -> Floats:
     """Return each row's prediction beside its probability, which is 1 for a regression.
 
-    As in the service, a member votes for its likeliest class, and a combiner heeds costs or a cut.
+    Members heed costs or a cut as combiners do, which is how the leaderboard scores them.
     """
     if not ensemble.schema.target.classes:
         return np.column_stack([outputs[:, 0], np.ones(len(outputs))])
-    decided = outputs.argmax(axis=1)
     if predictor.kind == "combiner":
         decided = ensemble.choose(outputs, predictor.name)
+    else:
+        policy = ensemble.policy or Policy()
+        decided = policy.choose(outputs, _rule_of(ensemble, predictor.name).cut)
     probabilities = outputs[np.arange(len(decided)), decided]
     return np.column_stack([decided, probabilities])
+
+
+@lru_cache(maxsize=32)
+def _rule_of(ensemble: Ensemble, member: str) -> DecisionRule:
+    """Return a member's rule, which is fitted once for all the chunks of all its pictures."""
+    return member_rule(ensemble, list(ensemble.pipelines).index(member))

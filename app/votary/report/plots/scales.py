@@ -10,7 +10,7 @@ import numpy as np
 from matplotlib import ticker
 from matplotlib.axis import Axis, XAxis
 
-from votary.report.labels import shorten, shorten_apart, width
+from votary.report.labels import fold_apart, shorten, width
 from votary.schema import Column, DateColumn, NumericColumn
 from votary.schema.columns import OrderedColumn
 from votary.support.arrays import Floats
@@ -20,7 +20,13 @@ MARGIN = 0.05  # Around the training range, as a share of it.
 LONG_TAIL = 4  # A range this many times that of its middle 98 % would squash the picture.
 
 JITTER = 0.33  # How far from its band's middle a row's dot may lie.
-AXIS_NAME_WIDTH = 26
+AXIS_NAME_WIDTH = 32
+BAND_NAME_WIDTH = 20
+MAX_BAND_LINES = 3
+# The room that an axis has for all its bands' names: as slanted lines, as lines, or side by side.
+LINES_ACROSS = 10
+LINES_UP = 12
+LETTERS_ACROSS = 30
 
 dates: Any = matplotlib.dates  # The module has no types. Like a schema, it counts days from 1970.
 # The days that Matplotlib can label.
@@ -87,10 +93,14 @@ class DiscreteScale:
     def label(self, axis: Axis) -> None:
         """Give an axis the column's name, and a named tick for each band."""
         axis.set_label_text(shorten(self.column.name, AXIS_NAME_WIDTH))
-        names = shorten_apart([str(self.column.show(value)) for value in self.shown], 14)
-        axis.set_ticks(range(len(names)), names)
-        letters_needed = len(names) * (max(map(width, names)) + 1)
-        if isinstance(axis, XAxis) and letters_needed > 30:
+        names = [str(self.column.show(value)) for value in self.shown]
+        is_across = isinstance(axis, XAxis)
+        room = LINES_ACROSS if is_across else LINES_UP
+        lines = int(np.clip(room // len(names), 1, MAX_BAND_LINES))
+        labels = fold_apart(names, BAND_NAME_WIDTH, lines)
+        axis.set_ticks(range(len(labels)), labels)
+        widest = max(width(line) for label in labels for line in label.split("\n"))
+        if is_across and len(labels) * (widest + 1) > LETTERS_ACROSS:
             axis.set_tick_params(labelrotation=50, labelrotation_mode="xtick")
 
 

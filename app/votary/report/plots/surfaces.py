@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import Normalize, to_hex, to_rgb, to_rgba_array
 from scipy.ndimage import distance_transform_edt, gaussian_filter
 
-from votary.report.labels import shorten
+from votary.report.labels import fold_apart, shorten
 from votary.report.plots.style import INK, MARKERS, OTHER_MARKER, Marker
 from votary.schema import Label, Target
 from votary.support.arrays import Booleans, Floats, Integers
@@ -132,7 +132,7 @@ def _class_name(target: Target, label: Label) -> str:
     """Name a class in a legend. A bare number or boolean would say too little."""
     if isinstance(label, str):
         return label
-    return f"{shorten(target.name, 12)} = {spelled(label)}"
+    return f"{shorten(target.name, 20)} = {spelled(label)}"
 
 
 def _name_region(axes: Axes, grid: PredictionGrid, region: Booleans, name: str) -> None:
@@ -144,7 +144,7 @@ def _name_region(axes: Axes, grid: PredictionGrid, region: Booleans, name: str) 
     axes.text(
         float(grid.x[column]),
         float(grid.y[row]),
-        shorten(name, 14),
+        fold_apart([name], 14, lines=3)[0],
         size=7,
         ha="center",
         va="center",
