@@ -42,6 +42,7 @@ class Notice:
     code: str
     count: int = 1  # The number of cells that the notice stands for.
     remedy: Remedy | None = None
+    names_line: bool = False  # The statement gives a file's line, which a row would contradict.
     message: str = field(init=False)
 
     def __post_init__(self) -> None:
@@ -59,7 +60,7 @@ class Notice:
     def place(self) -> str:
         """The start of a sentence that names the row and the column, such as "Row 3: "."""
         if self.column is None:
-            return "" if self.row is None else f"Row {self.row}: "
+            return "" if self.row is None or self.names_line else f"Row {self.row}: "
         if self.row is None:
             return f"Column {quoted(self.column)}: "
         return f"Row {self.row}, column {quoted(self.column)}: "

@@ -150,5 +150,5 @@ def _labels_by_row(table: tables.Table, target: Target) -> dict[int, Label]:
 
 def _schema(target: Target, names: list[str]) -> Schema:
     """Return a schema for outcomes. With a schema, the reader trims no row or column as clutter."""
-    columns = tuple(TextColumn(name=name, typical=0, example="") for name in names)
+    columns = tuple(TextColumn(name=name, typical=0) for name in names)
     return Schema(columns, target)

@@ -24,4 +24,7 @@ def show_drift(
         return
     show_text("Drift from the training data:", stderr=stderr, style="yellow")
     for finding in findings:
-        show_text(f"  {quoted(finding.column)}: {finding.message}", stderr=stderr)
+        subject = quoted(finding.column)
+        if finding.kind == "predictions":
+            subject = f"Predicted {subject}"
+        show_text(f"  {subject}: {finding.message}", stderr=stderr)

@@ -80,7 +80,9 @@ def format_score(score: Mapping[str, Any], measure: str, prefix: str = "") -> st
         return "-"
     error = score[f"{prefix}{measure}_se"]
     text = format_value(measure, value)
-    return text if error is None else f"{text} ±{format_value(measure, error, like=value)}"
+    if not error:  # One row, or rows that all agree, show no spread. That is not certainty.
+        return text
+    return f"{text} ±{format_value(measure, error, like=value)}"
 
 
 def format_value(measure: str, value: float, like: float | None = None) -> str:

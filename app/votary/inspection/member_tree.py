@@ -21,7 +21,7 @@ from votary.impurity import conditions, measures
 from votary.impurity.node import Node, NodeSplit, class_node, expand_tree
 from votary.impurity.options import Criterion, StoppingRules
 from votary.impurity.tree import Tree
-from votary.schema import Column, NumericColumn, Schema
+from votary.schema import Column, DateColumn, NumericColumn, Schema
 from votary.support.arrays import Floats
 
 GAP = -1  # Stands for a missing cell among the indices of categories.
@@ -211,6 +211,8 @@ class _TreeDescriber:
         if operation in _DATE_PARTS:
             column = NumericColumn(name=_DATE_PARTS[operation].format(column.name))
         threshold = test.threshold()
+        if isinstance(column, DateColumn) and column.holds_days:
+            threshold = float(math.floor(threshold))  # The same days lie on each side.
         # The threshold is rounded, so a cell that equals it may belong on either side.
         [tie_goes_left] = test.goes_left([threshold], Operation.VALUE)
         comparisons = conditions.either_side(column, threshold, tie_goes_left)

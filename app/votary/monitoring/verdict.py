@@ -93,7 +93,11 @@ def _is_due_to_drift(report: Report) -> bool:
 
 
 def _drifted_columns(report: Report) -> str:
-    return listed(dict.fromkeys(finding.column for finding in report.drift), _NAMED_COLUMNS)
+    """Name the columns that have drifted. The predictions are not one of them."""
+    columns = [finding.column for finding in report.drift if finding.kind != "predictions"]
+    if not columns:
+        return "the predictions that they get"
+    return listed(dict.fromkeys(columns), _NAMED_COLUMNS)
 
 
 def _lack_of_evidence(report: Report) -> tuple[Status, str] | None:

@@ -8,6 +8,8 @@ _UNPRINTABLE = re.compile(
 )
 _ZERO_FRACTION = re.compile(r"(0|-?[1-9][0-9]*)\.0+")
 _LARGEST_IN_FULL = 1e15  # From here on, a number is written with an exponent.
+_USUAL_DIGITS = 6
+_ALL_DIGITS = 17  # So many tell any two floats apart.
 
 
 def spelled(label: object) -> str:
@@ -17,11 +19,24 @@ def spelled(label: object) -> str:
     return str(label)
 
 
-def figure(number: float, digits: int = 6) -> str:
+def figure(number: float, digits: int = _USUAL_DIGITS) -> str:
     """Write a number to some significant digits, though never fewer than its whole part has."""
     if 10 ** (digits - 1) <= abs(number) < _LARGEST_IN_FULL:
         return f"{number:,.0f}"
     return f"{number:,.{digits}g}"
+
+
+def rounded_within(number: float, tolerance: float) -> float:
+    """Round a number to six significant digits, or to as many as keep it within a tolerance.
+
+    Its whole part and its first decimal always stay.
+    """
+    fewest = max(_USUAL_DIGITS, len(f"{abs(number):.0f}") + 1)
+    for digits in range(fewest, _ALL_DIGITS):
+        rounded = float(f"{number:.{digits}g}")
+        if abs(rounded - number) <= tolerance:
+            return rounded
+    return number
 
 
 def printable(text: str) -> str:

@@ -11,6 +11,7 @@ import numpy as np
 from votary.schema.notices import LazyWarning
 from votary.schema.values import Text
 from votary.support.arrays import Floats
+from votary.support.text import rounded_within
 
 FAR_RANGE_WIDTHS = 5  # How far outside the training range a value lies before it draws a warning.
 MANY_CATEGORIES = 1_000  # A column with more is nearly an identifier.
@@ -92,12 +93,8 @@ class Column(ABC):
     def cut_between(self, below: float, above: float) -> float:
         """Return a threshold that parts two values, and reads well."""
         middle = below / 2 + above / 2
-        rounded = float(f"{middle:.15g}")  # 0.15, where the arithmetic gives 0.15000000000000002.
-        if below < rounded < above:
-            return rounded
-        if below < middle < above:
-            return middle
-        return below
+        rounded = rounded_within(middle, (above - below) / 100)
+        return rounded if below < rounded < above else below
 
     def describe(self) -> dict[str, Any]:
         """Return the column's entry in the description of a model."""

@@ -20,7 +20,7 @@ from votary.support.arrays import Floats
 
 BOOLEANS = ("false", "true")
 _BITS = Vocabulary(("0", "1"))
-_ANY_TEXT = TextColumn(name="", typical=0, example="", verbatim=True)
+_ANY_TEXT = TextColumn(name="", typical=0, verbatim=True)
 _MAX_NAME = 1000  # Characters of a new category that a model reads.
 _MAX_COMPARED = 100  # Characters of an unseen category that are compared with the known ones.
 _MAX_EXAMPLES = 30

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime, timedelta, timezone
 from functools import cached_property, partial
-from math import nan
+from math import floor, nan
 from typing import Any
 
 import numpy as np
@@ -56,6 +56,12 @@ class DateColumn(OrderedColumn):
         margin = FAR_RANGE_WIDTHS * max(self.high - self.low, _MIN_RANGE_DAYS)
         return self.low - margin, self.high + margin
 
+    @property
+    def holds_days(self) -> bool:
+        """Whether training's dates had no times, as far as the first, middle and last show."""
+        landmarks = (self.low, self.typical, self.high)
+        return not self.time_only and all(float(day).is_integer() for day in landmarks)
+
     def read(self, cell: object) -> tuple[float, LazyWarning | None]:
         text = as_text(cell)
         word = fold_text(text)
@@ -96,7 +102,10 @@ class DateColumn(OrderedColumn):
         # Dates are shown to the second, and no whole second may lie between two close values.
         if above - below < 1.5 / SECONDS_PER_DAY:
             return below
-        return super().cut_between(below, above)
+        middle = below / 2 + above / 2
+        if below.is_integer() and above.is_integer():  # Two days are parted by a day, not by noon.
+            return float(floor(middle))
+        return middle
 
     def json_schema(self) -> dict[str, Any]:
         return super().json_schema() | {"description": "A date, such as 2024-01-31."}

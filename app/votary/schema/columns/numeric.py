@@ -34,8 +34,10 @@ from votary.schema.spelling import (
     is_punctuation,
 )
 from votary.support.arrays import FLOAT32_MAX
+from votary.support.text import rounded_within
 
 EXACT_INTEGERS = 2**53  # Below this size, a float holds every integer.
+_FINEST_SHARE = 1e-4  # Of a column's range.
 ASSUMED_SECONDS = LazyWarning(
     "assumed_seconds",
     lambda: "The column holds durations, and a bare number is read as seconds. Write it like 90s.",
@@ -131,12 +133,18 @@ class NumericColumn(OrderedColumn):
             return nan, None
         shown = text if isinstance(cell, bool) else quoted(text)
         kind = "a duration, such as 1:25:00" if self.duration else "a number"
-        raise CellError(f"{shown} is not {kind}. Use null or a blank for a missing value.")
+        raise CellError(f"{shown} is not {kind}. Leave a missing value blank.")
 
     def show(self, value: float) -> float | int:
         if value.is_integer() and abs(value) < EXACT_INTEGERS:
             return int(value)
         return value
+
+    def example_cell(self) -> float | int:
+        return self._show_briefly(self.typical)
+
+    def say_beyond(self, side: str, measure: float) -> str:
+        return f"values are {side} {self._show_briefly(measure)}"
 
     def shortcuts(self) -> Shortcuts:
         if self.duration:  # A bare number draws a warning here, so none stands for itself.
@@ -154,6 +162,10 @@ class NumericColumn(OrderedColumn):
     @property
     def _unit_name(self) -> str:
         return "seconds" if self.duration else self.suffix
+
+    def _show_briefly(self, value: float) -> float | int:
+        """Show a value without the digits that are too fine to matter in this column's range."""
+        return self.show(rounded_within(float(value), (self.high - self.low) * _FINEST_SHARE))
 
     def _checked(
         self, value: float, text: str, unit: str = "", *, is_duration: bool = False

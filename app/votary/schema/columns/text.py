@@ -14,6 +14,7 @@ from votary.schema.values import Text
 from votary.support.arrays import Floats
 
 MAX_CHARACTERS = 1_000_000
+PLACEHOLDER = "Your own text goes here."  # It stands for any text, as training's may be private.
 _LONGEST_MISSING_WORD = 10
 
 
@@ -37,7 +38,7 @@ class Fingerprint(float):
 class TextColumn(Column):
     """A column of free text."""
 
-    example: str  # A few common words, since a whole training text may be private.
+    example: str = ""  # Older versions stored a few common words here, which are not shown.
     # Whether a text is kept as it was sent, for an imported model. The only gaps are then a blank
     # and the exact words in `missing`.
     verbatim: bool = False
@@ -63,7 +64,7 @@ class TextColumn(Column):
         return Fingerprint(text), None
 
     def show(self, value: float) -> str:
-        return self.example
+        return PLACEHOLDER
 
     def measure(self, values: Floats, texts: Mapping[float, Text]) -> Floats:
         """Return each text's length."""

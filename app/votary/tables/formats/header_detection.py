@@ -221,7 +221,10 @@ def text_table(
         unescape_formulas(frame),
         names,
         notes=header.notes,
-        faults=[Notice(row, None, message, "bad_row") for row, message in broken.items()],
+        faults=[
+            Notice(row, None, message, "bad_row", names_line=True)
+            for row, message in broken.items()
+        ],
         warnings=warnings,
         skipped=len(spare_rows),
         typed=False,

@@ -81,7 +81,7 @@ def _parse_lines(lines: list[str], first_number: int) -> tuple[list[dict[str, An
             record = None
         if not isinstance(record, dict):
             statement = f"Line {number} is not a JSON object."
-            faults.append(Notice(len(records), None, statement, "bad_row"))
+            faults.append(Notice(len(records), None, statement, "bad_row", names_line=True))
             record = {}
         records.append(record)
     return records, faults

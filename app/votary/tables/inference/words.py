@@ -2,15 +2,14 @@
 
 from collections import Counter, defaultdict
 from dataclasses import replace
-from itertools import islice
 
 import numpy as np
 import polars as pl
 
 from votary.errors import Notice, Remedy, counted, listed
 from votary.schema import CategoricalColumn
-from votary.schema.columns.text import Fingerprint, TextColumn
-from votary.schema.privacy import FEW_CATEGORIES, is_common
+from votary.schema.columns.text import PLACEHOLDER, Fingerprint, TextColumn
+from votary.schema.privacy import FEW_CATEGORIES
 from votary.schema.spelling import MISSING_WORDS, as_text, fold_text, tidy
 from votary.support.arrays import Integers
 from votary.tables.cells import distinct
@@ -21,8 +20,6 @@ from votary.tables.inference.typed_column import TypedColumn
 
 KEEP_AS_CATEGORIES = Remedy("categorical", advice="({} keeps it)")
 _SHOWN_MERGES = 3
-_SAMPLE_TEXTS = 1_000
-_EXAMPLE_WORDS = 5
 
 
 def learn_categories(series: pl.Series, gaps: frozenset[str], rule: CaseRule) -> TypedColumn:
@@ -68,13 +65,12 @@ def learn_categories(series: pl.Series, gaps: frozenset[str], rule: CaseRule) ->
 def learn_texts(series: pl.Series, gaps: frozenset[str]) -> TypedColumn:
     """Learn a column of free text."""
     missing = tuple(sorted(gaps - MISSING_WORDS))
-    column = TextColumn(name=series.name, typical=0, example="", missing=missing)
+    column = TextColumn(name=series.name, typical=0, missing=missing)
     parsed = read_cells(series, column)
     values = parsed.checked_values()
     if len(parsed.texts) < 2:
         return TypedColumn("constant", values, remarks=["it has fewer than two different texts"])
-    example = _example_text(list(islice(parsed.texts.values(), _SAMPLE_TEXTS)))
-    column = replace(column, typical=float(Fingerprint(example)), example=example)
+    column = replace(column, typical=float(Fingerprint(PLACEHOLDER)))
     remark = f"{len(parsed.texts):,} different texts"
     return TypedColumn("text", values, column, [remark], texts=parsed.texts)
 
@@ -142,17 +138,3 @@ def _merge_warning(column: CategoricalColumn, merges: list[Counter[str]]) -> Not
     )
     remedy = Remedy("categorical", (column.name,), "If they differ in meaning, give {}.")
     return Notice(None, column.name, statement, "merged_spellings", remedy=remedy)
-
-
-def _example_text(texts: list[str]) -> str:
-    """Make an example of a few words that many texts share, so that none is private."""
-    text_counts: Counter[str] = Counter()  # For each word, the texts that have it.
-    for text in texts:
-        first_words = text.split()[:100]
-        text_counts.update(dict.fromkeys(first_words, 1))
-    common_words = [
-        word
-        for word, times in text_counts.most_common(100)
-        if is_common(times, len(texts)) and word.isalpha() and 3 < len(word) < 20
-    ]
-    return " ".join(common_words[:_EXAMPLE_WORDS]) or "some text"
