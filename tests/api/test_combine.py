@@ -186,11 +186,16 @@ def test_the_work_leaves_the_event_loop(post, monkeypatch):
     assert threads[0].startswith("votary-heavy")
 
 
-def test_the_documented_example_works(client):
+def test_every_combiner_has_an_example_that_works(client):
     operation = client.get("/openapi.json").json()["paths"]["/combine"]["post"]
-    query = {one["name"]: one["example"] for one in operation["parameters"] if "example" in one}
-    body = operation["requestBody"]["content"]["application/json"]["example"]
-    assert client.post("/combine", params=query, json=body).json()["predictions"] == ["yes"]
+    examples = operation["requestBody"]["content"]["application/json"]["examples"].values()
+    answered = set()
+    for example in examples:
+        for combiner in example["x-goes-with"]["combiner"]:
+            answer = client.post("/combine", params={"combiner": combiner}, json=example["value"])
+            answered.add(answer.raise_for_status().json()["combiner"])
+    [offered] = [one for one in operation["parameters"] if one["name"] == "combiner"]
+    assert answered == set(offered["schema"]["enum"])
 
 
 def test_a_frame_whose_columns_contradict_the_classes_is_refused():

@@ -1,3 +1,5 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 from starlette.testclient import TestClient
 
@@ -77,3 +79,9 @@ def test_with_no_store_the_server_lives_measures_impurity_and_says_what_to_run(t
         for response in (client.get("/health/ready"), client.post("/predict", json={})):
             assert response.status_code == 503
             assert "votary train" in response.json()["detail"]
+
+
+def test_two_first_requests_for_the_schema_do_not_build_it_at_once(models):
+    with TestClient(create_app(Settings(models=models))) as client, ThreadPoolExecutor() as pool:
+        answers = pool.map(client.get, ["/openapi.json"] * 3)
+        assert [answer.status_code for answer in answers] == [200] * 3

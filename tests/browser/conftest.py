@@ -8,7 +8,13 @@ from playwright.sync_api import expect, sync_playwright
 
 # The headless shell is the same engine without the rest of the browser, and is much quicker.
 NAMES = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
-FLAGS = ["--disable-gpu", "--disable-quic"]  # Playwright itself turns off background networking.
+# Playwright itself turns off background networking. Blocking other hosts here is far cheaper than
+# intercepting every request.
+FLAGS = [
+    "--disable-gpu",
+    "--disable-quic",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+]
 PATIENCE_MS = 120_000  # Only stops a hung test; it measures nothing.
 
 
@@ -30,12 +36,9 @@ def page(browser):
     """Fails its test on a script error, a dialog, a broken policy or a request to another host."""
     faults = []
 
-    def is_foreign(url):
-        return urlsplit(url).hostname not in (None, "127.0.0.1")
-
-    def refuse(route):
-        faults.append(f"asked for {route.request.url}")
-        route.abort()
+    def watch_host(request):
+        if urlsplit(request.url).hostname not in (None, "127.0.0.1"):
+            faults.append(f"asked for {request.url}")
 
     def dismiss(dialog):
         faults.append(f"opened a dialog: {dialog.message}")
@@ -47,7 +50,7 @@ def page(browser):
 
     with browser.new_context(viewport={"width": 1280, "height": 900}) as context:
         context.set_default_timeout(PATIENCE_MS)
-        context.route(is_foreign, refuse)
+        context.on("request", watch_host)
         context.on("weberror", lambda event: faults.append(f"raised {event.error}"))
         context.on("dialog", dismiss)
         context.on("console", watch_policy)

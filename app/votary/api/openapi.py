@@ -3,19 +3,23 @@
 import csv
 import io
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from copy import deepcopy
 from typing import Any
+
+import numpy as np
 
 from votary.api import protocols
 from votary.api.problems import Problem
 from votary.api.protocols.openapi import CELL, IDS
 from votary.api.query import describe_query
 from votary.ensemble.combiners import COMBINERS
+from votary.schema import Label
 from votary.service.query import Routes
 from votary.store import StoredModel
 
 _TAKES_ROWS = "x-takes-rows"  # Marks an operation for `build_document`, which removes the mark.
+_EXAMPLE_ID = "order-17"
 _SECURITY_SCHEMES = {
     "bearer": {"type": "http", "scheme": "bearer"},
     "key": {"type": "apiKey", "in": "header", "name": "X-API-Key"},
@@ -25,6 +29,15 @@ _SECURITY_SCHEMES = {
 def takes_rows(route: Routes) -> dict[str, Any]:
     """Return the `openapi_extra` of a route that takes the body of /predict."""
     return {_TAKES_ROWS: route.value}
+
+
+def example(body: object, **parameters: Iterable[str]) -> dict[str, Any]:
+    """Return a named example of a body, with the values of the query parameters that it goes with.
+
+    `/docs` keeps the two in step, and takes the first value where it must choose one.
+    """
+    goes_with = {name: list(values) for name, values in parameters.items()}
+    return {"value": body, "x-goes-with": goes_with}
 
 
 def build_document(
@@ -47,12 +60,47 @@ def build_document(
                 operation["requestBody"] = _request_body(models)
             elif models:
                 _add_path_examples(operation, models)
+            _keep_examples_unrecorded(operation)
     if models:
+        _add_feedback_examples(document["paths"]["/feedback"]["post"], models, default)
         protocols.add_examples(document["paths"], models[0])
     if guarded:
         document["components"]["securitySchemes"] = _SECURITY_SCHEMES
         document["security"] = [{name: []} for name in _SECURITY_SCHEMES]
     return document
+
+
+def _keep_examples_unrecorded(operation: dict[str, Any]) -> None:
+    """Have examples sent with `record=false`. A made-up row or outcome would skew the monitor."""
+    for parameter in operation.get("parameters", []):
+        if parameter["name"] == "record":
+            parameter["example"] = False
+
+
+def _add_feedback_examples(
+    operation: dict[str, Any], models: Sequence[StoredModel], default: str | None
+) -> None:
+    parameters = {parameter["name"]: parameter for parameter in operation["parameters"]}
+    _offer_models(parameters["model"], models, default)
+    json_examples = {}
+    csv_examples = {}
+    for model in models:
+        outcome = _example_outcome(model)
+        body = {"ids": [_EXAMPLE_ID], "targets": [outcome]}
+        table = as_csv([{"id": _EXAMPLE_ID, model.ensemble.schema.target.name: outcome}])
+        json_examples[model.name] = example(body, model=[model.name])
+        csv_examples[model.name] = example(table, model=[model.name])
+    content = operation["requestBody"]["content"]
+    content["application/json"]["examples"] = json_examples
+    content["text/csv"]["examples"] = csv_examples
+
+
+def _example_outcome(model: StoredModel) -> Label:
+    """Return a class, or a round number of the target's usual size."""
+    classes = model.ensemble.schema.target.classes
+    if classes:
+        return classes[0]
+    return float(f"{np.median(model.ensemble.validation.targets):.2g}")
 
 
 def _add_path_examples(operation: dict[str, Any], models: Sequence[StoredModel]) -> None:
@@ -114,8 +162,9 @@ def _request_body(models: Sequence[StoredModel]) -> dict[str, Any]:
     csv_examples = {}
     for model in models:
         row = model.ensemble.schema.example()
-        json_examples[model.name] = {"value": {"instances": [row]}}
-        csv_examples[model.name] = {"value": as_csv([row])}
+        parameters = {"model": [model.name], "combiner": ["", *model.ensemble.combiners]}
+        json_examples[model.name] = example({"instances": [row]}, **parameters)
+        csv_examples[model.name] = example(as_csv([row]), **parameters)
     return {
         "required": True,
         "content": {

@@ -9,11 +9,12 @@ from pydantic import Field
 from votary.api.bodies import Body
 from votary.api.context import TheBody, TheService, json_response
 from votary.api.json_writing import to_json
+from votary.api.openapi import example
 from votary.api.problems import BODY_FAULTS, problem_responses
 from votary.api.query import describe_query, parse_query
 from votary.api.routes.predict import OpinionAnswer, opinion_fields
 from votary.ensemble import combining
-from votary.ensemble.combiners import COMBINERS
+from votary.ensemble.combiners import COMBINERS, combiners_for
 from votary.ensemble.combining.inputs import read_classes
 from votary.errors import InputError, UnsupportedFormatError, listed
 from votary.schema import Label
@@ -46,7 +47,7 @@ _PROPERTIES = {
     "classes": _LABELS | {"description": "In the probabilities' order. Absent for regression."},
     "validation": _VALIDATION,
 }
-_EXAMPLE = {
+_CLASSES_EXAMPLE = {
     "classes": ["no", "yes"],
     "members": {"a": [[0.2, 0.8]], "b": [[0.6, 0.4]]},
     "validation": {
@@ -56,6 +57,17 @@ _EXAMPLE = {
         },
         "targets": ["no", "yes", "yes"],
     },
+}
+_VALUES_EXAMPLE = {
+    "members": {"a": [12.0], "b": [15.0]},
+    "validation": {
+        "members": {"a": [9.5, 21.0, 29.0], "b": [12.0, 18.5, 33.0]},
+        "targets": [10.0, 20.0, 30.0],
+    },
+}
+_EXAMPLES = {
+    "classes": example(_CLASSES_EXAMPLE, combiner=combiners_for("classification")),
+    "values": example(_VALUES_EXAMPLE, combiner=combiners_for("regression")),
 }
 _PARAMETERS = describe_query(Routes.COMBINE)
 # No model gives a default here, so the combiner is required, and its usual help does not apply.
@@ -78,7 +90,7 @@ _OPERATION = {
                     "additionalProperties": False,
                     "properties": _PROPERTIES,
                 },
-                "example": _EXAMPLE,
+                "examples": _EXAMPLES,
             }
         },
     },

@@ -1,6 +1,7 @@
 """`/docs` and `/openapi.json`, which need no internet."""
 
 from importlib.resources import files
+from threading import Lock
 
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
@@ -15,6 +16,7 @@ router = APIRouter(include_in_schema=False)
 
 SWAGGER_FILES = StaticFiles(directory=str(files("fastapi_offline") / "static"))
 
+_BUILDING = Lock()  # FastAPI fails if two threads build its first document at once.
 _PAGE = """<!doctype html>
 <html lang="en">
 <meta name="viewport" content="width=device-width, initial-scale=1">
@@ -36,7 +38,9 @@ def openapi(request: Request, service: TheService) -> Response:
     if caller.scopes & DESCRIBE:
         models = [served.model for name, served in catalog.current.items() if caller.may_use(name)]
     guarded = catalog.keys.are_required
-    document = build_document(request.app.openapi(), models, catalog.default, guarded=guarded)
+    with _BUILDING:
+        base = request.app.openapi()
+    document = build_document(base, models, catalog.default, guarded=guarded)
     root_path = request.scope["root_path"]
     if root_path:
         document["servers"] = [{"url": root_path}]

@@ -45,6 +45,7 @@ class FeedbackQuery(VersionQuery):
     time: str | Absent = Field(
         None, description="A table's column of times, which pick the predictions that were meant."
     )
+    record: bool = Field(True, description="False checks the outcomes, and stores none.")
 
 
 class MonitorQuery(VersionQuery):
@@ -56,7 +57,8 @@ class MonitorQuery(VersionQuery):
 
 
 class FeedbackAnswer(BaseModel):
-    accepted: int
+    accepted: int = Field(description="The outcomes that were stored.")
+    checked: int = Field(default=0, description="With record=false, those that would have been.")
 
 
 class RecordAnswer(BaseModel):
@@ -98,6 +100,7 @@ class MonitorAnswer(BaseModel):
 @router.post(
     "/feedback",
     responses=problem_responses(*BODY_FAULTS, *MODEL_FAULTS),
+    response_model_exclude_unset=True,
     openapi_extra={"requestBody": {"required": True, "content": _OUTCOMES_CONTENT}},
 )
 async def take_feedback(
@@ -115,6 +118,8 @@ async def take_feedback(
         return read_outcomes(body, model.ensemble.schema, query.id, query.time)
 
     outcomes = await service.heavy.run(read)
+    if not query.record:
+        return FeedbackAnswer(accepted=0, checked=len(outcomes))
     await bookkeeper.add_outcomes(model, outcomes)
     return FeedbackAnswer(accepted=len(outcomes))
 

@@ -1,6 +1,7 @@
 // Starts Swagger UI on /docs.
 
 const MOST_SHOWN = 200_000; // Characters. Highlighting a megabyte freezes the tab for a minute.
+const BODY = { contextType: "requestBody", contextName: "requestBody" };
 
 let key = "";
 
@@ -31,30 +32,61 @@ const postBesidePage = {
   },
 };
 
-/** Each model has columns of its own, so choosing one also chooses its example. */
-const exampleFollowsModel = {
+/**
+ * An example lists the parameters' values that it goes with, such as its model. Choosing an example
+ * sets those parameters, and choosing a value brings up an example that goes with it.
+ */
+const examplesMatchParameters = {
   statePlugins: {
     spec: {
       wrapActions: {
-        changeParamByIdentity: (change, system) => (pathMethod, parameter, name, isXml) => {
-          change(pathMethod, parameter, name, isXml);
-          if (parameter.get("name") === "model") chooseExample(system, pathMethod, name);
+        changeParamByIdentity: (change, system) => (pathMethod, parameter, value, isXml) => {
+          change(pathMethod, parameter, value, isXml);
+          chooseExample(system, pathMethod, parameter.get("name"), value ?? "");
+        },
+      },
+    },
+    oas3: {
+      wrapActions: {
+        setActiveExamplesMember: (choose, system) => (choice) => {
+          choose(choice);
+          if (choice.contextType !== BODY.contextType) return;
+          const example = examplesOf(system, choice.pathMethod)[choice.name];
+          setParameters(system, choice.pathMethod, example?.["x-goes-with"] ?? {});
         },
       },
     },
   },
 };
 
-function chooseExample({ specSelectors, oas3Selectors, oas3Actions }, pathMethod, name) {
-  const type = oas3Selectors.requestContentType(...pathMethod);
-  const path = ["paths", ...pathMethod, "requestBody", "content", type, "examples", name, "value"];
-  const example = specSelectors.specJson().getIn(path);
-  const context = { contextType: "requestBody", contextName: "requestBody" };
-  const shown = oas3Selectors.activeExamplesMember(...pathMethod, ...Object.values(context));
-  if (!example || name === shown) return;
-  const value = typeof example === "string" ? example : JSON.stringify(example, null, 2);
-  oas3Actions.setActiveExamplesMember({ name, pathMethod, ...context });
-  oas3Actions.setRequestBodyValue({ value, pathMethod });
+function examplesOf({ specSelectors, oas3Selectors }, pathMethod) {
+  const content = specSelectors.specJson().getIn(["paths", ...pathMethod, "requestBody", "content"]);
+  const media = content?.get(oas3Selectors.requestContentType(...pathMethod)) ?? content?.first();
+  return media?.get("examples")?.toJS() ?? {};
+}
+
+function chooseExample(system, pathMethod, parameter, value) {
+  const { oas3Selectors, oas3Actions } = system;
+  const examples = examplesOf(system, pathMethod);
+  const names = Object.keys(examples);
+  const suits = (name) => examples[name]?.["x-goes-with"]?.[parameter]?.includes(value);
+  const shown = oas3Selectors.activeExamplesMember(...pathMethod, ...Object.values(BODY));
+  const name = names.find(suits);
+  // What the user has typed is never replaced.
+  if (!name || suits(shown ?? names[0]) || oas3Selectors.hasUserEditedBody(...pathMethod)) return;
+  const body = examples[name].value;
+  const text = typeof body === "string" ? body : JSON.stringify(body, null, 2);
+  oas3Actions.setActiveExamplesMember({ name, pathMethod, ...BODY });
+  oas3Actions.setRequestBodyValue({ value: text, pathMethod });
+}
+
+function setParameters({ specSelectors, specActions }, pathMethod, goesWith) {
+  const parameters = specSelectors.specJsonWithResolvedSubtrees().getIn(["paths", ...pathMethod, "parameters"]);
+  for (const [name, values] of Object.entries(goesWith)) {
+    const parameter = parameters.find((one) => one.get("name") === name);
+    const value = specSelectors.parameterWithMetaByIdentity(pathMethod, parameter).get("value");
+    if (!values.includes(value ?? "")) specActions.changeParamByIdentity(pathMethod, parameter, values[0]);
+  }
 }
 
 /** A report, or any long answer, is offered as a file. */
@@ -76,7 +108,7 @@ SwaggerUIBundle({
   deepLinking: true,
   defaultModelsExpandDepth: 0,
   validatorUrl: null,
-  plugins: [reloadWithKey, postBesidePage, exampleFollowsModel, saveLongAnswers],
+  plugins: [reloadWithKey, postBesidePage, examplesMatchParameters, saveLongAnswers],
   requestInterceptor(request) {
     if (request.loadSpec && key) request.headers["X-API-Key"] = key;
     return request;
