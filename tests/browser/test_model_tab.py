@@ -33,6 +33,22 @@ BROKEN_WORDS = """() => {
     }
     return broken;
 }"""
+SMALL_CONTROLS = """() => Array
+    .from(document.querySelectorAll("a, button, input, select, summary, .choice"))
+    .filter((control) => control.checkVisibility({ opacityProperty: true }))
+    .filter((control) => control.getBoundingClientRect().height < 43.5)
+    .map((control) => control.outerHTML)"""
+
+
+def spelled_table():
+    """Numbers and dates as people write them: each column lies well below what a test types."""
+    return houses().select(
+        rent=pl.format("${}", pl.col("age") * 50),
+        share=pl.format("{}%", pl.col("age") % 50),
+        rate=(pl.col("area") / 20).round(2),
+        built=pl.date(2020, 1, 1) + pl.duration(days=pl.col("age")),
+        price="price",
+    )
 
 
 @pytest.fixture(scope="module")
@@ -48,6 +64,7 @@ def url(browser, models, tmp_path_factory):
         commute=pl.col("age") * timedelta(minutes=1),
     )
     votary.train(flats, "price", metric="mae", increasing=["area"], **options).save("flats", store)
+    votary.train(spelled_table(), "price", **options).save("spelled", store)
     with serving(store, model="moons") as url:
         yield url
 
@@ -80,6 +97,37 @@ def test_the_address_restores_the_model_its_choices_the_row_and_the_tab(page, ur
     assert curl_arguments(page) == before
 
 
+def test_what_a_link_asks_for_is_never_replaced_unsaid(page, url):
+    page.goto(f"{url}?model=churn&combiner=mean#plan=gold&colour=red")
+    expect(field(page, "plan")).to_have_accessible_description(re.compile("'gold' was not seen"))
+    assert replay(page)[0]["plan"] == "gold"
+    notices = page.locator("#passed-over p")
+    expect(notices).to_contain_text(["“red” for “colour”", "“mean” for “combiner”"])
+
+    page.goto(f"{url}?model=nosuch")
+    expect(page.get_by_role("heading", name="no model named “nosuch”")).to_be_visible()
+    expect(page.locator("#model-view")).to_be_hidden()
+    page.click("#monitor-tab")
+    expect(page.locator("#monitor-no-model")).to_contain_text("no model named “nosuch”")
+    page.click("#models-tab")
+    page.get_by_role("button", name="spelled").click()
+    expect(field(page, "rent")).to_be_visible()
+
+
+def test_the_servers_reading_of_a_cell_decides_whether_it_is_in_range(page, url):
+    inside = {"rent": "$2,000", "share": "20%", "rate": "7,5", "built": "02/02/2020"}
+    outside = {"rent": "$7,000", "share": "60%", "rate": "12,5", "built": "01/01/2026"}
+    page.goto(f"{url}?model=spelled#{urlencode(inside)}")
+    settle(page)
+    marks = page.locator(".field .warning:visible")
+    expect(marks).to_have_count(0)
+    slider = page.locator("[type=range]").first
+    assert float(slider.input_value()) == pytest.approx(2000 / 4450)
+    for name, cell in outside.items():
+        field(page, name).fill(cell)
+    expect(marks).to_contain_text(["Outside the training range"] * 4)
+
+
 def test_costs_and_review_are_spelled_out_as_the_server_applies_them(page, url):
     page.goto(f"{url}?model=costly")
     answer = page.locator("#answer")
@@ -106,9 +154,18 @@ def test_costs_and_review_are_spelled_out_as_the_server_applies_them(page, url):
         assert headline(page) == cells(page, "#answer")[0][0] == label
         expect(page.locator("#reasons")).to_contain_text("the probability of")
 
+    leaderboard = page.request.get(f"{url}models/costly").json()["leaderboard"]
+    [vote] = [score for score in leaderboard if score["name"] == "majority_vote"]
+    field(page, "Combiner").select_option("majority_vote")
+    about = page.locator("#about")
+    expect(about).to_contain_text(f"majority_vote caught {vote['recall']:.1%}")
+    expect(about).to_contain_text(f"It sent {vote['reviewed']:.1%} of the rows to review.")
+    expect(about).to_contain_text(f"Its mistakes cost {vote['cost']:.3g} a row")
+
     page.goto(f"{url}?model=old&combiner=borda_count")  # Which is newer than the model.
     expect(answer).to_contain_text(re.compile("(goes|does not go) to a person"))
     expect(answer).not_to_contain_text("NaN")
+    expect(about).to_contain_text("borda_count is newer than this version, so it has no score.")
 
 
 def test_a_laptop_shows_seven_fields_which_keep_to_their_columns(page, url):
@@ -137,6 +194,10 @@ def test_a_phone_keeps_words_whole_and_drags_the_boundary(page, url):
     page.goto(url)
     settle(page)
     assert page.evaluate(BROKEN_WORDS) == []
+    assert page.evaluate(SMALL_CONTROLS) == []
+    for card in ("#members", "#combiners"):
+        expect(page.locator(f"{card} .legend .chip")).to_have_text(["0", "1"])
+    expect(page.locator("#reasons .legend .chip")).to_have_text(["Raises it", "Lowers it"])
     assert page.evaluate("document.documentElement.scrollWidth") == PHONE["width"]
 
     page.locator("#boundary").scroll_into_view_if_needed()

@@ -55,20 +55,44 @@ def test_the_page_records_nothing_itself_and_shows_what_others_send(page, models
         expect(page.get_by_text("Higher is better")).to_be_visible()
 
 
-def test_promotions_are_marked_and_any_version_can_replay(page, own_models, sqlite):
-    votary.load("churn", own_models).save("churn", own_models)
-    with open_ledger(sqlite) as ledger:
-        for version in (1, 2):
-            table = customers(100, seed=version)
-            ledger.serve(Store(own_models).load("churn", version), table, range(100), day(version))
-            ledger.label(range(100), table["churn"], day(version))
-    with serving(own_models, model="churn", database=sqlite) as url:
-        page.goto(url)
-        page.get_by_role("tab", name="Monitor").click()
+def test_scores_run_on_across_a_version_with_other_columns(page, own_models, sqlite):
+    def renamed(table):
+        return table.rename({"spend": "bill"})
+
+    second = votary.train(renamed(customers()), "churn", members="linear", jobs=1)
+    second.save("churn", own_models, promote=True)
+    store = Store(own_models)
+    with (
+        open_ledger(sqlite) as ledger,
+        serving(own_models, model="churn", database=sqlite) as url,
+    ):
+        table = customers(100, seed=1)
+        ledger.serve(store.load("churn", 1), table, range(100), day(1))
+        ledger.label(range(100), table["churn"], day(1))
+        page.goto(f"{url}?tab=monitor")
+        summary, drift = page.locator("#monitor-summary"), page.locator("#monitor-drift")
+        expect(summary).to_contain_text("No verdict: version 2 of churn cannot read 100 of 100")
+        expect(drift).to_contain_text("drift is unknown")
+        expect(page.locator("#monitor-loss .point")).to_have_count(1)
+        expect(page.locator("#monitor-served")).to_contain_text("Log loss")
+
+        table = renamed(customers(100, seed=2))
+        ledger.serve(store.load("churn", 2), table, range(100, 200), day(2))
+        ledger.label([100], table["churn"][:1], day(2))
+        page.click("#monitor-refresh")
+        expect(summary).to_contain_text("200 records, 101 outcomes")
         expect(page.locator("#monitor-loss .point")).to_have_count(2)
         expect(page.locator("#monitor-loss .period .promotion")).to_have_text(["v2"])
+        expect(drift).to_contain_text("No drift: months, plan, bill, region.")
+        expect(page.locator("#monitor-scores-title")).to_have_text("Version 2, replayed on 1 row")
+        replayed = page.locator("#monitor-scores tbody td:nth-of-type(3)").all_inner_texts()
+        assert replayed
+        assert not any("±" in score for score in replayed)  # One outcome shows no spread.
+
         page.get_by_label("Replay through").select_option("1")
-        expect(page.locator("#monitor-scores-title")).to_contain_text("Version 1, replayed")
+        expect(page.locator("#monitor-scores-title")).to_contain_text("Version 1, replayed on 100")
+        expect(drift).to_contain_text("No drift: months, plan, spend, region.")
+        expect(page.locator("#monitor-scores .legend .chip")).to_have_count(2)
 
 
 def test_a_canary_races_on_the_monitor_and_leaves_the_form_alone(page, own_models, sqlite):

@@ -29,6 +29,7 @@ ROUTE_SCOPES = {
     "/impurity": PREDICT,
     "/impurity/{operation}": PREDICT,
     "/playground/columns": PREDICT,
+    "/playground/models/{name}/places": PREDICT,
     "/feedback": FEEDBACK,
     "/models/{name}/predictions/{id:path}": READ,
     "/models/{name}/monitor": READ,

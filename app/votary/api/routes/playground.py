@@ -1,6 +1,7 @@
 """The playground at `/`: static files, which use the public routes as any client would."""
 
 import asyncio
+from math import nan
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -15,6 +16,7 @@ from votary.api.wording import TABLE_WORDING
 from votary.ensemble.ensemble import Ensemble
 from votary.inspection.summary import tuned_threshold
 from votary.schema import Column, NumericColumn
+from votary.schema.columns import OrderedColumn
 from votary.support.arrays import Floats
 
 router = APIRouter(include_in_schema=False)
@@ -85,6 +87,30 @@ async def describe_for_page(
     thresholds = await asyncio.to_thread(_review_thresholds, model.ensemble)
     cuts = {name: tuned_threshold(model.ensemble, name) for name in thresholds}
     return json_response({"columns": formats, "review_thresholds": thresholds, "cuts": cuts})
+
+
+@router.post("/playground/models/{name}/places")
+async def place_cells(
+    service: TheService, body: TheBody, name: str, query: Annotated[VersionQuery, Query()]
+) -> Response:
+    """Say where the cells of a row lie in their training ranges. This route is not public."""
+    served = await service.find(name, query.version)
+    schema = served.model.ensemble.schema
+
+    def place() -> Response:
+        row = body.rows(schema).values.numbers[0].tolist()
+        return json_response({"places": list(map(_place, schema.columns, row))})
+
+    if body.is_light:
+        return place()
+    return await service.heavy.run(place)
+
+
+def _place(column: Column, value: float) -> float:
+    """Return 0 for training's lowest value and 1 for its highest, or else NaN, which is null."""
+    if not isinstance(column, OrderedColumn):
+        return nan
+    return (value - column.low) / (column.high - column.low or 1)
 
 
 def _number_format(column: Column, sample: Floats) -> dict[str, Any]:

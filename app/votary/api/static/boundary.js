@@ -2,13 +2,13 @@
 
 import { latestOnly } from "./api.js";
 import { axisOf } from "./axes.js";
-import { along, byId, el, fill } from "./dom.js";
-import { counted, figure } from "./format.js";
+import { along, byId, el, fill, wrappable } from "./dom.js";
+import { figure } from "./format.js";
 import { SIDE, scoreGrid } from "./grid.js";
-import { chip, classChip, classColour, scaleOver } from "./marks.js";
+import { chip, classColour, classKeys, scaleOver } from "./marks.js";
 
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowDown: [0, -1], ArrowUp: [0, 1] };
-const MOST_IN_LEGEND = 12;
+const LETTERS_ACROSS = 30; // With more, ticks wrap, or on a phone stand on end.
 
 const plot = byId("boundary");
 const canvas = byId("surface");
@@ -54,8 +54,9 @@ export class Boundary {
     };
   }
 
-  mark(cells) {
-    this.places = this.axes.map((axis, index) => axis.placeOf(cells[index]));
+  /** `placesRead` are the server's, which knows spellings of numbers and dates that the page does not. */
+  mark(cells, placesRead = []) {
+    this.places = this.axes.map((axis, index) => placesRead[index] ?? axis.placeOf(cells[index]));
     // Rounding may leave a picked cell just outside.
     marker.hidden = !this.places.every((place) => Math.abs(place - clamp(place)) < 0.01);
     [marker.style.left, marker.style.bottom] = this.places.map(along);
@@ -78,12 +79,14 @@ export class Boundary {
 
   #label(index, letter, side) {
     const { ticks, placeOf } = this.axes[index];
-    const tick = (cell) => el("span", { style: { [side]: along(placeOf(cell)) } }, cell);
+    const tick = (cell) => el("span", { style: { [side]: along(placeOf(cell)) } }, wrappable(cell));
     byId(`${letter}-name`).textContent = this.model.columns[index].name;
     const strip = byId(`${letter}-ticks`);
     fill(strip, ticks.map(tick));
     strip.style.setProperty("--count", ticks.length);
-    strip.style.setProperty("--longest", Math.max(...ticks.map((cell) => cell.length)));
+    const longest = Math.max(...ticks.map((cell) => cell.length));
+    strip.style.setProperty("--longest", longest);
+    strip.classList.toggle("crowded", longest * ticks.length > LETTERS_ACROSS);
   }
 }
 
@@ -110,18 +113,13 @@ function paint({ width, height, points }, classes) {
 function classShading(points, classes) {
   const predicted = new Set(points.map(({ prediction }) => prediction));
   const labels = classes.filter((label) => predicted.has(label));
-  const unlisted = labels.splice(MOST_IN_LEGEND).length;
   const chance = 1 / classes.length;
   return {
     shade({ prediction, shares }) {
       const index = classes.indexOf(prediction);
       return [classColour(index), 0.2 + 0.55 * clamp((shares[index] - chance) / (1 - chance))];
     },
-    legend: [
-      ...labels.map((label) => classChip(label, classes)),
-      unlisted && el("span", counted(unlisted, "other class")),
-      el("span.faint", "Fainter is less sure"),
-    ],
+    legend: [...classKeys(labels, classes), el("span.faint", "Fainter is less sure")],
   };
 }
 

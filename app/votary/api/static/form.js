@@ -33,6 +33,11 @@ export class RowForm {
     return new Map(changed.map((field) => [field.name, field.cell]));
   }
 
+  /** Takes the server's word for where each cell lies in its training range, from 0 to 1. */
+  set places(places) {
+    this.fields.forEach((field, index) => field.moveTo(places[index]));
+  }
+
   /** Adds to the server's notices, which let a value pass unless it is far out of range. */
   withStrays(notices) {
     const noticed = new Set(notices.map((notice) => notice.column));
@@ -58,7 +63,7 @@ class Field {
   constructor(column, id, note, onChange) {
     const hasRange = (column.low ?? null) !== null;
     this.name = column.name;
-    this.typical = shown(column, column.typical);
+    this.typical = column.type === "text" ? "" : shown(column, column.typical); // No text is typical.
     this.message = el("p", { id: `${id}-message` });
     this.input = inputFor(column);
     this.input.id = id;
@@ -100,13 +105,18 @@ class Field {
 
   set cell(cell) {
     this.input.value = cell;
-    if (this.input.selectedIndex === -1) this.input.value = this.typical; // No such category.
+    // A link may give a category that is not listed. The server says what it makes of that.
+    if (this.input.selectedIndex === -1) this.input.add(new Option(cell, cell, false, true));
     this.#moveSlider();
   }
 
   get isOutOfRange() {
-    const place = this.axis?.placeOf(this.cell);
-    return place < -ROUNDING || place > 1 + ROUNDING;
+    return this.place < -ROUNDING || this.place > 1 + ROUNDING;
+  }
+
+  moveTo(place) {
+    this.place = place;
+    if (this.slider && Number.isFinite(place)) this.slider.value = place;
   }
 
   annotate(text, kind) {
@@ -115,13 +125,12 @@ class Field {
   }
 
   #moveSlider() {
-    const place = this.axis?.placeOf(this.cell);
-    if (Number.isFinite(place)) this.slider.value = place;
+    this.moveTo(this.axis?.placeOf(this.cell));
   }
 }
 
 function inputFor({ type, categories, rare_categories: rare }) {
-  if (type === "text") return el("textarea", { placeholder: "blank", rows: 3 });
+  if (type === "text") return el("textarea", { placeholder: "Type or paste a text", rows: 3 });
   if (type === "categorical" && !rare) { // Rare categories are not listed, so they are typed.
     return el("select", [...categories.map((c) => new Option(c, c)), new Option("(blank)", "")]);
   }

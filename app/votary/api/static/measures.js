@@ -21,7 +21,7 @@ export const whichIsBetter = (key) => `${RISING.includes(key) ? "Higher" : "Lowe
 export const measured = (score, key) =>
   Number.isFinite(score?.[key]) && { value: score[key], error: score[`${key}_se`] ?? 0 };
 
-/** A measure to three digits or as a percentage, with its standard error if the rows show one. */
+/** A measure to three digits or as a percentage, with its standard error if the rows show a spread. */
 export function withNoise(score, key) {
   if (!measured(score, key)) return "–";
   const [scale, unit] = SHARES.includes(key) ? [100, "%"] : [1, ""];
@@ -30,5 +30,5 @@ export function withNoise(score, key) {
   const digits = { minimumFractionDigits: places, maximumFractionDigits: places };
   const write = (number) => (scale * number).toLocaleString("en", digits);
   const error = score[`${key}_se`];
-  return `${write(score[key])}${unit}${error === null ? "" : ` ±${write(error)}`}`;
+  return `${write(score[key])}${unit}${error ? ` ±${write(error)}` : ""}`;
 }

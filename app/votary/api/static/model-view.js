@@ -3,7 +3,7 @@
 import { showAbout } from "./about.js";
 import { clearAnswer, showAnswer } from "./answer.js";
 import { address, latestOnly, modelPath, pause, request } from "./api.js";
-import { bind, recallRow, rememberRow } from "./bookmark.js";
+import { bind, passOver, recallRow, rememberRow } from "./bookmark.js";
 import { Boundary } from "./boundary.js";
 import { showCurl } from "./curl.js";
 import { byId, fill } from "./dom.js";
@@ -29,7 +29,7 @@ export class ModelView {
    */
   constructor(model, onStale, earlier) {
     Object.assign(this, { model, onStale });
-    this.form = new RowForm(model, () => this.ask(), earlier?.form.cellsByName ?? recallRow());
+    this.form = new RowForm(model, () => this.ask(), earlier?.form.cellsByName ?? linkedRow(model));
     this.boundary = Boundary.open(model, (cells) => {
       this.form.cells = cells;
       this.ask();
@@ -51,26 +51,31 @@ export class ModelView {
     const query = { model: model.name, combiner, coverage, detail: ["members", "combiners"] };
     const body = rowBody(model.columns, form.cells);
     byId("combiner-summary").textContent = model.combiners[combiner].description;
+    if (combiner !== this.described) showAbout(model, combiner);
+    this.described = combiner;
     rememberRow(form.changedCells);
     showCurl(address("predict", query), body);
     this.boundary?.mark(form.cells);
 
     run(async (signal) => {
       await pause(TYPING_MS, signal);
-      let answer;
+      let answer, places;
       try {
         answer = await predict(model, { ...query, record: "false" }, body, signal);
+        places = isFrom(model, answer) && (await placeCells(model, body, signal));
       } catch (error) {
         if (!signal.aborted) this.#refuse(error);
         throw error;
       }
-      if (!isFrom(model, answer)) {
+      if (!places) {
         this.#clearResults();
         this.onStale();
         // A new view ends this wait. If none comes, one worker was only slow to follow the store.
         await pause(CATCHING_UP_MS, signal);
         return this.ask();
       }
+      form.places = places;
+      this.boundary?.mark(form.cells, places);
       const warnings = form.withStrays(answer.warnings);
       form.annotate(warnings, "warning");
       showAnswer({ ...answer, warnings }, model, coverage);
@@ -106,7 +111,6 @@ export class ModelView {
       `Version ${version} predicts ${target} with ${counted(members.length, "member")}, ` +
       (rows.training ? `from ${counted(rows.training, "row")}.` : "fitted elsewhere.");
     linkReport(name);
-    showAbout(this.model);
   }
 
   #offerOptions() {
@@ -119,6 +123,20 @@ export class ModelView {
     bind(coverageSelect, "coverage", coverage, () => this.ask());
     offerClasses(this.model, () => this.ask());
   }
+}
+
+function linkedRow({ columns }) {
+  const cells = recallRow();
+  for (const [name, cell] of cells) {
+    if (!columns.some((column) => column.name === name)) passOver(name, cell);
+  }
+  return cells;
+}
+
+async function placeCells({ name, version }, body, signal) {
+  const path = `playground/${modelPath(name)}/places`;
+  const { places } = await request(path, { query: { version }, body, signal });
+  return places;
 }
 
 function isFrom(model, answer) {

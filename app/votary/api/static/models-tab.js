@@ -2,10 +2,10 @@
 
 import { latestOnly, modelPath, request } from "./api.js";
 import { forget, recall, remember } from "./bookmark.js";
-import { byId, fill } from "./dom.js";
+import { byId, el, fill } from "./dom.js";
 import { ModelView } from "./model-view.js";
 
-const POLL_MS = 2000; // While the store is empty.
+const POLL_MS = 2000; // While there is no model to show.
 const CHOICES_OF_A_MODEL = ["replay", "by", "combiner", "coverage", "class", "line"];
 
 const select = byId("model");
@@ -28,11 +28,14 @@ export function chooseModel(name) {
   refresh();
 }
 
-/** The model to show, of those that `GET /models` lists. */
+/** The model to show, of those that `GET /models` lists. No other stands in for one that is named. */
 export function currentModel({ models, default: usual }) {
   const names = models.map(({ name }) => name);
-  return [recall("model"), usual, names[0]].find((choice) => names.includes(choice));
+  const choices = recall("model") ? [recall("model")] : [usual, names[0]];
+  return choices.find((choice) => names.includes(choice));
 }
+
+export const noSuchModel = () => `The server has no model named “${recall("model")}”`;
 
 function refresh() {
   clearTimeout(poll);
@@ -43,24 +46,25 @@ function refresh() {
 async function follow(signal) {
   const listing = await request("models", { signal });
   const names = listing.models.map(({ name }) => name);
-  const [wanted, name] = [recall("model"), currentModel(listing)];
+  const name = currentModel(listing);
   const refusals = Object.entries(listing.problems).map(([model, why]) => `${model}: ${why}`);
   byId("store-problems").textContent = refusals.join("\n");
-  const isMissing = wanted && name !== wanted;
   if (name) {
-    if (isMissing) forget(CHOICES_OF_A_MODEL);
     await open(name, signal);
     remember("model", name);
   } else {
     view = null;
     poll = setTimeout(refresh, POLL_MS);
   }
-  if (isMissing) byId("model-changed").textContent = `The server has no model named ${wanted}.`;
   if (names.join() !== [...select.options].map(({ value }) => value).join()) {
     fill(select, names.map((choice) => new Option(choice, choice)));
+    const button = (choice) => el("button", { onclick: () => chooseModel(choice) }, choice);
+    fill(byId("known-models"), names.map(button));
   }
   select.value = name;
-  byId("no-models").hidden = Boolean(name);
+  byId("unknown-model-title").textContent = name ? "" : noSuchModel();
+  byId("unknown-model").hidden = Boolean(name) || !names.length;
+  byId("no-models").hidden = names.length > 0;
   byId("model-view").hidden = !name;
 }
 

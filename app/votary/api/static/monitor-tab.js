@@ -1,10 +1,10 @@
 // The Monitor tab: what the server has recorded of a model, and how that model fares.
 
 import { address, latestOnly, modelPath, request } from "./api.js";
-import { bind, recall, remember } from "./bookmark.js";
+import { bind, recall, recallAmong, remember } from "./bookmark.js";
 import { byId, fill } from "./dom.js";
 import { counted } from "./format.js";
-import { chooseModel, currentModel } from "./models-tab.js";
+import { chooseModel, currentModel, noSuchModel } from "./models-tab.js";
 import { showReport } from "./monitor-view.js";
 import { showRace } from "./race.js";
 
@@ -55,7 +55,12 @@ async function load(signal) {
   const listing = await request("models", { signal });
   fill(modelSelect, listing.models.map(({ name }) => new Option(name, name)));
   const name = (modelSelect.value = currentModel(listing));
-  if (!name) return "monitor-no-model";
+  if (!name) {
+    byId("monitor-no-model-reason").textContent = listing.models.length
+      ? `${noSuchModel()}. Choose another under “Records of”.`
+      : "The server has no model. The first tab says how to train one.";
+    return "monitor-no-model";
+  }
   const current = await request(modelPath(name), { signal });
   const version = offerVersions(current);
   const model = version ? await request(modelPath(name), { query: { version }, signal }) : current;
@@ -77,7 +82,7 @@ function offerVersions({ version, versions }) {
   const others = versions.filter((other) => other !== version).reverse();
   const options = others.map((other) => new Option(`Version ${other}`, other));
   fill(versionSelect, new Option(`Version ${version}, the current one`, ""), options);
-  const chosen = recall("replay");
+  const chosen = recallAmong("replay", versions.map(String), "");
   versionSelect.value = others.includes(Number(chosen)) ? chosen : "";
   remember("replay", versionSelect.value, "");
   return versionSelect.value;

@@ -1,9 +1,9 @@
 // The monitor's report: its verdict, its plots over time, drift by column, and the replay's scores.
 
-import { recall, remember } from "./bookmark.js";
+import { recallAmong, remember } from "./bookmark.js";
 import { byId, el, fill, rowHeading, table } from "./dom.js";
 import { counted, duration, percent } from "./format.js";
-import { chip, dot, scaleOver, segment, trackCell } from "./marks.js";
+import { chip, dot, legend, scaleOver, segment, trackCell } from "./marks.js";
 import { measureTitle, measured, whichIsBetter, withNoise } from "./measures.js";
 import { showGroups, showServed } from "./monitor-tables.js";
 import { drawLosses, drawTraffic, EXPECTED, LIVE, NOISE, spanOf } from "./timeline.js";
@@ -77,7 +77,7 @@ function showDrift({ drift: findings, read, version }, { columns }) {
   const rows = findings.map(({ kind, column, share, expected, message }) =>
     el(
       "tr",
-      rowHeading(column),
+      rowHeading(kind === "predictions" ? `Predicted ${column}` : column),
       // A relation's figures are correlations, not shares.
       el("td.bars", kind !== "relation" && [bar(share, LIVE), bar(expected, EXPECTED)]),
       el("td.finding", message),
@@ -89,7 +89,7 @@ function showDrift({ drift: findings, read, version }, { columns }) {
   fill(
     byId("monitor-drift"),
     rows.length > 0 && el("table", { ariaLabel: "Drift" }, rows),
-    rows.length > 0 && el("div.legend", chip("Recorded", LIVE), chip("Training", EXPECTED)),
+    rows.length > 0 && legend(chip("Recorded", LIVE), chip("Training", EXPECTED)),
     steady.length > 0 && read >= FEWEST_ROWS && el("p.faint", `No drift: ${names}.`),
   );
 }
@@ -124,8 +124,13 @@ function showScores({ leaderboard, expected, version, scored, judged_by: loss },
     return row;
   });
   const headings = ["Name", "Kind", measureTitle(loss), "Replayed", "Validation"];
-  fill(byId("monitor-scores"), table(headings, rows));
+  const spread = el("span.faint", "Bars reach two standard errors each way");
+  fill(
+    byId("monitor-scores"),
+    table(headings, rows),
+    legend(chip("Replayed", LIVE), chip("Validation", EXPECTED), spread),
+  );
   byId("monitor-scores-title").textContent = `Version ${version}, replayed on ${counted(scored, "row")}`;
   byId("monitor-better").textContent = whichIsBetter(loss);
-  choose(lines.indexOf(recall("line")));
+  choose(lines.indexOf(recallAmong("line", lines)));
 }

@@ -2,7 +2,7 @@
 
 import { byId, el, fill, rowHeading, table } from "./dom.js";
 import { counted, figure, percent } from "./format.js";
-import { classChip, classColour, dot, scaleOver, segment, trackCell } from "./marks.js";
+import { classChip, classColour, classKeys, dot, legend, scaleOver, segment, trackCell } from "./marks.js";
 
 export function showOpinions(answer, model, onChoose) {
   const { classes, members, combiners, combiner: chosen } = answer;
@@ -27,6 +27,7 @@ export function showOpinions(answer, model, onChoose) {
     byId("members"),
     el("p.faint", remarks.filter(Boolean).join(" ")),
     table(["Member", ...headings(), weights && "Weight"], memberRows),
+    classes && legend(classKeys(classes, classes)),
   );
 
   const combinerRows = Object.entries(combiners).map(([name, opinion]) => {
@@ -37,6 +38,7 @@ export function showOpinions(answer, model, onChoose) {
     byId("combiners"),
     el("p.faint", "Each pools the members' opinions in its own way. Click one to use it."),
     table(["Combiner", ...headings()], combinerRows),
+    classes && legend(classKeys(classes, classes)),
   );
 }
 

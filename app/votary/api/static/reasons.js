@@ -1,10 +1,10 @@
-// How far each column moved the prediction, from /explain.
+// How far each column, and each telling word, moved the prediction, from /explain.
 
 import { latestOnly, pause, request } from "./api.js";
 import { bind } from "./bookmark.js";
 import { byId, el, fill, rowHeading } from "./dom.js";
 import { counted, figure, percent, rounded } from "./format.js";
-import { classColour, scaleOver, segment, trackCell } from "./marks.js";
+import { chip, classColour, legend, scaleOver, segment, trackCell } from "./marks.js";
 
 const MOST_COLUMNS = 8;
 const SECONDS = 60;
@@ -13,6 +13,8 @@ const SETTLING_MS = 120; // Explaining is heavy, so it waits for the row to stop
 const panel = byId("reasons");
 const classSelect = byId("explained");
 const run = latestOnly(byId("reasons-error"), panel, { retries: true });
+
+const largestFirst = ([, first], [, second]) => Math.abs(second) - Math.abs(first);
 
 /** With one class for every row, the bars keep their direction when the answer flips. */
 export function offerClasses({ classes, positive_class: positive }, onChange) {
@@ -50,16 +52,38 @@ function colours(classes, label) {
 }
 
 /** `label` is the class whose probability is explained, if any. */
-function draw({ base, output, contributions }, label, [rise, fall]) {
-  const isProbability = Boolean(label);
-  const moves = Object.entries(contributions).sort(([, a], [, b]) => Math.abs(b) - Math.abs(a));
+function draw({ base, output, contributions, words = {} }, label, colours) {
+  const moves = Object.entries(contributions).sort(largestFirst);
   if (moves.length > MOST_COLUMNS) {
     const others = moves.splice(MOST_COLUMNS - 1);
     moves.push([counted(others.length, "other column"), others.reduce((sum, [, m]) => sum + m, 0)]);
   }
+  const [from, to] = [base, output].map(label ? percent : amountLike(moves));
+  const subject = () => (label ? ["the probability of ", el("bdi", label)] : ["the prediction"]);
+  const wordsOf = ([column, effects]) => {
+    const moves = Object.entries(effects).sort(largestFirst);
+    const meaning = ["What each adds to ", ...subject(), ", on average over random parts of the text."];
+    return [
+      el("h3", "Words in ", el("bdi", column)),
+      el("p.faint", moves.length ? meaning : "No word stands out."),
+      moves.length > 0 && bars(`Words in ${column}`, moves, label, colours),
+    ];
+  };
+  fill(
+    panel,
+    el("p.faint", "This row moves ", subject(), ` from an average of ${from} to ${to}.`),
+    bars("Contributions", moves, label, colours),
+    legend(chip("Raises it", colours[0]), chip("Lowers it", colours[1])),
+    Object.entries(words).flatMap(wordsOf),
+  );
+}
+
+/** Writes amounts to three digits of the largest move. */
+const amountLike = (moves) => (value) => figure(rounded(value, 10 * moves[0][1]));
+
+function bars(title, moves, label, [rise, fall]) {
   const place = scaleOver([0, ...moves.map(([, move]) => move)]);
-  const amount = (value) => figure(rounded(value, 10 * moves[0][1])); // To three digits.
-  const size = (move) => (isProbability ? `${(move * 100).toFixed(1)} pts` : amount(move));
+  const size = (move) => (label ? `${(move * 100).toFixed(1)} pts` : amountLike(moves)(move));
   const rows = moves.map(([name, move]) =>
     el(
       "tr",
@@ -68,11 +92,5 @@ function draw({ base, output, contributions }, label, [rise, fall]) {
       el("td", move < 0 ? "−" : "+", size(Math.abs(move))),
     ),
   );
-  const [from, to] = [base, output].map(isProbability ? percent : amount);
-  const subject = isProbability ? ["the probability of ", el("bdi", label)] : "the prediction";
-  fill(
-    panel,
-    el("p.faint", "This row moves ", subject, ` from an average of ${from} to ${to}.`),
-    el("table", { ariaLabel: "Contributions" }, rows),
-  );
+  return el("table", { ariaLabel: title }, rows);
 }

@@ -7,7 +7,8 @@ const JSON_NUMBER = /^-?(0|[1-9]\d*)(\.\d+)?([eE][-+]?\d+)?$/;
 function literal(column, cell) {
   const text = cell.trim();
   if (!text) return "null";
-  if (column.type !== "numeric" || !JSON_NUMBER.test(text)) return JSON.stringify(cell);
+  const isNumber = JSON_NUMBER.test(text) && Number.isFinite(Number(text));
+  if (column.type !== "numeric" || !isNumber) return JSON.stringify(cell);
   return column.duration && /^[\d.]+$/.test(text) ? `"${text}s"` : text; // The form says seconds.
 }
 

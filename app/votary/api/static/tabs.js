@@ -1,6 +1,6 @@
 // The tabs, by pointer or arrow keys.
 
-import { recall, remember } from "./bookmark.js";
+import { recallAmong, remember } from "./bookmark.js";
 import { byId } from "./dom.js";
 
 const tabs = [...document.querySelectorAll("[role=tab]")];
@@ -28,5 +28,6 @@ export function startTabs() {
       next.focus();
     };
   });
-  selectTab(tabs.find((tab) => nameOf(tab) === recall("tab")) ?? tabs[0]);
+  const names = tabs.map(nameOf);
+  selectTab(byId(`${recallAmong("tab", names, names[0])}-tab`));
 }

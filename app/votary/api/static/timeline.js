@@ -2,7 +2,7 @@
 
 import { along, el, fill } from "./dom.js";
 import { counted, figure, rounded } from "./format.js";
-import { chip, scaleOver } from "./marks.js";
+import { chip, legend, scaleOver } from "./marks.js";
 
 export const LIVE = "var(--accent)";
 export const EXPECTED = "var(--expected)";
@@ -20,8 +20,8 @@ export function drawTraffic(element, periods) {
     says: `${counted(rows, "record")}, ${counted(labelled, "outcome")}`,
     marks: [stretch("bar", 0, rows / most, NOISE), stretch("bar", 0, labelled / most, LIVE)],
   }));
-  const legend = [chip("Records", NOISE), chip("With an outcome", LIVE)];
-  draw(element, periods, columns, [0, most], legend);
+  const keys = [chip("Records", NOISE), chip("With an outcome", LIVE)];
+  draw(element, periods, columns, [0, most], keys);
 }
 
 /** Each period's point may have an `actual`, an `estimated` and an `expected` `{value, error}`. */
@@ -51,14 +51,14 @@ export function drawLosses(element, periods, points) {
     ],
   }));
   const key = (kind, label) => el("span.chip", el(`span.swatch.${kind}`), label);
-  const legend = [
+  const keys = [
     chip("True", LIVE),
     points.some(({ estimated }) => estimated) && key("estimate", "Estimated without outcomes"),
     chip("Expected", EXPECTED),
     promotions.some(Boolean) && key("promotion", "Another version"),
     el("span.faint", "± two standard errors"),
   ];
-  draw(element, periods, columns, [Math.min(...ends), Math.max(...ends)], legend);
+  draw(element, periods, columns, [Math.min(...ends), Math.max(...ends)], keys);
 }
 
 /** A mark for each period in which another version began to answer, and false for the others. */
@@ -78,7 +78,7 @@ function stretch(kind, from, to, background) {
   return el(`span.${kind}`, { style: { bottom: along(from), height: along(to - from), background } });
 }
 
-function draw(element, periods, columns, [low, high], legend) {
+function draw(element, periods, columns, [low, high], keys) {
   const [start, end] = [periods[0].start, periods.at(-1).end];
   const place = scaleOver([start, end].map(Date.parse));
   const length = Date.parse(periods[0].end) - Date.parse(start);
@@ -98,6 +98,6 @@ function draw(element, periods, columns, [low, high], legend) {
       el("div.periods", cells),
       el("div.times", el("span", show(start)), el("span", `${show(end)} UTC`)),
     ),
-    el("div.legend", legend),
+    legend(keys),
   );
 }
