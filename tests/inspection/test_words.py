@@ -48,7 +48,8 @@ def test_the_words_that_count_are_found_and_few_others(rule, length, least_found
 
 def test_answers_that_are_noise_or_constant_seldom_give_a_word():
     random = np.random.default_rng(0)
-    text = " ".join(f"w{number}" for number in range(12))
+    # A few words have so few subsets that random answers to them would be real effects.
+    text = " ".join(f"w{number}" for number in range(40))
     assert telling_words(text, lambda texts: np.full(len(texts), 0.3)) == {}
     noisy = [telling_words(text, lambda texts: random.random(len(texts))) for _ in range(300)]
     assert sum(map(bool, noisy)) <= 23  # It is 5 %, and two standard errors.
