@@ -21,6 +21,7 @@ def main() -> None:
     parser.add_argument("task")
     parser.add_argument("--seconds", type=int, default=60)
     parser.add_argument("--network", action="store_true", help="add the neural network")
+    parser.add_argument("--best", action="store_true", help="use the preset best_quality")
     args = parser.parse_args()
 
     train, test = (pd.read_parquet(args.folder / f"{part}.parquet") for part in ("train", "test"))
@@ -30,13 +31,15 @@ def main() -> None:
     else:
         problem, metric = "binary" if train[target].nunique() == 2 else "multiclass", "log_loss"
     families = ["GBM", "CAT", "XGB", "RF", "XT", *(["NN_TORCH"] if args.network else [])]
+    settings = {"hyperparameters": {family: {} for family in families}, "num_stack_levels": 0}
+    if args.best:
+        settings = {"presets": "best_quality", "num_stack_levels": 1, "dynamic_stacking": False}
     with tempfile.TemporaryDirectory() as store:
         started = time.perf_counter()
         predictor = TabularPredictor(target, problem, metric, path=store, verbosity=0).fit(
             train,
-            hyperparameters={family: {} for family in families},
+            **settings,
             num_bag_folds=5,
-            num_stack_levels=0,
             ag_args_ensemble={"fold_fitting_strategy": "sequential_local"},
             time_limit=args.seconds,
             num_cpus=1,
