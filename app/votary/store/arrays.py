@@ -4,6 +4,7 @@ from dataclasses import fields
 from typing import Any
 
 from votary.ensemble import members
+from votary.ensemble.additive import AdditiveScore
 from votary.ensemble.column_map import ColumnMap
 from votary.ensemble.contracts import ColumnContract
 from votary.ensemble.encoders.arithmetic import Arithmetic
@@ -26,6 +27,7 @@ KINDS: dict[str, type] = members.KINDS | {
     "column_contract": ColumnContract,
     "lookups": Lookups,
     "arithmetic": Arithmetic,
+    "additive_score": AdditiveScore,
     "tf_idf": TfIdf,
     "text_projection": TextProjection,
     "sentence_view": SentenceView,

@@ -5,21 +5,28 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import ndtri
 
 from votary.ensemble.encoders.base import Encoder
 from votary.ensemble.preprocessing import FEATURE, Operation, Preprocessor
 from votary.schema import Column, Schema
 from votary.support.arrays import Floats
 from votary.training.constraints.columns import column_directions
+from votary.training.encoding import curves
 
 # "raw" does not scale, and also leaves gaps unfilled, for members that route gaps themselves.
-Scaling: TypeAlias = Literal["raw", "none", "standard", "clipped", "robust", "quantile"]
+Scaling: TypeAlias = Literal[
+    "raw", "none", "standard", "clipped", "robust", "quantile", "piecewise"
+]
 
 MAX_ONE_HOT = 64  # This many of a column's commonest categories get a feature; the rest get none.
-_KNOTS = 33
-_BULK_QUANTILES = (0.02, 0.98)
-_SOFT_LIMIT = 3.0  # In standard deviations.
+_RAMPS_A_NUMBER = 12
+_MAX_RAMPS = 300
+_CURVES: dict[Scaling, Callable[[Floats], Floats]] = {
+    "clipped": curves.clipped,
+    "robust": curves.robust,
+    "quantile": curves.quantile,
+    "piecewise": curves.quantile,
+}
 _NO_KNOTS = np.empty((0, 2))
 _DATE_OPERATIONS = (Operation.VALUE, Operation.MONTH, Operation.DAY_OF_MONTH, Operation.WEEKDAY)
 _INDICATORS = (Operation.IS_CATEGORY, Operation.IS_MISSING)
@@ -47,25 +54,46 @@ def learn_preprocessor(
     at `places` are used.
     """
     features = _plain_features(schema, values, places)
-    curves = [_NO_KNOTS]
-    knot_count = 0
-    for index, feature in enumerate(features):
-        if scaling == "raw" or feature["operation"] in _INDICATORS:
-            continue
-        present = _unscaled(features[index : index + 1], values[:, feature["column"]])
-        feature["filler"] = np.median(present) if len(present) else 0.0
-        if scaling == "none" or not len(present) or present.min() == present.max():
-            continue
-        if scaling == "standard":
-            feature["centre"] = present.mean()
-            feature["spread"] = present.std() or 1.0
-        else:
-            knots = _CURVES[scaling](present)
-            curves.append(knots)
-            feature["first_knot"] = knot_count
-            knot_count += len(knots)
-            feature["last_knot"] = knot_count
-    return Preprocessor(features, np.concatenate(curves), encoders)
+    feature_curves = [
+        _learn_scale(features[index : index + 1], values, scaling) for index in range(len(features))
+    ]
+    if scaling == "piecewise":
+        features, feature_curves = _with_ramps(features, feature_curves, len(schema.columns))
+    knot_counts = np.array([len(curve) for curve in feature_curves], np.int64)
+    features["last_knot"] = knot_counts.cumsum()
+    features["first_knot"] = features["last_knot"] - knot_counts
+    return Preprocessor(features, np.concatenate([_NO_KNOTS, *feature_curves]), encoders)
+
+
+def _learn_scale(feature: NDArray[Any], values: Floats, scaling: Scaling) -> Floats:
+    """Set the filler, centre and spread in an array of one feature, and return its curve."""
+    if scaling == "raw" or feature["operation"][0] in _INDICATORS:
+        return _NO_KNOTS
+    present = _unscaled(feature, values[:, feature["column"][0]])
+    feature["filler"] = np.median(present) if len(present) else 0.0
+    if scaling == "none" or not len(present) or present.min() == present.max():
+        return _NO_KNOTS
+    if scaling == "standard":
+        feature["centre"] = present.mean()
+        feature["spread"] = present.std() or 1.0
+        return _NO_KNOTS
+    return _CURVES[scaling](present)
+
+
+def _with_ramps(
+    features: NDArray[Any], feature_curves: list[Floats], column_count: int
+) -> tuple[NDArray[Any], list[Floats]]:
+    """Add features for the stretches of each of the user's numbers, as far as there is room."""
+    has_bends = np.array([len(curve) > 2 for curve in feature_curves], np.bool_)
+    numbers = np.flatnonzero(has_bends & (features["column"] < column_count))
+    most = min(_MAX_RAMPS // max(len(numbers), 1), _RAMPS_A_NUMBER)
+    sources = list(range(len(features)))
+    all_curves = list(feature_curves)
+    for index in numbers:
+        ramps = curves.ramps(feature_curves[index], most)
+        sources += [index] * len(ramps)
+        all_curves += ramps
+    return features[sources], all_curves
 
 
 def _plain_features(schema: Schema, values: Floats, places: Iterable[int] | None) -> NDArray[Any]:
@@ -127,40 +155,3 @@ def _unscaled(feature: NDArray[Any], cells: Floats) -> Floats:
     of_first_column["column"] = 0
     present = cells[~np.isnan(cells)].reshape(-1, 1)
     return Preprocessor(of_first_column, _NO_KNOTS).scale(present).ravel()
-
-
-def _clipped_knots(values: Floats) -> Floats:
-    """Return knots that standardise a column within the range of its training rows."""
-    ends = np.array([values.min(), values.max()])
-    scores = (ends - values.mean()) / (values.std() or 1.0)
-    return np.column_stack([ends, scores])
-
-
-def _quantile_knots(values: Floats) -> Floats:
-    """Return knots that make a column roughly normal, which tames skew and outliers."""
-    ordered = np.sort(values)
-    positions = np.linspace(0, len(ordered) - 1, _KNOTS).round().astype(int)
-    points = np.unique(ordered[positions])
-    rows_below = np.searchsorted(ordered, points)
-    rows_up_to = np.searchsorted(ordered, points, side="right")
-    middle_ranks = (rows_below + rows_up_to) / 2
-    return np.column_stack([points, ndtri(middle_ranks / len(ordered))])
-
-
-def _robust_knots(values: Floats) -> Floats:
-    """Return knots that standardise the bulk of a column and squeeze its tails smoothly."""
-    low, high = np.quantile(values, _BULK_QUANTILES)
-    bulk = np.clip(values, low, high)
-    if bulk.min() == bulk.max():
-        bulk = values
-    points = np.unique(np.quantile(values, np.linspace(0, 1, _KNOTS), method="nearest"))
-    scores = (points - bulk.mean()) / (bulk.std() or 1.0)
-    squeezed = scores / np.hypot(1, scores / _SOFT_LIMIT)
-    return np.column_stack([points, squeezed])
-
-
-_CURVES: dict[Scaling, Callable[[Floats], Floats]] = {
-    "clipped": _clipped_knots,
-    "robust": _robust_knots,
-    "quantile": _quantile_knots,
-}

@@ -14,6 +14,7 @@ from votary.ensemble.sparse import SparsePreprocessor
 from votary.schema import CategoricalColumn, Column, Schema, TextColumn, Values
 from votary.support.arrays import Floats, Integers
 from votary.training.constraints.columns import column_directions, feature_directions
+from votary.training.encoding import additive
 from votary.training.encoding.base import EncodingRows, FittedEncoder
 from votary.training.encoding.crosses import fit_crosses
 from votary.training.encoding.features import Scaling, learn_preprocessor
@@ -112,8 +113,16 @@ class FoldEncoder:
         return FoldFeatures(self._fold, preprocessor, without_texts, encoded, self._constraints)
 
     def _sparse_features(self, scaling: Scaling) -> FoldFeatures:
+        preprocessor = replace(
+            self._with_indicators(self._places, scaling),
+            indicator=_INDICATOR_FOR_CLASSES if self._job.schema.target.classes else 1.0,
+        )
+        return FoldFeatures(self._fold, preprocessor, self._job.values, {}, self._constraints)
+
+    def _with_indicators(self, places: list[int], scaling: Scaling) -> SparsePreprocessor:
+        """Return a preprocessor of some columns' numbers, every discrete value and every term."""
         schema = self._job.schema
-        dense_places = [place for place in self._places if not schema.columns[place].levels]
+        dense_places = [place for place in places if not schema.columns[place].levels]
         # A key is made from a pair of columns, and a column that is named twice stands alone.
         pairs = [(place, place) for place in self._discrete_places()]
         key_columns = np.array(pairs, np.int64).reshape(-1, 2)
@@ -121,14 +130,9 @@ class FoldEncoder:
         keys, counts = np.unique(row_keys, return_counts=True)
         max_keys = _MAX_INDICATORS // schema.target.outputs
         commonest = np.argsort(-counts, kind="stable")[:max_keys]
-        preprocessor = SparsePreprocessor(
-            self._preprocessor(dense_places, {}, scaling),
-            key_columns,
-            np.sort(keys[commonest]),
-            _INDICATOR_FOR_CLASSES if schema.target.classes else 1.0,
-            tuple(corpus.tf_idf for corpus in self._corpora),
-        )
-        return FoldFeatures(self._fold, preprocessor, self._job.values, {}, self._constraints)
+        dense = self._preprocessor(dense_places, {}, scaling)
+        texts = tuple(corpus.tf_idf for corpus in self._corpora)
+        return SparsePreprocessor(dense, key_columns, np.sort(keys[commonest]), 1.0, texts)
 
     def _discrete_places(self) -> Iterator[int]:
         """Yield the unconstrained columns that hold categories, or numbers that often recur."""
@@ -172,8 +176,15 @@ class FoldEncoder:
 
     @cached_property
     def _encoded_crosses(self) -> _Encoded:
-        """The encoders of pairs of columns, with their outputs."""
-        return self._encode_all(fit_crosses(self._job.schema, self._rows))
+        """The encoders of several columns together, with their outputs."""
+        encoders = list(fit_crosses(self._job.schema, self._rows))
+        # A member could turn the score either way, so no constrained column may enter it.
+        places = [place for place in self._places if place not in self._constraints]
+        has_one_response = self._rows.responses.shape[1] == 1
+        if has_one_response and 1 < len(places) <= additive.MAX_COLUMNS:
+            preprocessor = self._with_indicators(places, "piecewise")
+            encoders.append(additive.fit_additive_score(self._rows, preprocessor))
+        return self._encode_all(encoders)
 
     @cached_property
     def _corpora(self) -> list[Corpus]:

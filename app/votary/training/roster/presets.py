@@ -10,12 +10,13 @@ from typing import Any
 from sklearn import ensemble, linear_model, neighbors, neural_network, svm
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
-from votary.objectives import POISSON, Deviance
+from votary.objectives import MEAN, POISSON, Deviance
 from votary.training.exporters import Estimator
 from votary.training.roster.specs import (
     MemberSpec,
     TableShape,
     calibrated,
+    core_of,
     on_logged_target,
     on_scaled_target,
 )
@@ -164,14 +165,19 @@ def stopped_mlp(shape: TableShape) -> MemberSpec:
     A skewed target is learned through a log link.
     """
     rows = _usable_rows(shape)
-    batch_rows = min(128 if rows < 50_000 else 512, rows // 2)
-    epochs = round(60 * min(6000 / rows, 1) ** 0.35)
-    settings = _mini_batch_settings(rows, batch_rows, penalty=5, epochs=max(epochs, 5))
-    settings["n_iter_no_change"] = 1000  # The folds decide when to stop, not scikit-learn.
+    settings = {
+        "hidden_layer_sizes": (128, 64),
+        "batch_size": max(min(128 if rows < 50_000 else 512, rows // 8), 1),
+        "learning_rate_init": 0.0025,
+        "max_iter": max(round(40 * min(6000 / rows, 1) ** 0.35), 5),
+    }
     network = _network(shape, settings)
-    if not shape.classes and shape.skewed and shape.positive:
+    if shape.skewed and shape.objective == MEAN:
+        core = core_of(network).set_params(loss="poisson")
+        network = on_scaled_target(core, centred=False)
+    elif shape.skewed and shape.positive:
         network = on_logged_target(network)
-    return MemberSpec(network, "robust", rows_in_memory(shape), "crosses", stops_early=True)
+    return MemberSpec(network, "piecewise", rows_in_memory(shape), "crosses", stops_early=True)
 
 
 def mlp(shape: TableShape) -> MemberSpec:

@@ -76,11 +76,17 @@ def on_logged_target(regressor: Estimator) -> Estimator:
     )
 
 
+def target_wrappers(estimator: Estimator) -> Iterator[Estimator]:
+    """Yield the wrappers that transform an estimator's target, outermost first."""
+    while isinstance(estimator, TransformedTargetRegressor):
+        yield estimator
+        estimator = estimator.regressor
+
+
 def target_transformers(estimator: Estimator) -> Iterator[Estimator]:
     """Yield the transformers of an estimator's target, outermost first."""
-    while isinstance(estimator, TransformedTargetRegressor):
-        yield estimator.transformer or FunctionTransformer(np.log, np.exp, check_inverse=False)
-        estimator = estimator.regressor
+    for wrapper in target_wrappers(estimator):
+        yield wrapper.transformer or FunctionTransformer(np.log, np.exp, check_inverse=False)
 
 
 def core_of(estimator: Estimator) -> Estimator:
