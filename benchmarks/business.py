@@ -1,9 +1,11 @@
 """Compare Votary's default model with AutoGluon on mid-size business tables.
 
-    python benchmarks/business.py TABLES [--only NAME ...] [--autogluon ENV/bin/python]
+    python benchmarks/business.py TABLES [--only NAME ...] [--quality fast|best]
+                                  [--autogluon ENV/bin/python] [--store DIR]
 
 The folder's INDEX.tsv gives each `file`, `target` and `task`. AutoGluon's figures come from
-peers/autogluon_business.json, which --autogluon measures anew and rewrites. Each side has one core.
+peers/autogluon_business.json, or for the quality best from peers/autogluon_best.json, which
+--autogluon measures anew and rewrites. Each side has one core.
 """
 
 import argparse
@@ -23,7 +25,9 @@ from threadpoolctl import threadpool_limits
 import votary
 
 TRAINING_ROWS = 6000
-PEER = Path(__file__).parent / "peers" / "autogluon_business.json"
+PEERS = Path(__file__).parent / "peers"
+USUAL_PEER = PEERS / "autogluon_business.json", ("--seconds=120", "--network")
+BEST_PEER = PEERS / "autogluon_best.json", ("--seconds=600", "--best")
 # Settings may be chosen on these tables, and on no others.
 TUNED_ON = {
     *("employee_salaries", "videogame_sales", "sms_spam", "bank_marketing"),
@@ -48,13 +52,15 @@ def loss(split: Split, outputs: pd.DataFrame) -> float:
     return score(split, outputs)["rmse" if split.task == "regression" else "log_loss"]
 
 
-def measure_votary(split: Split) -> dict[str, float]:
+def measure_votary(split: Split, quality: str, store: Path | None) -> dict[str, float]:
     started = time.process_time()
-    model = votary.train(split.train, split.target, task=split.task, jobs=1)
+    model = votary.train(split.train, split.target, task=split.task, quality=quality, jobs=1)
     with tempfile.TemporaryDirectory() as folder:
         model.save("model", folder)
         seconds = time.process_time() - started
         size = sum(path.stat().st_size for path in Path(folder).rglob("*") if path.is_file())
+        if store is not None:
+            model.save(split.table, store, promote=True)
         model = votary.load("model", folder)
     row_seconds = []
     with threadpool_limits(1):
@@ -75,17 +81,22 @@ def main() -> None:
     parser.add_argument("tables", type=Path)
     parser.add_argument("--only", nargs="+", metavar="NAME")
     parser.add_argument("--autogluon", type=Path, help="the Python of AutoGluon's environment")
+    parser.add_argument("--quality", default="standard")
+    parser.add_argument("--store", type=Path, help="keep the models here")
     options = parser.parse_args()
 
-    peer, results = json.loads(PEER.read_text()), {}
+    peer_file, peer_flags = BEST_PEER if options.quality == "best" else USUAL_PEER
+    peer = json.loads(peer_file.read_text())
+    results = {}
     for split in splits(options.tables):
         if options.only and split.table not in options.only:
             continue
         if options.autogluon:
-            outputs, timing = run_autogluon(options.autogluon, split, "--seconds=120", "--network")
+            outputs, timing = run_autogluon(options.autogluon, split, *peer_flags)
             peer[split.table] = {"loss": loss(split, outputs), **timing}
-            PEER.write_text(json.dumps(peer, indent=1) + "\n")
-        ours, theirs = measure_votary(split), peer[split.table]
+            peer_file.write_text(json.dumps(peer, indent=1) + "\n")
+        ours = measure_votary(split, options.quality, options.store)
+        theirs = peer.get(split.table, {"loss": np.nan, "row_ms": np.nan})
         results[split.table] = ours | {
             "loss_ratio": ours["loss"] / theirs["loss"],
             "row_times_faster": theirs["row_ms"] / ours["row_ms"],

@@ -54,7 +54,9 @@ def train(
             show_brief_read_summary(data.reading, data.job.schema)
 
     def fit() -> "TrainedModel":
-        with progress_bar("Fitting") as progress:
+        can_stop = request.options.quality == "best"
+        label = "Fitting (Ctrl-C ends early, with a whole model)" if can_stop else "Fitting"
+        with progress_bar(label) as progress:
             return train_model(file, request, started, show_reading, progress)
 
     show_saved(make_and_save(request, fit), as_json=as_json, full=full)

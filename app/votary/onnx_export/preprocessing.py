@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from votary.ensemble.additive import AdditiveScore
 from votary.ensemble.column_map import ColumnMap
 from votary.ensemble.graph import ColumnOrder
 from votary.ensemble.preprocessing import Preprocessor
@@ -77,6 +78,10 @@ def preprocessor(step: Preprocessor, rows: Rows) -> Tensor:
 
     unscaled = by_group(step.features["operation"], operate)
     return by_group(step.features["last_knot"] > step.features["first_knot"], scale)
+
+
+def additive_score(encoder: AdditiveScore, rows: Rows) -> Tensor:
+    return SparseFeatures(encoder.preprocessor, rows) @ encoder.weights + encoder.intercept
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from votary.ensemble.additive import AdditiveScore
 from votary.ensemble.column_map import ColumnMap
 from votary.ensemble.combiners import Floor, Scale, poolings
 from votary.ensemble.combiners.dynamic_selection import DynamicSelection
@@ -52,6 +53,7 @@ EXPORTERS: dict[Any, Exporter] = {
     ColumnOrder: preprocessing.column_order,
     Arithmetic: encoders.arithmetic,
     Lookups: encoders.lookups,
+    AdditiveScore: preprocessing.additive_score,
     TfIdf: names.tf_idf,
     TextProjection: names.text_projection,
     Preprocessor: preprocessing.preprocessor,

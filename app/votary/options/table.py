@@ -4,7 +4,7 @@ import codecs
 import json
 from dataclasses import MISSING, dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, TypeAlias
 
 from votary.errors import InputError, Remedy, quoted
 from votary.options.conversions import (
@@ -17,6 +17,8 @@ from votary.options.conversions import (
     quantile_levels,
 )
 from votary.options.declaration import Form, Option, Scope, declared_in, option
+
+Quality: TypeAlias = Literal["fast", "standard", "best"]
 
 COLUMN_LISTS = ("ignore", "categorical", "numeric", "text")
 
@@ -205,6 +207,13 @@ class TrainOptions:
         Form.FOLDER_OR_NAME,
         "NAME|DIR",
         convert=folder_or_name,
+    )
+    quality: Quality = option(
+        "standard",
+        "'fast' is for iterating. 'best' spends the time limit, or about ten times as long as "
+        "'standard', on a better model. Default: standard.",
+        Scope.FITTING,
+        metavar="fast|standard|best",
     )
     time_limit: float | None = option(
         None,

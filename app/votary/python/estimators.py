@@ -25,6 +25,7 @@ from sklearn.utils.validation import (
 from votary.ensemble.combiners import combiners_for
 from votary.ensemble.prediction import Prediction
 from votary.errors import InputError, listed, quoted
+from votary.options import Quality
 from votary.python.estimator_tables import as_table, names_in, with_column
 from votary.python.training import train
 from votary.schema import Label, Target, Task
@@ -65,6 +66,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
     increasing: Iterable[str | int] | None = None
     decreasing: Iterable[str | int] | None = None
     text_model: str | os.PathLike[str] | None = None
+    quality: Quality | None = None
     time_limit: float | None = None
     jobs: int | None = None
     dask: str | None = None

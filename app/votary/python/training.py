@@ -7,6 +7,7 @@ from time import time as now
 from typing import Any
 
 from votary.errors import InputError
+from votary.options import Quality
 from votary.options.parsing import gather_options
 from votary.python.model import Model
 from votary.schema import Label, Task
@@ -43,6 +44,7 @@ def train(
     increasing: Iterable[str | int] | None = None,
     decreasing: Iterable[str | int] | None = None,
     text_model: str | os.PathLike[str] | None = None,
+    quality: Quality | None = None,
     time_limit: float | None = None,
     jobs: int | None = None,
     dask: str | None = None,
@@ -91,6 +93,8 @@ def train(
         increasing: Columns whose rise never lowers the value, or the positive class's probability.
         decreasing: Columns whose rise never raises it.
         text_model: A sentence encoder to read texts with too: a model hub's name, or a folder.
+        quality: "fast", for iterating; "standard" (default); or "best", which spends `time_limit`,
+            or about ten times as long. Ctrl-C then ends it early, with a whole model.
         time_limit: Seconds for the whole call. It drops folds, rows and members to keep to it.
         jobs: Local cores to use. Default: all.
         dask: The address of a Dask scheduler whose workers do the fitting.

@@ -5,6 +5,7 @@ import os
 import signal
 import threading
 import time
+import warnings
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager
@@ -92,13 +93,19 @@ class LocalExecutor:
             initializer=_start_worker,
             initargs=(os.getpid(),),
         )
+        results = parallel(calls)
         try:
-            yield from parallel(calls)
+            for result in results:  # noqa: UP028
+                yield result
         except BrokenProcessPool:
             raise VotaryError(
                 "A worker process was killed, most likely for want of memory.",
                 remedy=Remedy("jobs", advice="Each holds a fit of its own, so try fewer with {}."),
             ) from None
+        finally:
+            # joblib warns of the tasks that a caller who stops early means to cancel.
+            with warnings.catch_warnings(action="ignore"):
+                results.close()
 
 
 @dataclass(frozen=True)

@@ -28,6 +28,7 @@ from votary.training.roster.constrained import left_out_notes
 from votary.training.scoring.counts import COUNT_VERDICT, count_warning
 from votary.training.scoring.importance import measure_importance
 from votary.training.scoring.leaderboard import Leaderboard
+from votary.training.scoring.shortlist import Shortlist
 from votary.training.scoring.validation_rows import choose_validation_rows
 from votary.training.scoring.verdict import verdict
 from votary.training.scoring.weaknesses import score_warnings
@@ -69,6 +70,15 @@ def assemble_model(
     baseline = baseline_for(target, known.targets, known.weights, exposures)
 
     with threadpool_limits(1):  # Threads only slow these many small fits, and vary their rounding.
+        shortlist = None
+        if options.quality == "best":
+            names = list(fitted)
+            imported = [index for index, name in enumerate(names) if fitted[name].rows is None]
+            shortlist = Shortlist.choose(validation, design, required=imported)
+            fitted = {names[index]: fitted[names[index]] for index in shortlist.kept}
+            validation = validation.of_members(shortlist.kept)
+            design = design.of_members(shortlist.kept)
+            notes.append(f"Kept the {len(fitted)} of {len(names)} members that earned a weight.")
         on_all = Leaderboard(
             list(fitted),
             validation,
@@ -77,6 +87,7 @@ def assemble_model(
             baseline,
             data.policy,
             is_imported=job.is_import,
+            shortlist=shortlist,
         )
         board = on_all.on_rows(~chosen.is_other_use) if chosen.is_other_use.any() else on_all
         ensemble = Ensemble(

@@ -19,7 +19,7 @@ from votary.schema import Label, Schema, Target, Values
 from votary.support.arrays import Floats
 from votary.training.constraints.columns import with_constraints
 from votary.training.exposure import for_exposure, with_exposure
-from votary.training.folds import FOLDS, VALIDATION_ROWS, Fold, make_folds
+from votary.training.folds import FAST_FOLDS, FOLDS, VALIDATION_ROWS, Fold, make_folds
 from votary.training.held_tables import read_held_table
 from votary.training.job import FitJob
 from votary.training.objective import (
@@ -175,11 +175,15 @@ def _cross_validated_job(
         times = tables.read_times(table, options.time, options.read)[dataset.kept]
     targets = training.outcomes.targets
     stratify = bool(schema.target.classes)
+    fewest = FAST_FOLDS if options.quality == "fast" else FOLDS
+    folds = make_folds(
+        targets, stratify=stratify, seed=options.seed, groups=groups, times=times, fewest=fewest
+    )
     return FitJob(
         schema,
         training.values,
         targets,
-        make_folds(targets, stratify=stratify, seed=options.seed, groups=groups, times=times),
+        folds,
         final_rows=np.arange(len(training)),
         seed=options.seed,
         weights=training.outcomes.weights,

@@ -12,6 +12,7 @@ from votary.errors import InputError, Remedy
 from votary.support.arrays import Floats, Integers
 
 FOLDS = 5
+FAST_FOLDS = 3
 # Enough to fit combiners and to score. A larger table runs only the folds that reach this many.
 VALIDATION_ROWS = 40_000
 # The splitter, by whether classes are stratified and whether rows have groups.
@@ -38,11 +39,12 @@ def make_folds(
     seed: int,
     groups: Integers | None = None,
     times: Floats | None = None,
+    fewest: int = FOLDS,
 ) -> list[Fold]:
     """Split the rows at random, with each group in one fold, or else by time."""
     if times is not None:
         return _later_rows(times, groups)
-    count = max(FOLDS, len(targets) // VALIDATION_ROWS)
+    count = max(fewest, len(targets) // VALIDATION_ROWS)
     if groups is not None:
         count = min(count, len(np.unique(groups)))
         if count < 2:

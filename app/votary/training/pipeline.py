@@ -2,23 +2,21 @@
 
 import math
 import time
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from votary.ensemble.preprocessing import Operation
 from votary.errors import InputError, listed
-from votary.objectives import objective_of
 from votary.options import TrainOptions
 from votary.schema import Schema
 from votary.support.parallel import LocalExecutor, open_executor
+from votary.support.stopping import StopRequest
 from votary.training.assembly import TrainedModel, assemble_model
 from votary.training.data import TrainingData
-from votary.training.encoding.features import learn_preprocessor
-from votary.training.encoding.folds import open_ended_in, suits_basic_encoding, texts_in
-from votary.training.encoding.text import TOPICS
+from votary.training.encoding.folds import suits_basic_encoding
 from votary.training.findings import examine
 from votary.training.fitting import FittedMember, Fitting, Progress
 from votary.training.importing.members import ImportedMembers
@@ -27,11 +25,11 @@ from votary.training.quantile_members import fit_quantile_members
 from votary.training.roster.constrained import constrainable, left_out_notes
 from votary.training.roster.selection import index_class_weights, named, select_members
 from votary.training.roster.specs import MemberSpec, TableShape
+from votary.training.search import Search
+from votary.training.shape import shape_of
 from votary.training.text_member import with_embeddings, with_text_member
 from votary.training.time_limit import Plan, plan_within
 
-_TINY_SPREAD = 1e-2
-_SHAPE_ROWS = 200_000  # Enough to count a table's features.
 _LAST_RESORT = {"linear": {"max_rows": 2000}}  # For when a time limit lets no member finish.
 
 
@@ -44,9 +42,22 @@ def fit_model(
     imported: ImportedMembers | None = None,
 ) -> TrainedModel:
     """Fit the members and assemble them. A time limit counts from `started`, by `time.time`."""
-    imported = imported or ImportedMembers()
+    stop = StopRequest()
+    with stop.listening() if options.quality == "best" else nullcontext():
+        return _fit(name, data, options, progress, started, imported or ImportedMembers(), stop)
+
+
+def _fit(
+    name: str,
+    data: TrainingData,
+    options: TrainOptions,
+    progress: Progress,
+    started: float | None,
+    imported: ImportedMembers,
+    stop: StopRequest,
+) -> TrainedModel:
     data = with_embeddings(data, options, started)
-    shape = _shape(data)
+    shape = shape_of(data, options.quality)
     specs, ruled_out = _select(options.members, shape, options, data)
     clashes = sorted(specs.keys() & imported.members.keys())
     if clashes:
@@ -61,6 +72,8 @@ def fit_model(
         shape = replace(shape, rows=len(plan.data.job.learned))
         specs, ruled_out = _select(options.members, shape, options, data)
 
+    search = Search.plan(options, shape, taken=[*specs, *imported.members])
+
     with open_executor(
         options.jobs, options.dask, deadline=plan.deadline, preload=Fitting.__module__
     ) as executor:
@@ -74,25 +87,29 @@ def fit_model(
             quantiles = fit_quantile_members(
                 job, of_amounts, options, executor, progress, plan.deadline
             )
+        search.run(fitting, executor, progress, plan.deadline, stop)
     finished = fitting.fitted.keys() | fitting.failures.keys()
     unfinished = [member for member in specs if member not in finished]
     if unfinished and not fitting.fitted:
         specs, _ = _select(_LAST_RESORT, shape, options, data)
         fitting.run(specs, LocalExecutor(jobs=1), progress)
 
-    fitted = {member: fitting.fitted[member] for member in specs if member in fitting.fitted}
+    warnings_of_time = _time_warnings(plan, unfinished, specs, fitting)
+    tried = specs | search.specs
+    fitted = {member: fitting.fitted[member] for member in tried if member in fitting.fitted}
     fitted |= _on_planned_rows(imported, data, plan)
     failures = [
         f"Member {member!r} was left out: {reason.rstrip('.')}."
         for member, reason in fitting.failures.items()
+        if member not in search.specs
     ]
     if not fitted:
         raise InputError(f"No member could be trained. {' '.join(failures)}")
 
-    warnings = [*imported.warnings, *failures, *_time_warnings(plan, unfinished, fitted)]
+    warnings = [*imported.warnings, *failures, *warnings_of_time]
     if not imported.members:
-        warnings += _unread_columns(data.job.schema, [specs[member] for member in fitted])
-    notes = [*imported.notes, *left_out_notes("member", ruled_out)]
+        warnings += _unread_columns(data.job.schema, [tried[member] for member in fitted])
+    notes = [*imported.notes, *left_out_notes("member", ruled_out), *search.notes(stop)]
     if quantiles is not None:
         warnings += quantiles.warnings
     floor = floor_for(data.job)
@@ -127,7 +144,10 @@ def _on_planned_rows(
     }
 
 
-def _time_warnings(plan: Plan, unfinished: list[str], fitted: dict[str, FittedMember]) -> list[str]:
+def _time_warnings(
+    plan: Plan, unfinished: list[str], specs: Collection[str], fitting: Fitting
+) -> list[str]:
+    fitted = {name: member for name, member in fitting.fitted.items() if name in specs}
     cuts = list(plan.cuts)
     hurried = [name for name, member in fitted.items() if member.hurried]
     if hurried:
@@ -152,37 +172,3 @@ def _unread_columns(schema: Schema, specs: list[MemberSpec]) -> list[str]:
         f"No member reads {listed(unread)}, since the encoding 'basic' leaves out text and very "
         "many categories. Give a member the encoding 'columns'."
     ]
-
-
-def _shape(data: TrainingData) -> TableShape:
-    """Describe the table by the few figures that a roster's settings depend on."""
-    job = data.job.of_rates()
-    schema = job.schema
-    target = schema.target
-    texts = len(texts_in(schema))
-    open_ended = len(open_ended_in(schema))
-
-    step = len(data.training) // _SHAPE_ROWS + 1
-    sample = data.training.values[::step].numbers
-    operations = learn_preprocessor(schema, sample, "raw").features["operation"]
-    # A text adds its topics, a score and a length. Many categories add a mean and a count.
-    features = len(operations) + (TOPICS + 2) * texts + 2 * open_ended
-    characters = sum(len(text) for text in job.values.texts.values())
-    targets = job.targets[: len(data.training)]
-    return TableShape(
-        target.task,
-        len(data.training),
-        features,
-        len(target.classes),
-        indicators=int(np.sum(operations == Operation.IS_CATEGORY)),
-        characters=characters / len(job.values),
-        has_text=texts > 0,
-        has_many_categories=open_ended > 0,
-        skewed=job.is_skewed,
-        positive=job.lowest_target > 0,
-        tiny_target=not target.classes and targets.std() < _TINY_SPREAD,
-        nonzero_share=float(np.mean(targets != 0)),
-        weighted=job.weights is not None,
-        constrained=schema.is_constrained,
-        objective=objective_of(target),
-    )

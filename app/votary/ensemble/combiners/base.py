@@ -1,7 +1,7 @@
 """What a combiner is, before and after it has been fitted on the validation rows."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
 
@@ -37,6 +37,10 @@ class Validation:
 
     def __getitem__(self, rows: NDArray[Any]) -> "Validation":
         return replace(self, **{name: cells[rows] for name, cells in self._by_row().items()})
+
+    def of_members(self, members: Sequence[int]) -> "Validation":
+        """Return the same rows with only some members' opinions."""
+        return replace(self, opinions=self.opinions.take(members, axis=1))
 
     def followed_by(self, later: "Validation") -> "Validation":
         """Return these rows and then some others, with only the fields that those have."""

@@ -25,7 +25,7 @@ _PENALTY_FOR_VALUES = 2.0
 _INTERCEPT_PENALTY = 1e-6
 _MAX_WORK = 5_000_000_000  # Rows x dense features x dense features.
 _TOLERANCE = 1e-3
-_MAX_STEPS = 60
+_MAX_STEPS = 30
 _NO_FEATURES = Preprocessor(np.empty(0, FEATURE), np.empty((0, 2)))
 
 

@@ -12,17 +12,18 @@ _MIN_ROUNDS = 20
 _MAX_RATE = 0.2
 _AMPLE_WIDTH = 100  # A table with more features than this gets fewer rounds.
 _INDICATOR_DISCOUNT = 0.9  # An indicator costs this much less than another feature.
+_FAST_CROWDING = 6  # This gives a sixth of the rounds, at a rate that is 2.4 times as high.
 _CROSSES = 30  # Roughly the number of features that crosses of columns add.
 
 
 def lightgbm(shape: TableShape) -> MemberSpec:
     """Return the main booster."""
-    return _booster(shape, rate=0.04, leaf_rows=10, colsample_bytree=0.5)
+    return _booster(shape, rate=0.05, leaf_rows=10, colsample_bytree=0.5)
 
 
 def lightgbm_extra(shape: TableShape) -> MemberSpec:
     """Return a booster with random thresholds, which is smoother and makes other mistakes."""
-    return _booster(shape, rate=0.06, leaf_rows=5, extra_trees=True, colsample_bytree=0.7)
+    return _booster(shape, rate=0.07, leaf_rows=5, extra_trees=True, colsample_bytree=0.7)
 
 
 def lightgbm_shallow(shape: TableShape) -> MemberSpec:
@@ -49,6 +50,8 @@ def _booster(
     trees_per_round = shape.trees_per_round
     width = shape.features - shape.indicators * _INDICATOR_DISCOUNT + _CROSSES
     crowding = max(width * trees_per_round**0.3 / _AMPLE_WIDTH, 1)
+    if shape.is_fast:
+        crowding *= _FAST_CROWDING
     rounds = max(round(_MAX_TREES / growth**0.2 / trees_per_round**0.7 / crowding), _MIN_ROUNDS)
     learning_rate = min(rate * growth**0.15 * trees_per_round**0.3 * crowding**0.5, _MAX_RATE)
     max_leaf_rows = max(shape.rows // 20, 1)

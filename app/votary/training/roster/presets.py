@@ -11,6 +11,7 @@ from sklearn import ensemble, linear_model, neighbors, neural_network, svm
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from votary.objectives import MEAN, POISSON, Deviance
+from votary.training.encoding.folds import Encoding
 from votary.training.exporters import Estimator
 from votary.training.roster.specs import (
     MemberSpec,
@@ -72,21 +73,19 @@ def boosting(shape: TableShape) -> MemberSpec:
 def extra_trees(shape: TableShape) -> MemberSpec:
     """Return a forest of deep trees with random thresholds."""
     is_small = shape.rows <= SMALL_TABLE_ROWS
-    feature_share = 0.5 if is_small or shape.features <= 100 else 0.3
+    # A larger table has the encoders' features, which spare the trees many splits.
+    feature_share = 0.5 if is_small else 0.25
+    tree_count = 150 if is_small else 32
     settings = _deep_tree_settings(shape, feature_share, leaf_rows=1)
-    if is_small:
-        tree_count = 150
-    elif shape.classes:
-        tree_count = 100
-    else:
-        tree_count = 70
+    if not (is_small or shape.classes):
         # Full regression trees have a leaf for each row, and are most of a model's size.
         settings["min_samples_split"] = min(math.ceil(shape.rows / 1800), 4)
     if shape.weighted:  # A row that has a leaf to itself has a full say, however light the row is.
         settings["min_weight_fraction_leaf"] = min(0.99 / shape.rows, 0.5)
     kind = _by_task(shape, ensemble.ExtraTreesClassifier, ensemble.ExtraTreesRegressor)
     estimator = kind(tree_count, bootstrap=settings["max_samples"] is not None, **settings)
-    return MemberSpec(estimator, "quantile", rows_in_memory(shape))
+    encoding: Encoding = "columns" if is_small else "crosses"
+    return MemberSpec(estimator, "quantile", rows_in_memory(shape), encoding)
 
 
 def forest(shape: TableShape) -> MemberSpec:
@@ -129,6 +128,13 @@ def linear(shape: TableShape) -> MemberSpec:
     return MemberSpec(linear_model.Ridge(), "clipped", rows_in_memory(shape))
 
 
+def additive(shape: TableShape) -> MemberSpec:
+    """Return a linear model that bends at several points along each number."""
+    firm_logistic = linear_model.LogisticRegression(C=0.03, max_iter=100)
+    estimator = _by_task(shape, firm_logistic, linear_model.Ridge(4.0))
+    return MemberSpec(estimator, "piecewise", rows_in_memory(shape))
+
+
 def glm(shape: TableShape) -> MemberSpec:
     """Return a generalised linear model: with a log link for values, and logistic for classes."""
     return linear(shape) if shape.classes else with_log_link(linear(shape), shape)
@@ -165,12 +171,15 @@ def stopped_mlp(shape: TableShape) -> MemberSpec:
     A skewed target is learned through a log link.
     """
     rows = _usable_rows(shape)
-    settings = {
+    settings: dict[str, Any] = {
         "hidden_layer_sizes": (128, 64),
         "batch_size": max(min(128 if rows < 50_000 else 512, rows // 8), 1),
         "learning_rate_init": 0.0025,
         "max_iter": max(round(40 * min(6000 / rows, 1) ** 0.35), 5),
     }
+    if shape.is_fast:
+        settings["learning_rate_init"] *= 1.5
+        settings["max_iter"] = max(settings["max_iter"] // 4, 3)
     network = _network(shape, settings)
     if shape.skewed and shape.objective == MEAN:
         core = core_of(network).set_params(loss="poisson")

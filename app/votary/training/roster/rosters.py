@@ -17,7 +17,6 @@ from votary.training.roster.specs import MemberSpec, TableShape, calibrated
 GP_ROWS = 1000
 GP_ROWS_FOR_MANY_CLASSES = 500
 LARGE_TABLE_ROWS = 20_000
-_NARROW_FEATURES = 120
 _OF_THE_MEAN = ("boosting", "lightgbm_extra")
 MAX_BOOSTED_CLASSES = 50  # Beyond this, too few rounds are affordable to be of use.
 
@@ -45,6 +44,7 @@ MEMBERS: dict[str, Callable[[TableShape], MemberSpec]] = CLASSIC | {
     "bagging": presets.bagging,
     "tree": presets.tree,
     "linear": presets.linear,
+    "additive": presets.additive,
     "glm": presets.glm,
     "mlp": presets.mlp,
     "flexible_mlp": presets.flexible_mlp,
@@ -72,7 +72,14 @@ def default_roster(shape: TableShape) -> dict[str, MemberSpec]:
     can_boost = shape.classes <= MAX_BOOSTED_CLASSES
     has_few_classes = shape.classes <= FEW_CLASSES
     has_many_values = shape.has_text or shape.has_many_categories
-    is_plain = not is_large and not has_many_values and shape.features <= _NARROW_FEATURES
+    if shape.is_fast:
+        is_wanted = {
+            "sparse_linear": has_many_values or not is_small,
+            "linear": is_small,
+            "stopped_mlp": True,
+            "lightgbm": has_few_classes,
+        }
+        return _wanted(is_wanted, shape)
     if shape.objective.has_log_link:
         # Counts are mostly noise, which calls for smooth members that stop in time.
         is_wanted = {
@@ -88,17 +95,18 @@ def default_roster(shape: TableShape) -> dict[str, MemberSpec]:
     is_wanted = {
         "sparse_linear": has_many_values or is_medium,
         "linear": True,
+        "additive": shape.classes == 2 and not is_small,
         "lightgbm": has_few_classes if is_small else can_boost,
         "lightgbm_tweedie": can_boost and shape.skewed,
         "lightgbm_extra": has_few_classes and is_medium,
         "stopped_mlp": not is_small,
         "extra_trees": True,
-        "lightgbm_shallow": has_few_classes and is_medium,
-        "boosting": can_boost and (is_small or (has_few_classes and is_plain)),
+        "lightgbm_shallow": 0 < shape.classes <= FEW_CLASSES and is_medium,
+        "boosting": can_boost and is_small,
         "flexible_mlp": is_small,
         "forest": is_small and shape.task == "classification",
         "mlp": is_small,
-        "svc": is_small or (is_plain and shape.classes <= 3),
+        "svc": is_small,
     }
     roster = _wanted(is_wanted, shape)
     if shape.objective == MEDIAN:

@@ -10,12 +10,13 @@ from sklearn.linear_model import TweedieRegressor
 from sklearn.svm import SVC
 
 from votary.ensemble.combiners import candidates_for
-from votary.errors import InputError, listed, quoted
+from votary.errors import InputError, Remedy, listed, quoted
 from votary.evaluation.formatting import FLAG_EVERYONE, FLAG_NO_ONE
 from votary.schema import Target, Task
 from votary.training.encoding.features import Scaling
 from votary.training.encoding.folds import Encoding
 from votary.training.exporters import Estimator, check_supported
+from votary.training.roster import portfolio
 from votary.training.roster.objectives import is_lightgbm, with_chosen_loss
 from votary.training.roster.rosters import CLASSIC, MEMBERS, default_roster, member_of_kind
 from votary.training.roster.specs import (
@@ -52,6 +53,27 @@ def select_members(
     if not specs:
         raise InputError("There are no members to train. Name some, or use 'default'.")
 
+    return _prepared(specs, shape, seed, scale)
+
+
+def select_further_members(
+    members: Any, shape: TableShape, size: int, *, seed: int, scale: bool
+) -> dict[str, MemberSpec]:
+    """Return variations on the members that the option names, for the quality 'best'."""
+    kinds = portfolio.KINDS if "default" in named(members) else tuple(named(members))
+    # A variation would lose any settings that the user gave.
+    if isinstance(members, Mapping) or not set(kinds) & set(portfolio.KINDS):
+        raise InputError(
+            "The quality 'best' tries other settings of Votary's own members, so it needs the "
+            f"roster 'default', or one of {listed(portfolio.KINDS)} with no settings of yours.",
+            remedy=Remedy("quality", ("standard",), "To train only the given members, use {}."),
+        )
+    return _prepared(portfolio.portfolio(kinds, shape, size, seed), shape, seed, scale)
+
+
+def _prepared(
+    specs: Mapping[str, MemberSpec], shape: TableShape, seed: int, scale: bool
+) -> dict[str, MemberSpec]:
     selected = {}
     for name, spec in specs.items():
         _check_estimator(name, spec.estimator, shape)

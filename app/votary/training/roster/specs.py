@@ -35,6 +35,7 @@ class TableShape:
     weighted: bool = False
     constrained: bool = False
     objective: Objective = MEAN
+    is_fast: bool = False  # The user would rather have the model soon.
 
     @property
     def trees_per_round(self) -> int:

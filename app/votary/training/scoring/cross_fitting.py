@@ -1,6 +1,7 @@
 """Answering validation rows with combiners that were not fitted on them."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -31,6 +32,12 @@ class ValidationDesign:
         if not units.any():
             raise InputError("Too few rows or groups are held out to validate on.")
         return cls(units % FOLDS, groups)
+
+    def of_members(self, members: Sequence[int]) -> "ValidationDesign":
+        """Return the design for validation rows that have only some members' opinions."""
+        if self.warm_up is None:
+            return self
+        return replace(self, warm_up=self.warm_up.of_members(members))
 
     def outcomes(self, validation: Validation) -> Outcomes:
         periods = None if self.warm_up is None else self.blocks
@@ -64,11 +71,22 @@ def fit_and_predict(
 
 
 def cross_fit(
-    fit: Fit, policy: Policy | None, validation: Validation, design: ValidationDesign
+    fit: Fit,
+    policy: Policy | None,
+    validation: Validation,
+    design: ValidationDesign,
+    members: Mapping[int, Sequence[int]] | None = None,
 ) -> Answers:
-    """Answer each block with a combiner and a decision rule that are fitted on other blocks."""
+    """Answer each block with a combiner and a decision rule that are fitted on other blocks.
+
+    `members` holds those to use for each block, if not all.
+    """
     by_block = []
     for block in np.unique(design.blocks):
         fitted_on = design.fitted_for(block, validation)
-        by_block.append(fit_and_predict(fit, policy, fitted_on, validation[design.blocks == block]))
+        rows = validation[design.blocks == block]
+        if members is not None:
+            fitted_on = fitted_on.of_members(members[block])
+            rows = rows.of_members(members[block])
+        by_block.append(fit_and_predict(fit, policy, fitted_on, rows))
     return design.in_row_order(Answers.concatenate(by_block))

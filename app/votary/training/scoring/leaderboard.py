@@ -31,6 +31,7 @@ from votary.training.scoring.cross_fitting import (
     cross_fit,
     fit_and_predict,
 )
+from votary.training.scoring.shortlist import Shortlist
 
 Kind: TypeAlias = Literal["baseline", "member", "combiner"]
 
@@ -63,6 +64,7 @@ class Leaderboard:
         policy: Policy | None = None,
         *,
         is_imported: bool = False,
+        shortlist: Shortlist | None = None,
     ) -> None:
         self.validation = validation
         self.target = target
@@ -72,6 +74,7 @@ class Leaderboard:
             self.scorer = replace(self.scorer, flagged=())
         self.outcomes = design.outcomes(validation)
         self._design = design
+        self._shortlist = shortlist  # If the members were chosen from more, on these rows.
         self._baseline = baseline
         self._chosen: str | None = None  # The default, if it was chosen on other rows.
         self._judge = self._choose_judge(validation)
@@ -161,7 +164,10 @@ class Leaderboard:
         return as_loss(self.metric.name, entry.score.value), self.is_barred(entry), entry.loss.value
 
     def _fitted_entry(self, name: str, kind: Kind, fit: Fit) -> LeaderboardEntry:
-        answers = cross_fit(fit, self.policy, _for_kind(kind, self.validation), self._design)
+        if kind == "combiner" and self._shortlist is not None:
+            answers = self._shortlist.cross_fit(fit, self.policy)
+        else:
+            answers = cross_fit(fit, self.policy, _for_kind(kind, self.validation), self._design)
         return self._entry(name, kind, fit, answers)
 
     def _baseline_entries(self) -> Iterator[LeaderboardEntry]:

@@ -1,0 +1,65 @@
+"""Letting a person or a scheduler end long work early, and keep what is done."""
+
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from types import FrameType
+from typing import NoReturn
+
+_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+
+
+class _Stopped(BaseException):
+    """Unwinds optional work. It is no `Exception`, so that nothing takes it for a failure."""
+
+
+class StopRequest:
+    """Whether Ctrl-C or SIGTERM has come. The first ends only optional work; a second ends all."""
+
+    def __init__(self) -> None:
+        self.is_made = False
+        self._is_optional = False
+
+    @contextmanager
+    def listening(self) -> Iterator[None]:
+        """Take over the signals for a block. Only the main thread can."""
+        if threading.current_thread() is not threading.main_thread():
+            yield
+            return
+        former = {number: signal.getsignal(number) for number in _SIGNALS}
+
+        def restore() -> None:
+            for number, handler in former.items():
+                signal.signal(number, handler or signal.SIG_DFL)
+
+        def stop(number: int, frame: FrameType | None) -> None:
+            restore()
+            self.is_made = True
+            self.check()
+
+        for number in _SIGNALS:
+            signal.signal(number, stop)
+        try:
+            yield
+        finally:
+            restore()
+
+    @contextmanager
+    def optional(self) -> Iterator[None]:
+        """Run a block that a request ends at once, wherever it has got to."""
+        with suppress(_Stopped):
+            self._is_optional = True
+            try:
+                yield
+            finally:
+                self._is_optional = False
+
+    def check(self) -> None:
+        """End any optional work if a request was made, even one that a library has swallowed."""
+        if self.is_made and self._is_optional:
+            self.end_optional_work()
+
+    def end_optional_work(self) -> NoReturn:
+        """Leave the optional block that this is called in."""
+        raise _Stopped
