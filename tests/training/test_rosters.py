@@ -56,7 +56,7 @@ def test_the_default_roster_shrinks_as_rows_and_classes_grow():
     def names(rows, classes):
         return set(default_roster(TableShape("classification", rows, 20, classes)))
 
-    assert names(10**6, 2) == {"linear", "lightgbm", "stopped_mlp", "extra_trees"}
+    assert names(10**6, 2) == {"linear", "additive", "lightgbm", "stopped_mlp", "extra_trees"}
     assert names(10**6, 2) < names(6000, 2)
     assert names(1000, 2) - names(1000, 100) == {"boosting", "lightgbm"}
 

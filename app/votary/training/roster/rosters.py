@@ -75,7 +75,7 @@ def default_roster(shape: TableShape) -> dict[str, MemberSpec]:
     if shape.is_fast:
         is_wanted = {
             "sparse_linear": has_many_values or not is_small,
-            "linear": is_small,
+            "linear": is_small or shape.has_text,
             "stopped_mlp": True,
             "lightgbm": has_few_classes,
         }
