@@ -86,7 +86,10 @@ def measure(contender: Contender, bodies: Path, seconds: int, *, alone: bool = F
     """Start a server in a new folder, and load it from 32 connections and perhaps from one."""
     with tempfile.TemporaryDirectory() as folder, running(contender, Path(folder, "log")) as server:
         load(contender, bodies, 32, seconds=1)  # To warm up.
-        figures = {"requests/s": load(contender, bodies, 32, seconds)["rate"]}
+        cpu_before = server.cpu_seconds()
+        rate = load(contender, bodies, 32, seconds)["rate"]
+        cpu = server.cpu_seconds() - cpu_before
+        figures = {"requests/s": rate, "CPU µs each": 1e6 * cpu / (rate * seconds)}
         if alone:
             latency = load(contender, bodies, 1, seconds)
             figures["median µs"] = 1000 * latency["median_ms"]
@@ -111,7 +114,7 @@ def one_round(cache: Path, trees: list[Tree], seconds: int) -> pd.Series:
         recording = tree.server("churn", "--database", "records.db")
         results["churn", tree.name] = measure(tree.server("churn"), churn, seconds)
         results["recorded", tree.name] = measure(recording, churn, seconds)
-    return pd.DataFrame(results).unstack().dropna()
+    return pd.DataFrame(results).unstack().dropna().sort_index()
 
 
 def ratios(figures: pd.Series, tree: str) -> Figures:

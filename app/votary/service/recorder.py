@@ -118,9 +118,10 @@ class Recorder:
         job, _ = answered[0]
         requests = [(rows, job.key_name, job.role, job.refusal) for job, rows in answered]
         new = self._maker.make(job.served.model, job.query, requests, prediction)
+        is_large = len(answered) == 1 and new.size > _LARGE_BYTES  # A batch is on the event loop.
         with self._lock:
             # Large requests can outrun a sound database, so they are slowed to its pace.
-            while not self._has_room(new) and new.size > _LARGE_BYTES and self._await_batch():
+            while is_large and not self._has_room(new) and self._await_batch():
                 pass
             if self._has_room(new):
                 self._enqueue(new)
