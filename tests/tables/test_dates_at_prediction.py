@@ -28,17 +28,33 @@ def test_one_slip_spoils_only_its_row(others):
 
 @pytest.mark.parametrize("trained_zone", ["", "+09:00", "Z"])
 @pytest.mark.parametrize("zone", ["", "-03:30", " UTC"])
-def test_a_zone_that_comes_or_goes_warns(trained_zone, zone):
+def test_a_time_whose_zone_comes_or_goes_is_refused(trained_zone, zone):
     dataset = trained(as_csv(x=[f"2024-05-01T0{h}:00:00{trained_zone}" for h in (1, 2)], y=[0, 1]))
-    expected = ["other_zone"] * (bool(zone) != bool(trained_zone))
+    refused = bool(zone) != bool(trained_zone)
     cell, moment = f"2024-05-02 12:00{zone}", datetime(2024, 5, 2, tzinfo=UTC if zone else None)
-    assert codes(dataset.schema.read_rows([[cell]]).warnings) == expected
-    assert codes(scored(as_csv(x=[cell]), dataset).warnings) == expected
-    assert codes(scored(pl.DataFrame({"x": [moment] * 40}), dataset).warnings) == expected
+    for table in as_csv(x=[cell] * 40), pl.DataFrame({"x": [moment] * 40}):
+        result = scored(table, dataset)
+        assert ["zone" in fault.message for fault in result.faults] == [True] * 40 * refused
+        assert result.warnings == []
     assert dataset.schema.read_rows([dataset.schema.example()]).warnings == []
 
 
-def test_training_on_both_warns_once():
-    dataset = trained_on(["2024-05-01T01:00Z", "2024-05-01T02:00"])
+def test_a_day_may_be_its_midnight_in_utc():
+    days = trained(as_csv(x=["1970-01-01", "1970-01-09"], y=[0, 1])).schema
+    rows = days.read_rows([["1970-01-03T00:00:00Z"]])
+    assert (rows.values.numbers[0, 0], codes(rows.warnings)) == (2, ["other_zone"])
+    with pytest.raises(InputError, match="their clock is not known"):
+        days.read_rows([["1970-01-03T00:00:00+09:00"]])
+
+
+def test_training_stops_if_only_some_times_have_a_zone():
+    with pytest.raises(InputError, match="Only 1 of its 2 times have a zone"):
+        trained_on(["2024-05-01T01:00Z", "2024-05-01T02:00"])
+    dataset = trained_on(["2024-05-01T01:00Z", "2024-05-02"])
     assert codes(dataset.warnings) == ["other_zone"]
     assert dataset.schema.read_rows([["2024-05-01T01:00Z", 0], ["2024-05-01", 0]]).warnings == []
+
+
+def test_a_spreadsheets_serial_is_named():
+    [fault] = scored(as_csv(x=[44991]), DAY_FIRST).faults
+    assert "spreadsheet's count of days" in fault.message

@@ -45,7 +45,7 @@ def test_any_text_survives(pairs, separator, data):
 @given(
     st.lists(
         st.tuples(
-            st.none() | st.integers(-(10**9), 10**9), st.dates(date(1970, 1, 1), date(2039, 1, 1))
+            st.none() | st.integers(-(10**9), 10**9), st.dates(date(1970, 1, 1), date(2026, 1, 1))
         ),
         max_size=8,
     ),

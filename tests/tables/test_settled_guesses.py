@@ -12,7 +12,13 @@ from tests.tables.made_up import as_csv, codes, scored, trained, trained_on, val
 from votary.errors import InputError
 from votary.schema import DateColumn, Schema
 from votary.tables import match_targets, read_table
+from votary.tables.inference import centuries
 from votary.tables.inference.cases import inputs_apart
+
+
+@pytest.fixture(autouse=True)
+def in_2026(monkeypatch):
+    monkeypatch.setattr(centuries, "_this_year", lambda: 2026)
 
 
 def read(dataset, cell):
@@ -29,7 +35,7 @@ def short_dates(years):
 
 
 @pytest.mark.parametrize(
-    "years", [range(1942, 2005), range(1925, 1990), range(1995, 2051), range(2019, 2032)], ids=str
+    "years", [range(1942, 2005), range(1925, 1990), range(1995, 2051), range(2019, 2028)], ids=str
 )
 def test_a_run_of_years_settles_their_century(years):
     dataset = trained_on(short_dates(years))
@@ -38,15 +44,21 @@ def test_a_run_of_years_settles_their_century(years):
     assert Schema.from_json(dataset.schema.to_json()) == dataset.schema
 
 
-@pytest.mark.parametrize("years", [range(2025, 2056), range(1925, 2025)], ids=str)
+@pytest.mark.parametrize(
+    "years", [range(2025, 2056), range(1925, 2025), range(1905, 1936)], ids=str
+)
 def test_a_century_that_nothing_settles_stops(years):
-    with pytest.raises(InputError, match="The year 40 could be 1940 or 2040"):
+    with pytest.raises(InputError, match="The year 28 could be 1928 or 2028"):
         trained_on(short_dates(years))
 
 
-def test_a_birth_is_in_the_past():
-    dataset = trained(as_csv(born=short_dates([1935, 1948, 1955]), y=[0, 1, 0]))
-    assert values_of("born", dataset) == [day(1935), day(1948), day(1955)]
+@pytest.mark.parametrize(
+    ("name", "years"),
+    [("born", [1935, 1948, 1955]), ("dob", [1912, 1920, 1927]), ("expiry", [2024, 2031, 2045])],
+)
+def test_a_birth_is_past_and_an_expiry_is_not(name, years):
+    dataset = trained(as_csv(**{name: short_dates(years)}, y=[0, 1, 0]))
+    assert values_of(name, dataset) == [day(year) for year in years]
 
 
 def test_training_settles_the_century_at_prediction():
@@ -107,6 +119,8 @@ def test_case_is_seldom_heeded_in_vain_and_seldom_missed(rates, fewest, most):
         (["$100", "$250", "$900"], "¥500", "is not in \\$"),
         (["$100", "$250", "$900"], "¥500000", "is not in \\$"),
         (["10%", "25%", "90%"], 0.45, "could be 0.45% or 45%"),
+        (["0.5%", "3%", "8%"], 0.045, "could be 0.045% or 4.5%"),
+        (["-4%", "1%", "6%"], -0.02, "could be -0.02% or -2%"),
     ],
 )
 def test_a_number_on_another_scale_is_refused(cells, cell, cause):
@@ -121,6 +135,25 @@ def test_a_sign_that_changes_nothing_is_read():
     assert read(trained_on(["€100", "€250", "€900"]), "500 EUR") == 500
     assert read(trained_on([10, 25, 90]), "45%") == 45
     assert [read(trained_on(["10%", "25%", "90%"]), cell) for cell in (45, "0.5%")] == [45, 0.5]
+
+
+def test_a_small_percentage_needs_its_sign_only_where_a_share_would_fit():
+    dataset = trained_on(["0.01%", "0.02%", "4%"])
+    assert [read(dataset, cell) for cell in (0, 0.8, "0.03%")] == [0, 0.8, 0.03]
+    assert read(dataset, dataset.schema.example()["x"]) == 0.02
+
+
+def test_a_closing_full_stop_makes_no_other_category():
+    classes = ["<=50K", ">50K"] * 10 + ["<=50K.", ">50K."] * 10
+    dataset = trained(as_csv(x=["north", "Inc."] * 19 + ["north.", "Inc"], z=range(40), y=classes))
+    assert dataset.schema.target.classes == ("<=50K", ">50K")
+    assert dataset.schema.columns[0].categories == ("Inc.", "north")
+    assert [read(dataset, cell) for cell in ("Inc", "North.")] == [0, 1]
+
+
+def test_json_under_a_remark_names_its_line():
+    with pytest.raises(InputError, match="Line 1 is not JSON: '```json'"):
+        read_table(b'```json\n[{"x": 1}]\n```\n')
 
 
 def test_a_column_of_shares_is_refused_where_training_saw_percentages():
@@ -184,8 +217,8 @@ def test_a_total_is_skipped_in_any_format(frame):
     assert trained(frame).targets.tolist() == SALES["y"].tolist()
 
 
-def test_a_total_in_a_frame_is_scored_with_a_warning():
-    assert "total_row" in codes(scored(pd.concat([SALES, TOTAL]), trained(SALES)).warnings)
+def test_a_total_in_a_frame_is_a_bad_row():
+    assert codes(scored(pd.concat([SALES, TOTAL]), trained(SALES)).faults) == ["total_row"]
 
 
 def test_a_large_last_row_is_no_total():

@@ -61,12 +61,12 @@ def test_a_file_that_was_cut_short_is_not_taken_for_a_footnote():
         inspect(read_table((BODY + "s9,c").encode()))
 
 
-def test_a_total_is_scored_with_a_warning():
+def test_a_total_is_not_scored():
     result = scored((BODY + "Total,,192,\n").encode(), DATASET)
     assert len(result.values) == 13
-    assert [w.row for w in result.warnings if w.code == "total_row"] == [12]
+    assert [(fault.row, fault.code) for fault in result.faults] == [(12, "total_row")]
     losses = trained(b"loss,x,y\n" + b"total,1,a\npart,2,b\n" * 3)
-    assert scored(b"loss,x\npart,1\ntotal,2\n", losses).warnings == []
+    assert scored(b"loss,x\npart,1\ntotal,2\n", losses).faults == []
 
 
 @pytest.mark.parametrize("gap", [1, 7])
@@ -88,7 +88,22 @@ def test_a_cell_of_several_lines_is_one_cell():
     table = read_table((BODY + address).encode())
     assert (len(table), table.faults, table.warnings) == (13, [], [])
     table = read_table((BODY + address + 's1,"Flat,2,left\nAyr,KA7",3,1\n').encode())
-    assert (len(table), table.faults, codes(table.warnings)) == (14, [], ["stray_quotes"])
+    assert (len(table), table.faults, table.warnings) == (14, [], [])
+    table = read_table((BODY + address + 's1,"a,3,1\ns2,b",4,0\n').encode())
+    assert [fault.row for fault in table.faults] == [13, 14]
+
+
+@pytest.mark.parametrize("units", [",,kg,", "-,-,$,-", ",,%,", "-,,-,"])
+def test_a_row_of_a_single_unit_is_skipped(units):
+    source = (HEADER + units + "\n" + "".join(ROWS)).encode()
+    assert read_table(source).frame.equals(read_table(BODY.encode()).frame)
+    rows = scored(source, DATASET).rows()
+    assert (len(rows.values), codes(rows.warnings)) == (12, ["skipped_rows"])
+
+
+@pytest.mark.parametrize("first", [",,NA,", "?,?,?,?", "s9,,,", "s1,,kg,"])
+def test_a_first_row_of_gaps_is_not(first):
+    assert len(read_table((HEADER + first + "\n" + "".join(ROWS)).encode())) == 13
 
 
 @pytest.mark.parametrize("short", ["Carried over, see next page;;", "Carried over, see next page"])

@@ -19,7 +19,7 @@ from votary.tables import MatchedTable, Table, group_keys, match
 from votary.tables.formats.header_detection import MEND_MARK
 
 # In a strict run, these warnings set their own row aside, where others refuse the whole file.
-_ROW_WARNINGS = ("unseen_category", "far_number", "total_row")
+_ROW_WARNINGS = ("unseen_category", "far_number")
 
 
 @dataclass(frozen=True)
@@ -107,7 +107,7 @@ def _sound_rows(faults: list[Notice], first_row: int, rows: int) -> Booleans:
 
 
 def _strict_faults(matched: MatchedTable, sound: Booleans, first_row: int) -> Iterator[Notice]:
-    """Yield a fault for every unseen category, far number and total in the sound rows.
+    """Yield a fault for every unseen category and far number in the sound rows.
 
     The table's own warnings would not do, because they list only a few.
     """

@@ -45,6 +45,7 @@ _NAME = r"(?P<month>[a-z]{3,9})\.?"
 _ORDINAL = r"(?P<day>\d\d?)(?:st|nd|rd|th|\.)?"
 _EITHER_ORDER = re.compile(r"(\d\d?)([-/.])(\d\d?)\2(\d{4}|\d\d)")
 _DOTTED = re.compile(r"\D*\d\d?\.\d\d?\.")  # No country writes these with the month first.
+_SERIAL = re.compile(r"\s*\d{5}(?:[.,]\d+)?\s*")
 _FIXED_ORDERS = [
     re.compile(r"(?P<year>\d{4})([-/.])(?P<month>\d\d?|[a-z]{3})\2(?P<day>\d\d?)"),
     re.compile(rf"{_ORDINAL}[- /]?{_NAME},?[- /]?{_YEAR}"),
@@ -119,6 +120,11 @@ def read_date(text: str, day_first: bool | None, years: tuple[int, int] = CUSTOM
 
     swapped = parse_date(text, not preferred_order, years)
     if swapped is None:
+        if preferred is None and _SERIAL.fullmatch(text):
+            raise CellError(
+                f"{quoted(text)} is not a date. If it is a spreadsheet's count of days, which may "
+                "start in 1900 or 1904, format the column as dates there, like 2024-12-31."
+            )
         if preferred is None:
             raise CellError(f"{quoted(text)} is not a date. Write it like 2024-12-31.")
         return preferred

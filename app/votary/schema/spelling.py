@@ -4,7 +4,7 @@ import math
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import date, time, timedelta
 from decimal import Decimal
 from functools import cached_property
@@ -27,6 +27,8 @@ FULL_WIDTH = {code + 0xFEE0: code for code in range(ord("!"), ord("~") + 1)}
 _INVISIBLE = dict.fromkeys(map(ord, "\u200b\u200e\u200f\u2060\ufeff"))
 _PLAIN_NUMBER = re.compile(r"[-+]?[0-9]{1,40}(\.[0-9]{1,40})?")
 _WHOLE_NUMBER = re.compile(r"-?[0-9]+(\.0+)?")
+_INTEGER = re.compile(r"-?(?:0|[1-9][0-9]*)")
+_FLOAT = re.compile(rf"{_INTEGER.pattern}\.(?:0|[0-9]*[1-9])")
 # Marks within a name. Those between two digits count, since q1_1 is not q11.
 _BETWEEN_WORDS = re.compile(r"(?<=[^\W\d_])[ _.-]+(?=[^\W_])|(?<=\d)[ _.-]+(?=[^\W\d_])")
 _PADDED_NUMBER = re.compile(r"0[0-9]")
@@ -70,6 +72,11 @@ def fold_text(text: str) -> str:
     if not text.isascii():
         text = text.translate(FULL_WIDTH)
     return tidy(text).casefold()
+
+
+def without_stop(text: str) -> str:
+    """Return a word without a full stop that closes it, as some files put after a last cell."""
+    return text[:-1] if text.endswith(".") and text[-2:-1].isalpha() else text
 
 
 def without_guard(text: str) -> str:
@@ -155,24 +162,32 @@ class Vocabulary:
     def find_value(self, text: str) -> int | None:
         """Return the index of the word that a text spells, or of the same number.
 
-        JSON and spreadsheets respell numbers, so 202 finds '00202', and 1.0 finds '1'.
+        JSON and spreadsheets respell numbers, so 202 finds '00202', and 1.0 finds '1'. A closing
+        full stop makes no other word.
         """
         index = self.find(text)
         if index is not None:
             return index
         text = text.strip()
+        if text[-1:].isalpha():
+            return self.find(f"{text}.")
+        if without_stop(text) != text:
+            return self.find(without_stop(text))
         if _PADDED_NUMBER.match(text):  # Leading zeros show that nothing respelled the text.
             return None
         return self._numbers.get(_as_decimal(text))
 
-    def find_verbatim(self, cell: object) -> int | None:
+    def find_verbatim(self, cell: object, *, codes: bool = False) -> int | None:
         """Return the index of a cell's exact text, or of a number or boolean that was respelled.
 
         A file writes 7 as 7.0 where its column has gaps, so those two are the same in any format.
+        That does not hold among `codes`, where 401 and 401.0 may be two.
         """
         text = as_text(cell)
-        if isinstance(cell, str) and not _WHOLE_NUMBER.fullmatch(text):
+        if isinstance(cell, str) and (codes or not _WHOLE_NUMBER.fullmatch(text)):
             return self.exact.get(text)
+        if codes and str(cell) in self.exact:
+            return self.exact[str(cell)]
         return self.find_value(text)
 
 
@@ -202,6 +217,13 @@ def find_column(name: str, names: Sequence[str]) -> int:
     if index is None:
         raise InputError(f"There is no column {quoted(name)}. The columns are {listed(names)}.")
     return index
+
+
+def are_codes(categories: Iterable[object]) -> bool:
+    """Return whether some categories are text that no column of integers or of floats writes."""
+    texts = [text for text in categories if isinstance(text, str)]
+    words = [text for text in texts if fold_text(text) not in MISSING_NUMBER_WORDS | {"nan"}]
+    return not any(all(map(pattern.fullmatch, words)) for pattern in (_INTEGER, _FLOAT))
 
 
 def _as_decimal(text: str) -> Decimal | None:

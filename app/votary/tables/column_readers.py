@@ -151,11 +151,7 @@ class DateReader(ColumnReader):
     def match(self, series: pl.Series, table: Table, marks: set[DecimalMark]) -> ParsedCells:
         column = self.column
         if series.dtype in (pl.Date, pl.Datetime):
-            # The zone belongs to the column's type, so it is checked once, and not in each cell.
-            zoned = getattr(series.dtype, "time_zone", None) is not None
-            parsed = read_cells(series, replace(column, zoned=None))
-            parsed.warn_of_all(column.zone_warning(zoned))
-            return parsed
+            return self._match_moments(series)
         if table.options.day_first is not None:
             column = replace(column, day_first=table.options.day_first)
         parsed = read_cells(series, column)
@@ -167,6 +163,18 @@ class DateReader(ColumnReader):
         elif bool(orders.day_first) != bool(orders.month_first):
             # Training showed no order, so the table's own counts.
             return read_cells(series, replace(column, day_first=bool(orders.day_first)))
+        return parsed
+
+    def _match_moments(self, series: pl.Series) -> ParsedCells:
+        """Read cells whose zone belongs to their type, so that it is checked only once."""
+        column = self.column
+        zone = getattr(series.dtype, "time_zone", None)
+        parsed = read_cells(series, replace(column, zoned=None, heeds_zones=False))
+        fault = column.zone_fault(zoned=zone is not None, is_utc=zone == "UTC")
+        if fault and series.dtype != pl.Date:
+            parsed.faults += [fault.at(row, column.name) for row in series.is_not_null().arg_true()]
+        else:
+            parsed.warn_of_all(column.zone_warning(zone is not None))
         return parsed
 
     def _read_in_bulk(self, series: pl.Series) -> Floats | None:

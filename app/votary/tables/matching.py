@@ -5,19 +5,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from votary.errors import InputError, Notice
+from votary.errors import InputError, Notice, quoted
 from votary.schema import CategoricalColumn, Rows, Schema, Values
 from votary.schema.columns.numeric import exposure_fault
-from votary.schema.notices import LazyWarning, WarningCollector
+from votary.schema.notices import WarningCollector
 from votary.schema.numbers import DecimalMark
 from votary.schema.rows import ABSENT, ColumnMapping
 from votary.tables.column_readers import CellWarning, ParsedCells, reader_for
 from votary.tables.table import Table
 from votary.tables.totals import find_totals
-
-_TOTAL = LazyWarning(
-    "total_row", lambda: "The row is a total of others, so its answer means nothing."
-)
 
 
 @dataclass(frozen=True)
@@ -50,8 +46,7 @@ def match(table: Table, schema: Schema, *, first_row: int = 0) -> MatchedTable:
         cell_warnings[schema.columns[place].name] = parsed.warnings
         faults += parsed.faults
     faults += _blank_exposures(schema, values, faults)
-    for name, warning in _total_warnings(table, schema, layout):
-        cell_warnings.setdefault(name, []).append(warning)
+    faults = [*_total_faults(table, schema, layout), *faults]
 
     collector = WarningCollector()
     layout.warn(collector, first_row, len(table))
@@ -92,17 +87,15 @@ def _blank_exposures(schema: Schema, values: Values, faults: list[Notice]) -> li
     return [Notice(row, schema.target.exposure, exposure_fault(""), "bad_cell") for row in rows]
 
 
-def _total_warnings(
-    table: Table, schema: Schema, layout: ColumnMapping
-) -> Iterator[tuple[str, CellWarning]]:
-    """Yield a warning for each row that is a total, after the name of its label's column."""
+def _total_faults(table: Table, schema: Schema, layout: ColumnMapping) -> Iterator[Notice]:
+    """Yield a fault for each row that is a total, since an answer for it would mean nothing."""
     columns = dict(zip(layout.keys, schema.columns, strict=True))
     for row, label in find_totals(table).items():
         column = columns.get(label.column)
         if isinstance(column, CategoricalColumn) and column.vocabulary.find(label.text) is not None:
             continue  # A label that training kept as a category marks an ordinary record.
-        name = column.name if column else label.column
-        yield name, CellWarning(np.array([row]), label.text, _TOTAL)
+        statement = f"{quoted(label.text)} marks a total of other rows. Remove this row."
+        yield Notice(row, label.column, statement, "total_row")
 
 
 def _line_up(table: Table, schema: Schema) -> ColumnMapping:

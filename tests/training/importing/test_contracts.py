@@ -272,3 +272,14 @@ def test_a_file_of_xgboost_2_is_refused_until_its_categories_are_given(kind, sha
     files = [shared / "faults" / f"xgboost2_{kind}.{suffix}" for suffix in ("json", "csv")]
     with pytest.raises(InputError, match="has not kept the names"):
         Imported(*files, ignore="own")
+
+
+@pytest.mark.parametrize(
+    ("codes", "other"), [(("401", "401.1", "250", "V45"), "401.0"), (("4.0", "4.1", "5", "6"), "4")]
+)
+def test_a_code_keeps_its_digits(codes, other):
+    rows = column(*codes)
+    model = fitted(one_hot(), rows)
+    later = column(*codes[:3], other)
+    Imported(model, as_csv(later)).check(later, model.predict(later))
+    Imported(model, rows.assign(y=Y)).check(later, model.predict(later))

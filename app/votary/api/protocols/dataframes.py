@@ -185,5 +185,6 @@ def _as_date(cell: Any, column: DateColumn) -> Any:
     # The size is tested first, because dividing a huge integer overflows.
     if abs(cell) >= _SURELY_MILLISECONDS or column.low <= cell / _MS_PER_DAY <= column.high:
         with suppress(OverflowError):
-            return (EPOCH + timedelta(milliseconds=cell)).isoformat()
+            zone = "Z" if column.zoned else ""  # pandas counts a time that has a zone in UTC.
+            return (EPOCH + timedelta(milliseconds=cell)).isoformat() + zone
     return cell

@@ -188,6 +188,8 @@ def add_examples(paths: dict[str, Any], model: StoredModel) -> None:
     inputs = _describe_inputs(schema, rows=1)
     for tensor in inputs:
         tensor["data"] = [row[tensor["name"]]]
+        if isinstance(row[tensor["name"]], str):  # A small percentage needs its sign.
+            tensor["datatype"] = "BYTES"
     for path, operations in paths.items():
         if path.startswith(_MODEL_PATH):
             set_examples(operations, {"inputs": inputs}, version=str(model.version))

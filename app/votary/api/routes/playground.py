@@ -119,7 +119,13 @@ def _number_format(column: Column, sample: Floats) -> dict[str, Any]:
         return {}
     numbers = np.append(sample, [column.low, column.high])
     whole = not np.any(numbers % 1 > 0)
-    return {"whole": whole, "suffix": column.suffix, "duration": column.duration is not None}
+    return {
+        "whole": whole,
+        "suffix": column.suffix,
+        "duration": column.duration is not None,
+        "percent": column.unit == "%",
+        "typical": float(str(column.example_cell()).removesuffix("%")),
+    }
 
 
 def _review_thresholds(ensemble: Ensemble) -> dict[str, float | None]:

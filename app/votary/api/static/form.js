@@ -144,7 +144,7 @@ function suggestionsFor(input, categories) {
 }
 
 function rangeOf(column) {
-  const unit = column.duration ? "seconds" : (column.suffix ?? "");
+  const unit = column.duration ? "seconds" : column.percent ? "%" : (column.suffix ?? "");
   return `${shown(column, column.low)} to ${shown(column, column.high)} ${unit}`.trim();
 }
 

@@ -9,6 +9,7 @@ function literal(column, cell) {
   if (!text) return "null";
   const isNumber = JSON_NUMBER.test(text) && Number.isFinite(Number(text));
   if (column.type !== "numeric" || !isNumber) return JSON.stringify(cell);
+  if (column.percent) return `"${text}%"`; // A bare 0.45 could be a share.
   return column.duration && /^[\d.]+$/.test(text) ? `"${text}s"` : text; // The form says seconds.
 }
 

@@ -76,7 +76,11 @@ class Column(ABC):
 
     def example_cell(self) -> Any:
         """Return a typical cell that anyone may see."""
-        return self.show(float(self.typical))
+        return self.as_sent(float(self.typical))
+
+    def as_sent(self, value: float) -> Any:
+        """Return a cell that is read as a value, even if the plain one would be in doubt."""
+        return self.show(value)
 
     def shortcuts(self) -> Shortcuts:
         """Return the cells that a fast path may read by itself."""

@@ -38,6 +38,7 @@ class CategoricalColumn(Column):
     # Whether words count as they were sent, for an imported model. The only gaps are then a blank
     # and the exact words in `missing`.
     verbatim: bool = False
+    holds_codes: bool = False  # Whether such words keep their digits too, so that 401.0 is not 401.
 
     type = "categorical"
 
@@ -77,6 +78,9 @@ class CategoricalColumn(Column):
     def example_cell(self) -> str | None:
         typical = self.show(self.typical)
         return typical if typical in self.shown else None
+
+    def as_sent(self, value: float) -> str | None:
+        return self.show(value) if value >= 0 else None  # A new category's name is not kept.
 
     def read(self, cell: object) -> tuple[float, LazyWarning | None]:
         if self.verbatim:
@@ -128,7 +132,7 @@ class CategoricalColumn(Column):
         return super().json_schema() | {"examples": list(self.shown[:_MAX_EXAMPLES])}
 
     def _read_verbatim(self, cell: object) -> tuple[float, LazyWarning | None]:
-        index = self.vocabulary.find_verbatim(cell)
+        index = self.vocabulary.find_verbatim(cell, codes=self.holds_codes)
         if index is not None:
             return float(index), None
         if isinstance(cell, float | np.floating):
@@ -140,7 +144,7 @@ class CategoricalColumn(Column):
         return value, LazyWarning("unseen_category", partial(self._describe_new, text))
 
     def _describe_new(self, text: str) -> str:
-        index = self.vocabulary.find(text)
+        index = self.vocabulary.find_value(text)
         may_suggest = index is not None and self.categories[index] in self.shown
         advice = f" Did you mean {quoted(self.show(index or 0))}?" if may_suggest else ""
         return f"{quoted(text)} was not seen in training and counts as a new category.{advice}"

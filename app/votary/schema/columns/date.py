@@ -31,9 +31,7 @@ _NO_ZONE = LazyWarning(
 )
 _UNEXPECTED_ZONE = LazyWarning(
     "other_zone",
-    lambda: (
-        "The time has a zone, so it is moved to UTC, but those in training were read as written."
-    ),
+    lambda: "The time has a zone and is read in UTC, but those in training were read as written.",
 )
 
 
@@ -46,6 +44,8 @@ class DateColumn(OrderedColumn):
     zoned: bool | None = None  # Whether training's times named a zone; None if only some did.
     # The only offset that may be sent, in minutes, if an imported model's zone is not known.
     offset: int | None = None
+    # Whether a time is refused if its zone, or its lack of one, leaves its hour in doubt.
+    heeds_zones: bool = False
     years: tuple[int, int] = CUSTOMARY_YEARS  # These settle the century of a year of two digits.
 
     type = "date"
@@ -75,6 +75,8 @@ class DateColumn(OrderedColumn):
         value = read_date(text, self.day_first, self.years)
         if self.offset is not None and has_zone(text):
             _check_offset(text, timedelta(minutes=self.offset))
+        if self.heeds_zones:
+            self._check_zone(text)
         earliest, latest = self.plausible
         if not earliest <= value <= latest:
             return value, LazyWarning("far_date", partial(self._describe_far, value))
@@ -85,6 +87,22 @@ class DateColumn(OrderedColumn):
         if self.zoned is None or zoned == self.zoned:
             return None
         return _UNEXPECTED_ZONE if zoned else _NO_ZONE
+
+    def zone_fault(self, *, zoned: bool, is_utc: bool) -> CellError | None:
+        """Return the fault of a time that cannot be put on the same clock as training's."""
+        if not self.heeds_zones or zoned == self.zoned:
+            return None
+        if is_utc and self.holds_days:  # Many clients write a day as its midnight in UTC.
+            return None
+        if zoned:
+            return CellError(
+                "The time has a zone, but those in training had none, so their clock is not "
+                "known. Write it on that clock, with no zone."
+            )
+        return CellError(
+            "The time has no zone, but those in training had one. Write it like "
+            "2024-12-31T18:30:00+01:00."
+        )
 
     def show(self, value: float) -> str:
         offset = timedelta(minutes=self.offset or 0)
@@ -109,6 +127,14 @@ class DateColumn(OrderedColumn):
 
     def json_schema(self) -> dict[str, Any]:
         return super().json_schema() | {"description": "A date, such as 2024-01-31."}
+
+    def _check_zone(self, text: str) -> None:
+        zoned = has_zone(text)
+        if zoned == self.zoned or not (zoned or ":" in text):
+            return
+        fault = self.zone_fault(zoned=zoned, is_utc=zoned and not written_offset(text))
+        if fault:
+            raise fault
 
     def _median(self, known: Floats) -> float:
         return float(np.quantile(known, 0.5, method="lower"))  # Never noon between two dates.

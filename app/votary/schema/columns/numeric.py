@@ -38,6 +38,7 @@ from votary.support.text import rounded_within
 
 EXACT_INTEGERS = 2**53  # Below this size, a float holds every integer.
 _FINEST_SHARE = 1e-4  # Of a column's range.
+_SURELY_PERCENT = 2  # If training saw no smaller percentage, a number below 1 is likelier a share.
 ASSUMED_SECONDS = LazyWarning(
     "assumed_seconds",
     lambda: "The column holds durations, and a bare number is read as seconds. Write it like 90s.",
@@ -84,12 +85,21 @@ class NumericColumn(OrderedColumn):
     def obvious(self) -> tuple[float, float]:
         """The bounds within which a bare number needs no closer look."""
         low, high = self.plausible
-        return (max(low, 1), high) if self._refuses_shares else (low, high)
+        return (max(low, self._share_limit), high) if self._share_limit else (low, high)
 
-    @property
-    def _refuses_shares(self) -> bool:
-        """Whether training's percentages were all so large that a bare 0.45 is likelier 45%."""
-        return self.heeds_signs and self.unit == "%" and self.low >= 2
+    @cached_property
+    def _share_limit(self) -> float:
+        """The size below which a bare number may be a share, as 0.45 is of training's 45%."""
+        if not (self.heeds_signs and self.unit == "%"):
+            return 0
+        if self.low >= _SURELY_PERCENT:
+            return 1
+        low, high = self.plausible
+        return min(max(-low, high) / 100, 1)
+
+    def as_sent(self, value: float) -> float | int | str:
+        number = self.show(value)
+        return f"{number}%" if 0 < abs(number) < self._share_limit else number
 
     @property
     def takes_gaps(self) -> bool:
@@ -140,8 +150,8 @@ class NumericColumn(OrderedColumn):
             return int(value)
         return value
 
-    def example_cell(self) -> float | int:
-        return self._show_briefly(self.typical)
+    def example_cell(self) -> float | int | str:
+        return self.as_sent(float(self._show_briefly(self.typical)))
 
     def say_beyond(self, side: str, measure: float) -> str:
         return f"values are {side} {self._show_briefly(measure)}"
@@ -155,6 +165,9 @@ class NumericColumn(OrderedColumn):
     def json_schema(self) -> dict[str, Any]:
         if self.is_exposure and not self._unit_name:
             return {"type": "number", "exclusiveMinimum": 0}
+        if self._share_limit:
+            description = f"A percentage. Below {self._share_limit:g}, it needs the sign %."
+            return {"type": ["number", "string", "null"], "description": description}
         if not self._unit_name:
             return super().json_schema()
         return {"type": ["number", "string", "null"], "description": f"In {self._unit_name}."}
@@ -190,7 +203,7 @@ class NumericColumn(OrderedColumn):
     def _check_sign(self, value: float, text: str, unit: str) -> None:
         """Refuse a number that may be on another scale than training's, or in another currency."""
         if not unit:
-            if self._refuses_shares and 0 < value < 1:
+            if 0 < abs(value) < self._share_limit:
                 raise CellError(
                     f"{text} could be {value:g}% or {100 * value:g}%. Write it with the sign."
                 )

@@ -14,7 +14,6 @@ from typing import NamedTuple
 import polars as pl
 
 from votary.errors import InputError, Notice, Remedy, counted, quoted
-from votary.schema.notices import MAX_PER_COLUMN
 from votary.schema.numbers import parse_number
 from votary.tables.formats.header_detection import (
     SAMPLE_ROWS,
@@ -23,6 +22,7 @@ from votary.tables.formats.header_detection import (
     above_footnotes,
     detect_header,
     extent,
+    is_unlike_records,
     text_table,
     usual_width,
 )
@@ -61,7 +61,6 @@ class _Block:
 
     frame: pl.DataFrame
     broken: dict[int, str] = field(default_factory=dict)
-    warnings: list[Notice] = field(default_factory=list)
 
 
 def read_delimited(file: TableFile) -> Iterator[Table]:
@@ -86,7 +85,7 @@ def read_delimited(file: TableFile) -> Iterator[Table]:
             table = text_table(block.frame, header, block.broken, separator)
             blank_lines += table.skipped
             file.limits.check_blank_lines(blank_lines)
-            yield replace(table, warnings=table.warnings + block.warnings, progress=reader.progress)
+            yield replace(table, progress=reader.progress)
 
 
 def _add_notes(header: DetectedHeader, separator: str, encoding: str) -> None:
@@ -232,7 +231,6 @@ def _parse_irregular(
     """Parse about `line_count` lines a record at a time, and note the rows that are broken."""
     rows: list[list[str]] = []
     broken = {}
-    warnings = []
     has_long_cells = False  # Whether some cell plainly does span lines.
     last_line = reader.number + line_count
     while reader.number < last_line:
@@ -244,16 +242,17 @@ def _parse_irregular(
         if width > 1 and not lines[0].strip(" "):
             continue
         if len(lines) > 1 and _are_rows(lines, cells[:width], separator):
-            doubt = (
-                f"Lines {first_line} to {reader.number} look like {len(lines)} rows, but a pair "
-                "of quotes makes them one. If those quotes are stray, remove them."
-            )
-            if len(lines) > _FEW_LINES or not has_long_cells:
+            is_short_text = has_long_cells and _is_short_text(lines, separator, rows)
+            if not is_short_text:
+                statement = (
+                    f"Lines {first_line} to {reader.number} look like {len(lines)} rows, but a "
+                    "pair of quotes makes them one. If those quotes are stray, remove them. If "
+                    "not, use Parquet or JSON."
+                )
                 for line in filter(str.strip, lines):
-                    broken[len(rows)] = f"{doubt} If not, use Parquet or JSON."
+                    broken[len(rows)] = statement
                     rows.append(_padded(line.split(separator, width - 1), width))
                 continue
-            warnings.append(Notice.general(doubt, "stray_quotes"))
         elif len(lines) > 1:
             has_long_cells = True
         misplaced = cells[width:] if len(cells) in sound_widths else cells
@@ -266,7 +265,7 @@ def _parse_irregular(
         rows.append(cells if len(cells) == width else _padded(cells, width))
     types = {str(place): pl.String for place in range(width)}
     frame = pl.DataFrame(rows, types, orient="row").select(pl.all().replace("", None))
-    return _Block(frame, broken, warnings[:MAX_PER_COLUMN])
+    return _Block(frame, broken)
 
 
 def _padded(cells: list[str], width: int) -> list[str]:
@@ -290,6 +289,14 @@ def _are_rows(lines: list[str], cells: list[str], separator: str) -> bool:
         return True
     is_terse = len(swallowed.split()) < 2 * len(cells) * len(whole_rows)
     return is_terse and len(whole_rows) > 3
+
+
+def _is_short_text(lines: list[str], separator: str, above: list[list[str]]) -> bool:
+    """Return whether a few lines that are as wide as rows have a cell that no row could have."""
+    if len(lines) > _FEW_LINES:
+        return False
+    rows = (line.replace('"', "").split(separator) for line in lines)
+    return any(is_unlike_records(row, above[-SAMPLE_ROWS:]) for row in rows)
 
 
 def _number_layout(row: Row) -> tuple[bool, ...]:

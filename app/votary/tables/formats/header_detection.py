@@ -14,7 +14,13 @@ from votary.options import ReadOptions
 from votary.schema import Schema
 from votary.schema.dates import parse_date
 from votary.schema.numbers import parse_number
-from votary.schema.spelling import Names, is_number_gap, without_guard
+from votary.schema.spelling import (
+    MISSING_WORDS,
+    Names,
+    is_number_gap,
+    is_punctuation,
+    without_guard,
+)
 from votary.tables.formulas import unescape_formulas
 from votary.tables.limits import Limits
 from votary.tables.table import MADE_UP_PREFIX, ColumnNames, Table
@@ -135,9 +141,11 @@ def _label_rows(names: Row, rows: Sequence[Row]) -> Sequence[Row]:
 
 
 def _holds_labels(row: Row, records: Sequence[Row]) -> bool:
-    """Return whether no cell of a row could be a record's, and several plainly could not."""
+    """Return whether no cell of a row could be a record's, and enough plainly could not."""
     if any(is_value(cell) or _FAILED_VALUE.fullmatch(cell.strip()) for cell in row):
         return False
+    if _holds_only_units(row, records):
+        return True
     above_digits = 0
     above_categories = 0
     questions = 0
@@ -154,6 +162,32 @@ def _holds_labels(row: Row, records: Sequence[Row]) -> bool:
     if above_digits:
         return above_digits + above_categories > 1
     return questions > 2
+
+
+def _holds_only_units(row: Row, records: Sequence[Row]) -> bool:
+    """Return whether a row has nothing but words above numbers, and marks that no record uses."""
+    pairs = zip(row, _columns(records), strict=False)
+    filled = [(cell, column) for cell, column in pairs if cell.strip()]
+    if len(row) == 1 or not filled:
+        return False
+    return all(_is_unit(cell, column) for cell, column in filled)
+
+
+def _is_unit(cell: str, column: Row) -> bool:
+    if cell in column or cell.strip() in MISSING_WORDS:
+        return False
+    return is_punctuation(cell) or (holds_values(column) and not is_number_gap(cell))
+
+
+def is_unlike_records(row: Row, records: Sequence[Row]) -> bool:
+    """Return whether a row has a word where records have values, or only a few other words."""
+    for cell, column in zip(row, _columns(records), strict=False):
+        if is_number_gap(cell) or is_value(cell) or cell in column:
+            continue
+        has_fixed_words = min(Counter(column).values()) >= _MIN_TABLE_ROWS
+        if holds_values(column) or has_fixed_words:
+            return True
+    return False
 
 
 def _has_digit(cell: str) -> bool:

@@ -7,7 +7,7 @@ from typing import Any
 
 import orjson
 
-from votary.errors import InputError, Notice, ParseError
+from votary.errors import InputError, Notice, ParseError, quoted
 from votary.support.long_integers import quote_long_integers
 from votary.tables.formats.frames import from_columns, from_records
 from votary.tables.formats.lines import LineReader
@@ -21,7 +21,10 @@ _TEXT_OR_NAN = re.compile(r'("[^"\\]*(?:\\.[^"\\]*)*")|\bNaN\b')
 
 
 def is_json(file: TableFile) -> bool:
-    """Return whether a text starts as JSON or JSON Lines does."""
+    """Return whether a text starts as JSON or JSON Lines does, and refuse JSON under a remark."""
+    first_line, _, rest = file.text_head.partition("\n")
+    if first_line.startswith(("```", "//")) and _JSON.match(rest):
+        raise ParseError(f"Line 1 is not JSON: {quoted(first_line.strip())}. Remove it.")
     return bool(_JSON.match(file.text_head))
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from votary.errors import InputError, Notice, Remedy, counted, listed, quoted
 from votary.options import DEFAULT_READING, ReadOptions
-from votary.schema import Column, Schema, Task, Values, merge_warnings
+from votary.schema import Column, Schema, Task, Values
 from votary.schema.values import Text
 from votary.support.arrays import Floats, Integers
 from votary.tables.inference.cases import as_outcomes
@@ -63,7 +63,7 @@ def learn(
         kept=kept,
         reading=_summarise(table, len(kept), every_column, notes),
         left_out=left_out,
-        warnings=_warnings(table, every_column),
+        warnings=_warnings(every_column),
     )
 
 
@@ -144,15 +144,10 @@ def _summarise(
         summaries.append(typed.summary(name))
         if typed.stray_note:
             stray_notes.append(typed.stray_note)
-    warnings = _warnings(table, typed_columns)
+    warnings = _warnings(typed_columns)
     return ReadSummary(rows, summaries, [*table.notes, *stray_notes, *warnings, *notes])
 
 
-def _warnings(table: Table, typed_columns: dict[str, TypedColumn]) -> list[Notice]:
+def _warnings(typed_columns: dict[str, TypedColumn]) -> list[Notice]:
     """Return the warnings that the table may have been misread."""
-    # The table's other warnings are meant for predictions. In training, its notes say the same.
-    stray_quotes = [warning for warning in table.warnings if warning.code == "stray_quotes"]
-    warnings = merge_warnings(stray_quotes)
-    for typed in typed_columns.values():
-        warnings += typed.warnings
-    return warnings
+    return [warning for typed in typed_columns.values() for warning in typed.warnings]

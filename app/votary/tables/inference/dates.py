@@ -12,7 +12,7 @@ from votary.schema.dates import BARE_DATE_LENGTH, ZONED
 from votary.tables.column_readers import ParsedCells, read_cells
 from votary.tables.inference.centuries import has_short_year, settle_years, span_of_years
 from votary.tables.inference.typed_column import TypedColumn, missing_words
-from votary.tables.profiles import LEARNED_MISSING_WORDS, DateProfile
+from votary.tables.profiles import LEARNED_MISSING_WORDS, DateProfile, inconsistent
 
 
 def learn_dates(
@@ -34,13 +34,19 @@ def learn_dates(
     zoned_count = _count_zoned(dates)
     is_mixed = 0 < zoned_count < len(dates)
     zoned = None if is_mixed else zoned_count > 0
-    column = replace(column, missing=missing_words(strays, gaps), zoned=zoned)
+    if is_mixed and dates.str.contains(":", literal=True).sum() > zoned_count:
+        statement = (
+            f"Only {zoned_count:,} of its {len(dates):,} times have a zone, so the hours of the "
+            "rest are not known. Write them one way."
+        )
+        raise inconsistent(series.name, statement)
+    missing = missing_words(strays, gaps)
+    column = replace(column, missing=missing, zoned=zoned, heeds_zones=not is_mixed)
     typed = TypedColumn.ordered(column, parsed.values, _remarks(column, dates), strays)
     if not is_mixed:
         return typed
     statement = (
-        f"Only {zoned_count:,} of its {len(dates):,} times have a zone. "
-        "UTC is assumed for the rest."
+        f"{len(dates) - zoned_count:,} of its dates have no time, and start their day in UTC."
     )
     return typed.with_warning(Notice(None, series.name, statement, "other_zone"))
 

@@ -10,7 +10,7 @@ from votary.errors import Notice, Remedy, counted, listed
 from votary.schema import CategoricalColumn
 from votary.schema.columns.text import PLACEHOLDER, Fingerprint, TextColumn
 from votary.schema.privacy import FEW_CATEGORIES
-from votary.schema.spelling import MISSING_WORDS, as_text, fold_text, tidy
+from votary.schema.spelling import MISSING_WORDS, as_text, fold_text, tidy, without_stop
 from votary.support.arrays import Integers
 from votary.tables.cells import distinct
 from votary.tables.column_readers import read_cells
@@ -29,7 +29,7 @@ def learn_categories(series: pl.Series, gaps: frozenset[str], rule: CaseRule) ->
     """
     cells, codes = distinct(series)
     words = [tidy(as_text(cell)) for cell in cells]
-    folded_words = [fold_text(word) for word in words]
+    folded_words = [_folded(word, gaps) for word in words]
     apart = rule(_respelled(words, folded_words, codes))
     keys = []  # For each distinct cell, what identifies its category.
     spellings: dict[str, Counter[str]] = defaultdict(Counter)  # By key.
@@ -73,6 +73,12 @@ def learn_texts(series: pl.Series, gaps: frozenset[str]) -> TypedColumn:
     column = replace(column, typical=float(Fingerprint(PLACEHOLDER)))
     remark = f"{len(parsed.texts):,} different texts"
     return TypedColumn("text", values, column, [remark], texts=parsed.texts)
+
+
+def _folded(word: str, gaps: frozenset[str]) -> str:
+    """Return the form that the spellings of one category share."""
+    folded = fold_text(word)
+    return folded if folded in gaps or without_stop(folded) in gaps else without_stop(folded)
 
 
 def _respelled(words: list[str], folded_words: list[str], codes: Integers) -> Spellings:
@@ -130,7 +136,7 @@ def _merge_warning(column: CategoricalColumn, merges: list[Counter[str]]) -> Not
     examples = "; ".join(listed(sorted(counts), most=4) for counts in shown)
     ending = "; ..." if len(merges) > len(shown) else "."
     if not shown:
-        examples = "rare values that differ in case or spacing"
+        examples = "rare values that differ in case, spacing or a full stop"
         ending = "."
     statement = (
         "Spellings are merged into one category, "

@@ -18,7 +18,7 @@ from votary.ensemble.contracts import WHOLE_ENDINGS, times_of, with_ending
 from votary.errors import InputError, listed, quoted
 from votary.schema import DateColumn
 from votary.schema.columns.numeric import EXACT_INTEGERS
-from votary.schema.spelling import Vocabulary, is_number_gap
+from votary.schema.spelling import Vocabulary, are_codes, is_number_gap
 from votary.training.importing.cells import PANDAS_GAPS, TEXT_DTYPE, TableCells, cell_text
 from votary.training.importing.inputs import ColumnFacts
 from votary.training.importing.reading import Gap, Reading, Standing
@@ -299,9 +299,11 @@ class _Column:
     def _known_words(self, known: list[Any]) -> Reading:
         cells = self.held if self.table.is_typed else self._words().cells
         vocabulary = Vocabulary([cell_text(category) for category in known])
+        holds_codes = are_codes(known)
         own = {}
         for cell in cells.dropna().unique().tolist():
-            index = vocabulary.find_verbatim(str(cell) if isinstance(cell, pd.Interval) else cell)
+            written = str(cell) if isinstance(cell, pd.Interval) else cell
+            index = vocabulary.find_verbatim(written, codes=holds_codes)
             own[cell] = _new_category(cell, known) if index is None else known[index]
         self._require_some_known(own, known, vocabulary)
         spelled = pd.Series([own.get(cell, np.nan) for cell in cells.astype(object)], dtype=object)

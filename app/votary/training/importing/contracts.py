@@ -12,7 +12,7 @@ from votary.ensemble.contracts import WHOLE_ENDINGS, ColumnContract
 from votary.ensemble.frames import FrameBuilder
 from votary.schema import CategoricalColumn, Column, DateColumn, NumericColumn, Schema, TextColumn
 from votary.schema.columns.categorical import BOOLEANS
-from votary.schema.spelling import Vocabulary
+from votary.schema.spelling import Vocabulary, are_codes
 from votary.tables import Table
 from votary.training.importing.cells import PANDAS_GAPS, cell_text
 from votary.training.importing.inputs import ColumnFacts
@@ -60,6 +60,7 @@ def schema_column(
         missing=missing,
         open_ended=True,
         verbatim=True,
+        holds_codes=any(are_codes(_model_cells(*use)) for use in uses),
     )
 
 
@@ -119,6 +120,11 @@ def _own_cells(facts: ColumnFacts, reading: Reading) -> list[Any]:
     held = cells.cat.categories if reading.is_category else pd.Series(cells.dropna().unique())
     every = [*held.tolist(), *facts.known, *reading.known]
     return _unboxed([cell for cell in every if cell is not None])
+
+
+def _model_cells(facts: ColumnFacts, reading: Reading) -> list[Any]:
+    """Return the categories that the model records, or else those that it was given."""
+    return list(facts.known) or _own_cells(facts, reading)
 
 
 def _unboxed(cells: list[Any]) -> list[Any]:
