@@ -5,7 +5,6 @@ The child imports this module, which therefore loads neither Numba nor any kind 
 
 import os
 import pickle
-import threading
 import warnings
 import weakref
 from collections.abc import Callable
@@ -18,7 +17,8 @@ import numpy as np
 from votary.ensemble.onnx_model import OnnxModel
 from votary.errors import InputError, quoted
 from votary.support.arrays import Floats, Integers
-from votary.support.child_process import Allowance, ChildPool
+from votary.support.child_process import Allowance, ChildError, ChildPool
+from votary.support.turns import Turns
 
 Packing: TypeAlias = Literal["pickle", "onnx"]
 _Result = TypeVar("_Result")
@@ -26,11 +26,13 @@ _Result = TypeVar("_Result")
 SECONDS_VARIABLE = "VOTARY_MEMBER_SECONDS"
 MEMORY_VARIABLE = "VOTARY_MEMBER_MB"
 DEFAULT_SECONDS = 10.0
+MOST_PROCESSES = 3  # Of one model. Those past the first run only beside calls that seem to hang.
 
 _MEGABYTE = 2**20
 _DEFAULT_MEGABYTES = 4096  # Beside the room for the model itself.
 _ROOM_PER_STORED_BYTE = 4
 _LOADING_SECONDS = 120.0
+_PATIENCE = 0.2  # The share of its deadline after which a call no longer holds up the next.
 _SUM_TOLERANCE = 1e-4
 # A server's workers give the parallelism, and each further thread would reserve memory.
 _ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
@@ -76,23 +78,28 @@ class ModelProcess:
         self._loading = Allowance(memory_bytes, max(_LOADING_SECONDS, self._allowance.seconds))
         self._open = partial(_open_model, content, packing)
         self._children = ChildPool(_ONE_THREAD)
-        self._lock = threading.Lock()  # With one caller at a time, the pool has one child.
+        self._turns = Turns(MOST_PROCESSES)  # With one caller at a time, the pool has one child.
         weakref.finalize(self, self._children.stop)
 
     def start(self) -> None:
         """Open the model in its process."""
-        with self._lock:
+        with self._turns.take(self._loading.seconds):
             self._children.call(self._open, self._loading)
 
     def answer(self, method: str, frames: Frames, outputs: int) -> Floats:
         """Return the model's answers, as (rows, outputs)."""
         ask = partial(_answer, method, frames, outputs)
-        with self._lock:
-            while True:
+        patience = _PATIENCE * self._allowance.seconds
+        stops = self._children.stops
+        with self._turns.take(patience) as renew:
+            while self._children.stops == stops:
                 answers = self._children.call(ask, self._allowance)
                 if answers is not None:
                     return answers
+                renew(self._loading.seconds)
                 self._children.call(self._open, self._loading)
+                renew(patience)
+        raise ChildError("The child process was stopped.")
 
 
 def call_model(model: Any, method: str, rows: Any, outputs: int | None) -> Floats:

@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from threadpoolctl import threadpool_limits
 
+from votary.ensemble.own_process import MOST_PROCESSES
 from votary.ensemble.prediction import Prediction
 from votary.errors import (
     ForbiddenError,
@@ -195,7 +196,7 @@ class Service:
             return self.heavy
         key = (model.name, job.role)  # Nor may a canary's hang hold up the current version.
         if key not in self._own_queues:
-            self._own_queues[key] = HeavyQueue(self.settings.max_queue, threads=1)
+            self._own_queues[key] = HeavyQueue(self.settings.max_queue, threads=MOST_PROCESSES)
         return self._own_queues[key]
 
     # The steps of every job.

@@ -63,6 +63,7 @@ class ChildPool:
         self._environment = dict(environment or {})
         self._idle: list[_Child] = []
         self._busy: set[_Child] = set()
+        self.stops = 0  # So that a caller who was waiting can tell that it is to give up.
         _pools.add(self)
 
     def call(self, function: Callable[[], _Result], allowance: Allowance) -> _Result:
@@ -87,6 +88,7 @@ class ChildPool:
 
     def stop(self) -> None:
         """End every child now. Calls in progress fail, and later calls start new children."""
+        self.stops += 1
         for busy_child in list(self._busy):
             busy_child.kill()
         while idle_child := self._take_idle():

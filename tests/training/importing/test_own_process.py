@@ -3,6 +3,7 @@
 import os
 import pickle
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -14,10 +15,12 @@ from tests.processes import wait_until
 from tests.training.importing import own_code
 from tests.training.importing.light import in_this_process
 from votary.api.app import create_app
+from votary.ensemble import own_process
 from votary.ensemble.members import external
 from votary.ensemble.own_process import MEMORY_VARIABLE, SECONDS_VARIABLE, Frames
 from votary.errors import MemberError
 from votary.service.settings import Settings
+from votary.support.turns import Turns
 
 
 def ask(member, value):
@@ -35,6 +38,39 @@ def test_a_process_that_hangs_exits_or_runs_out_of_memory_is_replaced(monkeypatc
             ask(member, value)
         processes.add(ask(member, 0))
     assert len(processes) == 5
+
+
+def test_a_good_call_passes_one_that_hangs(monkeypatch):
+    monkeypatch.setenv(SECONDS_VARIABLE, "600")
+    monkeypatch.setattr(own_process, "_PATIENCE", 1e-4)
+    process = own_process.ModelProcess(pickle.dumps(own_code.Fragile()), "pickle", 1)
+
+    def answer(value):
+        return process.answer("predict", Frames([(np.arange(1), np.array([[value]]))]), 1)[0, 0]
+
+    first = answer(0)
+    with ThreadPoolExecutor(1) as callers:
+        stuck = callers.submit(answer, 1)
+        wait_until(lambda: process._children._busy)
+        try:
+            assert answer(0) != first
+            assert not stuck.done()
+        finally:
+            process._children.stop()
+
+
+def test_calls_that_end_in_time_go_one_at_a_time():
+    turns = Turns(3)
+    inside = []
+
+    def go(number):
+        with turns.take(600):
+            inside.append(number)
+            time.sleep(0.005)
+            return inside.pop(0), len(inside)
+
+    with ThreadPoolExecutor(4) as callers:
+        assert list(callers.map(go, range(8))) == [(number, 0) for number in range(8)]
 
 
 def test_a_hang_holds_up_neither_other_models_nor_feedback_nor_the_exit(
@@ -58,3 +94,6 @@ def test_a_hang_holds_up_neither_other_models_nor_feedback_nor_the_exit(
         outcomes = {"ids": [7], "targets": [2.5]}
         assert client.post("/feedback?model=own", json=outcomes).status_code == 200
         assert not any(request.done() for request in stuck)
+        for queue in queues.values():  # The exit does this, but the client would not wait for it.
+            queue.close()
+        assert [request.result().status_code for request in stuck] == [422] * 3
