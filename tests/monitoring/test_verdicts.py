@@ -10,6 +10,7 @@ import pytest
 from scipy.special import expit
 
 import votary
+from benchmarks import levels
 from tests.ledger import at, day, open_ledger
 from tests.samples import houses
 from votary.evaluation.fair_sample import Sampling
@@ -62,6 +63,23 @@ def test_bad_outcomes_that_come_late_fail_last_week_s_check(ledger, model, check
     assert (brief.status, brief.out.startswith("Alarm")) == (1, True)
     assert all(words in brief.out for words in ("Precision", "Recall", "within 30 days"))
     assert (len(brief.out.splitlines()) < 10, "linear" in full.out) == (True, True)
+
+
+def test_a_class_that_grows_rarer_is_an_alarm_although_the_loss_falls(ledger, model):
+    table = loans()
+    outcomes = np.where(IDS % 2, "no", table["bad"])
+    ledger.serve(model, table, IDS.tolist(), day(0))
+    ledger.label(IDS, outcomes.tolist(), day(1))
+    report = ledger.report(model)
+    assert (report.status, report.worse) == ("alarm", False)
+    assert report.level_off.actual == pytest.approx(np.mean(outcomes == "yes"))
+    assert "gives 'yes' is too high" in report.headline
+
+
+@pytest.mark.parametrize("kind", levels.KINDS)
+def test_how_often_a_level_is_called_off(kind):
+    assert levels.Case(kind, rows=2000).alarms(runs=100) <= 0.01
+    assert levels.Case(kind, rows=2000, factor=0.5).alarms(runs=50) >= 0.9
 
 
 def test_a_threshold_is_scored_as_it_was_served(ledger, model):

@@ -5,6 +5,7 @@ from typing import Literal, TypeAlias
 
 from votary.evaluation.formatting import Score
 from votary.monitoring.drift import DriftFinding
+from votary.monitoring.level import LevelOff
 from votary.monitoring.quantile_shares import ShareOff
 from votary.schema import Label
 
@@ -59,6 +60,7 @@ class Report:
     promised: Score | None = None  # Validation's scores, of the versions that gave them.
     worse: bool = False
     total_off: bool = False  # Whether counts or amounts add up to other than was predicted.
+    level_off: LevelOff | None = None  # For other models, a mean or a share that has moved.
     too_few: str | None = None  # Why `worse` could not be judged, if there are outcomes.
     fair_sample: bool = True
     basis: str | None = None  # Which records the verdict rests on, if not simply the window's.
@@ -79,3 +81,8 @@ class Report:
 
     periods: list[Period] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+
+    @property
+    def finds_fault(self) -> bool:
+        """Whether the outcomes show the served answers to be wrong."""
+        return self.worse or self.total_off or self.level_off is not None

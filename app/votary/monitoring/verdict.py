@@ -2,9 +2,10 @@
 
 import math
 
-from votary.errors import counted, listed
+from votary.errors import counted, listed, quoted
 from votary.evaluation.evidence import MIN_ROWS, Gain
 from votary.evaluation.formatting import HEADINGS, Score, find_score, format_score, format_value
+from votary.monitoring.level import LevelOff
 from votary.monitoring.report import Report, Status
 from votary.support.text import percent
 
@@ -23,6 +24,7 @@ def _set_outcomes_aside(report: Report) -> None:
     """Draw no conclusion from outcomes that seem to be paired with the wrong predictions."""
     report.worse = False
     report.total_off = False
+    report.level_off = None
     report.quantiles_worse = False
     report.fair_sample = False
     report.too_few = (
@@ -43,6 +45,8 @@ def _alarm(report: Report) -> tuple[Status, str] | None:
         return "alarm", f"Alarm: {name} scores worse than in validation. {_grounds(report)}"
     if report.total_off:
         return "alarm", f"Alarm: {name} gets the total wrong. {_grounds(report)}"
+    if report.level_off:
+        return "alarm", _with_basis(report, _level_alarm(name, report.level_off))
     if report.quantiles_off:
         furthest = max(report.quantiles_off, key=lambda off: abs(off.share - off.expected))
         way = "high" if furthest.share > furthest.expected else "low"
@@ -72,6 +76,23 @@ def _alarm(report: Report) -> tuple[Status, str] | None:
     return None
 
 
+def _level_alarm(name: str, level: LevelOff) -> str:
+    way = "high" if level.expected > level.actual else "low"
+    if level.label is None:
+        size = max(abs(level.actual), abs(level.expected))
+        actual = format_value("mae", level.actual, like=size)
+        expected = format_value("mae", level.expected, like=size)
+        return (
+            f"Alarm: {name} predicts too {way}. The mean outcome is {actual}, against {expected} "
+            "expected."
+        )
+    return (
+        f"Alarm: the chance that {name} gives {quoted(level.label)} is too {way}. "
+        f"{percent(level.actual)} of the outcomes are that, against {percent(level.expected)} "
+        "expected."
+    )
+
+
 def _is_due_to_drift(report: Report) -> bool:
     """Say whether a quantity's scores are worse only because its rows have changed.
 
@@ -82,7 +103,9 @@ def _is_due_to_drift(report: Report) -> bool:
         return False
     served = report.served or {}
     estimated = report.estimated or {}
-    if report.total_off or report.quantiles_off or "mae" not in served.keys() & estimated.keys():
+    if report.total_off or report.level_off or report.quantiles_off:
+        return False
+    if "mae" not in served.keys() & estimated.keys():
         return False
     for measure in ("mae", "rmse", "pinball_loss"):
         if served.get(measure) is not None and estimated.get(measure) is not None:

@@ -55,14 +55,14 @@ def judge_outcomes(context: Context) -> _Scored | None:
         score_replay(context, evidence.history, evidence.pairs)
     elif pairs is not None:
         score_replay(context, context.history, pairs)
-    if must_wait and not (report.worse or report.total_off):
+    if must_wait and not report.finds_fault:
         _check_unsettled(context, settled, pairs)
     return scored
 
 
 def _is_in_doubt(report: Report, evidence: Evidence) -> bool:
     """Say whether the outcomes that have yet to come could overturn the verdict."""
-    if report.worse or report.total_off:
+    if report.finds_fault:
         return False
     return evidence.selection is Selection.UNKNOWN or evidence.may_be_chosen_by_outcome()
 

@@ -14,6 +14,7 @@ from votary.monitoring.assessment.missing import (
 )
 from votary.monitoring.assessment.samples import Sample
 from votary.monitoring.assessment.selection import Evidence, Selection, is_lopsided
+from votary.monitoring.level import Answered, LevelOff, find_level_off
 from votary.monitoring.scores import has_lost_its_skill, is_total_off, is_worse
 from votary.support.arrays import Floats
 from votary.support.text import percent
@@ -25,7 +26,7 @@ def score_served(context: Context, evidence: Evidence) -> tuple[Sample, Outcomes
     pairs = evidence.pairs[evidence.pairs.has_answer]
     sample, outcomes = context.reader.counted(pairs)
     _judge(context, evidence, sample, outcomes)
-    if (report.worse or report.total_off) and len(evidence.pairs) < evidence.labelled:
+    if report.finds_fault and len(evidence.pairs) < evidence.labelled:
         context.find_groups(pairs)  # A smaller window's have been found already.
         sample, outcomes = context.reader.counted(pairs)
         _judge(context, evidence, sample, outcomes)
@@ -93,6 +94,7 @@ def _judge(context: Context, evidence: Evidence, sample: Sample, outcomes: Outco
     selection = evidence.selection
     report.worse = False
     report.total_off = False
+    report.level_off = None
     report.basis = None
     report.fair_sample = selection is Selection.FAIR
     report.too_few = shortfall(outcomes)
@@ -116,7 +118,9 @@ def _judge(context: Context, evidence: Evidence, sample: Sample, outcomes: Outco
             report.too_few = None
     elif not report.too_few:
         report.worse, report.total_off = _find_faults(context, sample, outcomes, selection)
-        if report.worse or report.total_off:
+        if selection is Selection.FAIR:
+            report.level_off = _find_level_off(context, sample, outcomes)
+        if report.finds_fault:
             _doubt(context, evidence, sample, outcomes)
 
 
@@ -135,6 +139,21 @@ def _find_faults(
     return worse, is_total_off(served, outcomes, promised, validation)
 
 
+def _find_level_off(context: Context, sample: Sample, outcomes: Outcomes) -> LevelOff | None:
+    """Hold the outcomes' level to the answers', unless the model's total is held already."""
+    if context.scorer.has_total:
+        return None
+    ensemble = context.model.ensemble
+    known = ensemble.combiner(None).combine(ensemble.validation.opinions)
+    validation = Answered(known, context.validation)
+    is_default = sample.combiners == context.report.combiner
+    is_comparable = sample.is_own & is_default & ~sample.is_overridden
+    if validation.is_centred:  # Other versions' answers can be held to a gap of none too.
+        is_comparable |= ~sample.is_own & ~sample.is_overridden
+    live = Answered(sample.outputs[is_comparable], outcomes[is_comparable])
+    return find_level_off(live, validation, context.schema.target.classes)
+
+
 def _doubt(context: Context, evidence: Evidence, sample: Sample, outcomes: Outcomes) -> None:
     """Withdraw an alarm that the missing outcomes could explain."""
     if not evidence.may_be_chosen_by_outcome() or departs_anew(context, evidence, sample):
@@ -145,7 +164,9 @@ def _doubt(context: Context, evidence: Evidence, sample: Sample, outcomes: Outco
     is_worse_even_so, is_off_even_so = _find_faults(context, sample, evened, Selection.FAIR)
     report.worse &= is_worse_even_so
     report.total_off &= is_off_even_so
-    if not (report.worse or report.total_off):
+    if report.level_off and not _find_level_off(context, sample, evened):
+        report.level_off = None
+    if not report.finds_fault:
         report.fair_sample = False
         report.too_few = (
             "the outcomes look worse than expected, but may be no fair sample, since the "
