@@ -11,6 +11,7 @@ from collections import Counter
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 from scipy.optimize import brentq
@@ -57,6 +58,8 @@ class Traffic:
     owners: Integers
     values: Floats | None = None
     pair: Pair | None = None  # The versions, if their scores in validation matter.
+    # For an imported challenger, both versions' answers to its validation rows, and their outcomes.
+    validation: tuple[list[Answers], Outcomes] | None = None
 
     @property
     def true_gain(self) -> float:
@@ -76,7 +79,8 @@ class Traffic:
         return "undecided", outcomes
 
     def standing(self, now: int) -> Standing:
-        return find_standing(self.pair or pair_of(self.task), self._as_of(now))
+        with patch("votary.workflows.own_validation.answer_sample", return_value=self.validation):
+            return find_standing(self.pair or pair_of(self.task), self._as_of(now))
 
     def _as_of(self, now: int) -> Replay:
         times = np.arange(now)
@@ -283,10 +287,11 @@ def show_selective(_: Path | None) -> None:
 
 @dataclass(frozen=True)
 class Import:
-    """A challenger that was validated on 1,000 new rows, and is nearly sure of those it knows."""
+    """A challenger that was validated on new rows, and is nearly sure of those it knows."""
 
     known: float  # The share of the live rows that it was fitted on.
     errors: tuple[float, float]  # The standard deviations of the two versions', in log odds.
+    validation_rows: int = 1000
 
     def verdicts(self, runs: int) -> Counter[Lead]:
         random = np.random.default_rng(0)
@@ -296,7 +301,8 @@ class Import:
         lent = pair_of("classification")
         stated_targets, stated = self._answers(1000, random)
         current = _validated(lent.first, stated[0], stated_targets, rows=1000)
-        stated_targets, stated = self._answers(1000, random)
+        stated_targets, stated = self._answers(self.validation_rows, random)
+        stated_answers = [Answers(own, own.argmax(axis=1)) for own in stated]
         imported = _validated(lent.second, stated[1], stated_targets, rows=None)
 
         targets, outputs = self._answers(RECORDS, random)
@@ -309,6 +315,7 @@ class Import:
             np.zeros(RECORDS),
             np.arange(RECORDS),
             pair=Pair(current, imported),
+            validation=(stated_answers, Outcomes(stated_targets)),
         )
 
     def _answers(self, rows: int, random: np.random.Generator) -> tuple[Integers, list[Floats]]:
@@ -331,7 +338,10 @@ IMPORTS = {
     "5 % worse, and fitted on half of the live rows": Import(0.5, (0, 0.55)),
     "5 % worse, and fitted on a fifth": Import(0.2, (0, 0.55)),
     "5 % worse, and fitted on a tenth": Import(0.1, (0, 0.55)),
+    "2 % worse, and fitted on a tenth": Import(0.1, (0, 0.35)),
+    "5 % worse, fitted on a tenth, and validated on 200 rows": Import(0.1, (0, 0.55), 200),
     "5 % better, and fitted on none": Import(0, (0.55, 0)),
+    "5 % better, fitted on none, and validated on 200 rows": Import(0, (0.55, 0), 200),
 }
 
 

@@ -54,3 +54,7 @@ def test_an_import_wins_on_new_rows_and_not_on_those_that_it_knows():
     assert rollouts.Import(0, (0.55, 0)).verdicts(runs=5)["better"] >= 4
     traffic = rollouts.Import(0.5, (0, 0.55)).draw(np.random.default_rng(0))
     assert "far better on these rows" in traffic.standing(2000).contest.doubt
+
+
+def test_nor_on_a_tenth_of_them():
+    assert rollouts.Import(0.1, (0, 0.55)).verdicts(runs=3)["better"] == 0

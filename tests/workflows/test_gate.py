@@ -12,6 +12,8 @@ from sklearn.linear_model import LinearRegression
 import votary
 from tests.samples import customers
 from votary.store import Store
+from votary.workflows.own_validation import gain_in_validation
+from votary.workflows.pairs import Pair
 
 LIKE = "--like", "churn", "--jobs", "1", "--json"
 
@@ -145,9 +147,14 @@ def test_an_import_does_not_win_on_the_rows_that_it_was_fitted_on(command, store
 
     votary.train(table[1200:2000], "y", members="linear", jobs=1).save("book")
     memoriser = votary.from_fitted({"forest": forest}, validation, "y")
+    both = (votary.load("book"), memoriser)
     with pytest.warns(UserWarning, match="The new version does far better on these rows"):
         memoriser.save("book", promote_if_better=mostly_book)
     assert store.current("book") == 1
+    in_validation = gain_in_validation(Pair(store.load("book", 1), store.load("book", 2)), 1)
+    misses = (model.predict(validation.drop("y")).predictions - validation["y"] for model in both)
+    line_loss, forest_loss = (np.sqrt(np.square(miss).mean()) for miss in misses)
+    assert in_validation.value == pytest.approx(line_loss - forest_loss)
 
     members = {"forest": forest, "line": LinearRegression().fit(*fitted)}
     votary.from_fitted(members, validation, "y").save("both")

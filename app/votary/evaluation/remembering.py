@@ -49,6 +49,26 @@ class Retest:
         return fall.surely_exceeds() and 1 - fall.value < _TOO_GOOD * (1 - explained)
 
 
+def is_borne_out(lead: Gain, in_validation: Gain) -> bool:
+    """Say whether an import's lead is like the one on its validation rows, which it cannot know.
+
+    Both are paired with the same rival, so this sees a far smaller share of known rows than a
+    `Retest` does.
+    """
+    if in_validation.surely_exceeds():
+        return True
+    noise = math.hypot(lead.standard_error, in_validation.standard_error)
+    return in_validation.value > 0 and lead.value - in_validation.value <= noise
+
+
+def not_borne_out_reason(who: str) -> str:
+    """Word the finding that an import leads only on rows that it may have been fitted on."""
+    return (
+        f"{who} is imported, and shows no such lead on its own validation rows, so it may have "
+        "been fitted on some of these. Import it again with more, or newer, validation rows."
+    )
+
+
 def too_good_reason(who: str) -> str:
     """Word the finding that a version or a member seems to know the rows, and what to do."""
     return (

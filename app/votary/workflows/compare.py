@@ -16,7 +16,12 @@ from votary.evaluation.formatting import Score
 from votary.evaluation.metrics import loss_of
 from votary.evaluation.missing_outcomes import Coverage, could_be_overturned, overturned_reason
 from votary.evaluation.outcomes import Labels, Outcomes, unweighted_warning
-from votary.evaluation.remembering import Retest, too_good_reason
+from votary.evaluation.remembering import (
+    Retest,
+    is_borne_out,
+    not_borne_out_reason,
+    too_good_reason,
+)
 from votary.evaluation.repeats import joined_groups, with_found_groups
 from votary.evaluation.scorer import Answers, Scorer, as_score
 from votary.options import ReadOptions
@@ -24,6 +29,7 @@ from votary.schema import Schema, Target
 from votary.store import StoredModel
 from votary.support.arrays import Booleans, Integers
 from votary.tables import Table
+from votary.workflows.own_validation import gain_in_validation
 from votary.workflows.pairs import Pair, VersionAnswers
 
 # Reads the same rows for each version, by that version's schema.
@@ -352,6 +358,9 @@ def _remembered_reason(pair: Pair, scores: list[Score], gain: Gain) -> str | Non
         retests[1 - leader], loss, is_imported=is_imported
     ):
         return too_good_reason(_called(model).capitalize())
+    in_validation = gain_in_validation(pair, leader) if gain.value and is_imported else None
+    if in_validation and not is_borne_out(gain if leader else -gain, in_validation):
+        return not_borne_out_reason(_called(model).capitalize())
     return None
 
 
