@@ -161,6 +161,11 @@ def test_a_column_of_shares_is_refused_where_training_saw_percentages():
     assert len(scored(as_csv(x=np.linspace(0.1, 0.9, 12), z=[0] * 12), dataset).faults) == 12
 
 
+def test_a_stored_outcome_is_read_again_without_its_sign():
+    target = trained(as_csv(x=[1, 2, 4], y=["0.5%", "2.5%", "9%"])).schema.target
+    assert match_targets(read_table([{"x": 1, "y": 0.5}]), target)[0].tolist() == [0.5]
+
+
 def test_an_outcome_in_another_currency_is_refused():
     target = trained(as_csv(x=[1, 2, 4], y=["$1.5", "$2.5", "$9"])).schema.target
     with pytest.raises(InputError, match="is not in"):

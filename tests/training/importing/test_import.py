@@ -152,7 +152,7 @@ def test_a_class_that_the_table_lacks_is_kept(frames, no_references):
 
 def test_a_model_that_saw_the_validation_rows_draws_a_warning(frames):
     [warning] = votary.from_fitted(forest(frames[1]), frames[1], "churn").describe()["warnings"]
-    assert "probably fitted on them" in warning
+    assert "or it was fitted on these" in warning
 
 
 def test_a_small_linear_model_with_better_features_draws_no_such_warning():
@@ -163,7 +163,7 @@ def test_a_small_linear_model_with_better_features_draws_no_such_warning():
     )
     with in_this_process():
         warnings = votary.from_fitted(original, rows[100:], "y").describe()["warnings"]
-    assert "probably fitted" not in " ".join(warnings)
+    assert "far outdoes" not in " ".join(warnings)
 
 
 def test_a_custom_step_runs_as_it_is_and_its_libraries_are_checked(

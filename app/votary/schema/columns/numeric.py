@@ -90,7 +90,8 @@ class NumericColumn(OrderedColumn):
     @cached_property
     def _share_limit(self) -> float:
         """The size below which a bare number may be a share, as 0.45 is of training's 45%."""
-        if not (self.heeds_signs and self.unit == "%"):
+        # A target keeps no range, and its outcomes are stored as bare numbers.
+        if not (self.heeds_signs and self.unit == "%") or isinf(self.high):
             return 0
         if self.low >= _SURELY_PERCENT:
             return 1

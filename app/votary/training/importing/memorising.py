@@ -1,4 +1,4 @@
-"""Telling when a model was probably fitted on the rows that are to validate it."""
+"""Telling when a model may have been fitted on the rows that are to validate it."""
 
 import math
 from collections.abc import Iterator, Mapping
@@ -46,8 +46,9 @@ def memorising_warnings(job: FitJob, members: Mapping[str, FittedMember]) -> Ite
         return
     for name in _suspects(losses, job, rows):
         yield (
-            f"Member {name!r} scores so well on the validation rows that it was probably "
-            "fitted on them. If so, its scores and its weight are too high: give other rows."
+            f"Member {name!r} far outdoes what the validation rows can teach. Either it learned "
+            "from many more rows, or it was fitted on these. If it was, its scores and its weight "
+            "are too high: give other rows."
         )
 
 
