@@ -124,7 +124,7 @@ def _number_format(column: Column, sample: Floats) -> dict[str, Any]:
         "suffix": column.suffix,
         "duration": column.duration is not None,
         "percent": column.unit == "%",
-        "typical": float(str(column.example_cell()).removesuffix("%")),
+        "typical": column.show(float(column.typical)),  # The description may add a sign.
     }
 
 
