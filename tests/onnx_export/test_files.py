@@ -22,8 +22,11 @@ from votary.onnx_export import builder, export, table, trees
 from votary.onnx_export.decisions import file_labels
 
 ROOT = Path(__file__).parents[2]
+WITH_FREE_TEXT = ("text", "sentences")
 STORED = [
-    path for path in sorted(ROOT.glob("tests/compatibility/format-*/*.json")) if path.stem != "text"
+    path
+    for path in sorted(ROOT.glob("tests/compatibility/format-*/*.json"))
+    if path.stem not in WITH_FREE_TEXT
 ]
 
 

@@ -115,5 +115,8 @@ _RUNS_AS_IT_IS = (
 REASONS: dict[Any, str] = {
     ExternalModel: _RUNS_AS_IT_IS,
     FrameBuilder: _RUNS_AS_IT_IS,
-    SentenceView: "reads texts with a text model, whose tokenizer has no form in ONNX.",
+    SentenceView: (
+        "reads texts with a text model, whose tokenizer has no form in ONNX. Train again without "
+        "the text model, and without any column of free text."
+    ),
 }
