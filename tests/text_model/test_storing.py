@@ -134,10 +134,11 @@ def test_a_server_embeds_each_text_once_off_the_loop_and_within_a_limit(
             "/predict?detail=members": rows * 200,
             "/explain": rows,
         }.items():
-            client.post(path, json={"instances": sent}).raise_for_status()
-            assert sorted(embedded) == sorted({row["note"] for row in sent})
+            answer = client.post(path, json={"instances": sent}).raise_for_status().json()
+            assert {embedded.count(row["note"]) for row in sent} == {1}
             embedded.clear()
         too_much = client.post("/predict", json={"instances": calls(4).drop("left").to_dicts()})
+    assert ["words" in reasons for reasons in answer["explanations"]] == [True, False, False]
     assert threads == {"votary-heavy"}
     assert (too_much.status_code, embedded) == (413, [])
     assert "30 tokens, or about 3 such texts" in too_much.text

@@ -1,10 +1,11 @@
 """Training with a text model."""
 
 import pickle
+import re
 import shutil
-import subprocess
 import sys
 import time
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -72,6 +73,11 @@ def test_a_quantity_is_learned_from_the_names_of_categories(train, options, tmp_
     np.testing.assert_allclose(said.predictions, [9.2, 2.2], atol=1.5)
 
 
+def test_a_first_fold_in_time_may_have_one_class(train):
+    table = calls().with_row_index("day").with_columns(pl.col("left") & (pl.col("day") > 70))
+    assert "text_linear" in train(table, time="day").describe()["members"]
+
+
 def test_a_table_with_no_text_is_refused_before_any_download(train):
     with pytest.raises(InputError, match="the table has none"):
         train(calls().drop("note"), text=[], text_model="./nowhere")
@@ -111,14 +117,13 @@ def test_a_config_file_names_a_folder_beside_it_and_like_needs_only_the_store(
     assert "There is no folder './job/tiny'" in refused.err
 
 
-@pytest.mark.slow
-def test_without_the_option_no_library_of_text_models_is_imported(tmp_path):
-    calls().write_csv(tmp_path / "calls.csv")
-    script = """
-import sys, votary, votary.service.service
-votary.train("calls.csv", "left", text="note", members="linear", jobs=1).save("m", "store")
-votary.load("m", "store").predict("calls.csv")
-print({"onnxruntime", "tokenizers", "huggingface_hub"} & sys.modules.keys())
-"""
-    printed = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True)
-    assert printed == "set()\n"
+def test_without_the_option_no_library_of_text_models_is_imported(train, tmp_path, monkeypatch):
+    libraries = ("onnxruntime", "tokenizers", "huggingface_hub")
+    at_the_top = re.compile(rf"^(from|import) ({'|'.join(libraries)})", re.MULTILINE)
+    package = Path(votary.__file__).parent
+    eager = [path for path in package.rglob("*.py") if at_the_top.search(path.read_text())]
+    assert {path.parent.name for path in eager} <= {"onnx_export"}
+    for library in libraries:
+        monkeypatch.setitem(sys.modules, library, None)  # An import of it now fails.
+    train(text_model=None).save("m", tmp_path)
+    assert len(votary.load("m", tmp_path).predict(calls(2)).predictions) == 2

@@ -16,9 +16,11 @@ from votary.api.routes.predict import PredictAnswer, to_document
 from votary.ensemble.prediction import Prediction
 from votary.errors import TooLargeError
 from votary.inspection import contributions
+from votary.inspection.words import ALTERED_TEXTS
 from votary.schema import Rows, Schema, TextColumn
 from votary.service.job import Job
 from votary.service.query import Query, Routes
+from votary.service.text_size import MAX_TOKENS
 from votary.store import StoredModel
 
 router = APIRouter(tags=["Prediction"])
@@ -86,7 +88,7 @@ def _explain_as_json(query: Query, model: StoredModel, rows: Rows, prediction: P
         rows.values,
         query.combiner,
         query.explained_class,
-        rows_with_words=_rows_with_words(model.ensemble.schema),
+        rows_with_words=_rows_with_words(model),
     )
     document = to_document(model, rows, prediction)
     document["explanations"] = _row_explanations(explanation)
@@ -98,9 +100,13 @@ def _explain_as_json(query: Query, model: StoredModel, rows: Rows, prediction: P
     return to_json(document)
 
 
-def _rows_with_words(schema: Schema) -> int:
-    texts = sum(isinstance(column, TextColumn) for column in schema.columns)
-    return max(MAX_TEXTS // texts, 1) if texts else 0
+def _rows_with_words(model: StoredModel) -> int:
+    texts = sum(isinstance(column, TextColumn) for column in model.ensemble.schema.columns)
+    most_texts = MAX_TEXTS
+    if model.text_model is not None:  # It must read every altered text.
+        tokens_a_text = ALTERED_TEXTS * model.text_model.recipe.max_tokens
+        most_texts = min(MAX_TOKENS // tokens_a_text, MAX_TEXTS)
+    return max(most_texts // texts, 1) if texts else 0
 
 
 def _row_explanations(explanation: contributions.Explanation) -> list[dict[str, Any]]:

@@ -1,6 +1,7 @@
 """Linear models under ever lighter penalties."""
 
 import numpy as np
+from sklearn.dummy import DummyClassifier
 
 from votary.evaluation.measures import log_loss
 from votary.support.arrays import Floats
@@ -38,17 +39,20 @@ class GlmLearner(Learner):
 
     def advance(self) -> float:
         self._rounds += 1
-        self._fitted = fit_constrained(
+        self._fitted = self._fit_round()
+        outputs = outputs_of(self._fitted, self._held_out_features, self._outputs)
+        if self._outputs == 1:
+            return self._held_out_loss(outputs[:, 0])
+        return log_loss(outputs, self._held_out_targets, self._held_out_weights).value
+
+    def _fit_round(self) -> Estimator:
+        return fit_constrained(
             self._unfitted.set_params(**self._penalty(self._rounds, row_growth=1)),
             self._fold_features.directions,
             self._features,
             self.targets,
             sample_weight=self._weights,
         )
-        outputs = outputs_of(self._fitted, self._held_out_features, self._outputs)
-        if self._outputs == 1:
-            return self._held_out_loss(outputs[:, 0])
-        return log_loss(outputs, self._held_out_targets, self._held_out_weights).value
 
     def keep(self, rounds: int) -> None:
         self._kept = self._fitted
@@ -67,3 +71,8 @@ class LinearLearner(GlmLearner):
         if self._outputs == 1:
             return {"alpha": _FIRMEST_RIDGE / _PENALTY_STEP ** (rounds - 1)}
         return {"C": _FIRMEST_LOGISTIC * _PENALTY_STEP ** (rounds - 1)}
+
+    def _fit_round(self) -> Estimator:
+        if self._outputs > 1 and np.ptp(self.targets) == 0:  # As in a fold by time or by group.
+            return DummyClassifier().fit(self._features, self.targets)
+        return super()._fit_round()
