@@ -6,6 +6,7 @@ import polars as pl
 import pytest
 
 from tests.tables.made_up import as_csv, codes, scored, trained, trained_on, values_of
+from votary.api.protocols.dataframes import _as_date
 from votary.errors import InputError
 
 DAY_FIRST = trained(as_csv(x=["13/01/1970", "05/02/1970"], y=[0, 1]))
@@ -37,6 +38,13 @@ def test_a_time_whose_zone_comes_or_goes_is_refused(trained_zone, zone):
         assert ["zone" in fault.message for fault in result.faults] == [True] * 40 * refused
         assert result.warnings == []
     assert dataset.schema.read_rows([dataset.schema.example()]).warnings == []
+
+
+@pytest.mark.parametrize("zone", ["", "+09:00"])
+def test_milliseconds_are_on_the_clock_of_training(zone):
+    schema = trained(as_csv(x=[f"2024-05-01T0{h}:30{zone}" for h in (1, 2)], y=[0, 1])).schema
+    cell = _as_date(20_000 * 86_400_000, schema.columns[0])
+    assert schema.read_rows([[cell]]).values.numbers.tolist() == [[20_000]]
 
 
 def test_a_day_may_be_its_midnight_in_utc():

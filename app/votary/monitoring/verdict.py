@@ -45,8 +45,6 @@ def _alarm(report: Report) -> tuple[Status, str] | None:
         return "alarm", f"Alarm: {name} scores worse than in validation. {_grounds(report)}"
     if report.total_off:
         return "alarm", f"Alarm: {name} gets the total wrong. {_grounds(report)}"
-    if report.level_off:
-        return "alarm", _with_basis(report, _level_alarm(name, report.level_off))
     if report.quantiles_off:
         furthest = max(report.quantiles_off, key=lambda off: abs(off.share - off.expected))
         way = "high" if furthest.share > furthest.expected else "low"
@@ -56,6 +54,8 @@ def _alarm(report: Report) -> tuple[Status, str] | None:
             f"{percent(furthest.share)} of the outcomes are {side} it, against "
             f"{percent(furthest.expected)} expected."
         )
+    if report.level_off:
+        return "alarm", _with_basis(report, _level_alarm(name, report.level_off))
     if report.quantiles_worse:
         live, usual = (
             format_score(find_score(lines, "combiner", report.combiner) or {}, "pinball_loss")
