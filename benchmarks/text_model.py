@@ -25,7 +25,7 @@ TEST_ROWS = 1500
 TIMED_ROWS = 100
 WITH_TEXT = (
     *("sms_spam", "videogame_sales", "employee_salaries"),
-    *("banking77", "amazon_reviews", "open_payments", "car_prices"),
+    *("banking77", "amazon_reviews", "open_payments"),
 )
 
 
