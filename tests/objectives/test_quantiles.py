@@ -199,7 +199,8 @@ def test_the_monitor_alarms_when_sales_fall_though_the_loss_is_no_worse(model, t
     table = NEW[:500].with_columns(pl.col("sales") * 0.9)
     report = monitored(model, table, tmp_path)
     assert (report.worse, report.quantiles_worse, report.status) == (False, False, "alarm")
-    assert "0.5 quantile of sales is too high" in report.headline
+    furthest = max(report.quantiles_off, key=lambda off: off.share - off.expected)
+    assert f"{furthest.level} quantile of sales is too high" in report.headline
     median = next(off for off in report.quantiles_off if off.level == 0.5)
     is_below = table["sales"].to_numpy() <= model.predict(table).quantiles["0.5"]
     assert median.share == pytest.approx(is_below.mean())
