@@ -58,7 +58,7 @@ def test_the_default_roster_shrinks_as_rows_and_classes_grow():
 
     assert names(10**6, 2) == {"linear", "additive", "lightgbm", "stopped_mlp", "extra_trees"}
     assert names(10**6, 2) < names(6000, 2)
-    assert names(1000, 2) - names(1000, 100) == {"boosting", "lightgbm"}
+    assert names(1000, 2) - names(1000, 100) == {"additive", "lightgbm"}
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """`votary train` and `votary import`, which store a new version and say how good it is."""
 
 import time
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, TypeAlias
 
@@ -43,9 +44,18 @@ def train(
     Exits 1 if the version is held back from becoming current.
     """
     started = time.time()  # Imports take seconds, which a time limit includes.
+    from votary.ensemble.rehearsal import compiling_ahead
+
+    # Other members may need few of the kernels.
+    has_default_roster = options.get("members") in (None, "default")
+    with compiling_ahead() if has_default_roster else nullcontext():
+        _train(file, options | read, started, as_json=as_json, full=full)
+
+
+def _train(file: Path, options: GivenOptions, started: float, *, as_json: bool, full: bool) -> None:
     from votary.workflows.train import make_and_save, train_model
 
-    request = _request(file, options | read, importing=False)
+    request = _request(file, options, importing=False)
 
     def show_reading(data: "TrainingData") -> None:
         if full or as_json:

@@ -74,8 +74,11 @@ def _fit(
 
     search = Search.plan(options, shape, taken=[*specs, *imported.members])
 
+    jobs = options.jobs
+    if jobs is None and shape.is_quick_to_fit and not search.specs:
+        jobs = 1  # Workers would take longer to start than they would save.
     with open_executor(
-        options.jobs, options.dask, deadline=plan.deadline, preload=Fitting.__module__
+        jobs, options.dask, deadline=plan.deadline, preload=Fitting.__module__
     ) as executor:
         findings = examine(plan.data.job, data.repeats)
         fitting = Fitting(plan.data.job, findings.shuffles.copies)

@@ -75,7 +75,7 @@ def extra_trees(shape: TableShape) -> MemberSpec:
     is_small = shape.rows <= SMALL_TABLE_ROWS
     # A larger table has the encoders' features, which spare the trees many splits.
     feature_share = 0.5 if is_small else 0.25
-    tree_count = 150 if is_small else 32
+    tree_count = 80 if is_small else 32
     settings = _deep_tree_settings(shape, feature_share, leaf_rows=1)
     if not (is_small or shape.classes):
         # Full regression trees have a leaf for each row, and are most of a model's size.
@@ -93,7 +93,7 @@ def forest(shape: TableShape) -> MemberSpec:
     feature_share = 0.3 if shape.classes else 0.5
     settings = _deep_tree_settings(shape, feature_share, leaf_rows=3)
     kind = _by_task(shape, ensemble.RandomForestClassifier, ensemble.RandomForestRegressor)
-    return MemberSpec(kind(100, **settings), "quantile", rows_in_memory(shape))
+    return MemberSpec(kind(50, **settings), "quantile", rows_in_memory(shape))
 
 
 def bagging(shape: TableShape) -> MemberSpec:

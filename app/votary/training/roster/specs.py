@@ -15,6 +15,9 @@ from votary.training.encoding.features import Scaling
 from votary.training.encoding.folds import AnyEncoding
 from votary.training.exporters import Estimator
 
+_QUICK_WORK = 120_000
+_FEATURES_A_ROW = 50  # A row's own cost, apart from its features, is that of this many.
+
 
 @dataclass(frozen=True)
 class TableShape:
@@ -36,6 +39,11 @@ class TableShape:
     constrained: bool = False
     objective: Objective = MEAN
     is_fast: bool = False  # The user would rather have the model soon.
+
+    @property
+    def is_quick_to_fit(self) -> bool:
+        """Whether one core fits a roster in a few seconds."""
+        return self.rows * (self.features + _FEATURES_A_ROW) * self.trees_per_round <= _QUICK_WORK
 
     @property
     def trees_per_round(self) -> int:
