@@ -5,9 +5,11 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 import pytest
+from sklearn.linear_model import Ridge
 
 import votary
 from tests.samples import reviews
+from votary.ensemble.additive import AdditiveScore
 from votary.options.parsing import parse_train_options
 from votary.training.data import read_training_data
 from votary.training.encoding.base import EncodingRows, check_parity
@@ -160,3 +162,31 @@ def test_classic_members_read_text_unless_they_are_told_not_to(has_number):
     if has_number:
         blind = votary.train(table, "y", members={"dt": {"encoding": "basic"}}, jobs=1)
         assert "No member reads 'town', 'note'" in " ".join(blind.describe()["warnings"])
+
+
+def additive_score(table, **options):
+    """The last fold's encoder, and the scores that its training rows get."""
+    job = read_training_data(table, parse_train_options({"target": "y", **options})).job
+    encoded = FoldEncoder(job, job.all_folds[-1]).features("crosses", "raw").encoded
+    [encoder] = [encoder for encoder in encoded if isinstance(encoder, AdditiveScore)]
+    return job, encoder, encoded[encoder][:, 0]
+
+
+def test_the_additive_score_is_a_ridge_regressions():
+    job, encoder, _ = additive_score(towns(600, 0, 80))
+    features = encoder.preprocessor.transform(job.values).toarray()
+    expected = Ridge(2.0).fit(features, job.targets).predict(features)
+    np.testing.assert_allclose(encoder.encode(job.values, {})[:, 0], expected, atol=0.01)
+
+
+def test_a_rows_own_target_does_not_shape_its_additive_score():
+    table = towns(600, 0, 200).with_columns(y=np.random.default_rng(1).normal(size=600))
+    job, encoder, cross_fitted = additive_score(table)
+    assert np.corrcoef(encoder.encode(job.values, {})[:, 0], job.targets)[0, 1] > 0.4
+    assert abs(np.corrcoef(cross_fitted, job.targets)[0, 1]) < 0.1
+
+
+def test_a_wild_outlier_does_not_flatten_a_linear_member():
+    table = towns(300, 0, 2).select("x", y=5 * pl.col("x"))
+    spoiled = table.with_columns(x=table["x"].clone().scatter(0, 999_999))
+    assert r2(votary.train(spoiled, "y", members="linear"), table) > 0.98

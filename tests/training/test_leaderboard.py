@@ -47,3 +47,13 @@ def test_costs_and_review_work_with_the_rules_that_are_no_candidates(costed, uns
 def test_a_member_may_still_have_such_a_rules_name(train):
     model = train(customers(), members={"median": "tree"})
     assert model.describe()["members"] == ["median"]
+
+
+def test_a_vote_that_was_never_wrong_is_not_the_default_for_log_loss():
+    targets = np.arange(60) % 2
+    validation = Validation(np.stack([0.1 + 0.8 * np.eye(2)[targets]] * 3, axis=1), targets)
+    target = Target("y", "classification", (0, 1))
+    design = ValidationDesign(np.arange(60) % 5)
+    board = Leaderboard(list("abc"), validation, design, target, np.full(2, 0.5))
+    assert board.entries[0].answers.outputs.min() == 0
+    assert board.best("combiner").answers.outputs.min() > 0

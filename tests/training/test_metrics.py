@@ -6,8 +6,8 @@ import pytest
 
 import votary
 from tests.samples import customers, houses
-from votary.ensemble.combiners import Validation, defaults_for
-from votary.ensemble.decisions import TUNED_METRICS, Policy
+from votary.ensemble.combiners import Validation
+from votary.ensemble.decisions import Policy
 from votary.errors import InputError
 from votary.evaluation.baselines import baseline_for
 from votary.evaluation.metrics import METRICS
@@ -42,7 +42,7 @@ def test_the_metric_orders_the_lines_picks_the_default_and_leads_the_verdict(nam
     lines, metric = board.scores(None), METRICS[name]
     values = [line[name] for line in lines]
     assert values == sorted(values, reverse=metric.higher_is_better)
-    allowed = defaults_for(board.validation, is_tuned=name in TUNED_METRICS)
+    allowed = [entry.name for entry in board.entries if not board.is_barred(entry)]
     first = next(line for line in lines if line["name"] in allowed)
     assert board.best("combiner").name == first["name"]
     assert verdict(board)[0].startswith(f"The model's {metric.wording} is ")

@@ -50,7 +50,6 @@ __all__ = [
     "candidates_for",
     "check_has_weights",
     "combiners_for",
-    "defaults_for",
     "methods_for",
     "one_member",
 ]
@@ -158,7 +157,7 @@ COMBINERS: dict[str, Combiner] = {
 # The plain mean of the members, which for one member is that member's own answer.
 PLAIN: dict[Task, str] = {"classification": "soft_vote", "regression": "mean"}
 # Votes have only a few distinct outputs, which leaves a cut or a threshold little to choose from.
-_VOTES = ("majority_vote", "accuracy_weighting", "entropy_weighting")
+VOTES = ("majority_vote", "accuracy_weighting", "entropy_weighting")
 
 
 def methods_for(task: Task) -> dict[str, Method]:
@@ -179,17 +178,6 @@ def combiners_for(task: Task, *, monotone: bool = False) -> list[str]:
 def candidates_for(task: Task) -> list[str]:
     """Return the names of the combiners among which training chooses the default."""
     return [name for name, method in methods_for(task).items() if method.candidate]
-
-
-def defaults_for(validation: Validation, *, is_tuned: bool) -> list[str]:
-    """Return the candidates that suit one model. `is_tuned` says that it has a tuned cut."""
-    if validation.members == 1:
-        # Stacking moves a member that can only fit the mean to the model's objective.
-        if validation.objective != MEAN:
-            return [PLAIN[validation.task], "stacking"]
-        return [PLAIN[validation.task]]
-    candidates = candidates_for(validation.task)
-    return [name for name in candidates if not (is_tuned and name in _VOTES)]
 
 
 def check_has_weights(name: str, task: Task) -> None:

@@ -89,7 +89,7 @@ def _with_ramps(
     most = min(_MAX_RAMPS // max(len(numbers), 1), _RAMPS_A_NUMBER)
     sources = list(range(len(features)))
     all_curves = list(feature_curves)
-    for index in numbers:
+    for index in numbers.tolist():
         ramps = curves.ramps(feature_curves[index], most)
         sources += [index] * len(ramps)
         all_curves += ramps

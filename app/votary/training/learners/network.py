@@ -106,5 +106,7 @@ class NetworkLearner(Learner):
         for wrapper, transformer in reversed(list(zip(wrappers, self._transformers, strict=True))):
             inner = estimator
             estimator = clone(wrapper).set_params(regressor=clone(inner))
-            vars(estimator).update(regressor_=inner, transformer_=transformer, _training_dim=1)
+            estimator.regressor_ = inner
+            estimator.transformer_ = transformer
+            estimator._training_dim = 1
         return estimator

@@ -10,9 +10,10 @@ import numpy as np
 from votary.ensemble.combiners import (
     COMBINERS,
     PLAIN,
+    VOTES,
     Validation,
+    candidates_for,
     combiners_for,
-    defaults_for,
     one_member,
 )
 from votary.ensemble.combiners.base import Fit
@@ -24,6 +25,7 @@ from votary.evaluation.measures import Estimate
 from votary.evaluation.metrics import DEFAULT_METRICS, Metric, as_loss, loss_of
 from votary.evaluation.outcomes import Outcomes
 from votary.evaluation.scorer import Answers, Scorer
+from votary.objectives import MEAN
 from votary.schema import Target
 from votary.support.arrays import Booleans, Floats
 from votary.training.scoring.cross_fitting import (
@@ -78,16 +80,13 @@ class Leaderboard:
         self._baseline = baseline
         self._chosen: str | None = None  # The default, if it was chosen on other rows.
         self._judge = self._choose_judge(validation)
-        self._defaults = defaults_for(validation, is_tuned=target.metric in TUNED_METRICS)
 
         combiners = combiners_for(validation.task, monotone=validation.monotone)
         entries = [self._fitted_entry(name, "combiner", COMBINERS[name].fit) for name in combiners]
         for index, name in enumerate(members):
             entries.append(self._fitted_entry(name, "member", one_member(index)))
         entries.extend(self._baseline_entries())
-        # People import a model for its own answers. One that was trained here has none to keep.
-        if len(members) == 1 and not is_imported and self._stacking_surely_helps(entries):
-            self._defaults.append("stacking")
+        self._defaults = self._possible_defaults(entries, is_imported)
         self.entries = sorted(entries, key=self._rank)
 
     @property
@@ -154,10 +153,29 @@ class Leaderboard:
             return replace(judge, metric=DEFAULT_METRICS[self.validation.task])
         return judge
 
-    def _stacking_surely_helps(self, entries: Sequence[LeaderboardEntry]) -> bool:
+    def _possible_defaults(
+        self, entries: Sequence[LeaderboardEntry], is_imported: bool
+    ) -> list[str]:
+        """Return the names of the combiners that suit this model."""
         combiners = {entry.name: entry for entry in entries if entry.kind == "combiner"}
-        plain = combiners[PLAIN[self.validation.task]]
-        return self.gain(combiners["stacking"], plain).surely_exceeds()
+        task = self.validation.task
+        if self.validation.members == 1:
+            # Stacking moves a member that can only fit the mean to the model's objective.
+            if self.validation.objective != MEAN:
+                return [PLAIN[task], "stacking"]
+            # People import a model for its own answers. One that was trained here has none to keep.
+            gain = self.gain(combiners["stacking"], combiners[PLAIN[task]])
+            if not is_imported and gain.surely_exceeds():
+                return [PLAIN[task], "stacking"]
+            return [PLAIN[task]]
+
+        names = [name for name in candidates_for(task) if name in combiners]
+        if self.target.metric in TUNED_METRICS:
+            return [name for name in names if name not in VOTES]
+        if self.metric.name == "log_loss":
+            # To rule a class out wins while it is never wrong, and one such row then loses it all.
+            return [name for name in names if combiners[name].answers.outputs.min() > 0] or names
+        return names
 
     def _rank(self, entry: LeaderboardEntry) -> tuple[float, bool, float]:
         """Order by the metric. Of lines that tie, one that may be the default comes first."""
