@@ -24,7 +24,7 @@ def test_a_rule_that_is_no_candidate_may_lead_but_is_not_the_default():
     assert board.entries[0].name == "product_rule"
     assert board.best("combiner").name in candidates_for("classification")
     why = verdict(board)[2]
-    assert "never the default. Of those, product_rule scores lower" in why
+    assert "never the default of such a model. Of those, product_rule scores lower" in why
 
 
 def test_the_whole_leaderboard_has_every_line_in_order(plain, capsys):

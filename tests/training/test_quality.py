@@ -115,8 +115,7 @@ def test_choosing_among_many_neither_flatters_the_score_nor_loses_the_good_membe
         answers = stacking(kept).combine(unseen.of_members(shortlist.kept).opinions)
         true.append(np.mean((answers[:, 0] - unseen.targets) ** 2))
         stated.append(np.mean((shortlist.cross_fit(stacking, None).outputs.T - kept.targets) ** 2))
-        naive.append(
-            np.mean((cross_fit(stacking, None, kept, design).outputs.T - kept.targets) ** 2)
-        )
+        flattered = cross_fit(stacking, None, kept, design)
+        naive.append(np.mean((flattered.outputs.T - kept.targets) ** 2))
     assert 0.98 < np.mean(stated) / np.mean(true) < 1.12
     assert np.mean(naive) / np.mean(true) < 0.85

@@ -31,7 +31,6 @@ from votary.ensemble.combiners.stacking import (
 )
 from votary.ensemble.combiners.templates import DECISION_TEMPLATES, DecisionTemplates
 from votary.errors import InputError, listed, quoted
-from votary.objectives import MEAN
 from votary.schema import Task
 
 __all__ = [

@@ -19,7 +19,7 @@ from votary.training.roster.specs import (
     on_scaled_target,
 )
 
-USUAL_SIZE = 44  # These take about ten times as long as the default roster.
+USUAL_SIZE = 33  # These take about ten times as long as the default roster.
 LARGEST_SIZE = 300  # However much time there is. More would only take memory.
 _JITTER = 0.4  # The spread of the logarithm of each factor, after the first pass.
 _SHARES = ("colsample_bytree", "max_features")
