@@ -81,9 +81,18 @@ def test_dates_crosses_and_the_words_of_many_names(train, path):
 
     model = train(sample(400, 0), "urgent", members="sparse_linear,lightgbm", ignore=["note"])
     notes = " ".join(model.export(path, "soft_vote")["notes"])
-    assert re.search(r"names \d\d rare values of column 'shop'.* words of new names", notes)
+    assert re.search(r"names \d\d rare values of column 'shop'", notes)
     model.export(path)
     assert_same_answers(model, path, pl.concat([sample(30, 0), sample(30, 1)]))
+
+
+def test_percentages_as_small_as_trainings_are_read_in_their_unit(train, path):
+    rates = np.arange(60) / 8
+    rows = pl.DataFrame({"rate": [f"{rate}%" for rate in rates], "y": rates + np.sin(rates)})
+    model = train(rows, "y", members="linear")
+    model.export(path)
+    found = answers(path, {"rate": rates})["prediction"]
+    np.testing.assert_allclose(found, model.predict(rows).predictions)
 
 
 def test_columns_may_be_named_like_outputs_and_inner_tensors(train, path):

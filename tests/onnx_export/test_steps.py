@@ -26,6 +26,7 @@ from votary.ensemble.members.network import ACTIVATIONS, Network
 from votary.ensemble.members.relabelled import Relabelled
 from votary.ensemble.preprocessing import FEATURE, Operation, Preprocessor
 from votary.onnx_export import members
+from votary.onnx_export.builder import concatenate
 from votary.onnx_export.columns import Rows, read_rows
 from votary.onnx_export.table import EXPORTERS, REASONS
 from votary.schema import CategoricalColumn, Column, DateColumn, NumericColumn, Values
@@ -68,7 +69,7 @@ def test_dates_are_read_to_the_last_bit():
     random = np.random.default_rng(0)
     days = np.datetime64("0002-01-01") + random.integers(0, 3_650_000, 300)
     moments = np.datetime64("1900-01-01", "us") + random.integers(0, 9e15, 300)
-    endings = ["", "Z", "+05:30", "-11:00", "789"]
+    endings = ["", "Z", "+05:30", "-11:00", "789", "+0030", "-0945", "+02"]
     texts = [*map(str, days), *(f"{moment}{random.choice(endings)}" for moment in moments)]
     texts += ["", "2000-02-29", "2024-12-31 23:59", "2024-01-01T00:00:07.5-00:30", "0001-01-01"]
     column = DateColumn(name="day")
@@ -92,8 +93,27 @@ def test_dates_are_read_to_the_last_bit():
             ["2024-01-01T10:00+01:00", "2024-01-01T10:00", "2024-01-01"],
             ["2024-01-01T10:00Z", "2024-01-01T10:00:00-01:00"],
         ),
+        (
+            DateColumn(name="it", heeds_zones=True, zoned=True),
+            ["2024-01-01T10:00+01:00", "2024-01-01 10:00Z", "2024-01-01", ""],
+            ["2024-01-01T10:00", "2024-01-01 10:00:00.5"],
+        ),
+        (
+            DateColumn(name="it", heeds_zones=True, zoned=False, low=0, typical=1.5, high=3),
+            ["2024-01-01T10:00", "2024-01-01", ""],
+            ["2024-01-01T10:00Z", "2024-01-01T10:00-05:00"],
+        ),
+        (
+            DateColumn(name="it", heeds_zones=True, zoned=False, low=0, typical=1, high=3),
+            ["2024-01-01T00:00Z", "2024-01-01T00:00+00:00", "2024-01-01T10:00"],
+            ["2024-01-01T00:00+01:00"],
+        ),
         (NumericColumn(name="it", is_exposure=True), [1e-9, 2.0], [0.0, -1.0, NAN]),
-        (NumericColumn(name="it", unit="%", heeds_signs=True, low=5), [0.0, 45.0], [0.45]),
+        (
+            NumericColumn(name="it", unit="%", heeds_signs=True, low=5, high=9),
+            [0.0, 45.0],
+            [0.45, -0.45],
+        ),
         (NumericColumn(name="it", missing=("inf",)), [np.inf, -3e38], [-np.inf, 1e39]),
     ],
 )
@@ -115,6 +135,12 @@ def test_categories_gaps_and_new_names():
     np.testing.assert_array_equal(np.sign(opened), [0, 1, NAN, NAN, NAN, -1])
     verbatim = replace(closed, categories=("", "NA"), verbatim=True)
     np.testing.assert_array_equal(np.sign(reading(verbatim)(cells)), [1, -1, 0, -1, NAN, -1])
+
+
+def test_categories_are_known_as_programs_spell_them():
+    column = CategoricalColumn(name="it", typical=0, categories=("007", "AA", "aa", "true"))
+    cells = ["7", "7.0", "AA", "aa", "Aa", "True", "TRUE"]
+    np.testing.assert_array_equal(reading(column)(cells), [0, 0, 1, 2, NAN, 3, 3])
 
 
 def test_keys_are_hashed_as_votary_hashes_them():
@@ -154,25 +180,39 @@ def test_an_imported_models_tables_and_scalers(zeros_are_gaps):
     np.testing.assert_array_equal(on_values(step, numbers), step.transform(Values(numbers)))
 
 
-def test_the_words_of_new_names_are_read_as_votary_reads_them():
-    known = ("Bus Operator II", "Fire/Rescue Lieutenant", "Straße № 5", "東京 office", "Élève a-b")
-    column = CategoricalColumn(name="job", typical=0, categories=known, open_ended=True)
+@pytest.mark.parametrize("verbatim", [False, True])
+def test_the_words_of_new_names_are_read_as_votary_reads_them(verbatim, capfd):
+    known = ("Bus Operator II", "Fire/Rescue Lt.", "Straße № 5", "東京 office", "Élève a-b")
+    known += ("AA b", "aa b", "वरिष्ठ प्रबंधक", "ผู้จัดการ", "영업 부장", "மேலாளர்")
+    column = CategoricalColumn(
+        name="job", typical=0, categories=known, open_ended=True, verbatim=verbatim
+    )
     random = np.random.default_rng(0)
     vocabulary = np.unique(np.concatenate([terms_of(name) for name in known]))
     tf_idf = TfIdf(0, list(known), vocabulary, random.uniform(1, 3, len(vocabulary)))
     projection = random.normal(size=(len(vocabulary), 2)).astype(np.float32)
     encoder = TextProjection(tf_idf, projection, ["a", "b"])
-    run = compiled(lambda x: x.builder.add(encoder, read_rows(x.builder, [column], ["x0"])), object)
 
+    def encode(cells):
+        rows = read_rows(cells.builder, [column], ["x0"], ["job"])
+        return concatenate([cells.builder.add(encoder, rows), rows.numbers.at_least(-1)])
+
+    run = compiled(encode, object)
     parts = [*" ".join(known).split(), "STRASSE", "京", "x", "/", "™", "\u2026", "ii,", "\u00b4"]
-    blends = [random.choice(["", " "]).join([*random.choice(parts, 4), "q"]) for _ in range(25)]
-    batches = [[*known, "", *blends, "bus", "operator"], known, ["z"], ["!"], ["a" * 120]]
-    for names in batches:
+    parts += [" ", "\t", "\u00a0", "\u200b", "\uff22\uff35\uff33", "经理", "🚀", "مدير", "\u0958"]
+    blends = [random.choice(["", " "]).join(random.choice(parts, 4)) for _ in range(40)]
+    respelled = [" bus  OPERATOR ii. ", "fire/rescue lt", "AA  b", "aa b. ", "Aa b", " ", " n/A"]
+    long = ["x" * size + " bus" for size in (95, 96, 97, 995, *([] if verbatim else [998, 2000]))]
+    for names in [[*known, "", *blends, *respelled], known, ["z"], ["!"], ["  "], long]:
         values = RowReader([column], accepted=()).read([[name] for name in names]).values
-        np.testing.assert_allclose(run(names), encoder.encode(values, {}), rtol=0, atol=1e-12)
-    assert run([]).shape == (0, 3)
-    for name in ("a" * 121, "two  spaces", "padded ", "tab\tbed", "e\u0301", "कार"):
-        with pytest.raises(Exception, match="A new name in column 'job' has"):
+        found = run(names)
+        np.testing.assert_allclose(found[:, :-1], encoder.encode(values, {}), rtol=0, atol=1e-12)
+        is_filled = ~np.isnan(values.numbers[:, 0])
+        np.testing.assert_array_equal(found[is_filled, -1:], values.numbers[is_filled].clip(-1))
+    assert run([]).shape == (0, 4)
+    assert "re2.cc" not in capfd.readouterr().err  # RE2 logs each use of too large an expression.
+    for name in ("e\u0301", "e\u200b\u0301", "\u1100\u1161", "q\u0307\u0323", "\uff76\uff9e"):
+        with pytest.raises(Exception, match="A new name in column 'job' has an accent"):
             run([known[0], name])
 
 

@@ -39,6 +39,36 @@ def index_in(keys: Tensor, known: Mapping[str, int] | Integers, default: int) ->
     return keys.apply("LabelEncoder", default_int64=default, **table)
 
 
+def if_any(is_marked: Tensor, make: Callable[[], Sequence[Tensor]]) -> list[Tensor]:
+    """Return the vectors that `make` gives, or without that work, empty ones if none is marked."""
+    builder = is_marked.builder
+    with builder.subgraph() as making:
+        made = make()
+    with builder.subgraph() as skipping:
+        nothing = [part.like([]).apply("Identity") for part in made]
+    results = [builder.new_tensor(part.dtype) for part in made]
+    builder.node(
+        "If",
+        [is_marked.astype(np.float64).sum(0) > 0],
+        results,
+        then_branch=making.between([], made, [None]),
+        else_branch=skipping.between([], nothing, [None]),
+    )
+    return results
+
+
+def rolled(values: Tensor, by: int) -> Tensor:
+    """Return each value's next one, or with -1 its previous one. The ends meet."""
+    return concatenate([values.part(by, axis=0), values.part(0, by, axis=0)], axis=0)
+
+
+def marked_places(is_marked: Tensor) -> list[Tensor]:
+    """Return the rows and the columns of a matrix's marks, row by row."""
+    places = is_marked.builder.new_tensor(np.int64)
+    is_marked.builder.node("NonZero", [is_marked], [places])
+    return [places.take(axis, axis=0) for axis in range(2)]
+
+
 def clip(values: Tensor, low: ArrayLike, high: ArrayLike) -> Tensor:
     """Keep values within bounds. A gap stays a gap."""
     return (values < low).where(low, (values > high).where(high, values))

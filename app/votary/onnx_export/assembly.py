@@ -12,7 +12,9 @@ from votary.ensemble.decisions import ClassDecision
 from votary.ensemble.graph import Graph, MemberGroup
 from votary.onnx_export.builder import Builder, Tensor, concatenate
 from votary.onnx_export.columns import Rows, gap_words, read_rows
+from votary.onnx_export.dates import form_of
 from votary.onnx_export.decisions import file_labels
+from votary.onnx_export.refusals import worded_columns
 from votary.onnx_export.table import EXPORTERS
 from votary.schema import CategoricalColumn, Column, DateColumn, NumericColumn, Schema
 from votary.store import StoredModel
@@ -20,9 +22,9 @@ from votary.store import StoredModel
 CALLERS_PART = (
     "Send clean values, one vector for each column. Numbers are float64 in the column's own unit, "
     "with NaN for a gap. Other cells are strings, with an empty one for a gap. Spell a category "
-    "exactly as `columns` lists it, in case, spaces and Unicode form: any other spelling counts as "
-    "unseen, with no warning. Dates and times are ISO 8601, such as 2024-12-31, "
-    "2024-12-31T18:30:00 or 2024-12-31T18:30:00+01:00. A bad value stops the run."
+    "exactly as `columns` lists it, in case, spaces and Unicode form: another spelling may count "
+    "as unseen, with no warning. Dates and times are ISO 8601, in the `form` that `columns` gives, "
+    "which says if a time must have a zone or lack one. A bad value stops the run."
 )
 _ROWS = "rows"
 
@@ -56,7 +58,7 @@ def assemble(model: StoredModel, graph: Graph) -> onnx.ModelProto:
     schema = model.ensemble.schema
     names = input_names(schema, graph)
     builder = Builder(EXPORTERS, set(names))
-    rows = read_rows(builder, schema.columns, names)
+    rows = read_rows(builder, schema.columns, names, worded_columns(model.ensemble, graph))
     count = rows.numbers.apply("Shape", end=1)
     rows = _never_empty(rows, count)
 
@@ -139,4 +141,5 @@ def _describe(column: Column, input_name: str) -> dict[str, Any]:
         entry["gaps"] = gap_words(column)
     if isinstance(column, DateColumn):
         entry["time_only"] = column.time_only
+        entry["form"] = form_of(column)
     return entry

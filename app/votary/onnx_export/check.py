@@ -47,7 +47,9 @@ def check(content: bytes, model: StoredModel, graph: Graph) -> Agreement:
     pipelines = needed_members(ensemble, graph)
     stored = stored_rows(ensemble.schema.columns, model.sample)
     rows = stored + awkward_rows(ensemble, list(pipelines.values()), model.sample)
-    values = ensemble.schema.read_rows(rows).values
+    values = ensemble.schema.read_rows(
+        [_for_reader(ensemble.schema.columns, row) for row in rows]
+    ).values
     found = _run(open_session(content), ensemble, graph, rows)
     differences = row_differences(found, expected_outputs(ensemble, graph, values))
 
@@ -104,6 +106,14 @@ def as_inputs(columns: Sequence[Column], rows: Sequence[Row]) -> list[NDArray[An
         cells = [gap if row[place] is None else row[place] for row in rows]
         inputs.append(np.array(cells, cell_type(column)))
     return inputs
+
+
+def _for_reader(columns: Sequence[Column], row: Row) -> list[object]:
+    """Give small percentages their sign, without which the reader would take them for shares."""
+    return [
+        column.as_sent(cell) if isinstance(cell, float) else cell
+        for column, cell in zip(columns, row, strict=True)
+    ]
 
 
 def _run(

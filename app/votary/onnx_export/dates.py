@@ -14,7 +14,8 @@ _DAY = r"\d{4}-(0[1-9]|1[0-2])-(0[1-9]|[12]\d|3[01])"
 _HOURS_AND_MINUTES = r"([01]\d|2[0-3]):[0-5]\d"
 _TIME_OF_DAY = rf"{_HOURS_AND_MINUTES}(:[0-5]\d(\.\d{{1,6}})?)?"
 _CLOCK = rf"{_HOURS_AND_MINUTES}(:[0-5]\d(\.\d{{1,9}})?)?"
-_MOMENT = rf"{_DAY}([T ]{_CLOCK}(Z|[-+]{_HOURS_AND_MINUTES})?)?"
+_ZONE = r"Z|[-+]([01]\d|2[0-3])(:?[0-5]\d)?"
+_MOMENT = rf"{_DAY}([T ]{_CLOCK}({_ZONE})?)?"
 _MICROSECONDS = 1_000_000
 # NumPy's calendar gives a table of the days before each month. It repeats every 400 years.
 _MONTHS_AN_ERA = 4800
@@ -25,8 +26,7 @@ _FIRST_WEEKDAY = 3  # 1970 began on a Thursday.
 
 
 def date(column: DateColumn, cells: Tensor) -> Tensor:
-    example = "18:30:00" if column.time_only else "2024-12-31 or 2024-12-31T18:30:00"
-    fault = f"Column {quoted(column.name)} must be written like {example}, or be empty."
+    fault = f"Column {quoted(column.name)} must be empty, or be written like {form_of(column)}."
     is_gap = index_in(cells, {"": 1}, 0).equals(1)
     is_written = cells.apply(
         "RegexFullMatch", pattern=_TIME_OF_DAY if column.time_only else _MOMENT
@@ -38,12 +38,23 @@ def date(column: DateColumn, cells: Tensor) -> Tensor:
         microseconds = _since_midnight(texts)
         is_bad = ~(is_written | is_gap)
     else:
-        microseconds, is_wrong = _moment(texts, column.offset)
+        microseconds, offset, is_wrong = _moment(texts)
+        is_wrong = is_wrong | _is_on_another_clock(column, texts, offset)
         is_bad = ~(is_written | is_gap) | is_wrong.part(0, -1, axis=0)
-    if column.offset is not None:
-        fault += f" Any zone must be {column.offset} minutes ahead of UTC."
     days = microseconds.part(0, -1, axis=0).astype(np.float64) / (SECONDS_PER_DAY * _MICROSECONDS)
     return is_gap.where(nan, days) + fail_where(is_bad, fault)
+
+
+def form_of(column: DateColumn) -> str:
+    """Say how a column's cells are written, with any zone that they must have or lack."""
+    if column.time_only:
+        return "18:30:00"
+    form = "2024-12-31 or 2024-12-31T18:30:00"
+    if column.heeds_zones:
+        form += "Z, with a zone on each time" if column.zoned else ", with no zone"
+    if column.offset is not None:
+        form += f", where a zone must be {column.offset} minutes ahead of UTC"
+    return form
 
 
 def hour(days: Tensor) -> Tensor:
@@ -75,8 +86,8 @@ def _month_of_era(day: Tensor) -> Tensor:
     return guess + is_later.astype(np.int64) - is_earlier.astype(np.int64)
 
 
-def _moment(texts: Tensor, only_offset: int | None) -> tuple[Tensor, Tensor]:
-    """Return microseconds since 1970 in UTC, and mark the texts that the reader would refuse."""
+def _moment(texts: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """Return microseconds since 1970 in UTC, offsets in minutes, and which days do not exist."""
     day_text, after_t = _split(texts, "T")
     day_text, after_space = _split(day_text, " ")
     clock, _ = _split(_join(after_t, after_space), "Z")
@@ -90,11 +101,21 @@ def _moment(texts: Tensor, only_offset: int | None) -> tuple[Tensor, Tensor]:
     month_of_era = months % _MONTHS_AN_ERA
     day_of_era = month_of_era.pick(_MONTH_STARTS) + day - 1
     is_wrong = (day_of_era >= (month_of_era + 1).pick(_MONTH_STARTS)) | year.equals(0)
-    if only_offset is not None:
-        has_zone = texts.apply("RegexFullMatch", pattern=r".{16,}[-+Z].*")
-        is_wrong = is_wrong | (has_zone & ~offset.equals(only_offset))
     seconds = (eras * _DAYS_AN_ERA + day_of_era) * SECONDS_PER_DAY - offset * 60
-    return seconds * _MICROSECONDS + _since_midnight(clock), is_wrong
+    return seconds * _MICROSECONDS + _since_midnight(clock), offset, is_wrong
+
+
+def _is_on_another_clock(column: DateColumn, texts: Tensor, offset: Tensor) -> Tensor:
+    """Mark the times that the reader refuses for their zone, or for their lack of one."""
+    has_time = texts.apply("RegexFullMatch", pattern=r".{16,}")
+    has_zone = texts.apply("RegexFullMatch", pattern=r".{16,}[-+Z].*")
+    cases = [(False, False), (True, False), (True, True)]
+    faults = [column.zone_fault(zoned=zoned, is_utc=is_utc) for zoned, is_utc in cases]
+    case = has_zone.astype(np.int64) + (has_zone & offset.equals(0)).astype(np.int64)
+    is_refused = has_time & case.pick([fault is not None for fault in faults])
+    if column.offset is None:
+        return is_refused
+    return is_refused | (has_zone & ~offset.equals(column.offset))
 
 
 def _since_midnight(clock: Tensor) -> Tensor:
@@ -108,8 +129,10 @@ def _since_midnight(clock: Tensor) -> Tensor:
 
 
 def _minutes(offset: Tensor) -> Tensor:
-    hours, minutes = map(_integer, _split(offset, ":"))
-    return hours * 60 + minutes
+    """Return the minutes in the likes of 05:30, 0530, 05 or an empty text."""
+    digits = _integer(_join(*_split(offset, ":")))
+    is_hours = offset.apply("RegexFullMatch", pattern=r"\d\d")
+    return is_hours.where(digits * 60, digits // 100 * 60 + digits % 100)
 
 
 def _split(texts: Tensor, mark: str, count: int = 2) -> list[Tensor]:

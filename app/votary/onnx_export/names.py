@@ -12,14 +12,10 @@ from numpy.typing import NDArray
 
 from votary.ensemble.encoders import terms
 from votary.ensemble.encoders.text import TextProjection, TfIdf
-from votary.errors import quoted
-from votary.onnx_export.arithmetic import add_at, index_in
+from votary.onnx_export.arithmetic import add_at, if_any, index_in, rolled
 from votary.onnx_export.builder import Tensor, concatenate
 from votary.onnx_export.columns import Rows
-from votary.onnx_export.spelling import Spelled, spell
-
-_EMPTY_HASH = terms.EMPTY_HASH.view(np.int64)
-_PRIME = terms.PRIME.view(np.int64)
+from votary.onnx_export.spelling import EMPTY_HASH, PRIME, Spelled
 
 
 class _NewNames(NamedTuple):
@@ -28,8 +24,8 @@ class _NewNames(NamedTuple):
     rows: Tensor  # (entries,)
     places: Tensor  # (entries,) In the vocabulary.
     weights: Tensor  # (entries,)
-    named_rows: Tensor  # (names,)
-    lengths: Tensor  # (names,)
+    letter_rows: Tensor  # (letters,)
+    lengths: Tensor  # (letters,) What each adds to its name's length.
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +44,7 @@ class WeighedNames:
     @property
     def lengths(self) -> Tensor:
         table = np.array([*map(len, self.tf_idf.categories), 0], np.float64)
-        return add_at(self.known.pick(table), self.new.named_rows, self.new.lengths)
+        return add_at(self.known.pick(table), self.new.letter_rows, self.new.lengths)
 
 
 def text_projection(encoder: TextProjection, rows: Rows) -> Tensor:
@@ -57,31 +53,20 @@ def text_projection(encoder: TextProjection, rows: Rows) -> Tensor:
 
 
 def tf_idf(step: TfIdf, rows: Rows) -> WeighedNames:
-    builder = rows.builder
     values = rows.numbers.take(step.column)
     known = (values >= 0).where(values, len(step.categories)).astype(np.int64)
     is_new = values < 0
-    with builder.subgraph() as reading:
-        subject = f"A new name in column {quoted(rows.columns[step.column].name)}"
-        spelled = spell(rows.cells[step.column].only(is_new), step.categories, subject)
-        named_rows = (_counting(values) - 1).only(is_new)
-        owners, places, weights = _weigh(step, spelled)
-        found = _NewNames(owners.pick(named_rows), places, weights, named_rows, spelled.lengths)
-    with builder.subgraph() as skipping:
-        nothing = [part.like([]).apply("Identity") for part in found]
-    new = _NewNames(*(builder.new_tensor(part.dtype) for part in found))
-    builder.node(
-        "If",
-        [is_new.astype(np.float64).sum(0) > 0],
-        new,
-        then_branch=reading.between([], found, [None]),
-        else_branch=skipping.between([], nothing, [None]),
-    )
-    return WeighedNames(step, known, new)
+
+    def read() -> _NewNames:
+        letters = rows.letters[rows.columns[step.column].name].of_rows(is_new)
+        weighed = _weigh(step, letters.spelled("normal"), known.astype(np.float64) * 0)
+        return _NewNames(*weighed, letters.rows, letters.lengths)
+
+    return WeighedNames(step, known, _NewNames(*if_any(is_new, read)))
 
 
-def _weigh(step: TfIdf, spelled: Spelled) -> tuple[Tensor, Tensor, Tensor]:
-    """Return the text, the place and the weight of each known term that a text has."""
+def _weigh(step: TfIdf, spelled: Spelled, zeros: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """Return the row, the place and the weight of each known term. Each row has a zero."""
     builder = spelled.codes.builder
     found = [*_words(spelled), *_runs(spelled)]
     places = index_in(concatenate([hashes for hashes, _ in found], axis=0), step.vocabulary, -1)
@@ -95,36 +80,20 @@ def _weigh(step: TfIdf, spelled: Spelled) -> tuple[Tensor, Tensor, Tensor]:
     weights = places.pick(step.idf) * (1 + counts.astype(np.float64).log())
     # A text's words are scaled to length 1, and so are its runs.
     groups = owners * 2 + places.pick(step.vocabulary & 1)
-    zeros = concatenate([spelled.lengths * 0] * 2, axis=0)
-    squares = add_at(zeros, groups, weights * weights)
+    squares = add_at(concatenate([zeros] * 2, axis=0), groups, weights * weights)
     return owners, places, weights / groups.pick(squares).sqrt()
 
 
 def _words(spelled: Spelled) -> list[tuple[Tensor, Tensor]]:
     """Return the hashes of the words with their texts, and then those of the pairs of words."""
-    builder = spelled.codes.builder
     is_gap = spelled.codes.pick([terms.separates_words(code) for code in spelled.code_points])
     is_alone = spelled.codes.pick([terms.is_a_word(code) for code in spelled.code_points])
     is_edge = is_gap | is_alone
-    starts = is_alone | _rolled(is_edge, -1)
-    ends = ~is_gap & (is_alone | _rolled(is_edge, 1))
-
-    so_far, code = (builder.new_tensor(np.int64) for _ in range(2))
-    restarts = builder.new_tensor(np.bool_)
-    with builder.subgraph() as body:
-        longer = (restarts.where(_EMPTY_HASH, so_far) ^ code) * _PRIME
-        results = [longer, longer.apply("Identity")]
-    last, hashes = (builder.new_tensor(np.int64) for _ in range(2))
-    builder.node(
-        "Scan",
-        [_EMPTY_HASH, spelled.codes.pick(spelled.code_points), starts],
-        [last, hashes],
-        body=body.between([so_far, code, restarts], results, []),
-        num_scan_inputs=2,
-    )
-    words = hashes.only(ends)
+    starts = is_alone | rolled(is_edge, -1)
+    ends = ~is_gap & (is_alone | rolled(is_edge, 1))
+    words = spelled.hashes(starts).only(ends)
     owners = spelled.owners.only(ends)
-    pairs = (words.part(0, -1, axis=0) * _PRIME * _PRIME) ^ words.part(1, axis=0)
+    pairs = (words.part(0, -1, axis=0) * PRIME * PRIME) ^ words.part(1, axis=0)
     pair_owners = owners.part(1, axis=0)
     is_pair = pair_owners.equals(owners.part(0, -1, axis=0))
     return [(words * 2, owners), (pairs.only(is_pair) * 2, pair_owners.only(is_pair))]
@@ -136,24 +105,14 @@ def _runs(spelled: Spelled) -> list[tuple[Tensor, Tensor]]:
     No run has a space inside, and two spaces part the texts, so none reaches into the next text.
     """
     codes = spelled.codes.pick(spelled.code_points)
-    hashes = (codes ^ _EMPTY_HASH) * _PRIME
+    hashes = (codes ^ EMPTY_HASH) * PRIME
     is_open = codes >= 0
     runs = []
     for length in range(2, terms.LONGEST_RUN + 1):
-        codes = _rolled(codes, 1)
-        hashes = (hashes ^ codes) * _PRIME
+        codes = rolled(codes, 1)
+        hashes = (hashes ^ codes) * PRIME
         if length >= terms.SHORTEST_RUN:
             runs.append(((hashes * 2 + 1).only(is_open), spelled.owners.only(is_open)))
         if length < terms.LONGEST_RUN:
             is_open = is_open & ~codes.equals(ord(" "))
     return runs
-
-
-def _rolled(values: Tensor, by: int) -> Tensor:
-    """Return each value's next one, or with -1 its previous one. The ends meet."""
-    return concatenate([values.part(by, axis=0), values.part(0, by, axis=0)], axis=0)
-
-
-def _counting(values: Tensor) -> Tensor:
-    """Return 1, 2, 3 and so on, for a vector's values."""
-    return values.builder.constant(1).apply("Expand", values.apply("Shape")).apply("CumSum", 0)

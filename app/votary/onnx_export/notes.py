@@ -11,8 +11,7 @@ from votary.ensemble.members.neighbours import Neighbours
 from votary.ensemble.members.support_vectors import SupportVectorClassifier, SupportVectorRegressor
 from votary.errors import counted, quoted
 from votary.onnx_export.assembly import input_names
-from votary.onnx_export.refusals import needed_members, parts_of, read_as_words
-from votary.onnx_export.spelling import longest_spelled
+from votary.onnx_export.refusals import needed_members, parts_of
 from votary.schema import CategoricalColumn
 
 
@@ -52,11 +51,3 @@ def _unusual_inputs(ensemble: Ensemble, graph: Graph) -> Iterator[str]:
     for column, name in zip(schema.columns, input_names(schema, graph), strict=True):
         if name != column.name:
             yield f"Column {quoted(column.name)} cannot keep its name. Its input is {quoted(name)}."
-    pipelines = needed_members(ensemble, graph).values()
-    read = {step.column: step for pipeline in pipelines for step in read_as_words(pipeline)}
-    for place, step in read.items():
-        yield (
-            f"The file reads the words of new names in column "
-            f"{quoted(ensemble.fitted_schema.columns[place].name)}. A run fails on one of over "
-            f"{longest_spelled(step.categories):,} characters, or in an unfamiliar script."
-        )

@@ -28,7 +28,7 @@ _TABLE = -1  # The group of a column map's tables. The others go by their number
 def column_order(step: ColumnOrder, rows: Rows) -> Rows:
     columns = tuple(rows.columns[place] for place in step.places)
     cells = tuple(rows.cells[place] for place in step.places)
-    return Rows(columns, cells, rows.numbers.take(step.places))
+    return Rows(columns, cells, rows.numbers.take(step.places), rows.letters)
 
 
 def value(inputs: Tensor, features: NDArray[Any]) -> Tensor:

@@ -12,9 +12,9 @@ from votary.ensemble.graph import MemberPipeline
 from votary.ensemble.members import Member
 from votary.ensemble.members.trees import Trees
 from votary.ensemble.preprocessing import Preprocessor
+from votary.onnx_export.alphabet import is_spellable
 from votary.onnx_export.columns import UNSEEN, is_readable
 from votary.onnx_export.refusals import parts_of
-from votary.onnx_export.spelling import is_spellable
 from votary.schema import CategoricalColumn, Column, DateColumn, NumericColumn, Values
 from votary.schema.columns import OrderedColumn
 from votary.schema.dates import SECONDS_PER_DAY
@@ -28,7 +28,14 @@ _Change: TypeAlias = tuple[int, int, Cell]  # A row, a column, and its new cell.
 _CATEGORIES = 20  # How many of each column's categories are tried, besides the stored rows'.
 _SPLITS = 40  # How many of each member's splits are tried.
 _HALVINGS = 64
-_MOMENTS = ("2024-02-29", "1969-12-31T23:59:59.5", "2021-03-28 01:30+02:00", "23:59:59.5")
+_UNUSUAL_NAMES = (f" {UNSEEN}\u00a0 x ", f"{UNSEEN} 経理 \U0001f680 مدير", f"{UNSEEN} " * 12)
+_MOMENTS = (
+    "2024-02-29",
+    "1969-12-31T23:59:59.5",
+    "2021-03-28 01:30+02:00",
+    "2021-03-28T01:30-0530",
+    "23:59:59.5",
+)
 
 
 class _Split(NamedTuple):
@@ -82,7 +89,7 @@ def _awkward_cells(column: Column) -> list[Cell]:
     if isinstance(column, CategoricalColumn):
         known = column.categories[:: column.levels // _CATEGORIES + 1]
         blends = [tidy(f"{name[:40]} {UNSEEN} {name[:10]}") for name in known[:5]]
-        cells += [*known, UNSEEN, *filter(is_spellable, blends)]
+        cells += [*filter(is_spellable, blends), *known, UNSEEN, *_UNUSUAL_NAMES]
     ends = _range(column)
     if ends:
         low, high = ends

@@ -39,6 +39,13 @@ def read_as_words(pipeline: MemberPipeline) -> list[TfIdf]:
     return found
 
 
+def worded_columns(ensemble: Ensemble, graph: Graph) -> set[str]:
+    """Return the names of the columns whose words some member of a graph reads."""
+    columns = ensemble.fitted_schema.columns
+    pipelines = needed_members(ensemble, graph).values()
+    return {columns[step.column].name for pipeline in pipelines for step in read_as_words(pipeline)}
+
+
 def check_exportable(ensemble: Ensemble, graph: Graph) -> None:
     """Raise InputError if a member that the graph needs has no faithful form."""
     for name, pipeline in needed_members(ensemble, graph).items():

@@ -5,107 +5,154 @@ of every length, which brings each of its characters to that position in turn. T
 expression for each bit gives the character's place in an alphabet.
 """
 
-import unicodedata
-from collections.abc import Iterable, Sequence
-from itertools import chain
-from typing import NamedTuple
+from collections.abc import Mapping
+from typing import Literal, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
-from votary.ensemble.encoders.terms import normalise
-from votary.onnx_export.arithmetic import fail_where
-from votary.onnx_export.builder import Tensor, concatenate
-from votary.schema.spelling import tidy
+from votary.ensemble.encoders import terms
+from votary.errors import quoted
+from votary.onnx_export.alphabet import Alphabet, joining_patterns
+from votary.onnx_export.arithmetic import fail_where, index_in, marked_places, rolled
+from votary.onnx_export.builder import Tensor
+from votary.schema.columns.categorical import MAX_NAME
 
-# Latin, Greek and Cyrillic letters, punctuation, currencies, and the likes of ™.
-_USUAL_CHARACTERS = (
-    range(0x250),
-    range(0x370, 0x530),
-    range(0x1E00, 0x1F00),
-    range(0x2010, 0x2150),
-)
-_FEWEST_POSITIONS = 120
-_MOST_POSITIONS = 1000  # The most that RE2 counts to, and that the reader takes of a new category.
-_UNTIDY = r"(?s) .*|.* |.*  .*"
+EMPTY_HASH = terms.EMPTY_HASH.view(np.int64)
+PRIME = terms.PRIME.view(np.int64)
+
+_Form: TypeAlias = Literal["tidy", "folded", "normal"]
+
+# A text's first block of characters is tested at a nearer position than the rest, which is quicker.
+# A pad's first character says which position it shifts to.
+_BLOCK = 100
+_BLOCKS = MAX_NAME // _BLOCK
+_BLOCK_PADS = ["n", *("f" + " " * _BLOCK * later for later in reversed(range(_BLOCKS - 1)))]
+_PADS = [" " * later for later in reversed(range(_BLOCK))]
+_TO_POSITION = f"(?s)(?:n.{{{_BLOCK - 1}}}|f.{{{MAX_NAME - 1}}})"
 
 
 class Spelled(NamedTuple):
-    """Some texts end to end, each in its normal form and between two spaces."""
+    """Some texts end to end, each in one form and between two spaces."""
 
     codes: Tensor  # (characters,) Indices into `code_points`.
-    owners: Tensor  # (characters,) The text that each is of.
+    owners: Tensor  # (characters,) The row that each is of.
+    opens: Tensor  # (characters,) Whether each is the space before a text.
     code_points: list[int]
-    lengths: Tensor  # (texts,) In characters as they were sent.
+
+    def hashes(self, starts: Tensor) -> Tensor:
+        """Return, at each character, the hash of those since the last start."""
+        builder = starts.builder
+        so_far, code, last, hashes = (builder.new_tensor(np.int64) for _ in range(4))
+        restarts = builder.new_tensor(np.bool_)
+        with builder.subgraph() as body:
+            longer = (restarts.where(EMPTY_HASH, so_far) ^ code) * PRIME
+            results = [longer, longer.apply("Identity")]
+        builder.node(
+            "Scan",
+            [EMPTY_HASH, self.codes.pick(self.code_points), starts],
+            [last, hashes],
+            body=body.between([so_far, code, restarts], results, []),
+            num_scan_inputs=2,
+        )
+        return hashes
 
 
-def longest_spelled(known: Iterable[str]) -> int:
-    """Return the most characters that a new text may have, among texts like the known ones."""
-    return min(max(2 * max(map(len, known)), _FEWEST_POSITIONS), _MOST_POSITIONS)
+class Letters(NamedTuple):
+    """Some rows' texts end to end, each between two spaces. A blank text is one space."""
+
+    alphabet: Alphabet
+    places: Tensor  # (letters,) In the alphabet.
+    rows: Tensor  # (letters,)
+    opens: Tensor  # (letters,) Whether each is the space before a text.
+
+    @property
+    def lengths(self) -> Tensor:
+        """What each letter adds to its text's length. The two spaces about a text cancel."""
+        lengths = self.places.pick([float(len(letter.tidy)) for letter in self.alphabet.letters])
+        return self.opens.where(-1, lengths)
+
+    def only(self, is_kept: Tensor) -> Self:
+        """Return the letters that are marked."""
+        return type(self)(self.alphabet, *(part.only(is_kept) for part in self[1:]))
+
+    def of_rows(self, is_kept: Tensor) -> Self:
+        """Return the letters of the rows that are marked."""
+        return self.only(self.rows.pick(is_kept))
+
+    def spelled(self, form: _Form) -> Spelled:
+        """Return the texts in a form, in which a letter may be several characters."""
+        texts = [getattr(letter, form) for letter in self.alphabet.letters]
+        code_points = sorted(map(ord, set("".join(texts))))
+        table = np.full((len(texts), max(map(len, texts))), -1)
+        for row, text in zip(table, texts, strict=True):
+            row[: len(text)] = np.searchsorted(code_points, list(map(ord, text)))
+        is_used = self.places.pick(table >= 0)
+        letters, slots = marked_places(is_used)
+        codes = (letters.pick(self.places) * table.shape[1] + slots).pick(table.ravel())
+        return Spelled(codes, letters.pick(self.rows), letters.pick(self.opens), code_points)
+
+    def look_up(self, form: _Form, known: Mapping[str, float], otherwise: Tensor) -> Tensor:
+        """Return the value of each text whose form is known, and for the rest `otherwise`."""
+        if not known:
+            return otherwise
+        spelled = self.spelled(form)
+        hashes = spelled.hashes(spelled.opens).only(rolled(spelled.opens, 1))
+        keys = [_hash(f" {word} " if word else " ") for word in known]
+        places = index_in(hashes, np.array(keys, np.uint64).view(np.int64), -1)
+        return (places >= 0).where(places.pick(list(known.values())), otherwise)
 
 
-def is_spellable(text: str) -> bool:
-    """Return whether a file can read a text whose characters are usual, or in the known texts."""
-    return all(map(_stands_alone, text))
+def read_letters(cells: Tensor, is_wanted: Tensor, alphabet: Alphabet, column: str) -> Letters:
+    """Read some cells, and tidy them as the reader does. At least one must be wanted."""
+    texts = cells.only(is_wanted)
+    lengths = _lengths(texts)
+    subject = f"A new name in column {quoted(column)}"
+    fault = f"{subject} has an accent or a mark apart from its letter. Send Unicode's form NFKC."
+    for pair in joining_patterns():
+        joins = texts.apply("RegexFullMatch", pattern=f"(?s).*(?:{pair}).*")
+        lengths += fail_where(joins, fault).astype(np.int64)
+    if alphabet.verbatim:  # The reader cuts only other names short.
+        fault = f"{subject} has {MAX_NAME:,} characters or more."
+        lengths += fail_where(lengths >= MAX_NAME, fault).astype(np.int64)
+
+    owners, slots = marked_places(lengths.new_axis(1) + 2 > np.arange(MAX_NAME + 2))
+    opens = slots.equals(0)
+    is_edge = opens | (slots > owners.pick(lengths))
+    shifted = _shifted(owners.pick(texts), is_edge.where(0, slots - 1))
+    places = cells.builder.constant(0)
+    for bit, pattern in enumerate(alphabet.bit_patterns()):
+        places += _has(shifted, pattern) * 2**bit
+    space = int(alphabet.places[ord(" ")])
+    rows, _ = marked_places(is_wanted.new_axis(1))
+    letters = Letters(alphabet, is_edge.where(space, places), owners.pick(rows), opens)
+    if alphabet.verbatim:
+        return letters
+    letters = letters.only(letters.places.pick([bool(one.tidy) for one in alphabet.letters]))
+    is_space = letters.places.equals(space)
+    return letters.only(letters.opens | ~(is_space & rolled(is_space, -1)))
 
 
-def spell(texts: Tensor, known: Sequence[str], subject: str) -> Spelled:
-    """Read texts, or stop the run if one is too long, untidy, or in a script unlike the known."""
-    alphabet = _alphabet(known)
-    limit = longest_spelled(known)
-    pads = [" " * (limit - position) for position in range(limit + 1)]
-    shifted = texts.like(pads).apply("StringConcat", texts.new_axis(1))
-    is_there = _has_at(shifted, limit, ".")
-    lengths = is_there.astype(np.float64).sum(1)
-    is_bad = (lengths > limit) | texts.apply("RegexFullMatch", pattern=_UNTIDY)
-    lengths += fail_where(is_bad, f"{subject} has over {limit} characters, or spare spaces.")
-
-    # Each text's first position also brings the space before it, and its last the space after.
-    flat_is_there = is_there.reshape(-1)
-    letters = _letters(shifted.reshape(-1).only(flat_is_there), limit, alphabet)
-    fault = f"{subject} has a character that this file cannot read."
-    letters += fail_where(letters.equals(0), fault).astype(np.int64)
-    positions = is_there.astype(np.int64).apply("CumSum", 1).reshape(-1).only(flat_is_there)
-    is_first = positions.equals(1)
-    owners = is_first.astype(np.int64).apply("CumSum", 0) - 1
-    is_last = positions.astype(np.float64).equals(owners.pick(lengths))
-
-    forms = ["", *(normalise(character)[1:-1] for character in alphabet)]
-    code_points = sorted({ord(character) for form in forms for character in form})
-    table = np.full((len(forms), max(map(len, forms))), -1)
-    for row, form in zip(table, forms, strict=True):
-        row[: len(form)] = np.searchsorted(code_points, list(map(ord, form)))
-    space = code_points.index(ord(" "))
-    before = is_first.where(space, -1).new_axis(1)
-    after = is_last.where(space, -1).new_axis(1)
-    slots = concatenate([before, letters.pick(table), after])
-    is_used = (slots >= 0).reshape(-1)
-    slot_owners = (owners.new_axis(1) + slots * 0).reshape(-1)
-    return Spelled(slots.reshape(-1).only(is_used), slot_owners.only(is_used), code_points, lengths)
+def _lengths(texts: Tensor) -> Tensor:
+    """Count each text's characters, up to the most that are read: by blocks, and then singly."""
+    column = texts.new_axis(1)
+    block_ends = texts.builder.constant(np.arange(_BLOCK - 1, MAX_NAME - 1, _BLOCK))
+    whole = _has(_shifted(column, block_ends), ".").sum(1) * _BLOCK
+    return whole + _has(_shifted(column, whole.new_axis(1) + np.arange(_BLOCK)), ".").sum(1)
 
 
-def _alphabet(known: Iterable[str]) -> list[str]:
-    """Return the usual and known characters whose normal form does not depend on a neighbour."""
-    candidates = {*map(chr, chain(*_USUAL_CHARACTERS)), *"".join(known)}
-    return sorted(filter(_stands_alone, candidates))
+def _shifted(texts: Tensor, positions: Tensor) -> Tensor:
+    """Pad texts, so that the character at each position is the one that `_has` tests."""
+    blocks = (positions // _BLOCK).pick(texts.like(_BLOCK_PADS))
+    pads = blocks.apply("StringConcat", (positions % _BLOCK).pick(texts.like(_PADS)))
+    return pads.apply("StringConcat", texts)
 
 
-def _stands_alone(character: str) -> bool:
-    is_tidy = tidy(f"x{character}x") == f"x{character}x"
-    first = unicodedata.normalize("NFKD", character)[0]
-    # Marks join the letter before them, and so do the parts of a Korean syllable after its first.
-    joins = unicodedata.category(first).startswith("M") or "\u1160" <= first <= "\u11ff"
-    return is_tidy and not joins
+def _has(shifted: Tensor, pattern: str) -> Tensor:
+    return shifted.apply("RegexFullMatch", pattern=f"{_TO_POSITION}{pattern}.*").astype(np.int64)
 
 
-def _letters(shifted: Tensor, position: int, alphabet: Sequence[str]) -> Tensor:
-    """Return the place in the alphabet of each text's character, from 1, or 0 if it has none."""
-    letters = shifted.builder.constant(0)
-    for bit in range(len(alphabet).bit_length()):
-        chosen = (character for place, character in enumerate(alphabet, 1) if place >> bit & 1)
-        escaped = "".join(rf"\x{{{ord(character):x}}}" for character in chosen)
-        letters += _has_at(shifted, position, f"[{escaped}]").astype(np.int64) * 2**bit
-    return letters
-
-
-def _has_at(texts: Tensor, position: int, pattern: str) -> Tensor:
-    return texts.apply("RegexFullMatch", pattern=f"(?s).{{{position}}}{pattern}.*")
+def _hash(text: str) -> int:
+    value = int(terms.EMPTY_HASH)
+    for character in text:
+        value = (value ^ ord(character)) * int(terms.PRIME) % 2**64
+    return value

@@ -21,7 +21,7 @@ from votary.support.arrays import Floats
 BOOLEANS = ("false", "true")
 _BITS = Vocabulary(("0", "1"))
 _ANY_TEXT = TextColumn(name="", typical=0, verbatim=True)
-_MAX_NAME = 1000  # Characters of a new category that a model reads.
+MAX_NAME = 1000  # Characters of a new category that a model reads.
 _MAX_COMPARED = 100  # Characters of an unseen category that are compared with the known ones.
 _MAX_EXAMPLES = 30
 
@@ -104,7 +104,7 @@ class CategoricalColumn(Column):
                 return float(bit), None
         code = "new_category" if self.optional else "unseen_category"
         warning = LazyWarning(code, partial(self._describe_rare, text))
-        return Fingerprint(tidy(text[:_MAX_NAME])), warning
+        return Fingerprint(tidy(text[:MAX_NAME])), warning
 
     def show(self, value: float) -> str:
         return self.categories[int(value)]

@@ -85,10 +85,10 @@ class NumericColumn(OrderedColumn):
     def obvious(self) -> tuple[float, float]:
         """The bounds within which a bare number needs no closer look."""
         low, high = self.plausible
-        return (max(low, self._share_limit), high) if self._share_limit else (low, high)
+        return (max(low, self.share_limit), high) if self.share_limit else (low, high)
 
     @cached_property
-    def _share_limit(self) -> float:
+    def share_limit(self) -> float:
         """The size below which a bare number may be a share, as 0.45 is of training's 45%."""
         # A target keeps no range, and its outcomes are stored as bare numbers.
         if not (self.heeds_signs and self.unit == "%") or isinf(self.high):
@@ -100,7 +100,7 @@ class NumericColumn(OrderedColumn):
 
     def as_sent(self, value: float) -> float | int | str:
         number = self.show(value)
-        return f"{number}%" if 0 < abs(number) < self._share_limit else number
+        return f"{number}%" if 0 < abs(number) < self.share_limit else number
 
     @property
     def takes_gaps(self) -> bool:
@@ -166,8 +166,8 @@ class NumericColumn(OrderedColumn):
     def json_schema(self) -> dict[str, Any]:
         if self.is_exposure and not self._unit_name:
             return {"type": "number", "exclusiveMinimum": 0}
-        if self._share_limit:
-            description = f"A percentage. Below {self._share_limit:g}, it needs the sign %."
+        if self.share_limit:
+            description = f"A percentage. Below {self.share_limit:g}, it needs the sign %."
             return {"type": ["number", "string", "null"], "description": description}
         if not self._unit_name:
             return super().json_schema()
@@ -204,7 +204,7 @@ class NumericColumn(OrderedColumn):
     def _check_sign(self, value: float, text: str, unit: str) -> None:
         """Refuse a number that may be on another scale than training's, or in another currency."""
         if not unit:
-            if 0 < abs(value) < self._share_limit:
+            if 0 < abs(value) < self.share_limit:
                 raise CellError(
                     f"{text} could be {value:g}% or {100 * value:g}%. Write it with the sign."
                 )
