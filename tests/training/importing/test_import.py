@@ -217,3 +217,15 @@ def test_a_failure_fails_only_its_request(frames, tmp_path, no_references):
         assert app._service.catalog.find(None).inline_rows == 0
     assert (bad.status_code, "an unlucky row" in bad.json()["detail"]) == (422, True)
     assert good.json()["predictions"] == ["yes"]
+
+
+def test_the_table_may_have_a_category_that_is_new_to_the_model():
+    random = np.random.default_rng(0)
+    shops = [f"shop {number}" for number in random.integers(0, 5, 120)]
+    rows = pd.DataFrame({"size": random.normal(size=120), "shop": pd.Categorical(shops)})
+    targets = rows["size"] + random.normal(size=120)
+    is_known = rows["shop"] != "shop 4"
+    known = rows[is_known].assign(shop=lambda frame: frame["shop"].cat.remove_unused_categories())
+    booster = lightgbm.LGBMRegressor(n_estimators=3, verbose=-1).fit(known, targets[is_known])
+    model = votary.from_fitted({"booster": booster}, rows.assign(y=targets), "y")
+    np.testing.assert_allclose(model.predict(rows).predictions, booster.predict(rows))

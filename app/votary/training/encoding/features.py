@@ -127,7 +127,8 @@ def _recipes(column: Column, cells: Floats) -> list[_Recipe]:
 
 
 def _category_recipes(present: Floats) -> list[_Recipe]:
-    counts = np.bincount(present.astype(np.int64), minlength=1)
+    known = present[present >= 0]  # An import's table may have categories that are new to it.
+    counts = np.bincount(known.astype(np.int64), minlength=1)
     feature_count = min(max(np.count_nonzero(counts), 1), MAX_ONE_HOT)
     commonest = np.argsort(-counts, kind="stable")[:feature_count]
     return [_Recipe(Operation.IS_CATEGORY, category) for category in sorted(commonest)]
