@@ -21,6 +21,22 @@ signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job inh
 list(LocalExecutor(2).run([lambda: (os.write(1, b"%d\\n" % os.getpid()), time.sleep(600))] * 4))
 """
 
+# Signals rain on the whole group, from before the workers start until they have answered.
+SIGNALLED_PARENT = """
+import itertools, math, os, signal, threading, time
+from votary.support.parallel import open_executor
+def rain():
+    for number in itertools.cycle([signal.SIGINT, signal.SIGTERM]):
+        os.killpg(0, number)
+        time.sleep(0.01)
+signal.signal(signal.SIGINT, lambda *_: None)
+signal.signal(signal.SIGTERM, lambda *_: None)
+threading.Thread(target=rain, daemon=True).start()
+for jobs, deadline in [(1, time.time() + 60), (2, math.inf)]:
+    with open_executor(jobs, deadline=deadline) as executor:
+        print(*executor.run([int, int]), flush=True)
+"""
+
 
 def has_ended(process):
     try:
@@ -50,6 +66,13 @@ def test_no_worker_outlives_its_parent(stop):
             for process in (parent, *children):
                 if not has_ended(process):
                     process.kill()
+
+
+def test_workers_leave_signals_to_a_parent_that_handles_them():
+    command = [sys.executable, "-c", SIGNALLED_PARENT]
+    parent = subprocess.run(command, capture_output=True, start_new_session=True, check=False)
+    assert parent.stdout == b"0 0\n0 0\n"
+    assert b"Traceback" not in parent.stderr
 
 
 def test_a_killed_worker_gets_a_clear_message_and_the_next_run_works():

@@ -51,7 +51,7 @@ def test_best_keeps_only_members_that_earn_a_weight_and_is_repeatable(tmp_path):
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 @pytest.mark.parametrize(("reports", "members"), [(2, 2), (11, 3)])
-def test_a_signal_ends_the_search_but_never_the_roster(number, reports, members):
+def test_a_signal_ends_the_search_but_never_the_roster(number, reports, members, caplog):
     options = parse_train_options(BEST | {"target": "churn"})
     handler = signal.getsignal(number)
     calls = []
@@ -66,6 +66,7 @@ def test_a_signal_ends_the_search_but_never_the_roster(number, reports, members)
     assert "The search for better members was stopped on request." in notes
     assert any(f"of {members} members" in note for note in notes)
     assert signal.getsignal(number) is handler
+    assert "Stopping as soon as the model is whole" in caplog.text
 
 
 def test_a_second_ctrl_c_ends_everything():

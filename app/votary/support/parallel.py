@@ -8,18 +8,21 @@ import time
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures.process import BrokenProcessPool
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from importlib import import_module
 from importlib.util import find_spec
+from multiprocessing import resource_tracker
 from multiprocessing.pool import Pool
-from typing import Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import joblib
 from joblib.externals.loky.backend import get_context
+from joblib.externals.loky.backend.process import LokyProcess
 
 from votary.errors import Remedy, VotaryError
 from votary.support.garbage import collect_less_often
+from votary.support.stopping import STOP_SIGNALS
 
 _Result = TypeVar("_Result")
 
@@ -67,12 +70,14 @@ def open_executor(
     else:
         # joblib's own pool cannot be stopped at a given time. Its way of starting a process is
         # kept, because the standard library's way would run the user's script again.
-        with Pool(
-            processes=jobs or joblib.cpu_count(),
-            initializer=_start_worker,
-            initargs=(os.getpid(), preload),
-            context=get_context("loky"),
-        ) as pool:
+        with _starting_workers():
+            pool = _KillingPool(
+                processes=jobs or joblib.cpu_count(),
+                initializer=_start_worker,
+                initargs=(os.getpid(), preload),
+                context=get_context("loky"),
+            )
+        with pool:
             yield _DeadlineExecutor(pool, deadline)
 
 
@@ -93,7 +98,8 @@ class LocalExecutor:
             initializer=_start_worker,
             initargs=(os.getpid(),),
         )
-        results = parallel(calls)
+        with nullcontext() if self.jobs == 1 else _starting_workers():
+            results = parallel(calls)
         try:
             for result in results:  # noqa: UP028
                 yield result
@@ -130,11 +136,39 @@ class _DeadlineExecutor:
             time.sleep(_RESULT_POLL_SECONDS)
 
 
+class _KilledProcess(LokyProcess):  # type: ignore[misc]
+    """A worker that is ended by SIGKILL, since workers ignore SIGTERM."""
+
+    def terminate(self) -> None:
+        with suppress(ProcessLookupError):
+            os.kill(self.pid, signal.SIGKILL)
+
+
+class _KillingPool(Pool):
+    """A pool of such workers."""
+
+    @staticmethod
+    def Process(ctx: Any, *args: Any, **kwds: Any) -> Any:  # noqa: N802
+        return _KilledProcess(*args, **kwds)
+
+
+@contextmanager
+def _starting_workers() -> Iterator[None]:
+    """Hold back Ctrl-C and SIGTERM, so that new workers inherit that until they can ignore them."""
+    resource_tracker.ensure_running()  # Workers need it, and its start lets the signals through.
+    former = signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, former)
+
+
 def _start_worker(parent_id: int, preload: str | None = None) -> None:
     """Prepare a new worker process."""
     collect_less_often()
-    # The parent gets Ctrl-C too, and ends its workers.
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    # A terminal or a scheduler signals every process, but the parent may still need its workers.
+    for number in STOP_SIGNALS:
+        signal.signal(number, signal.SIG_IGN)
     threading.Thread(target=_exit_with_parent, args=(parent_id,), daemon=True).start()
     if preload is not None:
         import_module(preload)

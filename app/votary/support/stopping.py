@@ -1,5 +1,6 @@
 """Letting a person or a scheduler end long work early, and keep what is done."""
 
+import logging
 import signal
 import threading
 from collections.abc import Iterator
@@ -7,7 +8,13 @@ from contextlib import contextmanager, suppress
 from types import FrameType
 from typing import NoReturn
 
-_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+
+_ACKNOWLEDGEMENT = (
+    "Stopping as soon as the model is whole. Another Ctrl-C or SIGTERM ends now, with no model."
+)
+
+_log = logging.getLogger("votary.stopping")
 
 
 class _Stopped(BaseException):
@@ -27,7 +34,7 @@ class StopRequest:
         if threading.current_thread() is not threading.main_thread():
             yield
             return
-        former = {number: signal.getsignal(number) for number in _SIGNALS}
+        former = {number: signal.getsignal(number) for number in STOP_SIGNALS}
 
         def restore() -> None:
             for number, handler in former.items():
@@ -36,9 +43,11 @@ class StopRequest:
         def stop(number: int, frame: FrameType | None) -> None:
             restore()
             self.is_made = True
+            with suppress(RuntimeError):  # The signal may have come during a write to the stream.
+                _log.warning(_ACKNOWLEDGEMENT)
             self.check()
 
-        for number in _SIGNALS:
+        for number in STOP_SIGNALS:
             signal.signal(number, stop)
         try:
             yield
