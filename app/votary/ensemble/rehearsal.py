@@ -6,6 +6,7 @@ Run as a program, this scores a row with tiny members, which leaves their kernel
 import os
 import subprocess
 import sys
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -16,6 +17,7 @@ from votary.ensemble.combiners import COMBINERS, Validation, combiners_for
 from votary.ensemble.members import leaf_masks
 from votary.ensemble.members.support_vectors import SupportVectorClassifier
 from votary.ensemble.members.trees import NODE, SumOfTrees
+from votary.support.child_process import end_with_parent
 from votary.support.kernel_cache import awaits_compiling
 
 
@@ -27,7 +29,7 @@ def compiling_ahead() -> Iterator[None]:
         return
     # A kernel that the rehearsal does not reach is simply compiled when it is first called.
     command = [sys.executable, "-P", "-m", __name__]
-    with subprocess.Popen(command, stderr=subprocess.DEVNULL) as rehearsal:
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.DEVNULL) as rehearsal:
         try:
             yield
         finally:
@@ -67,4 +69,5 @@ def _chain(leaves: int) -> SumOfTrees:
 
 
 if __name__ == "__main__":
+    threading.Thread(target=end_with_parent, daemon=True).start()
     rehearse()

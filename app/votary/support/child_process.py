@@ -204,7 +204,7 @@ def _serve(descriptor: int) -> None:
     """Answer the parent's calls, one at a time. This is the child's whole program."""
     # A service manager signals every process, but the parent may still be finishing requests.
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
-    threading.Thread(target=_end_with_parent, daemon=True).start()
+    threading.Thread(target=end_with_parent, daemon=True).start()
     # An abort is an expected end, so it leaves neither a core file nor a line in the parent's log.
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     os.dup2(sys.stdout.fileno(), 2)
@@ -244,7 +244,7 @@ def _cap_memory(memory_bytes: int) -> None:
         resource.setrlimit(resource.RLIMIT_DATA, (memory_bytes, hard_limit))
 
 
-def _end_with_parent() -> None:
+def end_with_parent() -> None:
     """Wait for the standard input to close, which it does however the parent ends."""
     os.read(0, 1)
     os._exit(0)
