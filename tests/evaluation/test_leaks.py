@@ -17,7 +17,7 @@ def leaks(cells, targets, groups=None):
     if targets.dtype.kind == "f":
         target = Target("y", "regression")
     schema = Schema((NumericColumn(name="x"), NumericColumn(name="other")), target)
-    numbers = np.column_stack([cells, NOISE])
+    numbers = np.column_stack([cells, NOISE[: len(cells)]])
     return [leak.column for leak in leaking_columns(schema, numbers, targets * 1, groups)]
 
 
@@ -59,6 +59,11 @@ def test_a_partial_leak_is_found(cells, targets):
 )
 def test_an_honest_column_is_no_leak(cells):
     assert leaks(cells, BAD) == []
+
+
+@pytest.mark.parametrize("rows", range(240, 250))
+def test_a_target_that_is_nearly_always_zero_makes_no_leak_of_noise(rows):
+    assert leaks(CHANCE[:rows], AMOUNT[:rows] * (np.arange(rows) < 2)) == []
 
 
 def test_a_trait_of_people_who_repeat_is_no_leak():

@@ -105,6 +105,8 @@ def _gives_away(column: Column, cells: Floats, truth: Floats, bars: _Bars) -> bo
     if not held_out or is_known.mean() < 0.5:
         return False
     actual = truth[:held_out][is_known]
+    if np.all(actual == actual[0]):  # There is nothing to explain, but for rounding.
+        return False
     errors = np.mean((guesses[is_known] - actual) ** 2, axis=0)
     allowed = (1 - bars.explained) * actual.var(axis=0)
     # A column that settles whether a row is in the majority class leaks too, if not wholly.
