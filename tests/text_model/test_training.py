@@ -87,7 +87,10 @@ def test_a_time_limit_that_is_too_short_leaves_the_text_model_out(encoder, monke
     given = {"target": "left", "text": "note", "text_model": encoder, "jobs": 1, "time_limit": 60}
     options = parse_train_options(given)
     data = read_training_data(calls(), options)
-    assert with_embeddings(data, options, time.time()).job.embeddings is not None
+    reports = []
+    whole = with_embeddings(data, options, time.time(), lambda *report: reports.append(report))
+    assert whole.job.embeddings is not None
+    assert reports == [(done, 120) for done in range(0, 120, 8)]
 
     clock = [0.0]
 

@@ -105,17 +105,17 @@ def show_brief_read_summary(reading: "ReadSummary", schema: "Schema") -> None:
 
 
 @contextmanager
-def progress_bar(label: str) -> Iterator[Callable[[float, float], None]]:
-    """Yield a function that takes the work done and the work in all."""
+def progress_bar(label: str) -> Iterator[Callable[..., None]]:
+    """Yield a function that takes the work done, the work in all, and any other `stage`'s label."""
     from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeElapsedColumn
 
     columns = ("{task.description}", BarColumn(), TaskProgressColumn(), TimeElapsedColumn())
     bar = Progress(*columns, console=_console(stderr=True))
     task = bar.add_task(label, total=None)
 
-    def advance(done: float, total: float) -> None:
+    def advance(done: float, total: float, stage: str = label) -> None:
         bar.start()  # Only now, so that an error before any work stands alone.
-        bar.update(task, completed=done, total=total)
+        bar.update(task, completed=done, total=total, description=stage)
 
     try:
         yield advance

@@ -2,6 +2,7 @@
 
 import time
 from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, TypeAlias
 
@@ -67,7 +68,8 @@ def _train(file: Path, options: GivenOptions, started: float, *, as_json: bool, 
         can_stop = request.options.quality == "best"
         label = "Fitting (Ctrl-C ends early, with a whole model)" if can_stop else "Fitting"
         with progress_bar(label) as progress:
-            return train_model(file, request, started, show_reading, progress)
+            embedding = partial(progress, stage="Embedding texts")
+            return train_model(file, request, started, show_reading, progress, embedding)
 
     show_saved(make_and_save(request, fit), as_json=as_json, full=full)
 

@@ -25,7 +25,7 @@ from votary.training.fits import FitResult, MemberFit, on_one_thread
 from votary.training.job import FitJob
 from votary.training.roster.specs import MemberSpec
 
-Progress: TypeAlias = Callable[[int, int], None]  # Takes the fits done, and the fits in all.
+Progress: TypeAlias = Callable[[int, int], None]  # Takes the steps done, and the steps in all.
 _ResultsByFold: TypeAlias = dict[int, FitResult]
 
 _PARITY_ROWS = 500
@@ -168,6 +168,10 @@ class Fitting:
         pipeline = with_sentence_views(MemberPipeline(member, preprocessor))
         check_constraints(pipeline, self.job.schema)
         return pipeline
+
+
+def no_progress(done: int, total: int) -> None:
+    """Show nothing."""
 
 
 def answer_in_chunks(pipeline: MemberPipeline, values: Values) -> Floats:

@@ -18,7 +18,7 @@ from votary.training.assembly import TrainedModel, assemble_model
 from votary.training.data import TrainingData
 from votary.training.encoding.folds import suits_basic_encoding
 from votary.training.findings import examine
-from votary.training.fitting import FittedMember, Fitting, Progress
+from votary.training.fitting import FittedMember, Fitting, Progress, no_progress
 from votary.training.importing.members import ImportedMembers
 from votary.training.objective import floor_for
 from votary.training.quantile_members import fit_quantile_members
@@ -40,8 +40,10 @@ def fit_model(
     progress: Progress,
     started: float | None = None,
     imported: ImportedMembers | None = None,
+    embedding_progress: Progress = no_progress,
 ) -> TrainedModel:
     """Fit the members and assemble them. A time limit counts from `started`, by `time.time`."""
+    data = with_embeddings(data, options, started, embedding_progress)
     stop = StopRequest()
     with stop.listening() if options.quality == "best" else nullcontext():
         return _fit(name, data, options, progress, started, imported or ImportedMembers(), stop)
@@ -56,7 +58,6 @@ def _fit(
     imported: ImportedMembers,
     stop: StopRequest,
 ) -> TrainedModel:
-    data = with_embeddings(data, options, started)
     shape = shape_of(data, options.quality)
     specs, ruled_out = _select(options.members, shape, options, data)
     clashes = sorted(specs.keys() & imported.members.keys())

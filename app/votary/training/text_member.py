@@ -18,6 +18,7 @@ from votary.schema import Values
 from votary.training.data import TrainingData
 from votary.training.encoding.embeddings import Embeddings, JobEmbeddings
 from votary.training.encoding.folds import texts_in
+from votary.training.fitting import Progress, no_progress
 from votary.training.job import FitJob
 from votary.training.roster import presets
 from votary.training.roster.specs import MemberSpec, TableShape, on_logged_target
@@ -39,7 +40,10 @@ class _OutOfTimeError(Exception):
 
 
 def with_embeddings(
-    data: TrainingData, options: TrainOptions, started: float | None
+    data: TrainingData,
+    options: TrainOptions,
+    started: float | None,
+    progress: Progress = no_progress,
 ) -> TrainingData:
     """Embed each distinct text of the job and of any test table, if there is a text model."""
     if options.text_model is None:
@@ -61,7 +65,7 @@ def with_embeddings(
         distinct += [str(values.texts[cell]) for cell in _fingerprints(values, places)]
     embedded = {text: EmbeddedText(text) for text in dict.fromkeys(distinct)}
     try:
-        _embed_all(model, list(embedded.values()), options.jobs, end)
+        _embed_all(model, list(embedded.values()), options.jobs, end, progress)
     except _OutOfTimeError as error:
         warning = (
             f"To keep to the time limit, training left out the text model. It needs about "
@@ -116,7 +120,9 @@ def _fingerprints(values: Values, places: Sequence[int]) -> list[float]:
     return list(np.unique(cells[cells < 0]).tolist())
 
 
-def _embed_all(model: TextModel, texts: list[EmbeddedText], jobs: int | None, end: float) -> None:
+def _embed_all(
+    model: TextModel, texts: list[EmbeddedText], jobs: int | None, end: float, progress: Progress
+) -> None:
     """Embed texts on this machine's cores, or give up as soon as they would take too long."""
     started = time.time()
     allowed = _TIME_SHARE * (end - started)
@@ -125,6 +131,7 @@ def _embed_all(model: TextModel, texts: list[EmbeddedText], jobs: int | None, en
     order = np.random.default_rng(0).permutation(len(texts))  # The first must stand for them all.
     with ThreadPoolExecutor(threads) as pool:
         for done in range(0, len(texts), step):
+            progress(done, len(texts))
             spent = time.time() - started
             if done and spent > _TRIAL_SHARE * allowed and spent * len(texts) / done > allowed:
                 raise _OutOfTimeError(spent * len(texts) / done)

@@ -13,7 +13,7 @@ from votary.options.parsing import gather_options, parse_options, parse_train_op
 from votary.store import Act, Store, check_name
 from votary.training.assembly import TrainedModel
 from votary.training.data import TrainingData
-from votary.training.fitting import Progress
+from votary.training.fitting import Progress, no_progress
 from votary.training.importing.pipeline import assemble_imports, read_with_fitted
 from votary.training.pipeline import fit_model
 from votary.workflows.like import inherit
@@ -55,12 +55,15 @@ def train_model(
     request: Request,
     started: float | None = None,
     on_read: Callable[[TrainingData], None] = lambda data: None,
-    progress: Progress = lambda done, total: None,
+    progress: Progress = no_progress,
+    embedding_progress: Progress = no_progress,
 ) -> TrainedModel:
     """Train an ensemble on a table. A time limit counts from `started`, by `time.time`."""
     data, imported = read_with_fitted(table, request.options)
     on_read(data)
-    return fit_model(request.name, data, request.options, progress, started, imported)
+    return fit_model(
+        request.name, data, request.options, progress, started, imported, embedding_progress
+    )
 
 
 def import_models(models: Any, validation: Any, request: Request) -> TrainedModel:
