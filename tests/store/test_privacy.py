@@ -14,13 +14,14 @@ from sklearn.pipeline import make_pipeline
 from starlette.testclient import TestClient
 
 import votary
+from tests.tables.made_up import trained_on
 from tests.training.importing.light import in_this_process
 from votary.api.app import create_app
 from votary.ensemble.encoders.terms import hash_text, opening_terms, terms_of
 from votary.ensemble.members.external import ExternalModel
 from votary.errors import MemberError
 from votary.report.plots.scales import scale_for
-from votary.schema import CategoricalColumn
+from votary.schema import CategoricalColumn, Schema
 from votary.service.settings import Settings
 from votary.store import Store
 
@@ -79,7 +80,18 @@ def test_an_older_column_learns_its_common_values_from_the_sample_and_suggests_n
     column = column.knowing_common(np.array([*range(99), *[5] * 30, np.nan, -7.0]))
     assert column.shown == ("person5",)
     assert column.masked.categories[4:6] == ("(rare 5)", "person5")
-    assert replace(column, categories=column.categories[:64]).shown == column.categories[:64]
+    few = replace(column, categories=column.categories[:64], common=None)
+    assert few.knowing_common(np.arange(64.0)).shown == few.categories
+
+
+@pytest.mark.parametrize(("people", "shown"), [(4, 6), (5, 2), (40, 2)])
+def test_a_few_names_that_occur_once_or_twice_are_not_shown(people, shown):
+    names = [f"Person {number}" for number in range(people)]
+    schema = trained_on([*names, *names[::2], *["shop"] * 5, *["nobody"] * 200]).schema
+    column = Schema.from_json(schema.to_json()).columns[0]
+    assert (len(column.shown), column.shown[-2:]) == (shown, ("nobody", "shop"))
+    assert column.read("Person 3") == (column.categories.index("Person 3"), None)
+    assert bool(PRIVATE.search(column.read("Persona")[1].describe())) == (people < 5)
 
 
 def test_no_note_is_stored_and_the_sample_scores_as_it_did(trained):

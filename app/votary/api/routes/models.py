@@ -31,7 +31,7 @@ class ModelList(BaseModel):
 class ColumnDescription(BaseModel):
     """Also `categories`, or `low` and `high`, by its type; and `optional` if a row may lack it.
 
-    Of many categories only the common ones are listed, and `rare_categories` counts the rest.
+    Rare categories that may be personal are not listed, and `rare_categories` counts them.
     """
 
     model_config = ConfigDict(extra="allow")

@@ -66,6 +66,11 @@ class Column(ABC):
         return True
 
     @property
+    def hides_rare(self) -> bool:
+        """Whether a rare value of this column may be personal, and so is never shown."""
+        return False
+
+    @property
     def masked(self) -> Self:
         """The column for a page or a message, with any value that may be private disguised."""
         return self

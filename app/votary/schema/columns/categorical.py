@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from functools import cached_property, partial
+from itertools import compress
 from math import inf, isinf, nan
 from typing import Any, Self
 
@@ -13,10 +14,10 @@ from votary.errors import listed, quoted
 from votary.schema.columns.base import Column, Shortcuts
 from votary.schema.columns.text import Fingerprint, TextColumn
 from votary.schema.notices import LazyWarning
-from votary.schema.privacy import FEW_CATEGORIES, is_common
+from votary.schema.privacy import FEW_CATEGORIES, may_be_named
 from votary.schema.spelling import MISSING_WORDS, Vocabulary, as_text, finite, fold_text, tidy
 from votary.schema.values import Text
-from votary.support.arrays import Floats
+from votary.support.arrays import Floats, Integers
 
 BOOLEANS = ("false", "true")
 _BITS = Vocabulary(("0", "1"))
@@ -34,7 +35,7 @@ class CategoricalColumn(Column):
     # Among many categories a new one is routine, and is more like a rare one than like a gap.
     # A new category's value is its fingerprint, since the words in its name may be known.
     open_ended: bool = False
-    common: tuple[str, ...] | None = None  # Of many categories, the only ones that may be shown.
+    common: tuple[str, ...] | None = None  # The only categories that may be shown, unless all may.
     # Whether words count as they were sent, for an imported model. The only gaps are then a blank
     # and the exact words in `missing`.
     verbatim: bool = False
@@ -50,10 +51,14 @@ class CategoricalColumn(Column):
     @cached_property
     def shown(self) -> tuple[str, ...]:
         """The categories that pages and messages may name."""
-        if self.levels <= FEW_CATEGORIES:
+        if self.common is None and self.levels <= FEW_CATEGORIES:
             return self.categories
         common = set(self.common or ())
         return tuple(category for category in self.categories if category in common)
+
+    @property
+    def hides_rare(self) -> bool:
+        return self.levels > FEW_CATEGORIES or self.common is not None
 
     @property
     def masked(self) -> Self:
@@ -67,13 +72,15 @@ class CategoricalColumn(Column):
     def knowing_common(self, values: Floats) -> Self:
         if self.levels <= FEW_CATEGORIES or self.common is not None:
             return self
-        indices, counts = np.unique_counts(values[values >= 0])
-        common = (
-            self.show(index)
-            for index, count in zip(indices, counts, strict=True)
-            if is_common(count, len(values))
-        )
-        return replace(self, common=tuple(common))
+        counts = np.bincount(values[values >= 0].astype(int), minlength=self.levels)
+        return self.hiding_rare(counts, len(values))
+
+    def hiding_rare(self, counts: Integers, rows: int) -> Self:
+        """Return the column, knowing from each category's count which of them may be shown."""
+        is_named = may_be_named(counts, rows)
+        if is_named.all():
+            return self
+        return replace(self, common=tuple(compress(self.categories, is_named)))
 
     def example_cell(self) -> str | None:
         typical = self.show(self.typical)
@@ -153,10 +160,12 @@ class CategoricalColumn(Column):
         return f"{quoted(text)} was not seen in training and counts as a rare category."
 
     def _describe_unseen(self, text: str) -> str:
+        statement = f"{quoted(text)} was not seen in training and counts as missing."
         known = {fold_text(category): category for category in self.shown}
         nearest = get_close_matches(fold_text(text[:_MAX_COMPARED]), known, n=1)
         if nearest:
-            advice = f"Did you mean {quoted(known[nearest[0]])}?"
-        else:
-            advice = f"The categories are {listed(self.shown, most=8)}."
-        return f"{quoted(text)} was not seen in training and counts as missing. {advice}"
+            return f"{statement} Did you mean {quoted(known[nearest[0]])}?"
+        if not known:
+            return statement
+        noun = "common categories" if self.hides_rare else "categories"
+        return f"{statement} The {noun} are {listed(self.shown, most=8)}."

@@ -54,7 +54,7 @@ def learn_categories(series: pl.Series, gaps: frozenset[str], rule: CaseRule) ->
         typical=float(category_sizes.argmax()),
         missing=tuple(sorted(gaps - MISSING_WORDS)),
         open_ended=len(categories) > FEW_CATEGORIES,
-    ).knowing_common(values)
+    ).hiding_rare(category_sizes, len(values))
     merges = [counts for counts in spellings.values() if len(counts) > 1]
     typed = TypedColumn("categorical", values, column, _category_remarks(column, words, merges))
     if merges:
