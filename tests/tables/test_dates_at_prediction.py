@@ -3,6 +3,8 @@
 from datetime import UTC, datetime
 
 import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from tests.tables.made_up import as_csv, codes, scored, trained, trained_on, values_of
@@ -51,8 +53,17 @@ def test_a_day_may_be_its_midnight_in_utc():
     days = trained(as_csv(x=["1970-01-01", "1970-01-09"], y=[0, 1])).schema
     rows = days.read_rows([["1970-01-03T00:00:00Z"]])
     assert (rows.values.numbers[0, 0], codes(rows.warnings)) == (2, ["other_zone"])
-    with pytest.raises(InputError, match="their clock is not known"):
-        days.read_rows([["1970-01-03T00:00:00+09:00"]])
+    for cell in "1970-01-03T00:00:00+09:00", "1970-01-02T15:00:00Z":
+        with pytest.raises(InputError, match="its day is in doubt"):
+            days.read_rows([[cell]])
+
+
+@pytest.mark.parametrize("zone", ["UTC", "+05:30"])
+def test_a_local_midnight_in_parquet_is_not_taken_for_the_day_before(zone, tmp_path):
+    days = trained(as_csv(x=["1970-01-01", "1970-01-09"], y=[0, 1]))
+    seconds = [2 * 86_400 - 19_800, None, 2 * 86_400]
+    pq.write_table(pa.table({"x": pa.array(seconds, pa.timestamp("s", zone))}), tmp_path / "x")
+    assert [fault.row for fault in scored(tmp_path / "x", days).faults] == [0]
 
 
 def test_training_stops_if_only_some_times_have_a_zone():

@@ -170,11 +170,15 @@ class DateReader(ColumnReader):
         column = self.column
         zone = getattr(series.dtype, "time_zone", None)
         parsed = read_cells(series, replace(column, zoned=None, heeds_zones=False))
-        fault = column.zone_fault(zoned=zone is not None, is_utc=zone == "UTC")
+        fault = column.zone_fault(zoned=zone is not None, is_utc_midnight=False)
         if fault and series.dtype != pl.Date:
-            parsed.faults += [fault.at(row, column.name) for row in series.is_not_null().arg_true()]
-        else:
-            parsed.warn_of_all(column.zone_warning(zone is not None))
+            is_doubtful = series.is_not_null().to_numpy()
+            if zone == "UTC" and not column.zone_fault(zoned=True, is_utc_midnight=True):
+                is_doubtful = parsed.values % 1 > 0
+            rows = np.flatnonzero(is_doubtful)
+            parsed.faults += [fault.at(row, column.name) for row in rows.tolist()]
+            parsed.values[rows] = np.nan
+        parsed.warn_of_all(column.zone_warning(zone is not None))
         return parsed
 
     def _read_in_bulk(self, series: pl.Series) -> Floats | None:

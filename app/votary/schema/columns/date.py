@@ -76,7 +76,7 @@ class DateColumn(OrderedColumn):
         if self.offset is not None and has_zone(text):
             _check_offset(text, timedelta(minutes=self.offset))
         if self.heeds_zones:
-            self._check_zone(text)
+            self._check_zone(text, value)
         earliest, latest = self.plausible
         if not earliest <= value <= latest:
             return value, LazyWarning("far_date", partial(self._describe_far, value))
@@ -88,12 +88,17 @@ class DateColumn(OrderedColumn):
             return None
         return _UNEXPECTED_ZONE if zoned else _NO_ZONE
 
-    def zone_fault(self, *, zoned: bool, is_utc: bool) -> CellError | None:
+    def zone_fault(self, *, zoned: bool, is_utc_midnight: bool) -> CellError | None:
         """Return the fault of a time that cannot be put on the same clock as training's."""
         if not self.heeds_zones or zoned == self.zoned:
             return None
-        if is_utc and self.holds_days:  # Many clients write a day as its midnight in UTC.
-            return None
+        if zoned and self.holds_days:
+            if is_utc_midnight:  # Many clients write a day so.
+                return None
+            return CellError(
+                "The time has a zone, but training had only days, so its day is in doubt. Write "
+                "it like 2024-12-31."
+            )
         if zoned:
             return CellError(
                 "The time has a zone, but those in training had none, so their clock is not "
@@ -128,11 +133,12 @@ class DateColumn(OrderedColumn):
     def json_schema(self) -> dict[str, Any]:
         return super().json_schema() | {"description": "A date, such as 2024-01-31."}
 
-    def _check_zone(self, text: str) -> None:
+    def _check_zone(self, text: str, value: float) -> None:
         zoned = has_zone(text)
         if zoned == self.zoned or not (zoned or ":" in text):
             return
-        fault = self.zone_fault(zoned=zoned, is_utc=zoned and not written_offset(text))
+        is_utc_midnight = zoned and value.is_integer() and not written_offset(text)
+        fault = self.zone_fault(zoned=zoned, is_utc_midnight=is_utc_midnight)
         if fault:
             raise fault
 
