@@ -238,6 +238,12 @@ def test_long_integers_in_json_keep_every_digit(layout):
     assert frame.rows() == [(str(2**64 + n), str(2**64), 1e-300) for n in (1, 2)]
 
 
+@pytest.mark.parametrize(("other", "text"), [(1.5, "1.5"), (float("nan"), None)])
+def test_a_long_integer_beside_a_float_keeps_every_digit(other, text):
+    frame = read_table([{"code": 2**53 + 1, "x": 1}, {"code": other, "x": 0.5}]).frame
+    assert frame.rows() == [(str(2**53 + 1), 1), (text, 0.5)]
+
+
 @pytest.mark.parametrize("name", ["Order Size", "orderSize", "order.size", "ORDER-SIZE"])
 def test_names_match_across_the_marks_between_their_words(name):
     dataset = trained(as_csv(order_size=[1, 2], q1_1=[3, 5], y=[0, 1]))

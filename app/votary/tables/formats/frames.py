@@ -11,6 +11,7 @@ import polars as pl
 
 from votary.errors import InputError, Notice
 from votary.schema import Schema
+from votary.schema.columns.numeric import EXACT_INTEGERS
 from votary.schema.spelling import CellError, Vocabulary, as_text, fold_text, tidy
 from votary.tables.cells import AMBIGUOUS_POINT
 from votary.tables.formats.arrow_types import plain_type
@@ -178,6 +179,8 @@ def _to_series(name: str, cells: Sequence[Any], faults: list[Notice]) -> pl.Seri
     if any(issubclass(cell_type, np.number | np.bool_) for cell_type in types):
         cells = [_unboxed(cell) for cell in cells]
         types = _types_in(cells)
+    if types == {int, float} and _has_long_integer(cells):
+        return _to_text_series(name, cells, faults)
     for allowed_types, dtype in _COLUMN_TYPES:
         if types <= allowed_types:
             try:
@@ -185,6 +188,11 @@ def _to_series(name: str, cells: Sequence[Any], faults: list[Notice]) -> pl.Seri
             except (OverflowError, TypeError, UnicodeError):
                 break
     return _to_text_series(name, cells, faults)
+
+
+def _has_long_integer(cells: Sequence[Any]) -> bool:
+    """Return whether a float would round some integer, such as an id beside a NaN."""
+    return any(type(cell) is int and abs(cell) > EXACT_INTEGERS for cell in cells)
 
 
 def _types_in(cells: Sequence[Any]) -> set[type]:
