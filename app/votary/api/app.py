@@ -95,5 +95,5 @@ def app_for(
         allow_origins=service.settings.cors_origins,
         allow_methods=("GET", "HEAD", "POST"),
         allow_headers=("*",),
-        expose_headers=("Retry-After", "X-Request-ID", *mlflow.ID_HEADERS),
+        expose_headers=("Retry-After", "X-Request-ID", *mlflow.HEADERS),
     )

@@ -271,3 +271,16 @@ def test_a_duration_in_milliseconds_is_not_taken_for_seconds(tmp_path):
         )
     assert as_text["predictions"] == pytest.approx([7.5, 19.5], abs=0.5)
     assert "may be milliseconds" in as_numbers["message"]
+
+
+def test_a_header_names_the_warnings_and_no_cell(client, table):
+    row = table.row(0, named=True)
+
+    def header(changes):
+        answer = invoke(client, json.dumps({"instances": [row | changes]})).raise_for_status()
+        return answer.headers.get("X-Warnings")
+
+    assert header({}) is None
+    assert header({"plan": "secret"}) == "unseen category 'plan'"
+    assert header({"Łód\r\n": 1}) == r"unknown column '\u0141\xf3d\r\n'"
+    assert len(header({f"{number}{'東' * 40}": 1 for number in range(20)})) < 300

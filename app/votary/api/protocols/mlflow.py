@@ -24,7 +24,7 @@ from votary.api.protocols.openapi import (
     set_examples,
 )
 from votary.ensemble.prediction import Prediction
-from votary.errors import InputError, UnsupportedFormatError, listed, quoted
+from votary.errors import InputError, Notice, UnsupportedFormatError, listed, quoted
 from votary.schema import Rows, Schema
 from votary.service.ids import made_up_id
 from votary.service.job import Job
@@ -37,8 +37,10 @@ _JSON_TYPES = (b"application/json", b"application/x-www-form-urlencoded", b"")
 
 _IDS_HEADER = "X-Record-IDs"
 _ID_PREFIX_HEADER = "X-Record-ID-Prefix"
-ID_HEADERS = (_IDS_HEADER, _ID_PREFIX_HEADER)
+_WARNINGS_HEADER = "X-Warnings"
+HEADERS = (_IDS_HEADER, _ID_PREFIX_HEADER, _WARNINGS_HEADER)
 _MAX_LISTED_IDS = 100  # Proxies allow an answer's headers as little as 4 kB.
+_MAX_WARNINGS_LENGTH = 250  # This much fits beside the ids.
 
 _ROWS = a_list({"type": ["object", "array"]}, minItems=1)
 _ROWS_OR_COLUMNS = {"anyOf": [_ROWS, {"type": "object"}]}
@@ -102,7 +104,10 @@ def version() -> str:
     },
 )
 async def invocations(request: Request, service: TheService, body: TheBody) -> Response:
-    """Score rows with the default model. CSV, JSON Lines and Parquet work too."""
+    """Score rows with the default model. CSV, JSON Lines and Parquet work too.
+
+    The header `X-Warnings` names the kind and the column of any warnings.
+    """
     invocation = _Invocation(body, choose_media_type(request.headers.get("accept", "")))
     query = await read_query(service, request.scope, body, invocation.read_params)
     served = await find_model(service, query, request.scope)
@@ -190,7 +195,18 @@ class _Invocation:
 
     def encode(self, prediction: Prediction) -> bytes:
         """Write the predictions or the probabilities, in the form that the client accepts."""
+        if prediction.warnings:
+            self.headers[_WARNINGS_HEADER] = _summarise(prediction.warnings)
         write = WRITERS[self.answer_type]
         if self._wants_probabilities and prediction.probabilities is not None:
             return write(prediction.probabilities)
         return write(prediction.predictions)
+
+
+def _summarise(warnings: list[Notice]) -> str:
+    """Name the kinds of some warnings for a header. Proxies log headers, so no cell is named."""
+    kinds = "; ".join(dict.fromkeys(warning.kind for warning in warnings))
+    text = kinds.encode("ascii", "backslashreplace").decode()
+    if len(text) > _MAX_WARNINGS_LENGTH:
+        return f"{text[:_MAX_WARNINGS_LENGTH]}..."
+    return text
