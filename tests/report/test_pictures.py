@@ -59,6 +59,20 @@ def averaged(model, answer, cells):
     return np.mean(answers, axis=0)
 
 
+def assert_shows_most_decisions(costly, answer, picture):
+    """A cell has the class that most real rows get at a cost of 5, and not that of their mean."""
+
+    def flags_and_chances(values):
+        no, yes = answer(values).T
+        return np.column_stack([5 * yes > no, yes > no, yes])
+
+    x, y, blue = shading(drawn(picture.panels[0]))
+    flagged, flagged_without_costs, chance = averaged(costly, flags_and_chances, {2: x, 0: y}).T
+    assert np.array_equal(blue, flagged <= 0.5)
+    assert not np.array_equal(blue, flagged_without_costs <= 0.5)
+    assert not np.array_equal(blue, chance <= 1 / 6)
+
+
 def test_the_books_figure_has_each_combiners_boundary_points_and_errors(moons):
     picture = choose_plot(moons, combiners=BOOK)
     assert [panel.title for panel in picture.panels] == BOOK
@@ -81,10 +95,7 @@ def test_the_books_figure_has_each_combiners_boundary_points_and_errors(moons):
 
 def test_costs_move_the_boundary_and_other_columns_are_averaged(costly):
     picture = choose_plot(costly, ["spend", "MONTHS"], ["stacking"])
-    x, y, blue = shading(drawn(picture.panels[0]))
-    no, yes = averaged(costly, lambda v: costly.ensemble.outputs(v, "stacking"), {2: x, 0: y}).T
-    assert np.array_equal(blue, no >= 5 * yes)
-    assert not np.array_equal(blue, no >= yes)
+    assert_shows_most_decisions(costly, lambda v: costly.ensemble.outputs(v, "stacking"), picture)
     assert "mean answer for 30 real rows" in picture.caption
     cost = find_score(costly.record["leaderboard"], "combiner", "stacking")["cost"]
     assert picture.panels[0].subtitle == f"validation cost {cost:.3f}"
@@ -96,10 +107,8 @@ def test_a_band_shows_its_own_category(churn):
     axes = drawn(choose_plot(churn, ["months", "plan"], members=["linear"]).panels[0])
     assert [tick.get_text() for tick in axes.get_yticklabels()] == ["basic", "plus", "premium"]
     x, y, blue = shading(axes)
-    opinions = averaged(churn, churn.ensemble.opinions, {0: x, 1: y.round()})
-    assert np.array_equal(
-        blue, opinions[:, list(churn.ensemble.pipelines).index("linear"), 0] >= 0.5
-    )
+    votes = averaged(churn, lambda v: churn.ensemble.opinions(v) >= 0.5, {0: x, 1: y.round()})
+    assert np.array_equal(blue, votes[:, list(churn.ensemble.pipelines).index("linear"), 0] >= 0.5)
 
 
 def test_a_regression_curve_is_the_members_prediction(houses):
@@ -223,15 +232,12 @@ def test_a_mistaken_choice_is_explained(churn, choice, message):
 
 def test_a_member_is_drawn_by_the_rule_that_its_cost_comes_from(costly):
     picture = choose_plot(costly, ["spend", "months"], members=["linear"])
-    x, y, blue = shading(drawn(picture.panels[0]))
 
     def as_scored(values):
         lines = all_answers(costly.ensemble, costly.ensemble.opinions(values))
         return next(answers.outputs for line, answers in lines if line["name"] == "linear")
 
-    no, yes = averaged(costly, as_scored, {2: x, 0: y}).T
-    assert np.array_equal(blue, no >= 5 * yes)
-    assert not np.array_equal(blue, no >= yes)
+    assert_shows_most_decisions(costly, as_scored, picture)
 
 
 @pytest.mark.parametrize("side", ["xaxis", "yaxis"])

@@ -208,7 +208,10 @@ class DecisionPlotter:
         if averaging:
             sentences.append(averaging)
             if self._schema.target.classes:
-                sentences.append("Where the shading is pale, the other columns decide.")
+                sentences.append(
+                    "Its class is the one that most of those rows are given. Where the shading is "
+                    "pale, the other columns decide."
+                )
         sentences.extend(self._score_caveats())
         return " ".join(sentences)
 

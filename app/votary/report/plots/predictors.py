@@ -86,12 +86,18 @@ def mean_outputs(
 
     This is partial dependence. The result is shaped (predictors, points, outputs).
     """
+    return np.asarray(_outputs_by_point(model, predictors, places, points).mean(axis=2))
+
+
+def _outputs_by_point(
+    model: StoredModel, predictors: Sequence[Predictor], places: Sequence[int], points: Floats
+) -> Floats:
+    """Return the background rows' outputs, shaped (predictors, points, rows, outputs)."""
     rows = background(model, len(places))
     values = rows[np.tile(np.arange(len(rows)), len(points))]
     values.numbers[:, places] = np.repeat(points, len(rows), axis=0)
     outputs = _outputs(model.ensemble, predictors, values)
-    by_point = outputs.reshape(len(predictors), len(points), len(rows), -1)
-    return np.asarray(by_point.mean(axis=2))
+    return outputs.reshape(len(predictors), len(points), len(rows), -1)
 
 
 def predict_grid(
@@ -109,8 +115,8 @@ def predict_grid(
     chunk_size = 4 * CHUNK_ROWS // len(background(model, len(places)))
     chunks = []
     for start in range(0, len(points), chunk_size):
-        means = mean_outputs(model, predictors, places, points[start : start + chunk_size])
-        pairs = zip(predictors, means, strict=True)
+        by_point = _outputs_by_point(model, predictors, places, points[start : start + chunk_size])
+        pairs = zip(predictors, by_point, strict=True)
         chunks.append([_decide(model.ensemble, predictor, outputs) for predictor, outputs in pairs])
     answers = np.concatenate(chunks, axis=1)
     return answers[:, point_of_row]
@@ -144,19 +150,25 @@ def _outputs(ensemble: Ensemble, predictors: Sequence[Predictor], values: Values
 
 
 def _decide(ensemble: Ensemble, predictor: Predictor, outputs: Floats) -> Floats:
-    """Return each row's prediction beside its probability, which is 1 for a regression.
+    """Return each point's prediction beside its mean probability, which is 1 for a regression.
 
+    `outputs` is (points, rows, outputs). A point gets the class that most of its rows are given:
+    under costs, the mean of their probabilities would often be flagged where few of the rows are.
     Members heed costs or a cut as combiners do, which is how the leaderboard scores them.
     """
+    points, rows, classes = outputs.shape
+    means = outputs.mean(axis=1)
     if not ensemble.schema.target.classes:
-        return np.column_stack([outputs[:, 0], np.ones(len(outputs))])
+        return np.column_stack([means[:, 0], np.ones(points)])
+    by_row = outputs.reshape(-1, classes)
     if predictor.kind == "combiner":
-        decided = ensemble.choose(outputs, predictor.name)
+        choices = ensemble.choose(by_row, predictor.name)
     else:
         policy = ensemble.policy or Policy()
-        decided = policy.choose(outputs, _rule_of(ensemble, predictor.name).cut)
-    probabilities = outputs[np.arange(len(decided)), decided]
-    return np.column_stack([decided, probabilities])
+        choices = policy.choose(by_row, _rule_of(ensemble, predictor.name).cut)
+    counts = (choices.reshape(points, rows, 1) == np.arange(classes)).sum(axis=1)
+    decided = counts.argmax(axis=1)
+    return np.column_stack([decided, means[np.arange(points), decided]])
 
 
 @lru_cache(maxsize=32)
