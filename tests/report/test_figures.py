@@ -8,7 +8,10 @@ import pytest
 from sklearn.calibration import calibration_curve
 from sklearn.metrics import confusion_matrix
 
+from votary.evaluation.outcomes import Outcomes
+from votary.inspection.bands import _class_band
 from votary.report import model_tables, opening
+from votary.report.model_tables import bars
 from votary.report.page import render_report
 from votary.report.plots.diagnostics import reliability
 from votary.report.reliance import reliance
@@ -147,3 +150,23 @@ def test_a_column_that_moves_decisions_is_shown_though_it_does_not_help(trained)
     moved = np.abs(before.probabilities - after.probabilities)[:, 0].mean()
     assert flips > 0.1
     assert shown["foreign"] == ["within noise", "", f"{100 * moved:.1f}", f"{100 * flips:.1f}"]
+
+
+def test_a_slight_importance_is_not_shown_as_none():
+    ranked = [{"name": "a", "rise": 0.98}, {"name": "b", "rise": 0.0002}, {"name": "c", "rise": 0}]
+    texts = [row.cells[0].text for row in bars(ranked, "rise", "Rise", 3).rows]
+    assert texts == ["0.980", "under 0.001", "0.000"]
+
+
+def test_bands_of_right_probabilities_seldom_look_wrong_and_wrong_ones_do():
+    random = np.random.default_rng(0)
+    ones = np.ones(40)
+
+    def looks_wrong(stated, true):
+        events = (random.random(40) < true) * 1.0
+        band = _class_band(stated * ones, Outcomes(events, ones), ones)
+        return abs(band.actual_to_expected - 1) > 2 * band.actual_to_expected_se
+
+    for chance in 0.01, 0.1, 0.99:
+        assert sum(looks_wrong(chance, chance) for _ in range(100)) <= 7
+    assert sum(looks_wrong(0.3, 0.03) for _ in range(100)) >= 90

@@ -1,7 +1,7 @@
 """Actual against expected: whether low and high predictions alike add up to the truth."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -52,6 +52,8 @@ def actual_against_expected(model: StoredModel, combiner: str | None = None) -> 
 
     numbers = _band_numbers(expected / exposures, validation.row_weights * exposures)
     make_band = _median_band if objective_of(target) == MEDIAN else _band
+    if target.classes:
+        make_band = _class_band
     bands = []
     for number in np.unique(numbers):
         rows = numbers == number
@@ -78,6 +80,17 @@ def _band(expected: Floats, outcomes: Outcomes, exposures: Floats) -> Band:
         actual_to_expected=None if ratio is None else ratio.value,
         actual_to_expected_se=None if ratio is None else ratio.standard_error(outcomes.groups),
     )
+
+
+def _class_band(expected: Floats, outcomes: Outcomes, exposures: Floats) -> Band:
+    """Give a band at least the noise of right probabilities, which few events would understate."""
+    band = _band(expected, outcomes, exposures)
+    if band.actual_to_expected_se is None:
+        return band
+    weights = np.ones(len(expected)) if outcomes.weights is None else outcomes.weights
+    variance = max(float(weights**2 @ (expected * (1 - expected))), 0)
+    least_error = math.sqrt(variance) / float(weights @ expected)
+    return replace(band, actual_to_expected_se=max(band.actual_to_expected_se, least_error))
 
 
 def _median_band(expected: Floats, outcomes: Outcomes, exposures: Floats) -> Band:

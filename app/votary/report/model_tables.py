@@ -181,7 +181,10 @@ def bars(ranked: Sequence[dict[str, Any]], key: str, heading: str, most: int) ->
     rows = []
     for column in ranked[:most]:
         amount = column[key]
-        cells = [TableCell(f"{amount:,.{places}f}"), TableCell(bar=amount / largest)]
+        text = f"{amount:,.{places}f}"
+        if amount > 0 and not round(amount, places):  # A 0 would say that it counts for nothing.
+            text = f"under {10**-places:.{places}f}"
+        cells = [TableCell(text), TableCell(bar=amount / largest)]
         rows.append(TableRow(column["name"], cells))
     notes = []
     if len(rows) < len(ranked):

@@ -67,6 +67,12 @@ function settings({ metric, positive_class: positive, weight }) {
   ];
 }
 
+function riseText(rise, most) {
+  if (!rise) return "within noise";
+  const shown = rounded(rise, 10 * most);
+  return shown ? figure(shown) : "slight"; // A 0 would say that the column counts for nothing.
+}
+
 function importance({ importance: columns, classes, metric }) {
   const shown = columns.slice(0, MOST_COLUMNS);
   const most = shown[0].importance || 1;
@@ -75,7 +81,7 @@ function importance({ importance: columns, classes, metric }) {
       "tr",
       rowHeading(name),
       trackCell(segment(0, rise / most, "var(--accent)")),
-      el("td", rise ? figure(rounded(rise, 10 * most)) : "within noise"),
+      el("td", riseText(rise, most)),
     ),
   );
   const unit = `The figure is the rise in ${measureName(classes ? "log_loss" : metric)}.`;
