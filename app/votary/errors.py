@@ -122,6 +122,11 @@ class VotaryError(Exception):
         """Put some words first, such as "In the test table: ", and keep the remedy."""
         return type(self)(self.cause.prefixed(context), self.errors, self._ending)
 
+    def without_remedy(self) -> Self:
+        """Drop the advice to give an option, for a caller that takes none."""
+        errors = [replace(error, remedy=None) for error in self.errors]
+        return type(self)(replace(self.cause, remedy=None), errors, self._ending)
+
 
 class InputError(VotaryError):
     """A value, an option or a table is wrong."""

@@ -5,8 +5,9 @@ import re
 
 import pytest
 
+import votary
 from votary import tables
-from votary.errors import Notice, Remedy
+from votary.errors import InputError, Notice, Remedy
 from votary.impurity import rank_features
 from votary.schema import merge_warnings
 
@@ -58,3 +59,9 @@ def test_merged_warnings_keep_their_remedy():
     warning = Notice.general("The encoding is a guess.", "assumed_encoding", Remedy("encoding"))
     [merged] = merge_warnings([warning, warning])
     assert (merged.statement, merged.remedy, merged.count) == (warning.statement, warning.remedy, 2)
+
+
+def test_predict_in_python_advises_no_keyword_that_it_lacks(odd_models):
+    row = {"hours": 20, "opened": "01/02/2024", "team": "desk", "note": None}
+    with pytest.raises(InputError, match=r"month first\. Write it like 2024-12-31\.$"):
+        votary.load("tickets", odd_models).predict(row)

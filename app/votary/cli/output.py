@@ -127,5 +127,5 @@ def progress_bar(label: str) -> Iterator[Callable[..., None]]:
 def show_rejected(count: int, faults: Iterable[Notice], where: str = "") -> None:
     if count:
         show_error(f"Set aside {counted(count, 'bad row')}{where}. Rows count from 0:")
-        for fault in faults:
-            show_text(f"  {worded(fault)}", stderr=True)
+        for line in dict.fromkeys(map(worded, faults)):  # Stray quotes give many rows one reason.
+            show_text(f"  {line}", stderr=True)

@@ -277,6 +277,12 @@ class Model:
         return self._stored.adjusted(combiner, own, threshold)
 
     def _read(self, rows: Any, strict: bool) -> Rows:
+        try:
+            return self._read_any(rows, strict)
+        except InputError as error:  # `predict` and `explain` take none of the reader's options.
+            raise error.without_remedy() from None
+
+    def _read_any(self, rows: Any, strict: bool) -> Rows:
         schema = self._stored.ensemble.schema
         if isinstance(rows, np.ndarray):
             plain = read_plain_array(schema, rows)
