@@ -8,7 +8,7 @@ COMPILE := $(BIN)/python -m compileall -qq -j0 -x /tests/ $(VENV)/lib app || tru
 # Files go out in the order that tests/running.py gives them.
 PYTEST := $(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile --no-loadscope-reorder
 
-.PHONY: run test test-fast test-install test-lowest check format lock
+.PHONY: run test test-fast test-install test-lowest check format docs lock
 
 run: $(VENV)/.runtime  ## Train the demo models if need be, and serve them
 	$(BIN)/votary demo $(ARGS)
@@ -34,6 +34,9 @@ check: $(VENV)/.development  ## Lint, and check formatting, types and import con
 format: $(VENV)/.development
 	$(BIN)/ruff format .
 	$(BIN)/ruff check --fix .
+
+docs: $(VENV)/.development  ## Write the reference of commands and settings from their help
+	$(BIN)/python docs/make_reference.py
 
 lock:  ## Resolve requirements.lock again; needs uv, and ARGS=--upgrade moves the versions
 	uv pip compile pyproject.toml --all-extras --group dev --universal --python-version 3.11 \

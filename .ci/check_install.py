@@ -22,6 +22,8 @@ from typing import Any
 ROOT = Path(__file__).resolve().parents[1]
 PATIENCE_SECONDS = 600  # This limit only stops a check that hangs.
 README_ADDRESS = "localhost:8000"
+IMPORT_GUIDE = "docs/guides/your-own-model.md"
+DRAW_TREE = "votary impurity examples/churn.csv --target churn --tree --prune cv --svg tree.svg"
 
 
 def install_wheel(environment: Path) -> None:
@@ -96,7 +98,7 @@ class Terminal:
 def check_readme(terminal: Terminal) -> None:
     """Run the README's commands in their order, and check what each gives."""
     # A command that is added to the README fails here, until it is given a check below.
-    _install, train, serve, curl, import_model, impurity = readme_commands()
+    _environment, _install, train, serve, curl = commands_of("README.md")
 
     def predict() -> Any:
         answer = json.loads(terminal.run(curl))
@@ -109,22 +111,22 @@ def check_readme(terminal: Terminal) -> None:
         for page in ("/", "/docs"):
             terminal.run(f"curl --fail {README_ADDRESS}{page}")
 
-        # The README links to this example, which fits a Pipeline on a pandas frame.
-        notebook = code_blocks("docs/importing.md", "python")[0]
+        # This guide fits a Pipeline on a pandas frame, which needs no extra.
+        notebook = code_blocks(IMPORT_GUIDE, "python")[0]
         (terminal.folder / "notebook.py").write_text(notebook)
         terminal.run("python notebook.py")
-        terminal.run(import_model)
+        terminal.run(commands_of(IMPORT_GUIDE)[0])
         wait_until(lambda: predict()["version"] == 2, "the imported model to be served")
 
-    tree = terminal.run(impurity)
-    require(tree.startswith("months <="), f"{impurity}\nprinted {tree}")
+    tree = terminal.run(DRAW_TREE)
+    require(tree.startswith("months <="), f"{DRAW_TREE}\nprinted {tree}")
     picture = (terminal.folder / "tree.svg").read_text()
     require(picture.startswith("<svg"), "tree.svg is not a picture.")
 
 
-def readme_commands() -> list[str]:
-    """Return the README's shell commands, each on one line."""
-    script = "".join(code_blocks("README.md", "sh"))
+def commands_of(page: str) -> list[str]:
+    """Return a page's shell commands, each on one line."""
+    script = "".join(code_blocks(page, "sh"))
     return script.replace("\\\n", "").splitlines()
 
 

@@ -31,7 +31,7 @@ spec:
             - secretRef: {name: votary-store}  # The bucket's URL, its credentials, and any database.
           ports:
             - {name: http, containerPort: 8000}
-          startupProbe:
+          startupProbe:  # A server listens only once it has loaded the models.
             httpGet: {path: /health/live, port: http}
             periodSeconds: 2
             failureThreshold: 60
@@ -43,11 +43,11 @@ spec:
             periodSeconds: 5
             timeoutSeconds: 5
           lifecycle:
-            preStop:
+            preStop:  # The Service stops sending requests before SIGTERM. This needs Kubernetes 1.30.
               sleep: {seconds: 5}
-          resources:
+          resources:  # To use more cores, raise the CPUs and VOTARY_WORKERS together.
             requests: {cpu: "1", memory: 512Mi}
-            limits: {memory: 4Gi}
+            limits: {memory: 4Gi}  # Add the size of large models; docs/operations.md has the sums.
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true

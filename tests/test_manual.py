@@ -1,61 +1,119 @@
 """The manual's examples, run as they are written. .ci/check_install.py runs the README's."""
 
-import json
 import os
 import re
 import shlex
 import shutil
 import subprocess
-from contextlib import chdir
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
+from typer.main import get_group
 
 import votary
+from docs import make_reference
 from tests.processes import VOTARY, running_server
+from votary.cli import app
+from votary.service.settings import Settings
 from votary.training import demos
 
-pytestmark = pytest.mark.slow
-
 ROOT = Path(__file__).parents[1]
-PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").glob("*.md"))]
+GUIDES = ROOT / "docs" / "guides"
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").rglob("*.md"))]
+
+BLOCK = re.compile(r"^```(\w+)\n(.*?)^```", re.DOTALL | re.MULTILINE)
+# A command ends at the first line end that is neither escaped nor between single quotes.
+COMMAND = re.compile(r"(?:'[^']*'|\\\n|[^\n])+")
 
 
-def blocks(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+class Reader:
+    """Follows guides in a clone. Only a server and other programs get a process of their own."""
+
+    def __init__(self, command, monkeypatch, capsys, servers):
+        self.command = command
+        self.monkeypatch = monkeypatch
+        self.capsys = capsys
+        self.servers = servers
+        self.server = None
+        self.names = {}
+
+    def follow(self, guide):
+        """Run a guide's blocks in order. A `text` block shows parts of the last one's output."""
+        output = ""
+        for language, code in BLOCK.findall((GUIDES / guide).read_text()):
+            if language == "sh":
+                output = "".join(self.run(line) for line in COMMAND.findall(code))
+            elif language == "python":
+                exec(code, self.names)
+                output = self.capsys.readouterr().out
+            elif language == "text":
+                assert re.search(pattern_of(code), "".join(output.split())), f"{code}\n{output}"
+
+    def run(self, line):
+        program, *arguments = shlex.split(line.replace("\\\n", ""), comments=True)
+        if program == "export":
+            name = arguments[0].partition("=")[0]
+            self.monkeypatch.setenv(name, self.in_shell(f'{line}; printf %s "${name}"'))
+            return ""
+        if program != "votary":
+            return self.in_shell(line)
+        if arguments[0] == "serve":
+            self.servers.close()
+            self.server = self.servers.enter_context(running_server("models", *arguments[1:]))
+            return ""
+        result = self.command(*arguments)
+        statuses = re.findall(r"\d", line.partition("# Exits")[2]) or ["0"]
+        assert str(result.status) in statuses, f"{line}\n{result.out}{result.err}"
+        return result.out + result.err
+
+    def in_shell(self, line):
+        if self.server:
+            line = line.replace("localhost:8000", self.server.url)
+        return subprocess.check_output(["bash", "-ec", line], text=True)
 
 
-def test_the_tutorial(tmp_path):
-    def run(commands):
-        path = f"{Path(VOTARY).parent}:{os.environ['PATH']}"
-        # The model is the same on one core, which spares starting worker processes.
-        variables = {"PATH": path, "LOKY_MAX_CPU_COUNT": "1"}
-        options = {"cwd": tmp_path, "env": os.environ | variables, "text": True}
-        return subprocess.check_output(["bash", "-ec", commands], **options)
+def pattern_of(shown):
+    """Match a guide's output without its spaces. `...` is any text, and a decimal is any number."""
+    masked = re.sub(r"-?\d+\.\d+", "@", shown).replace(" ", "")
+    parts = [re.escape(part) for part in re.split(r"\.\.\.|\n", masked) if part]
+    return ".*".join(parts).replace("@", r"[\d.e-]+")
 
+
+@pytest.fixture
+def reader(command, tmp_path, monkeypatch, capsys):
     (tmp_path / "app").symlink_to(ROOT / "app")
-    files, train, check, serve, *requests, shadow, canary = blocks("docs/tutorial.md", "sh")
-    run(files)
-    assert "Saved sexing version 1" in run(train)
-    assert "Chinstrap†" in run(check)
-    assert (tmp_path / "report.html").exists()
-    with chdir(tmp_path), running_server("models", *shlex.split(serve)[2:]) as server:
-        said, why, watched = (run(one.replace("localhost:8000", server.url)) for one in requests)
-        decided = run(shadow.replace("localhost:8000", server.url))
-        history = run(canary)
-    assert json.loads(said)["predictions"] == ["male"]
-    reasons = json.loads(why)["explanations"][0]["contributions"]
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    monkeypatch.delenv("VOTARY_MODELS")
+    monkeypatch.setenv("PATH", str(Path(VOTARY).parent), prepend=os.pathsep)
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    # A model is the same on one core, which spares starting worker processes.
+    monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")
+    with ExitStack() as servers:
+        yield Reader(command, monkeypatch, capsys, servers)
+
+
+@pytest.mark.slow
+def test_a_first_model_and_its_monitoring(reader):
+    reader.follow("first-model.md")
+    assert Path("report.html").exists()
+    bird = Path("bird.json").read_text()
+    why = reader.server.http.post("/explain?class=male", content=bird).json()
+    reasons = why["explanations"][0]["contributions"]
     assert max(reasons, key=reasons.get) == "bill_depth_mm"
-    for line in blocks("docs/tutorial.md", "text")[-2].splitlines()[:2]:
-        assert line in watched
-    for part in re.split(r"\.\.\.|\n", blocks("docs/tutorial.md", "text")[-1]):
-        assert part in decided
-    actions = re.findall(r" (train|rollout|promote|rollback) +\d", history)
-    assert actions == ["train", "train", "rollout", "rollout", "promote", "rollback"]
+    reader.follow("monitoring-and-rollouts.md")
+    assert Path("live.parquet").exists()
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("guide", ["decisions-and-pricing.md", "your-own-model.md", "deploying.md"])
+def test_a_guide(reader, guide):
+    reader.follow(guide)
+
+
+@pytest.mark.slow
 def test_the_demo_trains_what_is_missing_and_serves_the_moons(own_models):
-    # The tutorial already trains the default roster on the penguins.
+    # The first guide already trains the default roster on the penguins.
     penguins = votary.train(**demos.ARGUMENTS["penguins"](), members="linear", jobs=1)
     penguins.save("penguins", own_models)
     with running_server(own_models, command="demo") as server:
@@ -69,11 +127,24 @@ def test_the_demo_trains_what_is_missing_and_serves_the_moons(own_models):
     assert peak["predictions"] == pytest.approx([1], abs=0.3)
 
 
+@pytest.mark.slow
 def test_the_python_example(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = {}
-    exec(blocks("docs/python.md", "python")[0], names)
+    exec(BLOCK.search((ROOT / "docs" / "python.md").read_text())[2], names)
     assert names["result"].predictions.tolist() == [0, 0, 0]
+
+
+def test_the_generated_pages_are_current():
+    for page, text in make_reference.pages().items():
+        assert page.read_text() == text, "Run `make docs`."
+
+
+def test_the_help_gives_the_servers_real_defaults():
+    for option in make_reference.settings_of(get_group(app).commands["serve"]):
+        default = Settings.model_fields[option.name].default
+        if default:
+            assert option.help.endswith(f"{default}.")
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -86,9 +157,13 @@ def test_links_lead_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
 
 
-def test_the_way_from_a_notebook_to_an_endpoint(command, tmp_path):
-    shutil.copytree(ROOT / "examples", tmp_path / "examples")
-    exec(blocks("docs/importing.md", "python")[0], {})
-    importing = shlex.split(blocks("docs/importing.md", "sh")[0].splitlines()[0])
-    assert command(*importing[1:], "--models", "models").status == 0
-    assert votary.load("churn", "models").describe()["compiled"] == {"forest": True}
+def test_the_readme_leads_to_every_page():
+    readme = (ROOT / "README.md").read_text()
+    paths = [str(page.relative_to(ROOT)) for page in PAGES if page.name != "README.md"]
+    assert [path for path in paths if f"]({path})" not in readme] == []
+
+
+def test_the_code_names_only_pages_that_exist():
+    files = [file for file in (ROOT / "app").rglob("*") if file.suffix in (".py", ".js", ".html")]
+    named = {path for file in files for path in re.findall(r"docs/[\w/-]+\.md", file.read_text())}
+    assert [path for path in named if not (ROOT / path).exists()] == []

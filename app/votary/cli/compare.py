@@ -43,14 +43,15 @@ def compare(
     old: Annotated[int, Argument(metavar="A", help="One version.")],
     new: Annotated[int, Argument(metavar="B", help="The other.")],
     file: Annotated[
-        Path | None, Argument(metavar="[FILE]", help="A table.  [default: the recorded rows]")
+        Path | None, Argument(metavar="[FILE]", help="A table. Default: the recorded rows.")
     ] = None,
     *,
     since: Since = None,
     until: Until = None,
     database: Database = None,
     combiner: Annotated[
-        str | None, Option(metavar="NAME", help="[default: each version's own]")
+        str | None,
+        Option(metavar="NAME", help="The combiner for both versions. Default: each one's own."),
     ] = None,
     as_json: Json = False,
     models: Models = None,

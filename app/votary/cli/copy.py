@@ -11,7 +11,7 @@ from votary.errors import InputError, counted, listed
 
 def copy(
     destination: Annotated[
-        str, Argument(metavar="DESTINATION", help="A folder, or s3://, gs:// or az://.")
+        str, Argument(metavar="DESTINATION", help="A folder, or a bucket's URL.")
     ],
     as_json: Json = False,
     models: Models = None,

@@ -23,7 +23,7 @@ def demo(
     as_json: Json = False,
     server: GivenOptions,
 ) -> None:
-    """Train the demo models that the store lacks, then serve and record, moons by default."""
+    """Train any missing demo models, and serve them with moons as the default."""
     from votary.api.server import run
     from votary.service.settings import Settings
     from votary.store import Store

@@ -30,12 +30,12 @@ if TYPE_CHECKING:
 @with_tree_options
 @option_group(
     "growth",
-    max_depth=Annotated[int | None, Option(help="Splits on the way to a leaf, at most.")],
-    min_samples_leaf=Annotated[int | None, Option(help="Rows in a leaf, at least.  [default: 1]")],
+    max_depth=Annotated[int | None, Option(help="The most splits on the way to a leaf.")],
+    min_samples_leaf=Annotated[int | None, Option(help="The fewest rows in a leaf. Default: 1.")],
     min_samples_split=Annotated[
-        int | None, Option(help="Rows in a node that splits, at least.  [default: 2]")
+        int | None, Option(help="The fewest rows in a node that splits. Default: 2.")
     ],
-    min_gain=Annotated[float | None, Option(help="The gain of a split, at least.  [default: 0]")],
+    min_gain=Annotated[float | None, Option(help="The least gain of a split. Default: 0.")],
     cp=Annotated[
         float | None, Option(help="Prune splits that remove at most this share of the error.")
     ],
@@ -43,13 +43,16 @@ if TYPE_CHECKING:
 )
 @option_group(
     "options",
-    task=text_option("classification|regression", "Otherwise inferred from the target."),
+    task=text_option("classification|regression", "The kind of target. Default: inferred."),
     criterion=text_option(
-        "NAME", "entropy (the default), gini, classification_error or gain_ratio; or variance."
+        "NAME",
+        "entropy (the default), gini, classification_error or gain_ratio; or variance.",
     ),
-    splits=text_option("multiway|binary", "For categories.  [default: multiway]"),
-    missing=text_option("category|drop", "Give gaps a branch, or not.  [default: category]"),
-    base=text_option("2|e|10", "Of entropy.  [default: 2]"),
+    splits=text_option("multiway|binary", "How to split categories. Default: multiway."),
+    missing=text_option(
+        "category|drop", "Give gaps a branch, or leave them out. Default: category."
+    ),
+    base=text_option("2|e|10", "The base of entropy's logarithm. Default: 2."),
 )
 def impurity(
     file: File,

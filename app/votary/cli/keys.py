@@ -30,7 +30,9 @@ def add(
     ],
     model: Annotated[
         list[str] | None,
-        Option(metavar="NAME", help="Only this model. Repeatable.  [default: every model]"),
+        Option(
+            metavar="NAME", help="Limit the key to this model. Repeatable. Default: every model."
+        ),
     ] = None,
     as_json: Json = False,
     models: Models = None,

@@ -51,13 +51,15 @@ TrustCode: TypeAlias = Annotated[bool | None, _typer_option("trust_code")]
 Reason: TypeAlias = Annotated[str | None, _typer_option("reason")]
 Jobs: TypeAlias = Annotated[int | None, _typer_option("jobs")]
 Dask: TypeAlias = Annotated[str | None, _typer_option("dask")]
-Version: TypeAlias = Annotated[int | None, Option(help="[default: the current one]")]
+Version: TypeAlias = Annotated[
+    int | None, Option(help="The version to use. Default: the current one.")
+]
 Threshold: TypeAlias = Annotated[
     float | None,
     Option(metavar="P", help="Of two classes, predict the positive one from this probability."),
 ]
 Combiner: TypeAlias = Annotated[
-    str | None, Option(metavar="NAME", help="[default: the model's own]")
+    str | None, Option(metavar="NAME", help="The combiner to use. Default: the model's own.")
 ]
 Json: TypeAlias = Annotated[bool, Option("--json", help="Print one JSON document.")]
 Database: TypeAlias = Annotated[
@@ -65,13 +67,15 @@ Database: TypeAlias = Annotated[
     Option(
         metavar="URL",
         envvar="VOTARY_DATABASE",
-        help="The records of predictions: a SQLite file's path, or postgresql://...",
+        help="The database of records: a SQLite file's path, or a postgresql:// URL.",
     ),
 ]
 Since: TypeAlias = Annotated[
-    str | None, Option(metavar="DATE", help="From this date or time (UTC), or age such as 7d.")
+    str | None, Option(metavar="DATE", help="Start at this date, time (UTC) or age, such as 7d.")
 ]
-Until: TypeAlias = Annotated[str | None, Option(metavar="DATE", help="Up to, not including, this.")]
+Until: TypeAlias = Annotated[
+    str | None, Option(metavar="DATE", help="End just before this date, time or age.")
+]
 
 
 def option_group(name: str, /, **options: Any) -> Callable[[_Command], _Command]:
@@ -141,23 +145,31 @@ with_server_options = option_group(
     models=Models,
     trust_code=TrustCode,
     database=Database,
-    host=Annotated[str | None, Option(help="[default: 127.0.0.1]")],
-    port=Annotated[int | None, Option(help="[default: 8000]")],
-    workers=Annotated[int | None, Option(help="Processes, one a core.  [default: 1]")],
-    model=text_option("NAME", "The default model."),
-    max_body_mb=Annotated[float | None, Option(help="The largest body.  [default: 32]")],
-    max_rows=Annotated[int | None, Option(help="Rows in a request.  [default: 100000]")],
-    max_queue=Annotated[int | None, Option(help="Heavy requests at once.  [default: 32]")],
-    read_timeout=_seconds("How long a request may stall.  [default: 30]"),
-    keep_alive=_seconds("How long an idle connection stays open.  [default: 75]"),
-    root_path=text_option("PREFIX", "The prefix that a proxy strips."),
+    host=text_option("ADDRESS", "The address to listen on. Default: 127.0.0.1."),
+    port=Annotated[int | None, Option(help="The port to listen on. Default: 8000.")],
+    workers=Annotated[int | None, Option(help="How many processes to run. Default: 1.")],
+    model=text_option("NAME", "The model for requests that name none."),
+    max_body_mb=Annotated[
+        float | None, Option(help="The largest body of a request, in MB. Default: 32.")
+    ],
+    max_rows=Annotated[int | None, Option(help="The most rows in a request. Default: 100000.")],
+    max_queue=Annotated[
+        int | None, Option(help="The most heavy requests in each worker's queue. Default: 32.")
+    ],
+    read_timeout=_seconds("How long a request may stall. Default: 30."),
+    keep_alive=_seconds("How long an idle connection stays open. Default: 75."),
+    root_path=text_option("PREFIX", "The path prefix that a proxy strips."),
     cors_origins=Annotated[
         list[str] | None,
-        Option("--cors-origin", metavar="URL", help="Let this origin's pages call. Repeatable."),
+        Option("--cors-origin", metavar="URL", help="Let this site's pages call. Repeatable."),
     ],
     allowed_hosts=Annotated[
         list[str] | None,
-        Option("--allowed-host", metavar="NAME", help="A name of a keyless server. Repeatable."),
+        Option(
+            "--allowed-host",
+            metavar="NAME",
+            help="A Host that a server with no keys accepts. Repeatable.",
+        ),
     ],
-    log_format=text_option("text|json", "[default: text]"),
+    log_format=text_option("text|json", "The form of the log's lines. Default: text."),
 )

@@ -20,9 +20,9 @@ def _repeatable(metavar: str, text: str) -> Any:
 def plot(
     name: Name,
     *,
-    output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="A .png or an .svg.")],
+    output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="A .png or .svg file.")],
     column: Annotated[
-        list[str] | None, _repeatable("COL", "An axis; otherwise the most important.")
+        list[str] | None, _repeatable("COL", "An axis. By default, the most important columns.")
     ] = None,
     combiner: Annotated[list[str] | None, _repeatable("NAME", "A combiner to show.")] = None,
     member: Annotated[list[str] | None, _repeatable("NAME", "A member to show.")] = None,

@@ -55,12 +55,12 @@ def predict(
             "--output",
             "-o",
             metavar="OUT",
-            help="A .csv or .parquet file, or a folder.  [default: standard output]",
+            help="A .csv or .parquet file, or a folder. Default: standard output.",
             show_default=False,
         ),
     ] = "-",
     model: Annotated[
-        str | None, Option(metavar="NAME", help="Needed when the store has several.")
+        str | None, Option(metavar="NAME", help="The model, if the store has several.")
     ] = None,
     version: Version = None,
     combiner: Combiner = None,
@@ -71,18 +71,22 @@ def predict(
     threshold: Threshold = None,
     keep: Annotated[
         list[str] | None,
-        Option(metavar="COL", help="Copy a column. Repeatable.  [default: the identifiers]"),
+        Option(
+            metavar="COL", help="Copy a column to the output. Repeatable. Default: the identifiers."
+        ),
     ] = None,
-    strict: Annotated[bool, Option("--strict", help="Treat warnings as faults.")] = False,
+    strict: Annotated[bool, Option("--strict", help="Treat warnings as errors.")] = False,
     coverage: Annotated[
         float | None, Option(metavar="SHARE", help="Add intervals to a regression, such as 0.9.")
     ] = None,
     explain: Annotated[
-        bool, Option("--explain", help="Add each column's contribution. Slow.")
+        bool, Option("--explain", help="Add each column's contribution, which is slow.")
     ] = False,
     for_class: Annotated[
         str | None,
-        Option("--class", metavar="CLASS", help="The class to explain.  [default: each row's own]"),
+        Option(
+            "--class", metavar="CLASS", help="The class to explain. Default: the predicted one."
+        ),
     ] = None,
     jobs: Jobs = None,
     dask: Dask = None,

@@ -32,17 +32,22 @@ def records(
     out: Annotated[
         str | None,
         Option(
-            "--output", "-o", metavar="FILE", help=".csv or .parquet.  [default: standard output]"
+            "--output",
+            "-o",
+            metavar="FILE",
+            help="A .csv or .parquet file. Default: standard output.",
         ),
     ] = None,
-    labelled: Annotated[bool, Option("--labelled", help="Only rows with an outcome.")] = False,
+    labelled: Annotated[
+        bool, Option("--labelled", help="Write only the rows with an outcome.")
+    ] = False,
     since: Since = None,
     until: Until = None,
     delete: Annotated[
         list[str] | None, Option(metavar="ID", help="Erase this id's records. Repeatable.")
     ] = None,
     delete_before: Annotated[
-        str | None, Option(metavar="DATE", help="Erase the records before this date, or age.")
+        str | None, Option(metavar="DATE", help="Erase the records before this date or age.")
     ] = None,
     reason: Reason = None,
     database: Database = None,

@@ -27,7 +27,7 @@ def reweight(
     name: Name,
     file: Annotated[
         Path | None,
-        Argument(metavar="[FILE]", help="Labelled rows, oldest first.  [default: the records]"),
+        Argument(metavar="[FILE]", help="Labelled rows, oldest first. Default: the records."),
     ] = None,
     *,
     database: Database = None,

@@ -26,10 +26,11 @@ def rollout(
     ] = None,
     *,
     shadow: Annotated[
-        bool, Option("--shadow", help="It also scores every recorded request, and tells no one.")
+        bool, Option("--shadow", help="Have it score recorded requests, unseen by callers.")
     ] = False,
     share: Annotated[
-        float | None, Option(metavar="P", help="It answers this share of requests, such as 0.1.")
+        float | None,
+        Option(metavar="P", help="Have it answer this share of requests, such as 0.1."),
     ] = None,
     force: Annotated[
         bool, Option("--force", help="Give it the share even if the gate objects.")

@@ -13,8 +13,8 @@ if TYPE_CHECKING:
 def serve(*, as_json: Json = False, server: GivenOptions) -> None:
     """Serve the stored models over HTTP, following changes to the store.
 
-    Each setting can also be given as VOTARY_<OPTION>, and --json prints those in force.
-    `votary keys add` makes a key to require, and VOTARY_API_KEYS lists keys with every scope.
+    Each setting also has a variable, such as VOTARY_PORT, and --json prints those in force.
+    To require a key, run `votary keys add` or set VOTARY_API_KEYS.
     """
     from votary.api.server import run
     from votary.service.settings import Settings

@@ -42,11 +42,15 @@ class ReadOptions:
     categorical: tuple[str, ...] = _columns((), "Read a column as categories.", Scope.COLUMNS)
     numeric: tuple[str, ...] = _columns((), "Read a column as numbers.", Scope.COLUMNS)
     text: tuple[str, ...] = _columns((), "Read a column as free text.", Scope.COLUMNS)
-    separator: str | None = option(None, "One character, or 'tab'.", Scope.FILE, metavar="CHAR")
+    separator: str | None = option(
+        None, "The character between cells, or 'tab'.", Scope.FILE, metavar="CHAR"
+    )
     encoding: str | None = option(
         None, "The file's encoding, such as utf-8 or cp1250.", Scope.FILE, metavar="NAME"
     )
-    header: bool | None = option(None, "Whether a row names the columns.", Scope.FILE, Form.SWITCH)
+    header: bool | None = option(
+        None, "Whether the first row names the columns.", Scope.FILE, Form.SWITCH
+    )
     decimal: Literal[".", ","] | None = option(
         None, "The decimal mark: '.' or ','.", Scope.FILE, metavar="CHAR"
     )
@@ -89,11 +93,14 @@ class Inherited:
 
 @dataclass(frozen=True, kw_only=True)
 class TrainOptions:
-    """What shapes a new model. docs/training.md explains each option."""
+    """What shapes a new model. `make docs` lists these options in docs/commands.md."""
 
     target: str = option(MISSING, "The column to predict.", Scope.MODEL, metavar="COL")
     name: str | None = option(
-        None, "The model's name. Default: the file's stem, or else the target.", Scope.MODEL
+        None,
+        "The model's name. Default: the file's stem, or else the target.",
+        Scope.MODEL,
+        metavar="NAME",
     )
     members: Any = option(
         "default",
@@ -156,7 +163,7 @@ class TrainOptions:
     )
     review: float | None = option(
         None,
-        "Mark this share of rows for a person.",
+        "Mark this share of rows for a person to review.",
         Scope.MODEL,
         Form.NUMBER,
         "SHARE",
@@ -217,7 +224,7 @@ class TrainOptions:
     )
     time_limit: float | None = option(
         None,
-        "End within so many seconds, by dropping folds, rows and members.",
+        "End within this many seconds, by dropping folds, rows and members.",
         Scope.FITTING,
         Form.NUMBER,
         "SECONDS",
@@ -225,7 +232,7 @@ class TrainOptions:
     )
     jobs: int | None = option(
         None,
-        "The local cores to use. Default: all.",
+        "How many local cores to use. Default: all.",
         Scope.FITTING,
         Form.INTEGER,
         recorded=False,
@@ -284,29 +291,31 @@ class SaveOptions:
 
     models: str | Path | None = option(
         None,
-        "The store: a folder, or s3://, gs:// or az://. Default: $VOTARY_MODELS, or ./models.",
+        "The store: a folder, or a bucket's URL. Default: $VOTARY_MODELS, or ./models.",
         Scope.SAVING,
         Form.PATH_OR_URL,
         "DIR|URL",
     )
     trust_code: bool | None = option(
         None,
-        "Let a store at a URL supply code, which members that run as they are need.",
+        "Let a bucket supply code, such as an imported model that is not compiled.",
         Scope.SAVING,
         Form.FLAG,
         limits={"strict": True},
     )
-    reason: str | None = option(None, "Why, for the model's history.", Scope.SAVING, metavar="TEXT")
+    reason: str | None = option(
+        None, "A reason to keep in the model's history.", Scope.SAVING, metavar="TEXT"
+    )
     promote: bool | None = option(
         None,
-        "Whether to make it current. Default: yes, unless that would do silent harm.",
+        "Whether to make it current. Default: yes, unless the gate holds it back.",
         Scope.SAVING,
         Form.SWITCH,
         limits={"strict": True},
     )
     promote_if_better: bool = option(
         False,
-        "Make it current only if it beats the current version on the test table; else exit 1.",
+        "Make it current only if it beats the current version on the test table.",
         Scope.SAVING,
         Form.FLAG,
         limits={"strict": True},

@@ -21,7 +21,7 @@ _DAY_SECONDS = 86_400
 
 
 class Settings(BaseSettings):
-    """The settings of a server. docs/operations.md explains each."""
+    """The settings of a server. docs/settings.md explains each."""
 
     model_config = SettingsConfigDict(env_prefix="VOTARY_", env_ignore_empty=True, frozen=True)
 

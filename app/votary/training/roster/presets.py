@@ -1,6 +1,9 @@
 """The kinds of member that Votary offers by name, each set up for the table's shape.
 
-docs/members.md gives the settings in a table, with the reasons for them.
+Candidates were compared by the loss of their stacked ensemble, on small public tables and on half
+of the benchmarks' business tables. Members that err in different ways beat more members of one
+kind: fully grown extra trees help although their own log loss is poor, while beyond 2,000 rows an
+SVM and a second library's booster add nothing.
 """
 
 import math
