@@ -60,6 +60,7 @@ class Reader:
             return self.in_shell(line)
         if arguments[0] == "serve":
             self.servers.close()
+            # A later --models overrides this one.
             self.server = self.servers.enter_context(running_server("models", *arguments[1:]))
             return ""
         result = self.command(*arguments)
