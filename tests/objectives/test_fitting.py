@@ -124,7 +124,7 @@ def test_crosses_are_chosen_by_weight():
     def best_pair(weights):
         values = Values(numbers)
         rows = EncodingRows(places, values, responses, ["y"], False, places, weights)
-        return set(_CrossSearch(schema, rows).best_pairs()[0])
+        return set(_CrossSearch(schema, rows, candidates=8).best_pairs()[0])
 
     assert best_pair(None) == {2, 3}
     assert best_pair(np.where(is_heavy, 4.8, 0.05)) == {0, 1}

@@ -86,6 +86,7 @@ def read_training_data(
         validation = read_held_table("validation", options.validation, schema, options, learned)
         warnings += validation.warnings
         job = _validated_job(schema, training, validation.rows, options.seed)
+    job = replace(job, is_fast=options.quality == "fast")
     check_validation_rows(job, policy)
 
     test = None

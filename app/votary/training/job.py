@@ -37,6 +37,7 @@ class FitJob:
     # In use, most rows are of known groups, so the groups only set some rows aside for a score.
     meets_known_groups: bool = False
     times: Floats | None = None  # If given, each fold validates on rows after those it fits on.
+    is_fast: bool = False  # The user would rather have the model soon.
     embeddings: "JobEmbeddings | None" = None  # Of the texts, if there is a text model.
 
     @property

@@ -58,7 +58,7 @@ def _fit(
     imported: ImportedMembers,
     stop: StopRequest,
 ) -> TrainedModel:
-    shape = shape_of(data, options.quality)
+    shape = shape_of(data)
     specs, ruled_out = _select(options.members, shape, options, data)
     clashes = sorted(specs.keys() & imported.members.keys())
     if clashes:

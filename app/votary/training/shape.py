@@ -4,7 +4,6 @@ import numpy as np
 
 from votary.ensemble.preprocessing import Operation
 from votary.objectives import objective_of
-from votary.options import Quality
 from votary.training.data import TrainingData
 from votary.training.encoding.features import learn_preprocessor
 from votary.training.encoding.folds import open_ended_in, texts_in
@@ -15,7 +14,7 @@ _TINY_SPREAD = 1e-2
 _SHAPE_ROWS = 200_000  # Enough to count a table's features.
 
 
-def shape_of(data: TrainingData, quality: Quality) -> TableShape:
+def shape_of(data: TrainingData) -> TableShape:
     """Return the shape of the training table."""
     job = data.job.of_rates()
     schema = job.schema
@@ -46,5 +45,5 @@ def shape_of(data: TrainingData, quality: Quality) -> TableShape:
         weighted=job.weights is not None,
         constrained=schema.is_constrained,
         objective=objective_of(target),
-        is_fast=quality == "fast",
+        is_fast=job.is_fast,
     )

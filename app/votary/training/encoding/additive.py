@@ -16,9 +16,9 @@ from votary.ensemble.preprocessing import FEATURE, Preprocessor
 from votary.ensemble.sparse import SparsePreprocessor
 from votary.support.arrays import Floats
 from votary.training.encoding.base import EncodingRows, FittedEncoder, check_parity
+from votary.training.folds import FAST_FOLDS, FOLDS
 
 MAX_COLUMNS = 500  # The work grows with the square of the features.
-_INNER_FOLDS = 5
 # A class tells less about its row than a number does.
 _PENALTY_FOR_CLASSES = 30.0
 _PENALTY_FOR_VALUES = 2.0
@@ -29,7 +29,9 @@ _MAX_STEPS = 30
 _NO_FEATURES = Preprocessor(np.empty(0, FEATURE), np.empty((0, 2)))
 
 
-def fit_additive_score(rows: EncodingRows, preprocessor: SparsePreprocessor) -> FittedEncoder:
+def fit_additive_score(
+    rows: EncodingRows, preprocessor: SparsePreprocessor, *, is_fast: bool
+) -> FittedEncoder:
     """Fit an encoder of the first response, which is linear in the preprocessor's features."""
     width = len(preprocessor.dense)
     rows = rows.head(_MAX_WORK // (width + 1) ** 2)
@@ -41,7 +43,7 @@ def fit_additive_score(rows: EncodingRows, preprocessor: SparsePreprocessor) -> 
     ridge = _Ridge(dense, sparse, centred, penalty)
 
     # Each inner fold's rows are multiplied together once, and serve every fit that has them.
-    inner_folds = rows.units % _INNER_FOLDS
+    inner_folds = rows.units % (FAST_FOLDS if is_fast else FOLDS)
     parts = [inner_folds == fold for fold in np.unique(inner_folds)]
     grams = [_gram(dense[part], weights[part]) for part in parts]
     whole_gram = np.sum(grams, axis=0)

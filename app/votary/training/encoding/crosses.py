@@ -17,6 +17,7 @@ from votary.training.encoding.target_means import fit_target_means, out_of_fold_
 _Candidate = TypeVar("_Candidate")
 
 _CANDIDATE_COLUMNS = 8  # This many discrete columns, and this many numeric, are tried in pairs.
+_FAST_CANDIDATE_COLUMNS = 5
 _MAX_PAIRS = 10
 _MAX_TERMS = 12
 _SEARCH_ROWS = 10_000
@@ -27,9 +28,12 @@ _ROWS_PER_VALUE = 2  # A number whose values recur this often may be a code, suc
 _FEW_VALUES = 8  # Up to here, a member learns each value's effect by itself.
 
 
-def fit_crosses(schema: Schema, rows: EncodingRows) -> Iterator[FittedEncoder]:
+def fit_crosses(
+    schema: Schema, rows: EncodingRows, *, is_fast: bool = False
+) -> Iterator[FittedEncoder]:
     """Yield target means for the best discrete pairs, and arithmetic on the best numeric pairs."""
-    search = _CrossSearch(schema, rows.head(_SEARCH_ROWS))
+    candidates = _FAST_CANDIDATE_COLUMNS if is_fast else _CANDIDATE_COLUMNS
+    search = _CrossSearch(schema, rows.head(_SEARCH_ROWS), candidates)
     pairs = [(place, place) for place in search.best_singles()]
     pairs += search.best_pairs()
     if pairs:
@@ -48,7 +52,8 @@ class _CrossSearch:
     means remove, out of fold.
     """
 
-    def __init__(self, schema: Schema, rows: EncodingRows) -> None:
+    def __init__(self, schema: Schema, rows: EncodingRows, candidates: int) -> None:
+        self._candidates = candidates
         self._schema = schema
         self._values = rows.values
         self._units = rows.units
@@ -107,7 +112,7 @@ class _CrossSearch:
 
     def _best_columns(self, groups: dict[int, Integers]) -> list[int]:
         return _best(
-            groups, lambda place: self._gain(groups[place], self._centred), _CANDIDATE_COLUMNS
+            groups, lambda place: self._gain(groups[place], self._centred), self._candidates
         )
 
     def _gain(self, codes: Integers, centred: Floats) -> float:

@@ -177,13 +177,14 @@ class FoldEncoder:
     @cached_property
     def _encoded_crosses(self) -> _Encoded:
         """The encoders of several columns together, with their outputs."""
-        encoders = list(fit_crosses(self._job.schema, self._rows))
+        is_fast = self._job.is_fast
+        encoders = list(fit_crosses(self._job.schema, self._rows, is_fast=is_fast))
         # A member could turn the score either way, so no constrained column may enter it.
         places = [place for place in self._places if place not in self._constraints]
         has_one_response = self._rows.responses.shape[1] == 1
         if has_one_response and 1 < len(places) <= additive.MAX_COLUMNS:
             preprocessor = self._with_indicators(places, "piecewise")
-            encoders.append(additive.fit_additive_score(self._rows, preprocessor))
+            encoders.append(additive.fit_additive_score(self._rows, preprocessor, is_fast=is_fast))
         return self._encode_all(encoders)
 
     @cached_property

@@ -125,7 +125,7 @@ def tree(shape: TableShape) -> MemberSpec:
 def linear(shape: TableShape) -> MemberSpec:
     """Return logistic regression for classes, or ridge regression for values."""
     if shape.classes:
-        logistic = linear_model.LogisticRegression(max_iter=300)
+        logistic = linear_model.LogisticRegression(max_iter=_iterations(shape, 300))
         return MemberSpec(logistic, "robust", rows_in_memory(shape))
     # Clipping keeps a straight line straight, and stops an outlier from sending the answer far.
     return MemberSpec(linear_model.Ridge(), "clipped", rows_in_memory(shape))
@@ -156,9 +156,10 @@ def with_log_link(spec: MemberSpec, shape: TableShape) -> MemberSpec:
 def sparse_linear(shape: TableShape) -> MemberSpec:
     """Return a linear model with a weight for every category and every term of a text."""
     if shape.classes > FEW_CLASSES:  # With so many weights, SAGA is several times quicker.
-        estimator = linear_model.LogisticRegression(C=10, solver="saga", max_iter=20)
+        iterations = _iterations(shape, 20)
+        estimator = linear_model.LogisticRegression(C=10, solver="saga", max_iter=iterations)
     elif shape.classes:
-        iterations = 40 if shape.classes > 2 else 150
+        iterations = _iterations(shape, 40 if shape.classes > 2 else 150)
         estimator = linear_model.LogisticRegression(C=10, max_iter=iterations)
     else:
         estimator = linear_model.Ridge(3.0, solver="lsqr")
@@ -181,7 +182,8 @@ def stopped_mlp(shape: TableShape) -> MemberSpec:
         "max_iter": max(round(40 * min(6000 / rows, 1) ** 0.35), 5),
     }
     if shape.is_fast:
-        settings["learning_rate_init"] *= 1.5
+        settings["hidden_layer_sizes"] = (64, 32)
+        settings["learning_rate_init"] *= 2
         settings["max_iter"] = max(settings["max_iter"] // 4, 3)
     network = _network(shape, settings)
     if shape.skewed and shape.objective == MEAN:
@@ -224,6 +226,10 @@ def knn(shape: TableShape) -> MemberSpec:
 
 def _by_task(shape: TableShape, classifier: Estimator, regressor: Estimator) -> Estimator:
     return classifier if shape.task == "classification" else regressor
+
+
+def _iterations(shape: TableShape, usual: int) -> int:
+    return usual // 3 if shape.is_fast else usual
 
 
 def _network(shape: TableShape, settings: dict[str, Any]) -> Estimator:
