@@ -64,3 +64,25 @@ def test_the_fitted_network_is_scikit_learns_own():
     estimator = model.estimators["stopped_mlp"]
     assert b"votary" not in pickle.dumps(estimator)
     assert clone(estimator).regressor.max_iter == estimator.regressor_.n_iter_
+
+
+def network_with(table, **settings):
+    members = {"stopped_mlp": {"hidden_layer_sizes": [8], "learning_rate_init": 0.02, **settings}}
+    return votary.train(table, "price", members=members, quality="fast")
+
+
+@pytest.mark.parametrize("settings", [{"early_stopping": True}, {"tol": 1e3}])
+def test_the_settings_of_scikit_learns_own_training_are_followed(settings):
+    model = network_with(prices(100, 0), **settings)
+    network = model.estimators["stopped_mlp"].regressor_
+    assert len(network.loss_curve_) == network.n_iter_ > 1
+
+
+def test_poisson_loss_is_the_same_in_any_unit_and_refuses_negative_amounts():
+    table = prices(100, 0)
+    in_small_units = table.with_columns(pl.col("price") * 1024)
+    usual = network_with(table, loss="poisson").predict(table).predictions
+    large = network_with(in_small_units, loss="poisson").predict(table).predictions
+    np.testing.assert_allclose(large, 1024 * usual, rtol=0.01)
+    with pytest.raises(votary.VotaryError, match="never negative"):
+        network_with(table.with_columns(pl.col("price") - 500), loss="poisson")

@@ -34,6 +34,8 @@ class NetworkLearner(Learner):
         return FitResult(learner.opinions(), estimator, len(learner.targets))
 
     def _start(self, estimator: Estimator, features: Floats) -> None:
+        if getattr(estimator, "loss", None) == "poisson" and self.targets.min() < 0:
+            raise ValueError("Poisson loss needs a target that is never negative")
         self.max_rounds = estimator.max_iter
         self._features = features.astype(np.float32)
         self._held_out_features = self._held_out_features.astype(np.float32)

@@ -56,6 +56,8 @@ def with_chosen_loss(spec: MemberSpec, settings: dict[str, Any]) -> MemberSpec:
         objective = MEDIAN
     elif loss in ("regression", "l2", "squared_error"):
         return replace(spec, objective=objective)
+    elif isinstance(core, MLPRegressor):  # Under Poisson loss, it still needs a target near 1.
+        return replace(spec, estimator=on_scaled_target(core, centred=False), objective=objective)
     # A centred target is negative, and a scaled one would change the meaning of a width.
     return replace(spec, estimator=core, objective=objective)
 

@@ -7,6 +7,7 @@ from typing import Any, get_args
 
 from sklearn.base import BaseEstimator, clone, is_classifier
 from sklearn.linear_model import TweedieRegressor
+from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.svm import SVC
 
 from votary.ensemble.combiners import candidates_for
@@ -30,6 +31,17 @@ from votary.training.roster.specs import (
 _MEMBER_NAME = re.compile(r"\w[\w .+-]{0,59}")  # Member names appear in URLs.
 # These settings fix the rounds, or are not followed when a member is trained a round at a time.
 _SETTINGS_WITHOUT_EARLY_STOPPING = {"n_estimators", "max_iter", "class_weight", "solver"}
+# Only scikit-learn's own way of training a network follows these.
+_SETTINGS_OF_PLAIN_NETWORKS = {
+    "beta_1",
+    "beta_2",
+    "early_stopping",
+    "epsilon",
+    "n_iter_no_change",
+    "shuffle",
+    "tol",
+    "validation_fraction",
+}
 # LightGBM takes these without listing them among its parameters.
 _SETTINGS_OF_LIGHTGBM_LOSSES = (
     "alpha",
@@ -187,6 +199,8 @@ def _preset_with_settings(name: str, settings: dict[str, Any], shape: TableShape
     stops_early = spec.stops_early and _SETTINGS_WITHOUT_EARLY_STOPPING.isdisjoint(settings)
     if isinstance(core, TweedieRegressor) and "alpha" in settings:  # The user chose the penalty.
         stops_early = False
+    if isinstance(core, MLPClassifier | MLPRegressor):
+        stops_early = stops_early and _SETTINGS_OF_PLAIN_NETWORKS.isdisjoint(settings)
     return replace(
         spec, scaling=scaling, max_rows=max_rows, encoding=encoding, stops_early=stops_early
     )
