@@ -4,7 +4,9 @@ BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile
 # pip would compile on one core, and the libraries' own tests too. Some ship files that don't parse.
 # Votary is compiled too, as under PYTHONDONTWRITEBYTECODE every process would do that again.
-COMPILE := $(BIN)/python -m compileall -qq -j0 -x /tests/ $(VENV)/lib app || true
+# Nothing reads the source of the large packages that are left out.
+UNUSED := '/(tests|site-packages/(databricks|mypyc?|plotly))/'
+COMPILE := $(BIN)/python -m compileall -qq -j0 -x $(UNUSED) $(VENV)/lib app || true
 # Files go out in the order that tests/running.py gives them.
 PYTEST := $(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile --no-loadscope-reorder
 
