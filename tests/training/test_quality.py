@@ -69,7 +69,15 @@ def test_a_signal_ends_the_search_but_never_the_roster(number, reports, members,
     assert "Stopping as soon as the model is whole" in caplog.text
 
 
-def test_a_second_ctrl_c_ends_everything():
+@pytest.fixture
+def in_the_foreground():
+    """A shell's background job starts with Ctrl-C ignored."""
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, inherited)
+
+
+def test_a_second_ctrl_c_ends_everything(in_the_foreground):
     options = parse_train_options(BEST | {"target": "churn"})
     data = read_training_data(customers(), options)
     with pytest.raises(KeyboardInterrupt):
