@@ -53,33 +53,50 @@ class _RoundSearch:
     hurried: bool  # Time ran out while the loss was still falling.
 
 
+@dataclass
+class _BestRound:
+    """The round of least loss, which is final once the loss has stalled."""
+
+    min_patience: int
+    number: int = 1
+    loss: float = np.inf
+    is_final: bool = False
+
+    def consider(self, number: int, loss: float) -> None:
+        """Take the loss of one more round into account."""
+        if self.is_final:
+            return
+        if loss < self.loss * (1 - _MIN_GAIN):
+            self.number = number
+            self.loss = loss
+        patience = max(self.min_patience, _PATIENCE_SHARE * self.number)
+        self.is_final = number - self.number > patience
+
+
 def _search_rounds(
     learners: Sequence[Learner], max_rounds: int, stop_time: float, *, in_time_order: bool
 ) -> _RoundSearch:
-    """Advance all learners until their total loss stalls, or the rounds or the time run out."""
+    """Advance all learners until their losses stall, or the rounds or the time run out."""
     started = time.time()
-    best_round = 1
-    best_loss = np.inf
-    best_guides = np.full(len(learners), np.inf)
+    overall = _BestRound(learners[0].min_patience)
+    # Each fold has its own patience, or later rows would decide how far an earlier fold looks.
+    by_fold = [_BestRound(learner.min_patience) for learner in learners]
     for rounds_done in range(1, max_rounds + 1):
         totals = np.cumsum([learner.advance() * learner.held_out_weight for learner in learners])
-        if totals[-1] < best_loss * (1 - _MIN_GAIN):
-            best_round = rounds_done
-            best_loss = totals[-1]
-        for place, learner in enumerate(learners):
+        overall.consider(rounds_done, totals[-1])
+        for place, best in enumerate(by_fold):
             # The first fold in time has none before it, and its rows are not scored.
             guide = totals[max(place - 1, 0)] if in_time_order else totals[-1]
-            if rounds_done == 1 or guide < best_guides[place] * (1 - _MIN_GAIN):
-                best_guides[place] = guide
-                learner.keep(rounds_done)
+            best.consider(rounds_done, guide)
+            if best.number == rounds_done:
+                learners[place].keep(rounds_done)
 
-        patience = max(learners[0].min_patience, _PATIENCE_SHARE * best_round)
-        if rounds_done - best_round > patience:
+        if all(best.is_final for best in (overall, *by_fold)):
             break
         if time.time() > stop_time:
-            return _RoundSearch(best_round, hurried=True)
+            return _RoundSearch(overall.number, hurried=not overall.is_final)
         if rounds_done == _PACE_ROUNDS:
             affordable_rounds = rounds_done * (stop_time - started) / (time.time() - started)
             for learner in learners:
                 learner.hasten(affordable_rounds)
-    return _RoundSearch(best_round, hurried=False)
+    return _RoundSearch(overall.number, hurried=False)
