@@ -189,7 +189,7 @@ def test_the_report_draws_the_same_rates_and_not_the_exposure(model):
     panels = {axes.get_xlabel(): axes for axes in map(drawn, picture.panels)}
     assert set(panels) == {"power", "town"}
     rates = sorted(panels["town"].lines[0].get_ydata(), reverse=True)
-    np.testing.assert_allclose(rates, model.partial_dependence("town").means, rtol=0.1)
+    np.testing.assert_allclose(rates, model.partial_dependence("town").means, rtol=0.02)
 
 
 @pytest.mark.parametrize("kept", [1, 0.75])

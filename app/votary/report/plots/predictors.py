@@ -16,7 +16,7 @@ from votary.report.model_tables import score_text
 from votary.report.validation import row_weights
 from votary.schema import Values
 from votary.store import Score, StoredModel
-from votary.support.arrays import Floats
+from votary.support.arrays import Floats, Integers
 
 # The cells along an axis. An averaged grid is coarser, since each of its cells costs
 # `AVERAGED_ROWS` predictions, and a mean has few sharp edges.
@@ -66,17 +66,30 @@ def background(model: StoredModel, axes: int) -> Values:
     """Return the real rows that a picture averages over, which fill in the columns off its axes.
 
     The rows are spread evenly from the lowest answer to the highest, by weight, so that a few
-    stand for the whole sample.
+    stand for the whole sample. With an exposure they are spread by rate, and each stands for an
+    equal share of the exposure.
     """
-    if axes == len(model.ensemble.schema.columns):
+    schema = model.ensemble.schema
+    if axes == len(schema.columns):
         return model.sample[:1]
-    count = min(AVERAGED_ROWS, len(model.sample))
     answers = model.ensemble.validation.opinions[: len(model.sample)].mean(axis=1)
+    weights = row_weights(model)[: len(model.sample)]
+    exposures = schema.exposures(model.sample)
+    if exposures is None:
+        return model.sample[_evenly_spread(answers, weights)]
+    rows = model.sample[_evenly_spread(answers / exposures[:, None], weights * exposures)]
+    rows.numbers[:, schema.exposure_place] = np.average(exposures, weights=weights)
+    return rows
+
+
+def _evenly_spread(answers: Floats, weights: Floats) -> Integers:
+    """Return the rows at even steps of weight, from the lowest answer to the highest."""
+    count = min(AVERAGED_ROWS, len(answers))
     order = np.lexsort((answers.max(axis=1), answers.argmax(axis=1)))
-    cumulative_weights = row_weights(model)[order].cumsum()
+    cumulative_weights = weights[order].cumsum()
     quantiles = (np.arange(count) + 0.5) / count
     ranks = cumulative_weights.searchsorted(quantiles * cumulative_weights[-1])
-    return model.sample[order[ranks]]
+    return np.asarray(order[ranks])
 
 
 def mean_outputs(
