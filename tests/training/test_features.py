@@ -6,6 +6,7 @@ import pytest
 from votary.ensemble.preprocessing import Operation
 from votary.schema import CategoricalColumn, DateColumn, NumericColumn, Schema, Target
 from votary.training.encoding.features import learn_preprocessor
+from votary.training.encoding.outliers import find_fences
 
 NUMBER = NumericColumn(name="n", low=0, high=1, typical=0)
 DATE = DateColumn(name="d", low=0, high=1, typical=0)
@@ -44,3 +45,11 @@ def test_unscale_undoes_scaling(scaling):
     training = np.random.default_rng(0).lognormal(size=200)
     preprocessor, found = features(NUMBER, training, training[:20], scaling)
     assert [preprocessor.unscale(0, level) for level in found[:, 0]] == pytest.approx(training[:20])
+
+
+def test_only_values_beyond_a_leap_are_wild():
+    random = np.random.default_rng(0)
+    assert not any(find_fences(random.lognormal(0, 1, 2000)) for _ in range(50))
+    low, high = find_fences(np.append(random.normal(40, 10, 2000), [-999, 9999, 1e9, np.nan]))
+    assert -999 < low.wild < low.tame < 0
+    assert 100 < high.tame < high.wild < 9999

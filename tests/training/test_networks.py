@@ -59,6 +59,16 @@ def test_smooth_prices_are_learned_despite_wild_outliers(member):
     assert np.median(np.abs(misses)) < 0.1
 
 
+def test_wild_values_cost_a_smooth_member_next_to_nothing():
+    unseen = prices(500, 1)
+    errors = []
+    for wild_share in (0.0, 0.01):
+        table = prices(600, 0, wild_share)
+        model = votary.train(table, "price", members="stopped_mlp", quality="fast")
+        errors.append(np.std(model.predict(unseen).predictions - unseen["price"].to_numpy()))
+    assert errors[1] < 1.3 * errors[0]
+
+
 def test_the_fitted_network_is_scikit_learns_own():
     model = votary.train(prices(100, 0), "price", members="stopped_mlp", quality="fast")
     estimator = model.estimators["stopped_mlp"]

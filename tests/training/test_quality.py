@@ -11,6 +11,7 @@ from votary.ensemble.combiners import COMBINERS, Validation
 from votary.errors import InputError
 from votary.objectives import MEDIAN, POISSON
 from votary.options.parsing import parse_train_options
+from votary.support.stopping import StopRequest, interrupting
 from votary.training.data import read_training_data
 from votary.training.pipeline import fit_model
 from votary.training.roster import portfolio
@@ -62,25 +63,24 @@ def test_a_signal_ends_the_search_but_never_the_roster(number, reports, members,
             signal.raise_signal(number)
 
     data = read_training_data(customers(), options)
-    notes = fit_model("churn", data, options, progress).stored.record["notes"]
+    with interrupting():
+        notes = fit_model("churn", data, options, progress).stored.record["notes"]
     assert "The search for better members was stopped on request." in notes
     assert any(f"of {members} members" in note for note in notes)
     assert signal.getsignal(number) is handler
     assert "Stopping as soon as the model is whole" in caplog.text
 
 
-@pytest.fixture
-def in_the_foreground():
-    """A shell's background job starts with Ctrl-C ignored."""
-    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
-    yield
-    signal.signal(signal.SIGINT, inherited)
+def test_a_host_program_keeps_its_sigterm():
+    handler = signal.getsignal(signal.SIGTERM)
+    with StopRequest().listening():
+        assert signal.getsignal(signal.SIGTERM) is handler
 
 
-def test_a_second_ctrl_c_ends_everything(in_the_foreground):
+def test_a_second_ctrl_c_ends_everything():
     options = parse_train_options(BEST | {"target": "churn"})
     data = read_training_data(customers(), options)
-    with pytest.raises(KeyboardInterrupt):
+    with interrupting(), pytest.raises(KeyboardInterrupt):
         fit_model("churn", data, options, lambda done, total: signal.raise_signal(signal.SIGINT))
 
 

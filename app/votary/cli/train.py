@@ -18,6 +18,7 @@ from votary.cli.output import (
 )
 from votary.cli.saved import show_saved
 from votary.options import Scope, options_in
+from votary.support.stopping import interrupting
 
 if TYPE_CHECKING:
     from votary.training.assembly import TrainedModel
@@ -67,7 +68,7 @@ def _train(file: Path, options: GivenOptions, started: float, *, as_json: bool, 
     def fit() -> "TrainedModel":
         can_stop = request.options.quality == "best"
         label = "Fitting (Ctrl-C ends early, with a whole model)" if can_stop else "Fitting"
-        with progress_bar(label) as progress:
+        with progress_bar(label) as progress, interrupting() if can_stop else nullcontext():
             embedding = partial(progress, stage="Embedding texts")
             return train_model(file, request, started, show_reading, progress, embedding)
 

@@ -66,7 +66,7 @@ class Preprocessor:
     """The step that makes a trained member's features from the columns and their encodings."""
 
     features: NDArray[Any]  # (features,) of FEATURE
-    knots: Floats  # (knots, 2): a value and its level, both rising within a feature.
+    knots: Floats  # (knots, 2): a value and its level. The values rise within a feature.
     encoders: tuple[Encoder, ...] = ()  # Their outputs follow the columns, as further inputs.
 
     def __len__(self) -> int:

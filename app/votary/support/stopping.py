@@ -21,6 +21,17 @@ class _Stopped(BaseException):
     """Unwinds optional work. It is no `Exception`, so that nothing takes it for a failure."""
 
 
+@contextmanager
+def interrupting() -> Iterator[None]:
+    """Make both signals raise KeyboardInterrupt during a block, for a command that owns them."""
+    former = {number: signal.signal(number, signal.default_int_handler) for number in STOP_SIGNALS}
+    try:
+        yield
+    finally:
+        for number, handler in former.items():
+            signal.signal(number, handler)
+
+
 class StopRequest:
     """Whether Ctrl-C or SIGTERM has come. The first ends only optional work; a second ends all."""
 
@@ -30,15 +41,19 @@ class StopRequest:
 
     @contextmanager
     def listening(self) -> Iterator[None]:
-        """Take over the signals for a block. Only the main thread can."""
+        """Take over, for a block, the signals that would raise KeyboardInterrupt.
+
+        Any other signal is the host program's to handle. Only the main thread can listen.
+        """
         if threading.current_thread() is not threading.main_thread():
             yield
             return
-        former = {number: signal.getsignal(number) for number in STOP_SIGNALS}
+        interrupt = signal.default_int_handler
+        numbers = [number for number in STOP_SIGNALS if signal.getsignal(number) is interrupt]
 
         def restore() -> None:
-            for number, handler in former.items():
-                signal.signal(number, handler or signal.SIG_DFL)
+            for number in numbers:
+                signal.signal(number, interrupt)
 
         def stop(number: int, frame: FrameType | None) -> None:
             restore()
@@ -47,7 +62,7 @@ class StopRequest:
                 _log.warning(_ACKNOWLEDGEMENT)
             self.check()
 
-        for number in STOP_SIGNALS:
+        for number in numbers:
             signal.signal(number, stop)
         try:
             yield

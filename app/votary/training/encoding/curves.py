@@ -12,16 +12,11 @@ _EVEN_SHARES = np.linspace(0, 1, 33)
 _TAIL_SHARES = np.array([0.001, 0.003, 0.01])
 _BULK_QUANTILES = (0.02, 0.98)
 _SOFT_LIMIT = 3.0  # In standard deviations.
-_WILD = 20.0  # Beyond the bulk, in widths of the bulk.
 _RAMP_HEIGHT = 0.5
 
 
 def clipped(values: Floats) -> Floats:
-    """Standardise a column within the range of its training rows, wild outliers aside."""
-    low, high = np.quantile(values, _BULK_QUANTILES)
-    if low < high:
-        reach = _WILD * (high - low)
-        values = values[(values >= low - reach) & (values <= high + reach)]
+    """Standardise a column within the range of its training rows."""
     ends = np.array([values.min(), values.max()])
     scores = (ends - values.mean()) / (values.std() or 1.0)
     return np.column_stack([ends, scores])

@@ -1,6 +1,6 @@
 """Learning a preprocessor from training rows."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -12,6 +12,7 @@ from votary.schema import Column, Schema
 from votary.support.arrays import Floats
 from votary.training.constraints.columns import column_directions
 from votary.training.encoding import curves
+from votary.training.encoding.outliers import Fence, find_fences
 
 # "raw" does not scale, and also leaves gaps unfilled, for members that route gaps themselves.
 Scaling: TypeAlias = Literal[
@@ -19,6 +20,8 @@ Scaling: TypeAlias = Literal[
 ]
 
 MAX_ONE_HOT = 64  # This many of a column's commonest categories get a feature; the rest get none.
+_SourcedCurve: TypeAlias = tuple[int, Floats]
+_SMOOTH_SCALINGS = ("clipped", "robust", "piecewise")  # Trees can split wild values off.
 _RAMPS_A_NUMBER = 12
 _MAX_RAMPS = 300
 _CURVES: dict[Scaling, Callable[[Floats], Floats]] = {
@@ -47,29 +50,50 @@ def learn_preprocessor(
     scaling: Scaling,
     places: Iterable[int] | None = None,
     encoders: tuple[Encoder, ...] = (),
+    held_out: Floats | None = None,
 ) -> Preprocessor:
     """Learn to fill gaps with medians and flag them, to spread categories and dates, and to scale.
 
     `values` holds the schema's columns and then the encoders' outputs. Of the columns, only those
-    at `places` are used.
+    at `places` are used. `held_out` rows only show which values are wild, so that a fold's member
+    meets those as the stored member would.
     """
     features = _plain_features(schema, values, places)
+    all_values = values if held_out is None else np.vstack([values, held_out])
+    fences = [_fences(feature, all_values, scaling) for feature in features]
     feature_curves = [
-        _learn_scale(features[index : index + 1], values, scaling) for index in range(len(features))
+        _learn_scale(features[index : index + 1], values, scaling, fences[index])
+        for index in range(len(features))
     ]
+    # Each curve makes one feature, of the same input and operation as the feature at its index.
+    sourced_curves = list(enumerate(feature_curves))
     if scaling == "piecewise":
-        features, feature_curves = _with_ramps(features, feature_curves, len(schema.columns))
+        sourced_curves += _ramps(features, feature_curves, len(schema.columns))
+    sourced_curves = _fenced(sourced_curves, features, fences, column_directions(schema))
+
+    features = features[[source for source, _ in sourced_curves]]
+    feature_curves = [curve for _, curve in sourced_curves]
     knot_counts = np.array([len(curve) for curve in feature_curves], np.int64)
     features["last_knot"] = knot_counts.cumsum()
     features["first_knot"] = features["last_knot"] - knot_counts
     return Preprocessor(features, np.concatenate([_NO_KNOTS, *feature_curves]), encoders)
 
 
-def _learn_scale(feature: NDArray[Any], values: Floats, scaling: Scaling) -> Floats:
+def _fences(feature: Any, values: Floats, scaling: Scaling) -> list[Fence]:
+    if scaling not in _SMOOTH_SCALINGS or feature["operation"] != Operation.VALUE:
+        return []
+    return find_fences(values[:, feature["column"]])
+
+
+def _learn_scale(
+    feature: NDArray[Any], values: Floats, scaling: Scaling, fences: list[Fence]
+) -> Floats:
     """Set the filler, centre and spread in an array of one feature, and return its curve."""
     if scaling == "raw" or feature["operation"][0] in _INDICATORS:
         return _NO_KNOTS
     present = _unscaled(feature, values[:, feature["column"][0]])
+    for fence in fences:
+        present = fence.holds(present)
     feature["filler"] = np.median(present) if len(present) else 0.0
     if scaling == "none" or not len(present) or present.min() == present.max():
         return _NO_KNOTS
@@ -80,20 +104,38 @@ def _learn_scale(feature: NDArray[Any], values: Floats, scaling: Scaling) -> Flo
     return _CURVES[scaling](present)
 
 
-def _with_ramps(
+def _ramps(
     features: NDArray[Any], feature_curves: list[Floats], column_count: int
-) -> tuple[NDArray[Any], list[Floats]]:
-    """Add features for the stretches of each of the user's numbers, as far as there is room."""
+) -> list[_SourcedCurve]:
+    """Return curves for the stretches of each of the user's numbers, as far as there is room."""
     has_bends = np.array([len(curve) > 2 for curve in feature_curves], np.bool_)
-    numbers = np.flatnonzero(has_bends & (features["column"] < column_count))
+    numbers = np.flatnonzero(has_bends & (features["column"] < column_count)).tolist()
     most = min(_MAX_RAMPS // max(len(numbers), 1), _RAMPS_A_NUMBER)
-    sources = list(range(len(features)))
-    all_curves = list(feature_curves)
-    for index in numbers.tolist():
-        ramps = curves.ramps(feature_curves[index], most)
-        sources += [index] * len(ramps)
-        all_curves += ramps
-    return features[sources], all_curves
+    return [
+        (index, ramp) for index in numbers for ramp in curves.ramps(feature_curves[index], most)
+    ]
+
+
+def _fenced(
+    sourced_curves: list[_SourcedCurve],
+    features: NDArray[Any],
+    fences: list[list[Fence]],
+    constrained: Collection[int],
+) -> list[_SourcedCurve]:
+    """Give wild values the level of a gap on every curve, and a flag, as a gap has.
+
+    The curves of a constrained column must never turn back, so they stay level instead.
+    """
+    fenced = []
+    flags = {}
+    for source, curve in sourced_curves:
+        feature = features[source]
+        if len(curve) and feature["column"] not in constrained:
+            for fence in fences[source]:
+                curve = fence.extend(curve, np.interp(feature["filler"], *curve.T))
+                flags[source, fence] = source, fence.flag()
+        fenced.append((source, curve))
+    return [*fenced, *flags.values()]
 
 
 def _plain_features(schema: Schema, values: Floats, places: Iterable[int] | None) -> NDArray[Any]:

@@ -149,8 +149,12 @@ class FoldEncoder:
         if len(rows) > _SAMPLE_ROWS:
             sample = np.random.default_rng(0).choice(len(rows), _SAMPLE_ROWS, replace=False)
             rows = rows[sample]
-        inputs = gather_inputs(self._job.values[rows], list(encoded), _cache_for(encoded, rows))
-        return learn_preprocessor(self._job.schema, inputs, scaling, places, tuple(encoded))
+        inputs, held_out = (
+            gather_inputs(self._job.values[part], list(encoded), _cache_for(encoded, part))
+            for part in (rows, self._fold.held_out)
+        )
+        schema = self._job.schema
+        return learn_preprocessor(schema, inputs, scaling, places, tuple(encoded), held_out)
 
     def _with_copies(self, features: FoldFeatures) -> FoldFeatures:
         """Add the features of the shuffled copies, if there are any."""
