@@ -106,7 +106,7 @@ def test_dates_are_read_to_the_last_bit():
         (
             DateColumn(name="it", heeds_zones=True, zoned=False, low=0, typical=1, high=3),
             ["2024-01-01T00:00Z", "2024-01-01T00:00+00:00", "2024-01-01T10:00"],
-            ["2024-01-01T00:00+01:00"],
+            ["2024-01-01T00:00+01:00", "2024-01-01T15:00Z"],
         ),
         (NumericColumn(name="it", is_exposure=True), [1e-9, 2.0], [0.0, -1.0, NAN]),
         (

@@ -39,7 +39,7 @@ def date(column: DateColumn, cells: Tensor) -> Tensor:
         is_bad = ~(is_written | is_gap)
     else:
         microseconds, offset, is_wrong = _moment(texts)
-        is_wrong = is_wrong | _is_on_another_clock(column, texts, offset)
+        is_wrong = is_wrong | _is_on_another_clock(column, texts, microseconds, offset)
         is_bad = ~(is_written | is_gap) | is_wrong.part(0, -1, axis=0)
     days = microseconds.part(0, -1, axis=0).astype(np.float64) / (SECONDS_PER_DAY * _MICROSECONDS)
     return is_gap.where(nan, days) + fail_where(is_bad, fault)
@@ -105,13 +105,17 @@ def _moment(texts: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     return seconds * _MICROSECONDS + _since_midnight(clock), offset, is_wrong
 
 
-def _is_on_another_clock(column: DateColumn, texts: Tensor, offset: Tensor) -> Tensor:
+def _is_on_another_clock(
+    column: DateColumn, texts: Tensor, microseconds: Tensor, offset: Tensor
+) -> Tensor:
     """Mark the times that the reader refuses for their zone, or for their lack of one."""
     has_time = texts.apply("RegexFullMatch", pattern=r".{16,}")
     has_zone = texts.apply("RegexFullMatch", pattern=r".{16,}[-+Z].*")
     cases = [(False, False), (True, False), (True, True)]
-    faults = [column.zone_fault(zoned=zoned, is_utc=is_utc) for zoned, is_utc in cases]
-    case = has_zone.astype(np.int64) + (has_zone & offset.equals(0)).astype(np.int64)
+    faults = [column.zone_fault(zoned=zoned, is_utc_midnight=is_day) for zoned, is_day in cases]
+    is_midnight = (microseconds % (SECONDS_PER_DAY * _MICROSECONDS)).equals(0)
+    is_utc_midnight = has_zone & offset.equals(0) & is_midnight
+    case = has_zone.astype(np.int64) + is_utc_midnight.astype(np.int64)
     is_refused = has_time & case.pick([fault is not None for fault in faults])
     if column.offset is None:
         return is_refused
