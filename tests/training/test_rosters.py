@@ -100,10 +100,11 @@ def test_the_linear_member_keeps_a_straight_line_straight():
 def test_robust_scaling_keeps_the_bulk_of_a_column_apart_despite_an_outlier():
     schema = Schema((NumericColumn(name="n", low=0, high=1, typical=0),), Target("y", "regression"))
     values = np.append(np.linspace(-1, 1, 199), 1e12)[:, None]
-    scaled = learn_preprocessor(schema, values, "robust").scale(values).ravel()
-    assert np.all(np.diff(scaled) >= 0)
+    scaled, flags = learn_preprocessor(schema, values, "robust").scale(values).T
+    assert np.all(np.diff(scaled[:-1]) > 0)
     assert scaled[150] - scaled[50] == pytest.approx(1.7, abs=0.1)
-    assert scaled[-1] == pytest.approx(3)
+    assert scaled[-1] == pytest.approx(0)
+    assert np.flatnonzero(flags).tolist() == [199]
 
 
 @pytest.fixture
