@@ -37,6 +37,12 @@ def tool(name):
     return [sys.executable, "-P", "-c", program]
 
 
+def with_constant(folder, module, name, value):
+    """The variables that give new processes another value of a constant, such as a timeout."""
+    (folder / "sitecustomize.py").write_text(f"import {module}; {module}.{name} = {value!r}")
+    return {"PYTHONPATH": os.pathsep.join([str(folder), *sys.path])}
+
+
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as listener:
         return listener.getsockname()[1]

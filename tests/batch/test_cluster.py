@@ -239,7 +239,8 @@ def test_losing_the_last_worker_or_the_scheduler_ends_the_run(cluster, impatient
 
 
 @pytest.mark.parametrize("address", ["tcp://127.0.0.1:{}", "htp://127.0.0.1:{}", "127.0.0.1:x"])
-def test_an_address_with_no_scheduler_is_named(impatient, address):
+def test_an_address_with_no_scheduler_is_named(monkeypatch, address):
+    monkeypatch.setattr(cluster_module, "TIMEOUT_SECONDS", 0.3)
     with pytest.raises(VotaryError, match="No Dask scheduler answers"):
         list(run_on(address.format(free_port()), [os.getpid]))
 

@@ -57,15 +57,15 @@ def test_a_config_file_gives_options_and_members_and_flags_win(command, table, t
     assert record["members"]["linear"]["scaling"] == "none"
 
 
-def test_a_mistake_exits_2_with_one_message_and_writes_nothing(table, tmp_path):
-    failed = run_votary("train", table, "--target=[b]chrun", cwd=tmp_path)
-    assert (failed.returncode, failed.stdout, len(failed.stderr.splitlines())) == (2, "", 1)
-    assert "'[b]chrun'" in failed.stderr
+def test_a_mistake_exits_2_with_one_message_and_writes_nothing(command, table, tmp_path):
+    failed = command("train", table, "--target=[b]chrun", "--models=models")
+    assert (failed.status, failed.out, len(failed.err.splitlines())) == (2, "", 1)
+    assert "'[b]chrun'" in failed.err
     assert list(tmp_path.iterdir()) == [table]
 
 
 def test_a_port_in_use_is_a_mistake_too(tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         failed = run_votary("serve", "--port", taken.getsockname()[1], cwd=tmp_path)
-    assert failed.returncode == 2
+    assert (failed.returncode, failed.stdout, len(failed.stderr.splitlines())) == (2, "", 1)
     assert "already in use. Choose another with --port." in failed.stderr

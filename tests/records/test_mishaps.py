@@ -16,7 +16,7 @@ import psycopg
 import pytest
 
 from tests.database_fixtures import recording, send
-from tests.processes import free_port, running_server, wait_until
+from tests.processes import free_port, running_server, wait_until, with_constant
 from tests.samples import customers
 from tests.service.scraping import scrape, total
 from votary.errors import StoreError
@@ -216,9 +216,10 @@ def test_two_workers_lose_nothing_at_sigterm(models, sqlite):
 
 
 @pytest.mark.slow
-def test_a_stop_that_loses_records_is_a_failure(models):
+def test_a_stop_that_loses_records_is_a_failure(models, tmp_path):
     address = f"--database=postgresql://me@127.0.0.1:{free_port()}/db"
-    with running_server(models, "--model=churn", "--workers=2", address) as server:
+    env = with_constant(tmp_path, "votary.service.recorder", "STOP_SECONDS", 0.3)
+    with running_server(models, "--model=churn", "--workers=2", address, env=env) as server:
         assert server.http.post("/predict", json=ONE_ROW).is_success
         wait_until(lambda: recording_gauges(server.http) == [0, 1])
     assert server.process.returncode == 1

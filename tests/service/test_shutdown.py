@@ -1,10 +1,8 @@
 import asyncio
 import json
-import os
 import re
 import socket
 import sqlite3
-import sys
 from contextlib import closing
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -12,7 +10,7 @@ from urllib.parse import urlsplit
 import psutil
 import pytest
 
-from tests.processes import running_server, wait_until
+from tests.processes import running_server, wait_until, with_constant
 from votary.api import shutdown
 from votary.api.app import create_app
 from votary.service.logs import LAST_FLUSH_SECONDS
@@ -52,10 +50,7 @@ def test_sigterm_finishes_the_request_in_flight_and_leaves_nothing(models, tmp_p
 
 @pytest.mark.slow
 def test_a_stop_ends_at_its_deadline_whatever_it_waits_for(models, tmp_path):
-    (tmp_path / "sitecustomize.py").write_text(
-        "from votary.api import shutdown; shutdown.EXIT_SECONDS = 0.5"
-    )
-    env = {"PYTHONPATH": os.pathsep.join([str(tmp_path), *sys.path])}
+    env = with_constant(tmp_path, "votary.api.shutdown", "EXIT_SECONDS", 0.5)
     file = tmp_path / "records.db"
     with (
         running_server(models, "--model=moons", f"--database={file}", env=env) as server,

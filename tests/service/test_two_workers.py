@@ -11,10 +11,10 @@ import pytest
 
 import votary
 from tests.damage import DAMAGE
-from tests.processes import run_votary, running_server, wait_until
+from tests.processes import running_server, wait_until
 from tests.samples import customers
 from tests.service.scraping import scrape, total
-from tests.storing import rollback
+from tests.storing import promote, rollback
 from votary.store import Store
 
 pytestmark = pytest.mark.slow
@@ -109,7 +109,7 @@ def test_no_request_fails_or_mixes_versions_across_swaps(server, store, rivals):
         assert rivals[1].save("churn", store.root, promote=False) == 4
         load.ask(version=4)
         load.wait_for(3)
-        assert run_votary("promote", "churn", 4, f"--models={store.root}").returncode == 0
+        promote(store, "churn", 4)
         load.wait_for(4)
         for version in (3, 2):
             assert rollback(store, "churn") == version

@@ -5,6 +5,7 @@ and the last copy met none. Prints the exit statuses, by fault and operation.
 """
 
 import errno
+import gc
 import itertools
 import json
 import os
@@ -69,6 +70,9 @@ if __name__ == "__main__":
         "rollback": lambda store: rollback(store, "m"),
         "delete": lambda store: store.delete("m", 1),
     }
+    for name, operation in operations.items():  # Or each child would import and load on first use.
+        operation(Store(shutil.copytree(original, copies / "rehearsal" / name)))
+    gc.freeze()  # A child's collection would copy every page that it shares.
     outcomes = {
         f"{fault.__name__}/{name}": list(
             statuses(operation, original, copies / fault.__name__ / name, fault)

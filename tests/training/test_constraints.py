@@ -16,6 +16,7 @@ from sklearn.preprocessing import PolynomialFeatures, StandardScaler
 
 import votary
 from tests.samples import customers, tickets
+from tests.training.importing.light import in_this_process
 from votary.ensemble.combiners import COMBINERS, Validation, combiners_for
 from votary.errors import InputError
 
@@ -188,5 +189,5 @@ def test_an_imported_model_that_keeps_to_a_constraint_may_carry_it(model):
     ],
 )
 def test_an_imported_model_that_may_not_is_refused(model, reason):
-    with pytest.raises(InputError, match=f"'theirs' is refused: .*{reason}"):
+    with in_this_process(), pytest.raises(InputError, match=f"'theirs' is refused: .*{reason}"):
         imported(model, increasing="debt")

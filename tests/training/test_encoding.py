@@ -16,6 +16,18 @@ from votary.training.encoding.base import EncodingRows, check_parity
 from votary.training.encoding.folds import FoldEncoder
 from votary.training.encoding.target_means import fit_target_means
 
+# These members are as they are set up, but learn in fewer rounds.
+BRIEF = {
+    "forest": {"n_estimators": 8},
+    "adaboost": {"n_estimators": 8},
+    "boosting": {"learning_rate": 0.3, "max_iter": 20},
+    "lightgbm": {"learning_rate": 0.3},
+}
+
+
+def briefly(*names):
+    return {name: BRIEF.get(name, {}) for name in names}
+
 
 def r2(model, table):
     return 1 - np.var(model.predict(table).predictions - table["y"].to_numpy()) / table["y"].var()
@@ -37,7 +49,7 @@ def job_of(table, target):
 @pytest.mark.parametrize("member", ["linear", "sparse_linear", "lightgbm"])
 @pytest.mark.parametrize("count", [300, 1100])
 def test_every_category_is_used(member, count):
-    model = votary.train(towns(8 * count, 0, count), "y", members=member, jobs=1)
+    model = votary.train(towns(8 * count, 0, count), "y", members=briefly(member), jobs=1)
     assert r2(model, towns(1000, 1, count)) > 0.9
     names = [column["name"] for column in model.describe()["columns"]]
     assert names == ["town", "x"]
@@ -51,7 +63,8 @@ def test_a_new_category_among_many_is_neither_a_gap_nor_unread():
         None if gap else f"{r} of unit {u}" for gap, r, u in zip(blank, ranks, units, strict=True)
     ]
     pay = np.where(blank, -50, 10 * (ranks == "Chief")) + random.normal(size=900)
-    model = votary.train(pl.DataFrame({"title": titles, "y": pay}), "y", members="lightgbm", jobs=1)
+    table = pl.DataFrame({"title": titles, "y": pay})
+    model = votary.train(table, "y", members=briefly("lightgbm"), jobs=1)
     result = model.predict([["Chief of staff"], ["Junior of staff"], [None]])
     chief, junior, gap = result.predictions
     assert chief - 5 > junior > gap + 30
@@ -136,9 +149,8 @@ def test_an_amount_is_never_predicted_below_zero(tmp_path):
 @pytest.mark.parametrize("member", ["tree", "forest", "adaboost", "boosting", "lightgbm"])
 def test_no_member_depends_on_the_targets_scale(member):
     x = np.random.default_rng(0).normal(size=200)
-    members = {member: {"n_estimators": 8} if member in ("forest", "adaboost") else {}}
     table = pl.DataFrame({"x": x, "y": 1e-10 * np.sin(x)})
-    assert r2(votary.train(table, "y", members=members, jobs=1), table) > 0.9
+    assert r2(votary.train(table, "y", members=briefly(member), jobs=1), table) > 0.9
 
 
 @pytest.mark.parametrize("has_number", [True, False])

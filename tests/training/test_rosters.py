@@ -34,6 +34,7 @@ def briefly(names):
     """These members as they are set up, but with few trees, to keep the tests quick."""
     shortened = {"boosting": {"max_iter": 10}}
     shortened |= {n: {"n_estimators": 5} for n in ("extra_trees", "forest", "bagging", "adaboost")}
+    shortened |= {n: {"n_estimators": 20} for n in KINDS if n.startswith("lightgbm")}
     return {name: shortened.get(name, {}) for name in names}
 
 
