@@ -53,7 +53,7 @@ def prices(rows, seed, wild_share=0.0):
 
 @pytest.mark.parametrize("member", ["stopped_mlp", "lightgbm"])
 def test_smooth_prices_are_learned_despite_wild_outliers(member):
-    model = votary.train(prices(800, 0, wild_share=0.004), "price", members=member, quality="fast")
+    model = votary.train(prices(800, 0, wild_share=0.004), "price", members=member)
     unseen = prices(500, 1)
     misses = model.predict(unseen).predictions / unseen["price"].to_numpy() - 1
     assert np.median(np.abs(misses)) < 0.1
