@@ -247,7 +247,9 @@ def test_an_ambiguous_file_is_settled_with_a_button(page, models):
 
 
 def test_typing_a_text_changes_the_answer(page, tmp_path):
-    train(reviews().drop("shop"), "happy").save("reviews", tmp_path)
+    # A tree would lean on words that say nothing, and the page would rightly show them.
+    model = votary.train(reviews().drop("shop"), "happy", members="linear", jobs=1)
+    model.save("reviews", tmp_path)
     with serving(tmp_path) as url:
         page.goto(url)
         expect(field(page, "review")).to_have_value("")
