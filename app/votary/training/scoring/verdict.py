@@ -66,6 +66,8 @@ def _against_baseline(board: Leaderboard) -> str:
 def _against_member(board: Leaderboard) -> str:
     default = board.best("combiner")
     member = board.best("member")
+    if _follows_one_member(board):
+        return f"The model has one member, {member.name}."
     figures = _figures(default, member)
     rival = f"its best member, {member.name}"
     gain = board.gain(default, member)
@@ -76,9 +78,13 @@ def _against_member(board: Leaderboard) -> str:
     return f"The ensemble is no better than {rival}, beyond noise ({figures})."
 
 
+def _follows_one_member(board: Leaderboard) -> bool:
+    return board.validation.members == 1 and board.best("combiner").name in PLAIN.values()
+
+
 def _why_default(board: Leaderboard) -> str:
     default = board.best("combiner")
-    if board.validation.members == 1 and default.name in PLAIN.values():
+    if _follows_one_member(board):
         return f"The default combiner is {default.name}, which follows the model's one member."
     metric = board.metric
     best = "highest" if metric.higher_is_better else "lowest"
