@@ -45,6 +45,8 @@ class Reader:
             if language == "sh":
                 output = "".join(self.run(line) for line in COMMAND.findall(code))
             elif language == "python":
+                if not code.startswith("# Continued"):  # A reader may run each block by itself.
+                    self.names = {}
                 exec(code, self.names)
                 output = self.capsys.readouterr().out
             elif language == "text":
