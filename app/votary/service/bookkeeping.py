@@ -57,7 +57,13 @@ class Bookkeeper:
 
     async def add_outcomes(self, model: StoredModel, outcomes: Sequence[NewOutcome]) -> None:
         """Store the true outcomes of predictions."""
-        await _run(self._lookups, lambda: add_outcomes(self._database, model.name, outcomes))
+
+        def add() -> None:
+            # Otherwise a monitor that runs next would find outcomes, and none of their records.
+            self.recorder.catch_up()
+            add_outcomes(self._database, model.name, outcomes)
+
+        await _run(self._lookups, add)
         self._metrics.count_outcomes(model, len(outcomes))
 
     async def find(self, model: str, id: str, at: int | None) -> Record:

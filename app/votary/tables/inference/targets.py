@@ -40,7 +40,7 @@ def learn_target(table: Table, typer: ColumnTyper, name: str, task: Task | None)
         raise InputError.from_notices(faults)
     cells = simplify(table.frame[name])  # This refuses a column of lists or bytes.
 
-    reason = "as asked"
+    reason = "as the options imply"
     if task is None and typer.is_declared_categorical(name):
         task = "classification"
         reason = "since the target is declared to hold categories"
