@@ -129,9 +129,9 @@ class StoredModel:
         return replace(self, ensemble=ensemble)
 
 
-def timestamp() -> str:
+def timestamp(precision: str = "seconds") -> str:
     """Return the present moment, as a record's `created` holds it."""
-    return datetime.now(UTC).isoformat(timespec="seconds")
+    return datetime.now(UTC).isoformat(timespec=precision)
 
 
 def record_to_json(record: TrainingRecord) -> dict[str, Any]:

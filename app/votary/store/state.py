@@ -7,6 +7,7 @@ one atomic step, so the history can never disagree with what happened.
 import getpass
 import os
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import groupby
 from typing import Literal, Self, TypeAlias
 
@@ -53,7 +54,8 @@ class Challenger:
 
     version: int
     share: float | None = None  # Of the requests that it answers. A shadow has None.
-    since: str = field(default_factory=timestamp)
+    # To the microsecond, as records are, so that no earlier one counts.
+    since: str = field(default_factory=partial(timestamp, "microseconds"))
 
     @property
     def role(self) -> Role:
