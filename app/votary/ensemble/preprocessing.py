@@ -27,7 +27,7 @@ from votary.support.arrays import (
 
 _SECONDS_A_DAY = 86_400
 _SECONDS_AN_HOUR = 3600
-_FIRST_WEEKDAY = 3  # 1970 began on a Thursday.
+FIRST_WEEKDAY = 3  # 1970 began on a Thursday.
 _DAYS_BEFORE_1970 = 719_468  # From 1 March of year 0.
 _DAYS_AN_ERA = 146_097  # The calendar repeats every 400 years.
 _DAYS_IN_FIVE_MONTHS = 153  # From March, the months' lengths repeat as 31, 30, 31, 30, 31.
@@ -168,7 +168,7 @@ def _date_part(days: float, operation: int) -> float:
     if operation == Operation.HOUR:
         return round((days - day) * _SECONDS_A_DAY) / _SECONDS_AN_HOUR
     if operation == Operation.WEEKDAY:
-        return (day + _FIRST_WEEKDAY) % 7
+        return (day + FIRST_WEEKDAY) % 7
 
     # Years are counted from 1 March, so that a leap day falls at the end of its year. There is
     # one every 4 years, except every 100, and again at the end of the era.

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-import onnxruntime
 from numpy.typing import NDArray
 
 from votary.ensemble.ensemble import Ensemble
 from votary.ensemble.graph import Graph
+from votary.ensemble.onnx_model import open_session
 from votary.errors import InputError, counted, listed
 from votary.onnx_export.assembly import input_names
 from votary.onnx_export.columns import cell_type
@@ -22,7 +22,6 @@ from votary.support.arrays import Booleans, Floats
 TOLERANCE = 1e-5
 
 _CHUNK_ROWS = 256
-_ONLY_FATAL_MESSAGES = 4  # Every other failure is raised too.
 
 
 class Agreement(NamedTuple):
@@ -30,15 +29,6 @@ class Agreement(NamedTuple):
 
     rows: int
     difference: float
-
-
-def open_session(content: bytes) -> Any:
-    """Load a file into ONNX Runtime."""
-    onnxruntime.disable_telemetry_events()
-    settings = onnxruntime.SessionOptions()
-    settings.intra_op_num_threads = 1
-    settings.log_severity_level = _ONLY_FATAL_MESSAGES
-    return onnxruntime.InferenceSession(content, settings, ["CPUExecutionProvider"])
 
 
 def check(content: bytes, model: StoredModel, graph: Graph) -> Agreement:

@@ -4,6 +4,7 @@ from math import nan
 
 import numpy as np
 
+from votary.ensemble.preprocessing import FIRST_WEEKDAY
 from votary.errors import quoted
 from votary.onnx_export.arithmetic import fail_where, index_in
 from votary.onnx_export.builder import Tensor, concatenate
@@ -22,7 +23,6 @@ _MONTHS_AN_ERA = 4800
 _MONTH_STARTS = np.arange(_MONTHS_AN_ERA + 1).astype("M8[M]").astype("M8[D]").astype(np.int64)
 _DAYS_AN_ERA = int(_MONTH_STARTS[-1])
 _ERAS_BEFORE_1970 = 5  # Enough to reach back to the year 1.
-_FIRST_WEEKDAY = 3  # 1970 began on a Thursday.
 
 
 def date(column: DateColumn, cells: Tensor) -> Tensor:
@@ -62,7 +62,7 @@ def hour(days: Tensor) -> Tensor:
 
 
 def weekday(days: Tensor) -> Tensor:
-    return ((days.floor().astype(np.int64) + _FIRST_WEEKDAY) % 7).astype(np.float64)
+    return ((days.floor().astype(np.int64) + FIRST_WEEKDAY) % 7).astype(np.float64)
 
 
 def month(days: Tensor) -> Tensor:

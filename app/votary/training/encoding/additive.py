@@ -66,7 +66,7 @@ def fit_additive_score(
 class _Ridge:
     """Ridge regression on a few dense features, of which the first is 1, and many sparse ones.
 
-    A column's ramps are nearly collinear, which slows scikit-learn's iterative solvers tenfold.
+    A column's ramps are nearly collinear, which slows scikit-learn's iterative solvers.
     So the conjugate gradients here are preconditioned by the dense features' exact solution.
     """
 

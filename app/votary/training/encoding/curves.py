@@ -10,7 +10,7 @@ from votary.support.arrays import Floats
 _EVEN_SHARES = np.linspace(0, 1, 33)
 # With these, a wild outlier flattens only the last thousandth of its column.
 _TAIL_SHARES = np.array([0.001, 0.003, 0.01])
-_BULK_QUANTILES = (0.02, 0.98)
+BULK_QUANTILES = (0.02, 0.98)
 _SOFT_LIMIT = 3.0  # In standard deviations.
 _RAMP_HEIGHT = 0.5
 
@@ -34,7 +34,7 @@ def quantile(values: Floats) -> Floats:
 
 def robust(values: Floats) -> Floats:
     """Standardise the bulk of a column, and squeeze its tails smoothly."""
-    low, high = np.quantile(values, _BULK_QUANTILES)
+    low, high = np.quantile(values, BULK_QUANTILES)
     bulk = np.clip(values, low, high)
     if bulk.min() == bulk.max():
         bulk = values

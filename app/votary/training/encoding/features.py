@@ -59,8 +59,8 @@ def learn_preprocessor(
     meets those as the stored member would.
     """
     features = _plain_features(schema, values, places)
-    all_values = values if held_out is None else np.vstack([values, held_out])
-    fences = [_fences(feature, all_values, scaling) for feature in features]
+    parts = [values] if held_out is None else [values, held_out]
+    fences = [_fences(feature, parts, scaling) for feature in features]
     feature_curves = [
         _learn_scale(features[index : index + 1], values, scaling, fences[index])
         for index in range(len(features))
@@ -79,10 +79,10 @@ def learn_preprocessor(
     return Preprocessor(features, np.concatenate([_NO_KNOTS, *feature_curves]), encoders)
 
 
-def _fences(feature: Any, values: Floats, scaling: Scaling) -> list[Fence]:
+def _fences(feature: Any, parts: list[Floats], scaling: Scaling) -> list[Fence]:
     if scaling not in _SMOOTH_SCALINGS or feature["operation"] != Operation.VALUE:
         return []
-    return find_fences(values[:, feature["column"]])
+    return find_fences(np.concatenate([part[:, feature["column"]] for part in parts]))
 
 
 def _learn_scale(

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from votary.support.arrays import Floats
+from votary.training.encoding.curves import BULK_QUANTILES
 
-_BULK_QUANTILES = (0.02, 0.98)
 # A wild value lies this many times as far from the bulk as the one before it, and at least this
 # many of the bulk's widths away.
 _LEAP = 5.0
@@ -42,7 +42,7 @@ def find_fences(cells: Floats) -> list[Fence]:
     present = cells[~np.isnan(cells)]
     if not len(present):
         return []
-    low, high = np.quantile(present, _BULK_QUANTILES)
+    low, high = np.quantile(present, BULK_QUANTILES)
     width = high - low
     if width == 0:
         return []
