@@ -108,6 +108,11 @@ def test_dates_are_read_to_the_last_bit():
             ["2024-01-01T00:00Z", "2024-01-01T00:00+00:00", "2024-01-01T10:00"],
             ["2024-01-01T00:00+01:00", "2024-01-01T15:00Z"],
         ),
+        (
+            DateColumn(name="it", years=(2005, 2025), assumed_century=True),
+            ["2015-03-25", "1936-01-01", ""],
+            ["1915-03-25", "1935-12-31T23:59"],
+        ),
         (NumericColumn(name="it", is_exposure=True), [1e-9, 2.0], [0.0, -1.0, NAN]),
         (
             NumericColumn(name="it", unit="%", heeds_signs=True, low=5, high=9),
@@ -123,7 +128,7 @@ def test_a_cell_that_the_reader_refuses_stops_the_run(column, good, bad):
     for cell in bad:
         with pytest.raises(CellError):
             column.read(cell)
-        with pytest.raises(Exception, match=r"Column 'it' |beyond 3\.4e38"):
+        with pytest.raises(Exception, match=r"Column 'it'|beyond 3\.4e38"):
             run([*good, cell])
 
 

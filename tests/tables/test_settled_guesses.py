@@ -1,6 +1,7 @@
 """A guess that would change a value is settled by the data, or stops with the cause."""
 
 import json
+from contextlib import suppress
 from datetime import date
 
 import numpy as np
@@ -35,7 +36,9 @@ def short_dates(years):
 
 
 @pytest.mark.parametrize(
-    "years", [range(1942, 2005), range(1925, 1990), range(1995, 2051), range(2019, 2028)], ids=str
+    "years",
+    [range(1925, 2006), range(1920, 2000), range(1995, 2051), range(2019, 2028), [1970, 2024]],
+    ids=str,
 )
 def test_a_run_of_years_settles_their_century(years):
     dataset = trained_on(short_dates(years))
@@ -48,7 +51,7 @@ def test_a_run_of_years_settles_their_century(years):
     "years", [range(2025, 2056), range(1925, 2025), range(1905, 1936)], ids=str
 )
 def test_a_century_that_nothing_settles_stops(years):
-    with pytest.raises(InputError, match="The year 28 could be 1928 or 2028"):
+    with pytest.raises(InputError, match=r"The year (\d\d) could be 19\1 or 20\1"):
         trained_on(short_dates(years))
 
 
@@ -59,6 +62,55 @@ def test_a_century_that_nothing_settles_stops(years):
 def test_a_birth_is_past_and_an_expiry_is_not(name, years):
     dataset = trained(as_csv(**{name: short_dates(years)}, y=[0, 1, 0]))
     assert values_of(name, dataset) == [day(year) for year in years]
+
+
+@pytest.mark.parametrize(
+    ("name", "years"),
+    [("born", range(1905, 1926)), ("born", [1921, 1970, 1975]), ("expiry", range(2024, 2086))],
+)
+def test_a_name_that_leaves_both_centuries_open_stops(name, years):
+    with pytest.raises(InputError, match="Write the years with four digits"):
+        trained(as_csv(**{name: short_dates(years)}, y=[year % 2 for year in years]))
+
+
+@pytest.mark.parametrize("name", ["born", "x"])
+@pytest.mark.parametrize(
+    "years", [range(1905, 1926), range(2005, 2026), range(2030, 2051)], ids=str
+)
+@pytest.mark.parametrize("form", ["%d/%m/%Y", "%a %d/%m/%y"])
+def test_full_years_or_weekdays_among_the_cells_settle_the_century(name, years, form):
+    cells = [date(year, 3, 25).strftime(form) for year in years[:3]] + short_dates(years[3:])
+    dataset = trained(as_csv(**{name: cells}, y=[year % 2 for year in years]))
+    assert values_of(name, dataset) == [day(year) for year in years]
+
+
+def test_a_placeholder_does_not():
+    dataset = trained_on(["25/03/1900"] * 9 + short_dates(range(2001, 2025)))
+    assert values_of("x", dataset)[8:10] == [day(1900), day(2001)]
+    assert read(dataset, "1900-03-25") == day(1900)
+
+
+def test_a_full_year_that_belies_an_assumed_century_is_refused():
+    dataset = trained_on(short_dates(range(1905, 1926)))
+    assert [read(dataset, cell) for cell in ("2031-03-25", "25/03/98")] == [day(2031), day(1998)]
+    with pytest.raises(InputError, match="read as 2005 to 2025, but this date suggests"):
+        read(dataset, "1915-03-25")
+    typed = pl.DataFrame({"x": [date(1915, 3, 25)] * 40, "z": 0})
+    assert len(scored(typed, dataset).faults) == 40
+
+
+def test_the_calendar_never_chooses_between_two_readings(monkeypatch):
+    random = np.random.default_rng(0)
+    for name in ["dob", "due", "x"] * 25:
+        years = random.integers(100) + random.integers(random.integers(1, 100), size=6)
+        cells = pl.Series(name, short_dates(years))
+        days = np.array([DateColumn(name=name).read(cell)[0] for cell in cells])
+        spans = set()
+        for today in 2026, 2027, 2045, 2060:
+            monkeypatch.setattr(centuries, "_this_year", lambda today=today: today)
+            with suppress(InputError):
+                spans.add(centuries.settle_years(cells, days))
+        assert len(spans) <= 1
 
 
 def test_training_settles_the_century_at_prediction():

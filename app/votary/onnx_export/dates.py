@@ -42,7 +42,11 @@ def date(column: DateColumn, cells: Tensor) -> Tensor:
         is_wrong = is_wrong | _is_on_another_clock(column, texts, microseconds, offset)
         is_bad = ~(is_written | is_gap) | is_wrong.part(0, -1, axis=0)
     days = microseconds.part(0, -1, axis=0).astype(np.float64) / (SECONDS_PER_DAY * _MICROSECONDS)
-    return is_gap.where(nan, days) + fail_where(is_bad, fault)
+    days = is_gap.where(nan, days) + fail_where(is_bad, fault)
+    if column.assumed_century:
+        fault = f"Column {quoted(column.name)}: {column.century_fault}"
+        days = days + fail_where(days < column.earliest, fault)
+    return days
 
 
 def form_of(column: DateColumn) -> str:

@@ -12,6 +12,8 @@ BARE_DATE_LENGTH = len("2024-12-31")  # A text must be longer to name a time zon
 _DAY = timedelta(days=1)
 _MAX_LENGTH = 80
 CUSTOMARY_YEARS = (1969, 2068)  # What years of two digits mean in POSIX.
+NEAR_YEARS = 10  # A year so near to a column's span belongs with it.
+WEEKDAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
 _SPREADSHEET_DAY_ZERO = "1899-12-31 "  # Spreadsheets hold a bare time as a moment on this day.
 GIVE_ORDER = Remedy("day_first", (True, False), "Or give {}.")
 
@@ -38,7 +40,7 @@ _ZONED = re.compile(ZONED)
 _OFFSET = re.compile(r"(?P<east>[-+])(?P<hours>\d\d):?(?P<minutes>\d\d)?\s*$")
 _TIME = re.compile(_CLOCK)
 _MOMENT = re.compile(
-    rf"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?(?P<date>.+?)(?:(?:t|,? | at ){_CLOCK}{_ZONE})?"
+    rf"(?:(?:{'|'.join(WEEKDAYS)})[a-z]*,? )?(?P<date>.+?)(?:(?:t|,? | at ){_CLOCK}{_ZONE})?"
 )
 _YEAR = r"(?P<year>\d{4}|\d\d)"
 _NAME = r"(?P<month>[a-z]{3,9})\.?"

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime, timedelta, timezone
 from functools import cached_property, partial
-from math import floor, nan
+from math import floor, inf, nan
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from votary.schema.columns.base import FAR_RANGE_WIDTHS, OrderedColumn
 from votary.schema.dates import (
     CUSTOMARY_YEARS,
     EPOCH,
+    NEAR_YEARS,
     SECONDS_PER_DAY,
     has_zone,
     parse_time,
@@ -47,6 +48,7 @@ class DateColumn(OrderedColumn):
     # Whether a time is refused if its zone, or its lack of one, leaves its hour in doubt.
     heeds_zones: bool = False
     years: tuple[int, int] = CUSTOMARY_YEARS  # These settle the century of a year of two digits.
+    assumed_century: bool = False  # Whether all of training's years had two digits.
 
     type = "date"
 
@@ -54,7 +56,28 @@ class DateColumn(OrderedColumn):
     def plausible(self) -> tuple[float, float]:
         """The bounds within which a date draws no warning."""
         margin = FAR_RANGE_WIDTHS * max(self.high - self.low, _MIN_RANGE_DAYS)
-        return self.low - margin, self.high + margin
+        return max(self.low - margin, self.earliest), self.high + margin
+
+    @cached_property
+    def earliest(self) -> float:
+        """The day before which a date suggests that training's short years were misread.
+
+        To move all years by a century hardly changes a model, until a date comes with its century.
+        """
+        if not self.assumed_century:
+            return -inf
+        first, last = self.years
+        year = min(last - 100 + NEAR_YEARS + 1, first - NEAR_YEARS)
+        return (datetime(year, 1, 1) - EPOCH).days
+
+    @property
+    def century_fault(self) -> str:
+        """Why a date before `earliest` is refused."""
+        first, last = self.years
+        return (
+            f"Training's years had two digits and were read as {first} to {last}, but this date "
+            "suggests a century earlier. If it is right, train again with years of four digits."
+        )
 
     @property
     def holds_days(self) -> bool:
@@ -77,8 +100,10 @@ class DateColumn(OrderedColumn):
             _check_offset(text, timedelta(minutes=self.offset))
         if self.heeds_zones:
             self._check_zone(text, value)
-        earliest, latest = self.plausible
-        if not earliest <= value <= latest:
+        if value < self.earliest:
+            raise CellError(self.century_fault)
+        low, high = self.plausible
+        if not low <= value <= high:
             return value, LazyWarning("far_date", partial(self._describe_far, value))
         return value, self.zone_warning(has_zone(text))
 

@@ -59,11 +59,10 @@ def _with_centuries(column: DateColumn, series: pl.Series, parsed: ParsedCells) 
         return column
     if not is_short.any():
         return replace(column, years=span_of_years(parsed.values[is_date]))
-    customary = parsed.values[is_short]
-    column = replace(column, years=settle_years(column.name, customary))
-    if column.years != span_of_years(customary):
+    column = replace(column, years=settle_years(series.filter(is_date), parsed.values[is_date]))
+    if column.years != span_of_years(parsed.values[is_short]):
         parsed.values[is_short] = read_cells(series.filter(is_short), column).checked_values()
-    return column
+    return replace(column, assumed_century=bool(is_short[is_date].all()))
 
 
 def _remarks(column: DateColumn, dates: pl.Series) -> list[str]:
