@@ -1,11 +1,13 @@
 """Rows that are no records: totals, footnotes, blanks, and those that a stray quote swallows."""
 
 import numpy as np
+import polars as pl
 import pytest
 
 from tests.tables.made_up import codes, scored, trained, xlsx
 from votary.errors import InputError
 from votary.tables import inspect, match, read_chunks, read_table
+from votary.tables.totals import ends_with_sums
 
 HEADER = "shop,kind,sales,y\n"
 ROWS = [f"s{index % 4},{'ab'[index % 2]},{10.5 + index},{index % 3}\n" for index in range(12)]
@@ -67,6 +69,45 @@ def test_a_total_is_not_scored():
     assert [(fault.row, fault.code) for fault in result.faults] == [(12, "total_row")]
     losses = trained(b"loss,x,y\n" + b"total,1,a\npart,2,b\n" * 3)
     assert scored(b"loss,x\npart,1\ntotal,2\n", losses).faults == []
+
+
+@pytest.mark.parametrize("rows", [5, 12])
+@pytest.mark.parametrize(
+    ("ending", "rejected"),
+    [
+        (",,192,\n", [12]),
+        ("All,all,192,\n,,,\n", [12]),
+        ("s1,a,193,1\n", []),
+        ("s1,a,192,\n", [12]),
+    ],
+)
+def test_nor_is_one_with_no_label_wherever_the_chunks_end(ending, rejected, rows, tmp_path):
+    (path := tmp_path / "rows").write_text(BODY + ending)
+    first_row = 0
+    faults = []
+    for chunk in read_chunks(path, schema=DATASET.schema, rows=rows):
+        faults += match(chunk, DATASET.schema, first_row=first_row).faults
+        first_row += len(chunk)
+    assert [(fault.row, fault.code) for fault in faults] == [(row, "total_row") for row in rejected]
+    assert scored(path, DATASET).faults == faults
+    assert len(read_table(path)) == 13 - len(rejected)
+
+
+def test_a_footnote_does_not_hide_it():
+    [fault] = scored((BODY + ",,192,\nSource: tills,,,\n").encode(), DATASET).faults
+    assert (fault.row, fault.code) == (12, "total_row")
+
+
+def test_few_records_are_taken_for_sums_and_few_sums_for_records():
+    random = np.random.default_rng(0)
+    sizes = np.sort(np.ceil(random.lognormal(2, 2, (100_000, 15))))  # The largest comes last.
+    accidents = sizes[sizes[:, -1] == sizes[:, :-1].sum(axis=1)]
+    kinds = ["a", "b"] * 7
+    mistaken = [ends_with_sums(pl.DataFrame({"k": [*kinds, "a"], "x": x})) for x in accidents]
+    assert (len(accidents) > 50, sum(mistaken)) == (True, 0)
+    for label in None, "All":
+        for terms in random.lognormal(2, 1, (20, 14)).round(2):
+            assert ends_with_sums(pl.DataFrame({"k": [*kinds, label], "x": [*terms, terms.sum()]}))
 
 
 @pytest.mark.parametrize("gap", [1, 7])

@@ -23,10 +23,12 @@ from votary.tables.formats.parquet import PARQUET_SIGNATURE, read_parquet
 from votary.tables.formats.table_file import TableFile, locate, stored_size
 from votary.tables.limits import MAX_BYTES, Limits
 from votary.tables.table import Table
+from votary.tables.totals import CLOSING_ROWS
 from votary.tables.trimming import (
     drop_closing_blanks,
     drop_empty_columns,
     drop_totals_and_footnotes,
+    reject_closing_sums,
 )
 
 # Formats are told by content, as names mislead.
@@ -75,6 +77,8 @@ def read_table(
         raise InputError("The table has no rows.")
     if schema is None:
         table = drop_empty_columns(drop_totals_and_footnotes(table))
+    elif not isinstance(source, list | tuple):  # A program's rows each stand alone, as in JSON.
+        table = reject_closing_sums(table)
     renamings = [
         f"The name {quoted(old)} is used twice; the later column is now {quoted(new)}."
         for new, old in table.header.repeats.items()
@@ -88,7 +92,7 @@ def read_chunks(
     """Stream a file as tables of at most `rows` rows. Workbooks, ARFF and plain JSON load whole."""
     content = locate(path)
     limits = Limits(max_bytes=None, stored_bytes=stored_size(content))
-    for table in _read_file(TableFile(content, options, schema, limits, rows)):
+    for table in _read_to_score(TableFile(content, options, schema, limits, rows)):
         for start in range(0, len(table), rows):
             end = min(start + rows, len(table))
             faults = [
@@ -104,6 +108,29 @@ def read_chunks(
 def is_binary(file: TableFile) -> bool:
     """Return whether a file is Parquet or a workbook."""
     return file.head.startswith(tuple(_BINARY_FORMATS))
+
+
+def _read_to_score(file: TableFile) -> Iterator[Table]:
+    """Yield a file's chunks, of which the last has a fault if its last row adds up the file."""
+    chunks = _read_file(file)
+    last = next(chunks)
+    above = last.frame.clear()  # The last chunk may be too short to judge without these rows.
+    height = 0
+    for following in chunks:
+        yield last
+        above = pl.concat([above, last.frame], how="diagonal_relaxed").tail(CLOSING_ROWS)
+        height += len(last)
+        last = following
+    yield reject_closing_sums(last, above, _first_rows(file, height - len(above)))
+
+
+def _first_rows(file: TableFile, count: int) -> Iterator[pl.DataFrame]:
+    """Read a file's first rows again. That is seldom needed, so it costs less than running sums."""
+    with closing(_read_file(file)) as chunks:
+        while count > 0:
+            frame = next(chunks).frame.head(count)
+            count -= len(frame)
+            yield frame
 
 
 def _read_file(file: TableFile) -> Generator[Table, None, None]:

@@ -1,7 +1,10 @@
 """Finds the rows of a table that add up other rows."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
+from decimal import Decimal
+from itertools import chain
+from math import prod
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +13,7 @@ import polars as pl
 from votary.schema.numbers import parse_number
 from votary.schema.spelling import is_number_gap
 from votary.support.arrays import Booleans, Floats, Integers
-from votary.tables.cells import FEW_ROWS, plain_numbers
+from votary.tables.cells import FEW_ROWS, is_scalar, plain_numbers
 from votary.tables.table import Table
 
 _WORD = r"(?:grand |sub-? ?)?totals?|sum|summe|gesamt|totale|totaal"
@@ -21,6 +24,12 @@ _LABEL_COLUMNS = 3  # A label is looked for in this many columns, from the left.
 _ROUNDING = 1e-3  # The share by which a stated total may differ from the sum of its parts.
 _MIN_TERMS = 3  # A sum of two terms is often chance, as when 1 and 2 lie above 3.
 _MIN_UNLABELLED_TERMS = 10
+CLOSING_ROWS = _MIN_UNLABELLED_TERMS + 1
+# The highest chance that a row's sums are an accident, by how its other cells suit their columns.
+_MAX_CHANCE = 1e-5
+_MAX_CHANCE_IF_USUAL = 1e-7
+_MAX_CHANCE_IF_ODD = 0.02
+_FEW_WORDS = 4  # If the rows just above have no more, a new word is as odd as a blank.
 _TEXT_TYPES = (pl.String, pl.Categorical, pl.Enum)
 _MIN_SUM_SHARE = 0.8  # Of the labelled rows that could be sums, the share that must be.
 _MAX_SIZE = 1e100  # Larger numbers are left out, so that no sum overflows.
@@ -31,6 +40,39 @@ class TotalLabel(NamedTuple):
 
     column: str
     text: str
+
+
+class _Terms(NamedTuple):
+    """What a column's numbers come to."""
+
+    total: float = 0
+    filled: int = 0  # The count of those that are not 0.
+    lowest: float = 0
+    highest: float = 0
+
+    def with_more(self, numbers: Floats) -> "_Terms":
+        """Return the terms with some more numbers."""
+        terms = np.nan_to_num(numbers)
+        return _Terms(
+            self.total + terms.sum(),
+            self.filled + int(np.count_nonzero(terms)),
+            terms.min(initial=self.lowest),
+            terms.max(initial=self.highest),
+        )
+
+    def chance_of(self, stated: float) -> float | None:
+        """Return roughly how often a record would be so near the total, or None if it is not near.
+
+        That is rarer the more of its digits agree, and the more it dwarfs the largest term.
+        """
+        # Terms of both signs may add up to the last by chance.
+        if self.lowest < 0 or self.filled < _MIN_UNLABELLED_TERMS:
+            return None
+        miss = abs(stated - self.total)
+        if miss > _ROUNDING * self.total:
+            return None
+        last_digit = 10.0 ** int(Decimal(str(stated)).normalize().as_tuple().exponent)
+        return max(miss, last_digit) / self.total * (self.highest / self.total) ** 2
 
 
 def find_totals(table: Table) -> dict[int, TotalLabel]:
@@ -50,33 +92,52 @@ def find_totals(table: Table) -> dict[int, TotalLabel]:
     return {row: labels[row] for row in sorted(total_rows)}
 
 
-def ends_with_sums(frame: pl.DataFrame) -> bool:
-    """Return whether the last row adds up the others, whatever its label, as pandas' `sum` does."""
-    if frame.height <= _MIN_UNLABELLED_TERMS:
+def ends_with_sums(frame: pl.DataFrame, earlier: Iterable[pl.DataFrame] = ()) -> bool:
+    """Return whether the last row adds up the others, whatever its label, as pandas' `sum` does.
+
+    `earlier` holds any rows above the frame's, and is read only if the last few leave a doubt.
+    """
+    if frame.height < CLOSING_ROWS:
         return False
-    last_row = np.array([frame.height - 1])
-    columns = [cells for cells in frame if _may_hold_numbers(cells, last_row)]
-    # The last few rows rule out nearly every table, without a pass over its columns.
-    tails = (_rough_numbers(cells.tail(_MIN_UNLABELLED_TERMS + 1)) for cells in columns)
-    candidates = [
-        cells
-        for cells, tail in zip(columns, tails, strict=True)
-        if tail[-1] >= np.nansum(tail[:-1])
-    ]
-    if 2 * len(candidates) < len(columns):
+    closing = frame.tail(CLOSING_ROWS)
+    last_row = np.array([CLOSING_ROWS - 1])
+    tails = {
+        cells.name: _rough_numbers(cells) for cells in closing if _may_hold_numbers(cells, last_row)
+    }
+    stated = {name: float(tail[-1]) for name, tail in tails.items() if _may_close_with_sum(tail)}
+    if not stated or 2 * len(stated) < len(tails):
         return False
-    sum_count = sum(_closes_with_sum(_rough_numbers(cells)) for cells in candidates)
-    return sum_count > 0 and 2 * sum_count >= len(columns)
+
+    terms = dict.fromkeys(stated, _Terms())
+    for part in chain(earlier, [frame.head(-1)]):
+        for name in terms.keys() & part.columns:
+            terms[name] = terms[name].with_more(_rough_numbers(part[name]))
+    chances = [terms[name].chance_of(stated[name]) for name in stated]
+    sum_chances = [chance for chance in chances if chance is not None]
+    if 2 * len(sum_chances) < len(tails):
+        return False
+    return bool(prod(sum_chances) <= _max_chance(closing, tails))
 
 
-def _closes_with_sum(numbers: Floats) -> bool:
-    terms = np.nan_to_num(numbers[:-1])
-    # Terms of both signs may add up to the last by chance.
-    if terms.min() < 0 or np.count_nonzero(terms) < _MIN_UNLABELLED_TERMS:
-        return False
-    if 2 * terms[-1] >= terms.sum():  # In a series that doubles, each term is about such a sum.
-        return False
-    return bool(_agree(numbers[-1:], terms.sum()).all())
+def _may_close_with_sum(tail: Floats) -> bool:
+    """Rule out nearly every column by its last few numbers, without a pass over the rest."""
+    *terms, last = np.nan_to_num(tail).tolist()
+    # In a series that doubles, each term is about the sum of those before it.
+    return bool(last > 0 and last * (1 + _ROUNDING) >= sum(terms) and last > 2 * terms[-1])
+
+
+def _max_chance(closing: pl.DataFrame, numeric: Container[str]) -> float:
+    """Return how unlikely a last row's sums must be, by how like a record the rest of it is."""
+    max_chance = _MAX_CHANCE
+    for cells in closing:
+        if cells.name in numeric or not is_scalar(cells):
+            continue
+        *above, last = (str(cell).strip() if cell is not None else "" for cell in cells)
+        if last not in above and (not last or len(set(above)) <= _FEW_WORDS):
+            return _MAX_CHANCE_IF_ODD
+        if last and last in above:
+            max_chance = _MAX_CHANCE_IF_USUAL
+    return max_chance
 
 
 def _find_labels(table: Table) -> dict[int, TotalLabel]:
@@ -161,6 +222,8 @@ def _may_hold_numbers(cells: pl.Series, rows: Integers) -> bool:
 
 def _rough_numbers(cells: pl.Series) -> Floats:
     """Read a column of numbers, or of text whose spelling of numbers is not yet known."""
+    if not cells.dtype.is_numeric():  # A column's type may differ between a file's chunks.
+        cells = cells.cast(pl.String)
     numbers = plain_numbers(cells) if cells.dtype == pl.String else cells.cast(pl.Float64)
     if numbers.null_count() > cells.null_count():
         has_decimal_comma = cells.str.contains(r",[0-9]{1,2}\D*$").any()

@@ -75,6 +75,27 @@ def drop_totals_and_footnotes(table: Table) -> Table:
     return replace(table.filter(kept), notes=[*table.notes, note])
 
 
+def reject_closing_sums(
+    table: Table, above: pl.DataFrame | None = None, earlier: Iterable[pl.DataFrame] = ()
+) -> Table:
+    """Give a fault to the row of sums with no label that training would drop, if there is one.
+
+    If the table is a file's last chunk, `above` holds the few rows before it, and `earlier` the
+    rest. Matching finds the totals that have a label.
+    """
+    may_have_footnotes = table.faults or not all(table.frame.row(-1))
+    footnotes = _footnotes(table) if may_have_footnotes and not table.typed else {}
+    body = replace(table, frame=table.frame.head(len(table) - len(footnotes)))
+    row = len(body) - 1
+    frame = body.frame if above is None else pl.concat([above, body.frame], how="diagonal_relaxed")
+    if not ends_with_sums(frame, earlier) or row in find_totals(body):
+        return table
+    fault = Notice(
+        row, None, "Its numbers are the totals of the rows above. Remove it.", "total_row"
+    )
+    return replace(table, faults=[*table.faults, fault])
+
+
 def _is_empty(cells: pl.Series) -> bool:
     return not (cells.str.strip_chars() != "").any()
 

@@ -26,6 +26,7 @@ from votary.tables.formats.table_file import TableFile
 from votary.tables.formulas import unescape_formulas
 from votary.tables.limits import Limits
 from votary.tables.table import ColumnNames, made_up_name
+from votary.tables.trimming import reject_closing_sums
 
 _SEPARATORS = ",\t;|"
 _LINES_AT_ONCE = 500
@@ -40,7 +41,7 @@ def read_table(body: Body, schema: Schema) -> Rows:
         if body.media_type in JSON_LINES_TYPES:
             return _read_json_lines(file, schema, body)
         if not is_json(file):
-            return table_rows(_read_csv(file, schema), schema)
+            return table_rows(reject_closing_sums(_read_csv(file, schema)), schema)
     table = body.table(schema=schema)
     if table.skipped:
         raise InputError("The table has empty rows or repeats its header. Remove those rows.")
