@@ -81,17 +81,23 @@ def test_an_older_column_learns_its_common_values_from_the_sample_and_suggests_n
     assert column.shown == ("person5",)
     assert column.masked.categories[4:6] == ("(rare 5)", "person5")
     few = replace(column, categories=column.categories[:64], common=None)
-    assert few.knowing_common(np.arange(64.0)).shown == few.categories
+    assert few.knowing_common(np.array([*range(64), *[5.0] * 4])).shown == ("person5",)
 
 
-@pytest.mark.parametrize(("people", "shown"), [(4, 6), (5, 2), (40, 2)])
-def test_a_few_names_that_occur_once_or_twice_are_not_shown(people, shown):
+@pytest.mark.parametrize("people", [1, 4, 5, 40])
+def test_a_name_that_occurs_once_or_twice_is_not_shown(people):
     names = [f"Person {number}" for number in range(people)]
     schema = trained_on([*names, *names[::2], *["shop"] * 5, *["nobody"] * 200]).schema
     column = Schema.from_json(schema.to_json()).columns[0]
-    assert (len(column.shown), column.shown[-2:]) == (shown, ("nobody", "shop"))
-    assert column.read("Person 3") == (column.categories.index("Person 3"), None)
-    assert bool(PRIVATE.search(column.read("Persona")[1].describe())) == (people < 5)
+    assert column.shown == ("nobody", "shop")
+    assert column.read("Person 0") == (column.categories.index("Person 0"), None)
+    assert not PRIVATE.search(column.read("Persona")[1].describe())
+
+
+@pytest.mark.parametrize("cells", [["basic", "plus", "pro"] * 3, ["No"] * 8 + ["Yes"]])
+def test_a_fixed_list_in_a_small_table_is_shown_whole(cells):
+    column = trained_on(cells).schema.columns[0].knowing_common(np.zeros(1))
+    assert column.describe()["categories"] == sorted(set(cells))
 
 
 def test_no_note_is_stored_and_the_sample_scores_as_it_did(trained):

@@ -11,7 +11,7 @@ from votary.monitoring.drift.comparison import Comparison, Sample
 from votary.monitoring.drift.findings import DriftFinding, share_finding
 from votary.monitoring.drift.proportions import Distribution, Proportions
 from votary.schema import Values
-from votary.schema.privacy import is_common
+from votary.schema.privacy import MIN_ROWS, is_common
 from votary.store import StoredModel
 from votary.support.arrays import Booleans, Floats
 from votary.support.text import percent
@@ -65,7 +65,7 @@ class ColumnCounts:
         examples = [
             text
             for text, rows in self._unseen_examples.most_common()
-            if not self.column.hides_rare or is_common(rows, self._rows)
+            if is_common(rows, self._rows) or (rows >= MIN_ROWS and not self.column.hides_rare)
         ]
         ending = f": {listed(examples, _SHOWN_EXAMPLES)}" if examples else ""
         message = (

@@ -14,12 +14,13 @@ from votary.errors import listed, quoted
 from votary.schema.columns.base import Column, Shortcuts
 from votary.schema.columns.text import Fingerprint, TextColumn
 from votary.schema.notices import LazyWarning
-from votary.schema.privacy import FEW_CATEGORIES, may_be_named
+from votary.schema.privacy import FEW_CATEGORIES, rows_to_be_named
 from votary.schema.spelling import MISSING_WORDS, Vocabulary, as_text, finite, fold_text, tidy
 from votary.schema.values import Text
 from votary.support.arrays import Floats, Integers
 
 BOOLEANS = ("false", "true")
+_NO_NAMES = {*BOOLEANS, "no", "yes", "0", "1"}
 _BITS = Vocabulary(("0", "1"))
 _ANY_TEXT = TextColumn(name="", typical=0, verbatim=True)
 MAX_NAME = 1000  # Characters of a new category that a model reads.
@@ -35,7 +36,7 @@ class CategoricalColumn(Column):
     # Among many categories a new one is routine, and is more like a rare one than like a gap.
     # A new category's value is its fingerprint, since the words in its name may be known.
     open_ended: bool = False
-    common: tuple[str, ...] | None = None  # The only categories that may be shown, unless all may.
+    common: tuple[str, ...] | None = None  # Those that may be shown; None if they were not counted.
     # Whether words count as they were sent, for an imported model. The only gaps are then a blank
     # and the exact words in `missing`.
     verbatim: bool = False
@@ -58,7 +59,7 @@ class CategoricalColumn(Column):
 
     @property
     def hides_rare(self) -> bool:
-        return self.levels > FEW_CATEGORIES or self.common is not None
+        return self.levels > FEW_CATEGORIES or len(self.shown) < self.levels
 
     @property
     def masked(self) -> Self:
@@ -70,16 +71,16 @@ class CategoricalColumn(Column):
         return replace(self, categories=tuple(names))
 
     def knowing_common(self, values: Floats) -> Self:
-        if self.levels <= FEW_CATEGORIES or self.common is not None:
+        if self.common is not None:
             return self
         counts = np.bincount(values[values >= 0].astype(int), minlength=self.levels)
         return self.hiding_rare(counts, len(values))
 
     def hiding_rare(self, counts: Integers, rows: int) -> Self:
         """Return the column, knowing from each category's count which of them may be shown."""
-        is_named = may_be_named(counts, rows)
-        if is_named.all():
-            return self
+        if set(map(fold_text, self.categories)) <= _NO_NAMES:
+            return replace(self, common=self.categories)
+        is_named = counts >= rows_to_be_named(counts, rows)
         return replace(self, common=tuple(compress(self.categories, is_named)))
 
     def example_cell(self) -> str | None:

@@ -62,7 +62,7 @@ def as_tick_box(typed: TypedColumn, series: pl.Series) -> TypedColumn | None:
     tick = tidy(as_text(series[first_ticked_row]))
     gaps = {*column.missing, *MISSING_NUMBER_WORDS} - MISSING_WORDS
     box = CategoricalColumn(
-        name=column.name, categories=(tick,), typical=0, missing=tuple(sorted(gaps))
+        name=column.name, categories=(tick,), common=(tick,), typical=0, missing=tuple(sorted(gaps))
     )
     values = np.where(is_blank, np.nan, 0.0)
     return TypedColumn("categorical", values, box, [f"{quoted(tick)} or blank"], typed.stray_note)

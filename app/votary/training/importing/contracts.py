@@ -36,7 +36,9 @@ def schema_column(
         return learned
     if isinstance(learned, CategoricalColumn) and uses[0][1].kind == "boolean":
         typical = learned.show(learned.typical).lower() in ("true", "1")
-        return replace(learned, categories=BOOLEANS, typical=float(typical), open_ended=True)
+        return replace(
+            learned, categories=BOOLEANS, common=BOOLEANS, typical=float(typical), open_ended=True
+        )
 
     words = {cell_text(cell) for facts, reading in uses for cell in _own_cells(facts, reading)}
     later_words = {str(cell) for facts, _ in uses for cell in facts.later_known}
@@ -53,9 +55,11 @@ def schema_column(
         words.discard("")
     categories = tuple(sorted(words))
     typical_index = Vocabulary(categories).find_value(learned.show(learned.typical)) or 0
+    shown = Vocabulary(learned.shown)
     return replace(
         learned,
         categories=categories,
+        common=tuple(word for word in categories if shown.find_value(word) is not None),
         typical=float(typical_index),
         missing=missing,
         open_ended=True,
