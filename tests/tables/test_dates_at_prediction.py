@@ -58,12 +58,20 @@ def test_a_day_may_be_its_midnight_in_utc():
             days.read_rows([[cell]])
 
 
-@pytest.mark.parametrize("zone", ["UTC", "+05:30"])
-def test_a_local_midnight_in_parquet_is_not_taken_for_the_day_before(zone, tmp_path):
+@pytest.mark.parametrize(
+    ("zone", "refused"),
+    [("UTC", [0]), ("+00:00", [0]), ("+05:30", [0, 2]), ("-03:30", [0, 2]), ("-05:00", [0, 2])],
+)
+def test_a_local_time_in_parquet_is_not_taken_for_another_day(zone, refused, tmp_path):
     days = trained(as_csv(x=["1970-01-01", "1970-01-09"], y=[0, 1]))
     seconds = [2 * 86_400 - 19_800, None, 2 * 86_400]
     pq.write_table(pa.table({"x": pa.array(seconds, pa.timestamp("s", zone))}), tmp_path / "x")
-    assert [fault.row for fault in scored(tmp_path / "x", days).faults] == [0]
+    assert [fault.row for fault in scored(tmp_path / "x", days).faults] == refused
+    zoned = trained_on(["1970-01-01T01:00Z", "1970-01-09T02:00Z"])
+    pq.write_table(
+        pa.table({"x": pa.array([43_200], pa.timestamp("s", zone)), "z": [0]}), tmp_path / "x"
+    )
+    assert values_of("x", zoned, scored(tmp_path / "x", zoned).rows()) == [0.5]
 
 
 def test_training_stops_if_only_some_times_have_a_zone():

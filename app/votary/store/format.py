@@ -23,6 +23,7 @@ from votary.objectives import objective_of
 from votary.schema import Schema, Values
 from votary.store.arrays import from_arrays, holds_code, to_arrays
 from votary.store.model import StoredModel, TrainingRecord, record_from_json, record_to_json
+from votary.store.older import upgraded_column
 from votary.store.plain_joblib import load_plain
 from votary.store.texts import texts_from_arrays, texts_to_arrays
 from votary.support.arrays import Floats, Integers, require, require_indices, require_shape
@@ -33,6 +34,7 @@ MEMBERS = "members.joblib"
 VALIDATION = "validation.joblib"
 ESTIMATORS = "estimators.joblib"  # Outside the promise, and safe to delete.
 
+_LAST_FORMAT_THAT_ONLY_WARNED = 2
 _PROBE_ROWS = 8
 _EMBEDDING_TOLERANCE = 0.05  # Processors round a quantised graph in their own ways.
 _COMPRESSION = ("zlib", 1)  # Only for what a server never loads.
@@ -307,10 +309,13 @@ def _read_ensemble(
     # An older format's schema may lack the positive class, and has the group among its options.
     target = schema.target.with_rarer_positive(validation.targets)
     group = schema.group or manifest["record"]["options"].get("group")
+    samples = stored["sample"].T
     columns = tuple(
-        column.knowing_common(cells)
-        for column, cells in zip(schema.columns, stored["sample"].T, strict=True)
+        column.knowing_common(sample)
+        for column, sample in zip(schema.columns, samples, strict=True)
     )
+    if manifest["format"] <= _LAST_FORMAT_THAT_ONLY_WARNED:
+        columns = tuple(map(upgraded_column, columns, samples))
     schema = replace(schema, columns=columns, target=target, group=group)
     policy, rules = _read_decisions(manifest, schema)
     quantile_pipelines = {}

@@ -17,6 +17,7 @@ from votary.evaluation.learned_rows import LearnedRows
 from votary.evaluation.outcomes import Outcomes
 from votary.evaluation.skill import Skill, skill
 from votary.schema import Values
+from votary.store.older import upgraded_warning
 from votary.support.arrays import Floats, Integers
 
 SAMPLE_ROWS = 1000  # How many of its validation rows a version keeps.
@@ -153,7 +154,7 @@ def _warning_to_json(warning: Notice) -> dict[str, Any]:
 
 def _warning_from_json(stored: str | dict[str, Any]) -> Notice:
     if isinstance(stored, str):  # As in formats 1 and 2.
-        return Notice.general(stored, "training")
+        return upgraded_warning(stored)
     remedy = stored["remedy"]
     if remedy is not None:
         remedy = Remedy(remedy["option"], tuple(remedy["values"]), remedy["advice"])

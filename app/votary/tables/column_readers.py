@@ -215,7 +215,7 @@ class NumberReader(ColumnReader):
     def _doubt_shares(self, parsed: ParsedCells) -> None:
         """Refuse numbers that are all like shares, or warn if they are too few to tell."""
         rows = np.flatnonzero(np.abs(parsed.values) > 0)
-        if self.column.heeds_signs and len(rows) >= _MIN_SHARES:
+        if len(rows) >= _MIN_SHARES:
             error = CellError(f"{_SHARES.describe()} Write them like 45%.")
             parsed.faults += [error.at(row, self.column.name) for row in rows.tolist()]
         else:

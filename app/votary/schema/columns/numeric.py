@@ -66,6 +66,7 @@ class NumericColumn(OrderedColumn):
     refuses_spare_zeros: bool = False
     refuses_percent: bool = False
     heeds_signs: bool = False  # Whether a sign that training did not see is a fault, or only warns.
+    max_share_limit: float = 1  # A bare number of this size or more is never taken for a share.
     flagged: bool = False  # Whether a statistical office's flags may follow a number, as in 125 b.
 
     type = "numeric"
@@ -94,9 +95,9 @@ class NumericColumn(OrderedColumn):
         if not (self.heeds_signs and self.unit == "%") or isinf(self.high):
             return 0
         if self.low >= _SURELY_PERCENT:
-            return 1
+            return self.max_share_limit
         low, high = self.plausible
-        return min(max(-low, high) / 100, 1)
+        return min(max(-low, high) / 100, self.max_share_limit)
 
     def as_sent(self, value: float) -> float | int | str:
         number = self.show(value)

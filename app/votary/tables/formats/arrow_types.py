@@ -6,6 +6,8 @@ import re
 
 import polars as pl
 
+from votary.schema.dates import written_offset
+
 # Polars panics at a zone such as +05:30, which Arrow allows, unless it is told this.
 os.environ.setdefault("POLARS_IGNORE_TIMEZONE_PARSE_ERROR", "1")
 
@@ -18,7 +20,7 @@ def plain_type(series: pl.Series) -> pl.Series:
     """Return a column without an extension type or a time zone that is a bare offset."""
     dtype = series.dtype
     if isinstance(dtype, pl.Datetime) and (dtype.time_zone or "").startswith(("+", "-")):
-        return series.dt.convert_time_zone("UTC")
+        return _with_offset(series, dtype.time_zone or "")
     if not isinstance(dtype, pl.BaseExtension):
         return series
     stored = series.ext.storage()
@@ -29,6 +31,12 @@ def plain_type(series: pl.Series) -> pl.Series:
     if dtype.ext_name() == "arrow.bool8":
         return stored != 0
     return stored
+
+
+def _with_offset(moments: pl.Series, offset: str) -> pl.Series:
+    """Return times as a CSV file would have them. In UTC, they might fall on another day."""
+    local = moments.dt.convert_time_zone("UTC").dt.replace_time_zone(None) + written_offset(offset)
+    return local.dt.to_string("%Y-%m-%dT%H:%M:%S%.f") + offset
 
 
 def _periods(counts: pl.Series, frequency: str) -> pl.Series:

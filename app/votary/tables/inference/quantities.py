@@ -155,7 +155,11 @@ class DurationProfile:
         """Learn the column. `gaps` holds the words that the file's numbers use for a gap."""
         missing = missing_words(self.strays, gaps | self.gaps)
         column = NumericColumn(
-            name=self.name, duration=self.notation, missing=missing, punctuation_gaps=True
+            name=self.name,
+            duration=self.notation,
+            missing=missing,
+            punctuation_gaps=True,
+            heeds_signs=True,
         )
         remarks = [_IN_SECONDS]
         if self.notation == "m:ss":

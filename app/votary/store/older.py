@@ -1,0 +1,33 @@
+"""What versions of formats 1 and 2 did not store, worked out from their schema and their sample."""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+
+from votary.errors import Notice
+from votary.schema import Column, DateColumn, NumericColumn
+from votary.support.arrays import Floats
+
+_MERGED_SPELLINGS = re.compile(r"(?s)(Spellings are merged into one category, [^:]*):.*")
+
+
+def upgraded_column(column: Column, sample: Floats) -> Column:
+    """Return a column that refuses doubtful signs and zones, as a new one does."""
+    known = sample[~np.isnan(sample)]
+    if isinstance(column, NumericColumn):
+        # Callers may have long sent 0.5 for 0.5%, so a size that training had stays a percentage.
+        sizes = np.abs([*known, column.low, column.high])
+        smallest = float(sizes[sizes > 0].min(initial=1))
+        return replace(column, heeds_signs=True, max_share_limit=smallest)
+    if isinstance(column, DateColumn):
+        zoned = column.zoned
+        if zoned is None and column.holds_days and not np.any(known % 1):
+            zoned = False  # Format 1 kept no note of zones, but days have none.
+        return replace(column, zoned=zoned, heeds_zones=zoned is not None)
+    return column
+
+
+def upgraded_warning(text: str) -> Notice:
+    """Return a warning without its examples of merged spellings, which may be people's names."""
+    return Notice.general(_MERGED_SPELLINGS.sub(r"\1.", text), "training")
