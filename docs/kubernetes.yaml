@@ -1,9 +1,11 @@
 apiVersion: apps/v1
-kind: Deployment
+kind: StatefulSet  # Each replica keeps its volume, where records wait while the database is down.
 metadata:
   name: votary
 spec:
   replicas: 3
+  serviceName: votary
+  podManagementPolicy: Parallel
   selector:
     matchLabels: {app: votary}
   template:
@@ -16,6 +18,8 @@ spec:
       securityContext:
         runAsNonRoot: true
         runAsUser: 10001
+        fsGroup: 10001
+        fsGroupChangePolicy: OnRootMismatch
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: votary
@@ -54,9 +58,16 @@ spec:
             capabilities: {drop: [ALL]}
           volumeMounts:
             - {name: tmp, mountPath: /tmp}
+            - {name: records, mountPath: /records}
       volumes:
         - name: tmp
           emptyDir: {}
+  volumeClaimTemplates:  # With no database, delete this and its mount.
+    - metadata: {name: records}
+      spec:
+        accessModes: [ReadWriteOnce]
+        resources:
+          requests: {storage: 10Gi}
 ---
 apiVersion: v1
 kind: Service

@@ -18,10 +18,11 @@ def sqlite(tmp_path):
 
 
 @pytest.fixture
-def postgres():
+def postgres(tmp_path, monkeypatch):
     """A schema of its own on the server that TEST_POSTGRES_URL names."""
     if not (url := os.environ.get("TEST_POSTGRES_URL")):
         pytest.skip("TEST_POSTGRES_URL names no PostgreSQL server; .ci/run starts one")
+    monkeypatch.setenv("VOTARY_SPOOL", str(tmp_path / "spools"))
     schema = f"test_{secrets.token_hex(6)}"
     with psycopg.connect(url, autocommit=True) as connection:
         connection.execute(f"CREATE SCHEMA {schema}")

@@ -42,7 +42,7 @@ class Ledger:
         self.database.close()
 
     def answer(self, model, table, ids, moment, **query):
-        """Score a table, and return the records that would wait in memory, with the prediction."""
+        """Score a table, and return the records that would be spooled, with the prediction."""
         query = Query(**query)
         schema = model.ensemble.schema
         sent = table.drop(schema.target.name, strict=False).to_dicts()

@@ -1,17 +1,24 @@
-"""Write the test data of the newest records format. Never run this for a released format.
+"""Write the test data of the newest formats of records and spools.
+
+Never keep what this writes for a released format.
 
 python -m tests.compatibility.make_records
 """
 
 import json
+import shutil
 import sqlite3
+import tempfile
 from contextlib import closing
 from pathlib import Path
+from unittest.mock import patch
 
 from tests.database_fixtures import recording
 from tests.samples import customers, houses
 from votary.records import Database, erase_ids
 from votary.records.migrations import MIGRATIONS
+from votary.records.spool.lines import FORMAT
+from votary.service import recorder
 
 HERE = Path(__file__).parent
 TABLES = {"classic": customers(60, seed=11), "regression": houses(60, seed=11)}
@@ -35,7 +42,28 @@ def fill(http, model, table):
     post("/explain", instances=rows[:1], ids=["é-8"])
 
 
-def main():
+def make_spool():
+    """Keep what a server had in its spool when it answered some requests."""
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        patch.object(recorder, "FLUSH_SECONDS", 1000),
+        recording(HERE / "format-1", f"{scratch}/records.db", model=None) as http,
+    ):
+        for model, table in TABLES.items():
+            rows = table[:, :-1].to_dicts()
+            one = {"instances": rows[:1], "ids": ["é-8"]}
+            http.post(f"/explain?model={model}&{OPTIONS[model]}", json=one).raise_for_status()
+            arrays = {"instances": table[:2, :-1].rows(), "ids": [7, 8]}
+            http.post(f"/predict?model={model}", json=arrays).raise_for_status()
+        [file] = Path(scratch).glob("records.db-spool/*")
+        shutil.copyfile(file, HERE / f"spool.{FORMAT}.jsonl")
+        paths = [f"/models/{model}/predictions/{id}" for model in TABLES for id in ("é-8", 7, 8)]
+        stored = {path: http.get(path).raise_for_status().json() for path in paths}
+    text = json.dumps(stored, indent=1, ensure_ascii=False)
+    (HERE / f"spool.{FORMAT}.json").write_text(text + "\n")
+
+
+def make_database():
     database = HERE / f"records-{len(MIGRATIONS) + 1}.db"
     database.unlink(missing_ok=True)
     stored = {}
@@ -55,4 +83,5 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    make_database()
+    make_spool()

@@ -36,7 +36,7 @@ def test_an_export_is_ready_for_training(models, database, run, name):
         http.post("/predict", json={"instances": [ROW | {"churn": "a guess"}]})
     assert json.loads(run("records", "churn", "-o", name, "--json").out)["rows"] == 121
     assert run("records", "churn", "-o", name, "--labelled").status == 0
-    assert {path.stat().st_mode & 0o777 for path in Path().glob("r*")} == {0o600}
+    assert {path.stat().st_mode & 0o777 for path in Path().glob("r*") if path.is_file()} == {0o600}
     found = pl.read_csv(name) if name.endswith("csv") else pl.read_parquet(name)
     assert found.columns == ["id", *table.columns]
     assert found.drop("id").cast(table.schema).equals(table)
@@ -89,7 +89,8 @@ def test_erasing_by_id_and_by_date(models, database, run, monkeypatch):
         assert erase("--delete", 8, "--models", models, name="houses") == (0, 0)
         assert erase("--delete", 8, "--delete", 9) == (4, 2)
         assert http.get("/models/churn/predictions/8").status_code == 404
-        assert not any(b"Ada L." in path.read_bytes() for path in Path().glob("records.db*"))
+        files = [path for path in Path().rglob("*") if path.is_file()]
+        assert not any(b"Ada L." in path.read_bytes() for path in files)
         assert erase("--delete-before", cut) == (8, 9)
         report = http.get("/models/churn/monitor").json()
         assert (report["rows"], report["labelled"], report["unmatched"]) == (1, 0, 0)

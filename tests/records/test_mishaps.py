@@ -27,7 +27,8 @@ ONE_ROW = {"instances": [[3, "basic", 80, "north"]]}
 
 
 @pytest.fixture(autouse=True)
-def impatient(monkeypatch):
+def impatient(monkeypatch, tmp_path):
+    monkeypatch.setenv("VOTARY_SPOOL", str(tmp_path / "spools"))
     monkeypatch.setattr("votary.records.database.WAIT_SECONDS", 0.1)
     monkeypatch.setattr(recorder, "RETRY_SECONDS", 0.05)
 
@@ -51,28 +52,30 @@ def stored_ids(address):
         return [one.id for chunk in History(connection, "churn").chunks() for one in chunk]
 
 
-def test_predictions_go_on_while_the_database_takes_nothing(http, database, monkeypatch, caplog):
+def test_an_outage_of_many_files_costs_no_record(http, database, monkeypatch, caplog):
     caplog.set_level(logging.INFO, "votary")
-    monkeypatch.setattr(recorder, "MAX_WAITING_BYTES", 4000)
+    monkeypatch.setattr("votary.records.spool.folder.FILE_BYTES", 2000)
+    monkeypatch.setattr(recorder, "PACED_BYTES", 0)
     assert http.get("/models/churn/monitor").json()["rows"] == 0
     with locked(database):
         ids = [http.post("/predict", json=ONE_ROW).json()["ids"][0] for _ in range(20)]
         refusal = http.post("/feedback", json={"ids": [1], "targets": ["no"]})
         assert (refusal.status_code, refusal.json()["code"]) == (503, "database_failed")
-        dropped = int(total(scrape(http), "records_dropped_total", model="churn"))
-        assert 0 < dropped < 20
-        wait_until(lambda: recording_gauges(http) == [0, 20 - dropped])
-        wait_until(lambda: "records wait in memory" in caplog.text and "Dropped" in caplog.text)
+        ids += http.post("/explain", json=ONE_ROW).json()["ids"]
+        wait_until(lambda: recording_gauges(http) == [0, 21])
+        assert http.get(f"/models/churn/predictions/{ids[0]}").status_code == 503
+        assert "records wait on disk" in caplog.text
     wait_until(lambda: "Recording has resumed" in caplog.text)
-    later = http.post("/predict", json=ONE_ROW).json()["ids"]
-    wait_until(lambda: stored_ids(database) == ids[: 20 - dropped] + later)
+    ids += http.post("/predict", json=ONE_ROW).json()["ids"]
+    wait_until(lambda: stored_ids(database) == ids)
     wait_until(lambda: recording_gauges(http) == [1, 0])
+    assert total(scrape(http), "records_dropped_total", model="churn") == 0
 
 
 def test_large_requests_are_recorded_whole_however_long_their_names(models, sqlite, monkeypatch):
-    # The names alone would fill the queue many times, and two requests' records overfill it.
-    monkeypatch.setattr(recorder, "MAX_WAITING_BYTES", 200_000)
-    monkeypatch.setattr(recorder, "_LARGE_BYTES", 100_000)
+    # The names alone would pass the limit many times.
+    monkeypatch.setattr(recorder, "MAX_REQUEST_CHARACTERS", 200_000)
+    monkeypatch.setattr("votary.records.spool.folder._MANY_RECORDS", 100)
     monkeypatch.setattr(recorder, "FLUSH_SECONDS", 1000)
     table = customers(400).with_columns(pl.lit(1).alias(f"{n}" * 150) for n in range(9))
     csv = {"content": table.write_csv(), "headers": {"Content-Type": "text/csv"}}
@@ -87,7 +90,7 @@ def test_large_requests_are_recorded_whole_however_long_their_names(models, sqli
 
 def test_a_stop_writes_all_that_waits(models, database, monkeypatch):
     monkeypatch.setattr(recorder, "FLUSH_SECONDS", 1000)
-    monkeypatch.setattr(recorder, "_BATCH_ROWS", 100)
+    monkeypatch.setattr("votary.records.spool.lines.BATCH_BYTES", 20_000)
     with recording(models, database) as http:
         body = {"instances": ONE_ROW["instances"] * 300}
         ids = [id for _ in range(3) for id in http.post("/predict", json=body).json()["ids"]]
@@ -103,7 +106,7 @@ def test_a_server_that_is_down_costs_no_prediction_and_shows_no_password(
         assert http.post("/predict", json=ONE_ROW).is_success
         refusal = http.get("/models/churn/monitor")
     assert (refusal.status_code, "refused" in refusal.text) == (503, True)
-    assert "Dropped 1 record" in caplog.text
+    assert "Records remain in" in caplog.text
     assert "hunter2" not in caplog.text + refusal.text
 
 
@@ -216,7 +219,7 @@ def test_two_workers_lose_nothing_at_sigterm(models, sqlite):
 
 
 @pytest.mark.slow
-def test_a_stop_that_loses_records_is_a_failure(models, tmp_path):
+def test_a_stop_that_leaves_records_is_a_failure(models, tmp_path):
     address = f"--database=postgresql://me@127.0.0.1:{free_port()}/db"
     env = with_constant(tmp_path, "votary.service.recorder", "STOP_SECONDS", 0.3)
     with running_server(models, "--model=churn", "--workers=2", address, env=env) as server:

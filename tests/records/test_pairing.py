@@ -68,14 +68,16 @@ def test_a_batch_that_is_written_twice_is_stored_once(database):
         assert [record.target for record in ledger.records()] == [None, None, "yes"]
 
 
-def test_outcomes_that_are_sent_every_day_do_not_pile_up(database):
+@pytest.mark.parametrize(("target", "kept"), [("day {}", 9), ("day 11", 3)])
+def test_outcomes_that_are_sent_every_day_do_not_pile_up(database, target, kept):
     with open_ledger(database) as ledger:
         add_records(ledger.database, [new_record("a", day(0), 0)])
         for number in range(1, 12):
-            ledger.label(["a"], [f"day {number}"], day(number))
+            ledger.label(["a"], [target.format(number)], day(number))
         assert ledger.records()[0].target == "day 11"
         with ledger.database.reading() as connection:
-            assert connection.exec_driver_sql("SELECT count(*) FROM votary_outcomes").scalar() == 3
+            count = connection.exec_driver_sql("SELECT count(*) FROM votary_outcomes").scalar()
+    assert count == kept
 
 
 def test_work_grows_in_proportion_to_the_rows_of_one_id(sqlite):

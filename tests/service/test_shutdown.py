@@ -15,6 +15,7 @@ from votary.api import shutdown
 from votary.api.app import create_app
 from votary.service.logs import LAST_FLUSH_SECONDS
 from votary.service.settings import Settings
+from votary.workflows.recorded import open_history
 
 
 @pytest.mark.slow
@@ -60,8 +61,10 @@ def test_a_stop_ends_at_its_deadline_whatever_it_waits_for(models, tmp_path):
         assert server.http.post("/predict", json={"instances": [[0, 1]] * 3}).is_success
         server.process.terminate()
         assert server.process.wait(60) == 1
-        for words in ("POST /predict 200", "gives up waiting", "Dropped 3 records"):
+        for words in ("POST /predict 200", "gives up waiting", f"Records remain in {file}-spool"):
             assert words in server.log
+    with open_history(str(file), "moons", {}) as history:
+        assert history.count_made() == 3
 
 
 def test_the_whole_stop_fits_the_time_that_the_manifests_allow():

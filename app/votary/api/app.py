@@ -54,12 +54,12 @@ def create_app(settings: Settings | None = None) -> ASGIApp:
 def app_for(
     service: Service,
     on_start: Callable[[], None] = lambda: None,
-    on_loss: Callable[[], None] = lambda: None,
+    on_unwritten: Callable[[], None] = lambda: None,
 ) -> ASGIApp:
     """Return the application that runs a service.
 
-    `on_start` is called once the models are loaded, before the first request. `on_loss` is called
-    if the application has stopped with records that it could not write.
+    `on_start` is called once the models are loaded, before the first request. `on_unwritten` is
+    called if the application has stopped with records that it could not write.
     """
     if service.bookkeeper:
         service.bookkeeper.gauges.append(rollout.RolloutGauges(service.catalog, service.bookkeeper))
@@ -69,8 +69,8 @@ def app_for(
         with service.running():
             on_start()
             yield
-        if service.bookkeeper and service.bookkeeper.recorder.lost_at_stop:
-            on_loss()
+        if service.bookkeeper and service.bookkeeper.recorder.has_left_records:
+            on_unwritten()
 
     app = FastAPI(
         title="Votary",

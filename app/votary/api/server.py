@@ -30,9 +30,9 @@ logger = logging.getLogger("votary")
 _WORKER_START_SECONDS = 60  # uvicorn waits this long for each new worker after a SIGHUP.
 _SWITCH_INTERVAL_SECONDS = 0.0005
 _M_ARENA_MAX = -8  # glibc's number for this option of `mallopt`.
-_LOST_RECORDS_STATUS = 1
+_UNWRITTEN_STATUS = 1
 
-_lost_records = threading.Event()  # Set if this server has stopped with records unwritten.
+_has_unwritten = threading.Event()  # Set if this server has stopped with records unwritten.
 
 
 class _Config(uvicorn.Config):
@@ -57,18 +57,18 @@ def run(settings: Settings) -> None:
     os.environ.update(settings.to_environment())
     config = _make_config(settings)
     if outage:  # The warning had to wait for the config, which sets up the log.
-        logger.warning("%s Recording starts when it is back.", outage)
+        logger.warning("%s Records wait on disk until it is back.", outage)
     if settings.workers == 1:
         with suppress(KeyboardInterrupt):
             uvicorn.Server(config).run()
     else:
         _run_workers(config)
-    if _lost_records.is_set():
+    if _has_unwritten.is_set():
         sys.exit(_exit_status())
 
 
 def _exit_status() -> int:
-    return _LOST_RECORDS_STATUS if _lost_records.is_set() else 0
+    return _UNWRITTEN_STATUS if _has_unwritten.is_set() else 0
 
 
 def _make_config(settings: Settings) -> _Config:
@@ -96,8 +96,8 @@ def _run_workers(config: _Config) -> None:
         os.environ["PROMETHEUS_MULTIPROC_DIR"] = metrics_folder
         supervisor = Supervisor(config, [config.bind_socket()])
         supervisor.run()
-        if any(worker.exitcode == _LOST_RECORDS_STATUS for worker in supervisor.processes):
-            _lost_records.set()
+        if any(worker.exitcode == _UNWRITTEN_STATUS for worker in supervisor.processes):
+            _has_unwritten.set()
         _stop_resource_tracker()
 
 
@@ -111,8 +111,8 @@ def create_worker() -> ASGIApp:
     # Kernels give up the GIL often, and the event loop waits this long each time to get it back.
     sys.setswitchinterval(_SWITCH_INTERVAL_SECONDS)
     service = Service(Settings.parse({}))
-    limit_shutdown(lambda: _LOST_RECORDS_STATUS if service.give_up() else 0)
-    return app_for(service, on_start=_enable_gc, on_loss=_lost_records.set)
+    limit_shutdown(lambda: _UNWRITTEN_STATUS if service.give_up() else 0)
+    return app_for(service, on_start=_enable_gc, on_unwritten=_has_unwritten.set)
 
 
 def _limit_allocators() -> None:
@@ -147,9 +147,10 @@ def _check_store_and_keys(settings: Settings) -> None:
 
 def _check_database(address: str) -> DatabaseError | None:
     """Refuse a database that can never work, and return the error of one that is only down."""
-    from votary.records import Database
+    from votary.records import Database, Spool
 
     with closing(Database(address, create=True)) as database:
+        Spool(database)  # This refuses a folder that belongs to another user.
         return database.check()
 
 

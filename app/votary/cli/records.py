@@ -92,7 +92,7 @@ def open_database(address: str | None) -> "storage.Database":
 
     if not address:
         raise InputError("Name the database of records with --database, or VOTARY_DATABASE.")
-    return storage.Database(address)
+    return storage.open_records(address)
 
 
 def _erase(

@@ -6,9 +6,12 @@ from votary.records.database import Database
 from votary.records.documents import Document
 from votary.records.erasing import Erased, erase_before, erase_ids, knows_model
 from votary.records.history import History, PeriodCount, Record, labelled_rows
+from votary.records.spool.folder import Spool
+from votary.records.spool.leftovers import clear_spool, open_records
 from votary.records.writing import (
     NewOutcome,
     NewRecord,
+    NewRecords,
     UntoldAnswer,
     add_outcomes,
     add_records,
@@ -23,16 +26,20 @@ __all__ = [
     "LiveCounts",
     "NewOutcome",
     "NewRecord",
+    "NewRecords",
     "PeriodCount",
     "Record",
+    "Spool",
     "UntoldAnswer",
     "add_outcomes",
     "add_records",
     "add_untold_answers",
+    "clear_spool",
     "count_live",
     "erase_before",
     "erase_ids",
     "knows_model",
     "labelled_rows",
+    "open_records",
     "without_password",
 ]

@@ -47,6 +47,7 @@ class Database:
 
     def __init__(self, address: str, *, create: bool = False) -> None:
         url = parse_address(address)
+        self.url = url
         self.name = without_password(address)
         self.file = Path(self.name) if url.drivername == "sqlite" else None
         if self.file and not create and not self.file.exists():

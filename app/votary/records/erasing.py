@@ -12,7 +12,7 @@ from votary.records.layout import erasures, outcomes, predictions, untold_answer
 from votary.support import times
 
 _ERASED_AT_ONCE = 5000  # This bounds a transaction, for which other writers must wait.
-_REMEMBERED = 7 * times.DAY  # No record is expected to wait this long in a server's memory.
+_REMEMBERED = 7 * times.DAY  # An id's hash is personal data too, so it is not kept for ever.
 
 
 @dataclass
@@ -41,7 +41,7 @@ class RecentErasures:
 
 
 def knows_model(database: Database, model: str) -> bool:
-    """Say whether the database holds anything of a model, or has lately erased some of it."""
+    """Say whether the database holds anything of a model, or has erased some of it."""
     with database.reading() as connection:
         return any(
             connection.scalar(sa.select(sa.exists().where(table.c.model == model)))
@@ -90,10 +90,22 @@ def erase_before(database: Database, model: str, moment: int) -> Erased:
 def _remember(
     connection: sa.Connection, model: str, id_digests: Sequence[int | None], until: int
 ) -> None:
-    """Note an erasure for the servers that have yet to write its records, and forget old ones."""
-    connection.execute(erasures.delete().where(erasures.c.until < times.now() - _REMEMBERED))
+    """Note an erasure for the servers that have yet to write its records."""
+    _forget_old_ids(connection)
     rows = [(model, id_digest, until) for id_digest in id_digests]
     insert(connection, erasures, ("model", "id_digest", "until"), rows)
+
+
+def _forget_old_ids(connection: sa.Connection) -> None:
+    """Put one erasure of every id in place of each model's old erasures.
+
+    A spool may come back after any time, and must not bring back a person whose hash has gone.
+    """
+    is_old = erasures.c.until < times.now() - _REMEMBERED
+    latest = sa.select(erasures.c.model, sa.func.max(erasures.c.until)).where(is_old)
+    rows = connection.execute(latest.group_by(erasures.c.model)).all()
+    connection.execute(erasures.delete().where(is_old))
+    insert(connection, erasures, ("model", "until"), map(tuple, rows))
 
 
 def _delete(

@@ -10,8 +10,8 @@ import orjson
 import sqlalchemy as sa
 
 from votary.records.bulk import batched
-from votary.records.database import Database
 from votary.records.layout import documents, outcomes, predictions
+from votary.records.spool.leftovers import open_records
 from votary.schema import Label
 from votary.support.times import DAY, show_time
 
@@ -406,6 +406,6 @@ def _in_sample(share: float, table: sa.Table = predictions) -> _Condition:
 
 def labelled_rows(database: str, model: str, most: int) -> list[dict[str, Any]]:
     """Return the newest `most` records with an outcome, oldest first, as their route shows them."""
-    with closing(Database(database)) as opened, opened.reading() as connection:
+    with closing(open_records(database)) as opened, opened.reading() as connection:
         records = History(connection, model).newest_labelled(most)
     return [record.to_json() for record in records]

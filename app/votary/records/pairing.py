@@ -4,8 +4,8 @@ An outcome belongs to the latest prediction of its id at or before its `as_of`. 
 and no time was given, it belongs to the first. Of a prediction's outcomes, the last stands,
 unless it only repeats the one before, which then stands with its own time of arrival.
 
-A prediction may reach the database after an outcome that came later, since it waits in a server's
-memory. So pairs are settled whenever either is stored, and writers take turns.
+A prediction may reach the database after an outcome that came later, since it waits in a spool.
+So pairs are settled whenever either is stored, and writers take turns.
 """
 
 import sqlalchemy as sa
@@ -14,7 +14,8 @@ from votary.records.bulk import batched
 from votary.support.times import DAY
 
 # A replaced outcome is kept this long, in case a late prediction claims the one that replaced it.
-_KEPT_WHEN_REPLACED = DAY
+_KEPT_WHEN_CHANGED = 7 * DAY
+_KEPT_WHEN_REPEATED = DAY  # Repeats may be very many, and the newest says as much as any.
 _SERIALS_AT_ONCE = 5000
 
 _PAIR = """
@@ -56,7 +57,11 @@ _MARK_REPLACED = f"""
 UPDATE votary_outcomes AS outcome SET replaced = {_REPLACED}
 WHERE record IN ({{records}}) AND (replaced IS NOT NULL OR {_REPLACED} IS NOT NULL)
 """
-_FORGET_REPLACED = "DELETE FROM votary_outcomes WHERE record IN ({records}) AND replaced < {moment}"
+_FORGET_REPLACED = f"""
+DELETE FROM votary_outcomes WHERE record IN ({{records}}) AND replaced < {{now}} - CASE
+    WHEN replaced = time THEN {_KEPT_WHEN_REPEATED} ELSE {_KEPT_WHEN_CHANGED}
+END
+"""
 # The LIMIT and the CROSS JOIN make SQLite start from the new predictions, which are few.
 _CLAIMABLE = """
 WITH arrived AS (
@@ -83,8 +88,7 @@ def pair_new_outcomes(connection: sa.Connection, after: int) -> None:
 def forget_replaced(connection: sa.Connection, after: int, now: int) -> None:
     """Delete what was replaced long ago, so that sending outcomes again and again adds no rows."""
     records = _records_of(f"serial > {after}")
-    statement = _FORGET_REPLACED.format(records=records, moment=now - _KEPT_WHEN_REPLACED)
-    connection.exec_driver_sql(statement)
+    connection.exec_driver_sql(_FORGET_REPLACED.format(records=records, now=now))
 
 
 def pair_new_predictions(connection: sa.Connection, after: int, count: int) -> None:

@@ -1,6 +1,7 @@
 """Adding records and outcomes."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from operator import attrgetter
 from typing import NamedTuple, TypeVar
 
@@ -20,7 +21,10 @@ _OUTCOME_COLUMNS = ("model", "id", "time", "as_of", "target", "corrections")
 
 
 class NewRecord(NamedTuple):
-    """A row of the table of predictions, which `layout.py` explains. Users' values are JSON."""
+    """A row of the table of predictions, which `layout.py` explains. Users' values are JSON.
+
+    The spool stores these fields in this order, as it does those of an `UntoldAnswer`.
+    """
 
     model: str
     id: str
@@ -58,6 +62,15 @@ class UntoldAnswer(NamedTuple):
     refusal: str | None = None
 
 
+@dataclass(slots=True)
+class NewRecords:
+    """Records that are yet to be written, and the documents that they name."""
+
+    records: list[NewRecord]
+    documents: set[Document]
+    untold: list[UntoldAnswer]
+
+
 _Row = TypeVar("_Row", NewRecord, UntoldAnswer)
 
 
@@ -75,18 +88,20 @@ def add_records(
     records: Sequence[NewRecord],
     documents: Iterable[Document] = (),
     untold: Sequence[UntoldAnswer] = (),
-) -> None:
+) -> list[NewRecord]:
     """Store some records and the documents that they name, in one transaction.
 
     A record that is already stored is passed over, and so is one that has been erased.
+    Those that have not been erased are returned.
     """
     with database.writing() as connection:
-        records = _unerased(connection, records)
+        kept = _unerased(connection, records)
         last_serial = _last_serial(connection, layout.predictions)
         insert(connection, layout.documents, Document._fields, documents)
-        _insert_records(connection, records)
-        pair_new_predictions(connection, last_serial, len(records))
+        _insert_records(connection, kept)
+        pair_new_predictions(connection, last_serial, len(kept))
         _insert_untold(connection, untold)
+    return kept
 
 
 def add_untold_answers(
@@ -127,15 +142,15 @@ def _insert_records(connection: sa.Connection, records: Sequence[NewRecord]) -> 
 
 
 def _insert_untold(connection: sa.Connection, untold: Sequence[UntoldAnswer]) -> None:
-    if untold:
-        kept = _unerased(connection, untold)
-        insert(connection, layout.untold_answers, UntoldAnswer._fields, kept)
+    insert(connection, layout.untold_answers, UntoldAnswer._fields, _unerased(connection, untold))
 
 
-def _unerased(connection: sa.Connection, rows: Sequence[_Row]) -> Sequence[_Row]:
+def _unerased(connection: sa.Connection, rows: Sequence[_Row]) -> list[_Row]:
+    if not rows:
+        return []
     erasures = RecentErasures(connection, since=min(map(attrgetter("time"), rows)))
     if not erasures:
-        return rows
+        return list(rows)
     return [row for row in rows if not erasures.cover(row.model, row.id, row.time)]
 
 

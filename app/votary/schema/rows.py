@@ -37,6 +37,7 @@ class Rows:
     sent: Callable[[], Iterable[Any]] = tuple
     plain_json: bytes | None = None  # The body, if `PlainJsonReader` has read the rows.
     ids: list[Any] | None = None
+    has_made_up_ids: bool = False
     spelled: list[str] | None = None  # Each row as a JSON object, or as an array under `header`.
     header: tuple[str, ...] = ()
     explanations: list[dict[str, Any]] | None = None  # The reasons that the answer gave.

@@ -70,9 +70,12 @@ class Bookkeeper:
         """Return an id's latest record, of all or of those at or before a time."""
 
         def look_up() -> Record | None:
-            self.recorder.catch_up()
+            has_caught_up = self.recorder.catch_up()
             with self._database.reading() as connection:
-                return History(connection, model).latest(id, at)
+                record = History(connection, model).latest(id, at)
+            if record is None and not has_caught_up:
+                raise DatabaseError("The record may be among those that wait for the database.")
+            return record
 
         record = await _run(self._lookups, look_up)
         if record is None:

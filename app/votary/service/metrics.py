@@ -136,11 +136,12 @@ class Metrics:
     def _recording_gauges(self) -> _RecordingGauges:
         """The gauges that only a server with a database has."""
         gauge = partial(Gauge, namespace="votary", registry=self._registry)
-        summed = partial(gauge, multiprocess_mode="livesum")
+        # Every worker counts the whole spool.
+        of_spool = partial(gauge, multiprocess_mode="livemax")
         return _RecordingGauges(
             gauge("database_up", "0 if the database is failing.", multiprocess_mode="livemin"),
-            summed("records_waiting", "Records in memory that are yet to be written."),
-            summed("records_waiting_bytes", "The memory that they take."),
+            of_spool("records_waiting", "Records in the spool that are yet to be written."),
+            of_spool("records_waiting_bytes", "The disk space that they take."),
         )
 
     def _add_counter(self, name: str, help: str, *labels: str) -> Callable[..., Counter]:

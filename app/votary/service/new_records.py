@@ -3,7 +3,6 @@
 import itertools
 import secrets
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import lru_cache, partial
 from itertools import repeat
 from typing import Any, TypeAlias
@@ -15,7 +14,7 @@ import orjson
 from votary.ensemble.prediction import Prediction
 from votary.errors import Notice
 from votary.monitoring.origins import origin_of
-from votary.records import Document, NewRecord, UntoldAnswer
+from votary.records import Document, NewRecord, NewRecords, UntoldAnswer
 from votary.schema import Rows
 from votary.service.ids import as_id
 from votary.service.job import Refusal
@@ -23,20 +22,9 @@ from votary.service.query import Query
 from votary.store import Role, StoredModel
 from votary.support import times
 
-_RECORD_BYTES = 500  # What a record's objects take, besides its id, row and probabilities.
 _KEY_BITS = 62  # Keys count up from a random start, so no two processes' keys meet.
 
 _header_document = lru_cache(maxsize=16)(Document.of)
-
-
-@dataclass(slots=True)
-class NewRecords:
-    """Records that are yet to be written, and the documents that they name."""
-
-    records: list[NewRecord]
-    documents: set[Document]
-    size: int  # Their bytes in memory.
-    untold: list[UntoldAnswer]
 
 
 # A request's rows, which have their ids and their spelling, and the name of its caller's API key.
@@ -60,7 +48,7 @@ class RecordMaker:
     ) -> NewRecords:
         """Make a record of each row of some requests. `prediction` is for all their rows."""
         origin = self.origin(model)
-        new = NewRecords([], {origin}, 0, [])
+        new = NewRecords([], {origin}, [])
         now = times.now()
         weights = _as_json(dict(query.weights)) if query.weights else None
         answers = _answers(prediction)
@@ -99,7 +87,6 @@ class RecordMaker:
                     role,
                 )
                 new.records.append(record)
-                new.size += _RECORD_BYTES + len(row_id) + cells.__sizeof__() + len(probabilities)
 
             if refusal is not None:
                 refused = new.records[len(new.records) - len(rows.spelled) :]

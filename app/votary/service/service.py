@@ -111,14 +111,14 @@ class Service:
                     queue.close()
                 self.request_log.stop()
 
-    def give_up(self) -> int:
-        """Prepare for an exit that waits for no work, and return how many records are lost."""
+    def give_up(self) -> bool:
+        """Prepare for an exit that waits for no work, and return whether records are unwritten."""
         stop_children()
         self.request_log.stop()
         if not self.bookkeeper:
-            return 0
-        self.bookkeeper.recorder.drop_waiting()
-        return self.bookkeeper.recorder.lost_at_stop
+            return False
+        self.bookkeeper.recorder.give_up()
+        return self.bookkeeper.recorder.has_left_records
 
     def find_loaded(self, name: str | None, version: int | None) -> LoadedModel | None:
         """Return the version that a request means, or None if it must first be loaded."""
@@ -230,16 +230,19 @@ class Service:
         prediction.warnings = rows.warnings
         return job.encode(job.served.model, rows, prediction)
 
-    def _record(self, answered: Sequence[tuple[Job[Any], Rows]], prediction: Prediction) -> None:
-        """Record the jobs of one model and query, given the prediction for all their rows."""
+    def _record(self, answered: Sequence[tuple[Job[Any], Rows]], prediction: Prediction) -> bool:
+        """Record the jobs of one model and query, given the prediction for all their rows.
+
+        Return False if the records cannot be kept. The answers must then be encoded again.
+        """
         first, _ = answered[0]
         if not first.query.record:
-            return
-        if self.bookkeeper:
-            self.bookkeeper.recorder.add(answered, prediction)
+            return True
+        is_kept = not self.bookkeeper or self.bookkeeper.recorder.add(answered, prediction)
         for job, rows in answered:
             if job.role or job.refusal:
                 count_for_canary(self.metrics, job, len(rows.values))
+        return is_kept
 
     # A job of a model that has a canary. The current version reads every request first, for its
     # ids, so a canary also accepts nothing that would be refused without it.
@@ -287,7 +290,8 @@ class Service:
         if job.query.record:
             self.metrics.count_rows(model, [prediction])
         answer = self._encode(job, rows, prediction)
-        self._record([(job, rows)], prediction)
+        if not self._record([(job, rows)], prediction):
+            answer = self._encode(job, rows, prediction)
         return answer
 
     # Jobs that are scored together.
@@ -331,11 +335,9 @@ class Service:
         """Encode, record and deliver the answers. If any fails, each is finished by itself."""
         answered = [(entry.job, entry.rows) for entry in entries]
         try:
-            answers = [
-                self._encode(job, rows, part)
-                for (job, rows), part in zip(answered, parts, strict=True)
-            ]
-            self._record(answered, whole)
+            answers = self._encode_all(entries, parts)
+            if not self._record(answered, whole):
+                answers = self._encode_all(entries, parts)
         except Exception as error:
             if len(entries) == 1:
                 entries[0].waiter.set_exception(error)
@@ -345,6 +347,10 @@ class Service:
         else:
             for entry, answer in zip(entries, answers, strict=True):
                 entry.waiter.set_result(answer)
+
+    def _encode_all(self, entries: list[_BatchEntry], parts: list[Prediction]) -> list[Any]:
+        pairs = zip(entries, parts, strict=True)
+        return [self._encode(entry.job, entry.rows, part) for entry, part in pairs]
 
     # Following the store.
 

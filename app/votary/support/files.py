@@ -11,6 +11,7 @@ from votary.errors import InputError, quoted
 from votary.support.locks import scratch_folder
 
 PRIVATE_MODE = 0o600  # Only the owner may read or write.
+PRIVATE_FOLDER_MODE = 0o700
 
 _DRAFT_PREFIX = ".votary-draft-"
 _DRAFT_NAME_LENGTH = 50  # A draft's folder takes only this much of the name, to stay a legal name.

@@ -11,7 +11,16 @@ from votary.errors import NotFoundError, VotaryError, counted, quoted
 from votary.evaluation.learned_rows import hash_rows
 from votary.monitoring.origins import creation_time
 from votary.monitoring.replay import read_rows
-from votary.records import Database, Erased, History, Record, erase_before, erase_ids, knows_model
+from votary.records import (
+    Database,
+    Erased,
+    History,
+    Record,
+    clear_spool,
+    erase_before,
+    erase_ids,
+    knows_model,
+)
 from votary.store import Store, StoredModel
 from votary.store.state import Act
 from votary.support.times import SECOND
@@ -20,6 +29,10 @@ _Reader: TypeAlias = Callable[[], Iterator[list[Record]]]
 
 _ENOUGH_FOUND = 1000  # Once a version is known to hold this many, the rest are not counted.
 _HOW_TO_CLEAR = "Make another version current, and run `votary delete` on this one."
+_STILL_SPOOLED = (
+    "may hold copies, which will never reach the database. Let any server that holds it finish, "
+    "or stop that server, and run this again as the server's user."
+)
 
 
 class _Search(NamedTuple):
@@ -63,6 +76,7 @@ def erase(
     by_age = Erased() if before is None else erase_before(database, name, before)
     records = by_id.records + by_age.records
     outcomes = by_id.outcomes + by_age.outcomes
+    remains += [f"{path} {_STILL_SPOOLED}" for path in clear_spool(database)]
     if not database.purge():
         remains.append(
             f"Another program is reading {database.name}, so the erased bytes remain in its files. "
@@ -72,6 +86,10 @@ def erase(
     notes = []
     if database.file is None:
         notes.append("PostgreSQL's logs, backups and free space keep erased bytes until reused.")
+        notes.append(
+            "A server that stopped with records unwritten, on another machine or as another user, "
+            "keeps them in its spool. It discards the erased ones when it next starts."
+        )
     try:
         if not store.versions(name):
             notes.append(f"{store.root} has no model {name!r}, so no version was searched.")

@@ -116,7 +116,7 @@ async def invocations(request: Request, service: TheService, body: TheBody) -> R
         served,
         query,
         decode=lambda schema: invocation.decode(schema, needs_ids),
-        encode=lambda _model, _rows, prediction: invocation.encode(prediction),
+        encode=lambda _model, rows, prediction: invocation.encode(rows, prediction),
         light=body.is_light,
     )
     answer = await labelled(service.answer(job), job, request.scope)
@@ -172,6 +172,7 @@ class _Invocation:
         rows = self._read(schema)
         if needs_ids:
             rows.ids = self._announce_ids(len(rows.values))
+            rows.has_made_up_ids = True
         return rows
 
     def _announce_ids(self, count: int) -> list[str]:
@@ -193,8 +194,10 @@ class _Invocation:
 
         return read_table(self._body, schema)
 
-    def encode(self, prediction: Prediction) -> bytes:
+    def encode(self, rows: Rows, prediction: Prediction) -> bytes:
         """Write the predictions or the probabilities, in the form that the client accepts."""
+        if rows.ids is None:  # The ids are taken back if the rows could not be recorded.
+            self.headers.clear()
         if prediction.warnings:
             self.headers[_WARNINGS_HEADER] = _summarise(prediction.warnings)
         write = WRITERS[self.answer_type]

@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from typing import Any, TypeVar
 
-from votary.errors import BusyError, Notice, VotaryError
+from votary.errors import BusyError, DatabaseError, Notice, VotaryError
 from votary.schema import Rows
 from votary.service.catalog import LoadedModel, LoadedRollout
 from votary.service.ids import as_id
@@ -45,7 +45,7 @@ async def give_to_canary(
         answer = await run(replace(job, served=canary, role="canary"))
     except AbandonedError:
         raise
-    except BusyError:  # A full queue is no fault of the canary's.
+    except (BusyError, DatabaseError):  # A full queue or disk is no fault of the canary's.
         pass
     except VotaryError as error:
         job.refusal = Refusal(canary.model, error.cause)

@@ -148,12 +148,12 @@ def _look(store: Store, name: str, state: ModelState, address: str | None) -> Ro
         return replace(report, warnings=[notice])
 
     # SQLAlchemy is loaded only when a database is named.
-    from votary.records import Database
+    from votary.records import open_records
     from votary.workflows.rollout.race import judge_race
 
     current = store.load(name, report.current)
     challenger = store.load(name, terms.version)
-    with closing(Database(address)) as database:
+    with closing(open_records(address)) as database:
         return replace(report, race=judge_race(database, current, challenger, terms))
 
 
