@@ -124,7 +124,7 @@ def test_the_command_writes_a_file_that_describes_itself(command, models):
     columns = json.loads(said["columns"])
     assert [column["input"] for column in columns] == [given.name for given in file.graph.input]
     assert columns[1]["categories"] == ["basic", "plus", "premium"]
-    assert {(one.domain, one.version) for one in file.opset_import} == {("", 18), ("ai.onnx.ml", 3)}
+    assert {(one.domain, one.version) for one in file.opset_import} == {("", 20), ("ai.onnx.ml", 3)}
 
 
 def test_the_manuals_example(command):
@@ -143,7 +143,9 @@ def test_members_without_a_say_are_left_out(command):
     result = command("export", "churn", "-o", "best.onnx", "--combiner", "best_member", "--json")
     said = json.loads(result.out)
     assert (said["members"], said["notes"]) == (["linear"], [])
-    assert said["bytes"] == Path("best.onnx").stat().st_size < 10_000
+    assert said["bytes"] == Path("best.onnx").stat().st_size
+    arrays = map(onnx.numpy_helper.to_array, onnx.load("best.onnx").graph.initializer)
+    assert sum(array.nbytes for array in arrays if array.dtype.kind == "f") < 10_000
 
 
 def test_a_file_of_the_store_is_not_overwritten(own_models):

@@ -142,10 +142,49 @@ def test_categories_gaps_and_new_names():
     np.testing.assert_array_equal(np.sign(reading(verbatim)(cells)), [1, -1, 0, -1, NAN, -1])
 
 
-def test_categories_are_known_as_programs_spell_them():
-    column = CategoricalColumn(name="it", typical=0, categories=("007", "AA", "aa", "true"))
-    cells = ["7", "7.0", "AA", "aa", "Aa", "True", "TRUE"]
-    np.testing.assert_array_equal(reading(column)(cells), [0, 0, 1, 2, NAN, 3, 3])
+def test_categories_match_as_they_do_in_votary():
+    lists = [
+        ("007", "1.50", "AA", "aa", "true"),
+        ("Inc.", "basic", "pay as you go"),
+        ("Basic", "Straße", "Zürich", "東京"),
+    ]
+    columns = [
+        CategoricalColumn(name=f"c{place}", typical=0, categories=words, open_ended=place == 1)
+        for place, words in enumerate(lists)
+    ]
+    run = compiled(
+        lambda *cells: read_rows(cells[0].builder, columns, ["x0", "x1", "x2"]).numbers,
+        *[object] * 3,
+    )
+    cells = [
+        "7",
+        " 7.0",
+        "07",
+        "1.5",
+        "1.50 ",
+        "AA ",
+        " aa",
+        "Aa",
+        "tRUE",
+        "Basic ",
+        "BASIC.",
+        "inc",
+    ]
+    cells += ["Pay  as\u00a0you go", "ba\u200bsic", "\uff42asic", "basics", "STRASSE", " zÜrich"]
+    cells += ["Zu\u0308rich", "東京\u3000", "大阪", " n/A", " ", "", "basic" + " " * 250, "-0.5"]
+    rows = [
+        *np.random.default_rng(0).choice(cells, (50, 3)).tolist(),
+        *([cell] * 3 for cell in cells),
+    ]
+    expected = RowReader(columns, accepted=()).read(rows).values.numbers
+    np.testing.assert_array_equal(run(*zip(*rows, strict=True)).clip(-1), expected.clip(-1))
+    assert run([], [], []).shape == (0, 3)
+    for row, cause in [
+        (["7.00", "", ""], "'c0' is a number"),
+        (["", "", " zu\u0308rich"], "'c2' has an accent"),
+    ]:
+        with pytest.raises(Exception, match=cause):
+            run(*zip(row, strict=True))
 
 
 def test_keys_are_hashed_as_votary_hashes_them():

@@ -45,11 +45,14 @@ class Alphabet:
     verbatim: bool  # Whether texts are read as they were sent, and not tidied.
 
     @classmethod
-    def of(cls, names: Iterable[str], *, verbatim: bool) -> Self:
-        """Return the alphabet that tells apart the characters of some names, in every form."""
+    def of(cls, names: Iterable[str], *, verbatim: bool, worded: bool) -> Self:
+        """Return the alphabet that tells apart the characters of some names, in every form.
+
+        Unless their words are read, all other characters are alike, which makes a smaller file.
+        """
         written = set(" ".join([*names, "."]))
         known = {part for one in written for form in _letter(one, verbatim) for part in form}
-        kinds = _kinds()
+        kinds = _kinds() if worded else np.zeros(sys.maxunicode + 1, np.int8)
 
         def masked(form: str) -> str:
             return "".join(one if one in known else _STAND_INS[kinds[ord(one)]] for one in form)
@@ -58,6 +61,8 @@ class Alphabet:
         places = kinds.astype(np.int64)
         for character in sorted({*_changeable(), *known}):
             letter = Letter(*map(masked, _letter(character, verbatim)))
+            if not worded:
+                letter = letter._replace(normal=letter.folded)
             places[ord(character)] = letters.setdefault(letter, len(letters))
         return cls(list(letters), places, verbatim)
 
@@ -114,6 +119,7 @@ def is_spellable(text: str) -> bool:
     return text.isascii() or not any(re.search(pattern, text) for pattern in joining_patterns())
 
 
+@cache
 def _letter(character: str, verbatim: bool) -> Letter:
     framed = f"0{character}0"  # Digits keep a space from being stripped, and no mark joins them.
     tidied = character if verbatim else tidy(framed)[1:-1]
@@ -142,7 +148,7 @@ def _changeable() -> list[str]:
 
 def _any_of(code_points: ArrayLike) -> str:
     """Return a class of characters, as both RE2 and Python read it."""
-    codes = np.unique(code_points)
+    codes = np.sort(code_points)
     is_apart = np.diff(codes) > 1
     firsts = map(_escaped, codes[np.append(True, is_apart)].tolist())
     lasts = map(_escaped, codes[np.append(is_apart, True)].tolist())

@@ -11,20 +11,21 @@ import onnx
 from votary.ensemble.decisions import ClassDecision
 from votary.ensemble.graph import Graph, MemberGroup
 from votary.onnx_export.builder import Builder, Tensor, concatenate
-from votary.onnx_export.columns import Rows, gap_words, read_rows
+from votary.onnx_export.columns import Rows, read_rows
 from votary.onnx_export.dates import form_of
 from votary.onnx_export.decisions import file_labels
 from votary.onnx_export.refusals import worded_columns
+from votary.onnx_export.respellings import gap_words
 from votary.onnx_export.table import EXPORTERS
 from votary.schema import CategoricalColumn, Column, DateColumn, NumericColumn, Schema
 from votary.store import StoredModel
 
 CALLERS_PART = (
     "Send clean values, one vector for each column. Numbers are float64 in the column's own unit, "
-    "with NaN for a gap. Other cells are strings, with an empty one for a gap. Spell a category "
-    "exactly as `columns` lists it, in case, spaces and Unicode form: another spelling may count "
-    "as unseen, with no warning. Dates and times are ISO 8601, in the `form` that `columns` gives, "
-    "which says if a time must have a zone or lack one. A bad value stops the run."
+    "with NaN for a gap. Other cells are strings, with an empty one for a gap. Categories match "
+    "as they do in Votary, and one that `columns` does not list draws no warning. Dates and times "
+    "are ISO 8601, in the `form` that `columns` gives, which says if a time must have a zone or "
+    "lack one. A bad value stops the run."
 )
 _ROWS = "rows"
 

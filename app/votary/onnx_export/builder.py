@@ -17,6 +17,7 @@ from votary.errors import TooLargeError
 MAX_BYTES = 1_900_000_000
 
 _ML = "ai.onnx.ml"
+_NODE_BYTES = 40  # About what a node's operator and names take.
 _BASE_OPSET = 18  # The first with bitwise operators, which hashes need.
 # The operators that need more than that, each with its domain and its lowest opset.
 _OPSETS = {
@@ -74,7 +75,7 @@ class Builder:
         key = (array.dtype, array.shape, array.tobytes()) if is_small else object()
         if key in self._small_constants:
             return self._small_constants[key]
-        self.reserve(array.nbytes)
+        self.reserve(sum(map(len, array.flat)) if array.dtype == object else array.nbytes)
         tensor = self.new_tensor(array.dtype)
         self._constants.append(numpy_helper.from_array(array, tensor.name))
         self._small_constants[key] = tensor
@@ -86,6 +87,7 @@ class Builder:
         """Add a node. `options` are its attributes, and perhaps its `name`."""
         domain, opset = _OPSETS.get(operator, ("", _BASE_OPSET))
         self._opsets[domain] = max(opset, self._opsets.get(domain, 0))
+        self.reserve(_NODE_BYTES + len(options.get("pattern", "").encode()))
         input_names = [self.constant(given).name for given in inputs]
         output_names = [output.name for output in outputs]
         options.setdefault("name", output_names[0])  # Some optimisers need distinct names.

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
-from math import inf, isnan, nan
+from math import inf, nan
 
 import numpy as np
 
@@ -11,9 +11,16 @@ from votary.errors import quoted
 from votary.onnx_export.alphabet import Alphabet
 from votary.onnx_export.arithmetic import fail_where, if_any, index_in
 from votary.onnx_export.builder import Builder, Tensor, concatenate
-from votary.onnx_export.spelling import Letters, read_letters
+from votary.onnx_export.respellings import (
+    find_respelled,
+    gap_words,
+    refuse_unreadable,
+    respellings,
+    usual_spellings,
+)
+from votary.onnx_export.spelling import Letters, fail_if_joining, read_letters
 from votary.schema import CategoricalColumn, Column, NumericColumn, TextColumn
-from votary.schema.spelling import MISSING_WORDS, CellError, fold_text, tidy, without_stop
+from votary.schema.spelling import CellError
 from votary.support.arrays import FLOAT32_MAX
 
 # This stands for every fingerprint. It is negative as they are, and no table holds any of them.
@@ -49,14 +56,36 @@ def read_rows(
     `worded` names the columns whose words some member reads.
     """
     cells = tuple(map(Tensor, [builder] * len(names), names, map(cell_type, columns)))
-    parts = []
+    values = [
+        builder.exporters[type(column)](column, given)
+        for column, given in zip(columns, cells, strict=True)
+    ]
+    categories = {
+        place: column
+        for place, column in enumerate(columns)
+        if isinstance(column, CategoricalColumn)
+    }
+    plain = [
+        place
+        for place, column in categories.items()
+        if column.name not in worded and not column.verbatim
+    ]
+    if plain:
+        found = find_respelled(
+            [categories[place] for place in plain],
+            [cells[place] for place in plain],
+            [values[place] for place in plain],
+        )
+        for place, respelled in zip(plain, found, strict=True):
+            values[place] = respelled
     letters = {}
-    for column, given in zip(columns, cells, strict=True):
-        values = builder.exporters[type(column)](column, given)
-        if isinstance(column, CategoricalColumn) and column.name in worded:
-            values, letters[column.name] = _read_unseen(column, given, values)
-        parts.append(values.new_axis(1))
-    numbers = concatenate(parts)
+    for place, column in categories.items():
+        if column.name in worded:
+            values[place], letters[column.name] = _read_unseen(column, cells[place], values[place])
+        values[place] = refuse_unreadable(column, cells[place], values[place])
+        if not (column.open_ended or column.verbatim):
+            values[place] = (values[place] < 0).where(nan, values[place])
+    numbers = concatenate([part.new_axis(1) for part in values])
     positions = (abs(numbers) > FLOAT32_MAX).astype(np.int64) * np.arange(1, len(columns) + 1)
     fault = "A number is infinite or beyond 3.4e38. The index is its input's, counting from 1."
     return Rows(tuple(columns), cells, numbers + fail_where(positions, fault), letters)
@@ -78,22 +107,13 @@ def numeric(column: NumericColumn, cells: Tensor) -> Tensor:
 
 
 def categorical(column: CategoricalColumn, cells: Tensor) -> Tensor:
-    # An imported model takes 0 and 1 for its booleans.
-    bits = ("0", "1") if column.open_ended else ()
-    respelled = chain.from_iterable(map(_usual_spellings, column.categories))
-    return _look_up(column, cells, [*column.categories, *bits, *respelled])
+    """Read the usual spellings. Any other cell is new, until `read_rows` has looked closer."""
+    return _look_up(column, cells, list(usual_spellings(column)))
 
 
 def text(column: TextColumn, cells: Tensor) -> Tensor:
     """Tell only whether there is a text. A step that reads free text is refused."""
     return _look_up(column, cells, [])
-
-
-def gap_words(column: Column) -> list[str]:
-    """Return the words that the file takes for a gap among a column's categories."""
-    words = {*MISSING_WORDS, *column.missing}
-    words |= {word.upper() for word in words}
-    return sorted(word for word in words if isnan(column.read(word)[0]))
 
 
 def is_readable(column: Column, cell: object) -> bool:
@@ -109,57 +129,27 @@ def _look_up(column: Column, cells: Tensor, words: Sequence[str]) -> Tensor:
     """Give each of some words, and each gap, the value that the reader gives it."""
     values = {word: column.read(word)[0] for word in [*words, *gap_words(column)]}
     known = {word: value for word, value in values.items() if not value < 0}
-    other = nan if isinstance(column, CategoricalColumn) and _drops_unseen(column) else NEW_TEXT
     places = index_in(cells, {word: place for place, word in enumerate(known)}, len(known))
-    return places.pick([*known.values(), other])
-
-
-def _usual_spellings(category: str) -> list[str]:
-    """Return what programs make of a category: True for true, or 7 and 7.0 for 007."""
-    if category.isascii() and category.isdigit():
-        number = category.lstrip("0") or "0"
-        return [number, f"{number}.0"]
-    return [category.lower(), category.upper(), category.capitalize()]
+    return places.pick([*known.values(), NEW_TEXT])
 
 
 def _read_unseen(
     column: CategoricalColumn, cells: Tensor, values: Tensor
 ) -> tuple[Tensor, Letters]:
     """Read the letters of unseen cells, and give those that respell a known word its value."""
-    by_fold, as_written = ({}, {}) if column.verbatim else _respellings(column)
-    alphabet = Alphabet.of([*column.categories, *by_fold], verbatim=column.verbatim)
+    known = {} if column.verbatim else respellings(column)
+    alphabet = Alphabet.of(
+        chain(column.categories, *known.values()), verbatim=column.verbatim, worded=True
+    )
     is_unseen = values < 0
 
     def read() -> list[Tensor]:
         letters = read_letters(cells, is_unseen, alphabet, column.name)
-        found = values.only(is_unseen)
-        found = letters.look_up("folded", by_fold, found)
-        found = letters.look_up("tidy", as_written, found)
+        found = (values + fail_if_joining(cells, is_unseen, column.name)).only(is_unseen)
+        for form, table in known.items():
+            found = letters.look_up(form, table, found)
         return [found, letters.places, letters.rows, letters.opens]
 
     found, *parts = if_any(is_unseen, read)
     letters = Letters(alphabet, *parts)
     return values.apply("ScatterND", letters.rows.only(letters.opens).new_axis(1), found), letters
-
-
-def _respellings(column: CategoricalColumn) -> tuple[dict[str, float], dict[str, float]]:
-    """Return the values of known words by their folded form, or as written if several share it."""
-    words = [*column.vocabulary.exact, *gap_words(column)]
-    words += [*map(without_stop, words), *(f"{word}." for word in words)]
-    spellings: dict[str, dict[str, float]] = {}
-    for word in map(tidy, words):
-        value = column.read(word)[0]
-        if not value < 0:
-            spellings.setdefault(fold_text(word), {})[word] = value
-    by_fold = {}
-    as_written: dict[str, float] = {}
-    for folded, values in spellings.items():
-        if len(set(values.values())) > 1:
-            as_written |= values
-        else:
-            by_fold[folded] = next(iter(values.values()))
-    return by_fold, as_written
-
-
-def _drops_unseen(column: CategoricalColumn) -> bool:
-    return not (column.open_ended or column.verbatim)

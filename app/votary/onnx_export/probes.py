@@ -89,7 +89,10 @@ def _awkward_cells(column: Column) -> list[Cell]:
     if isinstance(column, CategoricalColumn):
         known = column.categories[:: column.levels // _CATEGORIES + 1]
         blends = [tidy(f"{name[:40]} {UNSEEN} {name[:10]}") for name in known[:5]]
-        cells += [*filter(is_spellable, blends), *known, UNSEEN, *_UNUSUAL_NAMES]
+        respelled = [f" {name.swapcase()} " for name in known[:5] if len(name) < 40]
+        if column.verbatim:  # Its spellings count as they are.
+            respelled = []
+        cells += [*filter(is_spellable, [*blends, *respelled]), *known, UNSEEN, *_UNUSUAL_NAMES]
     ends = _range(column)
     if ends:
         low, high = ends

@@ -6,6 +6,8 @@ expression for each bit gives the character's place in an alphabet.
 """
 
 from collections.abc import Mapping
+from functools import reduce
+from operator import or_
 from typing import Literal, NamedTuple, Self, TypeAlias
 
 import numpy as np
@@ -20,7 +22,7 @@ from votary.schema.columns.categorical import MAX_NAME
 EMPTY_HASH = terms.EMPTY_HASH.view(np.int64)
 PRIME = terms.PRIME.view(np.int64)
 
-_Form: TypeAlias = Literal["tidy", "folded", "normal"]
+Form: TypeAlias = Literal["tidy", "folded", "normal"]
 
 # A text's first block of characters is tested at a nearer position than the rest, which is quicker.
 # A pad's first character says which position it shifts to.
@@ -79,7 +81,7 @@ class Letters(NamedTuple):
         """Return the letters of the rows that are marked."""
         return self.only(self.rows.pick(is_kept))
 
-    def spelled(self, form: _Form) -> Spelled:
+    def spelled(self, form: Form) -> Spelled:
         """Return the texts in a form, in which a letter may be several characters."""
         texts = [getattr(letter, form) for letter in self.alphabet.letters]
         code_points = sorted(map(ord, set("".join(texts))))
@@ -91,28 +93,39 @@ class Letters(NamedTuple):
         codes = (letters.pick(self.places) * table.shape[1] + slots).pick(table.ravel())
         return Spelled(codes, letters.pick(self.rows), letters.pick(self.opens), code_points)
 
-    def look_up(self, form: _Form, known: Mapping[str, float], otherwise: Tensor) -> Tensor:
+    def look_up(self, form: Form, known: Mapping[str, float], otherwise: Tensor) -> Tensor:
         """Return the value of each text whose form is known, and for the rest `otherwise`."""
         if not known:
             return otherwise
-        spelled = self.spelled(form)
-        hashes = spelled.hashes(spelled.opens).only(rolled(spelled.opens, 1))
-        keys = [_hash(f" {word} " if word else " ") for word in known]
-        places = index_in(hashes, np.array(keys, np.uint64).view(np.int64), -1)
+        places = self.places_among(form, list(known))
         return (places >= 0).where(places.pick(list(known.values())), otherwise)
 
+    def places_among(self, form: Form, words: list[str]) -> Tensor:
+        """Return the place of each text's form among some words, or -1."""
+        spelled = self.spelled(form)
+        hashes = spelled.hashes(spelled.opens).only(rolled(spelled.opens, 1))
+        keys = [_hash(f" {word} " if word else " ") for word in words]
+        return index_in(hashes, np.array(keys, np.uint64).view(np.int64), -1)
 
-def read_letters(cells: Tensor, is_wanted: Tensor, alphabet: Alphabet, column: str) -> Letters:
+
+def fail_if_joining(cells: Tensor, is_wanted: Tensor, column: str) -> Tensor:
+    """Return zeros, or stop the run if a wanted cell cannot be read a character at a time."""
+    fault = (
+        f"A new name in column {quoted(column)} has an accent or a mark apart from its letter. "
+        "Send Unicode's form NFKC."
+    )
+    joins = [
+        cells.apply("RegexFullMatch", pattern=f"(?s).*(?:{pair}).*") for pair in joining_patterns()
+    ]
+    return fail_where(is_wanted & reduce(or_, joins), fault)
+
+
+def read_letters(cells: Tensor, is_wanted: Tensor, alphabet: Alphabet, column: str = "") -> Letters:
     """Read some cells, and tidy them as the reader does. At least one must be wanted."""
     texts = cells.only(is_wanted)
     lengths = _lengths(texts)
-    subject = f"A new name in column {quoted(column)}"
-    fault = f"{subject} has an accent or a mark apart from its letter. Send Unicode's form NFKC."
-    for pair in joining_patterns():
-        joins = texts.apply("RegexFullMatch", pattern=f"(?s).*(?:{pair}).*")
-        lengths += fail_where(joins, fault).astype(np.int64)
     if alphabet.verbatim:  # The reader cuts only other names short.
-        fault = f"{subject} has {MAX_NAME:,} characters or more."
+        fault = f"A new name in column {quoted(column)} has {MAX_NAME:,} characters or more."
         lengths += fail_where(lengths >= MAX_NAME, fault).astype(np.int64)
 
     owners, slots = marked_places(lengths.new_axis(1) + 2 > np.arange(MAX_NAME + 2))

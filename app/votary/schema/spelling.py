@@ -148,7 +148,7 @@ class Vocabulary:
         self.exact = {without_guard(word): index for index, word in enumerate(words)}
         self.exact |= {word: index for index, word in enumerate(words)}
         self._folded = _index_unique([fold_text(word) for word in words])
-        self._numbers = _index_unique([_as_decimal(word) for word in words])
+        self._numbers = _index_unique([as_decimal(word) for word in words])
 
     def find(self, text: str) -> int | None:
         """Return the index of the word that a text spells, if there is one."""
@@ -175,7 +175,7 @@ class Vocabulary:
             return self.find(without_stop(text))
         if _PADDED_NUMBER.match(text):  # Leading zeros show that nothing respelled the text.
             return None
-        return self._numbers.get(_as_decimal(text))
+        return self._numbers.get(as_decimal(text))
 
     def find_verbatim(self, cell: object, *, codes: bool = False) -> int | None:
         """Return the index of a cell's exact text, or of a number or boolean that was respelled.
@@ -226,7 +226,8 @@ def are_codes(categories: Iterable[object]) -> bool:
     return not any(all(map(pattern.fullmatch, words)) for pattern in (_INTEGER, _FLOAT))
 
 
-def _as_decimal(text: str) -> Decimal | None:
+def as_decimal(text: str) -> Decimal | None:
+    """Return the number that a text spells in plain digits, if it does."""
     return Decimal(text) if _PLAIN_NUMBER.fullmatch(text) else None
 
 
