@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from types import SimpleNamespace
+from unittest.mock import Mock, patch
 
 import httpx2
 import pytest
@@ -127,6 +128,17 @@ def test_damage_or_a_later_format_is_named_and_blocks_nothing(sqlite, caplog):
     assert (stored_ids(sqlite), later.exists()) == (["a", "c"], True)
     assert "is damaged" in caplog.text
     assert "later format" in caplog.text
+
+
+def test_a_file_that_has_failed_is_kept_and_tried_again(sqlite, monkeypatch):
+    monkeypatch.setattr("votary.records.spool.folder._REST_SECONDS", 0)
+    file = leave(sqlite, records("a"))
+    with closing(Database(sqlite)) as database:
+        spool = Spool(database)
+        with patch("votary.records.spool.folder.add_records", side_effect=MemoryError):
+            assert list(spool.empty(Mock())) == []
+        assert list(spool.empty(Mock())) == [file]
+    assert stored_ids(sqlite, Database) == ["a"]
 
 
 def test_a_file_is_private_and_is_not_taken_while_it_grows(database):
@@ -259,3 +271,10 @@ def test_each_postgres_database_has_a_folder_of_its_own(monkeypatch, tmp_path):
     assert homeless == tmp_path / f"votary-spool-{os.geteuid()}" / folder.name
     monkeypatch.setenv("VOTARY_SPOOL", "/records/spool")
     assert folder_of("postgresql://me@127.0.0.1/db") == Path("/records/spool", folder.name)
+
+
+def test_a_server_with_no_writable_folder_still_answers(models, postgres, monkeypatch):
+    monkeypatch.setenv("VOTARY_SPOOL", os.devnull)
+    with recording(models, postgres) as http:
+        [warning] = http.post("/predict", json=ONE_ROW).json()["warnings"]
+    assert "were not recorded" in warning["message"]

@@ -8,6 +8,7 @@ import errno
 import logging
 import shutil
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from pathlib import Path
@@ -26,6 +27,7 @@ logger = logging.getLogger("votary")
 FILE_BYTES = 8 * 2**20  # A file that has reached this size takes no more.
 
 _MANY_RECORDS = 5000
+_REST_SECONDS = 60  # A file's fault may pass, as when the process is short of memory.
 
 
 class Spool:
@@ -37,7 +39,7 @@ class Spool:
         self._database = database
         self._lock = threading.Lock()  # It guards the growing file.
         self._growing: GrowingFile | None = None
-        self._passed_over: set[Path] = set()
+        self._next_tries: dict[Path, float] = {}  # Of the files that have failed.
 
     def add(self, new: NewRecords) -> None:
         """Put some records where they outlive this process, or raise OSError and keep none."""
@@ -72,14 +74,14 @@ class Spool:
         The database's failure is raised, and leaves the file to be tried again.
         """
         for path in self.files():
-            if path in self._passed_over:
+            if time.monotonic() < self._next_tries.get(path, 0):
                 continue
             try:
                 is_emptied = self._empty_file(path, on_written)
             except (DatabaseError, StoreError):
                 raise
             except Exception as error:  # A file that is itself at fault must not block the rest.
-                self._passed_over.add(path)
+                self._next_tries[path] = time.monotonic() + _REST_SECONDS
                 logger.error("The records in %s cannot be written, and stay there. %s", path, error)
                 continue
             if is_emptied:
