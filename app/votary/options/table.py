@@ -201,6 +201,13 @@ class TrainOptions:
     weight: str | None = option(
         None, "Weigh rows by this column, in fitting and in scores.", Scope.MODEL, metavar="COL"
     )
+    keep_outliers: bool = option(
+        False,
+        "Take a target that outweighs all the others as real, and do not stop at it.",
+        Scope.MODEL,
+        Form.FLAG,
+        limits={"strict": True},
+    )
     increasing: list[str] | None = _columns(
         None, "The answer never falls as this column rises.", Scope.MODEL
     )

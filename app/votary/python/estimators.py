@@ -63,6 +63,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
     exposure: str | None = None
     positive: Label | None = None
     weight: str | None = None
+    keep_outliers: bool | None = None
     increasing: Iterable[str | int] | None = None
     decreasing: Iterable[str | int] | None = None
     text_model: str | os.PathLike[str] | None = None

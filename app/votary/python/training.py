@@ -41,6 +41,7 @@ def train(
     exposure: str | None = None,
     positive: Label | None = None,
     weight: str | None = None,
+    keep_outliers: bool | None = None,
     increasing: Iterable[str | int] | None = None,
     decreasing: Iterable[str | int] | None = None,
     text_model: str | os.PathLike[str] | None = None,
@@ -90,6 +91,7 @@ def train(
         exposure: A column that the target, a count or an amount, is in proportion to.
         positive: Of two classes, the one to look out for. Default: the rarer.
         weight: A column of row weights, for fitting and for scores. It is not a feature.
+        keep_outliers: Whether to take a target that outweighs all the others as real.
         increasing: Columns whose rise never lowers the value, or the positive class's probability.
         decreasing: Columns whose rise never raises it.
         text_model: A sentence encoder to read texts with too: a model hub's name, or a folder.
@@ -137,6 +139,7 @@ def from_fitted(
     metric: str | None = None,
     positive: Label | None = None,
     weight: str | None = None,
+    keep_outliers: bool | None = None,
     increasing: Iterable[str | int] | None = None,
     decreasing: Iterable[str | int] | None = None,
     seed: int | None = None,
@@ -158,6 +161,7 @@ def from_fitted(
         metric: What the combiners are fitted for and judged by, as in `train`.
         positive: Of two classes, the one to look out for. Default: the rarer.
         weight: A column of row weights, for the combiners and the scores.
+        keep_outliers: Whether to take a target that outweighs all the others as real.
         increasing: Columns whose rise must never lower the answer. A model that cannot be shown
             to keep to that is refused.
         decreasing: Columns whose rise must never raise it.

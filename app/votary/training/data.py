@@ -30,6 +30,7 @@ from votary.training.objective import (
 )
 from votary.training.repeated_rows import fold_groups, repeats_in
 from votary.training.weights import check_some_weight, normalised, uneven_weight_warnings
+from votary.training.wild_targets import refuse_wild_targets
 
 # Settles a table's schema and reads its rows, as `tables.learn` does.
 Learner: TypeAlias = Callable[..., tables.Dataset]
@@ -66,6 +67,8 @@ def read_training_data(
     dataset = replace(dataset, schema=with_exposure(dataset, table, options.exposure))
     training = LabelledRows(dataset.values, Outcomes(dataset.targets, weights))
     _check_learnable(dataset.schema, dataset.targets)
+    if not options.keep_outliers:
+        refuse_wild_targets(training, dataset.kept, dataset.schema.target)
     target = with_objective(dataset.schema, options, training)
     schema = with_constraints(replace(dataset.schema, target=target), options)
     policy = read_policy(target, options)

@@ -14,6 +14,7 @@ from votary.schema import Schema
 from votary.schema.spelling import Names
 from votary.support.arrays import Floats, Integers
 from votary.training.weights import check_some_weight, normalised
+from votary.training.wild_targets import refuse_wild_targets
 
 Role = Literal["validation", "test"]
 
@@ -80,7 +81,10 @@ def _read(role: Role, source: Any, schema: Schema, options: TrainOptions) -> Hel
     if weights is not None:
         weights = normalised(weights)
     outcomes = Outcomes(targets, weights)[used]
-    return HeldTable(LabelledRows(rows.values[labelled[used]], outcomes), warnings)
+    held = LabelledRows(rows.values[labelled[used]], outcomes)
+    if role == "validation" and not options.keep_outliers:
+        refuse_wild_targets(held, labelled[used], schema.target)
+    return HeldTable(held, warnings)
 
 
 def _read_targets(table: tables.Table, schema: Schema) -> tuple[Any, Integers]:
