@@ -18,7 +18,7 @@ from scipy.special import expit
 import votary
 from votary.evaluation.fair_sample import Sampling
 from votary.evaluation.formatting import find_score
-from votary.evaluation.metrics import METRICS
+from votary.evaluation.metrics import METRICS, as_loss
 from votary.evaluation.outcomes import Outcomes
 from votary.evaluation.repeats import with_found_groups
 from votary.evaluation.scorer import Answers, Scorer
@@ -226,14 +226,15 @@ class Use:
     options: dict[str, object]
 
     def miss(self) -> float:
-        """Return how far the stated score is from the true one, in stated standard errors."""
+        """Return by how many of its standard errors the stated score flatters the true one."""
         model = train(self.training, "y", members=REMEMBERING_MEMBERS, **self.options)
         stated = model.describe()
         line = find_score(stated["leaderboard"], "combiner", stated["default_combiner"])
         measured = model.evaluate(self.later)["leaderboard"]
         truth = find_score(measured, "combiner", stated["default_combiner"])
         metric = stated["metric"]
-        return (truth[metric] - line[metric]) / line[f"{metric}_se"]
+        flattery = as_loss(metric, truth[metric]) - as_loss(metric, line[metric])
+        return flattery / line[f"{metric}_se"]
 
 
 def people_use(*, is_named: bool, **noise: float) -> Callable[[np.random.Generator], Use]:
@@ -257,7 +258,20 @@ def time_use(level: Callable[[np.random.Generator], np.ndarray]) -> Callable[...
     return make
 
 
+def chosen_use(task: str, metric: str) -> Callable[[np.random.Generator], Use]:
+    """On few rows, the combiner that scores best owes the most to luck."""
+
+    def make(random: np.random.Generator) -> Use:
+        table = made_up(6250, task, int(random.integers(2**32)))
+        return Use(table[:250], table[250:], {"metric": metric})
+
+    return make
+
+
 USES = {
+    "New rows, by log loss": chosen_use("classification", "log_loss"),
+    "New rows, by F1": chosen_use("classification", "f1"),
+    "New rows, by RMSE": chosen_use("regression", "rmse"),
     "New people, named by a column": people_use(is_named=True),
     "New people, with no such column": people_use(is_named=False),
     "New people, whose rows are only near copies": people_use(is_named=False, blur=0.03),

@@ -33,6 +33,7 @@ from votary.training.scoring.cross_fitting import (
     cross_fit,
     fit_and_predict,
 )
+from votary.training.scoring.luck import winners_luck
 from votary.training.scoring.shortlist import Shortlist
 
 Kind: TypeAlias = Literal["baseline", "member", "combiner"]
@@ -111,10 +112,14 @@ class Leaderboard:
 
     def scores(self, test: tuple[Validation, Outcomes] | None = None) -> list[Score]:
         """Write the lines down. `test` holds any test rows and their outcomes."""
+        default = self.best("combiner")
         lines = []
         for entry in self.entries:
             line: Score = {"name": entry.name, "kind": entry.kind}
             line |= self.scorer.score(entry.answers, self.outcomes)
+            if entry is default and len(self._defaults) > 1:
+                # Two errors must cover the true score, although this one was chosen for its luck.
+                line[f"{self.metric.name}_se"] += self._luck_of_default() / 2
             if test is not None:
                 rows, outcomes = test
                 on_test = self.scorer.score(self._answer_test(entry, rows), outcomes)
@@ -176,6 +181,11 @@ class Leaderboard:
             # To rule a class out wins while it is never wrong, and one such row then loses it all.
             return [name for name in names if combiners[name].answers.outputs.min() > 0] or names
         return names
+
+    def _luck_of_default(self) -> float:
+        combiners = [entry for entry in self.entries if entry.kind == "combiner"]
+        rivals = [entry.score for entry in combiners if not self.is_barred(entry)]
+        return winners_luck(rivals, self.metric, self.outcomes)
 
     def _rank(self, entry: LeaderboardEntry) -> tuple[float, bool, float]:
         """Order by the metric. Of lines that tie, one that may be the default comes first."""
