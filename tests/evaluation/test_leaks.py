@@ -18,7 +18,8 @@ def leaks(cells, targets, groups=None):
         target = Target("y", "regression")
     schema = Schema((NumericColumn(name="x"), NumericColumn(name="other")), target)
     numbers = np.column_stack([cells, NOISE[: len(cells)]])
-    return [leak.column for leak in leaking_columns(schema, numbers, targets * 1, groups)]
+    found = leaking_columns(schema, numbers, targets * 1, groups)
+    return [name for leak in found for name in leak.columns]
 
 
 @pytest.mark.parametrize(
@@ -59,6 +60,16 @@ def test_a_partial_leak_is_found(cells, targets):
 )
 def test_an_honest_column_is_no_leak(cells):
     assert leaks(cells, BAD) == []
+
+
+@pytest.mark.parametrize(("share", "found"), [(0.8, list("abcd")), (0.4, [])])
+def test_columns_that_share_most_of_an_outcome_are_one_leak(share, found):
+    reasons = np.where(BAD & (share > CHANCE), np.arange(1000) % 4, -1)
+    columns = tuple(NumericColumn(name=name) for name in "abcde")
+    numbers = np.column_stack([reasons[:, None] == np.arange(4), NOISE])
+    schema = Schema(columns, Target("y", "classification", (0, 1)))
+    named = [name for leak in leaking_columns(schema, numbers, BAD * 1) for name in leak.columns]
+    assert named == found
 
 
 @pytest.mark.parametrize("rows", range(240, 250))

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from votary.errors import Notice, Remedy, quoted
+from votary.errors import Notice, Remedy, listed, quoted
 from votary.schema import Column, Schema
 from votary.support.arrays import Booleans, Floats, Integers, shares_below
 
@@ -28,21 +28,26 @@ class _Bars:
     reach: float  # The share of that class's rows, or of all rows, in which it is filled.
 
 
-_LEAK = _Bars(explained=0.95, purity=0.97, reach=0.3)
+LEAK = _Bars(explained=0.95, purity=0.97, reach=0.3)
 _NEARLY_A_LEAK = _Bars(explained=0.85, purity=0.9, reach=0.2)
 
 
 @dataclass(frozen=True)
 class Leak:
-    """A column that is probably filled in after the outcome is known."""
+    """A column, or a set of them, that is probably filled in after the outcome is known."""
 
-    column: str
+    columns: tuple[str, ...]
     finding: str  # Completes "Column 'x' ...".
 
     def warning(self) -> Notice:
-        statement = f"Column {quoted(self.column)} {self.finding}, which suggests a leak."
-        advice = "If it is not known at prediction time, train with {}."
-        return Notice.general(statement, "leak", Remedy("ignore", (self.column,), advice))
+        subject = f"Column {quoted(self.columns[0])}"
+        remedy = Remedy(
+            "ignore", self.columns, "If it is not known at prediction time, train with {}."
+        )
+        if len(self.columns) > 1:
+            subject = f"Each of the columns {listed(self.columns)}"
+            remedy = Remedy("ignore", advice="Give {} any that is not known at prediction time.")
+        return Notice.general(f"{subject} {self.finding}, which suggests a leak.", "leak", remedy)
 
 
 def leaking_columns(
@@ -56,7 +61,7 @@ def leaking_columns(
     """Yield each likely leak. `nearly` also yields the columns that only just fall short."""
     if len(targets) < _MIN_ROWS or len(schema.columns) == 1:
         return
-    bars = _NEARLY_A_LEAK if nearly else _LEAK
+    bars = _NEARLY_A_LEAK if nearly else LEAK
     random = np.random.default_rng(0)
     rows = random.permutation(len(targets))[:_SAMPLE_ROWS]
     if groups is not None:
@@ -68,6 +73,7 @@ def leaking_columns(
     truth = np.eye(classes)[targets[rows]] if classes else shares_below(targets[rows])[:, None]
     events = dict(_events(schema, targets))
 
+    others = {}
     for place, column in enumerate(schema.columns):
         cells = numbers[:, place]
         finding = None
@@ -77,7 +83,13 @@ def leaking_columns(
         finding = finding or _filled_for_one_of_many(schema, cells, targets, bars)
         finding = finding or _partial_copy(column, cells[rows], targets[rows], truth, bars)
         if finding:
-            yield Leak(column.name, finding)
+            yield Leak((column.name,), finding)
+        else:
+            others[column.name] = cells
+    for event, happened in events.items():
+        names = _set_in_turn(others, happened, bars)
+        if names:
+            yield Leak(names, f"is set almost only in rows {event}")
 
 
 def _events(schema: Schema, targets: NDArray[Any]) -> Iterator[tuple[str, Booleans]]:
@@ -152,6 +164,21 @@ def _traces(column: Column, cells: Floats, happened: Booleans) -> Iterator[tuple
     gap = _GAP * (high - low)
     yield "far above its usual values", cells > high + gap
     yield "far below its usual values", cells < low - gap
+
+
+def _set_in_turn(columns: dict[str, Floats], happened: Booleans, bars: _Bars) -> tuple[str, ...]:
+    """Find columns that share an outcome's rows between them, such as one for each reason."""
+    if happened.mean() > _USUAL_OUTCOME:
+        return ()
+    names = []
+    is_marked = np.zeros(len(happened), np.bool_)
+    for name, cells in columns.items():
+        default = _commonest(cells[~happened])
+        is_set = ~np.isnan(cells) & (cells != default)
+        if _marks(is_set, happened, bars.purity, reach=0):
+            names.append(name)
+            is_marked |= is_set
+    return tuple(names) if _marks(is_marked, happened, bars.purity, 2 * bars.reach) else ()
 
 
 def _filled_for_one_of_many(

@@ -29,6 +29,10 @@ class Skill:
     margins: float  # As a multiple of what noise allows, in the loss or the ranking of rows.
     ranking: float  # The AUC, less a half.
 
+    @property
+    def is_shown(self) -> bool:
+        return self.margins > 1
+
 
 def skill(ensemble: Ensemble, outcomes: Outcomes) -> Skill:
     """Measure the skill of the members' plain mean, which no fitted combiner flatters."""
@@ -59,7 +63,7 @@ def skill(ensemble: Ensemble, outcomes: Outcomes) -> Skill:
 
 def has_lost_skill(current: Skill, new: Skill) -> bool:
     """Say whether a new version shows no skill where the current one does."""
-    if current.margins <= 1 or new.margins >= current.margins - _NEAR_THE_BAR:
+    if not current.is_shown or new.margins >= current.margins - _NEAR_THE_BAR:
         return False
     is_far_weaker = new.ranking < current.ranking / 2
     return new.margins <= (_REACH_OF_LUCK if is_far_weaker else 1)

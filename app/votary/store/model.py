@@ -13,6 +13,7 @@ from votary.ensemble.ensemble import Ensemble
 from votary.ensemble.text_model import TextModel
 from votary.errors import Notice, Remedy
 from votary.evaluation.formatting import Score, find_score
+from votary.evaluation.joint_leaks import Reliance
 from votary.evaluation.learned_rows import LearnedRows
 from votary.evaluation.outcomes import Outcomes
 from votary.evaluation.skill import Skill, skill
@@ -115,6 +116,11 @@ class StoredModel:
         if inherited is not None:
             return Skill(**inherited)
         return skill(self.ensemble, self.validation_outcomes)
+
+    @property
+    def reliance(self) -> Reliance:
+        importance = self.record.get("importance", [])
+        return Reliance.of(self.ensemble, self.validation_outcomes, importance)
 
     def adjusted(
         self, combiner: str | None, weights: Weights, threshold: float | None

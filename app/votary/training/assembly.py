@@ -14,6 +14,7 @@ from votary.errors import MemberError, Notice
 from votary.evaluation.baselines import baseline_for
 from votary.evaluation.evidence import shortfall
 from votary.evaluation.formatting import HEADINGS, find_score, format_score
+from votary.evaluation.joint_leaks import Reliance
 from votary.options import TrainOptions
 from votary.store import StoredModel, TrainingRecord
 from votary.store.model import SAMPLE_ROWS, timestamp
@@ -118,6 +119,12 @@ def assemble_model(
     notes += left_out_notes("combiner", left_out)
     notes += _row_notes(fitted, job)
     all_warnings = [*data.warnings, *warnings, *findings.warnings, *score_warnings(board)]
+    reliance = Reliance.of(ensemble, on_all.outcomes, importance)
+    if reliance.is_nearly_perfect and len(reliance.shares) > 1 and not findings.leaks:
+        if reliance.is_perfect:
+            all_warnings.append(reliance.finding())
+        else:
+            notes.append(reliance.finding().statement)
     sentences = verdict(board)
     of_count = count_warning(board, job.schema)
     if of_count is not None:
@@ -133,7 +140,7 @@ def assemble_model(
         members={name: _describe(member) for name, member in fitted.items()},
         ranking=findings.ranking,
         importance=importance,
-        leaks=[leak.column for leak in findings.leaks],
+        leaks=[name for leak in findings.leaks for name in leak.columns],
         leaderboard=scores,
         verdict=sentences,
         notes=notes,

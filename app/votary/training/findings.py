@@ -62,9 +62,8 @@ def examine(job: FitJob, repeats: Repeats | None = None) -> Findings:
     if repeats is not None and repeats.use is not Use.NEW:
         # The column that parts the rows may be no id at all, but a code of the outcome.
         among_rows = leaking_columns(schema, numbers, targets)
-        leaks += [
-            leak for leak in among_rows if leak.column == repeats.column and leak not in leaks
-        ]
+        of_column = [leak for leak in among_rows if leak.columns == (repeats.column,)]
+        leaks += [leak for leak in of_column if leak not in leaks]
 
     # So does a column of many categories, where a branch for each would explain anything.
     for place in open_ended_in(schema):

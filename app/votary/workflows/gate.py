@@ -4,21 +4,12 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
-from votary.errors import (
-    NotFoundError,
-    Notice,
-    Remedy,
-    StoreError,
-    UntrustedCodeError,
-    VotaryError,
-    quoted,
-)
+from votary.errors import NotFoundError, Notice, StoreError, UntrustedCodeError, VotaryError
 from votary.evaluation.formatting import Score
-from votary.evaluation.leaks import leaking_columns
 from votary.evaluation.skill import has_lost_skill
 from votary.inspection.changes import Change, Contract, Effect, find_changes
-from votary.schema.spelling import fold_text
 from votary.store import Store, StoredModel
+from votary.workflows.new_leaks import new_leaks
 
 
 @dataclass(frozen=True)
@@ -117,7 +108,7 @@ def decide(
     current = incumbent.model
     if current is not None:
         objections += _lost_skill(current, candidate)
-        objections += _new_leaks(current, candidate)
+        objections += new_leaks(current, candidate)
     if trial is None:
         return Decision(incumbent.version, changes, objections)
 
@@ -166,29 +157,3 @@ def _new_code(current: StoredModel, candidate: StoredModel) -> Iterator[Notice]:
             "loads only if it trusts the bucket. Check that they all do before it is promoted."
         )
         yield Notice.general(statement, "untrusted_code")
-
-
-def _new_leaks(current: StoredModel, candidate: StoredModel) -> Iterator[Notice]:
-    # A column that was nearly a leak all along is not new when a night's rows tip it over.
-    accepted = {fold_text(name) for name in _leaks(current, nearly=True)}
-    importance = candidate.record.get("importance", [])
-    unused = {entry["name"] for entry in importance if entry["importance"] == 0}
-    leaks = [name for name in _leaks(candidate) if fold_text(name) not in accepted]
-    if set(leaks) <= unused:
-        return
-    for name in leaks:
-        statement = (
-            f"It leans on a likely leak that version {current.version} lacks: {quoted(name)}."
-        )
-        advice = "If that is not known at prediction time, train with {}."
-        yield Notice.general(statement, "leak", Remedy("ignore", (name,), advice))
-
-
-def _leaks(model: StoredModel, *, nearly: bool = False) -> list[str]:
-    """List the leaks that training found. A stored sample stands in for an older format's."""
-    recorded = model.record.get("leaks")
-    if recorded is not None and not nearly:
-        return recorded
-    targets = model.ensemble.validation.targets[: len(model.sample)]
-    sampled = leaking_columns(model.ensemble.schema, model.sample.numbers, targets, nearly=nearly)
-    return [*(recorded or ()), *(leak.column for leak in sampled)]
