@@ -186,3 +186,10 @@ def test_a_mostly_blank_first_row_is_no_title(client):
     text = "23,basic,,\n3,plus,50,north\n4,plus,51,north\n5,plus,52,south\n"
     answer = client.post("/predict?model=churn", content=text, headers={"Content-Type": "text/csv"})
     assert len(predictions(answer)) == 4
+
+
+@pytest.mark.parametrize("route", ["/predict?model=churn", "/invocations?model=churn"])
+def test_a_row_of_totals_with_no_label_gets_no_answer(client, route):
+    table = "months,plan,spend,region\n" + "3,basic,20.5,north\n" * 12 + "36,,246,\n"
+    answer = client.post(route, content=table, headers={"content-type": "text/csv"})
+    assert (answer.status_code, "Row 12: Its numbers are the totals" in answer.text) == (422, True)

@@ -85,3 +85,13 @@ def test_training_stops_if_only_some_times_have_a_zone():
 def test_a_spreadsheets_serial_is_named():
     [fault] = scored(as_csv(x=[44991]), DAY_FIRST).faults
     assert "spreadsheet's count of days" in fault.message
+
+
+@pytest.mark.parametrize(
+    ("name", "warned"),
+    [("OrderDate", True), ("created_at", True), ("salary", False), ("updates", False)],
+)
+def test_serials_stay_numbers_and_training_says_so_if_they_are_named_like_dates(name, warned):
+    dataset = trained(as_csv(**{name: [44924, 44587, 44924]}, y=[0, 1, 0]))
+    assert values_of(name, dataset) == [44924, 44587, 44924]
+    assert codes(dataset.warnings) == ["date_serials"] * warned

@@ -203,6 +203,12 @@ def test_a_closing_full_stop_makes_no_other_category():
     assert [read(dataset, cell) for cell in ("Inc", "North.")] == [0, 1]
 
 
+def test_nor_does_padding_with_nul():
+    dataset = trained_on(["north", "south"] * 20 + ["north\0\0"])
+    assert dataset.schema.columns[0].categories == ("north", "south")
+    assert read(dataset, "south\0") == 1
+
+
 def test_json_under_a_remark_names_its_line():
     with pytest.raises(InputError, match="Line 1 is not JSON: '```json'"):
         read_table(b'```json\n[{"x": 1}]\n```\n')

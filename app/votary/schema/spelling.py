@@ -64,7 +64,7 @@ def tidy(text: str) -> str:
     """Return text in one Unicode form, without padding or doubled spaces."""
     if not text.isascii():
         text = unicodedata.normalize("NFC", text.translate(_INVISIBLE))
-    return " ".join(text.split())
+    return " ".join(text.replace("\0", " ").split())  # Fixed-width exports pad with NUL.
 
 
 def fold_text(text: str) -> str:

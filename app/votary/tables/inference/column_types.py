@@ -22,7 +22,7 @@ from votary.tables.inference.cases import (
     inputs_apart,
     none_apart,
 )
-from votary.tables.inference.dates import learn_dates
+from votary.tables.inference.dates import learn_dates, serial_warning
 from votary.tables.inference.evidence import Evidence
 from votary.tables.inference.flags import drop_flags, flagged_columns
 from votary.tables.inference.identifiers import judge_words, why_identifier
@@ -217,7 +217,8 @@ class ColumnTyper:
         tick_box = as_tick_box(typed, series)
         if tick_box:
             return tick_box
-        return typed.unless_constant().with_warning(respelling_warning(series))
+        typed = typed.unless_constant()
+        return typed.with_warning(respelling_warning(series)).with_warning(serial_warning(typed))
 
     def _why_identifier(self, name: str, values: Floats) -> str | None:
         header = self._table.header

@@ -1,5 +1,6 @@
 """Learns a column of dates or times."""
 
+import re
 from collections import Counter
 from dataclasses import replace
 
@@ -7,12 +8,15 @@ import numpy as np
 import polars as pl
 
 from votary.errors import Notice
-from votary.schema import DateColumn
+from votary.schema import DateColumn, NumericColumn
 from votary.schema.dates import BARE_DATE_LENGTH, ZONED
 from votary.tables.column_readers import ParsedCells, read_cells
 from votary.tables.inference.centuries import has_short_year, settle_years, span_of_years
 from votary.tables.inference.typed_column import TypedColumn, missing_words
 from votary.tables.profiles import LEARNED_MISSING_WORDS, DateProfile, inconsistent
+
+_NAMED_AS_DATE = re.compile(r"(?i:(?<![a-z])(?:date|datum|dob)(?![a-z])|[ _](?:at|on)$)|[a-z]Date")
+_SERIALS = (10_000, 60_000)  # A spreadsheet's numbers for the days from 1927 to 2064.
 
 
 def learn_dates(
@@ -49,6 +53,20 @@ def learn_dates(
         f"{len(dates) - zoned_count:,} of its dates have no time, and start their day in UTC."
     )
     return typed.with_warning(Notice(None, series.name, statement, "other_zone"))
+
+
+def serial_warning(typed: TypedColumn) -> Notice | None:
+    """Warn of numbers that may be a spreadsheet's dates. They stay numbers, as day 0 is unknown."""
+    column = typed.column
+    if not (isinstance(column, NumericColumn) and _NAMED_AS_DATE.search(column.name)):
+        return None
+    if column.low < _SERIALS[0] or column.high > _SERIALS[1]:
+        return None
+    statement = (
+        "The numbers look like a spreadsheet's count of days. To learn from their months and "
+        "weekdays, and to send dates later, format the column as dates there."
+    )
+    return Notice(None, column.name, statement, "date_serials")
 
 
 def _with_centuries(column: DateColumn, series: pl.Series, parsed: ParsedCells) -> DateColumn:
