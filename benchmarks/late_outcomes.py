@@ -1,9 +1,10 @@
 """How often the monitor is wrong when outcomes come late, by class, or never.
 
-    python -m benchmarks.late_outcomes [--runs 3] [--only NAME ...]
+    python -m benchmarks.late_outcomes [--runs 3] [--only NAME ...] [--target KIND]
 
 Each run trains a model, scores 800 new rows every 28 days, and asks the monitor each week about
-the last 7 days. From the fifth month on, 1.5 is added to the true log odds.
+the last 7 days. From the fifth month on, 1.5 is added to the true log odds. A target of
+values is those log odds plus noise, and its values above 0 are reported as the bad class is.
 """
 
 import argparse
@@ -15,7 +16,7 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-from scipy.special import expit
+from scipy.special import expit, logit
 
 import votary
 from tests.ledger import at, day, open_ledger
@@ -28,6 +29,7 @@ MONTH = 28
 DECAY = 1.5
 STRENGTHS = {"strong": 1.0, "weak": 0.3}  # Their AUCs are about 0.8 and 0.6.
 LONGEST_DELAY = 60
+TARGETS = ("two classes", "three classes", "values")
 
 
 @dataclass(frozen=True)
@@ -56,14 +58,26 @@ REPORTINGS = {
 }
 
 
-def draw(rows: int, strength: float, shift: float, random: np.random.Generator) -> pl.DataFrame:
+def draw(
+    rows: int, strength: float, shift: float, random: np.random.Generator, target: str = TARGETS[0]
+) -> pl.DataFrame:
     debt, income = random.normal(size=(2, rows)).round(4)
-    is_bad = random.random(rows) < expit(strength * (1.3 * debt - income) - 1.6 + shift)
-    return pl.DataFrame({"debt": debt, "income": income, "bad": np.where(is_bad, "yes", "no")})
+    log_odds = strength * (1.3 * debt - income) - 1.6 + shift
+    luck = random.random(rows)
+    outcomes = np.where(luck < expit(log_odds), "yes", "no")
+    if target == "three classes":
+        outcomes = np.where(luck > expit(log_odds + 2.5), "early", outcomes)
+    elif target == "values":
+        outcomes = (log_odds - logit(luck)).round(4)
+    return pl.DataFrame({"debt": debt, "income": income, "bad": outcomes})
 
 
-def train(strength: float, seed: int, folder: Path) -> StoredModel:
-    table = draw(3000, strength, 0, np.random.default_rng([seed, 0]))
+def are_bad(outcomes: pl.Series) -> Booleans:
+    return (outcomes > 0 if outcomes.dtype.is_float() else outcomes == "yes").to_numpy()
+
+
+def train(strength: float, seed: int, folder: Path, target: str = TARGETS[0]) -> StoredModel:
+    table = draw(3000, strength, 0, np.random.default_rng([seed, 0]), target)
     votary.train(table, "bad", members="linear", jobs=1).save("loans", folder)
     return Store(folder).load("loans")
 
@@ -78,6 +92,7 @@ def simulate(
     decay_day: int,
     days: int,
     is_asked: Callable[[int], bool] = lambda _: True,
+    target: str = TARGETS[0],
 ) -> dict[int, Report]:
     """Return the monitor's report at the end of each week, by the day's number."""
     random = np.random.default_rng([seed, 1])
@@ -86,10 +101,10 @@ def simulate(
     with open_ledger(database, model.name) as ledger:
         for today in range(days):
             if today % MONTH == 0:
-                table = draw(ROWS, strength, DECAY * (today >= decay_day), random)
+                table = draw(ROWS, strength, DECAY * (today >= decay_day), random, target)
                 ids = ROWS * today + np.arange(ROWS)
                 ledger.serve(model, table, ids.tolist(), day(today))
-                due = today + reporting.delays((table["bad"] == "yes").to_numpy(), random)
+                due = today + reporting.delays(are_bad(table["bad"]), random)
                 pending = pl.concat([pending, table.select("bad", id=ids, due=due)])
             arrived = pending.filter(pl.col("due") == today)
             if len(arrived):
@@ -106,10 +121,12 @@ def count_mistakes(reports: dict[int, Report], decay_day: int) -> Counter[str]:
     for today, report in reports.items():
         is_clear = report.status == "ok" and report.served is not None and not report.too_few
         if today < decay_day:
-            counts.update(sound=1, false_alarms=report.worse, cleared=is_clear)
+            counts.update(sound=1, false_alarms=report.finds_fault, cleared=is_clear)
         elif today > decay_day + LONGEST_DELAY:
             counts.update(decayed=1, false_clears=is_clear)
-    alarms = [today for today, report in reports.items() if report.worse and today >= decay_day]
+    alarms = [
+        today for today, report in reports.items() if report.finds_fault and today >= decay_day
+    ]
     if alarms:
         counts.update(found=1, days=alarms[0] - decay_day)
     return counts
@@ -119,6 +136,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--only", nargs="+", choices=REPORTINGS, default=list(REPORTINGS))
+    parser.add_argument("--target", choices=TARGETS, default=TARGETS[0])
     arguments = parser.parse_args()
     decay_day = 4 * MONTH
     print("| Outcomes | Model | False alarms | All-clears | Found | Days | False all-clears |")
@@ -127,9 +145,15 @@ def main() -> None:
             total: Counter[str] = Counter()
             for seed in range(arguments.runs):
                 with tempfile.TemporaryDirectory() as folder:
-                    model = train(strength, seed, Path(folder))
+                    model = train(strength, seed, Path(folder), arguments.target)
                     place = (model, strength, REPORTINGS[name], f"{folder}/records.db")
-                    reports = simulate(*place, seed=seed, decay_day=decay_day, days=8 * MONTH)
+                    reports = simulate(
+                        *place,
+                        seed=seed,
+                        decay_day=decay_day,
+                        days=8 * MONTH,
+                        target=arguments.target,
+                    )
                 total += count_mistakes(reports, decay_day)
             days = round(total["days"] / total["found"]) if total["found"] else ""
             print(

@@ -18,8 +18,14 @@ from votary.support.times import show_duration
 if TYPE_CHECKING:
     from votary.monitoring.report import Report
 
-_EXIT_STATUSES = {"ok": 0, "too_few": 0, "alarm": 1, "unreadable": 2}
-_STYLES = {"ok": "bold green", "too_few": "bold", "alarm": "bold red", "unreadable": "bold yellow"}
+_EXIT_STATUSES = {"ok": 0, "too_few": 0, "alarm": 1, "unreadable": 2, "unmatched": 2}
+_STYLES = {
+    "ok": "bold green",
+    "too_few": "bold",
+    "alarm": "bold red",
+    "unreadable": "bold yellow",
+    "unmatched": "bold yellow",
+}
 _PLAIN_MEASURES = (
     *("error", "precision", "recall"),
     *("actual_to_expected", "pinball_loss", "mae", "r2"),
@@ -36,7 +42,8 @@ def monitor(
         str | None, Option(metavar="COL", help="Also score each group of this column.")
     ] = None,
     check: Annotated[
-        bool, Option("--check", help="Exit 1 on an alarm, and 2 if the rows cannot be read.")
+        bool,
+        Option("--check", help="Exit 1 on an alarm, and 2 if rows or outcomes cannot be used."),
     ] = False,
     full: Annotated[
         bool, Option("--full", help="Show every finding, period, member and combiner.")

@@ -16,13 +16,13 @@ from votary.cli.options import (
     Until,
     expand_home,
 )
-from votary.cli.output import show_error, show_json, show_text
+from votary.cli.output import show_error, show_json, show_text, show_warning
 from votary.errors import InputError, counted
 from votary.support.times import read_time
 
 if TYPE_CHECKING:
     from votary import records as storage
-    from votary.store import Store
+    from votary.store import Store, StoredModel
     from votary.workflows.erase import Erasure
 
 
@@ -39,7 +39,7 @@ def records(
         ),
     ] = None,
     labelled: Annotated[
-        bool, Option("--labelled", help="Write only the rows with an outcome.")
+        bool, Option("--labelled", help="Write only the rows whose outcomes are fit to train on.")
     ] = False,
     since: Since = None,
     until: Until = None,
@@ -79,9 +79,12 @@ def records(
     with closing(open_database(database)) as opened:
         model = store.load(name)
         window = read_window(since, until)
+        waiting = 0
+        if labelled:
+            window, waiting = _fit_for_training(opened, model, window)
         rows = export_records(opened, model, output, window, labelled=labelled)
     if as_json:
-        show_json({"model": name, "rows": rows, "output": str(output)})
+        show_json({"model": name, "rows": rows, "waiting": waiting, "output": str(output)})
     elif output:
         show_text(f"Wrote {counted(rows, 'row')} to {output}.")
 
@@ -93,6 +96,20 @@ def open_database(address: str | None) -> "storage.Database":
     if not address:
         raise InputError("Name the database of records with --database, or VOTARY_DATABASE.")
     return storage.open_records(address)
+
+
+def _fit_for_training(
+    database: "storage.Database", model: "StoredModel", window: dict[str, int]
+) -> tuple[dict[str, int], int]:
+    """Return the window that is fit to train on, and the number of outcomes that it leaves out."""
+    from votary.records import History
+    from votary.workflows.usable_outcomes import training_window
+
+    with database.reading() as connection:
+        found = training_window(History(connection, model.name, **window), model)
+    if found.waiting:
+        show_warning(found.note)
+    return found.history.bounds, found.waiting
 
 
 def _erase(

@@ -1,17 +1,22 @@
 """How a model is doing, from its records. Counts are exact; all else uses even samples."""
 
+from collections.abc import Iterator
+from dataclasses import replace
+
 from votary.errors import InputError
 from votary.evaluation.scorer import Scorer
 from votary.monitoring.report import Period, Report
 from votary.monitoring.verdict import give_verdict
 from votary.records import Database, History, PeriodCount
 from votary.store import StoredModel
-from votary.support.times import DAY, HOUR, MINUTE, read_time, show_time
+from votary.support.times import DAY, HOUR, MINUTE, SECOND, read_time, show_time
 
 MAX_PERIODS = 40
 
 _LENGTHS = (MINUTE, 10 * MINUTE, HOUR, 6 * HOUR, DAY, 7 * DAY, 14 * DAY, 28 * DAY, 364 * DAY)
 _MONDAY = 4 * DAY
+_STRETCHES = (7 * DAY, 31 * DAY, 92 * DAY, 366 * DAY)
+_AMPLE_ROWS = 1000  # With so many, a stretch shows a decay, and no longer one is judged.
 
 
 def monitor(
@@ -21,33 +26,17 @@ def monitor(
     until: str | None,
     by: str | None = None,
 ) -> Report:
-    """Judge the answers that were served in a window, and replay their rows through one version."""
+    """Judge the answers that were served in a window, and replay their rows through one version.
+
+    A long good past would hide a bad week. So if no start is given, the latest records are also
+    judged by themselves.
+    """
     window = read_window(since, until)
-    scorer = Scorer.of(model.ensemble)
-    classes = model.ensemble.schema.target.classes
-    report = Report(
-        model=model.name,
-        version=model.version,
-        combiner=model.ensemble.default_combiner,
-        judged_by=scorer.judged_by,
-        flagged=[classes[index] for index in scorer.flagged],
-        expected=model.record["leaderboard"],
-    )
     with database.reading() as connection:
         history = History(connection, model.name, **window)
-        report.unmatched = history.count_unmatched()
-        periods = _fill_periods(report, history)
-        if report.unmatched > report.labelled:
-            # A file that is sent again brings its strays anew, but its other outcomes stay old.
-            report.mostly_unmatched = report.unmatched > history.count_matched()
-        report.mistimed = history.share_mistimed(report.labelled + report.unmatched)
-        # Older records may become old enough to judge in a window that has nothing of its own.
-        if periods or History(connection, model.name).span is not None:
-            # A server loads Polars only when it must.
-            from votary.monitoring.assessment import assess
-
-            assess(report, history, model, periods, by)
-    give_verdict(report)
+        report = _judge(history, model, by)
+        if not since and report.status != "alarm":
+            _check_latest(report, history, model)
     return report
 
 
@@ -58,6 +47,58 @@ def read_window(since: str | None, until: str | None) -> dict[str, int]:
     if len(window) == 2 and window["since"] >= window["until"]:
         raise InputError("'since' must come before 'until'. A date stands for its first moment.")
     return window
+
+
+def _judge(history: History, model: StoredModel, by: str | None = None) -> Report:
+    scorer = Scorer.of(model.ensemble)
+    classes = model.ensemble.schema.target.classes
+    report = Report(
+        model=model.name,
+        version=model.version,
+        combiner=model.ensemble.default_combiner,
+        judged_by=scorer.judged_by,
+        flagged=[classes[index] for index in scorer.flagged],
+        expected=model.record["leaderboard"],
+    )
+    report.unmatched = history.count_unmatched()
+    periods = _fill_periods(report, history)
+    if report.unmatched > report.labelled:
+        # A file that is sent again brings its strays anew, but its other outcomes stay old.
+        report.mostly_unmatched = report.unmatched > history.count_matched()
+    report.mistimed = history.share_mistimed(report.labelled + report.unmatched)
+    # Older records may become old enough to judge in a window that has nothing of its own.
+    if periods or History(history.connection, model.name).span is not None:
+        # A server loads Polars only when it must.
+        from votary.monitoring.assessment import assess
+
+        assess(report, history, model, periods, by)
+    give_verdict(report)
+    return report
+
+
+def _check_latest(report: Report, history: History, model: StoredModel) -> None:
+    """Give a report the verdict on its latest stretch, if that needs attention."""
+    for latest in _latest_stretches(history):
+        recent = _judge(latest, model)
+        if recent.status not in ("ok", "too_few"):
+            report.status = recent.status
+            report.lately = show_time(latest.since)
+            report.headline = f"{recent.headline} This is about the time since {report.lately}."
+            return
+        evidence = recent.labelled if report.labelled else recent.rows
+        if evidence >= _AMPLE_ROWS:
+            return
+
+
+def _latest_stretches(history: History) -> Iterator[History]:
+    """Yield ever longer stretches up to the last record or outcome, short of the whole."""
+    end = history.last_change()
+    if end is None or history.span is None:
+        return
+    for length in _STRETCHES:
+        start = end - end % SECOND + SECOND - length
+        if start > history.span[0]:
+            yield replace(history, since=start)
 
 
 def _fill_periods(report: Report, history: History) -> list[range]:

@@ -9,7 +9,7 @@ from votary.monitoring.level import LevelOff
 from votary.monitoring.quantile_shares import ShareOff
 from votary.schema import Label
 
-Status: TypeAlias = Literal["ok", "alarm", "too_few", "unreadable"]
+Status: TypeAlias = Literal["ok", "alarm", "too_few", "unreadable", "unmatched"]
 
 
 @dataclass(kw_only=True)
@@ -42,6 +42,7 @@ class Report:
 
     status: Status = "too_few"
     headline: str = ""
+    lately: str | None = None  # The start of the latest stretch, if that gave the status.
     model: str
     version: int  # The version that rows are replayed through, and whose training they meet.
     combiner: str  # Its default.
@@ -53,6 +54,7 @@ class Report:
     unmatched: int = 0
     mostly_unmatched: bool = False  # Whether those are most of the outcomes that were sent.
     mistimed: float = 0.0  # The share of outcomes whose given time is just before a prediction.
+    fit_earlier: bool = False  # Whether outcomes fit their ids' earlier rows better than their own.
     delay: Delay | None = None
 
     # The answers that were given, by whichever version. Each line also has its `rows`.

@@ -6,17 +6,20 @@ from votary.errors import counted, listed, quoted
 from votary.evaluation.evidence import MIN_ROWS, Gain
 from votary.evaluation.formatting import HEADINGS, Score, find_score, format_score, format_value
 from votary.monitoring.level import LevelOff
+from votary.monitoring.pairing import FIT_EARLIER, MOST_MISTIMED, RETIME, mistimed_reason
 from votary.monitoring.report import Report, Status
 from votary.support.text import percent
 
 _NAMED_COLUMNS = 3
-_MOST_MISTIMED = 0.1  # An event's own time falls on a day of scoring only now and then.
 
 
 def give_verdict(report: Report) -> None:
     """Set a report's status and headline from its findings. There is no all-clear without rows."""
-    if report.mistimed > _MOST_MISTIMED:
+    if report.mistimed > MOST_MISTIMED:
         _set_outcomes_aside(report)
+    elif report.fit_earlier:
+        # Rows that have lately gone bad look the same, so an alarm stands.
+        report.basis = FIT_EARLIER
     report.status, report.headline = _alarm(report) or _lack_of_evidence(report) or _ok(report)
 
 
@@ -27,11 +30,8 @@ def _set_outcomes_aside(report: Report) -> None:
     report.level_off = None
     report.quantiles_worse = False
     report.fair_sample = False
-    report.too_few = (
-        f"{percent(report.mistimed)} of the outcomes give a time just before a prediction of their "
-        "id, so they belong to an older one or to none"
-    )
-    report.basis = "Send them again with the prediction's date, or a time after it."
+    report.too_few = mistimed_reason(report.mistimed)
+    report.basis = RETIME
 
 
 def _alarm(report: Report) -> tuple[Status, str] | None:
@@ -130,15 +130,19 @@ def _lack_of_evidence(report: Report) -> tuple[Status, str] | None:
             f"No verdict: version {report.version} of {report.model} cannot read "
             f"{report.unreadable:,} of {rows}, so their drift is unknown."
         )
-    if report.mostly_unmatched and report.mistimed <= _MOST_MISTIMED:
-        return "too_few", (
+    if report.mistimed > MOST_MISTIMED:
+        return _unusable(report.labelled + report.unmatched), _no_verdict(report)
+    if report.fit_earlier:
+        return "unmatched", f"No verdict. {FIT_EARLIER}"
+    if report.mostly_unmatched:
+        return _unusable(report.unmatched), (
             f"No verdict: {counted(report.unmatched, 'outcome')} matched no record, which is most "
             "of those that were sent. Check their ids and times."
         )
     if _is_judged(report):
         return None
     if not report.fair_sample and report.too_few:
-        return "too_few", _with_basis(report, f"No verdict: {report.too_few}.")
+        return "too_few", _no_verdict(report)
     if not report.rows:
         return "too_few", f"No verdict: {report.model} has no records in this time."
     if report.read < MIN_ROWS:
@@ -147,6 +151,15 @@ def _lack_of_evidence(report: Report) -> tuple[Status, str] | None:
             f"and a verdict needs {MIN_ROWS}."
         )
     return None
+
+
+def _unusable(outcomes: int) -> Status:
+    """Tell a fault in how outcomes are sent, which no waiting mends, from a few strays."""
+    return "unmatched" if outcomes >= MIN_ROWS else "too_few"
+
+
+def _no_verdict(report: Report) -> str:
+    return _with_basis(report, f"No verdict: {report.too_few}.")
 
 
 def _ok(report: Report) -> tuple[Status, str]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, ClassVar, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import orjson
 import sqlalchemy as sa
@@ -107,12 +107,17 @@ class History:
     model: str
     since: int = -_END_OF_TIME
     until: int = _END_OF_TIME
-    takes_arrivals: ClassVar[bool] = True
+    takes_arrivals: bool = True
 
     def made_between(self, since: int | None, until: int) -> "History":
         """Return the records that were made between two moments, whenever their outcomes came."""
         start = -_END_OF_TIME if since is None else since
-        return _Cohort(self.connection, self.model, start, until)
+        return History(self.connection, self.model, start, until, takes_arrivals=False)
+
+    @property
+    def bounds(self) -> dict[str, int]:
+        """The keywords that give the same window on another connection."""
+        return {"since": self.since, "until": self.until, "takes_arrivals": self.takes_arrivals}
 
     def has_pair(self, record: Record) -> bool:
         """Say whether a record has an outcome and is in the window."""
@@ -136,6 +141,13 @@ class History:
         if not moments:
             return None
         return min(moments), max(moments)
+
+    def last_change(self) -> int | None:
+        """Return when the window last gained a record or an outcome, if it has a record."""
+        if self.span is None:
+            return None
+        arrivals = sa.select(sa.func.max(outcomes.c.time)).where(self._has_arrived, _STANDS)
+        return max(self.span[1], self.connection.scalar(arrivals) or -_END_OF_TIME)
 
     # Counts.
 
@@ -180,16 +192,19 @@ class History:
     def share_mistimed(self, arrivals: int) -> float:
         """Estimate the share of the window's `arrivals` whose time falls just before a prediction.
 
-        That is a prediction of their id later the same day, when they got none of that day.
+        That is a prediction of their id later the same day, when they got none of that day. One
+        that has since been sent again with a better time does not count.
         """
         given = outcomes.c.as_of
         later = predictions.alias("later")
+        again = outcomes.alias("again")
+        is_sent_again = sa.exists().where(
+            again.c.record == later.c.serial,
+            again.c.serial > outcomes.c.serial,
+            ~sa.exists().where(_just_misses(again, predictions.alias("next"))),
+        )
         is_missed = sa.exists().where(
-            later.c.model == outcomes.c.model,
-            later.c.id == outcomes.c.id,
-            later.c.time > given,
-            later.c.time < given - given % DAY + DAY,
-            later.c.time < outcomes.c.time,
+            _just_misses(outcomes, later), ~is_sent_again.correlate(outcomes, later)
         )
         has_none_that_day = sa.func.coalesce(outcomes.c.predicted, 0) < given - given % DAY
         mistimed = sa.func.count(sa.case((has_none_that_day & is_missed, 1)))
@@ -234,6 +249,25 @@ class History:
         query = query.order_by(predictions.c.time.desc(), predictions.c.serial.desc()).limit(most)
         newest_first = self.connection.execute(query).all()
         return [self._as_record(row) for row in reversed(newest_first)]
+
+    def untimed_with_earlier(self, back: int, share: float) -> list[tuple[Record, Record]]:
+        """Return a share of the records whose outcome gave no time, each with an earlier record.
+
+        That is the record of the same id from `back` predictions before, whatever the window.
+        """
+        other = predictions.alias("other")
+        is_before = (other.c.id == outcomes.c.id) & (other.c.time < outcomes.c.predicted)
+        before = sa.select(other.c.serial).where(other.c.model == self.model, is_before)
+        earlier = before.order_by(other.c.time.desc()).offset(back - 1).limit(1).scalar_subquery()
+        is_untimed = outcomes.c.as_of == outcomes.c.time
+        query = sa.select(outcomes.c.record, earlier)
+        query = query.where(self._is_pair, is_untimed, _in_sample(share, outcomes))
+        pairs = [pair for pair in self.connection.execute(query) if pair[1] is not None]
+        records = {}
+        for batch in batched(sorted({serial for pair in pairs for serial in pair}), _IDS_AT_ONCE):
+            for chunk in self._chunks(predictions.c.serial.in_(batch)):
+                records.update((record.serial, record) for record in chunk)
+        return [(records[later], records[earlier]) for later, earlier in pairs]
 
     # Records in chunks, oldest first. A `share` under 1 is an even sample, the same each time.
 
@@ -391,10 +425,16 @@ class History:
         return self._documents[digest]
 
 
-class _Cohort(History):
-    """The records that were made in a window, and no others."""
-
-    takes_arrivals = False
+def _just_misses(outcome: sa.FromClause, prediction: sa.FromClause) -> _Condition:
+    """Say that an outcome's time is before a prediction of its id, and on the same day."""
+    given = outcome.c.as_of
+    return sa.and_(
+        prediction.c.model == outcome.c.model,
+        prediction.c.id == outcome.c.id,
+        prediction.c.time > given,
+        prediction.c.time < given - given % DAY + DAY,
+        prediction.c.time < outcome.c.time,
+    )
 
 
 def _in_sample(share: float, table: sa.Table = predictions) -> _Condition:

@@ -1,6 +1,6 @@
 """The routes of a server that has a database: outcomes, records and the monitor."""
 
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any
 
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import JSONResponse
@@ -11,6 +11,7 @@ from votary.api.problems import BODY_FAULTS, MODEL_FAULTS, problem_responses
 from votary.api.protocols.openapi import CELL, IDS, OPTIONAL_TEXT, TEXT, a_list, an_object
 from votary.api.query_models import Absent, VersionQuery
 from votary.errors import NotFoundError
+from votary.monitoring.report import Status
 from votary.schema import Label
 from votary.service.ids import as_id
 from votary.service.service import Service
@@ -81,7 +82,7 @@ class RecordAnswer(BaseModel):
 class MonitorAnswer(BaseModel):
     model_config = ConfigDict(extra="allow")
 
-    status: Literal["ok", "alarm", "too_few", "unreadable"]
+    status: Status
     headline: str
     rows: int
     labelled: int

@@ -8,7 +8,6 @@ from functools import cache, partial
 import numpy as np
 
 from votary.evaluation.formatting import Score
-from votary.evaluation.learned_rows import hash_rows
 from votary.evaluation.outcomes import Outcomes
 from votary.evaluation.repeats import with_found_groups
 from votary.evaluation.scorer import Scorer
@@ -18,7 +17,6 @@ from votary.monitoring.report import Period, Report
 from votary.monitoring.scores import mix_scores
 from votary.records import History
 from votary.store import StoredModel
-from votary.support.arrays import Booleans
 
 SAMPLED_ROWS = 10_000  # Ten times the sample of training rows that drift compares them with.
 SCORED_ROWS = 20_000
@@ -73,13 +71,6 @@ class Context:
         found = with_found_groups(self.schema, readable.values, outcomes)
         if found is not outcomes:
             pairs.labels.groups[np.isin(pairs.serials, readable.serials)] = found.groups
-
-    def is_learned(self, sample: Sample) -> Booleans:
-        """Mark the rows that the version learned from."""
-        is_learned = np.zeros(len(sample), np.bool_)
-        hashes = hash_rows(self.schema, sample.values[sample.is_readable])
-        is_learned[sample.is_readable] = self.model.learned.recognise(hashes)
-        return is_learned
 
     @property
     def validation(self) -> Outcomes:

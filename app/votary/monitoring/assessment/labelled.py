@@ -46,7 +46,7 @@ def score_replay(context: Context, history: History, pairs: Sample) -> None:
     """Fill in the leaderboards, from the labelled rows that the version cannot have learned."""
     report = context.report
     pairs = _fresh_pairs(context, history, pairs)
-    is_seen = context.is_learned(pairs)
+    is_seen = context.reader.is_learned(pairs)
     if is_seen.any():
         seen = counted(int(is_seen.sum()), "row")
         context.note(f"Scores leave out {seen} that version {report.version} learned from.")

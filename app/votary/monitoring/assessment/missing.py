@@ -83,7 +83,7 @@ def as_foreseen(sampling: Sampling, sample: Sample, outcomes: Outcomes) -> Outco
     """
     others = sampling.outputs[~sampling.is_labelled]
     missing = sampling.unlabelled_weight * len(others)
-    misses = _misses(sample)
+    misses = sample.misses
     if outcomes.are_classes:
         kinds = outcomes.targets
         foreseen = missing * others.mean(axis=0) - misses.sum(axis=0)
@@ -119,18 +119,9 @@ def departs_anew(context: Context, evidence: Evidence, sample: Sample) -> bool:
     earlier = earlier[earlier.has_answer & earlier.labels.has_target]
     if len(earlier) < MIN_ROWS:
         return False
-    misses = _misses(sample)
+    misses = sample.misses
     output = np.abs(misses.mean(axis=0)).argmax()
     now = misses[:, output]
-    before = _misses(earlier)[:, output]
+    before = earlier.misses[:, output]
     error = math.sqrt(now.var() / len(now) + before.var() / len(before))
     return Gain(abs(now.mean()) - abs(before.mean()), error).surely_exceeds(tries=_LOOKS)
-
-
-def _misses(records: Sample) -> Floats:
-    """Return some labelled records' outcomes less their outputs."""
-    truth = records.labels.targets[:, None]
-    classes = records.outputs.shape[1]
-    if classes > 1:
-        truth = (truth == np.arange(classes)).astype(np.float64)
-    return truth - records.outputs

@@ -29,7 +29,7 @@ def judge_outcomes(context: Context) -> _Scored | None:
     pairs = read_labelled(context)
     evidence = examine(context, context.history, pairs)
     is_complete = evidence is not None and evidence.sampling is None
-    arrivals = None if is_complete else read_arrivals(context)
+    arrivals = None if is_complete else read_arrivals(context.history, context.model)
     must_wait = arrivals is not None and arrivals.depend_on_outcome()
 
     scored = None

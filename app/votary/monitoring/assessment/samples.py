@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from votary.evaluation.evidence import MIN_ROWS
 from votary.evaluation.formatting import Score
+from votary.evaluation.learned_rows import hash_rows
 from votary.evaluation.outcomes import Labels, Outcomes
 from votary.evaluation.scorer import Answers
 from votary.monitoring.origins import creation_time, origin_of
@@ -63,6 +64,15 @@ class Sample:
             self.outputs, self.choices, review, self.quantiles if has_quantiles else None
         )
 
+    @property
+    def misses(self) -> Floats:
+        """The outcomes less the outputs, for records that all have an outcome."""
+        truth = self.labels.targets[:, None]
+        classes = self.outputs.shape[1]
+        if classes > 1:
+            truth = (truth == np.arange(classes)).astype(np.float64)
+        return truth - self.outputs
+
 
 class SampleReader:
     """Reads records for one version, whichever versions answered them."""
@@ -107,6 +117,13 @@ class SampleReader:
         labels = Labels(sample.labels.cells.copy())
         labels.targets[:] = 0
         return self.counted(replace(sample, labels=labels))
+
+    def is_learned(self, sample: Sample) -> Booleans:
+        """Mark the rows that the version learned from."""
+        is_learned = np.zeros(len(sample), np.bool_)
+        hashes = hash_rows(self._schema, sample.values[sample.is_readable])
+        is_learned[sample.is_readable] = self._model.learned.recognise(hashes)
+        return is_learned
 
     def _for_true_exposures(self, sample: Sample) -> Sample:
         """Restate rows and answers for the exposures that their outcomes gave."""

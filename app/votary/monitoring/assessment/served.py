@@ -32,7 +32,7 @@ def score_served(context: Context, evidence: Evidence) -> tuple[Sample, Outcomes
         _judge(context, evidence, sample, outcomes)
 
     # Rows that a version learned from flatter it. They stay in only if it fails even so.
-    is_seen = sample.is_own & context.is_learned(sample)
+    is_seen = sample.is_own & context.reader.is_learned(sample)
     if is_seen.any() and not report.worse:
         sample = sample[~is_seen]
         outcomes = outcomes[~is_seen]

@@ -5,22 +5,25 @@ from dataclasses import replace
 import numpy as np
 
 from votary.evaluation.late_outcomes import Arrivals
-from votary.monitoring.assessment.context import Context
+from votary.monitoring.assessment.context import SAMPLED_ROWS
+from votary.monitoring.assessment.samples import SampleReader
 from votary.records import History
+from votary.store import StoredModel
 from votary.support import times
 
 _NEARLY_ALL = 0.9  # Records with this share of their outcomes need not prove that no more come.
 
 
-def read_arrivals(context: Context) -> Arrivals | None:
+def read_arrivals(history: History, model: StoredModel) -> Arrivals | None:
     """Read a sample of all the model's outcomes, whatever the window, if it has any."""
-    everything = History(context.history.connection, context.history.model)
-    sampled = everything.arrivals(context.share_to_sample(everything.count_labelled()))
+    everything = History(history.connection, history.model)
+    sampled = everything.arrivals(SAMPLED_ROWS / max(everything.count_labelled(), 1))
     if not sampled:
         return None
     made, arrived, labels = zip(*sampled, strict=True)
-    targets = np.array([context.reader.as_number(label) for label in labels], np.float64)
-    are_classes = bool(context.schema.target.classes)
+    reader = SampleReader(model)
+    targets = np.array([reader.as_number(label) for label in labels], np.float64)
+    are_classes = bool(model.ensemble.schema.target.classes)
     arrivals = Arrivals(np.array(made), np.array(arrived), targets, are_classes)
     known = arrivals[~np.isnan(targets)]
     return known if len(known) else None

@@ -8,6 +8,7 @@ from votary.errors import InputError, NotFoundError, Notice, Remedy, quoted
 from votary.inspection.changes import Effect
 from votary.store import Act, Challenger, ModelState, Store, StoredModel
 from votary.store.versions import current_of, place_of
+from votary.support.times import read_time
 from votary.workflows.gate import Decision, Incumbent, decide
 from votary.workflows.pairs import Pair
 from votary.workflows.promote import Promotion
@@ -182,6 +183,8 @@ def _decide(
     if terms is None or report.race is None:
         return report
     promotion = Promotion(name, terms.version, report.race.decision)
+    if report.status == "worse" or promotion.promoted:
+        _check_pairing(store.load(name, report.current), address, terms)
     if report.status == "worse":
         return _stop(store, report, act, promotion.summary())
     if not promotion.promoted:
@@ -194,6 +197,16 @@ def _decide(
     store.change(name, promote)
     changes = [warning for warning in promotion.warnings if warning.code == "changed"]
     return replace(report, action="promoted", warnings=changes)
+
+
+def _check_pairing(current: StoredModel, address: str, terms: Challenger) -> None:
+    """Refuse to act on outcomes of other predictions, which favour the less certain version."""
+    from votary.workflows.recorded import open_history
+    from votary.workflows.usable_outcomes import check_pairing
+
+    window = {"since": read_time(terms.since, "'since'")}
+    with open_history(address, current.name, window) as history:
+        check_pairing(history, current)
 
 
 def _check_unchanged(state: ModelState, current: int | None, terms: Challenger | None) -> None:

@@ -1,0 +1,88 @@
+"""Jobs that give no window and no times. The benchmark has more runs."""
+
+import json
+
+import numpy as np
+import polars as pl
+import pytest
+
+from benchmarks.late_outcomes import draw, train
+from benchmarks.unattended import CUSTOMERS, record_week, score_repeatedly
+from tests.ledger import at, day, open_ledger
+from votary.store import Store
+
+
+@pytest.fixture(scope="module")
+def store(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("unattended")
+    train(1, 0, folder)
+    return Store(folder)
+
+
+@pytest.fixture(scope="module")
+def model(store):
+    return store.load("loans")
+
+
+@pytest.fixture
+def ledger(sqlite):
+    with open_ledger(sqlite, "loans") as opened:
+        yield opened
+
+
+@pytest.fixture
+def run(command, store, sqlite):
+    place = ("--database", sqlite, "--models", store.root)
+    return lambda name, *options: command(name, "loans", *options, *place)
+
+
+def test_a_long_good_past_hides_neither_a_bad_week_nor_its_wrong_ids(ledger, model):
+    random = np.random.default_rng(0)
+    record_week(ledger, model, 0, draw(2500, 1, 0, random), first_id=0)
+    table = draw(100, 1, 2, random)
+    ids = range(5000, 5100)
+    ledger.serve(model, table, ids, day(20))
+    assert ledger.report(model).status == "ok"
+
+    ledger.label([f"loan {id}" for id in ids], table["bad"], day(21))
+    assert ledger.report(model).status == "unmatched"
+    ledger.label(ids, table["bad"], day(22))
+    report = ledger.report(model)
+    assert (report.status, report.rows, report.worse) == ("alarm", 2600, False)
+    assert report.lately == "2026-03-17T00:00:01Z"
+    assert ledger.report(model, since=day(-1)).status == "ok"
+
+
+@pytest.mark.parametrize("is_late", [False, True])
+def test_outcomes_of_earlier_predictions_are_noticed(database, model, is_late):
+    with open_ledger(database, "loans") as ledger:
+        score_repeatedly(ledger, model, "monthly", seed=0, is_late=is_late)
+        report = ledger.report(model, since=day(0))
+    assert (report.fit_earlier, "earlier rows" in report.headline) == (is_late, is_late)
+    assert (report.status == "ok") != is_late
+
+
+def test_nothing_learns_from_such_outcomes_until_they_have_times(ledger, model, run):
+    tables = score_repeatedly(ledger, model, "monthly", seed=0, is_late=True)
+    for refused in (run("records", "--labelled"), run("reweight")):
+        assert (refused.status, "earlier rows" in refused.err, refused.out) == (2, True, "")
+
+    for number, table in enumerate(tables):
+        ledger.label(range(CUSTOMERS), table["bad"], day(120), about=day(28 * number))
+    assert run("records", "--labelled", "-o", "rows.parquet").status == 0
+    assert pl.read_parquet("rows.parquet").drop("id").equals(pl.concat(tables))
+
+
+def test_an_export_for_training_waits_for_the_slower_class(ledger, model, run):
+    tables = [draw(200, 1, 0, np.random.default_rng(month)) for month in range(4)]
+    for month, table in enumerate(tables):
+        ids = 200 * month + np.arange(200)
+        ledger.serve(model, table, ids.tolist(), day(30 * month))
+        is_bad = (table["bad"] == "yes").to_numpy()
+        ledger.label(ids[is_bad], table["bad"].filter(is_bad), day(30 * month + 5))
+        if month < 2:
+            ledger.label(ids[~is_bad], table["bad"].filter(~is_bad), day(30 * month + 45))
+    with at(day(100)):
+        result = run("records", "--labelled", "-o", "rows.parquet", "--json")
+    assert json.loads(result.out)["waiting"] == (pl.concat(tables[2:])["bad"] == "yes").sum()
+    assert pl.read_parquet("rows.parquet").drop("id").equals(pl.concat(tables[:2]))
