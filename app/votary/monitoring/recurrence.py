@@ -11,9 +11,9 @@ from functools import reduce
 from itertools import combinations
 
 import numpy as np
-import scipy
 
 from votary.evaluation.repeats.agreement import MIN_GROUPS, as_groups
+from votary.evaluation.repeats.linking import joined_groups
 from votary.monitoring.bins import Cuts, NumberBins
 from votary.schema import Schema
 from votary.support.arrays import Floats, Integers
@@ -92,10 +92,7 @@ def _near_copies(schema: Schema, numbers: Floats, training: Floats) -> Iterator[
         # A customer who lies on a cut is split, and is joined again by ranges with other cuts.
         shifted = _codes(schema, numbers, training, _SHIFTED_CUTS)
         others = reduce(_joint, (shifted[place][:rows] for place in key.places))
-        links = scipy.sparse.coo_array((np.ones(rows), (groups, groups.max() + 1 + others)))
-        links.resize((links.shape[1], links.shape[1]))
-        _, components = scipy.sparse.csgraph.connected_components(links, directed=False)
-        yield components[groups].astype(np.int64)
+        yield joined_groups(groups, others)
 
 
 @dataclass(frozen=True, eq=False)

@@ -50,6 +50,11 @@ class Values:
     def __getitem__(self, rows: slice | NDArray[Any]) -> "Values":
         return Values(np.ascontiguousarray(self.numbers[rows]), self.texts)
 
+    def fingerprints(self, places: Sequence[int]) -> list[float]:
+        """List the distinct texts in some columns of texts or categories, by their fingerprints."""
+        cells = self.numbers[:, places]
+        return list(np.unique(cells[cells < 0]).tolist())
+
     def trimmed(self) -> "Values":
         """Return the same rows without the texts of other rows."""
         if not self.texts:

@@ -5,8 +5,6 @@ from datetime import UTC, datetime
 from functools import cached_property
 from typing import Any, NotRequired, TypedDict, cast
 
-import numpy as np
-
 from votary.ensemble.combiners.own_weights import Weights
 from votary.ensemble.encoders.sentences import SentenceView
 from votary.ensemble.ensemble import Ensemble
@@ -97,8 +95,8 @@ class StoredModel:
     def texts_read_by(self, view: SentenceView, values: Values) -> list[float]:
         """List the fingerprints of the distinct texts that an encoder meets in some rows."""
         order = self.ensemble.order
-        cells = values.numbers[:, view.column if order is None else order.places[view.column]]
-        return list(np.unique(cells[cells < 0]).tolist())
+        place = view.column if order is None else order.places[view.column]
+        return values.fingerprints([place])
 
     def sample_outputs(self, combiner: str | None) -> Floats:
         """Return what the stored members answer for the sample's rows."""

@@ -2,7 +2,6 @@
 
 import math
 import time
-from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
@@ -14,7 +13,6 @@ from votary.ensemble.text_model import TextModel
 from votary.errors import InputError, Remedy
 from votary.objectives import Deviance
 from votary.options import TrainOptions
-from votary.schema import Values
 from votary.training.data import TrainingData
 from votary.training.encoding.embeddings import Embeddings, JobEmbeddings
 from votary.training.encoding.folds import texts_in
@@ -62,7 +60,7 @@ def with_embeddings(
     by_place = {place: _texts_by_cell(job, place) for place in places}
     distinct = [text for by_cell in by_place.values() for text in by_cell.values()]
     for values in tables[1:]:
-        distinct += [str(values.texts[cell]) for cell in _fingerprints(values, places)]
+        distinct += [str(values.texts[cell]) for cell in values.fingerprints(places)]
     embedded = {text: EmbeddedText(text) for text in dict.fromkeys(distinct)}
     try:
         _embed_all(model, list(embedded.values()), options.jobs, end, progress)
@@ -75,7 +73,7 @@ def with_embeddings(
         return replace(data, warnings=[*data.warnings, warning])
 
     for values in tables:  # The test table and the sample are scored by the stored encoders.
-        for cell in _fingerprints(values, places):
+        for cell in values.fingerprints(places):
             values.texts[cell] = embedded[str(values.texts[cell])]
     encoders = []
     for place, by_cell in by_place.items():
@@ -111,13 +109,8 @@ def with_text_member(
 
 def _texts_by_cell(job: FitJob, place: int) -> dict[float, str]:
     """Return a column's texts by their fingerprints, and any categories' names by their indices."""
-    by_cell = {cell: str(job.values.texts[cell]) for cell in _fingerprints(job.values, [place])}
+    by_cell = {cell: str(job.values.texts[cell]) for cell in job.values.fingerprints([place])}
     return by_cell | dict(enumerate(getattr(job.schema.columns[place], "categories", ())))
-
-
-def _fingerprints(values: Values, places: Sequence[int]) -> list[float]:
-    cells = values.numbers[:, places]
-    return list(np.unique(cells[cells < 0]).tolist())
 
 
 def _embed_all(

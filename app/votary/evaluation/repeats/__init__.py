@@ -7,15 +7,15 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
 from votary.evaluation.outcomes import Outcomes
 from votary.evaluation.repeats.agreement import Repeats, Targets, Use
 from votary.evaluation.repeats.by_column import explains, lies_within, repeats_by_column
+from votary.evaluation.repeats.linking import joined_groups
 from votary.evaluation.repeats.near_copies import near_copies
 from votary.schema import Schema, Values
-from votary.support.arrays import Floats, Integers
+from votary.support.arrays import Floats
 
 __all__ = ["Repeats", "Use", "find_repeats", "joined_groups", "with_found_groups"]
 
@@ -65,19 +65,6 @@ def with_found_groups(schema: Schema, values: Values, outcomes: Outcomes) -> Out
     if repeats is None or repeats.use is Use.MOSTLY_KNOWN:
         return outcomes
     return replace(outcomes, groups=repeats.groups)
-
-
-def joined_groups(first: Integers, second: Integers | None) -> Integers:
-    """Group the rows that are together in either grouping, directly or by way of other rows."""
-    from scipy import sparse  # A server loads this only if it must.
-
-    if second is None:
-        return np.unique_inverse(first).inverse_indices
-    offset = first.max() + 1
-    nodes = offset + second.max() + 1
-    links = sparse.coo_array((np.ones(len(first)), (first, offset + second)), (nodes, nodes))
-    _, components = sparse.csgraph.connected_components(links, directed=False)
-    return np.unique_inverse(components[first]).inverse_indices
 
 
 def _stands_for_a_category(found: Repeats, schema: Schema, numbers: Floats) -> bool:

@@ -17,6 +17,7 @@ from votary.evaluation.repeats.agreement import (
     Use,
     as_groups,
 )
+from votary.evaluation.repeats.linking import linked_sets
 from votary.schema import Schema
 from votary.support.arrays import Floats, Integers, shares_below
 
@@ -240,7 +241,4 @@ def _link(points: NDArray[np.float32], radius: float) -> Integers:
     tree = scipy.spatial.KDTree(distinct)
     distances, others = tree.query(distinct, _LINKS, distance_upper_bound=radius)
     rows, places = np.nonzero(np.isfinite(distances))
-    ends = (rows, others[rows, places])
-    links = scipy.sparse.coo_array((np.ones(len(rows)), ends), (len(distinct),) * 2)
-    _, components = scipy.sparse.csgraph.connected_components(links, directed=False)
-    return np.asarray(components[codes], dtype=np.int64)
+    return linked_sets(rows, others[rows, places], len(distinct))[codes]
