@@ -26,6 +26,7 @@ from votary.records import (
     NewRecords,
     Spool,
     UntoldAnswer,
+    erase_before,
     erase_ids,
     layout,
     open_records,
@@ -240,16 +241,23 @@ def test_erasing_clears_the_spool_or_names_the_file(database, command, own_model
     assert stored_ids(database, Database) == ["bob", "cy"]
 
 
-def test_a_spool_that_is_older_than_the_hashes_brings_nobody_back(database):
-    leave(database, records("ada", time=day(0)), records("bob", time=day(2)))
-    with closing(Database(database)) as opened:
-        for number, id in ((1, "ada"), (20, "cy"), (40, "di")):
-            with at(day(number)):
-                erase_ids(opened, "churn" if id == "ada" else "another", [id])
+def test_an_old_spool_brings_back_everyone_but_the_erased(database):
+    def count_hashes():
         with opened.reading() as connection:
-            hashes = [row.id_digest for row in connection.execute(layout.erasures.select())]
-    assert sum(digest is not None for digest in hashes) == 1
-    assert stored_ids(database) == ["bob"]
+            return sum(bool(row.id_digest) for row in connection.execute(layout.erasures.select()))
+
+    leave(database, records("old", time=day(0)), records("ada", "bob", time=day(2)))
+    with closing(Database(database)) as opened:
+        for number, id in ((3, "ada"), (40, "cy")):
+            with at(day(number)):
+                erase_ids(opened, "churn", [id])
+                erase_before(opened, "churn", day(1))
+        assert (stored_ids(database), count_hashes()) == (["bob"], 2)
+        with at(day(50)):
+            erase_before(opened, "churn", day(4))
+        assert count_hashes() == 1
+    leave(database, records("ada", time=day(2)), records("cy", "di", time=day(39)))
+    assert stored_ids(database) == ["di"]
 
 
 def test_each_postgres_database_has_a_folder_of_its_own(monkeypatch, tmp_path):

@@ -12,7 +12,6 @@ from votary.records.layout import erasures, outcomes, predictions, untold_answer
 from votary.support import times
 
 _ERASED_AT_ONCE = 5000  # This bounds a transaction, for which other writers must wait.
-_REMEMBERED = 7 * times.DAY  # An id's hash is personal data too, so it is not kept for ever.
 
 
 @dataclass
@@ -72,8 +71,11 @@ def erase_before(database: Database, model: str, moment: int) -> Erased:
     erased = Erased()
     is_old = (predictions.c.model == model) & (predictions.c.time < moment)
     next_batch = sa.select(predictions.c.serial).where(is_old).limit(_ERASED_AT_ONCE)
+    until = min(moment, times.now())
     with database.writing() as connection:
-        _remember(connection, model, [None], min(moment, times.now()))
+        # This erasure covers all that the earlier ones do, so their ids' hashes can go.
+        _delete(connection, erasures, model, erasures.c.until <= until)
+        _remember(connection, model, [None], until)
         _delete(connection, untold_answers, model, untold_answers.c.time < moment)
         is_unmatched = (outcomes.c.model == model) & outcomes.c.predicted.is_(None)
         erased.outcomes += _delete_outcomes(connection, is_unmatched & (outcomes.c.time < moment))
@@ -90,22 +92,9 @@ def erase_before(database: Database, model: str, moment: int) -> Erased:
 def _remember(
     connection: sa.Connection, model: str, id_digests: Sequence[int | None], until: int
 ) -> None:
-    """Note an erasure for the servers that have yet to write its records."""
-    _forget_old_ids(connection)
+    """Note an erasure, since a spool may bring its records after any time."""
     rows = [(model, id_digest, until) for id_digest in id_digests]
     insert(connection, erasures, ("model", "id_digest", "until"), rows)
-
-
-def _forget_old_ids(connection: sa.Connection) -> None:
-    """Put one erasure of every id in place of each model's old erasures.
-
-    A spool may come back after any time, and must not bring back a person whose hash has gone.
-    """
-    is_old = erasures.c.until < times.now() - _REMEMBERED
-    latest = sa.select(erasures.c.model, sa.func.max(erasures.c.until)).where(is_old)
-    rows = connection.execute(latest.group_by(erasures.c.model)).all()
-    connection.execute(erasures.delete().where(is_old))
-    insert(connection, erasures, ("model", "until"), map(tuple, rows))
 
 
 def _delete(

@@ -88,7 +88,7 @@ documents = sa.Table(
     sa.Column("content", sa.Text, nullable=False),
 )
 
-# Recent erasures, which also apply to the records that are still waiting in a spool.
+# Erasures, which also apply to the records that are still waiting in a spool.
 erasures = sa.Table(
     "votary_erasures",
     metadata,
