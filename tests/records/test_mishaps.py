@@ -19,7 +19,7 @@ from tests.database_fixtures import recording, send
 from tests.processes import free_port, running_server, wait_until, with_constant
 from tests.samples import customers
 from tests.service.scraping import scrape, total
-from votary.errors import StoreError
+from votary.errors import DatabaseError, StoreError
 from votary.records import Database, History, NewOutcome, add_outcomes, labelled_rows, migrations
 from votary.service import recorder
 
@@ -70,6 +70,13 @@ def test_an_outage_of_many_files_costs_no_record(http, database, monkeypatch, ca
     wait_until(lambda: stored_ids(database) == ids)
     wait_until(lambda: recording_gauges(http) == [1, 0])
     assert total(scrape(http), "records_dropped_total", model="churn") == 0
+
+
+def test_a_database_that_can_only_be_read_is_not_up(database):
+    with closing(Database(database, create=True)) as opened:
+        opened.ping()
+        with opened.writing(), pytest.raises(DatabaseError, match="lock"):
+            opened.ping()
 
 
 def test_large_requests_are_recorded_whole_however_long_their_names(models, sqlite, monkeypatch):

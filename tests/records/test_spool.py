@@ -17,7 +17,7 @@ import pytest
 
 from tests.database_fixtures import recording
 from tests.ledger import at, day, open_ledger
-from tests.processes import running_server, wait_until
+from tests.processes import free_port, running_server, wait_until
 from tests.service.scraping import scrape, total
 from votary.records import (
     Database,
@@ -281,8 +281,55 @@ def test_each_postgres_database_has_a_folder_of_its_own(monkeypatch, tmp_path):
     assert folder_of("postgresql://me@127.0.0.1/db") == Path("/records/spool", folder.name)
 
 
-def test_a_server_with_no_writable_folder_still_answers(models, postgres, monkeypatch):
-    monkeypatch.setenv("VOTARY_SPOOL", os.devnull)
-    with recording(models, postgres) as http:
-        [warning] = http.post("/predict", json=ONE_ROW).json()["warnings"]
-    assert "were not recorded" in warning["message"]
+def test_a_user_with_no_home_gets_a_folder_that_outlasts_a_reboot(monkeypatch, tmp_path):
+    monkeypatch.setenv("XDG_STATE_HOME", "~nobody-at-all")
+    monkeypatch.setattr("votary.records.spool.place._LASTING_TEMPORARY", str(tmp_path))
+    assert folder_of("postgresql://me@127.0.0.1/db").parent.parent == tmp_path
+
+
+def test_a_server_that_can_never_record_refuses_to_start(database, command, monkeypatch):
+    with closing(Database(database, create=True)) as opened:
+        spool = Spool(opened)
+    with full_disk(monkeypatch):
+        spool.check()
+    spool.folder.rmdir()
+    spool.folder.symlink_to("unmounted/spool")
+    result = command("serve", "--database", database, "--port", free_port())
+    assert (result.status, "Records cannot be kept in" in result.err) == (2, True)
+
+
+def test_no_record_goes_to_a_deleted_file(sqlite):
+    with open_ledger(sqlite) as ledger:
+        ledger.database.check()
+        spool = Spool(ledger.database)
+    spool.add(records("before"))
+    shutil.rmtree(spool.folder)
+    spool.add(records("after"))
+    spool.release()
+    assert stored_ids(sqlite) == ["after"]
+
+
+def test_a_stop_that_leaves_a_failed_file_says_so(models, sqlite, caplog):
+    file = leave(sqlite, records("a"))
+    file.rename(file.with_name("0.2.jsonl"))
+    with recording(models, sqlite):
+        pass
+    assert "Records remain in" in caplog.text
+
+
+def test_records_that_wait_for_an_old_address_are_named(postgres, command, own_models, caplog):
+    def erase(id):
+        return command(
+            "records", "churn", "--database", moved, "--models", own_models, "--delete", id
+        )
+
+    moved = f"{postgres}%20-cstatement_timeout%3D60s"
+    file = leave(postgres, records("ada", "bob"))
+    with recording(own_models, moved):
+        assert f"{file.parent} wait for" in caplog.text
+        assert f"move the files into {folder_of(moved)}" in caplog.text
+    assert erase("cy").status == 0
+    blocked = erase("ada")
+    assert (blocked.status, "holds copies" in blocked.err) == (1, True)
+    file.parent.rename(folder_of(moved))
+    assert (erase("ada").status, stored_ids(moved)) == (0, ["bob"])

@@ -150,8 +150,9 @@ def _check_database(address: str) -> DatabaseError | None:
     from votary.records import Database, Spool
 
     with closing(Database(address, create=True)) as database:
-        Spool(database)  # This refuses a folder that belongs to another user.
-        return database.check()
+        outage = database.check()
+        Spool(database).check()
+        return outage
 
 
 def _check_address(host: str, port: int) -> None:

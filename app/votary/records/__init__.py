@@ -8,6 +8,7 @@ from votary.records.erasing import Erased, erase_before, erase_ids, knows_model
 from votary.records.history import History, PeriodCount, Record, labelled_rows
 from votary.records.spool.folder import Spool
 from votary.records.spool.leftovers import clear_spool, open_records
+from votary.records.spool.strays import strays_with_erased, warn_of_strays
 from votary.records.writing import (
     NewOutcome,
     NewRecord,
@@ -41,5 +42,7 @@ __all__ = [
     "knows_model",
     "labelled_rows",
     "open_records",
+    "strays_with_erased",
+    "warn_of_strays",
     "without_password",
 ]

@@ -63,14 +63,12 @@ class Database:
         self._engine.dispose()
 
     def check(self) -> DatabaseError | None:
-        """Try a write that changes nothing, and raise the error if the set-up is wrong.
+        """Ping the database, and raise the error if the set-up is wrong.
 
         A fault that may pass is returned instead: the database is down, busy or full.
         """
         try:
-            with self.writing() as connection:
-                # This deletes no row, but needs the right to write.
-                connection.execute(layout.formats.delete().where(sa.false()))
+            self.ping()
         except DatabaseError as error:
             is_temporary = any(words in str(error) for words in _TEMPORARY_FAULTS)
             if self.file and not is_temporary:
@@ -79,9 +77,10 @@ class Database:
         return None
 
     def ping(self) -> None:
-        """Raise an error if the tables cannot be read."""
-        with self.reading() as connection:
-            connection.execute(sa.select(layout.formats)).all()
+        """Raise an error if the database would take no record."""
+        with self.writing() as connection:
+            # This deletes no row, but needs the right to write.
+            connection.execute(layout.formats.delete().where(sa.false()))
 
     @contextmanager
     def writing(self) -> Iterator[sa.Connection]:

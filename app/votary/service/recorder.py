@@ -11,7 +11,7 @@ from typing import Any
 
 from votary.ensemble.prediction import Prediction
 from votary.errors import DatabaseError, Notice, StoreError, counted
-from votary.records import Database, Document, NewRecord, NewRecords, Spool
+from votary.records import Database, Document, NewRecord, NewRecords, Spool, warn_of_strays
 from votary.schema import Rows
 from votary.service.ids import made_up_id
 from votary.service.job import Job
@@ -33,7 +33,7 @@ PACED_BYTES = 256 * MEGABYTE  # Past this backlog, heavy requests go at the data
 _DROP_LOG_SECONDS = 10
 _STALL_SECONDS = 2  # Whoever waits for the writer gives up once a batch has taken this long.
 _CATCH_UP_SECONDS = 20  # The backlog of a long outage may take far longer.
-_NOT_KEPT = "The server has no room for records."
+_NOT_KEPT = "The server cannot store records."
 
 
 class Recorder:
@@ -72,6 +72,7 @@ class Recorder:
     def start(self) -> None:
         """Start the writing thread."""
         logger.info("Records wait in %s until the database has them.", self._spool.folder)
+        warn_of_strays(self._database)
         self._metrics.set_recording(True, 0, 0)
         self._writer = threading.Thread(target=self._keep_writing, daemon=True)
         self._writer.start()
@@ -85,7 +86,7 @@ class Recorder:
             self._writer.join(STOP_SECONDS)
             if self._written == written_before:
                 break
-        if self._writer.is_alive():
+        if self._writer.is_alive() or self._spool.has_failed_files():
             self.give_up()
         self._report_drops()
 

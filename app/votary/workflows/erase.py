@@ -20,6 +20,7 @@ from votary.records import (
     erase_before,
     erase_ids,
     knows_model,
+    strays_with_erased,
 )
 from votary.store import Store, StoredModel
 from votary.store.state import Act
@@ -32,6 +33,10 @@ _HOW_TO_CLEAR = "Make another version current, and run `votary delete` on this o
 _STILL_SPOOLED = (
     "may hold copies, which will never reach the database. Let any server that holds it finish, "
     "or stop that server, and run this again as the server's user."
+)
+_STRAY = (
+    "holds copies, which wait for a database of another address. Move the files into this "
+    "database's spool if they belong to it, or else erase from that database. Then run this again."
 )
 
 
@@ -77,6 +82,7 @@ def erase(
     records = by_id.records + by_age.records
     outcomes = by_id.outcomes + by_age.outcomes
     remains += [f"{path} {_STILL_SPOOLED}" for path in clear_spool(database)]
+    remains += [f"{folder} {_STRAY}" for folder in strays_with_erased(database, name)]
     if not database.purge():
         remains.append(
             f"Another program is reading {database.name}, so the erased bytes remain in its files. "

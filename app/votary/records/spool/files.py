@@ -45,6 +45,10 @@ class GrowingFile:
         self.size += written
         self._documents |= new.documents
 
+    def is_deleted(self) -> bool:
+        """Say whether someone has deleted the file, so that whatever is added would be lost."""
+        return _is_deleted(self._descriptor)
+
     def close(self) -> None:
         """Leave the file to whoever writes it to the database."""
         if not self.size:
@@ -71,4 +75,8 @@ def _lock(descriptor: int) -> bool:
         fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:
         return False
-    return os.fstat(descriptor).st_nlink > 0
+    return not _is_deleted(descriptor)
+
+
+def _is_deleted(descriptor: int) -> bool:
+    return os.fstat(descriptor).st_nlink == 0

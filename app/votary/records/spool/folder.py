@@ -6,6 +6,7 @@ written again, and the database passes over those that it has.
 
 import errno
 import logging
+import os
 import shutil
 import threading
 import time
@@ -41,6 +42,20 @@ class Spool:
         self._growing: GrowingFile | None = None
         self._next_tries: dict[Path, float] = {}  # Of the files that have failed.
 
+    def check(self) -> None:
+        """Refuse a folder that can never take a record. A full disk may clear, so it passes."""
+        try:
+            self._new_file().close()
+        except OSError as error:
+            if error.errno in (errno.ENOSPC, errno.EDQUOT):
+                return
+            advice = "Let this user write there"
+            if not self._database.file:
+                advice += ", or set VOTARY_SPOOL to another folder"
+            raise InputError(
+                f"Records cannot be kept in {self.folder}: {error.strerror}. {advice}."
+            ) from None
+
     def add(self, new: NewRecords) -> None:
         """Put some records where they outlive this process, or raise OSError and keep none."""
         if len(new.records) > _MANY_RECORDS:  # Small requests must not wait for the lock meanwhile.
@@ -48,6 +63,8 @@ class Spool:
                 file.append(new)
             return
         with self._lock:
+            if self._growing and self._growing.is_deleted():
+                self._close_growing()
             if self._growing is None:
                 self._growing = self._new_file()
             self._growing.append(new)
@@ -66,6 +83,10 @@ class Spool:
         except (FileNotFoundError, NotADirectoryError):
             return []
         return [self.folder / name for name in sorted(names) if name.endswith(".jsonl")]
+
+    def has_failed_files(self) -> bool:
+        """Say whether any file that this process could not write is still there."""
+        return any(map(os.path.exists, self._next_tries))
 
     def empty(self, on_written: Callable[[NewRecords, list[NewRecord]], None]) -> Iterator[Path]:
         """Write each file that no process holds to the database, delete it, and yield its path.

@@ -7,6 +7,7 @@ from pathlib import Path
 from votary.errors import VotaryError
 from votary.records.database import Database
 from votary.records.spool.folder import Spool
+from votary.records.spool.strays import warn_of_strays
 
 logger = logging.getLogger("votary")
 
@@ -22,6 +23,7 @@ def open_records(address: str) -> Database:
         _empty(spool)
     except (VotaryError, OSError) as error:  # A user who may only read can still read the rest.
         logger.warning("Any records that wait in %s are left out. %s", spool.folder, error)
+    warn_of_strays(database)
     return database
 
 

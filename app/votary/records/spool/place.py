@@ -12,6 +12,7 @@ from votary.errors import InputError
 from votary.support.files import PRIVATE_FOLDER_MODE
 
 _NAME_LENGTH = 16
+_LASTING_TEMPORARY = "/var/tmp"  # Unlike /tmp, it outlasts a reboot.
 # The parameters that say which tables a connection reaches, and libpq's variable for each.
 # The names of the folders follow from them, so they are part of the stored format.
 _IDENTITY = {
@@ -37,6 +38,17 @@ def spool_folder(url: URL) -> Path:
     return _root() / hashlib.sha256(orjson.dumps(identity)).hexdigest()[:_NAME_LENGTH]
 
 
+def other_spools(url: URL) -> list[Path]:
+    """List the folders beside a database's. One may be its own, from an earlier address."""
+    if url.drivername == "sqlite":
+        return []
+    own = spool_folder(url)
+    try:
+        return sorted(set(own.parent.glob("[0-9a-f]" * _NAME_LENGTH)) - {own})
+    except OSError:  # A user who may only read the database has no way into the spools.
+        return []
+
+
 def _root() -> Path:
     """Return the folder that holds the spools of PostgreSQL databases."""
     # Unlike pathlib, `expanduser` does not fail for a user who has no home.
@@ -57,8 +69,11 @@ def _can_be_made(folder: Path) -> bool:
 
 def _temporary_root() -> Path:
     """Return a folder for a user who cannot write to a home, as a service's user often cannot."""
-    root = Path(os.environ.get("TMPDIR") or "/tmp", f"votary-spool-{os.geteuid()}")
-    with suppress(OSError):  # The first record that cannot be kept reports the reason.
+    parent = _LASTING_TEMPORARY
+    if not os.access(parent, os.W_OK):  # A container may have only /tmp.
+        parent = os.environ.get("TMPDIR") or "/tmp"
+    root = Path(parent, f"votary-spool-{os.geteuid()}")
+    with suppress(OSError):  # A server reports the reason when it checks its spool.
         root.mkdir(PRIVATE_FOLDER_MODE, exist_ok=True)
     if root.exists() and root.lstat().st_uid != os.geteuid():
         raise InputError(f"{root} belongs to another user. Set VOTARY_SPOOL to a private folder.")
