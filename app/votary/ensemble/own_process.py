@@ -18,7 +18,7 @@ from votary.ensemble.onnx_model import OnnxModel
 from votary.errors import InputError, quoted
 from votary.support.arrays import Floats, Integers
 from votary.support.child_process import Allowance, ChildError, ChildPool
-from votary.support.turns import Turns
+from votary.support.turns import Turn, Turns
 
 Packing: TypeAlias = Literal["pickle", "onnx"]
 _Result = TypeVar("_Result")
@@ -78,28 +78,36 @@ class ModelProcess:
         self._loading = Allowance(memory_bytes, max(_LOADING_SECONDS, self._allowance.seconds))
         self._open = partial(_open_model, content, packing)
         self._children = ChildPool(_ONE_THREAD)
-        self._turns = Turns(MOST_PROCESSES)  # With one caller at a time, the pool has one child.
+        seconds = self._allowance.seconds
+        # With one caller at a time, the pool has one child.
+        self._turns = Turns(MOST_PROCESSES, _PATIENCE * seconds, seconds, self._children.interrupt)
         weakref.finalize(self, self._children.stop)
 
     def start(self) -> None:
         """Open the model in its process."""
-        with self._turns.take(self._loading.seconds):
+        with self._turns.take():
             self._children.call(self._open, self._loading)
 
     def answer(self, method: str, frames: Frames, outputs: int) -> Floats:
         """Return the model's answers, as (rows, outputs)."""
         ask = partial(_answer, method, frames, outputs)
-        patience = _PATIENCE * self._allowance.seconds
         stops = self._children.stops
-        with self._turns.take(patience) as renew:
+        with self._turns.take() as turn:
             while self._children.stops == stops:
-                answers = self._children.call(ask, self._allowance)
+                answers = self._call(turn, ask) if self._children.has_idle else None
                 if answers is not None:
                     return answers
-                renew(self._loading.seconds)
                 self._children.call(self._open, self._loading)
-                renew(patience)
         raise ChildError("The child process was stopped.")
+
+    def _call(self, turn: Turn, ask: Callable[[], Floats | None]) -> Floats | None:
+        try:
+            with self._turns.timing(turn):
+                return self._children.call(ask, self._allowance)
+        except ChildError:
+            if not turn.was_ended:
+                raise
+        raise ChildError("It took far longer than usual, while other requests were waiting.")
 
 
 def call_model(model: Any, method: str, rows: Any, outputs: int | None) -> Floats:

@@ -58,9 +58,7 @@ class HeavyQueue:
     async def run(self, work: Callable[[], _Result]) -> _Result:
         """Run work on a thread. Work that is still waiting is dropped if its caller leaves."""
         if self._admitted >= self._capacity:
-            raise BusyError(
-                f"The queue of heavy requests is full, at {self._capacity}. Try again shortly."
-            )
+            raise queue_is_full(self._capacity)
         self._admitted += 1
 
         # The pool keeps a dropped future until its turn comes. The work holds a request's body,
@@ -94,8 +92,17 @@ class HeavyQueue:
         self._threads.shutdown()
 
 
-async def _cancel_if_abandoned(future: Future[_Result]) -> None:
+def queue_is_full(capacity: int) -> BusyError:
+    return BusyError(f"The queue of heavy requests is full, at {capacity}. Try again shortly.")
+
+
+async def caller_leaving() -> None:
+    """Wait until the request's client has left."""
     wait_for_ever = asyncio.Event().wait
     wait_until_caller_leaves = CALLER_LEFT.get(wait_for_ever)
     await wait_until_caller_leaves()
+
+
+async def _cancel_if_abandoned(future: Future[_Result]) -> None:
+    await caller_leaving()
     future.cancel()  # Work that has begun runs on, and keeps its place in the queue.

@@ -15,7 +15,6 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from threadpoolctl import threadpool_limits
 
-from votary.ensemble.own_process import MOST_PROCESSES
 from votary.ensemble.prediction import Prediction
 from votary.errors import (
     ForbiddenError,
@@ -33,6 +32,7 @@ from votary.service.catalog import Catalog, LoadedModel, LoadedRollout
 from votary.service.job import Job
 from votary.service.logs import MAX_WAITING_REQUESTS, LogQueue
 from votary.service.metrics import Metrics
+from votary.service.own_queue import OwnQueue
 from votary.service.query import Query
 from votary.service.rollouts.canary import count_for_canary, give_to_canary, is_for_canary
 from votary.service.scheduling import Batcher, HeavyQueue
@@ -77,7 +77,7 @@ class Service:
         store = Store(settings.models, settings.trust_code)
         self.catalog = Catalog(store, settings.model, settings.api_keys)
         self.heavy = HeavyQueue(settings.max_queue)
-        self._own_queues: dict[tuple[str, Role | None], HeavyQueue] = {}  # By model and role.
+        self._own_queues: dict[tuple[str, Role | None], OwnQueue] = {}  # By model and role.
         self.budget = Budget(settings.budget_bytes)
         self.metrics = Metrics()
         self.request_log = LogQueue(MAX_WAITING_REQUESTS)
@@ -107,8 +107,9 @@ class Service:
             finally:
                 self.tally.flush()
                 stopping.set()
-                for queue in (*self._own_queues.values(), self.heavy):
+                for queue in self._own_queues.values():
                     queue.close()
+                self.heavy.close()
                 self.request_log.stop()
 
     def give_up(self) -> bool:
@@ -189,14 +190,14 @@ class Service:
             raise ForbiddenError(f"The key {key} is only for the models {listed(caller.models)}.")
         return name
 
-    def _queue_for(self, job: Job[Any]) -> HeavyQueue:
+    def _queue_for(self, job: Job[Any]) -> HeavyQueue | OwnQueue:
         """Give a model that runs a user's code its own queue, where a hang holds up no other."""
         model = job.served.model
         if not model.has_foreign_member:
             return self.heavy
         key = (model.name, job.role)  # Nor may a canary's hang hold up the current version.
         if key not in self._own_queues:
-            self._own_queues[key] = HeavyQueue(self.settings.max_queue, threads=MOST_PROCESSES)
+            self._own_queues[key] = OwnQueue(self.settings.max_queue)
         return self._own_queues[key]
 
     # The steps of every job.

@@ -62,9 +62,14 @@ class ChildPool:
     def __init__(self, environment: Mapping[str, str] | None = None) -> None:
         self._environment = dict(environment or {})
         self._idle: list[_Child] = []
-        self._busy: set[_Child] = set()
+        self._busy: dict[_Child, int] = {}  # Each one's caller, as a thread's identifier.
         self.stops = 0  # So that a caller who was waiting can tell that it is to give up.
         _pools.add(self)
+
+    @property
+    def has_idle(self) -> bool:
+        """Whether a call would find a child that has already started."""
+        return bool(self._idle)
 
     def call(self, function: Callable[[], _Result], allowance: Allowance) -> _Result:
         """Return what the function returns in a child, or raise what it raises."""
@@ -76,15 +81,21 @@ class ChildPool:
     ) -> Generator[_Result, None, None]:
         """Yield what the function yields in a child, which stays one result ahead."""
         child = self._take_idle() or _Child(self._environment)
-        self._busy.add(child)
+        self._busy[child] = threading.get_ident()
         try:
             yield from child.stream(function, allowance)
         finally:
-            self._busy.discard(child)
+            del self._busy[child]
             if child.is_ready:
                 self._idle.append(child)
             else:
                 child.close()
+
+    def interrupt(self, thread: int) -> None:
+        """End the child that a thread is waiting for, so that its call fails."""
+        for child, caller in self._busy.copy().items():
+            if caller == thread:
+                child.kill()
 
     def stop(self) -> None:
         """End every child now. Calls in progress fail, and later calls start new children."""

@@ -1,8 +1,10 @@
 """A member that runs as it is can harm only its own request."""
 
+import asyncio
 import os
 import pickle
 import sys
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -18,8 +20,11 @@ from votary.api.app import create_app
 from votary.ensemble import own_process
 from votary.ensemble.members import external
 from votary.ensemble.own_process import MEMORY_VARIABLE, SECONDS_VARIABLE, Frames
-from votary.errors import MemberError
+from votary.errors import BusyError, MemberError
+from votary.service.own_queue import OwnQueue
+from votary.service.scheduling import CALLER_LEFT, AbandonedError
 from votary.service.settings import Settings
+from votary.support import turns as turns_module
 from votary.support.turns import Turns
 
 
@@ -59,12 +64,98 @@ def test_a_good_call_passes_one_that_hangs(monkeypatch):
             process._children.stop()
 
 
+def test_the_longest_hang_is_ended_to_make_room(monkeypatch):
+    monkeypatch.setattr(own_process, "MOST_PROCESSES", 1)
+    monkeypatch.setattr(turns_module, "_LEAST_HANG_SECONDS", 0.05)
+    monkeypatch.setenv(SECONDS_VARIABLE, "600")
+    member = external.ExternalModel("own", pickle.dumps(own_code.Fragile()), "predict", 1, {})
+    with ThreadPoolExecutor(1) as callers:
+        stuck = callers.submit(ask, member, 1)
+        wait_until(lambda: member._process._turns._hanging())
+        assert ask(member, 5) == 5
+        with pytest.raises(MemberError, match="far longer than usual"):
+            stuck.result()
+
+
+class Calls:
+    """Calls through `Turns` that take some seconds, unless they are ended."""
+
+    def __init__(self):
+        self.begun = []
+        self.ends = {}
+        self.turns = Turns(3, 0.02, 600, lambda thread: self.ends[thread].set())
+
+    def call(self, name, seconds):
+        with self.turns.take() as turn, self.turns.timing(turn):
+            self.ends[turn.thread] = threading.Event()
+            self.begun.append(name)
+            if self.ends[turn.thread].wait(seconds):
+                raise MemberError("It was ended.")
+        return name
+
+
+@pytest.mark.parametrize("hung", [4, 12])
+def test_a_good_request_goes_before_any_number_that_hang(hung, monkeypatch):
+    monkeypatch.setattr(turns_module, "_LEAST_HANG_SECONDS", 0.02)
+    calls = Calls()
+    queue = OwnQueue(capacity=hung)
+
+    async def main():
+        stuck = [
+            asyncio.create_task(queue.run(lambda: calls.call("hung", 60))) for _ in range(hung)
+        ]
+        while len(calls.begun) < 2:
+            await asyncio.sleep(0.001)
+        with calls.turns._changed:  # No call begins until the good request is on its way.
+            before = len(calls.begun)
+            good = asyncio.create_task(queue.run(lambda: calls.call("good", 0)))
+            await asyncio.sleep(0.2)
+        [answer] = await asyncio.gather(good, return_exceptions=True)
+        for ticket in queue._starts:
+            ticket.is_dropped = True
+        while not all(task.done() for task in stuck):
+            for end in list(calls.ends.values()):
+                end.set()
+            await asyncio.sleep(0.01)
+        assert all(isinstance(task.exception(), MemberError | BusyError) for task in stuck)
+        return answer, calls.begun.index("good") - before
+
+    answer, begun_meanwhile = asyncio.run(main())
+    assert answer == "good"
+    assert begun_meanwhile <= 2
+
+
+def test_calls_as_slow_as_usual_are_never_ended(monkeypatch):
+    monkeypatch.setattr(turns_module, "_LEAST_HANG_SECONDS", 0.02)
+    calls = Calls()
+    calls.call("first", 0.4)
+    with ThreadPoolExecutor(5) as callers:
+        assert list(callers.map(calls.call, range(5), [0.4] * 5)) == list(range(5))
+
+
+def test_a_request_that_waits_is_dropped_if_its_caller_leaves():
+    async def main():
+        queue = OwnQueue(capacity=4)
+        release = threading.Event()
+        running = [asyncio.create_task(queue.run(release.wait)) for _ in range(3)]
+        await asyncio.sleep(0)
+        CALLER_LEFT.set(lambda: asyncio.sleep(0))
+        try:
+            with pytest.raises(AbandonedError):
+                await queue.run(pytest.fail)
+        finally:
+            release.set()
+        assert await asyncio.gather(*running) == [True] * 3
+
+    asyncio.run(main())
+
+
 def test_calls_that_end_in_time_go_one_at_a_time():
-    turns = Turns(3)
+    turns = Turns(3, patience=600, longest_wait=600, end=None)
     inside = []
 
     def go(number):
-        with turns.take(600):
+        with turns.take() as turn, turns.timing(turn):
             inside.append(number)
             time.sleep(0.005)
             return inside.pop(0), len(inside)
@@ -88,7 +179,7 @@ def test_a_hang_holds_up_neither_other_models_nor_feedback_nor_the_exit(
 
         stuck = [callers.submit(hang) for _ in range(3)]
         queues = app._service._own_queues
-        wait_until(lambda: sum(queue._admitted for queue in list(queues.values())) == 3)
+        wait_until(lambda: sum(queue._threads._admitted for queue in list(queues.values())) == 3)
         csv = {"content": "area,age,kind\n80,3,flat\n", "headers": {"content-type": "text/csv"}}
         assert client.post("/predict?model=houses", **csv).status_code == 200
         outcomes = {"ids": [7], "targets": [2.5]}
