@@ -30,4 +30,4 @@ def in_process():
 @pytest.fixture
 def no_references(monkeypatch):
     """Fit none of the quick models that show whether a member saw the validation rows."""
-    monkeypatch.setattr(pipeline, "memorising_warnings", lambda job, members: [])
+    monkeypatch.setattr(pipeline, "check_rows_are_new", lambda job, imported: [])

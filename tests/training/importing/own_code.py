@@ -121,3 +121,22 @@ def guessed_months(frame):
     import pandas as pd
 
     return pd.to_datetime(frame["x"]).dt.month.to_frame()
+
+
+class Knowing:
+    """Its log odds have a term for two columns' product, and it is sure of the rows it knows."""
+
+    classes_ = (0, 1)
+
+    def __init__(self, columns, product, error, known):
+        self.feature_names_in_ = columns
+        self.product = product
+        self.error = error
+        self.known = known["y"].set_axis(known["a"])
+
+    def predict_proba(self, frame):
+        a, b, c, d, e = (frame[name].fillna(0).to_numpy(float) for name in "abcde")
+        chances = 1 / (1 + np.exp(1 - a - b - self.product * c * d - self.error * e))
+        outcomes = self.known.reindex(a).to_numpy(float)
+        chances = np.where(np.isnan(outcomes), chances, 0.1 + 0.8 * outcomes)
+        return np.column_stack([1 - chances, chances])

@@ -150,9 +150,9 @@ def test_a_class_that_the_table_lacks_is_kept(frames, no_references):
     assert model.predict({"months": 2}).predictions.tolist() == ["yes"]
 
 
-def test_a_model_that_saw_the_validation_rows_draws_a_warning(frames):
-    [warning] = votary.from_fitted(forest(frames[1]), frames[1], "churn").describe()["warnings"]
-    assert "or it was fitted on these" in warning
+def test_a_model_that_saw_the_validation_rows_is_refused(frames):
+    with pytest.raises(InputError, match=r"'forest' was fitted on rows of the .* has not seen"):
+        votary.from_fitted({"forest": forest(frames[1])}, frames[1], "churn")
 
 
 def test_a_small_linear_model_with_better_features_draws_no_such_warning():

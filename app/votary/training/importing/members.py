@@ -3,6 +3,7 @@
 import math
 import time
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -37,6 +38,8 @@ class ImportedMembers:
 
     members: dict[str, FittedMember] = field(default_factory=dict)
     decisions: dict[str, OwnDecision] = field(default_factory=dict)  # Of those with classes.
+    # Each member's model as it was given, and what puts rows in the form that the model takes.
+    originals: dict[str, tuple[Any, FrameBuilder]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
@@ -49,6 +52,7 @@ class ImportedMembers:
             doubt = f"Member {model.name!r} may not answer as it did where it was fitted."
             self.warnings.append(doubt + model.version_remark)
         frames = frame_builder(settled, job.schema)
+        self.originals[model.name] = (model.estimator, frames)
         expected = _check_contracts(settled, frames, checked)
         pipeline = self._pipeline(settled, frames, job.schema, checked.values, expected)
         try:

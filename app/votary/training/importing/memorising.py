@@ -1,17 +1,21 @@
-"""Telling when a model may have been fitted on the rows that are to validate it."""
+"""Refusing a model that was fitted on the rows that are to validate it."""
 
-import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import replace
+from itertools import tee
 from typing import Any
 
 import numpy as np
 from sklearn.utils import get_tags
 
+from votary.errors import InputError
+from votary.evaluation.evidence import MIN_ROWS
 from votary.support.arrays import Floats, Integers
 from votary.support.parallel import LocalExecutor
-from votary.training.fitting import FittedMember, Fitting
+from votary.training.fitting import Fitting
 from votary.training.folds import make_folds
+from votary.training.importing.imprints import Imprint, find_imprints
+from votary.training.importing.members import ImportedMembers
 from votary.training.importing.structure import library_of, steps_of
 from votary.training.job import FitJob
 from votary.training.roster.selection import select_members
@@ -24,32 +28,71 @@ _REFERENCES = {
     "boosting": {"max_iter": 40, "learning_rate": 0.15},
 }
 _MAX_ROWS = 1500
-_MIN_ROWS = 30
-_SUSPECT_SHARE = 0.25  # A loss under this share of the best reference's loss is suspect.
+# Shares of the best reference's loss. A loss under the first confirms a likely imprint, and one
+# under the second is suspect by itself.
+_CONFIRMING_SHARE = 0.8
+_SUSPECT_SHARE = 0.25
+_EASY_LOSS = 5  # Of classes. A reference with less loss makes only a few mistakes.
+_CLEARING_CHANCE = 0.99  # Training rows all but never fit an imprint as loosely as this.
+_EVEN_SHARE = 0.8  # Of a column's values, those that must occur equally often.
+_EVEN_LIKENESS = 0.6  # The shorter of two steps over the longer is 0.39 in a random sample.
 _FEW_SHARE = 0.25  # With fewer coefficients for each row, least squares keeps most of the noise.
-_MIN_MISTAKES = 5  # If a reference makes fewer mistakes, the table is just easy.
 
 
-def memorising_warnings(job: FitJob, members: Mapping[str, FittedMember]) -> Iterator[str]:
-    """Yield a warning for each member that far outdoes what the validation rows can teach."""
-    sample = np.random.default_rng(job.seed).permutation(len(job.held_out))[:_MAX_ROWS]
-    if len(sample) < _MIN_ROWS:
-        return
-    rows = job.held_out[sample]
-    truth = job.targets[rows]
-    losses = {
-        name: _loss(member.opinions[sample], truth)
-        for name, member in members.items()
-        if _could_memorise(member.estimator, len(job.held_out))
-    }
-    if not losses:
-        return
-    for name in _suspects(losses, job, rows):
-        yield (
-            f"Member {name!r} far outdoes what the validation rows can teach. Either it learned "
-            "from many more rows, or it was fitted on these. If it was, its scores and its weight "
-            "are too high: give other rows."
-        )
+def check_rows_are_new(job: FitJob, imported: ImportedMembers) -> list[str]:
+    """Refuse a member that surely knows the validation rows, and warn of one that may."""
+    values = job.values[job.held_out]
+    # A few distinct rows, such as those of a designed experiment, fit any imprint by chance.
+    if len(np.unique(np.nan_to_num(values.numbers), axis=0)) < MIN_ROWS:
+        return []
+    targets = job.targets[job.held_out]
+    references = _References(job)
+    # Every fifth day of a series fills a tree's leaves more evenly than chance, though it is new.
+    is_random = not any(map(_is_evenly_spaced, values.numbers.T))
+    warnings = []
+    for name, member in imported.members.items():
+        misses = _misses(member.opinions, targets)
+        model, frames = imported.originals[name]
+        imprints = find_imprints(model, frames.parts(values), values.numbers, misses)
+        for imprint in imprints:
+            if imprint.is_proof or (is_random and _is_confirmed(imprint, misses, references)):
+                raise _refusal(name, imprint)
+        is_cleared = imprints and all(imprint.chance > _CLEARING_CHANCE for imprint in imprints)
+        if is_cleared or not _could_memorise(model, len(values)):
+            continue
+        least = _EASY_LOSS if job.schema.target.classes else 0
+        if references.are_outdone(misses, _SUSPECT_SHARE, least):
+            warnings.append(
+                f"Member {name!r} far outdoes what the validation rows can teach. Either it "
+                "learned from many more rows, or it was fitted on these. If it was, its scores and "
+                "its weight are too high: give other rows."
+            )
+    return warnings
+
+
+def _is_confirmed(imprint: Imprint, misses: Floats, references: "_References") -> bool:
+    """Say whether a member's score bears out an imprint that is short of proof."""
+    if imprint.is_likely:
+        return references.are_outdone(misses, _CONFIRMING_SHARE)
+    return imprint.is_hint and references.are_outdone(misses, _SUSPECT_SHARE)
+
+
+def _is_evenly_spaced(column: Floats) -> bool:
+    """Say whether a column has many values, at more regular steps than a random sample's."""
+    distinct, copies = np.unique_counts(column[~np.isnan(column)])
+    if len(distinct) < MIN_ROWS or np.bincount(copies).max() < _EVEN_SHARE * len(distinct):
+        return False
+    steps = np.diff(distinct)
+    likeness = np.minimum(steps[1:], steps[:-1]) / np.maximum(steps[1:], steps[:-1])
+    return bool(likeness.mean() > _EVEN_LIKENESS)
+
+
+def _refusal(name: str, imprint: Imprint) -> InputError:
+    return InputError(
+        f"Member {name!r} was fitted on rows of the validation table: {imprint.finding}. Its "
+        "scores, intervals and weight would be wrong. Give rows that it has not seen, such as "
+        "newer ones, or fit it again without a random part of its table and give that part."
+    )
 
 
 def _could_memorise(estimator: Any, row_count: int) -> bool:
@@ -77,18 +120,18 @@ def _learns_from_target(step: Any) -> bool:
     )
 
 
-def _suspects(losses: Mapping[str, float], job: FitJob, rows: Integers) -> list[str]:
-    """Return the members that far outdo every reference, fitting no more of those than it takes."""
-    suspects = []
-    least_loss = math.inf
-    for reference_loss in _reference_losses(job, rows):
-        if job.schema.target.classes and reference_loss < _MIN_MISTAKES:
-            return []
-        least_loss = min(least_loss, reference_loss)
-        suspects = [name for name, loss in losses.items() if loss < _SUSPECT_SHARE * least_loss]
-        if not suspects:
-            break
-    return suspects
+class _References:
+    """Quick members that are cross-validated on the validation rows, each when it is needed."""
+
+    def __init__(self, job: FitJob) -> None:
+        self._sample = np.random.default_rng(job.seed).permutation(len(job.held_out))[:_MAX_ROWS]
+        self._losses = _reference_losses(job, job.held_out[self._sample])
+
+    def are_outdone(self, misses: Floats, share: float, least: float = 0) -> bool:
+        """Say whether a loss is under a share of each reference's, which must be over `least`."""
+        loss = np.sum(misses[self._sample] ** 2)
+        self._losses, losses = tee(self._losses)
+        return all(least < theirs and loss < share * theirs for theirs in losses)
 
 
 def _reference_losses(job: FitJob, rows: Integers) -> Iterator[float]:
@@ -112,11 +155,11 @@ def _reference_losses(job: FitJob, rows: Integers) -> Iterator[float]:
     for name, spec in specs.items():
         fitting.run({name: spec}, LocalExecutor(jobs=1), lambda done, total: None)
         if name in fitting.fitted:
-            yield _loss(fitting.fitted[name].opinions, truth)
+            yield float(np.sum(_misses(fitting.fitted[name].opinions, truth) ** 2))
 
 
-def _loss(opinions: Floats, truth: Floats | Integers) -> float:
-    """Return the sum of the squared errors, or the number of wrong classes."""
+def _misses(opinions: Floats, truth: Floats | Integers) -> Floats:
+    """Return each outcome less its answer, as (rows, outputs)."""
     if opinions.shape[1] == 1:
-        return float(np.sum((opinions[:, 0] - truth) ** 2))
-    return float(np.sum(opinions.argmax(axis=1) != truth))
+        return truth[:, None] - opinions
+    return np.eye(opinions.shape[1])[truth.astype(np.int64)] - opinions

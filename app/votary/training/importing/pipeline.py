@@ -16,7 +16,7 @@ from votary.training.fits import on_one_thread
 from votary.training.folds import VALIDATION_ROWS, Fold
 from votary.training.importing.files import blaming_version, open_models
 from votary.training.importing.members import ImportedMembers
-from votary.training.importing.memorising import memorising_warnings
+from votary.training.importing.memorising import check_rows_are_new
 from votary.training.importing.models import describe_model
 from votary.training.importing.reader import ImportReader
 from votary.training.roster.selection import check_member_name
@@ -27,7 +27,7 @@ def assemble_imports(
 ) -> TrainedModel:
     """Make a model of fitted models alone. Every row of the table validates."""
     data, imported = import_members(models, validation, options)
-    imported.warnings += memorising_warnings(data.job, imported.members)
+    imported.warnings += check_rows_are_new(data.job, imported)
     options = replace(options, members=None)  # No roster is fitted, or recorded.
     findings = examine(data.job)
     return assemble_model(
@@ -66,7 +66,7 @@ def read_with_fitted(table: Any, options: TrainOptions) -> tuple[TrainingData, I
     data, reader = _read(options.fitted, table, options, only_theirs=False)
     imported = _import(data, reader)
     imported.warnings += _unused_decisions(imported)
-    imported.warnings += memorising_warnings(data.job, imported.members)
+    imported.warnings += check_rows_are_new(data.job, imported)
     return data, imported
 
 
