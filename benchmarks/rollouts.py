@@ -18,13 +18,14 @@ from scipy.optimize import brentq
 from scipy.special import expit, ndtri
 
 from benchmarks.judgements import GATE_TABLES, find_rivals, made_up, public_tables, train
+from votary.evaluation.evidence import Gain
 from votary.evaluation.late_outcomes import count_settled
 from votary.evaluation.measures import log_loss
 from votary.evaluation.outcomes import Labels, Outcomes
 from votary.evaluation.scorer import Answers, as_score
 from votary.schema import Values
 from votary.store import StoredModel
-from votary.support.arrays import Floats, Integers
+from votary.support.arrays import Booleans, Floats, Integers
 from votary.workflows.pairs import Pair, VersionAnswers
 from votary.workflows.rollout.race import Lead, Standing, find_standing
 from votary.workflows.rollout.replay import Replay
@@ -58,8 +59,9 @@ class Traffic:
     owners: Integers
     values: Floats | None = None
     pair: Pair | None = None  # The versions, if their scores in validation matter.
-    # For an imported challenger, both versions' answers to its validation rows, and their outcomes.
-    validation: tuple[list[Answers], Outcomes] | None = None
+    # For an imported challenger, its gain on its validation rows, and the records that seem new.
+    validation: Gain | None = None
+    is_new: Booleans | None = None
 
     @property
     def true_gain(self) -> float:
@@ -79,7 +81,7 @@ class Traffic:
         return "undecided", outcomes
 
     def standing(self, now: int) -> Standing:
-        with patch("votary.workflows.own_validation.answer_sample", return_value=self.validation):
+        with patch("votary.workflows.compare.gain_in_validation", return_value=self.validation):
             return find_standing(self.pair or pair_of(self.task), self._as_of(now))
 
     def _as_of(self, now: int) -> Replay:
@@ -96,6 +98,8 @@ class Traffic:
             )
             for own in (self.current[:now], self.challenger[:now])
         )
+        if self.is_new is not None:
+            challenger = replace(challenger, is_new=self.is_new[:now])
         return Replay(current, challenger, times, delays, self.owners[:now], now)
 
     def _is_worth_judging(self, replay: Replay) -> bool:
@@ -292,6 +296,8 @@ class Import:
     known: float  # The share of the live rows that it was fitted on.
     errors: tuple[float, float]  # The standard deviations of the two versions', in log odds.
     validation_rows: int = 1000
+    were_recorded: bool = True  # Whether the rows that it knows were recorded before its import.
+    rival_knows_validation: bool = False
 
     def verdicts(self, runs: int) -> Counter[Lead]:
         random = np.random.default_rng(0)
@@ -302,7 +308,8 @@ class Import:
         stated_targets, stated = self._answers(1000, random)
         current = _validated(lent.first, stated[0], stated_targets, rows=1000)
         stated_targets, stated = self._answers(self.validation_rows, random)
-        stated_answers = [Answers(own, own.argmax(axis=1)) for own in stated]
+        outcomes = Outcomes(stated_targets)
+        old, new = (lent.scorer.judge(Answers(own, own.argmax(axis=1)), outcomes) for own in stated)
         imported = _validated(lent.second, stated[1], stated_targets, rows=None)
 
         targets, outputs = self._answers(RECORDS, random)
@@ -315,7 +322,10 @@ class Import:
             np.zeros(RECORDS),
             np.arange(RECORDS),
             pair=Pair(current, imported),
-            validation=(stated_answers, Outcomes(stated_targets)),
+            validation=None
+            if self.rival_knows_validation
+            else lent.scorer.gain(new, old, outcomes),
+            is_new=~(is_known & self.were_recorded),
         )
 
     def _answers(self, rows: int, random: np.random.Generator) -> tuple[Integers, list[Floats]]:
@@ -334,22 +344,28 @@ def _validated(
     return replace(model, record=model.record | stated)
 
 
+_WORSE = Import(0.1, (0, 0.55))
 IMPORTS = {
-    "5 % worse, and fitted on half of the live rows": Import(0.5, (0, 0.55)),
-    "5 % worse, and fitted on a fifth": Import(0.2, (0, 0.55)),
-    "5 % worse, and fitted on a tenth": Import(0.1, (0, 0.55)),
-    "2 % worse, and fitted on a tenth": Import(0.1, (0, 0.35)),
-    "5 % worse, fitted on a tenth, and validated on 200 rows": Import(0.1, (0, 0.55), 200),
+    "5 % worse, and fitted on half of the live rows": replace(_WORSE, known=0.5),
+    "5 % worse, and fitted on a tenth": _WORSE,
+    "2 % worse, and fitted on a tenth": replace(_WORSE, errors=(0, 0.35)),
+    "5 % worse, and fitted on a tenth that were never recorded": replace(
+        _WORSE, were_recorded=False
+    ),
     "5 % better, and fitted on none": Import(0, (0.55, 0)),
-    "5 % better, fitted on none, and validated on 200 rows": Import(0, (0.55, 0), 200),
+}
+VALIDATIONS = {
+    "1,000 validation rows": {},
+    "200": {"validation_rows": 200},
+    "Rows that the current version knows": {"rival_knows_validation": True},
 }
 
 
 def show_imported(_: Path | None) -> None:
-    print("| The import is | Promoted | Undecided | Stopped |")
+    print(f"| Promoted, of 40 imports that are | {' | '.join(VALIDATIONS)} |")
     for name, imported in IMPORTS.items():
-        verdicts = imported.verdicts(runs=40)
-        counts = " | ".join(str(verdicts[lead]) for lead in ("better", "undecided", "worse"))
+        cases = (replace(imported, **validation) for validation in VALIDATIONS.values())
+        counts = " | ".join(str(case.verdicts(runs=40)["better"]) for case in cases)
         print(f"| {name} | {counts} |", flush=True)
 
 

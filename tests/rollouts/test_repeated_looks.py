@@ -56,5 +56,7 @@ def test_an_import_wins_on_new_rows_and_not_on_those_that_it_knows():
     assert "far better on these rows" in traffic.standing(2000).contest.doubt
 
 
-def test_nor_on_a_tenth_of_them():
-    assert rollouts.Import(0.1, (0, 0.55)).verdicts(runs=3)["better"] == 0
+def test_nor_on_a_tenth_of_them_with_no_validation_rows_to_go_by():
+    assert (
+        rollouts.Import(0.1, (0, 0.55), rival_knows_validation=True).verdicts(runs=3)["better"] == 0
+    )

@@ -1,13 +1,14 @@
 """Telling from its scores that a version knows some rows, where their hashes cannot tell.
 
 Rounding, or another visit of the same person, hides a row from the hashes. And the rows that an
-imported member was fitted on were never hashed at all.
+imported member was fitted on were never hashed at all, so its lead counts only where rows that are
+surely new to it bear that lead out.
 """
 
 import math
 from dataclasses import dataclass, replace
 
-from votary.evaluation.evidence import Gain
+from votary.evaluation.evidence import Gain, tries_of_repeated_looks
 from votary.evaluation.formatting import Score
 
 _TOO_GOOD = 0.6  # A loss under this share of validation's is not to be believed of any version.
@@ -49,23 +50,58 @@ class Retest:
         return fall.surely_exceeds() and 1 - fall.value < _TOO_GOOD * (1 - explained)
 
 
-def is_borne_out(lead: Gain, in_validation: Gain) -> bool:
-    """Say whether an import's lead is like the one on its validation rows, which it cannot know.
+@dataclass(frozen=True)
+class ImportedLead:
+    """An imported version's lead on some rows, and on those that are surely new to it.
 
-    Both are paired with the same rival, so this sees a far smaller share of known rows than a
-    `Retest` does.
+    Those are its validation rows, and the records of cases that arose after it was imported.
     """
-    if in_validation.surely_exceeds():
-        return True
-    noise = math.hypot(lead.standard_error, in_validation.standard_error)
-    return in_validation.value > 0 and lead.value - in_validation.value <= noise
+
+    on_all: Gain
+    in_validation: Gain | None  # None if the rival cannot read those rows, or knows them.
+    on_new_records: Gain | None = None
+    new_size: float = 0.0  # How many independent rows the new records are worth.
+
+    def is_shown_in_validation(self, tolerated: float) -> bool:
+        """Say whether the validation rows show a lead by themselves, to within a tolerated loss."""
+        gain = self.in_validation
+        return gain is not None and gain.value > 0 and gain.surely_exceeds(-tolerated)
+
+    def is_shown_by_records(self) -> bool:
+        """Say whether new records show the lead, and the validation rows do not belie it.
+
+        They would if old cases that were never recorded had been sent as new ones.
+        """
+        on_new = self.on_new_records
+        if on_new is None:
+            return False
+        are_all_new = on_new == self.on_all
+        tries = tries_of_repeated_looks(self.new_size)
+        if not (are_all_new or on_new.surely_exceeds(tries=tries)):
+            return False
+        stated = self.in_validation
+        if stated is None:
+            return True
+        noise = math.hypot(on_new.standard_error, stated.standard_error)
+        return stated.value > 0 and on_new.value - stated.value <= noise
+
+    def doubt(self, who: str) -> str:
+        """Word the finding that the lead is not borne out, and what to do."""
+        finding = "Its own validation rows do not bear its lead out"
+        if self.in_validation is None:
+            finding = "The other version cannot be judged on its validation rows"
+        return (
+            f"{who} is imported, so it may have been fitted on some of these rows. {finding}. "
+            "Import it again with more validation rows that neither version has seen, and that "
+            "have the columns of both."
+        )
 
 
-def not_borne_out_reason(who: str) -> str:
-    """Word the finding that an import leads only on rows that it may have been fitted on."""
+def not_new_reason(who: str) -> str:
+    """Word the finding that too few of a reweighting's rows are surely new to a member."""
     return (
-        f"{who} is imported, and shows no such lead on its own validation rows, so it may have "
-        "been fitted on some of these. Import it again with more, or newer, validation rows."
+        f"{who} is imported, so it may have been fitted on some of these rows. Reweight on the "
+        "recorded outcomes, once there are enough of cases that arose after its import."
     )
 
 

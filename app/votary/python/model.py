@@ -44,10 +44,15 @@ class Model:
         stored: StoredModel,
         estimators: Mapping[str, Any] | VersionFiles,
         store: Store | None = None,
+        *,
+        validation: Any = None,
     ) -> None:
         self._stored = stored
         self._estimators = estimators  # Or the files to read them from when first wanted.
         self._store = store
+        self._validation = (
+            validation  # An import's table, on which `save` tries the current version.
+        )
 
     def __repr__(self) -> str:
         ensemble = self._stored.ensemble
@@ -190,7 +195,16 @@ class Model:
             trial.check_readable(store, name)
             promote = None
         kept = self._estimators_for(store)
-        saved = save(store, name, self._stored, kept, act, promote=promote, trial=trial)
+        saved = save(
+            store,
+            name,
+            self._stored,
+            kept,
+            act,
+            promote=promote,
+            trial=trial,
+            validation=self._validation,
+        )
         self._stored = saved.model
         self._store = store
 

@@ -123,7 +123,7 @@ def train(
     named = {key: value for key, value in locals().items() if key not in ("table", "flags")}
     started = now()
     trained = train_model(table, _request(named | flags, table, importing=False), started)
-    return Model(trained.stored, trained.estimators)
+    return Model(trained.stored, trained.estimators, validation=trained.validation)
 
 
 def from_fitted(
@@ -180,7 +180,7 @@ def from_fitted(
     for argument in ("models", "validation", "reading"):
         del named[argument]
     trained = import_models(models, validation, _request(named | reading, None, importing=True))
-    return Model(trained.stored, trained.estimators)
+    return Model(trained.stored, trained.estimators, validation=trained.validation)
 
 
 def _request(given: dict[str, Any], source: Any, *, importing: bool) -> Request:

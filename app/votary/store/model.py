@@ -41,6 +41,8 @@ class TrainingRecord(TypedDict):
     leaks: NotRequired[list[str]]  # The columns that probably give the target away.
     skill: NotRequired[dict[str, float]]  # Of a reweighted version's members, when they were new.
     reweighted_from: NotRequired[int]  # The version whose members it has.
+    members_created: NotRequired[str]  # When a reweighted version's members were made, or imported.
+    validation_lead: NotRequired[dict[str, Any]]  # An import's, over the version that was current.
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,6 +75,11 @@ class StoredModel:
         """The members that were fitted elsewhere, on rows that are not known."""
         members = self.record["members"].items()
         return [name for name, member in members if member.get("rows") is None]
+
+    @property
+    def members_created(self) -> str:
+        """When the members were made, or imported."""
+        return self.record.get("members_created", self.record["created"])
 
     @property
     def has_foreign_member(self) -> bool:

@@ -44,6 +44,7 @@ class TrainedModel:
 
     stored: StoredModel
     estimators: dict[str, Any]
+    validation: Any = None  # The table that any imported members were checked on, as it was given.
 
 
 def assemble_model(

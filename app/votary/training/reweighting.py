@@ -179,6 +179,8 @@ def _with_validation(
 
     record = model.record.copy()
     record["created"] = timestamp()
+    record["members_created"] = model.members_created
+    record.pop("validation_lead", None)
     record["rows"] = {"training": record["rows"]["training"], "validation": len(validation)}
     record["skill"] = asdict(model.skill)
     record["reweighted_from"] = model.version

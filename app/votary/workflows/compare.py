@@ -1,10 +1,10 @@
 """Two versions of a model on the same rows: which predictions change, and which is better."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -16,24 +16,15 @@ from votary.evaluation.formatting import Score
 from votary.evaluation.metrics import loss_of
 from votary.evaluation.missing_outcomes import Coverage, could_be_overturned, overturned_reason
 from votary.evaluation.outcomes import Labels, Outcomes, unweighted_warning
-from votary.evaluation.remembering import (
-    Retest,
-    is_borne_out,
-    not_borne_out_reason,
-    too_good_reason,
-)
+from votary.evaluation.remembering import ImportedLead, Retest, too_good_reason
 from votary.evaluation.repeats import joined_groups, with_found_groups
 from votary.evaluation.scorer import Answers, Scorer, as_score
 from votary.options import ReadOptions
-from votary.schema import Schema, Target
+from votary.schema import Target
 from votary.store import StoredModel
 from votary.support.arrays import Booleans, Integers
-from votary.tables import Table
 from votary.workflows.own_validation import gain_in_validation
-from votary.workflows.pairs import Pair, VersionAnswers
-
-# Reads the same rows for each version, by that version's schema.
-TableReader: TypeAlias = Callable[[Schema], Iterator[Table]]
+from votary.workflows.pairs import Pair, TableReader, VersionAnswers
 
 
 @dataclass(frozen=True)
@@ -145,21 +136,31 @@ def compare_on_records(
 ) -> Comparison:
     """Compare two versions on the recorded rows."""
     # SQLAlchemy is loaded only when a database is named.
+    from votary.workflows.new_records import Visits, with_new_records
     from votary.workflows.recorded import open_history, recorded_tables
 
     with open_history(database, pair.first.name, window) as history:
         if history.span is None:
             raise NotFoundError(f"Model {history.model!r} has no records to replay.")
-        return compare(pair, partial(recorded_tables, history), progress, are_records=True)
+        both = _answer_both(pair, partial(recorded_tables, history), progress)
+        if any(model.imported_members for model in pair.models):
+            visits = Visits()
+            visits.add(record for records in history.chunks() for record in records)
+            both = with_new_records(history, pair, both, visits)
+    return compare_answers(pair, *both, are_records=True)
 
 
-def compare(
-    pair: Pair, read: TableReader, progress: Progress = lambda _: None, *, are_records: bool = False
-) -> Comparison:
-    """Compare two versions on the rows that both can read."""
+def compare(pair: Pair, read: TableReader, progress: Progress = lambda _: None) -> Comparison:
+    """Compare two versions on the rows of a table that both can read."""
+    return compare_answers(pair, *_answer_both(pair, read, progress), are_records=False)
+
+
+def _answer_both(
+    pair: Pair, read: TableReader, progress: Progress
+) -> tuple[VersionAnswers, VersionAnswers]:
     first = pair.answer(pair.first, read, lambda done: progress(done / 2))
     second = pair.answer(pair.second, read, lambda done: progress(0.5 + done / 2))
-    return compare_answers(pair, first, second, are_records=are_records)
+    return first, second
 
 
 def compare_answers(
@@ -292,12 +293,16 @@ def _contest(
     gain = scorer.gain(after, before, outcomes)
     if gain.shortfall and not doubt:
         doubt = f"The rows are too few to judge by: {gain.shortfall}."
-    doubt = doubt or _renamed_reason(pair) or _remembered_reason(pair, scores, gain)
+    loss = scorer.loss_of(before)
+    doubt = doubt or _renamed_reason(pair)
+    if gain.value and not doubt:
+        leader = int(gain.value > 0)
+        lead = _imported_lead(pair, both, rows, outcomes, gain)
+        doubt = _remembered_reason(pair, scores, leader, lead, pair.tolerance * loss)
     scored = np.searchsorted(sound, rows)
     usual_miss = max(model.stated_score.get("rmse") or 0.0 for model in pair.models)
     if not doubt and could_be_overturned(scorer, to_all, coverage, scored, outcomes, usual_miss):
         doubt = overturned_reason(coverage)
-    loss = scorer.loss_of(before)
     old, new = (scorer.judge_quantiles(given, outcomes) for given in answers)
     return Contest(
         rows=len(rows),
@@ -344,23 +349,49 @@ def _renamed_reason(pair: Pair) -> str | None:
     return "The versions have only one class in common. Give the classes the same names in both."
 
 
-def _remembered_reason(pair: Pair, scores: list[Score], gain: Gain) -> str | None:
-    """Say so if the version that leads seems to know the rows."""
+def _imported_lead(
+    pair: Pair,
+    both: tuple[VersionAnswers, VersionAnswers],
+    rows: Integers,
+    outcomes: Outcomes,
+    gain: Gain,
+) -> ImportedLead | None:
+    """If the version that leads is imported, measure its lead on the rows that are new to it."""
     leader = int(gain.value > 0)
-    model = pair.models[leader]
+    if not pair.models[leader].imported_members:
+        return None
+    lead = ImportedLead(gain if leader else -gain, gain_in_validation(pair, leader))
+    is_new = both[leader].is_new
+    if is_new is None or not is_new[rows].any():
+        return lead
+    if is_new[rows].all():
+        return replace(lead, on_new_records=lead.on_all)
+    new_rows = rows[is_new[rows]]
+    outcomes = outcomes[is_new[rows]]
+    ahead = pair.scorer.judge(both[leader].answers[new_rows], outcomes)
+    behind = pair.scorer.judge(both[1 - leader].answers[new_rows], outcomes)
+    if ahead is None or behind is None:
+        return lead
+    on_new = pair.scorer.gain(ahead, behind, outcomes)
+    return replace(lead, on_new_records=on_new, new_size=outcomes.effective_size())
+
+
+def _remembered_reason(
+    pair: Pair, scores: list[Score], leader: int, lead: ImportedLead | None, tolerated: float
+) -> str | None:
+    """Say so if the version that leads seems to know the rows, or as an import may."""
+    who = _called(pair.models[leader]).capitalize()
     retests = [
         Retest(version.stated_score, score)
         for version, score in zip(pair.models, scores, strict=True)
     ]
+    if lead is not None and lead.is_shown_in_validation(tolerated):
+        lead = None  # It is then judged as a trained version is.
     loss = loss_of(pair.target).name
-    is_imported = bool(model.imported_members)
-    if gain.value and retests[leader].is_too_good(
-        retests[1 - leader], loss, is_imported=is_imported
-    ):
-        return too_good_reason(_called(model).capitalize())
-    in_validation = gain_in_validation(pair, leader) if gain.value and is_imported else None
-    if in_validation and not is_borne_out(gain if leader else -gain, in_validation):
-        return not_borne_out_reason(_called(model).capitalize())
+    if retests[leader].is_too_good(retests[1 - leader], loss, is_imported=lead is not None):
+        return too_good_reason(who)
+    if lead is not None and not lead.is_shown_by_records():
+        return lead.doubt(who)
     return None
 
 

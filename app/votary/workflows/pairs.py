@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from typing import TypeAlias
 
 import numpy as np
 
@@ -20,6 +21,9 @@ from votary.support.arrays import Booleans, Floats, Integers
 from votary.tables import Table
 from votary.workflows.labelled import Labelling
 
+# Reads the same rows for each version, by that version's schema.
+TableReader: TypeAlias = Callable[[Schema], Iterator[Table]]
+
 # A file's values are kept, to look for repeated people in, only while it has no more cells.
 _MAX_KEPT_CELLS = 5_000_000
 
@@ -36,6 +40,7 @@ class VersionAnswers:
     exposures: Floats | None
     faults: list[Notice]  # The first few.
     warnings: list[Notice]
+    is_new: Booleans | None = None  # For an import, the records that are surely new to it.
 
     def head(self, rows: int) -> "VersionAnswers":
         """Return the answers to the first rows."""
@@ -49,6 +54,7 @@ class VersionAnswers:
             None if self.exposures is None else self.exposures[first],
             [fault for fault in self.faults if (fault.row or 0) < rows],
             self.warnings,
+            None if self.is_new is None else self.is_new[first],
         )
 
 
@@ -58,6 +64,7 @@ class Pair:
     `former_scorer` has the first version's own.
 
     With `new_classes`, a row of a class that neither version has is an error, and not a fault.
+    `tolerance` is the share of the loss by which the version that leads may yet be the worse.
     """
 
     def __init__(
@@ -67,11 +74,13 @@ class Pair:
         combiner: str | None = None,
         *,
         new_classes: bool = False,
+        tolerance: float = 0.0,
     ) -> None:
         self.first = first
         self.second = second
         self.models = (first, second)
         self.combiner = combiner
+        self.tolerance = tolerance
         self.target = _common_target(first, second)
         for model in self.models:
             model.ensemble.combiner_name(combiner)  # Refuses a combiner that the version lacks.
@@ -110,9 +119,7 @@ class Pair:
         own = sum(len(model.ensemble.schema.target.classes) for model in self.models)
         return own - len(self.target.classes)
 
-    def answer(
-        self, model: StoredModel, read: Callable[[Schema], Iterator[Table]], progress: Progress
-    ) -> VersionAnswers:
+    def answer(self, model: StoredModel, read: TableReader, progress: Progress) -> VersionAnswers:
         """Answer a table with one of the two versions, a chunk at a time."""
         schema = model.ensemble.schema
         parts = []

@@ -13,6 +13,7 @@ from votary.store.texts import with_hashed_texts
 from votary.store.versions import current_of, place_of
 from votary.workflows.continuity import in_step_with
 from votary.workflows.gate import Decision, Incumbent, Trial, decide
+from votary.workflows.own_validation import with_validation_lead
 
 
 @dataclass(frozen=True)
@@ -109,16 +110,20 @@ def save(
     *,
     promote: bool | None = None,
     trial: Trial | None = None,
+    validation: object = None,
 ) -> SavedModel:
     """Store a model as the next version of `name`, and make it current if the gate lets it.
 
     `promote` overrides the gate either way. If another version becomes current meanwhile, the gate
-    decides again, against that one.
+    decides again, against that one. `validation` is an import's validation table.
     """
     check_name(name)
-    incumbent = Incumbent.read(store, name, load=promote is None)
+    is_measured = validation is not None and bool(model.imported_members) and not promote
+    incumbent = Incumbent.read(store, name, load=promote is None or is_measured)
     if incumbent and incumbent.contract:
         model = in_step_with(incumbent.contract.schema, model)
+    if is_measured and incumbent and incumbent.model:
+        model = with_validation_lead(model, incumbent.model, validation)
     model = replace(with_hashed_texts(model), name=name, version=0)
     if promote is False:
         state = store.publish(name, model, estimators, lambda new: new.recorded(act, new.highest))

@@ -5,7 +5,7 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 
 from votary.monitoring.replay import outcomes_table
-from votary.records import History, open_records
+from votary.records import History, Record, open_records
 from votary.schema import Schema
 from votary.tables import Table
 
@@ -14,7 +14,8 @@ from votary.tables import Table
 class RecentRecords:
     """The newest labelled records, among a sample of the unlabelled records of the same age."""
 
-    tables: list[Table]  # Oldest first.
+    records: list[Record]  # Oldest first.
+    tables: list[Table]
     unlabelled_weight: float  # How many unlabelled records each of those here stands for.
 
 
@@ -38,7 +39,7 @@ def recent_records(history: History, schema: Schema, most: int) -> RecentRecords
     """Read the newest `most` labelled records, and about as many unlabelled ones."""
     labelled = history.newest_labelled(most)
     if not labelled:
-        return RecentRecords([], 1.0)
+        return RecentRecords([], [], 1.0)
     same_age = replace(history, since=labelled[0].time, until=labelled[-1].time + 1)
     unlabelled_count = max(same_age.count_made() - len(labelled), 1)
     share = min(most / unlabelled_count, 1.0)
@@ -46,4 +47,4 @@ def recent_records(history: History, schema: Schema, most: int) -> RecentRecords
         record for records in same_age.made(share) for record in records if record.target is None
     ]
     ordered = sorted(labelled + unlabelled, key=lambda record: (record.time, record.serial))
-    return RecentRecords([outcomes_table(ordered, schema)], 1 / share)
+    return RecentRecords(ordered, [outcomes_table(ordered, schema)], 1 / share)

@@ -16,7 +16,7 @@ from votary.evaluation.learned_rows import hash_rows
 from votary.evaluation.metrics import loss_of
 from votary.evaluation.missing_outcomes import Coverage, could_be_overturned, overturned_reason
 from votary.evaluation.outcomes import LabelledRows, Outcomes, unweighted_warning
-from votary.evaluation.remembering import Retest, too_good_reason
+from votary.evaluation.remembering import Retest, not_new_reason, too_good_reason
 from votary.evaluation.repeats import with_found_groups
 from votary.evaluation.scorer import Answers, Scorer
 from votary.options import ReadOptions
@@ -61,7 +61,8 @@ def reweight_on_file(
     """Reweight a model's current version on a labelled file, whose rows are oldest first."""
     act = Act("reweight", reason)
     model = _load(store, name)
-    return _reweight(store, model, act, read_tables(path, options, model.ensemble.schema))
+    tables = read_tables(path, options, model.ensemble.schema)
+    return _reweight(store, model, act, tables, are_new=False)
 
 
 def reweight_on_records(
@@ -69,13 +70,21 @@ def reweight_on_records(
 ) -> Reweighting:
     """Reweight a model's current version on its recorded outcomes."""
     # SQLAlchemy is loaded only when a database is named.
+    from votary.monitoring.replay import outcomes_table
+    from votary.workflows.new_records import keep_new_records
     from votary.workflows.recorded import open_history, recent_records
 
     act = Act("reweight", reason)
     model = _load(store, name)
     with open_history(database, name, {}) as history:
-        recent = recent_records(history, model.ensemble.schema, MAX_ROWS)
-    return _reweight(store, model, act, recent.tables, recent.unlabelled_weight)
+        schema = model.ensemble.schema
+        recent = recent_records(history, schema, MAX_ROWS)
+        new = []
+        if model.imported_members and recent.records:
+            new = keep_new_records(history, model, recent.records)
+    are_new = sum(record.target is not None for record in new) >= MIN_ROWS
+    tables = [outcomes_table(new, schema)] if are_new else recent.tables
+    return _reweight(store, model, act, tables, recent.unlabelled_weight, are_new=are_new)
 
 
 def _load(store: Store, name: str) -> StoredModel:
@@ -90,7 +99,10 @@ def _reweight(
     act: Act,
     tables: Iterable[Table],
     unlabelled_weight: float = 1.0,
+    *,
+    are_new: bool,
 ) -> Reweighting:
+    """Reweight a version on some rows. With `are_new`, no imported member can know them."""
     ensemble = model.ensemble
     schema = ensemble.schema
     newest = read_newest(tables, schema, MAX_ROWS)
@@ -130,6 +142,9 @@ def _reweight(
     refit = refit_combiners(model, rows)
     if refit.is_better and not objections:
         objections += _remembering_members(model, refit)
+        if model.imported_members and not (are_new or objections):
+            who = f"Member {quoted(model.imported_members[0])}"
+            objections.append(Notice.general(not_new_reason(who), "seen_rows"))
         coverage = Coverage(counts, unlabelled_weight)
         if _rests_on_missing_outcomes(model, refit, newest.values, coverage, scored, rows.outcomes):
             objections.append(Notice.general(overturned_reason(coverage), "unfair_sample"))

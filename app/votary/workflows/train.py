@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -61,14 +61,16 @@ def train_model(
     """Train an ensemble on a table. A time limit counts from `started`, by `time.time`."""
     data, imported = read_with_fitted(table, request.options)
     on_read(data)
-    return fit_model(
+    model = fit_model(
         request.name, data, request.options, progress, started, imported, embedding_progress
     )
+    return replace(model, validation=request.options.validation) if imported.members else model
 
 
 def import_models(models: Any, validation: Any, request: Request) -> TrainedModel:
     """Make an ensemble of fitted models, with combiners that are fitted on a validation table."""
-    return assemble_imports(request.name, models, validation, request.options)
+    model = assemble_imports(request.name, models, validation, request.options)
+    return replace(model, validation=validation)
 
 
 def make_and_save(request: Request, make: Callable[[], TrainedModel]) -> SavedModel:
@@ -88,6 +90,7 @@ def make_and_save(request: Request, make: Callable[[], TrainedModel]) -> SavedMo
         request.act,
         promote=promote,
         trial=trial,
+        validation=model.validation,
     )
 
 

@@ -42,7 +42,7 @@ class TableTrial:
             raise error.prefixed(context) from None
 
     def __call__(self, current: StoredModel, candidate: StoredModel) -> Evidence:
-        pair = Pair(current, candidate, new_classes=True)
+        pair = Pair(current, candidate, new_classes=True, tolerance=TOLERATED_LOSS)
         comparison = compare(pair, lambda schema: iter([self._read(schema)]))
         contest = comparison.contest
         if contest is None:

@@ -15,10 +15,11 @@ from votary.evaluation.repeats import joined_groups
 from votary.evaluation.repeats.by_column import names_people
 from votary.monitoring.replay import outcomes_table, recorded_texts
 from votary.records import History, Record
-from votary.schema import Label, Schema
+from votary.schema import Schema
 from votary.support import times
 from votary.support.arrays import Floats, Integers
 from votary.tables import Table
+from votary.workflows.new_records import Visits, with_new_records
 from votary.workflows.pairs import Pair, VersionAnswers
 
 # Past these numbers of records, an even sample is replayed.
@@ -50,17 +51,18 @@ def replay_records(pair: Pair, history: History, rows: int, labelled: int) -> Re
     facts = _Facts()
 
     def read(schema: Schema) -> Iterator[Table]:
-        is_first_reading = not facts.times
+        is_first_reading = not facts.delays
         for records in history.made_by_outcome(labelled_share, unlabelled_share):
             if is_first_reading:
                 facts.add(records, schema)
             yield outcomes_table(records, schema)
 
     current, challenger = (pair.answer(model, read, lambda _: None) for model in pair.models)
+    current, challenger = with_new_records(history, pair, (current, challenger), facts.visits)
     return Replay(
         current,
         challenger,
-        np.array(facts.times),
+        np.array(facts.visits.times),
         np.array(facts.delays),
         facts.owners(),
         now,
@@ -73,28 +75,24 @@ class _Facts:
     """What the records say besides their rows: when each was made, and whom it is about."""
 
     def __init__(self) -> None:
-        self.times: list[int] = []
+        self.visits = Visits()
         self.delays: list[float] = []
-        self._ids: list[str] = []
-        self._targets: list[Label | None] = []
         self._people: dict[str, list[str | None]] = {}  # By a column that is named like an id.
 
     def add(self, records: list[Record], schema: Schema) -> None:
         rows = [record.row for record in records]
         names = {name for row in rows for name in row}
         for name in sorted(filter(names_people, names)):
-            self._people.setdefault(name, [None] * len(self._ids))
+            self._people.setdefault(name, [None] * len(self.delays))
         for name, people in self._people.items():
             people += recorded_texts(rows, name, schema)
+        self.visits.add(records)
         for record in records:
-            self._ids.append(record.id)
-            self._targets.append(record.target)
-            self.times.append(record.time)
             self.delays.append(nan if record.arrived is None else record.arrived - record.time)
 
     def owners(self) -> Integers:
         """Group the records by their ids, and by each column that names people, finest first."""
-        owners = _numbered(self._ids)
+        owners = _numbered(self.visits.ids)
         for people in sorted(map(_numbered, self._people.values()), key=np.max, reverse=True):
             joined = joined_groups(owners, people)
             # A few shops are no people, and customers who share products would all be one group.
@@ -105,7 +103,7 @@ class _Facts:
 
     def _share_outcomes(self, groups: Integers) -> bool:
         """Say whether nearly every group's records all have the same outcome."""
-        records = zip(groups.tolist(), self._targets, strict=True)
+        records = zip(groups.tolist(), self.visits.targets, strict=True)
         pairs = {(group, target) for group, target in records if target is not None}
         return len(pairs) <= _OUTCOMES_A_PERSON * len({group for group, _ in pairs})
 
