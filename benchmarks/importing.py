@@ -60,14 +60,14 @@ def main() -> None:
             ours = microseconds(partial(predict, rows[:1].to_dict("records")))
         name = type(estimator).__name__
         print(f"{name:28} {theirs:>16.0f} {ours:>10.1f} {theirs / ours:>6.0f} {gap:>12.0e}")
-    time_own_process(rows, validation, target)
+    time_own_process(training, validation, target)
 
 
-def time_own_process(rows: pd.DataFrame, validation: pd.DataFrame, target: str) -> None:
+def time_own_process(training: pd.DataFrame, validation: pd.DataFrame, target: str) -> None:
     """Time a member that runs as it is, beside the same work in this process."""
-    numbers = rows.select_dtypes("number")
+    numbers = training.drop(columns=target).select_dtypes("number")
     pipeline = make_pipeline(SimpleImputer(), PolynomialFeatures(1), LogisticRegression())
-    pipeline.fit(numbers, validation[target])
+    pipeline.fit(numbers, training[target])
     model = votary.from_fitted({"own": pipeline}, validation, target)
     row = numbers[:1].to_dict("records")
     calls = {
