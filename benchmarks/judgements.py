@@ -268,10 +268,12 @@ def chosen_use(task: str, metric: str) -> Callable[[np.random.Generator], Use]:
     return make
 
 
-USES = {
+CHOSEN_USES = {
     "New rows, by log loss": chosen_use("classification", "log_loss"),
     "New rows, by F1": chosen_use("classification", "f1"),
     "New rows, by RMSE": chosen_use("regression", "rmse"),
+}
+USES = {
     "New people, named by a column": people_use(is_named=True),
     "New people, with no such column": people_use(is_named=False),
     "New people, whose rows are only near copies": people_use(is_named=False, blur=0.03),
@@ -287,11 +289,11 @@ USES = {
 
 def show_stated(data: Path | None) -> None:
     print("| The true score is that on | Within two stated errors | Mean miss, in stated errors |")
-    for name, make in USES.items():
-        misses = np.array([make(np.random.default_rng(seed)).miss() for seed in range(20)])
-        print(
-            f"| {name} | {np.sum(np.abs(misses) <= 2)} of 20 | {misses.mean():+.1f} |", flush=True
-        )
+    for name, make in (CHOSEN_USES | USES).items():
+        runs = 100 if name in CHOSEN_USES else 20
+        misses = np.array([make(np.random.default_rng(seed)).miss() for seed in range(runs)])
+        within = np.sum(np.abs(misses) <= 2)
+        print(f"| {name} | {within} of {runs} | {misses.mean():+.1f} |", flush=True)
 
 
 # The gate without a trial, and the test of a fair sample.
