@@ -75,8 +75,9 @@ def test_binary_junk_is_refused(size):
 @pytest.mark.parametrize("text", ["a,b\né,1", '[{"a": "é"}]', '{"a": "é"}\n{"a": "e"}'])
 def test_only_an_assumed_windows_1252_is_told(text):
     table = read_table(text.encode("cp1252"))
-    assert [warning.message for warning in table.warnings] == [ASSUMED]
-    assert ASSUMED in table.notes
+    [warning] = table.warnings
+    assert warning.statement == ASSUMED
+    assert warning in table.notes
     assert not read_table(text.encode("cp1252"), ReadOptions(encoding="cp1252")).warnings
     assert not read_table(text.encode()).warnings
 
@@ -85,17 +86,20 @@ def test_a_strict_request_is_answered_with_the_warning(client):
     answer = client.post(
         "/predict?model=churn&strict=true", content=CUSTOMERS, headers={"content-type": "text/csv"}
     )
-    assert [warning["message"] for warning in answer.json()["warnings"]] == [ASSUMED]
+    [warning] = answer.json()["warnings"]
+    assert warning["message"].startswith(ASSUMED)
+    assert warning["message"].endswith("name its own with the Content-Type's charset.")
 
 
 def test_a_strict_batch_is_scored_with_the_warning(predict, tmp_path):
     (tmp_path / "in.csv").write_bytes(CUSTOMERS)
     result = predict(str(tmp_path / "in.csv"), "--strict")
     assert result.status == 0
-    assert "Windows-1252 was assumed" in result.err
+    assert ASSUMED in result.err
+    assert "--encoding" in result.err
 
 
 def test_a_strict_call_is_answered_with_the_warning(models, tmp_path):
     (tmp_path / "in.csv").write_bytes(CUSTOMERS)
     prediction = votary.load("churn", models).predict(tmp_path / "in.csv", strict=True)
-    assert [warning.message for warning in prediction.warnings] == [ASSUMED]
+    assert [warning.statement for warning in prediction.warnings] == [ASSUMED]

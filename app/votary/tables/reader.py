@@ -170,9 +170,8 @@ def _read_text(file: TableFile) -> Iterator[Table]:
     needs_child = is_heavy_request and read is not read_delimited
     chunks = read_in_child(read, file) if needs_child else read(file)
     warnings = file.encoding_warnings
-    notes = [warning.message for warning in warnings]
     for chunk in chunks:
-        yield replace(chunk, notes=[*chunk.notes, *notes], warnings=chunk.warnings + warnings)
+        yield replace(chunk, notes=[*chunk.notes, *warnings], warnings=chunk.warnings + warnings)
 
 
 def _text_reader(file: TableFile) -> FormatReader:

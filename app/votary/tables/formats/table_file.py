@@ -108,7 +108,8 @@ class TableFile:
         if self.options.encoding or self.encoding != "cp1252":
             return []
         statement = "The text is not UTF-8, so Windows-1252 was assumed."
-        return [Notice.general(statement, "assumed_encoding")]
+        remedy = Remedy("encoding", advice="If it is not Western European, name its own with {}.")
+        return [Notice.general(statement, "assumed_encoding", remedy)]
 
     def seekable_content(self) -> Path | bytes:
         """Return the unpacked content, for a library that needs to seek in it."""
