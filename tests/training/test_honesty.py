@@ -44,13 +44,14 @@ def test_a_class_that_is_never_validated_is_named():
     )
 
 
-def test_a_leak_is_found_among_many_categories():
+def test_a_leak_is_found_among_many_categories(caplog):
     random = np.random.default_rng(0)
     codes = random.integers(0, 200, 600)
     table = pl.DataFrame(
         {"x": random.normal(size=600), "code": [f"k{code}" for code in codes], "y": codes % 2}
     )
     assert "'code' gives the target away" in warnings(table, "y")
+    assert "'code' gives the target away" in caplog.text
     assert "gives" not in warnings(table.with_columns(pl.col("y").shuffle(0)), "y")
 
 

@@ -1,5 +1,6 @@
 """The Python API's model: trained or loaded, it predicts and saves."""
 
+import logging
 import os
 import warnings
 from collections.abc import Collection, Mapping, Sequence
@@ -237,7 +238,10 @@ class Model:
         """
         if self._store:
             check_not_input(Path(path), self._store.files(self._stored.name))
-        return asdict(onnx_export.export(self._stored, Path(path), combiner))
+        summary = onnx_export.export(self._stored, Path(path), combiner)
+        for note in summary.notes:
+            logging.getLogger("votary").warning("%s", note)
+        return asdict(summary)
 
     def describe(self) -> dict[str, Any]:
         """The columns, members, weights and leaderboard, as `GET /models/{name}` gives them.

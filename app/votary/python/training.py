@@ -1,5 +1,6 @@
 """The Python API's ways to make a model: `train` and `from_fitted`."""
 
+import logging
 import os
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
@@ -12,9 +13,12 @@ from votary.options.parsing import gather_options
 from votary.python.model import Model
 from votary.schema import Label, Task
 from votary.schema.numbers import DecimalMark
+from votary.training.assembly import TrainedModel
 from votary.workflows.train import Request, import_models, train_model
 
 __all__ = ["from_fitted", "train"]
+
+logger = logging.getLogger("votary")
 
 _OF_SAVING = {"models", "trust_code", "reason", "promote", "promote_if_better"}
 
@@ -123,7 +127,7 @@ def train(
     named = {key: value for key, value in locals().items() if key not in ("table", "flags")}
     started = now()
     trained = train_model(table, _request(named | flags, table, importing=False), started)
-    return Model(trained.stored, trained.estimators, validation=trained.validation)
+    return _as_model(trained)
 
 
 def from_fitted(
@@ -180,6 +184,13 @@ def from_fitted(
     for argument in ("models", "validation", "reading"):
         del named[argument]
     trained = import_models(models, validation, _request(named | reading, None, importing=True))
+    return _as_model(trained)
+
+
+def _as_model(trained: TrainedModel) -> Model:
+    """Log training's warnings, since a leak must be seen by those who never ask for them."""
+    for warning in trained.stored.record["warnings"]:
+        logger.warning("%s", warning)
     return Model(trained.stored, trained.estimators, validation=trained.validation)
 
 
