@@ -67,7 +67,8 @@ def test_an_export_never_replaces_the_database(command, sqlite):
 
 
 def test_erasing_by_id_and_by_date(models, database, run, monkeypatch):
-    monkeypatch.setenv("VOTARY_MODELS", "no store")  # Records may outlive their model.
+    Path("empty").mkdir()
+    monkeypatch.setenv("VOTARY_MODELS", "empty")  # Records may outlive their model.
     monkeypatch.setattr(erasing, "_ERASED_AT_ONCE", 3)
 
     def erase(*options, name="churn"):

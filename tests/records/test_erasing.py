@@ -13,7 +13,7 @@ from tests.ledger import day, open_ledger
 from tests.samples import customers
 from votary.records import erase_before, erase_ids, layout
 from votary.store import Store
-from votary.support.times import now
+from votary.support.times import DAY, now
 
 
 @pytest.fixture(scope="module")
@@ -92,6 +92,24 @@ def test_a_version_that_learned_the_rows_is_named(sqlite, churn, erase, command,
         [remains] = json.loads(result.out)["remains"]
         assert result.status == 1
         assert f"Version 2 learned from at least {count} of" in remains
+
+    again = erase(sqlite, "--delete", 119)
+    assert (again.status, "Version 2 may still hold" in again.err) == (1, True)
+    command("promote", "churn", 1, "--models", own_models)
+    command("delete", "churn", 2, "--models", own_models)
+    assert erase(sqlite, "--delete", 119).status == 0
+
+
+def test_a_person_of_the_training_table_is_found_in_each_version_of_it(
+    sqlite, churn, erase, own_models
+):
+    with open_ledger(sqlite) as ledger:
+        ledger.serve(churn, customers()[:1], ["ada"], now() + DAY)
+    astray = erase(sqlite, "--delete", "ada", "--models", "elsewhere")
+    assert (astray.status, "Nothing was erased" in astray.err) == (2, True)
+    assert "Version 1 learned from at least 1 of" in erase(sqlite, "--delete", "ada").err
+    votary.load("churn", own_models).save("churn", own_models)
+    assert "Version 2 may still hold" in erase(sqlite, "--delete", "ada").err
 
 
 def test_a_version_with_a_column_that_the_records_lack_is_named(sqlite, churn, erase, own_models):

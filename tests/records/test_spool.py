@@ -222,9 +222,9 @@ def test_a_write_that_fails_halfway_keeps_none_of_its_rows(sqlite):
     assert stored_ids(sqlite) == ["after", "before"]
 
 
-def test_erasing_clears_the_spool_or_names_the_file(database, command, own_models, monkeypatch):
+def test_erasing_clears_the_spool_or_names_the_file(database, command, tmp_path, monkeypatch):
     def erase():
-        place = ("--database", database, "--models", own_models)
+        place = ("--database", database, "--models", tmp_path)
         return command("records", "churn", *place, "--delete", "ada")
 
     monkeypatch.setattr(leftovers, "WAIT_SECONDS", 0.1)

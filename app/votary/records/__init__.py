@@ -4,7 +4,7 @@ from votary.records.address import without_password
 from votary.records.challengers import LiveCounts, count_live
 from votary.records.database import Database
 from votary.records.documents import Document
-from votary.records.erasing import Erased, erase_before, erase_ids, knows_model
+from votary.records.erasing import Erased, erase_before, erase_ids, is_marked, knows_model, mark
 from votary.records.history import History, PeriodCount, Record, labelled_rows
 from votary.records.spool.folder import Spool
 from votary.records.spool.leftovers import clear_spool, open_records
@@ -39,8 +39,10 @@ __all__ = [
     "count_live",
     "erase_before",
     "erase_ids",
+    "is_marked",
     "knows_model",
     "labelled_rows",
+    "mark",
     "open_records",
     "strays_with_erased",
     "warn_of_strays",

@@ -7,8 +7,8 @@ import sqlalchemy as sa
 
 from votary.records.bulk import batched, insert, is_among
 from votary.records.database import Database
-from votary.records.documents import digest_of
-from votary.records.layout import erasures, outcomes, predictions, untold_answers
+from votary.records.documents import Document, digest_of
+from votary.records.layout import documents, erasures, outcomes, predictions, untold_answers
 from votary.support import times
 
 _ERASED_AT_ONCE = 5000  # This bounds a transaction, for which other writers must wait.
@@ -87,6 +87,18 @@ def erase_before(database: Database, model: str, moment: int) -> Erased:
             connection.execute(predictions.delete().where(predictions.c.serial.in_(serials)))
             erased.records += len(serials)
             erased.outcomes += _delete_outcomes(connection, outcomes.c.record.in_(serials))
+
+
+def mark(database: Database, marks: Sequence[Document]) -> None:
+    """Store some marks that say where erased rows remain, which no later search could find out."""
+    with database.writing() as connection:
+        insert(connection, documents, Document._fields, marks)
+
+
+def is_marked(connection: sa.Connection, document: Document) -> bool:
+    """Say whether an earlier erasure stored a mark."""
+    is_stored = sa.exists().where(documents.c.digest == document.digest)
+    return bool(connection.scalar(sa.select(is_stored)))
 
 
 def _remember(
