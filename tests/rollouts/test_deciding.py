@@ -79,6 +79,18 @@ def test_a_worse_challenger_is_stopped(rollout, traffic, store):
     assert "worse, beyond noise" in events(store)[-1].gate
 
 
+def test_outcomes_of_earlier_predictions_decide_nothing(rollout, traffic, store, sqlite):
+    rollout(BETTER, shadow=True)
+    first = customers(600, seed=2)
+    with open_ledger(sqlite) as ledger:
+        ledger.serve(Store(store).load("churn"), first, range(600), now() - DAY)
+    others = customers(60, seed=3).with_columns(first["churn"][:60])
+    traffic(pl.concat([others, first[60:]]))
+    with pytest.raises(votary.VotaryError, match="earlier rows"):
+        rollout(decide=True)
+    assert Store(store).current("churn") == CURRENT
+
+
 def test_a_better_challenger_that_would_break_callers_is_held_back(rollout, traffic):
     assert "only `votary promote`" in rollout(NEEDS_AGE, shadow=True)["warnings"][0]
     traffic(customers(600, seed=2).with_columns(age=40))

@@ -100,14 +100,14 @@ class PeriodCount(NamedTuple):
 class History:
     """One model's records in a window of time, from `since` up to but not including `until`.
 
-    A record is in the window if it was made there, or if its outcome arrived there.
+    A record is in the window if it was made there or, by default, if its outcome arrived there.
     """
 
     connection: sa.Connection
     model: str
     since: int = -_END_OF_TIME
     until: int = _END_OF_TIME
-    takes_arrivals: bool = True
+    takes_arrivals: int = True  # A flag, typed so that a whole window is a mapping of integers.
 
     def made_between(self, since: int | None, until: int) -> "History":
         """Return the records that were made between two moments, whenever their outcomes came."""
@@ -263,7 +263,7 @@ class History:
         query = sa.select(outcomes.c.record, earlier)
         query = query.where(self._is_pair, is_untimed, _in_sample(share, outcomes))
         pairs = [pair for pair in self.connection.execute(query) if pair[1] is not None]
-        records = {}
+        records: dict[int, Record] = {}
         for batch in batched(sorted({serial for pair in pairs for serial in pair}), _IDS_AT_ONCE):
             for chunk in self._chunks(predictions.c.serial.in_(batch)):
                 records.update((record.serial, record) for record in chunk)

@@ -183,12 +183,12 @@ def _decide(
     if terms is None or report.race is None:
         return report
     promotion = Promotion(name, terms.version, report.race.decision)
-    if report.status == "worse" or promotion.promoted:
-        _check_pairing(store.load(name, report.current), address, terms)
     if report.status == "worse":
+        _check_pairing(store.load(name, report.current), address, terms)
         return _stop(store, report, act, promotion.summary())
     if not promotion.promoted:
         return report
+    _check_pairing(store.load(name, terms.version), address, terms)
 
     def promote(found: ModelState) -> ModelState:
         _check_unchanged(found, report.current, terms)
@@ -199,14 +199,14 @@ def _decide(
     return replace(report, action="promoted", warnings=changes)
 
 
-def _check_pairing(current: StoredModel, address: str, terms: Challenger) -> None:
+def _check_pairing(leader: StoredModel, address: str, terms: Challenger) -> None:
     """Refuse to act on outcomes of other predictions, which favour the less certain version."""
     from votary.workflows.recorded import open_history
     from votary.workflows.usable_outcomes import check_pairing
 
     window = {"since": read_time(terms.since, "'since'")}
-    with open_history(address, current.name, window) as history:
-        check_pairing(history, current)
+    with open_history(address, leader.name, window) as history:
+        check_pairing(history, leader)
 
 
 def _check_unchanged(state: ModelState, current: int | None, terms: Challenger | None) -> None:
