@@ -66,3 +66,20 @@ def test_delays_are_seldom_taken_to_depend_on_the_class_when_they_do_not(bad_day
         arrivals = Arrivals(made, arrived, is_bad.astype(float), are_classes=True)
         found += arrivals[arrived < 100 * DAY].depend_on_outcome()
     assert least <= found <= most
+
+
+@pytest.mark.parametrize(
+    ("target", "name", "asked"),
+    [
+        ("values", "bad first, 5 % lost", 13),
+        ("values", "most good lost", 6),
+        ("three classes", "good sooner, 5 % lost", 13),
+    ],
+)
+def test_the_first_kind_of_outcome_to_come_is_no_alarm(tmp_path, sqlite, target, name, asked):
+    strength = STRENGTHS["weak"]
+    place = (train(strength, 0, tmp_path, target), strength, REPORTINGS[name], sqlite)
+    reports = simulate(
+        *place, seed=0, decay_day=999, days=asked + 1, is_asked=asked.__eq__, target=target
+    )
+    assert reports[asked].status == "too_few"

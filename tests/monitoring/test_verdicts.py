@@ -35,17 +35,6 @@ def store(tmp_path_factory):
     return Store(folder)
 
 
-@pytest.fixture(scope="module")
-def model(store):
-    return store.load("loans")
-
-
-@pytest.fixture
-def ledger(sqlite):
-    with open_ledger(sqlite, "loans") as opened:
-        yield opened
-
-
 @pytest.fixture
 def check(command, store, sqlite):
     place = ("--database", sqlite, "--models", store.root)

@@ -33,6 +33,8 @@ class Sampling:
     # How many rows each unlabelled row here stands for, if they were sampled more thinly.
     unlabelled_weight: float = 1.0
     targets: NDArray[Any] | None = None  # Of the labelled rows, if they are to be looked at too.
+    # A value's mean squared miss in validation, if known. Rows of one kind show less than it.
+    usual_squared_miss: float = 0.0
 
     def per_unit(self, exposures: Floats | None) -> "Sampling":
         """Turn amounts into rates, since only an outcome can say that an exposure was cut short."""
@@ -56,13 +58,18 @@ class Sampling:
         """
         if self.targets is None:
             return False
-        has_classes = self.outputs.shape[1] > 1
         truth = self.targets[:, None]
-        if has_classes:
+        if self.outputs.shape[1] > 1:
             truth = truth == np.arange(self.outputs.shape[1])
-        all_misses = truth - self.outputs[self.is_labelled]
-        output = np.abs(all_misses.mean(axis=0)).argmax()
-        misses = all_misses[:, output]
+        excesses = np.mean(truth - self.outputs[self.is_labelled], axis=0)
+        # One class may come sooner than all the others, or later.
+        furthest = {int(excesses.argmax()), int(excesses.argmin())}
+        return any(self._may_hide(truth[:, output], output, looks) for output in furthest)
+
+    def _may_hide(self, truth: NDArray[Any], output: int, looks: int) -> bool:
+        """Say whether the other rows may hide the opposite of one output's departure."""
+        has_classes = self.outputs.shape[1] > 1
+        misses = truth - self.outputs[self.is_labelled, output]
         departure = Gain(abs(misses.mean()), misses.std() / len(misses) ** 0.5)
         if not departure.surely_exceeds(_HARMLESS_DEPARTURE * misses.std(), tries=_TRIES):
             return False
@@ -76,12 +83,12 @@ class Sampling:
             variance = predicted.mean() * (1 - predicted.mean())
             is_possible = -_SLACK <= hidden_mean <= 1 + _SLACK
         else:
-            variance = predicted.var() + misses.var()
+            variance = predicted.var() + max(misses.var(), self.usual_squared_miss)
             is_possible = hidden_miss**2 <= variance
         if not is_possible or variance == 0:
             return False
 
-        difference = truth[:, output].mean() - hidden_mean
+        difference = truth.mean() - hidden_mean
         expected_lean = difference * predicted.var() / variance
         lean = labelled.mean() - others.mean()
         error = predicted.std() * (1 / len(labelled) + 1 / len(others)) ** 0.5

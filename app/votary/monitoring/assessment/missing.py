@@ -75,11 +75,11 @@ def has_too_many_of_a_class(
     return False
 
 
-def as_foreseen(sampling: Sampling, sample: Sample, outcomes: Outcomes) -> Outcomes:
+def as_foreseen(sampling: Sampling, sample: Sample, outcomes: Outcomes) -> Outcomes | None:
     """Weigh the outcomes as if the missing ones brought the whole as near the answers as can be.
 
     A missing outcome is taken to be like the known ones of its class or, for a value, like those
-    on its side of their predictions.
+    on its side of their predictions. Return None if all the known values are on one side.
     """
     others = sampling.outputs[~sampling.is_labelled]
     missing = sampling.unlabelled_weight * len(others)
@@ -92,7 +92,7 @@ def as_foreseen(sampling: Sampling, sample: Sample, outcomes: Outcomes) -> Outco
     else:
         kinds = (misses[:, 0] > 0).astype(np.int64)
         if kinds.all() or not kinds.any():
-            return outcomes
+            return None
         low, high = np.bincount(kinds, misses[:, 0]) / np.bincount(kinds)
         high_share = np.clip((-misses.sum() / missing - low) / (high - low), 0, 1)
         shares = np.array([1 - high_share, high_share])

@@ -138,4 +138,5 @@ def _sampling_of(
     order = np.lexsort([serials, np.concatenate([pairs.times, others.times])])
     outputs = np.concatenate([pairs.outputs, others.outputs])
     weight = context.share_to_score(labelled) / share
-    return Sampling(outputs[order], order < len(pairs), weight, pairs.labels.targets)
+    usual = (context.expected(context.report.combiner).get("rmse") or 0.0) ** 2
+    return Sampling(outputs[order], order < len(pairs), weight, pairs.labels.targets, usual)

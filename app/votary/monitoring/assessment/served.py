@@ -161,11 +161,21 @@ def _doubt(context: Context, evidence: Evidence, sample: Sample, outcomes: Outco
     assert evidence.sampling is not None
     report = context.report
     evened = as_foreseen(evidence.sampling, sample, outcomes)
-    is_worse_even_so, is_off_even_so = _find_faults(context, sample, evened, Selection.FAIR)
-    report.worse &= is_worse_even_so
-    report.total_off &= is_off_even_so
-    if report.level_off and not _find_level_off(context, sample, evened):
+    if evened is None:
+        report.total_off = False
         report.level_off = None
+    else:
+        is_worse_even_so, is_off_even_so = _find_faults(context, sample, evened, Selection.FAIR)
+        report.worse &= is_worse_even_so
+        report.total_off &= is_off_even_so
+        if report.level_off and not _find_level_off(context, sample, evened):
+            report.level_off = None
+    if report.worse and not outcomes.are_classes:  # A missing value may be like no known one.
+        assert report.served is not None
+        assert report.promised is not None
+        report.worse = is_worse_at_best(
+            context, report.served, outcomes, report.promised, evidence.labelled_share
+        )
     if not report.finds_fault:
         report.fair_sample = False
         report.too_few = (
