@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.judgements import public_tables
-from votary.training.wild_targets import find_wild_targets
+from votary.evaluation.wild_targets import find_wild_targets
 
 SIZES = (100, 2500)
 SLIPS = (100, 10_000)

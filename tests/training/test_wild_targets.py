@@ -7,7 +7,7 @@ import pytest
 import votary
 from benchmarks import wild_targets
 from votary.errors import InputError
-from votary.training.wild_targets import find_wild_targets
+from votary.evaluation.wild_targets import find_codes, find_wild_targets
 
 RANDOM = np.random.default_rng(0)
 AREAS = RANDOM.uniform(30, 200, 300)
@@ -31,7 +31,7 @@ def houses(wild_price=None):
         (PRICES * np.select([ROWS == 7, ROWS == 9], [1e6, 1e3], 1), [7, 9]),
         (np.where(ROWS % 20 == 0, 99_999_999, PRICES), list(range(0, 300, 20))),
         (np.where(ROWS == 7, -9999, ROWS % 9 == 0), [7]),
-        (np.where(AREAS > 195, 99_999_999, PRICES), []),
+        (np.where(AREAS > 195, 50_000_000, PRICES), []),
         (np.where(ROWS % 20 == 0, 1e3 * PRICES, PRICES), []),
         (np.where(ROWS == 7, 1e6, ROWS < 3), []),
     ],
@@ -67,3 +67,44 @@ def test_training_names_the_row_of_a_wild_target():
 def test_a_wild_target_is_kept_if_it_is_said_to_be_real():
     model = votary.train(houses(4e9), "price", members="linear", keep_outliers=True, jobs=1)
     assert model.describe()["rows"]["training"] == 299
+
+
+def test_keeping_outliers_does_not_cover_a_later_table_s_far_larger_one(tmp_path):
+    options = {"members": "linear", "jobs": 1, "models": tmp_path}
+    first = votary.train(houses(4e7), "price", members="linear", keep_outliers=True, jobs=1)
+    first.save("houses", tmp_path)
+    votary.train(houses(), like="houses", **options).save(models=tmp_path)
+    votary.train(houses(9e7), like="houses", **options)
+    with pytest.raises(InputError, match=r"^Row 17"):
+        votary.train(houses(4e9), like="houses", **options)
+    votary.train(houses(4e9), like="houses", keep_outliers=True, **options)
+
+
+@pytest.mark.parametrize(
+    ("targets", "codes"),
+    [
+        (np.where(ROWS < 2, -999, PRICES), 2),
+        (np.where(ROWS < 180, 99_999_999, PRICES), 180),
+        (np.where(ROWS < 50, 999, ROWS % 7), 50),
+        (np.where(ROWS < 50, -999, ROWS % 7 - 3), 50),
+        (np.where(ROWS < 50, 999_999, PRICES), 0),
+        (np.where(ROWS < 50, -999, PRICES - 2e5), 0),
+        (np.where(ROWS < 50, 999, 0), 0),
+    ],
+    ids=["below 0", "most rows", "counts", "signed", "a price", "a loss", "the only amount"],
+)
+def test_which_targets_are_codes_for_unknown(targets, codes):
+    assert find_codes(targets * 1.0).sum() == codes
+
+
+def test_training_names_every_row_of_a_code_even_if_a_gap_goes_with_it():
+    table = houses()
+    table.loc[[5, 9, 77]] = [None, 99_999_999]
+    with pytest.raises(InputError, match=r"^Row 5.*code for unknown.*rows: 9, 77\. Rows count"):
+        votary.train(table, "price")
+
+
+def test_a_wild_target_in_the_test_table_is_named():
+    test = houses(4e9)[:100]
+    model = votary.train(houses()[100:], "price", test=test, members="linear", jobs=1)
+    assert any("In the test table: Row 17" in warning for warning in model.describe()["warnings"])

@@ -89,6 +89,7 @@ class Inherited:
     positive: str | None = None
     ignore: tuple[str, ...] = ()
     text_model: Any = None  # The stored one itself, so that no download or folder is needed.
+    real_targets: tuple[float, ...] = ()  # The lowest and highest that `keep_outliers` let pass.
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -147,6 +147,9 @@ def assemble_model(
         notes=notes,
         warnings=[_as_notice(warning) for warning in all_warnings],
     )
+    if options.keep_outliers and not target.classes:
+        real = np.append(job.targets, options.inherited.real_targets)
+        record["real_targets"] = [float(real.min()), float(real.max())]
     sample = job.values[chosen.rows[:SAMPLE_ROWS]].trimmed()
     stored = StoredModel(ensemble, record, sample, job.learned_rows(), design.groups, name)
     return TrainedModel(stored, {name: member.estimator for name, member in fitted.items()})

@@ -67,8 +67,7 @@ def read_training_data(
     dataset = replace(dataset, schema=with_exposure(dataset, table, options.exposure))
     training = LabelledRows(dataset.values, Outcomes(dataset.targets, weights))
     _check_learnable(dataset.schema, dataset.targets)
-    if not options.keep_outliers:
-        refuse_wild_targets(training, dataset.kept, dataset.schema.target)
+    refuse_wild_targets(training, dataset.kept, dataset.schema.target, options)
     target = with_objective(dataset.schema, options, training)
     schema = with_constraints(replace(dataset.schema, target=target), options)
     policy = read_policy(target, options)

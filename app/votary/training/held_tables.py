@@ -14,7 +14,7 @@ from votary.schema import Schema
 from votary.schema.spelling import Names
 from votary.support.arrays import Floats, Integers
 from votary.training.weights import check_some_weight, normalised
-from votary.training.wild_targets import refuse_wild_targets
+from votary.training.wild_targets import refuse_wild_targets, wild_target_warnings
 
 Role = Literal["validation", "test"]
 
@@ -82,8 +82,10 @@ def _read(role: Role, source: Any, schema: Schema, options: TrainOptions) -> Hel
         weights = normalised(weights)
     outcomes = Outcomes(targets, weights)[used]
     held = LabelledRows(rows.values[labelled[used]], outcomes)
-    if role == "validation" and not options.keep_outliers:
-        refuse_wild_targets(held, labelled[used], schema.target)
+    if role == "validation":
+        refuse_wild_targets(held, labelled[used], schema.target, options)
+    elif not options.keep_outliers:
+        warnings += wild_target_warnings(held, labelled[used], schema.target)
     return HeldTable(held, warnings)
 
 

@@ -1,70 +1,80 @@
-"""Stopping at a few targets that outweigh all the others, as a slipped unit or a 9999999 does.
+"""Stopping at targets that look like a slipped unit, or like a code for unknown.
 
 Fitted as they are, they spoil every answer. Left out, they would lower the totals if they are real.
 The table cannot show which they are, so the user must say.
 """
 
-import numpy as np
+from collections.abc import Iterable
 
-from votary.errors import InputError, Notice, Remedy
-from votary.evaluation.evidence import MIN_RARER_ROWS
+from votary.errors import MAX_FAULTS, InputError, Notice, Remedy, listed
 from votary.evaluation.outcomes import LabelledRows
+from votary.evaluation.wild_targets import find_codes, find_wild_targets
+from votary.options import TrainOptions
 from votary.schema import Target
-from votary.support.arrays import Booleans, Floats, Integers
+from votary.support.arrays import Integers
 from votary.support.text import figure
 
-_LEAP = 10  # Wild targets lie this many times as far from the median as any other.
-_MOST_WILD = 0.1  # As a share of the rows.
-_BY_CHANCE = 0.001
+_COUNTING = "Rows count from 0, after the header."
 
 
-def refuse_wild_targets(rows: LabelledRows, places: Integers, target: Target) -> None:
+def refuse_wild_targets(
+    rows: LabelledRows, places: Integers, target: Target, options: TrainOptions
+) -> None:
     """Raise InputError if some targets are wild. `places` are the rows' places in their table."""
-    if target.classes:
+    real = options.inherited.real_targets
+    # What was said of an earlier table's outliers does not cover far larger ones.
+    if options.keep_outliers and not real:
         return
-    targets = rows.outcomes.targets
-    is_wild = find_wild_targets(targets, rows.values.numbers)
-    if not is_wild.any():
-        return
-    others = targets[~is_wild]
-    finding = (
-        f"is far beyond the other targets, which run from {figure(others.min())} to "
-        f"{figure(others.max())}, and would outweigh them all. Mend it, or leave it blank."
-    )
     remedy = Remedy("keep_outliers", (True,), "If it is real, give {}.")
-    faults = [
-        Notice(row, target.name, f"{figure(value)} {finding}", "wild_target", remedy=remedy)
-        for row, value in zip(places[is_wild].tolist(), targets[is_wild].tolist(), strict=True)
-    ]
-    raise InputError.from_notices(faults)
+    faults = _faults(rows, places, target, real, remedy)
+    if faults:
+        raise InputError(faults[0], faults[:MAX_FAULTS], _ending(faults))
 
 
-def find_wild_targets(targets: Floats, numbers: Floats) -> Booleans:
-    """Return which targets outweigh the others, with no column to account for them."""
-    distances = np.abs(targets - np.median(targets))
-    is_beyond = distances > _tame_reach(distances)
-    outweighs = np.linalg.norm(distances[is_beyond]) > np.linalg.norm(distances[~is_beyond])
-    if outweighs and not _have_a_cause(is_beyond, numbers):
-        return is_beyond
-    return np.zeros_like(is_beyond)
+def wild_target_warnings(
+    rows: LabelledRows, places: Integers, target: Target, real: Iterable[float] = ()
+) -> list[Notice]:
+    """Warn of wild targets among rows that are only scored, as the scores then say little."""
+    faults = _faults(rows, places, target, tuple(real), None)
+    if not faults:
+        return []
+    first = faults[0]
+    return [Notice(first.row, first.column, first.statement + _ending(faults), first.code)]
 
 
-def _tame_reach(distances: Floats) -> float:
-    """Return the distance after which a few targets leap out of the others' tail, or infinity."""
-    off_centre = distances[distances > 0]
-    # Many different values are a part of the target's distribution, and can be learned.
-    largest = np.unique(off_centre)[-MIN_RARER_ROWS:]
-    for reach in largest[:-1][largest[1:] > _LEAP * largest[:-1]]:
-        shows_a_tail = np.sum(off_centre <= reach) >= MIN_RARER_ROWS
-        if shows_a_tail and np.mean(distances > reach) <= _MOST_WILD:
-            return float(reach)
-    return np.inf
+def _faults(
+    rows: LabelledRows,
+    places: Integers,
+    target: Target,
+    real: tuple[float, ...],
+    remedy: Remedy | None,
+) -> list[Notice]:
+    if target.classes:
+        return []
+    targets = rows.outcomes.targets
+    is_code = find_codes(targets, real)
+    is_wild = is_code.copy()
+    is_wild[~is_code] = find_wild_targets(targets[~is_code], rows.values.numbers[~is_code], real)
+    others = targets[~is_wild]
+    span = f"run from {figure(others.min())} to {figure(others.max())}"
+    faults = []
+    for row in is_wild.nonzero()[0]:
+        finding = f"is far beyond the other targets, which {span}, and outweighs them all"
+        if is_code[row]:
+            finding = f"looks like a code for unknown, as the other targets {span}"
+        statement = f"{figure(targets[row])} {finding}. Mend it, or leave it blank."
+        faults.append(
+            Notice(int(places[row]), target.name, statement, "wild_target", remedy=remedy)
+        )
+    return faults
 
 
-def _have_a_cause(is_beyond: Booleans, numbers: Floats) -> bool:
-    """Say whether some rows are more alike in a column than chance allows, as one plan's are."""
-    cells = np.nan_to_num(numbers, nan=np.inf)
-    theirs = cells[is_beyond]
-    spanned = np.mean((cells >= theirs.min(axis=0)) & (cells <= theirs.max(axis=0)), axis=0)
-    chance = len(theirs) * spanned.min() ** (len(theirs) - 1)
-    return bool(chance * len(spanned) < _BY_CHANCE)
+def _ending(faults: list[Notice]) -> str:
+    others = [fault.row for fault in faults[1:]]
+    if not others:
+        return f" {_COUNTING}"
+    if len(others) == 1:
+        return f" The same goes for row {others[0]}. {_COUNTING}"
+    return (
+        f" The same goes for {len(others):,} more rows: {listed(others, MAX_FAULTS)}. {_COUNTING}"
+    )

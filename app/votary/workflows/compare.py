@@ -9,7 +9,16 @@ from typing import Any
 import numpy as np
 
 from votary.batch.scoring import MAX_SHOWN_FAULTS, Progress, read_tables
-from votary.errors import InputError, NotFoundError, Notice, Remedy, Wording, as_keywords, counted
+from votary.errors import (
+    InputError,
+    NotFoundError,
+    Notice,
+    Remedy,
+    Wording,
+    as_keywords,
+    counted,
+    listed,
+)
 from votary.evaluation.evidence import Gain
 from votary.evaluation.fair_sample import Sampling, unfair_sample_reason
 from votary.evaluation.formatting import Score
@@ -19,6 +28,7 @@ from votary.evaluation.outcomes import Labels, Outcomes, unweighted_warning
 from votary.evaluation.remembering import ImportedLead, Retest, too_good_reason
 from votary.evaluation.repeats import joined_groups, with_found_groups
 from votary.evaluation.scorer import Answers, Scorer, as_score
+from votary.evaluation.wild_targets import find_wild_outcomes, wild_outcomes_remark
 from votary.options import ReadOptions
 from votary.schema import Target
 from votary.store import StoredModel
@@ -106,7 +116,7 @@ class Comparison:
 
     @property
     def warnings_on_scores(self) -> list[Notice]:
-        codes = ("unweighted", "seen_rows", "changed_yardstick")
+        codes = ("unweighted", "seen_rows", "changed_yardstick", "wild_target")
         return [warning for warning in self.warnings if warning.code in codes]
 
     def to_json(self, wording: Wording = as_keywords) -> dict[str, Any]:
@@ -197,13 +207,14 @@ def compare_answers(
 
     # Records are replayed with a version's own columns, so only one version may have met weights.
     labels = Labels.merged(first.labels, second.labels)[sound]
+    wild = _blank_wild_outcomes(pair, (first, second), labels, are_records=are_records)
     counts, outcomes = labels.known(pair.target)
     labelled = np.flatnonzero(sound)[counts]
     seen = [
         model.learned.recognise(answers.hashes[labelled])
         for model, answers in zip(pair.models, (first, second), strict=True)
     ]
-    warnings = first.warnings + second.warnings
+    warnings = first.warnings + second.warnings + wild
     contest = None
     if len(labelled):
         warnings += unweighted_warning(outcomes, pair.labelling.weight)
@@ -236,6 +247,25 @@ def compare_answers(
         faults=faults[:MAX_SHOWN_FAULTS],
         warnings=list(dict.fromkeys(warnings)),
     )
+
+
+def _blank_wild_outcomes(
+    pair: Pair, both: tuple[VersionAnswers, VersionAnswers], labels: Labels, *, are_records: bool
+) -> list[Notice]:
+    """Blank the outcomes by which whichever version answered higher would win, and say so."""
+    sound = np.flatnonzero(both[0].sound & both[1].sound)
+    counts, outcomes = labels.known(pair.target)
+    is_wild = find_wild_outcomes(
+        outcomes,
+        *(version.answers.outputs[sound] for version in both),
+        *(model.ensemble.validation.targets for model in pair.models),
+    )
+    wild = np.flatnonzero(counts)[is_wild]
+    if not len(wild):
+        return []
+    labels.targets[wild] = np.nan
+    where = "" if are_records else f"The rows, counting from 0: {listed(sound[wild].tolist())}."
+    return [Notice.general(wild_outcomes_remark(len(wild), where), "wild_target")]
 
 
 def _contest(

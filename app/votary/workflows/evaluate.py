@@ -13,7 +13,7 @@ from votary.evaluation.breakdown import read_breakdown, score_group, score_rows,
 from votary.evaluation.fair_sample import Sampling, unfair_sample_reason
 from votary.evaluation.formatting import Score
 from votary.evaluation.learned_rows import hash_rows
-from votary.evaluation.outcomes import Outcomes, unweighted_warning
+from votary.evaluation.outcomes import LabelledRows, Outcomes, unweighted_warning
 from votary.evaluation.repeats import with_found_groups
 from votary.evaluation.scorer import Scorer, all_answers, baseline_answers
 from votary.options import ReadOptions
@@ -21,6 +21,7 @@ from votary.schema import Label, Schema, Target
 from votary.store import StoredModel
 from votary.support.arrays import Booleans, Integers
 from votary.tables import Table
+from votary.training.wild_targets import wild_target_warnings
 from votary.workflows.labelled import Labelling, read_whole
 
 
@@ -74,6 +75,11 @@ def evaluate(
         if not sampling.per_unit(schema.exposures(chunk.values)).is_fair():
             remarks.append(unfair_sample_reason(len(rows)))
 
+    known = ensemble.validation.targets
+    wild = wild_target_warnings(
+        LabelledRows(values, outcomes), rows, schema.target, (known.min(), known.max())
+    )
+
     is_seen = model.learned.recognise(hash_rows(schema, values))
     if is_seen.any():
         can_leave_out = model.learned.can_leave_out(is_seen)
@@ -97,7 +103,7 @@ def evaluate(
             for value, part in breakdown.split(rows):
                 groups[value] = score_group(scorer, answers[part], outcomes[part])
 
-    warnings = chunk.warnings + unweighted_warning(outcomes, schema.weight)
+    warnings = chunk.warnings + wild + unweighted_warning(outcomes, schema.weight)
     warnings += [Notice.general(remark, "doubtful_scores") for remark in remarks]
     if breakdown:
         warnings += breakdown.warnings

@@ -63,7 +63,12 @@ def inherit(
     if "text_model" in kept and "text_model" not in given:
         text_model = read_text_model(store.find(start.like, version), manifest)
     ignore = tuple(kept.pop("ignore", ()))
-    inherited = Inherited(positive=positive, ignore=ignore, text_model=text_model)
+    real_targets: tuple[float, ...] = ()
+    if kept.get("keep_outliers") and "keep_outliers" not in given:
+        real_targets = tuple(record.get("real_targets", ()))
+    inherited = Inherited(
+        positive=positive, ignore=ignore, text_model=text_model, real_targets=real_targets
+    )
 
     losses = list(_lost_tables(record, given, importing=importing))
     if not importing and "members" not in unset:

@@ -19,11 +19,13 @@ from votary.evaluation.outcomes import LabelledRows, Outcomes, unweighted_warnin
 from votary.evaluation.remembering import Retest, not_new_reason, too_good_reason
 from votary.evaluation.repeats import with_found_groups
 from votary.evaluation.scorer import Answers, Scorer
+from votary.evaluation.wild_targets import find_wild_outcomes, wild_outcomes_remark
 from votary.options import ReadOptions
 from votary.schema import Values
 from votary.store import Act, Store, StoredModel
 from votary.store.format import read_pickled_estimators
 from votary.support.arrays import Integers
+from votary.support.text import figure
 from votary.tables import Table
 from votary.training.reweighting import MAX_ROWS, MIN_ROWS, Refit, refit_combiners
 from votary.workflows.gate import Evidence
@@ -106,6 +108,7 @@ def _reweight(
     ensemble = model.ensemble
     schema = ensemble.schema
     newest = read_newest(tables, schema, MAX_ROWS)
+    wild = _blank_wild_outcomes(model, newest)
     counts, outcomes = newest.labels.known(schema.target)
     rows = LabelledRows(newest.values[counts], outcomes)
     if len(rows) < MIN_ROWS:
@@ -114,7 +117,7 @@ def _reweight(
             rejected = counted(newest.rejected, "row")
             raise InputError(newest.faults[0].prefixed(f"{shortage} It cannot read {rejected}. "))
         raise InputError(shortage)
-    warnings = newest.warnings + unweighted_warning(outcomes, schema.weight)
+    warnings = newest.warnings + wild + unweighted_warning(outcomes, schema.weight)
 
     objections = []
     sampling = Sampling(
@@ -159,6 +162,21 @@ def _reweight(
     saved = save(store, model.name, refit.model, estimators, act, trial=trial)
     is_better = refit.is_better and not objections
     return Reweighting(saved, refit, is_better, replace(newest, warnings=warnings))
+
+
+def _blank_wild_outcomes(model: StoredModel, newest: NewestRows) -> list[Notice]:
+    """Blank the outcomes that would spoil the combiners and their rehearsal, and say so."""
+    ensemble = model.ensemble
+    counts, outcomes = newest.labels.known(ensemble.schema.target)
+    if outcomes.are_classes or not len(outcomes):
+        return []
+    answers = ensemble.outputs(newest.values[counts])
+    is_wild = find_wild_outcomes(outcomes, answers, ensemble.validation.targets)
+    if not is_wild.any():
+        return []
+    newest.labels.targets[np.flatnonzero(counts)[is_wild]] = np.nan
+    where = f"The first is {figure(outcomes.targets[is_wild][0])}."
+    return [Notice.general(wild_outcomes_remark(int(is_wild.sum()), where), "wild_target")]
 
 
 def _remembering_members(model: StoredModel, refit: Refit) -> Iterator[Notice]:

@@ -11,12 +11,14 @@ from votary.evaluation.formatting import Score
 from votary.evaluation.outcomes import Outcomes
 from votary.evaluation.repeats import with_found_groups
 from votary.evaluation.scorer import Scorer
+from votary.evaluation.wild_targets import find_wild_outcomes
 from votary.monitoring.assessment.samples import Sample, SampleReader
 from votary.monitoring.estimate import ScoreEstimator
 from votary.monitoring.report import Period, Report
 from votary.monitoring.scores import mix_scores
 from votary.records import History
 from votary.store import StoredModel
+from votary.support.arrays import Booleans
 
 SAMPLED_ROWS = 10_000  # Ten times the sample of training rows that drift compares them with.
 SCORED_ROWS = 20_000
@@ -71,6 +73,10 @@ class Context:
         found = with_found_groups(self.schema, readable.values, outcomes)
         if found is not outcomes:
             pairs.labels.groups[np.isin(pairs.serials, readable.serials)] = found.groups
+
+    def is_wild(self, sample: Sample, outcomes: Outcomes) -> Booleans:
+        """Mark the outcomes whose noise would hide all that the others show."""
+        return find_wild_outcomes(outcomes, sample.outputs, self.validation.targets)
 
     @property
     def validation(self) -> Outcomes:

@@ -53,6 +53,9 @@ def score_replay(context: Context, history: History, pairs: Sample) -> None:
     sample, outcomes = context.reader.counted(pairs[pairs.is_readable & ~is_seen])
     if not len(outcomes):
         return
+    is_wild = context.is_wild(sample, outcomes)
+    sample = sample[~is_wild]
+    outcomes = outcomes[~is_wild]
 
     ensemble = context.model.ensemble
     periods = list(context.split(sample))

@@ -1,10 +1,11 @@
 """Scoring the answers that were really given, against what their versions' validation promised."""
 
-from votary.errors import counted
+from votary.errors import counted, listed
 from votary.evaluation.breakdown import score_rows
 from votary.evaluation.evidence import shortfall
 from votary.evaluation.formatting import Score
 from votary.evaluation.outcomes import Outcomes
+from votary.evaluation.wild_targets import wild_outcomes_remark
 from votary.monitoring.assessment.context import Context
 from votary.monitoring.assessment.missing import (
     as_foreseen,
@@ -29,6 +30,17 @@ def score_served(context: Context, evidence: Evidence) -> tuple[Sample, Outcomes
     if report.finds_fault and len(evidence.pairs) < evidence.labelled:
         context.find_groups(pairs)  # A smaller window's have been found already.
         sample, outcomes = context.reader.counted(pairs)
+        _judge(context, evidence, sample, outcomes)
+
+    # One mistyped outcome can hide any decay. Wild ones stay in only if they are enough to alarm.
+    is_wild = context.is_wild(sample, outcomes)
+    if is_wild.any() and not report.finds_fault:
+        where = f"The ids: {listed(sample.ids[is_wild], most=5)}."
+        remark = wild_outcomes_remark(int(is_wild.sum()), where)
+        if remark not in report.notes:
+            context.note(remark)
+        sample = sample[~is_wild]
+        outcomes = outcomes[~is_wild]
         _judge(context, evidence, sample, outcomes)
 
     # Rows that a version learned from flatter it. They stay in only if it fails even so.
