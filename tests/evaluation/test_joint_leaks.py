@@ -29,19 +29,33 @@ def of_a_difference():
     return fit(table("regression", joint_leaks.with_parts))
 
 
+@cache
+def of_a_sum():
+    rows = table("regression", joint_leaks.with_parts)
+    return fit(rows.assign(cost=-rows["cost"]))
+
+
 def objections(current, candidate):
     return [notice.statement for notice in new_leaks(current._stored, candidate._stored)]
 
 
 def test_training_names_the_columns_of_a_perfect_model():
-    [warning] = of_a_difference().describe()["warnings"]
+    [warning] = of_a_sum().describe()["warnings"]
     assert "mostly by 'revenue', 'cost'." in warning
     assert not joint_leaks.is_remarked(plain("regression"))
 
 
 def test_new_columns_that_make_a_model_perfect_hold_it_back():
-    [objection] = objections(plain("regression"), of_a_difference())
+    [objection] = objections(plain("regression"), of_a_sum())
     assert "newly leans on 'revenue', 'cost'," in objection
+    assert objections(of_a_sum(), of_a_sum()) == []
+
+
+def test_so_do_new_columns_whose_difference_is_the_target():
+    [warning] = of_a_difference().describe()["warnings"]
+    assert warning.startswith("The difference of the columns 'cost', 'revenue' gives")
+    [objection] = objections(plain("regression"), of_a_difference())
+    assert "lacks: the difference of 'cost', 'revenue'." in objection
     assert objections(of_a_difference(), of_a_difference()) == []
 
 

@@ -17,6 +17,10 @@ _MIN_FILLED = 15  # Fewer filled cells could all be of one class by chance.
 _USUAL_OUTCOME = 0.55  # An outcome of a larger share of the rows is the usual one.
 _GAP = 0.25  # As a share of the range of a column's usual values.
 _COMMON_VALUE = 0.2  # A target that has one value this often, such as 0, also has a rare class.
+_MIN_PAIRED_ROWS = 100  # Many pairs are tried, and on fewer rows one could fit by chance.
+_PAIRED_ROWS = 1000
+_MOST_PAIRS = 300
+_MOVE_TOGETHER = 0.7  # The rank correlation of two columns whose difference is tried.
 
 
 @dataclass(frozen=True)
@@ -26,10 +30,11 @@ class _Bars:
     explained: float  # The share of the target's variance that it explains, out of sample.
     purity: float  # The share of its filled cells that are of one class.
     reach: float  # The share of that class's rows, or of all rows, in which it is filled.
+    luck: float  # How often some column may by chance be set only in rows of that class.
 
 
-LEAK = _Bars(explained=0.95, purity=0.97, reach=0.3)
-_NEARLY_A_LEAK = _Bars(explained=0.85, purity=0.9, reach=0.2)
+LEAK = _Bars(explained=0.95, purity=0.97, reach=0.3, luck=0.05)
+_NEARLY_A_LEAK = _Bars(explained=0.85, purity=0.9, reach=0.2, luck=np.inf)
 
 
 @dataclass(frozen=True)
@@ -38,6 +43,7 @@ class Leak:
 
     columns: tuple[str, ...]
     finding: str  # Completes "Column 'x' ...".
+    is_difference: bool = False  # Whether two columns leak only as one less the other.
 
     def warning(self) -> Notice:
         subject = f"Column {quoted(self.columns[0])}"
@@ -45,7 +51,8 @@ class Leak:
             "ignore", self.columns, "If it is not known at prediction time, train with {}."
         )
         if len(self.columns) > 1:
-            subject = f"Each of the columns {listed(self.columns)}"
+            part = "The difference" if self.is_difference else "Each"
+            subject = f"{part} of the columns {listed(self.columns)}"
             remedy = Remedy("ignore", advice="Give {} any that is not known at prediction time.")
         return Notice.general(f"{subject} {self.finding}, which suggests a leak.", "leak", remedy)
 
@@ -73,6 +80,7 @@ def leaking_columns(
     truth = np.eye(classes)[targets[rows]] if classes else shares_below(targets[rows])[:, None]
     events = dict(_events(schema, targets))
 
+    leaking = []
     others = {}
     for place, column in enumerate(schema.columns):
         cells = numbers[:, place]
@@ -83,13 +91,22 @@ def leaking_columns(
         finding = finding or _filled_for_one_of_many(schema, cells, targets, bars)
         finding = finding or _partial_copy(column, cells[rows], targets[rows], truth, bars)
         if finding:
+            leaking.append(cells)
             yield Leak((column.name,), finding)
         else:
             others[column.name] = cells
     for event, happened in events.items():
-        names = _set_in_turn(others, happened, bars)
+        names = _set_in_turn(others, leaking, happened, bars)
         if names:
             yield Leak(names, f"is set almost only in rows {event}")
+    ordered = [
+        place
+        for place, column in enumerate(schema.columns)
+        if column.name in others and column.type in ("numeric", "date")
+    ]
+    paired = rows[:_PAIRED_ROWS]
+    columns = [schema.columns[place] for place in ordered]
+    yield from _differences(columns, numbers[np.ix_(paired, ordered)], truth[:_PAIRED_ROWS])
 
 
 def _events(schema: Schema, targets: NDArray[Any]) -> Iterator[tuple[str, Booleans]]:
@@ -124,6 +141,57 @@ def _gives_away(column: Column, cells: Floats, truth: Floats, bars: _Bars) -> bo
     # A column that settles whether a row is in the majority class leaks too, if not wholly.
     is_majority = (truth.mean(axis=0) > 0.5) & (truth.shape[1] > 1)
     return bool(errors.sum() < allowed.sum() or np.any(is_majority & (errors < allowed)))
+
+
+def _differences(columns: list[Column], numbers: Floats, truth: Floats) -> Iterator[Leak]:
+    """Find pairs whose difference gives the target away, as two dates do the length of a stay.
+
+    Members learn a small gap between two large values only roughly, so their scores do not show it.
+    """
+    named: set[int] = set()
+    for first, second in _close_pairs(numbers):
+        if {first, second} <= named or columns[first].type != columns[second].type:
+            continue
+        with np.errstate(over="ignore"):
+            gaps = numbers[:, first] - numbers[:, second]
+        is_filled = np.isfinite(gaps)
+        if is_filled.sum() < max(_MIN_PAIRED_ROWS, LEAK.reach * len(gaps)):
+            continue
+        if not _always_gives_away(columns[first], gaps[is_filled], truth[is_filled]):
+            continue
+        # A column that nearly settles the target alone does so with any small change too.
+        if any(
+            _gives_away(columns[place], numbers[:, place], truth, _NEARLY_A_LEAK)
+            for place in (first, second)
+        ):
+            continue
+        named |= {first, second}
+        names = (columns[first].name, columns[second].name)
+        yield Leak(names, "gives the target away", is_difference=True)
+
+
+def _close_pairs(numbers: Floats) -> list[tuple[int, int]]:
+    """List the pairs of columns that rise and fall together most closely."""
+    ranks = np.zeros(numbers.shape)
+    for place, cells in enumerate(numbers.T):
+        is_filled = ~np.isnan(cells)
+        ranks[is_filled, place] = shares_below(cells[is_filled]) - 0.5
+    ranks /= np.maximum(np.linalg.norm(ranks, axis=0), 1e-9)
+    correlations = np.triu(ranks.T @ ranks, k=1)
+    pairs = np.argwhere(correlations >= _MOVE_TOGETHER)
+    closest = np.argsort(-correlations[pairs[:, 0], pairs[:, 1]], kind="stable")[:_MOST_PAIRS]
+    return [(first, second) for first, second in pairs[closest].tolist()]
+
+
+def _always_gives_away(column: Column, cells: Floats, truth: Floats) -> bool:
+    """Hold out each quarter in turn, as one can fit by luck. One may miss, at a class's edge."""
+    misses = 0
+    for quarter in range(4):
+        turned = np.roll(np.arange(len(cells)), quarter * (len(cells) // 4))
+        misses += not _gives_away(column, cells[turned], truth[turned], LEAK)
+        if misses > 1:
+            return False
+    return True
 
 
 def _filled_for_one_class(
@@ -166,19 +234,37 @@ def _traces(column: Column, cells: Floats, happened: Booleans) -> Iterator[tuple
     yield "far below its usual values", cells < low - gap
 
 
-def _set_in_turn(columns: dict[str, Floats], happened: Booleans, bars: _Bars) -> tuple[str, ...]:
-    """Find columns that share an outcome's rows between them, such as one for each reason."""
+def _set_in_turn(
+    columns: dict[str, Floats], leaking: list[Floats], happened: Booleans, bars: _Bars
+) -> tuple[str, ...]:
+    """Find columns that share an outcome's rows between them, such as one for each reason.
+
+    The commonest reason may be among the `leaking` columns, which have been named already.
+    """
     if happened.mean() > _USUAL_OUTCOME:
         return ()
     names = []
     is_marked = np.zeros(len(happened), np.bool_)
     for name, cells in columns.items():
-        default = _commonest(cells[~happened])
-        is_set = ~np.isnan(cells) & (cells != default)
+        is_set = _is_set(cells, happened)
         if _marks(is_set, happened, bars.purity, reach=0):
             names.append(name)
             is_marked |= is_set
+        elif is_set.any() and happened[is_set].all():
+            # A rare reason proves nothing, but belongs with the others if they are a leak.
+            chance = len(columns) * happened.mean() ** is_set.sum()
+            if chance < bars.luck:
+                names.append(name)
+    for cells in leaking:
+        is_set = _is_set(cells, happened)
+        if not np.any(is_set & is_marked):
+            is_marked |= is_set
     return tuple(names) if _marks(is_marked, happened, bars.purity, 2 * bars.reach) else ()
+
+
+def _is_set(cells: Floats, happened: Booleans) -> Booleans:
+    """Mark the cells that hold other than the column's usual value before an outcome."""
+    return np.asarray(~np.isnan(cells) & (cells != _commonest(cells[~happened])))
 
 
 def _filled_for_one_of_many(

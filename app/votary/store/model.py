@@ -39,6 +39,7 @@ class TrainingRecord(TypedDict):
     warnings: list[Notice]
     importance: NotRequired[list[dict[str, Any]]]  # Each column's, largest first.
     leaks: NotRequired[list[str]]  # The columns that probably give the target away.
+    leaking_pairs: NotRequired[list[list[str]]]  # The columns whose difference does.
     real_targets: NotRequired[list[float]]  # The extremes that `keep_outliers` has let pass.
     skill: NotRequired[dict[str, float]]  # Of a reweighted version's members, when they were new.
     reweighted_from: NotRequired[int]  # The version whose members it has.

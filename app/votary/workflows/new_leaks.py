@@ -9,16 +9,18 @@ from votary.support.text import percent
 
 def new_leaks(current: StoredModel, candidate: StoredModel) -> list[Notice]:
     """Object to each column that is a new leak, or else to those that are one together."""
-    return _lone_leaks(current, candidate) or _joint_leak(current, candidate)
+    return (
+        _lone_leaks(current, candidate)
+        or _leaking_pairs(current, candidate)
+        or _joint_leak(current, candidate)
+    )
 
 
 def _lone_leaks(current: StoredModel, candidate: StoredModel) -> list[Notice]:
     # A column that was nearly a leak all along is not new when a night's rows tip it over.
     accepted = {fold_text(name) for name in _leaks(current, nearly=True)}
-    importance = candidate.record.get("importance", [])
-    unused = {entry["name"] for entry in importance if entry["importance"] == 0}
     leaks = [name for name in _leaks(candidate) if fold_text(name) not in accepted]
-    if set(leaks) <= unused:
+    if set(leaks) <= _unused(candidate):
         return []
     start = f"It leans on a likely leak that version {current.version} lacks"
     advice = "If that is not known at prediction time, train with {}."
@@ -35,7 +37,34 @@ def _leaks(model: StoredModel, *, nearly: bool = False) -> list[str]:
         return recorded
     targets = model.ensemble.validation.targets[: len(model.sample)]
     sampled = leaking_columns(model.ensemble.schema, model.sample.numbers, targets, nearly=nearly)
-    return [*(recorded or ()), *(name for leak in sampled for name in leak.columns)]
+    names = [name for leak in sampled if not leak.is_difference for name in leak.columns]
+    return [*(recorded or ()), *names]
+
+
+def _leaking_pairs(current: StoredModel, candidate: StoredModel) -> list[Notice]:
+    """Object to a new column that leaks with another. Two old ones may only have mended labels."""
+    objections = []
+    for pair in candidate.record.get("leaking_pairs", []):
+        new = _new_to(current, pair)
+        if new and not set(pair) <= _unused(candidate):
+            statement = (
+                f"It leans on a likely leak that version {current.version} lacks: the difference "
+                f"of {listed(pair)}."
+            )
+            advice = "Leave out whichever is not known at prediction time, with {}."
+            remedy = Remedy("ignore", tuple(new), advice)
+            objections.append(Notice.general(statement, "leak", remedy))
+    return objections
+
+
+def _unused(model: StoredModel) -> set[str]:
+    importance = model.record.get("importance", [])
+    return {entry["name"] for entry in importance if entry["importance"] == 0}
+
+
+def _new_to(model: StoredModel, names: list[str]) -> list[str]:
+    known = {fold_text(column.name) for column in model.ensemble.schema.columns}
+    return [name for name in names if fold_text(name) not in known]
 
 
 def _joint_leak(current: StoredModel, candidate: StoredModel) -> list[Notice]:
@@ -43,8 +72,7 @@ def _joint_leak(current: StoredModel, candidate: StoredModel) -> list[Notice]:
     after = candidate.reliance
     suspects = list(after.leaps_by(before))
     if not _had_the_same_chance(current, candidate):
-        known = {fold_text(column.name) for column in current.ensemble.schema.columns}
-        suspects = [name for name in suspects if fold_text(name) not in known]
+        suspects = _new_to(current, suspects)
     if not suspects:
         return []
     statement = (
