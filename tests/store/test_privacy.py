@@ -16,10 +16,11 @@ from starlette.testclient import TestClient
 import votary
 from tests.tables.made_up import trained_on
 from tests.training.importing.light import in_this_process
+from votary import tables
 from votary.api.app import create_app
 from votary.ensemble.encoders.terms import hash_text, opening_terms, terms_of
 from votary.ensemble.members.external import ExternalModel
-from votary.errors import MemberError
+from votary.errors import MemberError, as_keywords
 from votary.report.plots.scales import scale_for
 from votary.schema import CategoricalColumn, Schema
 from votary.service.settings import Settings
@@ -145,3 +146,13 @@ def test_a_member_that_needs_whole_texts_keeps_them_and_says_so(imported, tmp_pa
     monkeypatch.setattr(ExternalModel, "predict", fail_once)
     votary.Model(imported, {}).save("m", tmp_path)
     assert "as they were written" in votary.load("m", tmp_path).describe()["warnings"][-1]
+
+
+def test_a_rare_stray_word_is_shown_to_whoever_trains_but_not_in_the_record():
+    amounts = [*map(str, range(5, 300, 3)), "ask person 7", "unknown", "unknown", "unknown"]
+    table = tables.read_table(pd.DataFrame({"amount": amounts, "y": np.arange(103) % 2}))
+    reading = tables.learn(table, "y").reading
+    stored = json.dumps(reading.to_json())
+    assert "'unknown'" in stored
+    assert not PRIVATE.search(stored)
+    assert PRIVATE.search(json.dumps(reading.to_json(as_keywords)))

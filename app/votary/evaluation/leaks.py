@@ -106,7 +106,7 @@ def leaking_columns(
     ]
     paired = rows[:_PAIRED_ROWS]
     columns = [schema.columns[place] for place in ordered]
-    yield from _differences(columns, numbers[np.ix_(paired, ordered)], truth[:_PAIRED_ROWS])
+    yield from _differences(columns, numbers[paired][:, ordered], truth[:_PAIRED_ROWS])
 
 
 def _events(schema: Schema, targets: NDArray[Any]) -> Iterator[tuple[str, Booleans]]:

@@ -10,7 +10,17 @@ from typing import Any, Literal, TypeAlias
 from votary.errors import Notice, Remedy, Wording
 
 ColumnType: TypeAlias = Literal["numeric", "categorical", "date", "identifier", "text", "constant"]
-Remark: TypeAlias = str | Notice
+
+
+@dataclass(frozen=True)
+class Quoting:
+    """A remark that quotes cells for whoever has the table, and its form for a version's pages."""
+
+    shown: str | Notice
+    stored: str | Notice
+
+
+Remark: TypeAlias = str | Notice | Quoting
 
 
 def with_advice(statement: str, remedy: Remedy) -> Notice:
@@ -25,6 +35,8 @@ def as_option_name(remedy: Remedy) -> str:
 
 def word_remark(remark: Remark, wording: Wording) -> str:
     """Return a remark's text, with any option in a front end's spelling."""
+    if isinstance(remark, Quoting):
+        remark = remark.stored if wording is as_option_name else remark.shown
     if isinstance(remark, str):
         return remark
     return remark.place + remark.worded(wording)

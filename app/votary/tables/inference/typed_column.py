@@ -9,11 +9,13 @@ import numpy as np
 from votary.errors import Notice, Remedy, Wording, counted, listed, quoted
 from votary.schema import Column
 from votary.schema.columns import OrderedColumn
+from votary.schema.privacy import rows_to_be_named
 from votary.schema.spelling import fold_text
 from votary.support.arrays import Floats
 from votary.tables.inference.summary import (
     ColumnSummary,
     ColumnType,
+    Quoting,
     Remark,
     join_remarks,
     with_advice,
@@ -31,27 +33,33 @@ class TypedColumn:
     values: Floats  # NaN where a cell is missing.
     column: Column | None = None  # None if there is nothing to learn from.
     remarks: Sequence[Remark] = ()
-    stray_note: Notice | None = None  # A sentence on the words found among numbers or dates.
+    stray_note: Quoting | None = None  # A sentence on the words found among numbers or dates.
     texts: dict[float, str] = field(default_factory=dict)  # By fingerprint.
     warnings: tuple[Notice, ...] = ()
 
     @classmethod
     def ordered(
-        cls, column: OrderedColumn, values: Floats, remarks: list[str], strays: Counter[str]
+        cls, column: OrderedColumn, values: Floats, remarks: Sequence[Remark], strays: Counter[str]
     ) -> "TypedColumn":
         """Make a column of numbers or dates, with its range and an account of its stray words."""
         is_date = column.type == "date"
         stray_note = None
         if strays:
-            words = listed((word for word, _ in strays.most_common(6)), most=5)
+            # A rare word may be a person's name, as a rare category may.
+            least = rows_to_be_named(np.array(list(strays.values())), len(values))
+            shown = _naming(strays, 1)
+            stored = _naming(strays, least)
             cells = counted(strays.total(), "cell")
-            remarks = [*remarks, f"{cells} of stray text read as missing: {words}"]
+            remark = f"{cells} of stray text read as missing"
+            remarks = [*remarks, Quoting(remark + shown, remark + stored)]
             content = "dates" if is_date else "numbers"
-            statement = (
-                f"The column {quoted(column.name)} holds {content}, "
-                f"but for {cells} read as missing: {words}."
+            start = (
+                f"The column {quoted(column.name)} holds {content}, but for {cells} read as missing"
             )
-            stray_note = with_advice(statement, _AS_CATEGORIES)
+            stray_note = Quoting(
+                with_advice(f"{start}{shown}.", _AS_CATEGORIES),
+                with_advice(f"{start}{stored}.", _AS_CATEGORIES),
+            )
         known = values[~np.isnan(values)]
         fitted = column.fitted(known) if len(known) else None
         return cls("date" if is_date else "numeric", values, fitted, remarks, stray_note)
@@ -80,6 +88,12 @@ class TypedColumn:
             return self
         only_cell = self.column.show(float(known[0]))
         return replace(self, type="constant", column=None, remarks=[f"always {quoted(only_cell)}"])
+
+
+def _naming(strays: Counter[str], least: int) -> str:
+    """End a remark with the commonest stray words, of those that some number of cells have."""
+    words = [word for word, count in strays.most_common(6) if count >= least]
+    return f": {listed(words, most=5)}" if words else ""
 
 
 def missing_words(strays: Counter[str], gaps: set[str]) -> tuple[str, ...]:
