@@ -82,6 +82,21 @@ def test_only_an_assumed_windows_1252_is_told(text):
     assert not read_table(text.encode()).warnings
 
 
+@pytest.mark.parametrize(
+    ("city", "encoding"), [("Москва", "cp1251"), ("Αθήνα", "cp1253"), ("서울특별시", "cp949")]
+)
+def test_another_script_is_refused_until_its_encoding_is_named(city, encoding):
+    content = f"age,city\n30,{city}\n".encode(encoding)
+    with pytest.raises(ParseError, match="Name its encoding"):
+        read_table(content)
+    assert read_table(content, ReadOptions(encoding=encoding)).frame["city"][0] == city
+
+
+@pytest.mark.parametrize("cell", ["créée", "«\xa0Été…\xa0»", "££££", "12××××", "AÇÃO"])  # noqa: RUF001
+def test_western_text_with_many_accents_is_read(cell):
+    assert read_table(f"age,note\n30,{cell}\n".encode("cp1252")).frame["note"][0] == cell
+
+
 def test_a_strict_request_is_answered_with_the_warning(client):
     answer = client.post(
         "/predict?model=churn&strict=true", content=CUSTOMERS, headers={"content-type": "text/csv"}

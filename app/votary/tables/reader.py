@@ -169,7 +169,7 @@ def _read_text(file: TableFile) -> Iterator[Table]:
     # is parsed in bounded blocks, and to send its cells back would take as long as to parse them.
     needs_child = is_heavy_request and read is not read_delimited
     chunks = read_in_child(read, file) if needs_child else read(file)
-    warnings = file.encoding_warnings
+    warnings = file.check_encoding()
     for chunk in chunks:
         yield replace(chunk, notes=[*chunk.notes, *warnings], warnings=chunk.warnings + warnings)
 

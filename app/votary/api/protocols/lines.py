@@ -105,7 +105,7 @@ def _read_csv(file: TableFile, schema: Schema) -> tables.Table:
     if not frames:
         raise InputError("The table has no rows.")
     frame = _tidy(unescape_formulas(pl.concat(frames, rechunk=True)), schema)
-    return tables.Table(frame, header, warnings=file.encoding_warnings, typed=False)
+    return tables.Table(frame, header, warnings=file.check_encoding(), typed=False)
 
 
 def _find_separator(line: str, schema: Schema, limits: Limits) -> str:

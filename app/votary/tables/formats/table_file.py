@@ -16,7 +16,7 @@ from typing import IO, cast
 
 import chardet
 
-from votary.errors import InputError, NotFoundError, Notice, ParseError, Remedy
+from votary.errors import InputError, NotFoundError, Notice, ParseError, Remedy, quoted
 from votary.options import ReadOptions
 from votary.schema import Schema
 from votary.tables.formats.archives import ZIP_SIGNATURE, find_table, open_archive
@@ -33,6 +33,9 @@ _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"
 # The first run of bytes outside ASCII. It is matched four bytes at a time, so that no character
 # of any of the encodings is cut.
 _FIRST_ACCENT = re.compile(rb"(?s)(?:[\0-\x7f]{4})*+((?:.{4})*?(?:[\0-\x7f]{4}|.{0,3}\Z))")
+# No Western word has four accents in a row. One sign may be repeated, as a mask or a rule.
+_GARBLED_WORD = re.compile(r"(?!(.)\1{3})[\xb0-\xff]{4,}")
+_NAME_ENCODING = Remedy("encoding", advice="Name its encoding with {}.")
 
 
 @dataclass(frozen=True)
@@ -102,11 +105,14 @@ class TableFile:
         codec = codecs.lookup(name or json.detect_encoding(sample))
         return codec.name.removesuffix("-sig")
 
-    @property
-    def encoding_warnings(self) -> list[Notice]:
-        """Nearly any bytes are valid Windows-1252, so text read as that may be misread."""
+    def check_encoding(self) -> list[Notice]:
+        """Warn if Windows-1252 was assumed, or refuse it if it gives nonsense. Any bytes fit it."""
         if self.options.encoding or self.encoding != "cp1252":
             return []
+        garbled = _GARBLED_WORD.search(self.text_head)
+        if garbled:
+            statement = f"The text is not UTF-8, and as Windows-1252 it reads {quoted(garbled[0])}."
+            raise ParseError(Notice.general(statement, "bad_encoding", _NAME_ENCODING))
         statement = "The text is not UTF-8, so Windows-1252 was assumed."
         remedy = Remedy("encoding", advice="If it is not Western European, name its own with {}.")
         return [Notice.general(statement, "assumed_encoding", remedy)]
@@ -143,9 +149,10 @@ class TableFile:
             try:
                 yield text
             except UnicodeError:
-                remedy = Remedy("encoding", advice="Name its encoding with {}.")
-                fault = Notice.general(f"The text is not valid {encoding}.", "bad_encoding", remedy)
-                raise ParseError(fault) from None
+                statement = f"The text is not valid {encoding}."
+                raise ParseError(
+                    Notice.general(statement, "bad_encoding", _NAME_ENCODING)
+                ) from None
 
     def _blocks(self) -> Iterator[bytes]:
         with self.open() as stream:
