@@ -5,6 +5,9 @@ import pandas as pd
 import pytest
 from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.neighbors import KNeighborsRegressor
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.tree import DecisionTreeRegressor
 
 from benchmarks.judgements import made_up
 from benchmarks.seen_validation import judge, models
@@ -55,6 +58,25 @@ def test_every_fourth_day_of_a_series_is_new_though_it_fills_the_leaves_evenly()
     table = pd.DataFrame({"day": days, "y": np.sin(days / 3)})
     model = fitted(ExtraTreesRegressor(3, random_state=0), table[days % 4 > 0])
     [verdict] = judge(model, table[::4], slice(None))
+    assert not verdict.is_refused
+
+
+def test_a_later_period_of_a_panel_is_new_though_it_has_the_same_rows():
+    random = np.random.default_rng(0)
+    days, shops = np.divmod(np.arange(28 * 12), 12)
+    sales = 3 * random.normal(size=12)[shops] + random.normal(size=len(days))
+    table = pd.DataFrame({"shop": shops, "weekday": days % 7, "y": sales})
+    model = fitted(make_pipeline(StandardScaler(), DecisionTreeRegressor()), table[days < 14])
+    own, as_long, shorter = judge(model, table, slice(168), slice(168, None), slice(252, None))
+    assert (own.is_refused, as_long.is_refused, shorter.is_refused) == (True, False, False)
+    assert (as_long.is_warned_of, shorter.is_warned_of) == (True, False)
+
+
+def test_the_next_month_of_the_same_customers_is_new():
+    random = np.random.default_rng(0)
+    table = pd.DataFrame(np.tile(random.normal(size=(80, 3)), (4, 1)), columns=["a", "b", "y"])
+    table["y"] += random.normal(size=320) / 2
+    [verdict] = judge(fitted(DecisionTreeRegressor(), table[:240]), table[240:], slice(None))
     assert not verdict.is_refused
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from copy import copy
 from itertools import islice
+from math import ceil
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -21,16 +22,27 @@ class Landing(NamedTuple):
     leaves: Integers
     counts: Floats  # Of the tree's training rows, by leaf.
     total: float
-    weights: Floats | float = 1.0  # What each row would have added to its leaf's count.
+    weights: Floats  # What each row would have added to its leaf's count.
+
+
+def _unweighted(leaves: Integers, counts: Floats, total: float) -> Landing:
+    return Landing(leaves, counts, total, np.ones(len(leaves)))
 
 
 _Finder: TypeAlias = Callable[[Any, Any], Iterator[Landing]]
 
 
-def find_landings(estimator: Any, features: Any) -> list[Landing]:
-    """Return where some rows land in each of an estimator's first trees, if it has any."""
+def find_landings(estimator: Any, parts: list[Any]) -> Iterator[Landing]:
+    """Yield where the rows of some parts land in each of an estimator's first trees, if any."""
     finder = _FINDERS.get(library_of(estimator))
-    return list(islice(finder(estimator, features), _MAX_TREES)) if finder else []
+    if finder is None:
+        return
+    by_tree = zip(*(finder(estimator, part) for part in parts), strict=True)
+    for landings in islice(by_tree, _MAX_TREES):
+        yield landings[0]._replace(
+            leaves=np.concatenate([landing.leaves for landing in landings]),
+            weights=np.concatenate([landing.weights for landing in landings], dtype=np.float64),
+        )
 
 
 def _in_sklearn(estimator: Any, features: Any) -> Iterator[Landing]:
@@ -43,7 +55,7 @@ def _in_sklearn(estimator: Any, features: Any) -> Iterator[Landing]:
         if hasattr(tree, "tree_"):
             own = features if columns is None else np.asarray(features)[:, columns[place]]
             counts = tree.tree_.n_node_samples
-            yield Landing(tree.apply(own), counts, counts[0])
+            yield _unweighted(tree.apply(own), counts, counts[0])
 
 
 def _in_histogram_trees(estimator: Any, features: Any) -> Iterator[Landing]:
@@ -55,7 +67,7 @@ def _in_histogram_trees(estimator: Any, features: Any) -> Iterator[Landing]:
             tree.nodes = tree.nodes.copy()
             tree.nodes["value"] = np.arange(len(tree.nodes))
             leaves = tree.predict(features, *categories, n_threads=1).astype(np.int64)
-            yield Landing(leaves, tree.nodes["count"], tree.nodes["count"][0])
+            yield _unweighted(leaves, tree.nodes["count"], tree.nodes["count"][0])
 
 
 def _in_lightgbm(estimator: Any, features: Any) -> Iterator[Landing]:
@@ -64,23 +76,27 @@ def _in_lightgbm(estimator: Any, features: Any) -> Iterator[Landing]:
     leaves = estimator.predict(features, pred_leaf=True, num_iteration=_MAX_TREES)
     for reached, text in zip(leaves.T, lists, strict=False):
         counts = np.array(text.split(), np.float64)
-        yield Landing(reached, counts, counts.sum())
+        yield _unweighted(reached, counts, counts.sum())
 
 
 def _in_xgboost(estimator: Any, features: Any) -> Iterator[Landing]:
-    """XGBoost counts a row by its loss's curvature, which for a class is p(1 - p) at that round."""
+    """XGBoost counts a row by its loss's curvature: p(1 - p) at that round, doubled for softmax."""
     trees = xgboost_learner(estimator)["gradient_booster"]["model"]["trees"]
-    leaves = estimator.apply(features).astype(np.int64).reshape(features.shape[0], -1)
     class_count = len(getattr(estimator, "classes_", ()))
     trees_a_round = class_count if class_count > 2 else 1
-    for place, tree in enumerate(trees):
+    wanted_rounds = ceil(min(len(trees), _MAX_TREES) / trees_a_round)
+    rounds = min(wanted_rounds, estimator.get_booster().num_boosted_rounds())
+    leaves = estimator.apply(features, iteration_range=(0, rounds)).reshape(features.shape[0], -1)
+    for place, (reached, tree) in enumerate(zip(leaves.T, trees, strict=False)):
         earlier_rounds, column = divmod(place, trees_a_round)
-        weights = 1.0
+        weights = np.ones(len(reached))
         if class_count and earlier_rounds:
             chances = estimator.predict_proba(features, iteration_range=(0, earlier_rounds))
-            weights = chances[:, column] * (1 - chances[:, column])
+            weights = chances[:, column] * (1 - chances[:, column]) * (2 if class_count > 2 else 1)
+        elif class_count and rounds > 1:  # No answer shows the first round's curvature.
+            continue
         counts = np.array(tree["sum_hessian"])
-        yield Landing(leaves[:, place], counts, counts[0], weights)
+        yield Landing(reached.astype(np.int64), counts, counts[0], weights)
 
 
 def _in_catboost(estimator: Any, features: Any) -> Iterator[Landing]:
@@ -88,7 +104,7 @@ def _in_catboost(estimator: Any, features: Any) -> Iterator[Landing]:
     trees = catboost_document(estimator)["oblivious_trees"]
     for reached, tree in zip(leaves.T, trees, strict=False):
         counts = np.array(tree["leaf_weights"], np.float64)
-        yield Landing(reached.astype(np.int64), counts, counts.sum())
+        yield _unweighted(reached.astype(np.int64), counts, counts.sum())
 
 
 _FINDERS: dict[str, _Finder] = {

@@ -15,6 +15,7 @@ from votary.support.parallel import LocalExecutor
 from votary.training.fitting import Fitting
 from votary.training.folds import make_folds
 from votary.training.importing.imprints import Imprint, find_imprints
+from votary.training.importing.layouts import Layout
 from votary.training.importing.members import ImportedMembers
 from votary.training.importing.structure import library_of, steps_of
 from votary.training.job import FitJob
@@ -34,9 +35,8 @@ _CONFIRMING_SHARE = 0.8
 _SUSPECT_SHARE = 0.25
 _EASY_LOSS = 5  # Of classes. A reference with less loss makes only a few mistakes.
 _CLEARING_CHANCE = 0.99  # Training rows all but never fit an imprint as loosely as this.
-_EVEN_SHARE = 0.8  # Of a column's values, those that must occur equally often.
-_EVEN_LIKENESS = 0.6  # The shorter of two steps over the longer is 0.39 in a random sample.
 _FEW_SHARE = 0.25  # With fewer coefficients for each row, least squares keeps most of the noise.
+_IF_IT_WAS = "If it was, its scores and its weight are too high: give other rows."
 
 
 def check_rows_are_new(job: FitJob, imported: ImportedMembers) -> list[str]:
@@ -47,16 +47,25 @@ def check_rows_are_new(job: FitJob, imported: ImportedMembers) -> list[str]:
         return []
     targets = job.targets[job.held_out]
     references = _References(job)
-    # Every fifth day of a series fills a tree's leaves more evenly than chance, though it is new.
-    is_random = not any(map(_is_evenly_spaced, values.numbers.T))
+    layout = Layout.of(values.numbers)
     warnings = []
     for name, member in imported.members.items():
         misses = _misses(member.opinions, targets)
         model, frames = imported.originals[name]
-        imprints = find_imprints(model, frames.parts(values), values.numbers, misses)
+        imprints = find_imprints(model, frames.parts(values), values.numbers, misses, layout)
         for imprint in imprints:
-            if imprint.is_proof or (is_random and _is_confirmed(imprint, misses, references)):
+            # Every fifth day of a series fills a tree's leaves more evenly than chance, though new.
+            if imprint.is_proof or (
+                not layout.is_series and _is_confirmed(imprint, misses, references)
+            ):
                 raise _refusal(name, imprint)
+        if any(imprint.is_ambiguous for imprint in imprints):
+            warnings.append(
+                f"Member {name!r} was fitted on rows like the validation rows in all but perhaps "
+                "their targets. Either these are another period of the same panel, or it was "
+                f"fitted on these. {_IF_IT_WAS}"
+            )
+            continue
         is_cleared = imprints and all(imprint.chance > _CLEARING_CHANCE for imprint in imprints)
         if is_cleared or not _could_memorise(model, len(values)):
             continue
@@ -64,8 +73,7 @@ def check_rows_are_new(job: FitJob, imported: ImportedMembers) -> list[str]:
         if references.are_outdone(misses, _SUSPECT_SHARE, least):
             warnings.append(
                 f"Member {name!r} far outdoes what the validation rows can teach. Either it "
-                "learned from many more rows, or it was fitted on these. If it was, its scores and "
-                "its weight are too high: give other rows."
+                f"learned from many more rows, or it was fitted on these. {_IF_IT_WAS}"
             )
     return warnings
 
@@ -75,16 +83,6 @@ def _is_confirmed(imprint: Imprint, misses: Floats, references: "_References") -
     if imprint.is_likely:
         return references.are_outdone(misses, _CONFIRMING_SHARE)
     return imprint.is_hint and references.are_outdone(misses, _SUSPECT_SHARE)
-
-
-def _is_evenly_spaced(column: Floats) -> bool:
-    """Say whether a column has many values, at more regular steps than a random sample's."""
-    distinct, copies = np.unique_counts(column[~np.isnan(column)])
-    if len(distinct) < MIN_ROWS or np.bincount(copies).max() < _EVEN_SHARE * len(distinct):
-        return False
-    steps = np.diff(distinct)
-    likeness = np.minimum(steps[1:], steps[:-1]) / np.maximum(steps[1:], steps[:-1])
-    return bool(likeness.mean() > _EVEN_LIKENESS)
 
 
 def _refusal(name: str, imprint: Imprint) -> InputError:
