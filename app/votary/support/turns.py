@@ -1,6 +1,7 @@
 """A lock that holders who hang can neither keep nor crowd."""
 
 import math
+import statistics
 import threading
 import time
 from collections import deque
@@ -12,7 +13,7 @@ from dataclasses import dataclass, field
 from votary.errors import BusyError
 
 POLL_SECONDS = 0.05
-_LEAST_HANG_SECONDS = 2.0
+_MIN_HANG_SECONDS = 2.0
 _HANG_FACTOR = 5  # A call seems to hang once it takes so many times as long as any recent one.
 _REMEMBERED_CALLS = 1000
 _RETURN_SECONDS = 0.25  # While calls hang, a request has this long to come back with its next rows.
@@ -55,16 +56,16 @@ class Turns:
     """Lets threads go one at a time, but lets the next go once those ahead of it are overdue.
 
     While a call hangs, the older requests may be of its kind. So the newest goes first, one that
-    has waited for `longest_wait` is turned away, and if `most` turns are running, `end` is called
-    with the thread of the one that has hung longest.
+    has waited for a call's `deadline` is turned away, and if `most` turns are running, `end` is
+    called with the thread of the one that has hung longest.
     """
 
     def __init__(
-        self, most: int, patience: float, longest_wait: float, end: Callable[[int], None]
+        self, most: int, patience: float, deadline: float, end: Callable[[int], None]
     ) -> None:
         self._most = most
         self._patience = patience
-        self._longest_wait = longest_wait
+        self._deadline = deadline
         self._end = end
         self._changed = threading.Condition()
         self._waiting: list[Turn] = []
@@ -95,7 +96,7 @@ class Turns:
         """Time a call, and learn from one that succeeds how long calls take."""
         started = time.monotonic()
         with self._changed:
-            hang = max(_LEAST_HANG_SECONDS, _HANG_FACTOR * max(self._durations, default=0.0))
+            hang = max(_MIN_HANG_SECONDS, _HANG_FACTOR * max(self._durations, default=0.0))
             turn.ticket.hangs_at = started + hang
             turn.overdue_at = started + min(hang, self._patience)
         try:
@@ -107,13 +108,21 @@ class Turns:
         finally:
             with self._changed:
                 turn.ticket.hangs_at = turn.overdue_at = math.inf
+                if time.monotonic() - started >= self._deadline:
+                    self._forget_slow_calls()
+
+    def _forget_slow_calls(self) -> None:
+        """Keep only the usual duration, since one slow call would hide every later hang."""
+        if self._durations:
+            usual = statistics.median_low(self._durations)
+            self._durations = deque([usual], maxlen=_REMEMBERED_CALLS)
 
     def _wait(self, turn: Turn) -> None:
         since = time.monotonic()
         self._waiting.append(turn)
         try:
             while not self._may_go(turn):
-                is_stale = time.monotonic() - since > self._longest_wait
+                is_stale = time.monotonic() - since > self._deadline
                 if turn.ticket.is_dropped or (is_stale and self._hanging()):
                     raise turned_away()
                 self._changed.wait(POLL_SECONDS)

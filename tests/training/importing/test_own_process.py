@@ -7,6 +7,8 @@ import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -66,7 +68,7 @@ def test_a_good_call_passes_one_that_hangs(monkeypatch):
 
 def test_the_longest_hang_is_ended_to_make_room(monkeypatch):
     monkeypatch.setattr(own_process, "MOST_PROCESSES", 1)
-    monkeypatch.setattr(turns_module, "_LEAST_HANG_SECONDS", 0.05)
+    monkeypatch.setattr(turns_module, "_MIN_HANG_SECONDS", 0.05)
     monkeypatch.setenv(SECONDS_VARIABLE, "600")
     member = external.ExternalModel("own", pickle.dumps(own_code.Fragile()), "predict", 1, {})
     with ThreadPoolExecutor(1) as callers:
@@ -96,7 +98,7 @@ class Calls:
 
 @pytest.mark.parametrize("hung", [4, 12])
 def test_a_good_request_goes_before_any_number_that_hang(hung, monkeypatch):
-    monkeypatch.setattr(turns_module, "_LEAST_HANG_SECONDS", 0.02)
+    monkeypatch.setattr(turns_module, "_MIN_HANG_SECONDS", 0.02)
     calls = Calls()
     queue = OwnQueue(capacity=hung)
 
@@ -126,11 +128,27 @@ def test_a_good_request_goes_before_any_number_that_hang(hung, monkeypatch):
 
 
 def test_calls_as_slow_as_usual_are_never_ended(monkeypatch):
-    monkeypatch.setattr(turns_module, "_LEAST_HANG_SECONDS", 0.02)
+    monkeypatch.setattr(turns_module, "_MIN_HANG_SECONDS", 0.02)
     calls = Calls()
     calls.call("first", 0.4)
     with ThreadPoolExecutor(5) as callers:
         assert list(callers.map(calls.call, range(5), [0.4] * 5)) == list(range(5))
+
+
+def test_one_slow_call_hides_no_hang_after_a_deadline_has_passed(monkeypatch):
+    clock = Mock(**{"monotonic.return_value": 0.0})
+    monkeypatch.setattr(turns_module, "time", clock)
+    turns = Turns(3, patience=2, deadline=10, end=None)
+
+    def allowance_of_call(seconds):
+        with suppress(TimeoutError), turns.take() as turn, turns.timing(turn):
+            allowance = turn.ticket.hangs_at - clock.monotonic()
+            clock.monotonic.return_value += seconds
+            if seconds >= 10:
+                raise TimeoutError
+        return allowance
+
+    assert list(map(allowance_of_call, [1, 1, 3, 10, 1])) == [2, 5, 5, 15, 5]
 
 
 def test_a_request_that_waits_is_dropped_if_its_caller_leaves():
@@ -151,7 +169,7 @@ def test_a_request_that_waits_is_dropped_if_its_caller_leaves():
 
 
 def test_calls_that_end_in_time_go_one_at_a_time():
-    turns = Turns(3, patience=600, longest_wait=600, end=None)
+    turns = Turns(3, patience=600, deadline=600, end=None)
     inside = []
 
     def go(number):
