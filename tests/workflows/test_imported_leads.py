@@ -1,5 +1,6 @@
 """An import's lead counts only where rows that are surely new to it bear that lead out."""
 
+import pickle
 from dataclasses import replace
 
 import numpy as np
@@ -53,6 +54,20 @@ def record(sqlite, versions):
             ledger.label(ids, table["y"], now() + days * DAY)
 
         yield record
+
+
+def test_an_import_neither_follows_edits_to_its_frame_nor_pickles_it(versions, tmp_path):
+    own = draw(100, 1).to_pandas()
+    frame = draw(200, 2).to_pandas().assign(note="a private remark")
+    model = votary.from_fitted(LinearRegression().fit(own[["a"]], own["y"]), frame, "y")
+    assert b"a private remark" not in pickle.dumps(model)
+
+    votary.Model(versions[0], {}).save("line", tmp_path)
+    with pytest.warns(UserWarning, match="It was trained or validated on at least 200 of the rows"):
+        model.save("line", tmp_path, promote_if_better=frame)
+    frame["y"] *= -1
+    model.save("line", tmp_path, promote=False)
+    assert gain_in_validation(Pair(versions[0], Store(tmp_path).load("line", 3)), 1).value > 0
 
 
 def test_a_column_of_text_neither_hides_a_worse_import_nor_stops_a_better_one():

@@ -89,7 +89,10 @@ class ImportedLead:
         """Word the finding that the lead is not borne out, and what to do."""
         finding = "Its own validation rows do not bear its lead out"
         if self.in_validation is None:
-            finding = "The other version cannot be judged on its validation rows"
+            finding = (
+                "Its own validation rows cannot settle that, since they are too few, or the other "
+                "version has seen them or cannot read them"
+            )
         return (
             f"{who} is imported, so it may have been fitted on some of these rows. {finding}. "
             "Import it again with more validation rows that neither version has seen, and that "

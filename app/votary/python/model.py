@@ -4,6 +4,7 @@ import logging
 import os
 import warnings
 from collections.abc import Collection, Mapping, Sequence
+from copy import copy
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -51,9 +52,12 @@ class Model:
         self._stored = stored
         self._estimators = estimators  # Or the files to read them from when first wanted.
         self._store = store
-        self._validation = (
-            validation  # An import's table, on which `save` tries the current version.
-        )
+        # An import's table, on which `save` tries the current version. The user may edit theirs.
+        self._validation = copy(validation)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Keep the validation table, with its unused columns, out of a pickle."""
+        return vars(self) | {"_validation": None}
 
     def __repr__(self) -> str:
         ensemble = self._stored.ensemble

@@ -433,8 +433,10 @@ def _seen_reason(learners: list[StoredModel], seen: int) -> str:
     who = "Both versions were" if len(learners) == 2 else f"Version {learners[0].version} was"
     if not learners[0].version:  # It is not stored yet.
         who = "It was"
+    has_validation = any(len(model.learned.by_combiners) for model in learners)
+    verb = "trained or validated" if has_validation else "trained"
     return (
-        f"{who} trained on at least {seen:,} of the rows, so the scores are too good. "
+        f"{who} {verb} on at least {seen:,} of the rows, so the scores are too good. "
         "Give rows that neither version has seen."
     )
 

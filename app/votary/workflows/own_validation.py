@@ -20,7 +20,7 @@ from votary.tables import read_table
 from votary.workflows.labelled import read_whole
 from votary.workflows.pairs import Pair, TableReader
 
-_MOST = 0.8
+_MAX_LEFT_OUT_SHARE = 0.8  # If the rival learned from more of the rows, all of them are scored.
 _AMPLE_FREEDOM = 1e9  # JSON has no infinity.
 
 
@@ -109,7 +109,7 @@ def _answer_validation(
         return None
     is_kept = both[0].sound & both[1].sound & own.labels.has_target
     is_known = other.learned.recognise(both[1 - leader].hashes, members_only=True)
-    are_known = bool(is_known.mean() > _MOST)
+    are_known = bool(is_known.mean() > _MAX_LEFT_OUT_SHARE)
     if not are_known:
         is_kept &= ~is_known
     if not is_sample:  # The table may have changed since the import checked it.
