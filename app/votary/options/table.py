@@ -145,6 +145,14 @@ class TrainOptions:
         convert=category_lists,
         recorded=False,
     )
+    trust_validation: bool = option(
+        False,
+        "Take the validation rows as new to a fitted model, even if it seems to know them.",
+        Scope.MODEL,
+        Form.FLAG,
+        recorded=False,
+        limits={"strict": True},
+    )
     group: str | None = option(
         None,
         "Keep the rows of each of this column's groups in one fold.",

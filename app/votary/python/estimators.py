@@ -54,6 +54,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
     test: Any = None
     fitted: Any = None
     categories: Any = None
+    trust_validation: bool | None = None
     group: str | None = None
     time: str | None = None
     cost: Mapping[Any, float] | str | Sequence[str] | None = None

@@ -36,6 +36,7 @@ def train(
     test: Any = None,
     fitted: Any = None,
     categories: Mapping[str, Sequence[Any]] | None = None,
+    trust_validation: bool | None = None,
     group: str | None = None,
     time: str | None = None,
     cost: Mapping[Any, float] | str | Sequence[str] | None = None,
@@ -84,6 +85,7 @@ def train(
         test: An untouched table to score on too.
         fitted: Models to add as `from_fitted` would, by name or by file. It needs `validation`.
         categories: For `fitted`, as in `from_fitted`.
+        trust_validation: For `fitted`, as in `from_fitted`.
         group: A column whose groups each stay in one fold.
         time: A column that orders the rows, so that only later ones validate.
         cost: What missing a class costs, such as {"bad": 5}. Other mistakes cost 1.
@@ -138,6 +140,7 @@ def from_fitted(
     name: str | None = None,
     test: Any = None,
     categories: Mapping[str, Sequence[Any]] | None = None,
+    trust_validation: bool | None = None,
     cost: Mapping[Any, float] | str | Sequence[str] | None = None,
     review: float | None = None,
     metric: str | None = None,
@@ -160,6 +163,7 @@ def from_fitted(
         name: The ensemble's name. Default: the target.
         test: An untouched table to score on too.
         categories: Each column's categories in the order of their codes, if a model lost them.
+        trust_validation: Whether to take `validation` as new to a model that seems to know it.
         cost: What missing a class costs, such as {"bad": 5}. Other mistakes cost 1.
         review: The share of rows to mark for a person.
         metric: What the combiners are fitted for and judged by, as in `train`.

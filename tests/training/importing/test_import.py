@@ -151,8 +151,13 @@ def test_a_class_that_the_table_lacks_is_kept(frames, no_references):
 
 
 def test_a_model_that_saw_the_validation_rows_is_refused(frames):
-    with pytest.raises(InputError, match=r"'forest' was fitted on rows of the .* has not seen"):
+    with pytest.raises(InputError, match=r"'forest' .* fitted on rows of the .*trust_valid"):
         votary.from_fitted({"forest": forest(frames[1])}, frames[1], "churn")
+
+
+def test_the_owner_can_vouch_for_validation_rows_that_a_model_seems_to_know(frames):
+    model = votary.from_fitted(forest(frames[1]), frames[1], "churn", trust_validation=True)
+    assert model.describe()["rows"]["validation"] == len(frames[1])
 
 
 def test_a_small_linear_model_with_better_features_draws_no_such_warning():

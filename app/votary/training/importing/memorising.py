@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils import get_tags
 
-from votary.errors import InputError
+from votary.errors import InputError, Remedy
 from votary.evaluation.evidence import MIN_ROWS
 from votary.support.arrays import Floats, Integers
 from votary.support.parallel import LocalExecutor
@@ -86,10 +86,13 @@ def _is_confirmed(imprint: Imprint, misses: Floats, references: "_References") -
 
 
 def _refusal(name: str, imprint: Imprint) -> InputError:
+    was = "was" if imprint.is_proof else "seems to have been"
+    advice = "If these rows are new to it, as its customers' next month is, give {}."
     return InputError(
-        f"Member {name!r} was fitted on rows of the validation table: {imprint.finding}. Its "
+        f"Member {name!r} {was} fitted on rows of the validation table: {imprint.finding}. Its "
         "scores, intervals and weight would be wrong. Give rows that it has not seen, such as "
-        "newer ones, or fit it again without a random part of its table and give that part."
+        "newer ones, or fit it again without a random part of its table and give that part.",
+        remedy=Remedy("trust_validation", (True,), advice),
     )
 
 

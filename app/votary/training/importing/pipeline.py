@@ -27,7 +27,8 @@ def assemble_imports(
 ) -> TrainedModel:
     """Make a model of fitted models alone. Every row of the table validates."""
     data, imported = import_members(models, validation, options)
-    imported.warnings += check_rows_are_new(data.job, imported)
+    if not options.trust_validation:
+        imported.warnings += check_rows_are_new(data.job, imported)
     options = replace(options, members=None)  # No roster is fitted, or recorded.
     findings = examine(data.job)
     return assemble_model(
@@ -66,7 +67,8 @@ def read_with_fitted(table: Any, options: TrainOptions) -> tuple[TrainingData, I
     data, reader = _read(options.fitted, table, options, only_theirs=False)
     imported = _import(data, reader)
     imported.warnings += _unused_decisions(imported)
-    imported.warnings += check_rows_are_new(data.job, imported)
+    if not options.trust_validation:
+        imported.warnings += check_rows_are_new(data.job, imported)
     return data, imported
 
 
