@@ -9,7 +9,9 @@ import pytest
 from benchmarks.late_outcomes import draw, train
 from benchmarks.unattended import CUSTOMERS, record_week, score_repeatedly
 from tests.ledger import at, day, open_ledger
+from votary.errors import InputError
 from votary.store import Store
+from votary.workflows.reweight import reweight_on_records
 
 
 @pytest.fixture(scope="module")
@@ -51,10 +53,12 @@ def test_outcomes_of_earlier_predictions_are_noticed(database, model, is_late):
     assert (report.status == "ok") != is_late
 
 
-def test_nothing_learns_from_such_outcomes_until_they_have_times(ledger, model, run):
+def test_nothing_learns_from_such_outcomes_until_they_have_times(ledger, model, store, run):
     tables = score_repeatedly(ledger, model, "monthly", seed=0, is_late=True)
-    for refused in (run("records", "--labelled"), run("reweight")):
-        assert (refused.status, "earlier rows" in refused.err, refused.out) == (2, True, "")
+    refused = run("records", "--labelled")
+    assert (refused.status, "earlier rows" in refused.err, refused.out) == (2, True, "")
+    with pytest.raises(InputError, match="earlier rows"):
+        reweight_on_records(store, "loans", ledger.address)
 
     for number, table in enumerate(tables):
         ledger.label(range(CUSTOMERS), table["bad"], day(120), about=day(28 * number))

@@ -1,6 +1,5 @@
 """Writing a model's records out as a table to train on."""
 
-from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -13,7 +12,7 @@ from votary.batch.paths import BatchPaths
 from votary.batch.writing import ChunkSpool, writers
 from votary.errors import NotFoundError
 from votary.monitoring.replay import corrected_row
-from votary.records import Database, History, Record
+from votary.records import Database, History, Record, Window
 from votary.schema import Schema
 from votary.schema.spelling import Vocabulary, as_text, fold_text
 from votary.store import StoredModel
@@ -25,7 +24,7 @@ def export_records(
     database: Database,
     model: StoredModel,
     output: Path | None,
-    window: Mapping[str, int],
+    window: Window,
     *,
     labelled: bool,
 ) -> int:

@@ -99,8 +99,8 @@ def open_database(address: str | None) -> "storage.Database":
 
 
 def _fit_for_training(
-    database: "storage.Database", model: "StoredModel", window: dict[str, int]
-) -> tuple[dict[str, int], int]:
+    database: "storage.Database", model: "StoredModel", window: "storage.Window"
+) -> tuple["storage.Window", int]:
     """Return the window that is fit to train on, and the number of outcomes that it leaves out."""
     from votary.records import History
     from votary.workflows.usable_outcomes import training_window
@@ -109,7 +109,7 @@ def _fit_for_training(
         found = training_window(History(connection, model.name, **window), model)
     if found.waiting:
         show_warning(found.note)
-    return found.history.bounds, found.waiting
+    return found.history.window, found.waiting
 
 
 def _erase(

@@ -48,11 +48,6 @@ def reweight(
     if file:
         result = reweight_on_file(store, name, expand_home(file), ReadOptions(**read), reason)
     elif database:
-        from votary.workflows.recorded import open_history
-        from votary.workflows.usable_outcomes import check_pairing
-
-        with open_history(database, name, {}) as history:
-            check_pairing(history, store.load(name))
         result = reweight_on_records(store, name, database, reason)
     else:
         raise InputError("Give a FILE, or --database to use the recorded outcomes.")

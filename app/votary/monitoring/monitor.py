@@ -7,7 +7,7 @@ from votary.errors import InputError
 from votary.evaluation.scorer import Scorer
 from votary.monitoring.report import Period, Report
 from votary.monitoring.verdict import give_verdict
-from votary.records import Database, History, PeriodCount
+from votary.records import Database, History, PeriodCount, Window
 from votary.store import StoredModel
 from votary.support.times import DAY, HOUR, MINUTE, SECOND, read_time, show_time
 
@@ -40,11 +40,14 @@ def monitor(
     return report
 
 
-def read_window(since: str | None, until: str | None) -> dict[str, int]:
+def read_window(since: str | None, until: str | None) -> Window:
     """Read whichever ends of a window of time were given."""
-    given = {"since": since, "until": until}
-    window = {name: read_time(text, repr(name)) for name, text in given.items() if text}
-    if len(window) == 2 and window["since"] >= window["until"]:
+    window = Window()
+    if since:
+        window["since"] = read_time(since, "'since'")
+    if until:
+        window["until"] = read_time(until, "'until'")
+    if since and until and window["since"] >= window["until"]:
         raise InputError("'since' must come before 'until'. A date stands for its first moment.")
     return window
 

@@ -5,7 +5,7 @@ from votary.records.challengers import LiveCounts, count_live
 from votary.records.database import Database
 from votary.records.documents import Document
 from votary.records.erasing import Erased, erase_before, erase_ids, is_marked, knows_model, mark
-from votary.records.history import History, PeriodCount, Record, labelled_rows
+from votary.records.history import History, PeriodCount, Record, Window, labelled_rows
 from votary.records.spool.folder import Spool
 from votary.records.spool.leftovers import clear_spool, open_records
 from votary.records.spool.strays import strays_with_erased, warn_of_strays
@@ -32,6 +32,7 @@ __all__ = [
     "Record",
     "Spool",
     "UntoldAnswer",
+    "Window",
     "add_outcomes",
     "add_records",
     "add_untold_answers",

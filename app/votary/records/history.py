@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias, TypedDict
 
 import orjson
 import sqlalchemy as sa
@@ -96,6 +96,14 @@ class PeriodCount(NamedTuple):
     labelled: int
 
 
+class Window(TypedDict, total=False):
+    """The keywords that choose a `History`'s records. An end that is left out is open."""
+
+    since: int
+    until: int
+    takes_arrivals: bool
+
+
 @dataclass(frozen=True)
 class History:
     """One model's records in a window of time, from `since` up to but not including `until`.
@@ -107,7 +115,7 @@ class History:
     model: str
     since: int = -_END_OF_TIME
     until: int = _END_OF_TIME
-    takes_arrivals: int = True  # A flag, typed so that a whole window is a mapping of integers.
+    takes_arrivals: bool = True
 
     def made_between(self, since: int | None, until: int) -> "History":
         """Return the records that were made between two moments, whenever their outcomes came."""
@@ -115,9 +123,9 @@ class History:
         return History(self.connection, self.model, start, until, takes_arrivals=False)
 
     @property
-    def bounds(self) -> dict[str, int]:
+    def window(self) -> Window:
         """The keywords that give the same window on another connection."""
-        return {"since": self.since, "until": self.until, "takes_arrivals": self.takes_arrivals}
+        return Window(since=self.since, until=self.until, takes_arrivals=self.takes_arrivals)
 
     def has_pair(self, record: Record) -> bool:
         """Say whether a record has an outcome and is in the window."""

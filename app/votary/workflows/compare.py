@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -35,6 +35,9 @@ from votary.store import StoredModel
 from votary.support.arrays import Booleans, Integers
 from votary.workflows.own_validation import gain_in_validation
 from votary.workflows.pairs import Pair, TableReader, VersionAnswers
+
+if TYPE_CHECKING:
+    from votary.records import Window
 
 
 @dataclass(frozen=True)
@@ -142,7 +145,7 @@ def compare_on_file(
 
 
 def compare_on_records(
-    pair: Pair, database: str, window: dict[str, int], progress: Progress = lambda _: None
+    pair: Pair, database: str, window: "Window", progress: Progress = lambda _: None
 ) -> Comparison:
     """Compare two versions on the recorded rows."""
     # SQLAlchemy is loaded only when a database is named.

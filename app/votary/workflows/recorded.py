@@ -5,7 +5,7 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 
 from votary.monitoring.replay import outcomes_table
-from votary.records import History, Record, open_records
+from votary.records import History, Record, Window, open_records
 from votary.schema import Schema
 from votary.tables import Table
 
@@ -20,7 +20,7 @@ class RecentRecords:
 
 
 @contextmanager
-def open_history(database: str, model: str, window: dict[str, int]) -> Iterator[History]:
+def open_history(database: str, model: str, window: Window) -> Iterator[History]:
     """Open one model's records, from `since` up to `until`."""
     with closing(open_records(database)) as opened, opened.reading() as connection:
         yield History(connection, model, **window)

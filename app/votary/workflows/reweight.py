@@ -75,10 +75,12 @@ def reweight_on_records(
     from votary.monitoring.replay import outcomes_table
     from votary.workflows.new_records import keep_new_records
     from votary.workflows.recorded import open_history, recent_records
+    from votary.workflows.usable_outcomes import check_pairing
 
     act = Act("reweight", reason)
     model = _load(store, name)
     with open_history(database, name, {}) as history:
+        check_pairing(history, model)
         schema = model.ensemble.schema
         recent = recent_records(history, schema, MAX_ROWS)
         new = []

@@ -204,8 +204,8 @@ def _check_pairing(leader: StoredModel, address: str, terms: Challenger) -> None
     from votary.workflows.recorded import open_history
     from votary.workflows.usable_outcomes import check_pairing
 
-    window = {"since": read_time(terms.since, "'since'")}
-    with open_history(address, leader.name, window) as history:
+    since = read_time(terms.since, "'since'")
+    with open_history(address, leader.name, {"since": since}) as history:
         check_pairing(history, leader)
 
 
