@@ -71,11 +71,11 @@ class Ledger:
         answers = self._maker.shadow_answers(model, new.records, prediction)
         add_untold_answers(self.database, answers, [self._maker.origin(model)])
 
-    def label(self, ids, targets, moment, about=None):
+    def label(self, ids, targets, moment, about=None, *, withdraw=False):
         pairs = zip(ids, targets, strict=True)
         outcomes = [NewOutcome(str(id), target, about) for id, target in pairs]
         with at(moment):
-            add_outcomes(self.database, self.name, outcomes)
+            add_outcomes(self.database, self.name, outcomes, withdraw=withdraw)
 
     def records(self):
         with self.database.reading() as connection:

@@ -60,10 +60,22 @@ def test_nothing_learns_from_such_outcomes_until_they_have_times(ledger, model, 
     with pytest.raises(InputError, match="earlier rows"):
         reweight_on_records(store, "loans", ledger.address)
 
+    # The last round's outcomes are not known yet, and it has those of the round before.
+    tables.pop()
     for number, table in enumerate(tables):
-        ledger.label(range(CUSTOMERS), table["bad"], day(120), about=day(28 * number))
+        ledger.label(range(CUSTOMERS), table["bad"], day(90), day(28 * number), withdraw=True)
     assert run("records", "--labelled", "-o", "rows.parquet").status == 0
     assert pl.read_parquet("rows.parquet").drop("id").equals(pl.concat(tables))
+
+
+def test_times_confirm_the_pairs_of_rows_that_have_gone_bad(ledger, model, run):
+    table = draw(200, 1, 0, np.random.default_rng(0))
+    ledger.serve(model, table, range(200), day(0))
+    ledger.serve(model, table.reverse(), range(200), day(30))
+    ledger.label(range(200), table["bad"], day(31))
+    assert "earlier rows" in run("records", "--labelled").err
+    ledger.label(range(200), table["bad"], day(32), about=day(30))
+    assert run("records", "--labelled").status == 0
 
 
 def test_an_export_for_training_waits_for_the_slower_class(ledger, model, run):

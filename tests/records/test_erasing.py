@@ -44,6 +44,15 @@ def test_a_record_that_was_waiting_is_never_written(database, churn):
         assert [record.id for record in ledger.records()] == ["a", "c", "b"]
 
 
+def test_an_outcome_of_an_erased_prediction_is_not_stored(sqlite, churn):
+    with open_ledger(sqlite) as ledger:
+        ledger.serve(churn, customers(2), ["gone", "kept"], day(0))
+        erase_ids(ledger.database, "churn", ["gone"])
+        ledger.label(["gone", "kept"], ["yes", "no"], now() + DAY, about=day(1))
+        with ledger.database.reading() as connection:
+            assert [row.id for row in connection.execute(layout.outcomes.select())] == ["kept"]
+
+
 def test_any_number_of_ids_go_with_all_that_belongs_to_them(database, churn):
     with open_ledger(database) as ledger:
         ledger.serve(churn, customers(3), [0, 69_999, "kept"], day(0))

@@ -119,6 +119,18 @@ def test_a_time_picks_an_earlier_prediction(models, database):
         assert http.get("/models/churn/monitor").json()["unmatched"] == 1
         assert http.get("/models/churn/predictions/7?time=2026-03-01").status_code == 404
 
+        # Only an outcome with no time is withdrawn, and the one that it replaced stands again.
+        with at(day(31)):
+            http.post("/feedback", json={"ids": [7], "targets": ["no"]}).raise_for_status()
+        assert target("2026-04-30") == (1, "no")
+        body = {"ids": [7], "targets": ["no"], "times": ["2026-03-02"]}
+        http.post("/feedback?withdraw=true", json=body).raise_for_status()
+        assert [target(date) for date in ("2026-03-02", "2026-04-30", "2026-05-01")] == [
+            (0, "no"),
+            (1, "yes"),
+            (2, None),
+        ]
+
 
 @pytest.mark.parametrize(
     ("query", "times", "words"),

@@ -7,7 +7,8 @@ MOST_MISTIMED = 0.1  # An event's own time falls on a day of scoring only now an
 RETIME = "Send them again with the prediction's date, or a time after it."
 FIT_EARLIER = (
     "The outcomes fit their ids' earlier rows better than the latest ones, to which they went. If "
-    "they are about earlier predictions, send them again with those predictions' times."
+    "they are about earlier predictions, send them again with those predictions' times, and "
+    "withdraw=true. If they are not, send them again with the latest ones' times."
 )
 
 

@@ -267,7 +267,10 @@ class History:
         is_before = (other.c.id == outcomes.c.id) & (other.c.time < outcomes.c.predicted)
         before = sa.select(other.c.serial).where(other.c.model == self.model, is_before)
         earlier = before.order_by(other.c.time.desc()).offset(back - 1).limit(1).scalar_subquery()
-        is_untimed = outcomes.c.as_of == outcomes.c.time
+        # A repeat with a time does not stand, but it confirms the pairing of the one that does.
+        sent = outcomes.alias("sent")
+        has_time = (sent.c.record == outcomes.c.record) & (sent.c.as_of < sent.c.time)
+        is_untimed = ~sa.exists().where(has_time)
         query = sa.select(outcomes.c.record, earlier)
         query = query.where(self._is_pair, is_untimed, _in_sample(share, outcomes))
         pairs = [pair for pair in self.connection.execute(query) if pair[1] is not None]

@@ -78,11 +78,32 @@ UNION ALL
 SELECT outcome.serial, outcome.record FROM arrived CROSS JOIN votary_outcomes AS outcome
 WHERE outcome.model = arrived.model AND outcome.id = arrived.id AND outcome.reach IS NULL
 """
+# The CROSS JOIN makes SQLite start from the new outcomes.
+_SUPERSEDED = """
+SELECT DISTINCT untimed.serial, untimed.record
+FROM votary_outcomes AS added CROSS JOIN votary_outcomes AS untimed
+WHERE added.serial > :after AND untimed.model = added.model AND untimed.id = added.id
+    AND untimed.serial <= :after AND untimed.as_of = untimed.time
+    AND untimed.predicted > added.predicted
+"""
 
 
 def pair_new_outcomes(connection: sa.Connection, after: int) -> None:
     """Pair the outcomes whose serials are above `after`."""
     _pair(connection, f"serial > {after}")
+
+
+def withdraw_untimed(connection: sa.Connection, after: int) -> None:
+    """Delete the outcomes with no time that went to later predictions than their ids' new ones.
+
+    The new ones are those whose serials are above `after`.
+    """
+    superseded = connection.execute(sa.text(_SUPERSEDED), {"after": after}).all()
+    for batch in batched(superseded, _SERIALS_AT_ONCE):
+        serials = ", ".join(str(outcome.serial) for outcome in batch)
+        connection.exec_driver_sql(f"DELETE FROM votary_outcomes WHERE serial IN ({serials})")
+        left = ", ".join(str(outcome.record) for outcome in batch)
+        connection.exec_driver_sql(_MARK_REPLACED.format(records=left))
 
 
 def forget_replaced(connection: sa.Connection, after: int, now: int) -> None:

@@ -13,7 +13,12 @@ from votary.records.bulk import insert
 from votary.records.database import Database
 from votary.records.documents import Document
 from votary.records.erasing import RecentErasures
-from votary.records.pairing import forget_replaced, pair_new_outcomes, pair_new_predictions
+from votary.records.pairing import (
+    forget_replaced,
+    pair_new_outcomes,
+    pair_new_predictions,
+    withdraw_untimed,
+)
 from votary.schema import Label
 from votary.support import times
 
@@ -113,14 +118,22 @@ def add_untold_answers(
         _insert_untold(connection, untold)
 
 
-def add_outcomes(database: Database, model: str, outcomes: Iterable[NewOutcome]) -> None:
-    """Store some outcomes, in one transaction. Each replaces any other of its prediction."""
+def add_outcomes(
+    database: Database, model: str, outcomes: Sequence[NewOutcome], *, withdraw: bool = False
+) -> None:
+    """Store some outcomes, in one transaction. Each replaces any other of its prediction.
+
+    With `withdraw`, each also takes back those of its id's later predictions that gave no time.
+    """
     now = times.now()
-    rows = (_outcome_row(model, outcome, now) for outcome in outcomes)
     with database.writing() as connection:
+        kept = _unerased_outcomes(connection, model, outcomes)
+        rows = (_outcome_row(model, outcome, now) for outcome in kept)
         last_serial = _last_serial(connection, layout.outcomes)
         insert(connection, layout.outcomes, _OUTCOME_COLUMNS, rows)
         pair_new_outcomes(connection, last_serial)
+        if withdraw:
+            withdraw_untimed(connection, last_serial)
         forget_replaced(connection, last_serial, now)
 
 
@@ -152,6 +165,21 @@ def _unerased(connection: sa.Connection, rows: Sequence[_Row]) -> list[_Row]:
     if not erasures:
         return list(rows)
     return [row for row in rows if not erasures.cover(row.model, row.id, row.time)]
+
+
+def _unerased_outcomes(
+    connection: sa.Connection, model: str, outcomes: Sequence[NewOutcome]
+) -> Sequence[NewOutcome]:
+    """Pass over the outcomes whose times show that their predictions have been erased."""
+    given = [outcome.time for outcome in outcomes if outcome.time is not None]
+    if not given:
+        return outcomes
+    erasures = RecentErasures(connection, since=min(given))
+    return [
+        outcome
+        for outcome in outcomes
+        if outcome.time is None or not erasures.cover(model, outcome.id, outcome.time)
+    ]
 
 
 def _last_serial(connection: sa.Connection, table: sa.Table) -> int:

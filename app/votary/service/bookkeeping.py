@@ -55,13 +55,15 @@ class Bookkeeper:
                 gauges.close()
             self._database.close()
 
-    async def add_outcomes(self, model: StoredModel, outcomes: Sequence[NewOutcome]) -> None:
+    async def add_outcomes(
+        self, model: StoredModel, outcomes: Sequence[NewOutcome], *, withdraw: bool
+    ) -> None:
         """Store the true outcomes of predictions."""
 
         def add() -> None:
             # Otherwise a monitor that runs next would find outcomes, and none of their records.
             self.recorder.catch_up()
-            add_outcomes(self._database, model.name, outcomes)
+            add_outcomes(self._database, model.name, outcomes, withdraw=withdraw)
 
         await _run(self._lookups, add)
         self._metrics.count_outcomes(model, len(outcomes))

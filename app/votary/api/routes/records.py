@@ -46,6 +46,9 @@ class FeedbackQuery(VersionQuery):
     time: str | Absent = Field(
         None, description="A table's column of times, which pick the predictions that were meant."
     )
+    withdraw: bool = Field(
+        False, description="Take back outcomes with no time from these ids' later predictions."
+    )
     record: bool = Field(True, description="False checks the outcomes, and stores none.")
 
 
@@ -121,7 +124,7 @@ async def take_feedback(
     outcomes = await service.heavy.run(read)
     if not query.record:
         return FeedbackAnswer(accepted=0, checked=len(outcomes))
-    await bookkeeper.add_outcomes(model, outcomes)
+    await bookkeeper.add_outcomes(model, outcomes, withdraw=query.withdraw)
     return FeedbackAnswer(accepted=len(outcomes))
 
 
