@@ -124,13 +124,22 @@ def test_a_person_of_the_training_table_is_found_in_each_version_of_it(
 def test_a_version_with_a_column_that_the_records_lack_is_named(sqlite, churn, erase, own_models):
     table = customers(100, seed=1)
     with open_ledger(sqlite) as ledger:
-        ledger.serve(churn, table, range(100), day(0))
+        ledger.serve(churn, table[:99], range(99), day(0))
+        ledger.serve(churn, table[99:], [99], day(5))
     derived = table.with_columns(total=pl.col("months") * pl.col("spend"))
     votary.train(derived, "churn", members="linear", jobs=1).save(
         "churn", own_models, promote=False
     )
-    for options, count in ((["--delete", 17], 1), (["--delete-before", "2026-04-01"], 99)):
-        result = erase(sqlite, *options)
-        [remains] = json.loads(result.out)["remains"]
-        assert result.status == 1
-        assert f"Version 2 could not be searched for {count} of" in remains
+    nightly = erase(sqlite, "--delete-before", "2026-03-03")
+    [note] = json.loads(nightly.out)["notes"]
+    assert (nightly.status, "Version 2 could not be searched for 99 of" in note) == (0, True)
+    asked = erase(sqlite, "--delete", 99)
+    assert (asked.status, "Version 2 could not be searched for 1 of" in asked.err) == (1, True)
+
+
+def test_old_rows_that_only_look_like_a_versions_fail_no_night(sqlite, churn, erase, own_models):
+    with open_ledger(sqlite) as ledger:
+        ledger.serve(churn, customers(100, seed=1), range(100), day(0))
+    coarse = customers(200, seed=2).select("plan", "region", "churn")
+    votary.train(coarse, "churn", members="linear", jobs=1).save("churn", own_models, promote=False)
+    assert erase(sqlite, "--delete-before", "2026-04-01").status == 0

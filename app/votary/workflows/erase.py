@@ -54,7 +54,9 @@ def erase(
             "Nothing was erased."
         )
     # Versions are searched first, since they are searched for the very rows that are to go.
-    remains = find_keeping_versions(store, database, name, ids, before)
+    keeping = find_keeping_versions(store, database, name, ids, before)
+    remains = keeping.remains
+    notes = keeping.notes
 
     by_id = erase_ids(database, name, ids)
     by_age = Erased() if before is None else erase_before(database, name, before)
@@ -68,7 +70,6 @@ def erase(
             "Run this again once that program has finished."
         )
 
-    notes = []
     if database.file is None:
         notes.append("PostgreSQL's logs, backups and free space keep erased bytes until reused.")
         notes.append(

@@ -7,6 +7,7 @@ database, since a server's store may be read-only, and later erasures name those
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -22,25 +23,35 @@ from votary.support.times import SECOND
 
 _ENOUGH_FOUND = 1000  # Once a version is known to hold this many, the rest are not counted.
 _HOW_TO_CLEAR = "Make another version current, and run `votary delete` on this one."
+_HOW_TO_AVOID = "Train only on records that will outlast the version, with `records --since`."
 
 
 @dataclass
 class _Found:
     rows: int = 0  # Those that a version learned from.
     in_table: bool = False  # Whether any was in the table that its members were trained on.
-    unreadable: int = 0  # Those that lack one of its columns, or a cell that it can read.
+    unreadable: int = 0  # The ids' rows that lack one of its columns, or a cell that it can read.
+    unreadable_old: int = 0  # The same, of the rows that go by age.
+
+
+@dataclass
+class Keeping:
+    """What a search of the versions found."""
+
+    remains: list[str] = field(default_factory=list)  # Each that holds rows, and how to clear it.
+    notes: list[str] = field(default_factory=list)
 
 
 def find_keeping_versions(
     store: Store, database: Database, name: str, ids: Sequence[str], before: int | None
-) -> list[str]:
+) -> Keeping:
     """Name each version that holds rows which are about to be erased, or were erased earlier."""
     try:
         versions = store.versions(name)
     except VotaryError as error:
         if ids:
             raise
-        return [f"The store could not be searched for the rows. {error}"]
+        return Keeping([f"The store could not be searched for the rows. {error}"])
     if ids and isinstance(store.root, Path) and not store.root.exists():
         raise NotFoundError(
             f"There is no store {store.root} to search for copies. Nothing was erased.",
@@ -51,7 +62,7 @@ def find_keeping_versions(
         remains = [place for version in versions if (place := search.look_in(version))]
     if search.marks:
         mark(database, search.marks)
-    return remains
+    return Keeping(remains, search.notes)
 
 
 @dataclass
@@ -63,6 +74,7 @@ class _Search:
     ids: Sequence[str]
     before: int | None
     marks: list[Document] = field(default_factory=list)  # Those that are yet to be stored.
+    notes: list[str] = field(default_factory=list)
 
     def look_in(self, version: int) -> str | None:
         """Say what a version keeps and how to clear it, if it keeps anything."""
@@ -72,7 +84,7 @@ class _Search:
             record = self.store.manifest(name, version)["record"]
             found = self._find(version, record)
         except VotaryError as error:
-            if record is not None:
+            if record is not None and self.ids:  # A passing fault must not fail every later night.
                 self.marks.append(self._mark(record, version))
             return f"Version {version} could not be searched for the rows. {error}"
 
@@ -81,16 +93,17 @@ class _Search:
                 f"learned from at least {found.rows:,} of the erased rows, and may hold copies."
             )
         elif found.unreadable:
-            finding = (
-                f"could not be searched for {found.unreadable:,} of the erased rows, which do not "
-                "fit its columns. If it was trained on them, it may hold copies."
-            )
+            finding = _unsearched(found.unreadable)
         elif self._was_marked(record, version):
             finding = "may still hold copies of rows that were erased earlier."
         else:
+            # Every version that gains a column is like this, and retraining would not mend it.
+            if found.unreadable_old:
+                self.notes.append(f"Version {version} {_unsearched(found.unreadable_old)}")
             return None
         self.marks.append(self._mark(record, None if found.in_table else version))
-        return f"Version {version} {finding} {_HOW_TO_CLEAR}"
+        advice = _HOW_TO_CLEAR if self.ids else f"{_HOW_TO_CLEAR} {_HOW_TO_AVOID}"
+        return f"Version {version} {finding} {advice}"
 
     def _mark(self, record: Mapping[str, Any], version: int | None) -> Document:
         """Return the mark of one version, or of all that were trained on its table."""
@@ -109,23 +122,38 @@ class _Search:
         if self._oldest is None or (made_by <= self._oldest and not self.ids):
             return found
         model = self.store.load(self.history.model, version)
-        for records in self._records():
+        for records in self.history.of_ids(self.ids):
             _count_learned(found, model, [one for one in records if one.time < made_by])
+            # A person may have been in the training table before a request brought the same row.
+            later = [one for one in records if one.time >= made_by]
+            _count_recognised(found, model, _hashes(model, later))
             if found.rows >= _ENOUGH_FOUND:
                 return found
-        # A person may have been in the training table before a request brought the same row.
-        for records in self.history.of_ids(self.ids):
-            _count_recognised(found, model, [one for one in records if one.time >= made_by])
+        # Among everyone's rows, some are sure to look like a version's if its columns are coarse.
+        for records in self._old_records():
+            earlier = [one for one in records if one.time < made_by]
+            hashes = _hashes(model, earlier)
+            _count_recognised(found, model, hashes)
+            found.unreadable_old += len(earlier) - len(hashes)
+            if found.rows >= _ENOUGH_FOUND:
+                return found
         return found
 
     @cached_property
     def _oldest(self) -> int | None:
-        return min((one.time for records in self._records() for one in records), default=None)
+        chunks = chain(self.history.of_ids(self.ids), self._old_records())
+        return min((one.time for records in chunks for one in records), default=None)
 
-    def _records(self) -> Iterator[list[Record]]:
-        yield from self.history.of_ids(self.ids)
+    def _old_records(self) -> Iterator[list[Record]]:
         if self.before is not None:
             yield from self.history.made_between(None, self.before).made()
+
+
+def _unsearched(rows: int) -> str:
+    return (
+        f"could not be searched for {rows:,} of the erased rows, which do not fit its columns. If "
+        "it was trained on them, it may hold copies."
+    )
 
 
 def _count_learned(found: _Found, model: StoredModel, records: list[Record]) -> None:
@@ -137,9 +165,8 @@ def _count_learned(found: _Found, model: StoredModel, records: list[Record]) -> 
     found.unreadable += len(records) - len(hashes)
 
 
-def _count_recognised(found: _Found, model: StoredModel, records: list[Record]) -> None:
+def _count_recognised(found: _Found, model: StoredModel, hashes: Hashes) -> None:
     """Count the rows that match one of a version's, unless chance explains that."""
-    hashes = _hashes(model, records)
     found.rows += int(model.learned.recognise(hashes).sum())
     found.in_table |= bool(model.learned.recognise(hashes, members_only=True).any())
 
