@@ -267,3 +267,12 @@ def test_outcomes_that_mostly_match_nothing_are_no_all_clear(ledger, model):
         ledger.label([*range(600), "stray"], [*table["bad"], "no"], day(number))
     report = ledger.report(model, day(7))
     assert (report.labelled, report.unmatched, report.mostly_unmatched) == (0, 1, False)
+
+
+def test_a_surplus_of_outcomes_is_no_fault_if_the_records_get_theirs(ledger, model):
+    table = loans(200)
+    ledger.serve(model, table, range(200), day(0))
+    ledger.serve(model, loans(300, seed=2), range(1000, 1300), day(29))
+    ledger.label(range(700), [*table["bad"], *["no"] * 500], day(30))
+    report = ledger.report(model, day(25))
+    assert (report.status, report.labelled, report.unmatched) == ("ok", 200, 500)

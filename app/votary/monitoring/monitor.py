@@ -17,6 +17,7 @@ _LENGTHS = (MINUTE, 10 * MINUTE, HOUR, 6 * HOUR, DAY, 7 * DAY, 14 * DAY, 28 * DA
 _MONDAY = 4 * DAY
 _STRETCHES = (7 * DAY, 31 * DAY, 92 * DAY, 366 * DAY)
 _AMPLE_ROWS = 1000  # With so many, a stretch shows a decay, and no longer one is judged.
+_FEW_OF_THOSE_DUE = 0.5
 
 
 def monitor(
@@ -65,9 +66,6 @@ def _judge(history: History, model: StoredModel, by: str | None = None) -> Repor
     )
     report.unmatched = history.count_unmatched()
     periods = _fill_periods(report, history)
-    if report.unmatched > report.labelled:
-        # A file that is sent again brings its strays anew, but its other outcomes stay old.
-        report.mostly_unmatched = report.unmatched > history.count_matched()
     report.mistimed = history.share_mistimed(report.labelled + report.unmatched)
     # Older records may become old enough to judge in a window that has nothing of its own.
     if periods or History(history.connection, model.name).span is not None:
@@ -75,8 +73,25 @@ def _judge(history: History, model: StoredModel, by: str | None = None) -> Repor
         from votary.monitoring.assessment import assess
 
         assess(report, history, model, periods, by)
+    report.mostly_unmatched = _are_mostly_unmatched(report, history)
     give_verdict(report)
     return report
+
+
+def _are_mostly_unmatched(report: Report, history: History) -> bool:
+    """Say whether most outcomes match no record, while the records go without.
+
+    If the records get theirs, the others are only a surplus, such as outcomes of erased records.
+    """
+    # A file that is sent again brings its strays anew, but its other outcomes stay old.
+    if report.unmatched <= report.labelled or report.unmatched <= history.count_matched():
+        return False
+    end = history.last_change()
+    if report.delay is None or end is None:
+        return True
+    delay = round(report.delay.median * SECOND)
+    due = history.made_between(history.since - delay, end - delay + SECOND)
+    return due.count_labelled() <= _FEW_OF_THOSE_DUE * due.count_made()
 
 
 def _check_latest(report: Report, history: History, model: StoredModel) -> None:

@@ -52,7 +52,7 @@ class Report:
     rows: int = 0
     labelled: int = 0
     unmatched: int = 0
-    mostly_unmatched: bool = False  # Whether those are most of the outcomes that were sent.
+    mostly_unmatched: bool = False  # Whether those are most outcomes, and records go without.
     mistimed: float = 0.0  # The share of outcomes whose given time is just before a prediction.
     fit_earlier: bool = False  # Whether outcomes fit their ids' earlier rows better than their own.
     delay: Delay | None = None
