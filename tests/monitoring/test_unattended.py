@@ -11,6 +11,7 @@ from benchmarks.unattended import CUSTOMERS, record_week, score_repeatedly
 from tests.ledger import at, day, open_ledger
 from votary.errors import InputError
 from votary.store import Store
+from votary.support.times import SECOND
 from votary.workflows.reweight import reweight_on_records
 
 
@@ -91,3 +92,13 @@ def test_an_export_for_training_waits_for_the_slower_class(ledger, model, run):
         result = run("records", "--labelled", "-o", "rows.parquet", "--json")
     assert json.loads(result.out)["waiting"] == (pl.concat(tables[2:])["bad"] == "yes").sum()
     assert pl.read_parquet("rows.parquet").drop("id").equals(pl.concat(tables[:2]))
+
+
+def test_an_upload_that_is_sorted_by_class_waits_for_nothing(ledger, model, run):
+    table = draw(300, 1, 0, np.random.default_rng(0)).with_row_index("id")
+    ledger.serve(model, table.drop("id"), range(300), day(0))
+    for seconds, part in enumerate(table[:200].partition_by("bad")):
+        ledger.label(part["id"], part["bad"], day(20) + seconds * SECOND)
+    with at(day(20.01)):
+        result = run("records", "--labelled", "-o", "rows.parquet", "--json")
+    assert json.loads(result.out)["rows"] == 200

@@ -10,7 +10,7 @@ import numpy as np
 
 from votary.evaluation.evidence import Gain
 from votary.support.arrays import Booleans, Floats, Integers, shares_below
-from votary.support.times import DAY
+from votary.support.times import DAY, HOUR
 
 _MAX_CLASSES = 20  # The commonest are looked at.
 _BANDS = 4  # Of a quantity's values, each of which counts as a kind of outcome.
@@ -22,6 +22,9 @@ _COHORTS = 20  # Delays are compared within these, since only short ones are kno
 _HARMLESS_CORRELATION = 0.02
 # Only a kind's latest arrivals count, or one upload of old outcomes would set the wait for ever.
 _RECENT = 90 * DAY
+# One upload may be sorted by outcome. Its parts come within this time, and this share of the delay.
+_ONE_UPLOAD = HOUR
+_ONE_UPLOAD_SHARE = 0.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,9 +44,12 @@ class Arrivals:
 
     def depend_on_outcome(self) -> bool:
         """Say whether some kind of outcome comes sooner than others of records of the same age."""
-        cohorts = np.floor(_COHORTS * shares_below(self.made)).astype(np.int64)
-        ranks = _centred(shares_below(self.arrived - self.made), cohorts)
+        cohorts = _cohorts(self.made)
+        delays = self.arrived - self.made
+        ranks = _centred(shares_below(delays), cohorts)
         kinds = _kinds(self.targets, are_classes=self.are_classes)
+        if _come_together(delays.astype(np.float64), kinds, cohorts):
+            return False
         for kind in kinds:
             contrast = _centred(kind.astype(np.float64), cohorts)
             products = ranks * contrast
@@ -81,6 +87,8 @@ def count_settled(
     kinds = _kinds(targets[is_labelled], are_classes=are_classes)
     if not _differ_in_delay(known_delays, kinds):
         return len(times)
+    if _come_together(known_delays, kinds, _cohorts(times[is_labelled])):
+        return len(times)
 
     complete = int(np.argmin(is_labelled))
     longest_delay = max(np.quantile(known_delays[kind], 1 - _STRAGGLERS) for kind in kinds)
@@ -98,9 +106,20 @@ def _kinds(targets: Floats, *, are_classes: bool) -> list[Booleans]:
     return [keys == key for key in commonest]
 
 
+def _cohorts(made: Integers) -> Integers:
+    return np.floor(_COHORTS * shares_below(made)).astype(np.int64)
+
+
 def _centred(values: Floats, cohorts: Integers) -> Floats:
     means = np.bincount(cohorts, values) / np.maximum(np.bincount(cohorts), 1)
     return np.asarray(values - means[cohorts])
+
+
+def _come_together(delays: Floats, kinds: list[Booleans], cohorts: Integers) -> bool:
+    """Say whether the kinds' mean delays differ by no more than one upload takes."""
+    beyond_usual = _centred(delays, cohorts)
+    spread = np.ptp([beyond_usual[kind].mean() for kind in kinds])
+    return bool(spread < min(_ONE_UPLOAD, _ONE_UPLOAD_SHARE * np.median(delays)))
 
 
 def _differ_in_delay(delays: Floats, kinds: list[Booleans]) -> bool:
