@@ -12,6 +12,7 @@ from votary.evaluation.outcomes import Outcomes
 from votary.evaluation.wild_targets import find_wild_outcomes
 from votary.options import ReadOptions
 from votary.store import Store
+from votary.support.times import now
 from votary.workflows.reweight import reweight_on_file
 from votary.workflows.trial import TableTrial
 
@@ -25,10 +26,13 @@ def priced(factor, wild_price=None, seed=1):
     return table
 
 
-@pytest.mark.parametrize(("factor", "status"), [(1, "ok"), (1.3, "alarm")])
-def test_the_monitor_judges_by_the_other_outcomes(models, sqlite, factor, status):
+@pytest.mark.parametrize(
+    ("factor", "wild_price", "status"),
+    [(1, 999_999_999_999, "ok"), (1, 9e12, "too_few"), (1.3, 9e12, "alarm")],
+)
+def test_the_monitor_judges_by_the_other_outcomes(models, sqlite, factor, wild_price, status):
     model = Store(models).load("houses")
-    table = priced(factor, 9e12)
+    table = priced(factor, wild_price)
     with open_ledger(sqlite, "houses") as ledger:
         ledger.serve(model, table, [f"h{row}" for row in range(200)], day(0))
         ledger.label([f"h{row}" for row in range(200)], table["price"], day(1))
@@ -37,15 +41,42 @@ def test_the_monitor_judges_by_the_other_outcomes(models, sqlite, factor, status
     assert any(LEFT_OUT in note and "'h190'" in note for note in report.notes)
 
 
-def test_a_version_does_not_win_by_answering_higher(models):
+@pytest.fixture(scope="module")
+def too_high():
+    return votary.train(priced(1.3, seed=2), "price", members="linear", jobs=1)
+
+
+def test_a_version_does_not_win_by_answering_higher(models, too_high):
     current = Store(models).load("houses")
-    too_high = votary.train(priced(1.3, seed=2), "price", members="linear", jobs=1)._stored
-    evidence = TableTrial(priced(1, 9e12), ReadOptions())(current, too_high)
+    evidence = TableTrial(priced(1, 9e12), ReadOptions())(current, too_high._stored)
     assert not evidence.is_better
     assert "worse, beyond noise" in evidence.statement
     [warning] = evidence.warnings
     assert warning.statement.startswith(LEFT_OUT)
     assert warning.statement.endswith("counting from 0: 190.")
+
+
+@pytest.mark.parametrize(("price", "is_better"), [(999_999_999_999, True), (9e12, False)])
+def test_many_large_outcomes_that_may_be_real_bar_the_lower_version(
+    models, too_high, price, is_better
+):
+    table = priced(1)
+    table[list(range(18)), "price"] = price
+    evidence = TableTrial(table, ReadOptions())(too_high._stored, Store(models).load("houses"))
+    assert (evidence.is_better and not evidence.objections) == is_better
+
+
+def test_a_rollout_is_not_won_by_answering_higher(own_models, sqlite, too_high):
+    place = {"models": own_models, "database": sqlite}
+    version = too_high.save("houses", own_models, promote=False)
+    votary.rollout("houses", version, shadow=True, **place)
+    table = priced(1, 9e12)
+    with open_ledger(sqlite, "houses") as ledger:
+        ledger.serve(Store(own_models).load("houses"), table, range(200), now())
+        ledger.label(range(200), table["price"], now())
+    result = votary.rollout("houses", decide=True, **place)
+    assert (result["status"], result["race"]["scored"]) == ("worse", 199)
+    assert any(LEFT_OUT in warning for warning in result["warnings"])
 
 
 def test_reweighting_learns_from_the_other_outcomes(own_models, tmp_path):

@@ -50,6 +50,11 @@ def find_wild_outcomes(outcomes: Outcomes, *foreseen: Floats) -> Booleans:
     return _outweigh(outcomes.targets, np.concatenate([part.ravel() for part in foreseen]))
 
 
+def may_be_real(outcomes: Outcomes, is_wild: Booleans) -> Booleans:
+    """Return which wild outcomes are not plainly a code for unknown."""
+    return np.asarray(is_wild & ~np.isin(outcomes.targets, _CODES))
+
+
 def wild_outcomes_remark(count: int, where: str = "") -> str:
     """Say that some outcomes were left out. `where` is a sentence that helps to find them."""
     return (

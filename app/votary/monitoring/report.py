@@ -65,6 +65,7 @@ class Report:
     level_off: LevelOff | None = None  # For other models, a mean or a share that has moved.
     too_few: str | None = None  # Why `worse` could not be judged, if there are outcomes.
     fair_sample: bool = True
+    outweighing: int = 0  # Wild outcomes that the scores leave out, though they may be real.
     basis: str | None = None  # Which records the verdict rests on, if not simply the window's.
     estimated: Score | None = None
     estimated_worse: bool = False

@@ -139,6 +139,12 @@ def _lack_of_evidence(report: Report) -> tuple[Status, str] | None:
             f"No verdict: {counted(report.unmatched, 'outcome')} matched no record, which is most "
             "of those that were sent. Check their ids and times."
         )
+    if _is_judged(report) and report.outweighing:
+        return "too_few", (
+            f"No verdict: the scores leave out {counted(report.outweighing, 'outcome')} far beyond "
+            f"all the others, which may be mistyped or real. On the others, {report.model} "
+            f"scores no worse than expected. {_grounds(report)}"
+        )
     if _is_judged(report):
         return None
     if not report.fair_sample and report.too_few:

@@ -28,7 +28,7 @@ from votary.evaluation.outcomes import Labels, Outcomes, unweighted_warning
 from votary.evaluation.remembering import ImportedLead, Retest, too_good_reason
 from votary.evaluation.repeats import joined_groups, with_found_groups
 from votary.evaluation.scorer import Answers, Scorer, as_score
-from votary.evaluation.wild_targets import find_wild_outcomes, wild_outcomes_remark
+from votary.evaluation.wild_targets import find_wild_outcomes, may_be_real, wild_outcomes_remark
 from votary.options import ReadOptions
 from votary.schema import Target
 from votary.store import StoredModel
@@ -210,7 +210,9 @@ def compare_answers(
 
     # Records are replayed with a version's own columns, so only one version may have met weights.
     labels = Labels.merged(first.labels, second.labels)[sound]
-    wild = _blank_wild_outcomes(pair, (first, second), labels, are_records=are_records)
+    wild, gain_with_wild = _blank_wild_outcomes(
+        pair, (first, second), labels, are_records=are_records
+    )
     counts, outcomes = labels.known(pair.target)
     labelled = np.flatnonzero(sound)[counts]
     seen = [
@@ -223,6 +225,7 @@ def compare_answers(
         warnings += unweighted_warning(outcomes, pair.labelling.weight)
         coverage = Coverage(counts, unlabelled_weight, is_in_time_order=are_records)
         contest = _contest(pair, (first, second), coverage, outcomes, seen, owners)
+        contest = _doubted_if_reversed(contest, gain_with_wild)
         if contest.rows < len(labelled):
             left_out = len(labelled) - contest.rows
             remark = f"The scores leave out {counted(left_out, 'row')} that a version learned from."
@@ -254,8 +257,11 @@ def compare_answers(
 
 def _blank_wild_outcomes(
     pair: Pair, both: tuple[VersionAnswers, VersionAnswers], labels: Labels, *, are_records: bool
-) -> list[Notice]:
-    """Blank the outcomes by which whichever version answered higher would win, and say so."""
+) -> tuple[list[Notice], Gain | None]:
+    """Blank the outcomes by which whichever version answered higher would win, and say so.
+
+    If some of them may be real, the second version's gain with those left in is returned too.
+    """
     sound = np.flatnonzero(both[0].sound & both[1].sound)
     counts, outcomes = labels.known(pair.target)
     is_wild = find_wild_outcomes(
@@ -265,10 +271,35 @@ def _blank_wild_outcomes(
     )
     wild = np.flatnonzero(counts)[is_wild]
     if not len(wild):
-        return []
+        return [], None
+    is_possible = may_be_real(outcomes, is_wild)
+    gain = None
+    if is_possible.any():
+        kept = is_possible | ~is_wild
+        gain = _gain_on(pair, both, sound[counts][kept], outcomes[kept])
     labels.targets[wild] = np.nan
     where = "" if are_records else f"The rows, counting from 0: {listed(sound[wild].tolist())}."
-    return [Notice.general(wild_outcomes_remark(len(wild), where), "wild_target")]
+    return [Notice.general(wild_outcomes_remark(len(wild), where), "wild_target")], gain
+
+
+def _gain_on(
+    pair: Pair, both: tuple[VersionAnswers, VersionAnswers], rows: Integers, outcomes: Outcomes
+) -> Gain | None:
+    before, after = (pair.scorer.judge(version.answers[rows], outcomes) for version in both)
+    if before is None or after is None:
+        return None
+    return pair.scorer.gain(after, before, outcomes)
+
+
+def _doubted_if_reversed(contest: Contest, gain_with_wild: Gain | None) -> Contest:
+    """Decide nothing if the wild outcomes are enough to show the other version to be better."""
+    if gain_with_wild is None or contest.gain is None or contest.doubt:
+        return contest
+    reversal = -gain_with_wild if contest.gain.value > 0 else gain_with_wild
+    if not reversal.surely_exceeds():
+        return contest
+    doubt = "If the outcomes that are left out are real, the other version is the better one."
+    return replace(contest, doubt=doubt)
 
 
 def _contest(

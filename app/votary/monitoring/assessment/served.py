@@ -5,7 +5,7 @@ from votary.evaluation.breakdown import score_rows
 from votary.evaluation.evidence import shortfall
 from votary.evaluation.formatting import Score
 from votary.evaluation.outcomes import Outcomes
-from votary.evaluation.wild_targets import wild_outcomes_remark
+from votary.evaluation.wild_targets import may_be_real, wild_outcomes_remark
 from votary.monitoring.assessment.context import Context
 from votary.monitoring.assessment.missing import (
     as_foreseen,
@@ -34,7 +34,9 @@ def score_served(context: Context, evidence: Evidence) -> tuple[Sample, Outcomes
 
     # One mistyped outcome can hide any decay. Wild ones stay in only if they are enough to alarm.
     is_wild = context.is_wild(sample, outcomes)
+    report.outweighing = 0
     if is_wild.any() and not report.finds_fault:
+        report.outweighing = int(may_be_real(outcomes, is_wild).sum())
         where = f"The ids: {listed(sample.ids[is_wild], most=5)}."
         remark = wild_outcomes_remark(int(is_wild.sum()), where)
         if remark not in report.notes:
