@@ -37,7 +37,7 @@ def test_a_long_good_past_hides_neither_a_bad_week_nor_its_wrong_ids(ledger, mod
     assert ledger.report(model).status == "ok"
 
     ledger.label([f"loan {id}" for id in ids], table["bad"], day(21))
-    assert ledger.report(model).status == "unmatched"
+    assert ledger.report(model).status == "unreadable"
     ledger.label(ids, table["bad"], day(22))
     report = ledger.report(model)
     assert (report.status, report.rows, report.worse) == ("alarm", 2600, False)

@@ -108,7 +108,7 @@ def test_there_is_no_all_clear_without_evidence(ledger, model, check):
     assert report.estimated["log_loss"] == pytest.approx(report.expected[0]["log_loss"], rel=0.1)
     ledger.label([f"loan {id}" for id in IDS], table["bad"], day(1))
     report = ledger.report(model)
-    assert (report.status, report.unmatched) == ("unmatched", 1500)
+    assert (report.status, report.unmatched) == ("unreadable", 1500)
     assert check().status == 2
 
 
@@ -244,7 +244,7 @@ def test_times_that_just_miss_their_predictions_decide_nothing(ledger, model):
         ledger.serve(model, table, range(300), day(month + 0.4))
         ledger.label(range(300), table["bad"], day(month + 20), about=day(month))
         report = ledger.report(model, day(month + 14))
-        assert (report.status, report.mistimed) == ("unmatched", 1)
+        assert (report.status, report.mistimed) == ("unreadable", 1)
         assert "just before a prediction" in report.headline
     ledger.label(range(300), loans(300)["bad"], day(60), about=day(1))
     ledger.label(range(300), table["bad"], day(60), about=day(31))
@@ -258,7 +258,7 @@ def test_outcomes_that_mostly_match_nothing_are_no_all_clear(ledger, model):
     ledger.label([id if id % 4 == 0 else f"loan {id}" for id in range(600)], table["bad"], day(1))
     report = ledger.report(model)
     assert (report.status, "450 outcomes matched no record" in report.headline) == (
-        "unmatched",
+        "unreadable",
         True,
     )
 

@@ -18,13 +18,12 @@ from votary.support.times import show_duration
 if TYPE_CHECKING:
     from votary.monitoring.report import Report
 
-_EXIT_STATUSES = {"ok": 0, "too_few": 0, "alarm": 1, "unreadable": 2, "unmatched": 2}
+_EXIT_STATUSES = {"ok": 0, "too_few": 0, "alarm": 1, "unreadable": 2}
 _STYLES = {
     "ok": "bold green",
     "too_few": "bold",
     "alarm": "bold red",
     "unreadable": "bold yellow",
-    "unmatched": "bold yellow",
 }
 _PLAIN_MEASURES = (
     *("error", "precision", "recall"),

@@ -9,7 +9,7 @@ from votary.monitoring.level import LevelOff
 from votary.monitoring.quantile_shares import ShareOff
 from votary.schema import Label
 
-Status: TypeAlias = Literal["ok", "alarm", "too_few", "unreadable", "unmatched"]
+Status: TypeAlias = Literal["ok", "alarm", "too_few", "unreadable"]
 
 
 @dataclass(kw_only=True)

@@ -133,7 +133,7 @@ def _lack_of_evidence(report: Report) -> tuple[Status, str] | None:
     if report.mistimed > MOST_MISTIMED:
         return _unusable(report.labelled + report.unmatched), _no_verdict(report)
     if report.fit_earlier:
-        return "unmatched", f"No verdict. {FIT_EARLIER}"
+        return "unreadable", f"No verdict. {FIT_EARLIER}"
     if report.mostly_unmatched:
         return _unusable(report.unmatched), (
             f"No verdict: {counted(report.unmatched, 'outcome')} matched no record, which is most "
@@ -161,7 +161,7 @@ def _lack_of_evidence(report: Report) -> tuple[Status, str] | None:
 
 def _unusable(outcomes: int) -> Status:
     """Tell a fault in how outcomes are sent, which no waiting mends, from a few strays."""
-    return "unmatched" if outcomes >= MIN_ROWS else "too_few"
+    return "unreadable" if outcomes >= MIN_ROWS else "too_few"
 
 
 def _no_verdict(report: Report) -> str:
