@@ -104,13 +104,18 @@ def _learn_scale(
     return _CURVES[scaling](present)
 
 
+def most_ramps(numbers: int) -> int:
+    """Return how many features the scaling `piecewise` may add to so many numbers."""
+    return min(_MAX_RAMPS, _RAMPS_A_NUMBER * numbers)
+
+
 def _ramps(
     features: NDArray[Any], feature_curves: list[Floats], column_count: int
 ) -> list[_SourcedCurve]:
     """Return curves for the stretches of each of the user's numbers, as far as there is room."""
     has_bends = np.array([len(curve) > 2 for curve in feature_curves], np.bool_)
     numbers = np.flatnonzero(has_bends & (features["column"] < column_count)).tolist()
-    most = min(_MAX_RAMPS // max(len(numbers), 1), _RAMPS_A_NUMBER)
+    most = most_ramps(len(numbers)) // max(len(numbers), 1)
     return [
         (index, ramp) for index in numbers for ramp in curves.ramps(feature_curves[index], most)
     ]

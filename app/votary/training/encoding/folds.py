@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from votary.ensemble.encoders.base import Cache, Encoder
 from votary.ensemble.encoders.lookups import make_keys
@@ -51,6 +52,13 @@ class FoldFeatures:
 
     def __getitem__(self, rows: Integers) -> Any:
         return self.preprocessor.transform(self.values[rows], _cache_for(self.encoded, rows))
+
+    def in_single_precision(self, rows: Integers) -> NDArray[np.float32]:
+        """Return some rows' dense features, without ever holding them all in double precision."""
+        features = np.empty((len(rows), len(self.preprocessor)), np.float32)
+        for places in _in_chunks(np.arange(len(rows))):
+            features[places] = self[rows[places]]
+        return features
 
     def unseen_chunks(self) -> Iterator[Any]:
         """Yield the features of the held-out rows, and then those of their shuffled copies."""

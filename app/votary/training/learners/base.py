@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn.base import clone
 
-from votary.support.arrays import Floats
+from votary.support.arrays import Floats, Integers
 from votary.training.encoding.folds import FoldFeatures
 from votary.training.exporters import Estimator
 from votary.training.fits import FitResult, MemberFit
@@ -48,7 +48,7 @@ class Learner(ABC):
             self.held_out_weight = self._held_out_weights.sum()
 
         estimator = constrained(core_of(fit.spec.estimator), features.directions)
-        self._start(estimator, features[rows])
+        self._start(estimator, self._training_features(rows))
 
     def opinions(self) -> Floats:
         """Return the opinions on the fold's unseen rows, as of the round that was last kept."""
@@ -59,6 +59,9 @@ class Learner(ABC):
         for transformer in reversed(self._transformers):
             outputs = transformer.inverse_transform(outputs)
         return outputs
+
+    def _training_features(self, rows: Integers) -> Any:
+        return self._fold_features[rows]
 
     def _held_out_loss(self, predictions: Floats) -> float:
         losses = self._objective.losses(predictions, self._held_out_targets)

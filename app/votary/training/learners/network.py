@@ -1,11 +1,13 @@
 """A multi-layer perceptron, an epoch at a time. The result is an ordinary scikit-learn one."""
 
+from typing import Any
+
 import numpy as np
 from sklearn.base import clone
 
 from votary.evaluation.measures import log_loss
 from votary.objectives import MEAN, POISSON
-from votary.support.arrays import Floats
+from votary.support.arrays import Floats, Integers
 from votary.training.encoding.folds import FoldFeatures
 from votary.training.exporters import Estimator, outputs_of
 from votary.training.fits import FitResult
@@ -33,16 +35,20 @@ class NetworkLearner(Learner):
         estimator = learner._wrapped(learner._network)
         return FitResult(learner.opinions(), estimator, len(learner.targets))
 
+    def _training_features(self, rows: Integers) -> Any:
+        return self._fold_features.in_single_precision(rows)
+
     def _start(self, estimator: Estimator, features: Floats) -> None:
         if getattr(estimator, "loss", None) == "poisson" and self.targets.min() < 0:
             raise ValueError("Poisson loss needs a target that is never negative")
         self.max_rounds = estimator.max_iter
-        self._features = features.astype(np.float32)
+        self._features = features
         self._held_out_features = self._held_out_features.astype(np.float32)
         self._random = np.random.default_rng(estimator.random_state)
         # One step on one row makes an estimator with layers of the right shapes, to hold weights.
         classes = {} if self._outputs == 1 else {"classes": np.arange(self._outputs)}
-        self._network = clone(estimator).partial_fit(features[:1], self.targets[:1], **classes)
+        first_row = features[:1].astype(np.float64)
+        self._network = clone(estimator).partial_fit(first_row, self.targets[:1], **classes)
         del self._network._optimizer
 
         widths = [features.shape[1], *map(len, self._network.intercepts_)]

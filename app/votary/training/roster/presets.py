@@ -14,6 +14,7 @@ from sklearn import ensemble, linear_model, neighbors, neural_network, svm
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from votary.objectives import MEAN, POISSON, Deviance
+from votary.training.encoding.features import most_ramps
 from votary.training.encoding.folds import Encoding
 from votary.training.exporters import Estimator
 from votary.training.roster.specs import (
@@ -135,7 +136,9 @@ def additive(shape: TableShape) -> MemberSpec:
     """Return a linear model that bends at several points along each number."""
     firm_logistic = linear_model.LogisticRegression(C=0.03, max_iter=100)
     estimator = _by_task(shape, firm_logistic, linear_model.Ridge(4.0))
-    return MemberSpec(estimator, "piecewise", rows_in_memory(shape))
+    ramps = most_ramps(shape.features - shape.indicators)
+    max_rows = rows_in_memory(replace(shape, features=shape.features + ramps))
+    return MemberSpec(estimator, "piecewise", max_rows)
 
 
 def glm(shape: TableShape) -> MemberSpec:
