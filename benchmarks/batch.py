@@ -41,6 +41,7 @@ def train(table, members, combiner, folder):
     """Store a model, and a bundle of the same estimators for the peer. Returns their names."""
     import joblib
     import polars as pl
+    from peers.numpy_features import fields_of
 
     import votary
     from votary.store import Store
@@ -58,7 +59,7 @@ def train(table, members, combiner, folder):
         "columns": {c.name: getattr(c, "categories", None) for c in ensemble.schema.columns},
         "classes": ensemble.schema.target.classes,
         "groups": [
-            (p.features, p.knots, list(map(vars, p.encoders)), members)
+            (p.features, p.knots, list(map(fields_of, p.encoders)), members)
             for p, members in groups.items()
         ],
     }

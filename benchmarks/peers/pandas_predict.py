@@ -8,26 +8,9 @@ import sys
 import joblib
 import numpy as np
 import pandas as pd
-from numpy_features import interpolate, with_encodings
+from numpy_features import features, with_encodings
 
-VALUE, IS_CATEGORY, IS_MISSING = range(3)
 CHUNK_ROWS = 50_000  # Faster than all rows at once, and far smaller.
-
-
-def features(values, specs, knots):
-    result = np.empty((len(values), len(specs)), order="F")
-    for spec, feature in zip(specs, result.T, strict=True):
-        column = values[:, spec["column"]]
-        if spec["operation"] == IS_CATEGORY:
-            feature[:] = column == spec["category"]
-        elif spec["operation"] == IS_MISSING:
-            feature[:] = np.isnan(column)
-        else:
-            column = np.where(np.isnan(column), spec["filler"], column)
-            curve = knots[spec["first_knot"] : spec["last_knot"]]
-            scaled = (column - spec["centre"]) / spec["spread"]
-            feature[:] = interpolate(column, *curve.T) if len(curve) else scaled
-    return np.ascontiguousarray(result)
 
 
 def score(bundle, frame):

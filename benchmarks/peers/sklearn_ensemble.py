@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy_features import interpolate, with_encodings
+from numpy_features import fields_of, interpolate, with_encodings
 from scipy.special import softmax
 
 IS_CATEGORY, IS_MISSING = 1, 2
@@ -79,7 +79,7 @@ def from_votary(model: Any, combiner_name: str) -> SklearnEnsemble:
         },
         classes=list(schema.target.classes),
         preprocessors=[
-            (one.features, one.knots, list(map(vars, one.encoders))) for one in preprocessors
+            (one.features, one.knots, list(map(fields_of, one.encoders))) for one in preprocessors
         ],
         members=[(model.estimators[n], preprocessors.index(s.preprocessor)) for n, s in pipelines],
         pooling=combiner_name
