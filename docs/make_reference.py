@@ -18,6 +18,11 @@ DOCS = Path(__file__).parent
 MARK = "<!-- `make docs` writes the rest of this page. -->"
 # An option that at least this many commands take is described among the common ones.
 COMMON_FROM = 4
+# A command that takes all the options of a set names the set.
+SETS = {
+    "usual": ["--json", "--models", "--trust-code"],
+    "file": ["--separator", "--encoding", "--header", "--decimal", "--day-first", "--sheet"],
+}
 
 
 def pages() -> dict[Path, str]:
@@ -50,6 +55,8 @@ def command_sections(commands: dict[str, TyperCommand]) -> Iterator[str]:
     described = [line for line, count in uses.items() if count >= COMMON_FROM]
     yield "## Common options"
     yield table(described)
+    for name, flags in SETS.items():
+        yield f"The *{name} options* are {in_sets(flags, {})}."
     settings = [row(option) for option in settings_of(commands["serve"])]
     for name, command in commands.items():
         yield f"## {name}"
@@ -59,12 +66,19 @@ def command_sections(commands: dict[str, TyperCommand]) -> Iterator[str]:
         if set(settings) <= set(map(row, options)):
             yield "It takes all [the server's settings](settings.md)."
             options = [option for option in options if row(option) not in settings]
-        known = [f"`{option.opts[0]}`" for option in options if row(option) in described]
+        known = [option.opts[0] for option in options if row(option) in described]
         new = [row(option) for option in options if row(option) not in described]
         if new:
             yield table(new)
-        yield f"It also takes {', '.join(known)}."
+        yield f"It also takes {in_sets(known, SETS)}."
         described += new
+
+
+def in_sets(flags: list[str], sets: dict[str, list[str]]) -> str:
+    """List some options, with a set's name in place of all its options."""
+    whole = {name: own for name, own in sets.items() if set(own) <= set(flags)}
+    others = [f"`{flag}`" for flag in flags if not any(flag in own for own in whole.values())]
+    return ", ".join([*others, *(f"the {name} options" for name in whole)])
 
 
 def settings_table(serve: TyperCommand) -> str:
