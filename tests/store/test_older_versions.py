@@ -8,7 +8,7 @@ import pytest
 from votary.schema import DateColumn, NumericColumn
 from votary.schema.spelling import CellError
 from votary.store import Store
-from votary.store.older import upgraded_column, upgraded_warning
+from votary.store.older import upgraded_column, upgraded_reading, upgraded_warning
 
 STORES = Path(__file__).parents[1] / "compatibility"
 
@@ -64,3 +64,17 @@ def test_a_rare_category_is_hidden():
     assert model.ensemble.schema.columns[1].common == ("basic", "plus", "premium")
     opening = "Column 'who': Spellings are merged into one category, which changes 1 cell"
     assert upgraded_warning(f"{opening}: 'ADA', 'Ada'.").message == f"{opening}."
+
+
+def test_an_old_reading_quotes_no_stray_word():
+    opening = "The column 'age' holds numbers, but for 1 cell read as missing"
+    advice = ". If it holds categories, give --categorical."
+    remark = "1 cell of stray text read as missing"
+    reading = {
+        "columns": [{"name": "age", "note": f"{remark}: 'ask Ada'"}],
+        "notes": [f"{opening}: 'ask Ada'{advice}"],
+    }
+    assert upgraded_reading(reading) == {
+        "columns": [{"name": "age", "note": remark}],
+        "notes": [opening + advice],
+    }

@@ -23,7 +23,7 @@ from votary.objectives import objective_of
 from votary.schema import Schema, Values
 from votary.store.arrays import from_arrays, holds_code, to_arrays
 from votary.store.model import StoredModel, TrainingRecord, record_from_json, record_to_json
-from votary.store.older import upgraded_column
+from votary.store.older import upgraded_column, upgraded_reading
 from votary.store.plain_joblib import load_plain
 from votary.store.texts import texts_from_arrays, texts_to_arrays
 from votary.support.arrays import Floats, Integers, require, require_indices, require_shape
@@ -34,7 +34,7 @@ MEMBERS = "members.joblib"
 VALIDATION = "validation.joblib"
 ESTIMATORS = "estimators.joblib"  # Outside the promise, and safe to delete.
 
-_LAST_FORMAT_THAT_ONLY_WARNED = 2
+_LAST_OLDER_FORMAT = 2
 _PROBE_ROWS = 8
 _EMBEDDING_TOLERANCE = 0.05  # Processors round a quantised graph in their own ways.
 _COMPRESSION = ("zlib", 1)  # Only for what a server never loads.
@@ -112,6 +112,8 @@ def read(files: VersionFiles) -> StoredModel:
         _replay_combiners(ensemble, stored.get("probe_outputs", {}))
         _replay_quantiles(ensemble, sample, stored.get("probe_quantiles"))
         record = record_from_json(manifest["record"])
+        if manifest["format"] <= _LAST_OLDER_FORMAT:
+            record["reading"] = upgraded_reading(record["reading"])
         learned = _read_learned_rows(stored, record, ensemble.schema, sample)
     groups = stored.get("groups")
     return StoredModel(ensemble, record, sample, learned, groups, files.name, files.version)
@@ -314,7 +316,7 @@ def _read_ensemble(
         column.knowing_common(sample)
         for column, sample in zip(schema.columns, samples, strict=True)
     )
-    if manifest["format"] <= _LAST_FORMAT_THAT_ONLY_WARNED:
+    if manifest["format"] <= _LAST_OLDER_FORMAT:
         columns = tuple(map(upgraded_column, columns, samples))
     schema = replace(schema, columns=columns, target=target, group=group)
     policy, rules = _read_decisions(manifest, schema)

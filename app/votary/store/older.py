@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from votary.schema import Column, DateColumn, NumericColumn
 from votary.support.arrays import Floats
 
 _MERGED_SPELLINGS = re.compile(r"(?s)(Spellings are merged into one category, [^:]*):.*")
+_STRAY_WORDS = re.compile(r"(?s)(read as missing): .*?(?=\. If it holds categories|\Z)")
 
 
 def upgraded_column(column: Column, sample: Floats) -> Column:
@@ -29,5 +31,16 @@ def upgraded_column(column: Column, sample: Floats) -> Column:
 
 
 def upgraded_warning(text: str) -> Notice:
-    """Return a warning without its examples of merged spellings, which may be people's names."""
-    return Notice.general(_MERGED_SPELLINGS.sub(r"\1.", text), "training")
+    """Return a warning without the cells that it quotes."""
+    return Notice.general(_without_cells(text), "training")
+
+
+def upgraded_reading(reading: dict[str, Any]) -> dict[str, Any]:
+    """Return the account of a table's reading without the cells that it quotes."""
+    columns = [column | {"note": _without_cells(column["note"])} for column in reading["columns"]]
+    return reading | {"columns": columns, "notes": list(map(_without_cells, reading["notes"]))}
+
+
+def _without_cells(text: str) -> str:
+    """Drop the examples of merged spellings and of stray words, which may be people's names."""
+    return _STRAY_WORDS.sub(r"\1", _MERGED_SPELLINGS.sub(r"\1.", text))
