@@ -23,7 +23,7 @@ from votary.support.times import SECOND
 
 _ENOUGH_FOUND = 1000  # Once a version is known to hold this many, the rest are not counted.
 _HOW_TO_CLEAR = "Make another version current, and run `votary delete` on this one."
-_HOW_TO_AVOID = "Train only on records that will outlast the version, with `records --since`."
+_HOW_TO_AVOID = "Train only on records that are young enough to outlast the version."
 
 
 @dataclass
