@@ -66,8 +66,8 @@ def test_train_shadow_decide_canary_and_roll_back(command, bucket, postgres, mon
         for server, start in zip(itertools.cycle(servers), range(0, 600, 100)):
             ids = list(range(start, start + 100))
             assert ask(server.http, rows_of(live[start : start + 100]), ids)["version"] == 1
-        for server in servers:
-            wait_until(lambda s=server: total(scrape(s.http), "rollout_rows_total") >= 300)
+        # On one machine the servers share a spool, so either may shadow the other's rows.
+        wait_until(lambda: sum(total(scrape(s.http), "rollout_rows_total") for s in servers) >= 600)
         assert command("rollout", "churn", "--decide").status == 1
 
         outcomes = {"ids": list(range(600)), "targets": live["churn"].to_list()}
