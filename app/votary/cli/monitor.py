@@ -19,12 +19,7 @@ if TYPE_CHECKING:
     from votary.monitoring.report import Report
 
 _EXIT_STATUSES = {"ok": 0, "too_few": 0, "alarm": 1, "unreadable": 2}
-_STYLES = {
-    "ok": "bold green",
-    "too_few": "bold",
-    "alarm": "bold red",
-    "unreadable": "bold yellow",
-}
+_STYLES = {"ok": "bold green", "too_few": "bold", "alarm": "bold red", "unreadable": "bold yellow"}
 _PLAIN_MEASURES = (
     *("error", "precision", "recall"),
     *("actual_to_expected", "pinball_loss", "mae", "r2"),

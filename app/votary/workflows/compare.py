@@ -432,11 +432,9 @@ def _imported_lead(
         return replace(lead, on_new_records=lead.on_all)
     new_rows = rows[is_new[rows]]
     outcomes = outcomes[is_new[rows]]
-    ahead = pair.scorer.judge(both[leader].answers[new_rows], outcomes)
-    behind = pair.scorer.judge(both[1 - leader].answers[new_rows], outcomes)
-    if ahead is None or behind is None:
+    on_new = _gain_on(pair, (both[1 - leader], both[leader]), new_rows, outcomes)
+    if on_new is None:
         return lead
-    on_new = pair.scorer.gain(ahead, behind, outcomes)
     return replace(lead, on_new_records=on_new, new_size=outcomes.effective_size())
 
 

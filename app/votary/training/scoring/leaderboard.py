@@ -95,6 +95,12 @@ class Leaderboard:
         """The metric that orders the lines."""
         return self._judge.metric
 
+    @property
+    def candidates(self) -> list[LeaderboardEntry]:
+        """The lines of the combiners that may be the default."""
+        combiners = [entry for entry in self.entries if entry.kind == "combiner"]
+        return [entry for entry in combiners if not self.is_barred(entry)]
+
     def best(self, kind: Kind) -> LeaderboardEntry:
         """Return the best line of a kind. Only combiners that may be the default compete."""
         entries = [entry for entry in self.entries if entry.kind == kind]
@@ -183,8 +189,7 @@ class Leaderboard:
         return names
 
     def _luck_of_default(self) -> float:
-        combiners = [entry for entry in self.entries if entry.kind == "combiner"]
-        rivals = [entry.score for entry in combiners if not self.is_barred(entry)]
+        rivals = [entry.score for entry in self.candidates]
         return winners_luck(rivals, self.metric, self.outcomes)
 
     def _rank(self, entry: LeaderboardEntry) -> tuple[float, bool, float]:

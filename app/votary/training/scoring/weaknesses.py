@@ -123,6 +123,4 @@ def _idle_members(board: Leaderboard) -> Iterator[Notice]:
 
 
 def _of_least_loss(board: Leaderboard) -> LeaderboardEntry:
-    combiners = [entry for entry in board.entries if entry.kind == "combiner"]
-    candidates = [entry for entry in combiners if not board.is_barred(entry)]
-    return min(candidates, key=lambda entry: entry.loss.value)
+    return min(board.candidates, key=lambda entry: entry.loss.value)
