@@ -5,10 +5,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from votary.schema import DateColumn, NumericColumn
+from votary.errors import InputError
+from votary.schema import DateColumn, NumericColumn, Target
 from votary.schema.spelling import CellError
 from votary.store import Store
-from votary.store.older import upgraded_column, upgraded_reading, upgraded_warning
+from votary.store.older import upgraded_column, upgraded_reading, upgraded_target, upgraded_warning
+from votary.tables import match_targets, read_table
 
 STORES = Path(__file__).parents[1] / "compatibility"
 
@@ -57,6 +59,19 @@ def test_zones_are_heeded_if_they_are_known(zoned, refused):
                 column.read(f"1970-01-01T12:00{zone}")
         else:
             assert column.read(f"1970-01-01T12:00{zone}") == (0.5, None)
+
+
+def test_an_outcome_must_be_in_the_currency_of_training():
+    reading = {"columns": [{"name": "price", "note": "the target; the sign $ is dropped"}]}
+    target = upgraded_target(Target("price", "regression"), reading)
+    assert match_targets(read_table(b"x,price\n1,$5\n2,7"), target)[0].tolist() == [5, 7]
+    with pytest.raises(InputError, match="¥"):
+        match_targets(read_table("x,price\n1,¥500".encode()), target)
+
+
+@pytest.mark.parametrize("folder", ["format-1", "format-2"])
+def test_a_stored_target_that_had_no_sign_takes_none(folder):
+    assert Store(STORES / folder).load("regression").ensemble.schema.target.unit == ""
 
 
 def test_a_rare_category_is_hidden():

@@ -23,7 +23,7 @@ from votary.objectives import objective_of
 from votary.schema import Schema, Values
 from votary.store.arrays import from_arrays, holds_code, to_arrays
 from votary.store.model import StoredModel, TrainingRecord, record_from_json, record_to_json
-from votary.store.older import upgraded_column, upgraded_reading
+from votary.store.older import upgraded_column, upgraded_reading, upgraded_target
 from votary.store.plain_joblib import load_plain
 from votary.store.texts import texts_from_arrays, texts_to_arrays
 from votary.support.arrays import Floats, Integers, require, require_indices, require_shape
@@ -318,6 +318,7 @@ def _read_ensemble(
     )
     if manifest["format"] <= _LAST_OLDER_FORMAT:
         columns = tuple(map(upgraded_column, columns, samples))
+        target = upgraded_target(target, manifest["record"]["reading"])
     schema = replace(schema, columns=columns, target=target, group=group)
     policy, rules = _read_decisions(manifest, schema)
     quantile_pipelines = {}

@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 
 from votary.errors import Notice
-from votary.schema import Column, DateColumn, NumericColumn
+from votary.schema import Column, DateColumn, NumericColumn, Target
 from votary.support.arrays import Floats
 
 _MERGED_SPELLINGS = re.compile(r"(?s)(Spellings are merged into one category, [^:]*):.*")
+_DROPPED_SIGN = re.compile(r"the sign (\S+) is dropped")
 _STRAY_WORDS = re.compile(r"(?s)(read as missing): .*?(?=\. If it holds categories|\Z)")
 
 
@@ -28,6 +29,15 @@ def upgraded_column(column: Column, sample: Floats) -> Column:
             zoned = False  # Format 1 kept no note of zones, but days have none.
         return replace(column, zoned=zoned, heeds_zones=zoned is not None)
     return column
+
+
+def upgraded_target(target: Target, reading: dict[str, Any]) -> Target:
+    """Return a target that refuses another sign than training's, which only its note recorded."""
+    if target.classes:
+        return target
+    notes = {column["name"]: column["note"] for column in reading["columns"]}
+    sign = _DROPPED_SIGN.search(notes.get(target.name, ""))
+    return replace(target, unit=sign[1] if sign else "")
 
 
 def upgraded_warning(text: str) -> Notice:
